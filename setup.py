@@ -1,0 +1,36 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+SOURCE = (HERE / "tfseqgen" / "__init__.py").read_text(encoding="utf-8")
+
+setup(
+    name="tfseqgen",
+    version=re.findall(r'__version__ = "(.+)"', SOURCE)[0],
+    description="Train text generators on your own data, and find out whether they are any good.",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=find_packages(include=["tfseqgen", "tfseqgen.*"]),
+    package_data={"tfseqgen": ["py.typed"]},
+    install_requires=[
+        "keras>=3.16",
+        "numpy>=2",
+        "regex",
+        "sacrebleu>=2.4",
+        "scipy>=1.13",
+        "setuptools",  # tensorflow-probability imports distutils, which Python 3.12 dropped.
+        "tensorflow>=2.22",
+        "tensorflow-probability[tf]>=0.25",
+        "tqdm>=4.66",
+    ],
+    extras_require={
+        "test": ["hypothesis", "pytest"],
+        "lint": ["import-linter", "mypy", "ruff"],
+    },
+    entry_points={"console_scripts": ["tfseqgen = tfseqgen.cli:main"]},
+    classifiers=["Programming Language :: Python :: 3", "Typing :: Typed"],
+)

@@ -1,0 +1,76 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import tfseqgen as tsg
+from tests.tiny import SOURCES, TARGETS
+
+TRAIN = "train --source en --target fr --width 32 --depth 1 --out out.keras"
+
+
+def test_train_then_generate(run, folder):
+    status, out, _ = run(f"{TRAIN} --epochs 90 --valid-source en --valid-target fr --json")
+    assert status == 0
+    assert json.loads(out)["val_perplexity"] < 1.5
+    (folder / "odd").write_text(f"{SOURCES[0]}\n\n{'dog ' * 600}\n{SOURCES[2]}\n", encoding="utf-8")
+    status, out, err = run("generate out.keras --input odd --beam 2")
+    lines = out.splitlines()
+    assert (status, len(lines), lines[:2], lines[3]) == (0, 4, [TARGETS[0], ""], TARGETS[2])
+    assert "1 of 4 inputs were cut to 64 tokens; the first is line 3" in err
+
+
+def test_tune_by_a_function_in_a_file(run, folder):
+    (folder / "mine.py").write_text("def short(s):\n    return [-len(x) for x in s.outputs]\n")
+    status, out, _ = run(
+        "tune in.keras --source en --reward mine.py:short=2 --reward length:1 --out out.keras "
+        "--epochs 60 --num-samples 64 --learning-rate 0.01 --export saved --json"
+    )
+    result = json.loads(out)
+    assert status == 0
+    assert result["after"]["greedy_reward"] > result["before"]["greedy_reward"]
+    assert (folder / "saved" / "saved_model.pb").exists()
+
+
+def test_ctrl_c_keeps_what_was_learned(folder):
+    command = [sys.executable, "-m", "tfseqgen", *TRAIN.split(), "--epochs", "5000"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert process.stderr.readline().startswith("Training on 5 lines")  # And no noise first.
+        assert "epoch" in process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=120)
+    assert process.returncode == 130
+    assert tsg.models.load("out.keras").log_prob(SOURCES, TARGETS).mean() > -3
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"{TRAIN} --target short", "en has 5 lines but short has 1 lines"),
+        (f"{TRAIN} --source missing", "missing: cannot read: No such file"),
+        (f"{TRAIN} --source empty", "empty: the file is empty"),
+        (f"{TRAIN} --source blank", "blank: every line is blank"),
+        (f"{TRAIN} --source latin", "latin, line 2: byte 0xe9 is not UTF-8"),
+        (f"{TRAIN} --out en/model.keras", "en/model.keras: cannot write"),
+        (f"{TRAIN} --out model.h5", "must end in .keras"),
+        (f"{TRAIN} --export .", "not an export"),
+        (f"{TRAIN} --export new --out new/m.keras", "inside --export"),
+        (f"{TRAIN} --minutes nan", "not a number above 0"),
+        (f"{TRAIN} --valid-source en", "--valid-source and --valid-target"),
+        ("generate en", "en: not a .keras model"),
+        ("generate in.keras --beam 2 --temperature 1", "--beam cannot go with"),
+        ("tune in.keras --source en --reward bleu --out out.keras", "needs --target"),
+        ("tune in.keras --source en --reward nice --out out.keras", "not one of bleu"),
+        ("tune in.keras --source en --reward length --out ./in.keras", "is the model to tune"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_two(run, folder, line, message):
+    files = {"short": b"a\n", "empty": b"", "blank": b"\n" * 5, "latin": b"a\n\xe9\n"}
+    for name, data in files.items():
+        (folder / name).write_bytes(data)
+    status, out, err = run(line)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+    assert not (folder / "out.keras").exists()

@@ -1,0 +1,33 @@
+import keras
+import pytest
+from hypothesis import settings
+
+import tfseqgen as tsg
+from tests.tiny import SOURCES, TARGETS
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    keras.utils.set_random_seed(0)
+
+
+@pytest.fixture(scope="session")
+def translator():
+    """A model that knows a few sentences by heart. Tests must not change it."""
+    keras.utils.set_random_seed(0)
+    model = tsg.models.for_corpus(
+        SOURCES, TARGETS, width=32, encoder_depth=1, decoder_depth=1, dropout=0.0, max_length=12
+    )
+    model.compile()
+    model.fit(SOURCES, TARGETS, epochs=80, verbose=0)
+    return model
+
+
+@pytest.fixture(scope="session")
+def translator_file(translator, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "translator.keras"
+    translator.save(path)
+    return path

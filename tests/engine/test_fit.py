@@ -1,0 +1,113 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfseqgen as tsg
+from tests.tiny import flat_weights, tiny_model
+from tfseqgen.engine import schedule
+from tfseqgen.engine.inputs import as_corpus
+
+SOURCES, TARGETS = ["a", "b", "a b", "b b"], ["b", "a", "b a", ""]
+
+
+@pytest.fixture(scope="module")
+def model():
+    model = tiny_model()
+    model.compile()
+    return model
+
+
+def test_stock_habits(model, capsys):
+    stop = keras.callbacks.EarlyStopping(min_delta=99, patience=1)
+    history = model.fit(
+        np.array(SOURCES), TARGETS, epochs=9, validation_data=(SOURCES, TARGETS), callbacks=[stop]
+    )
+    assert sorted(history.history) == ["loss", "perplexity", "val_loss", "val_perplexity"]
+    assert len(history.epoch) == 2
+    assert "epoch 2: loss" in capsys.readouterr().err
+
+    per_token = -model.log_prob(SOURCES, TARGETS).sum() / 8
+    for batch_size in (1, 3):
+        scores = model.evaluate(SOURCES, TARGETS, batch_size=batch_size)
+        assert scores == pytest.approx([per_token, np.exp(per_token)], rel=1e-5)
+    assert "val_loss" in model.fit(SOURCES, TARGETS, validation_split=0.25, verbose=2).history
+    model.summary()
+    assert "TransformerDecoder" in capsys.readouterr().out
+
+
+def test_a_shuffled_dataset_of_pairs_stays_paired():
+    numbers = [str(number) for number in range(50)]
+    pairs = tf.data.Dataset.from_tensor_slices((numbers, numbers)).shuffle(50)
+    for dataset in (pairs, pairs.batch(7)):
+        sources, targets = as_corpus(dataset)
+        assert sources == targets
+        assert sorted(sources) == sorted(numbers)
+
+
+def test_minutes_end_the_run_and_leave_the_peak_rate(model):
+    peak = float(model.optimizer.learning_rate)
+    assert len(model.fit(SOURCES, TARGETS, minutes=0.02, verbose=0).epoch) >= 1
+    assert float(model.optimizer.learning_rate) == peak
+
+
+def test_the_rate_is_planned_over_the_time(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(schedule.time, "monotonic", lambda: now[0])
+    plan, stand_in = schedule.Schedule(steps=None, minutes=10, scales_rate=True), keras.Model()
+    stand_in.compile(keras.optimizers.SGD(1.0))
+    plan.set_model(stand_in)
+    rates = []
+    while not stand_in.stop_training:
+        plan.on_train_batch_begin(0)
+        rates.append(float(stand_in.optimizer.learning_rate))
+        now[0] += 1
+        plan.on_train_batch_end(0)
+    assert len(rates) == 600
+    assert [rates[step] for step in (0, 100, 390, 599)] == pytest.approx(
+        [0.025, 1, 0.5, 0], abs=0.003
+    )
+
+
+def test_the_best_epoch_is_kept(model):
+    best = tsg.callbacks.KeepBest()
+    opposite = (SOURCES, ["a a", "b b", "a", "b"])
+    history = model.fit(
+        SOURCES, TARGETS, epochs=40, validation_data=opposite, callbacks=[best], verbose=0
+    )
+    assert best.best_epoch < 40
+    assert model.evaluate(*opposite)[0] == pytest.approx(min(history.history["val_loss"]))
+
+
+def test_the_same_seed_gives_the_same_weights():
+    def train():
+        keras.utils.set_random_seed(3)
+        model = tiny_model(tsg.models.LanguageModel)
+        model.compile()
+        model.fit(SOURCES, epochs=3, batch_size=1, verbose=0)
+        return flat_weights(model)
+
+    np.testing.assert_array_equal(train(), train())
+
+
+def test_a_loss_that_is_not_finite_never_reaches_the_weights():
+    model = tiny_model(tsg.models.LanguageModel)
+    model.output_bias.assign(model.output_bias.numpy() + np.inf)
+    before = flat_weights(model)
+    model.compile("adam")
+    with pytest.warns(tsg.InputWarning, match="2 steps were skipped"):
+        model.fit(SOURCES, epochs=2, verbose=0)
+    np.testing.assert_array_equal(flat_weights(model), before)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((SOURCES, TARGETS[:3]), "4 sources but 3 targets"),
+        ((SOURCES,), "needs targets"),
+        (([], []), "no texts"),
+    ],
+)
+def test_bad_corpora(model, arguments, message):
+    with pytest.raises(tsg.InputError, match=message):
+        model.fit(*arguments)

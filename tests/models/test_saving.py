@@ -1,0 +1,76 @@
+import json
+import subprocess
+import sys
+import zipfile
+
+import keras
+import numpy as np
+import pytest
+
+import tfseqgen as tsg
+from tests.tiny import SOURCES, TARGETS, tiny_model
+from tfseqgen.samplers import Beam, Greedy, Random
+
+SERVE = """
+import json, sys
+sys.modules["tfseqgen"] = None
+import tensorflow as tf
+
+texts, answers = tf.constant(json.load(sys.stdin)), []
+for folder in sys.argv[1:]:
+    loaded = tf.saved_model.load(folder)
+    serve = loaded.signatures["serving_default"]
+    assert serve(text=texts[:0])["text"].shape == [0]
+    answer = serve(text=texts)
+    outputs = [text.decode() for text in answer["text"].numpy()]
+    answers.append(list(zip(outputs, answer["log_prob"].numpy().tolist())))
+print(json.dumps(answers))
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*were cut")
+def test_tensorflow_alone_answers_exactly_as_generate_does(translator, tmp_path):
+    texts = [*SOURCES, "", "Where is the cafe\u0301\u00a0?", "zzz", "dog " * 600, SOURCES[0]]
+    cases = [
+        (translator, Greedy()),
+        (translator, Beam(3, n_best=2)),
+        (tiny_model(tsg.models.LanguageModel, max_length=9), Random(top_k=3, seed=1)),
+    ]
+    folders = [str(tmp_path / str(number)) for number in range(len(cases))]
+    expected = []
+    for (model, sampler), folder in zip(cases, folders, strict=True):
+        model.export(folder, sampler=sampler)
+        expected.append([list(row[0]) for row in model.generate_scored(texts, sampler=sampler)])
+    command = [sys.executable, "-c", SERVE, *folders]
+    served = subprocess.run(command, input=json.dumps(texts), capture_output=True, text=True)
+    assert served.returncode == 0, served.stderr
+    assert json.loads(served.stdout) == expected
+
+
+def test_an_export_never_replaces_other_files(translator, tmp_path):
+    (tmp_path / "thesis.txt").touch()
+    with pytest.raises(tsg.InputError, match="not an export"):
+        translator.export(tmp_path)
+
+
+def test_a_loaded_model_has_its_weights_and_optimizer(translator, translator_file):
+    loaded = keras.saving.load_model(translator_file)
+    assert list(loaded.log_prob(SOURCES, TARGETS)) == list(translator.log_prob(SOURCES, TARGETS))
+    for pair in zip(loaded.optimizer.variables, translator.optimizer.variables, strict=True):
+        np.testing.assert_array_equal(*pair)
+
+
+def test_a_newer_or_damaged_file_is_refused_by_name(translator_file, tmp_path):
+    with (
+        zipfile.ZipFile(translator_file) as old,
+        zipfile.ZipFile(tmp_path / "new.keras", "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(
+                name, old.read(name).replace(b'"format_version": 1', b'"format_version": 9')
+            )
+    with pytest.raises(tsg.InputError, match=r"new\.keras.*format version 9"):
+        tsg.models.load(tmp_path / "new.keras")
+    (tmp_path / "cut.keras").write_bytes(translator_file.read_bytes()[:5000])
+    with pytest.raises(tsg.InputError, match=r"cut\.keras.*damaged"):
+        tsg.models.load(tmp_path / "cut.keras")

@@ -1,0 +1,37 @@
+"""Train text generators on your own data, and find out whether they are any good."""
+
+from tfseqgen import runtime  # noqa: F401  # isort: skip  (before TensorFlow)
+from tfseqgen import (
+    callbacks,
+    datasets,
+    layers,
+    losses,
+    metrics,
+    models,
+    objectives,
+    optimizers,
+    rewards,
+    samplers,
+    text,
+)
+from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.training import Trainer
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "InputError",
+    "InputWarning",
+    "Trainer",
+    "callbacks",
+    "datasets",
+    "layers",
+    "losses",
+    "metrics",
+    "models",
+    "objectives",
+    "optimizers",
+    "rewards",
+    "samplers",
+    "text",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from tfseqgen.cli import main
+
+sys.exit(main())

@@ -1,0 +1,6 @@
+"""Keras callbacks."""
+
+from tfseqgen.callbacks.keep_best import KeepBest
+from tfseqgen.callbacks.stop_on_interrupt import StopOnInterrupt
+
+__all__ = ["KeepBest", "StopOnInterrupt"]

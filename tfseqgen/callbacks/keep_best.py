@@ -1,0 +1,39 @@
+import math
+from typing import Any
+
+import keras
+import numpy as np
+
+from tfseqgen.errors import InputError, require_choice
+
+
+class KeepBest(keras.callbacks.Callback):
+    """Ends a run with the weights of its best epoch. `best` and `best_epoch` say which that was.
+
+    Args:
+        monitor: the log to go by.
+        mode: "min" or "max".
+    """
+
+    def __init__(self, monitor: str = "val_loss", *, mode: str = "min") -> None:
+        super().__init__()
+        self.monitor = monitor
+        self._sign = 1 if require_choice("mode", mode, ("min", "max")) == "min" else -1
+        self.on_train_begin()
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self.best = self._sign * math.inf
+        self.best_epoch: int | None = None
+        self._weights: list[np.ndarray] = []
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self.monitor in logs and self._sign * logs[self.monitor] <= self._sign * self.best:
+            self.best, self.best_epoch = logs[self.monitor], epoch + 1
+            self._weights = [weight.numpy() for weight in self.model.trainable_weights]
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self.best_epoch is not None:
+            for weight, value in zip(self.model.trainable_weights, self._weights, strict=True):
+                weight.assign(value)
+        elif logs and self.monitor not in logs:
+            raise InputError(f"KeepBest never saw {self.monitor}; the logs are {', '.join(logs)}")

@@ -1,0 +1,45 @@
+import signal
+import sys
+from typing import Any, Self
+
+import keras
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class StopOnInterrupt(keras.callbacks.Callback):
+    """Makes Ctrl-C, or a polite kill, end `fit` after the current step. A second Ctrl-C is usual.
+
+    It is also a context manager, which sets the signal handlers and always puts them back:
+
+        with StopOnInterrupt() as stop:
+            model.fit(sources, targets, minutes=60, callbacks=[stop])
+            model.save("model.keras")
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.interrupted = False
+        self._previous: dict[int, Any] = {}
+
+    def __enter__(self) -> Self:
+        self._previous = {number: signal.signal(number, self._handle) for number in _SIGNALS}
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        for number, handler in self._previous.items():
+            signal.signal(number, handler)
+        self._previous = {}
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        if not (self._previous or self.interrupted):
+            raise RuntimeError("use it in a block: `with StopOnInterrupt() as stop:`")
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if self.interrupted:
+            self.model.stop_training = True
+
+    def _handle(self, *_: Any) -> None:
+        self.interrupted = True
+        self.__exit__()
+        print("\nStopping after this step. Press Ctrl-C again to lose the run.", file=sys.stderr)

@@ -1,0 +1,49 @@
+"""The `tfseqgen` command: one thin module for each subcommand."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import tqdm
+
+import tfseqgen
+from tfseqgen.cli import export, generate, train, tune
+from tfseqgen.cli.arguments import Parser
+from tfseqgen.errors import InputError, InputWarning
+
+COMMANDS = (train, generate, tune, export)
+USER_MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="tfseqgen", description=tfseqgen.__doc__)
+    parser.add_argument("--version", action="version", version=tfseqgen.__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in COMMANDS:
+        name = module.__name__.rpartition(".")[2]
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.set_defaults(run=module.run)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", InputWarning)
+            warnings.showwarning = _show_warning
+            arguments = parser.parse_args(argv)
+            arguments.run(arguments)
+    except InputError as error:
+        print(f"tfseqgen: error: {error}", file=sys.stderr)
+        return USER_MISTAKE
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python would otherwise complain again as it flushes on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BROKEN_PIPE
+    return 0
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    tqdm.tqdm.write(f"tfseqgen: warning: {message}", file=sys.stderr)

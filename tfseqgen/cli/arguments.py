@@ -1,0 +1,83 @@
+"""What the commands' arguments and results have in common."""
+
+import argparse
+import json
+import math
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from tfseqgen import models, samplers
+from tfseqgen.errors import InputError
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **kwargs: Any) -> None:
+        # An abbreviation that works today would break when a later release adds a flag.
+        super().__init__(allow_abbrev=False, **kwargs)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see `{self.prog} --help`)")
+
+
+def _number(convert: type, holds: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        try:
+            if holds(value := convert(text)):
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}")
+
+    return parse
+
+
+count = _number(int, lambda value: value > 0, "a whole number above 0")
+seed = _number(int, lambda value: 0 <= value < 2**31, "a whole number from 0 to 2147483647")
+positive = _number(float, lambda value: 0 < value < math.inf, "a number above 0")
+non_negative = _number(float, lambda value: 0 <= value < math.inf, "a number of 0 or more")
+
+
+def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """The options that the user set, so that the library's defaults stand for the others."""
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def add_sampler_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--beam", type=count, metavar="N", help="beam search of this width")
+    parser.add_argument("--length-penalty", type=non_negative, metavar="A", help="default: 1")
+    parser.add_argument("--n-best", type=count, metavar="N", help="outputs a line, with --beam")
+    parser.add_argument("--temperature", type=positive, metavar="T", help="sample at random")
+    parser.add_argument("--top-k", type=count, metavar="K", help="sample among the K likeliest")
+    parser.add_argument("--top-p", type=positive, metavar="P", help="or the likeliest share P")
+    parser.add_argument("--seed", type=seed, help="makes sampling repeatable")
+    parser.add_argument("--max-length", type=count, metavar="N", help="of an output, in tokens")
+
+
+def chosen_sampler(arguments: argparse.Namespace, model: models.Generator) -> samplers.Sampler:
+    search = given(arguments, "length_penalty", "n_best")
+    chance = given(arguments, "temperature", "top_k", "top_p")
+    if arguments.beam is not None:
+        if chance:
+            raise InputError("--beam cannot go with --temperature, --top-k or --top-p")
+        return samplers.Beam(arguments.beam, **search)
+    if search:
+        raise InputError("--length-penalty and --n-best need --beam")
+    if chance or isinstance(model.default_sampler, samplers.Random):
+        return samplers.Random(seed=arguments.seed, **chance)
+    return model.default_sampler
+
+
+def load_generator(path: str) -> models.Generator:
+    model = models.load(path)
+    if not isinstance(model, models.Generator):
+        raise InputError(f"{path}: holds a {type(model).__name__}, which does not write text")
+    return model
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def print_result(arguments: argparse.Namespace, result: dict[str, Any], text: str) -> None:
+    print(json.dumps(result, ensure_ascii=False) if arguments.json else text)

@@ -1,0 +1,42 @@
+"""Write one line of output for each line of input."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterable
+
+from tfseqgen.cli import arguments as kinds
+from tfseqgen.errors import InputError
+from tfseqgen.text.reading import decode_lines, read_lines
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL.keras")
+    parser.add_argument("--input", metavar="FILE", help="default: standard input")
+    kinds.add_sampler_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if (arguments.n_best or 1) > 1 and not arguments.json:
+        raise InputError("--n-best needs --json: plain output has one line for each input")
+    model = kinds.load_generator(arguments.model)
+    sampler = kinds.chosen_sampler(arguments, model)
+    for lines in _requests(arguments.input):
+        for found in model.generate_scored(lines, sampler=sampler, max_length=arguments.max_length):
+            line = found[0].text
+            if arguments.json:
+                n_best = {"n_best": [each._asdict() for each in found]} if arguments.n_best else {}
+                line = json.dumps({**found[0]._asdict(), **n_best}, ensure_ascii=False)
+            sys.stdout.buffer.write(line.encode() + b"\n")  # UTF-8 like the input, in any locale.
+        sys.stdout.buffer.flush()
+
+
+def _requests(path: str | None) -> Iterable[list[str]]:
+    """All the lines at once, or one by one as a person types them."""
+    if path not in (None, "-"):
+        return [read_lines(path)]
+    lines = decode_lines(sys.stdin.buffer, "standard input")
+    if not sys.stdin.isatty():
+        return [list(lines)]
+    kinds.note("Type a line and press Enter. Ctrl-D ends.")
+    return ([line] for line in lines)

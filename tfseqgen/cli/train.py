@@ -1,0 +1,67 @@
+"""Train a model by likelihood on two parallel files, or a language model on one."""
+
+import argparse
+import math
+
+import keras
+
+from tfseqgen import callbacks, models
+from tfseqgen.cli import arguments as kinds
+from tfseqgen.cli.runs import Run, add_run_arguments
+from tfseqgen.errors import InputError
+from tfseqgen.models.for_corpus import DEFAULT_MAX_SIZE, TOKENIZERS
+from tfseqgen.models.generator import ARCHITECTURES
+
+DEFAULT_MINUTES, DEFAULT_EPOCHS, FEWEST_STEPS = 15, 12, 400
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    limit = f"{DEFAULT_EPOCHS} epochs (more on a small corpus) or {DEFAULT_MINUTES} minutes"
+    add_run_arguments(parser, default_limit=limit)
+    add = parser.add_argument
+    add("--tokens", choices=TOKENIZERS, help="default: word")
+    add("--max-size", type=kinds.count, metavar="N", help=f"of a vocabulary ({DEFAULT_MAX_SIZE})")
+    add("--lowercase", action="store_true")
+    add("--max-length", type=kinds.count, metavar="N", help="in tokens (default: from the data)")
+    add("--architecture", choices=ARCHITECTURES, help="default: transformer")
+    add("--width", type=kinds.count, metavar="N", help="of every layer")
+    add("--depth", type=kinds.count, metavar="N", help="layers in the encoder and in the decoder")
+    add("--dropout", type=kinds.non_negative, metavar="RATE")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.target is None:
+        raise InputError("train needs --target, and --source too unless it is a language model")
+    files = Run(arguments)
+    keras.utils.set_random_seed(arguments.seed)
+    names = ("tokens", "max_size", "lowercase", "max_length", "architecture", "width", "dropout")
+    settings = kinds.given(arguments, *names)
+    for name in ("encoder_depth", "decoder_depth") if arguments.source else ("depth",):
+        settings[name] = arguments.depth
+    model = models.for_corpus(*files.training, **settings)
+    model.compile(learning_rate=arguments.learning_rate)
+    limits = kinds.given(arguments, "minutes", "epochs") or _default_limits(model, files)
+
+    best = callbacks.KeepBest()
+    with files.session(model) as stop:
+        history = model.fit(
+            *files.training,
+            validation_data=files.validation_data,
+            callbacks=[stop, best] if files.validation_data else [stop],
+            batch_tokens=arguments.batch_tokens,
+            **limits,
+        )
+        epoch = best.best_epoch or len(history.epoch)
+        logs = {name: values[epoch - 1] for name, values in history.history.items()}
+        result = {"model": arguments.out, "export": arguments.export, "epochs": len(history.epoch)}
+        result.update(kept_epoch=epoch, interrupted=stop.interrupted, **logs)
+        summary = f"Kept epoch {epoch} of {len(history.epoch)}"
+        if files.validation_data:
+            summary += f", with a held-out perplexity of {logs['val_perplexity']:.2f}"
+        kinds.print_result(arguments, result, f"{summary}. {files.save(model)}")
+
+
+def _default_limits(model: models.Generator, files: Run) -> dict[str, float]:
+    tokens = model.target_tokenizer.count_tokens(files.training[-1]).total()
+    steps = math.ceil(tokens / (files.arguments.batch_tokens or model.default_batch_tokens))
+    return {"minutes": DEFAULT_MINUTES, "epochs": max(DEFAULT_EPOCHS, FEWEST_STEPS // steps)}

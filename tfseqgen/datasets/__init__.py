@@ -1,0 +1,5 @@
+"""Corpora to try the library on."""
+
+from tfseqgen.datasets.dates import dates
+
+__all__ = ["dates"]

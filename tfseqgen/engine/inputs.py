@@ -1,0 +1,50 @@
+"""The ways in which `fit` and `evaluate` take their texts."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.errors import InputError
+from tfseqgen.text.texts import as_texts, check_same_count
+
+# The first texts, and the texts paired with them if there are any.
+Corpus = tuple[list[str], list[str] | None]
+
+
+def as_corpus(x: Any, y: Any = None) -> Corpus:
+    """From one or two sequences of texts, or from one `tf.data.Dataset` of pairs."""
+    if y is None and isinstance(x, tf.data.Dataset) and isinstance(x.element_spec, tuple):
+        if len(x.element_spec) != 2:
+            raise InputError("a dataset must hold texts or (source, target) pairs")
+        # One pass for both sides: a shuffled dataset has another order on the next.
+        pairs = x if x.element_spec[0].shape.rank else x.batch(4096)
+        flat = as_texts(pairs.map(lambda *pair: tf.reshape(tf.stack(pair, axis=-1), [-1])))
+        x, y = flat[::2], flat[1::2]
+    if y is None:
+        corpus: Corpus = (as_texts(x), None)
+    else:
+        sources, targets = as_texts(x, "sources"), as_texts(y, "targets")
+        check_same_count(sources=sources, targets=targets)
+        corpus = (sources, targets)
+    return corpus
+
+
+def as_validation_corpus(data: Any) -> Corpus:
+    """From Keras's `validation_data`: a tuple or list of the arguments, or the only one."""
+    if isinstance(data, tuple | list) and data and not isinstance(data[0], str | bytes):
+        if len(data) > 2:
+            raise InputError("validation_data must be (sources, targets), or one sequence of texts")
+        return as_corpus(*data)
+    return as_corpus(data)
+
+
+def split_corpus(corpus: Corpus, held_out: np.ndarray) -> tuple[Corpus, Corpus]:
+    """The rows where the mask `held_out` is false, and those where it is true."""
+    first, second = corpus
+
+    def select(mask: np.ndarray) -> Corpus:
+        rows = np.flatnonzero(mask)
+        return [first[i] for i in rows], None if second is None else [second[i] for i in rows]
+
+    return select(~held_out), select(held_out)

@@ -1,0 +1,57 @@
+"""One progress bar for a whole run, on standard error."""
+
+import sys
+from typing import Any
+
+import keras
+import tqdm
+
+from tfseqgen.engine.schedule import Schedule
+
+
+class ProgressBar(keras.callbacks.Callback):
+    """A bar on a terminal, and everywhere a line for each epoch, or each tenth of a long one."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        super().__init__()
+        self.schedule = schedule
+        self._bar: tqdm.tqdm | None = None
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._bar = tqdm.tqdm(
+            total=1.0,
+            bar_format="{percentage:3.0f}%|{bar:16}| {elapsed}<{remaining}{postfix}",
+            disable=None,
+            leave=False,
+            dynamic_ncols=True,
+            smoothing=0,
+        )
+        self._reported = 0.0
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._epoch = epoch + 1
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if self._bar is not None and not self._bar.disable:
+            self._bar.set_postfix_str(_describe(logs), refresh=False)
+            self._bar.update(self.schedule.progress - self._bar.n)
+        elif self._reported + 0.15 <= self.schedule.progress < 1:
+            self._report(logs)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        # A tiny corpus has hundreds of epochs.
+        if self.schedule.progress >= min(self._reported + 0.02, 1) or self.model.stop_training:
+            self._report(logs)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def _report(self, logs: dict[str, float]) -> None:
+        self._reported = self.schedule.progress
+        line = f"{self._reported:4.0%} epoch {self._epoch}: {_describe(logs)}"
+        tqdm.tqdm.write(line, file=sys.stderr)
+
+
+def _describe(logs: dict[str, float]) -> str:
+    return ", ".join(f"{name} {float(value):.4g}" for name, value in logs.items())

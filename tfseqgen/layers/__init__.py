@@ -1,0 +1,15 @@
+"""Keras layers for models of your own."""
+
+from tfseqgen.layers.recurrent_decoder import RecurrentDecoder
+from tfseqgen.layers.recurrent_encoder import RecurrentEncoder
+from tfseqgen.layers.token_embedding import TokenEmbedding
+from tfseqgen.layers.transformer_decoder import TransformerDecoder
+from tfseqgen.layers.transformer_encoder import TransformerEncoder
+
+__all__ = [
+    "RecurrentDecoder",
+    "RecurrentEncoder",
+    "TokenEmbedding",
+    "TransformerDecoder",
+    "TransformerEncoder",
+]

@@ -1,0 +1,85 @@
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.layers.attention import Attention, projection
+from tfseqgen.layers.decoder import Decoder, State
+from tfseqgen.layers.packing import Packing
+from tfseqgen.layers.transformer_block import RootMeanSquareNorm
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class RecurrentDecoder(Decoder):
+    """Reads embeddings [batch, time, width] with LSTMs, whose outputs attend to the memory.
+
+    What attention finds is not fed back into the LSTMs, so a full pass attends only once.
+
+    >>> RecurrentDecoder(16)(tf.ones([2, 5, 16]), memory=tf.ones([2, 7, 16])).shape
+    TensorShape([2, 5, 16])
+    """
+
+    def __init__(
+        self,
+        width: int,
+        *,
+        depth: int = 1,
+        heads: int = 4,
+        dropout: float = 0.1,
+        reads_memory: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(width, depth, heads, dropout, reads_memory, **kwargs)
+        self.recurrences = [keras.layers.LSTM(width, return_sequences=True) for _ in range(depth)]
+        for recurrence in self.recurrences:
+            recurrence.build((None, None, width))
+        self.query_norm = RootMeanSquareNorm(width)
+        if reads_memory:
+            self.attention = Attention(width, heads)
+        self.mix = projection(width, width, "mix")
+        self.norm = RootMeanSquareNorm(width)
+        self.built = True
+
+    def call(
+        self,
+        inputs: tf.Tensor,
+        memory: tf.Tensor | None = None,
+        inputs_mask: tf.Tensor | None = None,
+        memory_mask: tf.Tensor | None = None,
+        training: bool = False,
+    ) -> tf.Tensor:
+        hidden = inputs
+        for recurrence in self.recurrences:
+            hidden = recurrence(self.dropout(hidden, training=training), mask=inputs_mask)
+        packing = Packing.of(inputs, inputs_mask)
+        state = self.initial_state(tf.shape(inputs)[0], memory, memory_mask)
+        return packing.unpack(self._read(packing.pack(hidden), state, packing, training))
+
+    def initial_state(
+        self, rows: tf.Tensor, memory: tf.Tensor | None = None, memory_mask: tf.Tensor | None = None
+    ) -> State:
+        self._check_memory(memory)
+        zeros = tf.zeros([rows, self.width], self.compute_dtype)
+        state: State = {"cells": [[zeros, zeros] for _ in self.recurrences]}
+        if memory is not None:
+            packing = Packing.of(memory, memory_mask)
+            state["memory"] = self.attention.remember(packing.pack(memory), packing)
+            state["memory_bias"] = packing.key_bias()
+        return state
+
+    def step(self, inputs: tf.Tensor, position: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
+        hidden, cells = inputs, []
+        for recurrence, before in zip(self.recurrences, state["cells"], strict=True):
+            before = [tf.ensure_shape(part, [None, self.width]) for part in before]
+            hidden, after = recurrence.cell(hidden, before)
+            cells.append(list(after))
+        return self._read(hidden, state, None, False), {**state, "cells": cells}
+
+    def _read(
+        self, hidden: tf.Tensor, state: State, packing: Packing | None, training: bool
+    ) -> tf.Tensor:
+        hidden = self.query_norm(hidden)
+        if self.reads_memory:
+            hidden += self.attention.attend(hidden, state["memory"], state["memory_bias"], packing)
+        hidden = self.dropout(hidden, training=training)
+        return self.norm(hidden + tf.nn.relu(self.mix(hidden)))

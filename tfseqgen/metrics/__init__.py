@@ -1,0 +1,5 @@
+"""Metrics and the formulas under them."""
+
+from tfseqgen.metrics.rouge import rouge
+
+__all__ = ["rouge"]

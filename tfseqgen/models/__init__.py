@@ -1,0 +1,10 @@
+"""Models that own their tokenizers: they take text, give text, and save as one piece."""
+
+from tfseqgen.models.for_corpus import for_corpus
+from tfseqgen.models.generation import Generation
+from tfseqgen.models.generator import Generator
+from tfseqgen.models.language_model import LanguageModel
+from tfseqgen.models.loading import load
+from tfseqgen.models.seq2seq import Seq2Seq
+
+__all__ = ["Generation", "Generator", "LanguageModel", "Seq2Seq", "for_corpus", "load"]

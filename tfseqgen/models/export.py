@@ -1,0 +1,43 @@
+"""A generator as a SavedModel."""
+
+from pathlib import Path
+
+import tensorflow as tf
+
+from tfseqgen import storage
+from tfseqgen.errors import InputError
+from tfseqgen.models.generation import Writer, row_keys
+
+FORMAT_VERSION = 1
+
+
+def check_export_path(path: storage.PathLike) -> None:
+    """An export replaces its whole folder, so that may hold nothing but an earlier export."""
+    storage.check_writable(path, folder=True)
+    if Path(path).is_dir():
+        names = {entry.name for entry in Path(path).iterdir()}
+        ours = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
+        if names and not ("saved_model.pb" in names and names <= ours):
+            raise InputError(f"{path}: holds files that are not an export; choose a new folder")
+
+
+def export_generator(writer: Writer, path: storage.PathLike) -> None:
+    check_export_path(path)
+    fixed_seed = getattr(writer.sampler, "seed", None)
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, name="text")], autograph=False)
+    def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
+        seed = tf.random.uniform([], 0, 2**62, tf.int64) if fixed_seed is None else fixed_seed
+        outputs, log_probs, _ = writer.graph(text, row_keys(text, seed))
+        answer = {"text": outputs[:, 0], "log_prob": log_probs[:, 0]}
+        if writer.sampler.n_best > 1:
+            answer.update(n_best_text=outputs, n_best_log_prob=log_probs)
+        return answer
+
+    module = tf.Module()
+    module.serve = serve
+    module.format_version = tf.Variable(FORMAT_VERSION, trainable=False)
+    module.weights = [weight.value for weight in writer.model.weights]
+    module.tables = [tokenizer.table for tokenizer in writer.model.tokenizers()]
+    with storage.atomic_path(path) as draft:
+        tf.saved_model.save(module, str(draft), signatures={"serving_default": serve})

@@ -1,0 +1,276 @@
+"""What `Seq2Seq` and `LanguageModel` share: a decoder that writes text one token at a time."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen import layers, optimizers, samplers
+from tfseqgen.engine.inputs import Corpus
+from tfseqgen.engine.text_model import TextModel
+from tfseqgen.errors import InputError, require_choice, require_count
+from tfseqgen.layers.packing import MASKED, Packing
+from tfseqgen.losses import softmax_log_likelihood
+from tfseqgen.models.export import export_generator
+from tfseqgen.models.generation import Generation, Writers
+from tfseqgen.storage import PathLike
+from tfseqgen.text import PADDING_ID, START_ID, UNKNOWN_ID, Tokenizer
+from tfseqgen.text.batching import Batch, Batches
+from tfseqgen.text.texts import Texts, as_texts
+
+ARCHITECTURES = ("transformer", "recurrent")
+MAX_LENGTH = 4096
+
+
+class Generator(TextModel):
+    """P(output | input), as a product over the output's tokens and its end token.
+
+    An output that fills `max_length` ends there for certain, so the probabilities of all outputs
+    sum to one. The methods on ids are for objectives; the others take and give text.
+    """
+
+    default_sampler: samplers.Sampler = samplers.Greedy()
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        *,
+        architecture: str,
+        width: int,
+        depth: int,
+        heads: int,
+        dropout: float,
+        max_length: int,
+        reads_memory: bool,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if require_count("max_length", max_length) > MAX_LENGTH:
+            raise InputError(f"max_length can be at most {MAX_LENGTH}, not {max_length}")
+        self.target_tokenizer = check_tokenizer(tokenizer)
+        self.architecture = require_choice("architecture", architecture, ARCHITECTURES)
+        self.max_length = max_length
+        self.target_embedding = layers.TokenEmbedding(
+            tokenizer.vocabulary_size, width, name="target_embedding"
+        )
+        is_transformer = architecture == "transformer"
+        self.decoder = (layers.TransformerDecoder if is_transformer else layers.RecurrentDecoder)(
+            width,
+            depth=depth,
+            heads=heads,
+            dropout=dropout,
+            reads_memory=reads_memory,
+            name="decoder",
+        )
+        self.output_bias = self.add_weight(
+            name="output_bias",
+            shape=(tokenizer.vocabulary_size,),
+            initializer="zeros",
+            autocast=False,
+        )
+        self.perplexity = _Perplexity(name="perplexity")
+        self._writers = Writers(self)
+        self._score = tf.function(
+            lambda source_ids, target_ids: self.token_log_probs(source_ids, target_ids),
+            input_signature=[tf.TensorSpec([None, None], tf.int32)] * 2,
+            autograph=False,
+        )
+
+    # Text.
+
+    def generate(
+        self,
+        inputs: Texts,
+        *,
+        sampler: samplers.Sampler | None = None,
+        max_length: int | None = None,
+    ) -> list[str]:
+        """One output for each input, in order. The unknown token is never written.
+
+        `max_length` limits the outputs, in tokens, to less than the model's own limit.
+        """
+        found = self.generate_scored(inputs, sampler=sampler, max_length=max_length)
+        return [best.text for best, *_ in found]
+
+    def generate_scored(
+        self,
+        inputs: Texts,
+        *,
+        sampler: samplers.Sampler | None = None,
+        max_length: int | None = None,
+    ) -> list[list[Generation]]:
+        """For each input, its outputs with their log-probabilities: one, or a beam's `n_best`."""
+        return self._writers.get(sampler, max_length).write(as_texts(inputs, "inputs"))
+
+    def predict(self, x: Texts, *_: Any, **__: Any) -> np.ndarray:
+        """`generate` under Keras's name."""
+        return np.array(self.generate(x), object)
+
+    def export(
+        self,
+        filepath: PathLike,
+        *,
+        sampler: samplers.Sampler | None = None,
+        max_length: int | None = None,
+    ) -> None:
+        """Write a SavedModel that needs only TensorFlow and answers as `generate` does.
+
+        Its `serving_default(text=)` takes strings [batch] and gives `text` and `log_prob`.
+        """
+        export_generator(self._writers.get(sampler, max_length), filepath)
+
+    # Ids.
+
+    def encode(self, source_ids: tf.Tensor, *, training: bool = False) -> dict[str, tf.Tensor]:
+        """What the decoder reads of the sources: `memory` and `memory_mask`, or nothing."""
+        return {}
+
+    def read_inputs(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
+        """The source ids, the ids that the outputs must begin with, and the inputs' lengths."""
+        raise NotImplementedError
+
+    def write_outputs(self, texts: tf.Tensor, prefixes: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        """The output text for each input text, given its prefix and the sampled ids."""
+        return self.target_tokenizer.decode_tensor(ids)
+
+    def tokenizers(self) -> list[Tokenizer]:
+        return [self.target_tokenizer]
+
+    def token_log_probs(
+        self,
+        source_ids: tf.Tensor,
+        target_ids: tf.Tensor,
+        *,
+        temperature: float = 1.0,
+        allow_unknown: bool = True,
+        training: bool = False,
+    ) -> tf.Tensor:
+        """log P(token | earlier tokens, source), [targets, length], and 0 on padding.
+
+        Several consecutive targets may share each source. Samplers never write the unknown token,
+        so a sample is scored under the distribution that drew it with `allow_unknown=False`.
+        """
+        packing = Packing(tf.not_equal(target_ids, PADDING_ID))
+        hidden = packing.pack(self._hidden(source_ids, target_ids, training))
+        table, bias = self._output_weights(allow_unknown)
+        hidden = tf.cast(hidden, tf.float32)
+        if temperature != 1:
+            hidden, bias = hidden / temperature, bias / temperature
+        return packing.unpack(softmax_log_likelihood(hidden, table, bias, packing.pack(target_ids)))
+
+    def sample_ids(
+        self,
+        source_ids: tf.Tensor,
+        sampler: samplers.Sampler,
+        keys: tf.Tensor,
+        *,
+        prefixes: tf.Tensor | None = None,
+        max_length: int | None = None,
+    ) -> samplers.Hypotheses:
+        """Run `sampler` for each of `keys`. Several consecutive keys may share each source."""
+        rows = tf.size(keys)
+        table, bias = self._output_weights(allow_unknown=True)
+        kernel, hide_unknown = tf.transpose(table), self._hide(UNKNOWN_ID)
+        prefixes = tf.zeros([rows, 0], tf.int32) if prefixes is None else prefixes
+
+        def step(tokens: tf.Tensor, position: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
+            decoder_state, prefix = state
+            embedded = self.target_embedding(tokens)
+            hidden, decoder_state = self.decoder.step(embedded, position, decoder_state)
+            log_probs = tf.nn.log_softmax(tf.matmul(tf.cast(hidden, tf.float32), kernel) + bias)
+
+            def follow_prefix() -> tf.Tensor:
+                due = prefix[:, position, None]
+                only_due = tf.where(tf.equal(tf.range(bias.shape[0]), due), 0.0, MASKED)
+                return tf.where(due > PADDING_ID, only_due, hide_unknown)
+
+            mask = tf.cond(
+                position < tf.shape(prefix)[1], follow_prefix, lambda: hide_unknown[None]
+            )
+            return tf.ensure_shape(log_probs + mask, [None, bias.shape[0]]), (decoder_state, prefix)
+
+        state = self.decoder.initial_state(rows, **self._memory(source_ids, rows, False))
+        return sampler.sample(step, (state, prefixes), keys, max_length or self.max_length)
+
+    def call(self, inputs: tuple[tf.Tensor, tf.Tensor], training: bool = False) -> tf.Tensor:
+        """The logits [batch, length, vocabulary] of each target token, from padded ids."""
+        table, bias = self._output_weights(allow_unknown=True)
+        hidden = tf.cast(self._hidden(*inputs, training), tf.float32)
+        return tf.einsum("btw,vw->btv", hidden, table) + bias
+
+    # Training.
+
+    def default_optimizer(self) -> keras.optimizers.Optimizer:
+        return optimizers.Muon(weight_decay=0.1, global_clipnorm=1.0)
+
+    def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
+        targets = batch["target_ids"]
+        log_probs = self.token_log_probs(source_ids_of(batch), targets, training=training)
+        tokens = tf.math.count_nonzero(targets, dtype=tf.float32)
+        loss = -tf.reduce_sum(log_probs) / tokens
+        for tracker in (self._loss_tracker, self.perplexity):
+            tracker.update_state(loss, sample_weight=tokens)
+        return loss + tf.add_n([0.0, *self.losses])
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "architecture": self.architecture,
+            "width": self.decoder.width,
+            "heads": self.decoder.heads,
+            "dropout": self.decoder.dropout_rate,
+            "max_length": self.max_length,
+        }
+
+    def _log_probs(self, corpus: Corpus) -> np.ndarray:
+        totals = np.zeros(len(corpus[0]))
+        if corpus[0]:
+            batches = Batches(self.encode_corpus(corpus), batch_tokens=self.default_batch_tokens)
+            for rows in batches.rows():
+                batch = batches.take(rows)
+                log_probs = self._score(source_ids_of(batch), batch["target_ids"])
+                totals[rows] = log_probs.numpy().sum(axis=1, dtype=np.float64)
+        return totals
+
+    def _memory(self, source_ids: tf.Tensor, rows: tf.Tensor, training: bool) -> dict[str, Any]:
+        source_of_row = tf.range(rows) // (rows // tf.shape(source_ids)[0])
+        encoded = self.encode(source_ids, training=training)
+        return samplers.sampler.select_rows(encoded, source_of_row)
+
+    def _hidden(self, source_ids: tf.Tensor, target_ids: tf.Tensor, training: bool) -> tf.Tensor:
+        previous = tf.pad(target_ids[:, :-1], [[0, 0], [1, 0]], constant_values=START_ID)
+        return self.decoder(
+            self.target_embedding(previous),
+            inputs_mask=tf.not_equal(target_ids, PADDING_ID),
+            training=training,
+            **self._memory(source_ids, tf.shape(target_ids)[0], training),
+        )
+
+    def _output_weights(self, allow_unknown: bool) -> tuple[tf.Tensor, tf.Tensor]:
+        hidden_ids = (PADDING_ID, START_ID) if allow_unknown else (PADDING_ID, START_ID, UNKNOWN_ID)
+        bias = tf.convert_to_tensor(self.output_bias) + self._hide(*hidden_ids)
+        return tf.convert_to_tensor(self.target_embedding.table), bias
+
+    def _hide(self, *ids: int) -> tf.Tensor:
+        is_hidden = np.isin(np.arange(self.target_tokenizer.vocabulary_size), ids)
+        return tf.constant(is_hidden * MASKED, tf.float32)
+
+
+class _Perplexity(keras.metrics.Mean):
+    def result(self) -> tf.Tensor:
+        return tf.exp(super().result())
+
+
+def source_ids_of(batch: Batch) -> tf.Tensor:
+    """A batch's source ids, with no columns for a model that reads none."""
+    return batch["source_ids"] if "source_ids" in batch else batch["target_ids"][:, :0]
+
+
+def check_tokenizer(tokenizer: Tokenizer) -> Tokenizer:
+    if not isinstance(tokenizer, Tokenizer):
+        raise InputError(
+            f"expected a tokenizer, such as WordTokenizer.from_texts(texts), "
+            f"not {type(tokenizer).__name__}"
+        )
+    return tokenizer

@@ -1,0 +1,29 @@
+import zipfile
+from pathlib import Path
+
+import keras
+
+from tfseqgen.engine.text_model import TextModel
+from tfseqgen.errors import InputError
+from tfseqgen.storage import PathLike
+
+
+def load(path: PathLike) -> TextModel:
+    """`keras.saving.load_model` in safe mode, with errors that name the file and the cause."""
+    if Path(path).is_dir():
+        raise InputError(f"{path}: is a folder; give the .keras file")
+    if not Path(path).exists():
+        raise InputError(f"{path}: cannot read: No such file or directory")
+    if not zipfile.is_zipfile(path) or Path(path).suffix != ".keras":
+        raise InputError(f"{path}: not a .keras model, or a damaged one")
+    try:
+        model = keras.saving.load_model(Path(path).resolve(), safe_mode=True)
+    except Exception as error:  # Keras, zipfile and HDF5 each have their own for a bad file.
+        cause: BaseException = error
+        while cause.__context__ is not None and not isinstance(cause, InputError):
+            cause = cause.__context__
+        reason = str(cause).strip().partition("\n")[0][:300]
+        raise InputError(f"{path}: cannot load the model: {reason}") from error
+    if not isinstance(model, TextModel):
+        raise InputError(f"{path}: holds a {type(model).__name__}, not a tfseqgen model")
+    return model

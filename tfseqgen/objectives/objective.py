@@ -1,0 +1,41 @@
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.errors import require_positive
+from tfseqgen.models import Generator
+from tfseqgen.text.batching import Batch
+
+
+class Objective(keras.layers.Layer):
+    """One term of a `Trainer`'s loss. It owns whatever it needs beside the model.
+
+    A step calls `prepare`, outside the gradient tape, and then `loss`, inside it. Losses are means
+    over sequences, so that the weights of different objectives compare. Keras metrics that an
+    objective holds as attributes are logged.
+    """
+
+    needs_targets = False
+
+    def __init__(self, *, weight: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.weight = require_positive("weight", weight, or_zero=True)
+        self.built = True
+
+    def attach(self, model: Generator) -> None:
+        """Called once, when the trainer is made."""
+
+    def prepare(self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool) -> Batch:
+        """Draw samples and score them. `key` is an int64 that seeds this step's noise."""
+        return batch
+
+    def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
+        raise NotImplementedError
+
+    def take_error(self) -> BaseException | None:
+        """An error that Python code raised inside the last step, for the trainer to raise."""
+        return None
+
+    def get_config(self) -> dict[str, Any]:
+        return {"name": self.name, "weight": self.weight}

@@ -1,0 +1,168 @@
+from typing import Any, Self
+
+import keras
+import tensorflow as tf
+
+from tfseqgen import losses, samplers
+from tfseqgen.errors import InputError, require_choice, require_count, require_positive
+from tfseqgen.models import Generator
+from tfseqgen.models.generator import source_ids_of
+from tfseqgen.objectives.objective import Objective
+from tfseqgen.objectives.python_reward import PythonReward
+from tfseqgen.rewards import Reward
+from tfseqgen.samplers.random import mix_keys
+from tfseqgen.text import END_ID
+from tfseqgen.text.batching import Batch
+
+BASELINES = ("leave_one_out", "greedy", "moving_average", "none")
+_AVERAGE_DECAY = 0.9
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class Reinforce(Objective):
+    """Maximises E[R] + entropy_weight * H(P) - kl_weight * KL(P || P at the start), by sampling.
+
+    It logs means over the samples: `reward`, `kl` and `entropy` (in nats for a whole output), and
+    `length` in tokens. Samples are drawn and scored without dropout.
+
+    Args:
+        reward: a function from `rewards.Samples` to one number for each sample.
+        num_samples: outputs drawn for each input in each step.
+        baseline: what a sample's reward is measured against. "leave_one_out": the other samples of
+            its input. "greedy": the greedy output (self-critical). "moving_average": earlier
+            batches. "none": zero.
+        kl_weight: the penalty for drifting from the model as it was when the trainer was made.
+        entropy_weight: a bonus for varied outputs.
+        temperature: of the distribution P that is sampled, scored and optimised.
+        max_length: a limit on the samples' tokens, below the model's own.
+    """
+
+    def __init__(
+        self,
+        reward: Reward,
+        *,
+        num_samples: int = 4,
+        baseline: str | None = "leave_one_out",
+        kl_weight: float = 0.0,
+        entropy_weight: float = 0.0,
+        temperature: float = 1.0,
+        max_length: int | None = None,
+        weight: float = 1.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(weight=weight, **kwargs)
+        if not callable(reward) or isinstance(reward, type):
+            raise InputError(
+                f"reward must be a function or one such as rewards.Bleu(), not {reward!r}"
+            )
+        self.baseline = require_choice("baseline", baseline or "none", BASELINES)
+        self.num_samples = require_count("num_samples", num_samples)
+        if self.baseline == "leave_one_out" and num_samples < 2:
+            raise InputError("the leave_one_out baseline needs num_samples of 2 or more")
+        self.kl_weight = require_positive("kl_weight", kl_weight, or_zero=True)
+        self.entropy_weight = require_positive("entropy_weight", entropy_weight, or_zero=True)
+        self.temperature = require_positive("temperature", temperature)
+        self.max_length = None if max_length is None else require_count("max_length", max_length)
+        self.needs_targets = getattr(reward, "needs_references", False)
+        self.reference: Generator | None = None
+        self._reward = PythonReward(reward)
+        # The decayed sums of the batches' mean returns and of their count.
+        self.average = self.add_weight(
+            name="average", shape=(2,), initializer="zeros", trainable=False, autocast=False
+        )
+        self.logs = [
+            keras.metrics.Mean(name=name) for name in ("reward", "kl", "entropy", "length")
+        ]
+
+    def attach(self, model: Generator) -> None:
+        if self.reference is not None:
+            raise InputError("this Reinforce belongs to another Trainer: make a new one")
+        self.reference = type(model).from_config({**model.get_config(), "name": "reference"})
+        self.reference.set_weights(model.get_weights())
+        self.reference.trainable = False
+
+    def prepare(self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool) -> Batch:
+        source_ids = source_ids_of(batch)
+        keys = mix_keys(tf.range(tf.shape(source_ids)[0] * self.num_samples), key)
+        ids = self._draw(model, source_ids, samplers.Random(temperature=self.temperature), keys)
+        prepared = {"source_ids": source_ids, "sample_ids": ids}
+        prepared["rewards"] = self._rewards(model, batch, ids, self.num_samples)
+        if self.baseline == "greedy":
+            # After the samples' rewards: a reward function is never run twice at once.
+            with tf.control_dependencies([prepared["rewards"]]):
+                ids = self._draw(model, source_ids, samplers.Greedy(), keys[:: self.num_samples])
+                prepared["greedy_rewards"] = self._rewards(model, batch, ids, 1)
+        prepared["reference_log_probs"] = self._log_probs(self.reference, prepared)
+        return prepared
+
+    def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
+        log_probs = self._log_probs(model, prepared)
+        surprise = -tf.stop_gradient(log_probs)
+        kl = -surprise - prepared["reference_log_probs"]
+        # Each is an expectation under P, so the score-function estimator covers all three.
+        returns = prepared["rewards"] + self.entropy_weight * surprise - self.kl_weight * kl
+        lengths = tf.math.count_nonzero(prepared["sample_ids"] > END_ID, axis=1, dtype=tf.float32)
+        for log, values in zip(
+            self.logs, (prepared["rewards"], kl, surprise, lengths), strict=True
+        ):
+            log.update_state(tf.reshape(values, [-1]))
+        return losses.policy_gradient_loss(log_probs, self._advantages(returns, prepared, training))
+
+    def take_error(self) -> BaseException | None:
+        error, self._reward.error = self._reward.error, None
+        return error
+
+    def get_config(self) -> dict[str, Any]:
+        names = (
+            "num_samples",
+            "baseline",
+            "kl_weight",
+            "entropy_weight",
+            "temperature",
+            "max_length",
+        )
+        return {
+            **super().get_config(),
+            "reward": keras.saving.serialize_keras_object(self._reward.function),
+            **{name: getattr(self, name) for name in names},
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**{**config, "reward": keras.saving.deserialize_keras_object(config["reward"])})
+
+    def _draw(
+        self, model: Generator, source_ids: tf.Tensor, sampler: samplers.Sampler, keys: tf.Tensor
+    ) -> tf.Tensor:
+        limit = min(self.max_length or model.max_length, model.max_length)
+        ids = model.sample_ids(source_ids, sampler, keys, max_length=limit).ids[:, 0]
+        return ids[:, : tf.reduce_max(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32))]
+
+    def _rewards(self, model: Generator, batch: Batch, ids: tf.Tensor, each: int) -> tf.Tensor:
+        texts = {"outputs": model.target_tokenizer.decode_tensor(ids)}
+        for column, name in (("source", "sources"), ("target", "references")):
+            if column in batch:
+                texts[name] = tf.repeat(batch[column], each)
+        return tf.reshape(self._reward(**texts), [-1, each])
+
+    def _log_probs(self, model: Any, prepared: Batch) -> tf.Tensor:
+        log_probs = model.token_log_probs(
+            prepared["source_ids"],
+            prepared["sample_ids"],
+            temperature=self.temperature,
+            allow_unknown=False,
+        )
+        return tf.reshape(tf.reduce_sum(log_probs, axis=1), [-1, self.num_samples])
+
+    def _advantages(self, returns: tf.Tensor, prepared: Batch, training: bool) -> tf.Tensor:
+        if self.baseline == "leave_one_out":
+            return losses.leave_one_out_advantages(returns)
+        if self.baseline == "greedy":
+            return returns - prepared["greedy_rewards"]
+        if self.baseline == "none":
+            return returns
+        before = tf.identity(self.average.value)  # Of earlier batches only, or it would add bias.
+        if training:
+            after = _AVERAGE_DECAY * before + tf.stack([tf.reduce_mean(returns), 1.0])
+            self.average.assign(tf.where(tf.math.is_finite(after[0]), after, before))
+        return returns - tf.math.divide_no_nan(before[0], before[1])

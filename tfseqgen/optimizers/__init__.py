@@ -1,0 +1,5 @@
+"""Optimizers."""
+
+from tfseqgen.optimizers.muon import Muon
+
+__all__ = ["Muon"]

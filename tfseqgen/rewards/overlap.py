@@ -1,0 +1,59 @@
+"""Rewards for what an output shares with its reference, each from 0 to 1."""
+
+import keras
+import sacrebleu
+
+from tfseqgen.errors import InputError, require_choice
+from tfseqgen.metrics.rouge import VARIANTS, rouge
+from tfseqgen.rewards.reward import ReadyReward, Samples, name_of
+
+# sacreBLEU's others download a model or need further packages.
+BLEU_TOKENIZERS = ("13a", "none", "intl", "zh", "char")
+
+
+class _Overlap(ReadyReward):
+    needs_references = True
+
+    def __call__(self, samples: Samples) -> list[float]:
+        if samples.references is None:
+            raise InputError(f"the reward {name_of(self)} needs targets to compare with")
+        pairs = list(zip(samples.outputs, samples.references, strict=True))
+        scores = {pair: self._score(*pair) for pair in set(pairs)}
+        return [scores[pair] for pair in pairs]
+
+    def _score(self, output: str, reference: str) -> float:
+        raise NotImplementedError
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class Bleu(_Overlap):
+    """sacreBLEU's smoothed sentence BLEU. Use `tokenize="none"` for text that is tokenised."""
+
+    def __init__(self, *, tokenize: str = "13a") -> None:
+        self.tokenize = require_choice("tokenize", tokenize, BLEU_TOKENIZERS)
+        self._metric = sacrebleu.BLEU(tokenize=tokenize, effective_order=True)
+
+    def _score(self, output: str, reference: str) -> float:
+        return self._metric.sentence_score(output, [reference]).score / 100
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class Chrf(_Overlap):
+    """sacreBLEU's chrF, on character n-grams: the smoother choice for short texts."""
+
+    def __init__(self) -> None:
+        self._metric = sacrebleu.CHRF()
+
+    def _score(self, output: str, reference: str) -> float:
+        return self._metric.sentence_score(output, [reference]).score / 100
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class Rouge(_Overlap):
+    """The F-measure of ROUGE-1, ROUGE-2 or ROUGE-L: `variant` is "1", "2" or "L"."""
+
+    def __init__(self, *, variant: str = "L") -> None:
+        self.variant = require_choice("variant", variant, VARIANTS)
+
+    def _score(self, output: str, reference: str) -> float:
+        return rouge(output, reference, variant=self.variant)

@@ -1,0 +1,48 @@
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import keras
+import numpy as np
+
+from tfseqgen.errors import InputError
+from tfseqgen.rewards.reward import Reward, Samples, checked_scores
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class WeightedSum:
+    """Several rewards as one, from (reward, weight) pairs or a mapping of the same.
+
+    >>> from tfseqgen.rewards import Length, Rouge
+    >>> both = WeightedSum([(Rouge(), 1.0), (Length(4), 0.5)])
+    >>> both(Samples(outputs=["a cat"], references=["a cat"]))
+    array([0.75])
+    """
+
+    def __init__(self, terms: Iterable[tuple[Reward, float]] | Mapping[Reward, float]) -> None:
+        self.terms = list(terms.items() if isinstance(terms, Mapping) else terms)
+        if not self.terms or not all(map(_is_term, self.terms)):
+            raise InputError("WeightedSum takes one or more (reward, finite weight) pairs")
+
+    @property
+    def needs_references(self) -> bool:
+        return any(getattr(reward, "needs_references", False) for reward, _ in self.terms)
+
+    def __call__(self, samples: Samples) -> np.ndarray:
+        return np.sum([weight * checked_scores(term, samples) for term, weight in self.terms], 0)
+
+    def get_config(self) -> dict[str, Any]:
+        serialize = keras.saving.serialize_keras_object
+        return {"terms": [[serialize(reward), weight] for reward, weight in self.terms]}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        deserialize = keras.saving.deserialize_keras_object
+        return cls([(deserialize(reward), weight) for reward, weight in config["terms"]])
+
+
+def _is_term(term: Any) -> bool:
+    match term:
+        case (reward, int() | float() | np.number() as weight):
+            return callable(reward) and math.isfinite(weight)
+    return False

@@ -1,0 +1,122 @@
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.samplers.blocks import top_k
+from tfseqgen.samplers.sampler import (
+    IMPOSSIBLE,
+    Hypotheses,
+    Sampler,
+    Step,
+    run_to_end,
+    select_rows,
+)
+from tfseqgen.text import END_ID, START_ID
+
+MAX_WIDTH = 1024
+_NOTHING = -float("inf")
+
+
+class _Search(NamedTuple):
+    position: tf.Tensor
+    # One row for each live hypothesis.
+    slots: tf.Tensor  # input * width + rank
+    tokens: tf.Tensor
+    prefixes: tf.Tensor
+    log_probs: tf.Tensor
+    state: Any
+    # One row for each input.
+    ended: tf.Tensor  # How many of its hypotheses have ended.
+    ended_ids: tf.Tensor  # [inputs, width, max_length]
+    ended_log_probs: tf.Tensor  # [inputs, width]
+
+
+class Beam(Sampler):
+    """Beam search. A hypothesis that ends keeps its place, so the beam narrows as it goes.
+
+    Args:
+        width: how many hypotheses an input has. A width of 1 is greedy search.
+        length_penalty: ended hypotheses rank by log P / length ** length_penalty, where the length
+            counts the end token. With 0, the likeliest wins, which favours short outputs.
+        n_best: how many of them `generate_scored` returns.
+    """
+
+    def __init__(self, width: int = 4, *, length_penalty: float = 1.0, n_best: int = 1) -> None:
+        self.width = require_count("width", width)
+        self.length_penalty = require_positive("length_penalty", length_penalty, or_zero=True)
+        self.n_best = require_count("n_best", n_best)
+        if width > MAX_WIDTH:
+            raise InputError(f"a beam's width can be at most {MAX_WIDTH}, not {width}")
+        if n_best > width:
+            raise InputError(f"n_best ({n_best}) cannot exceed the beam's width ({width})")
+
+    @property
+    def rows_per_input(self) -> int:  # type: ignore[override]
+        return self.width
+
+    def sample(self, step: Step, state: Any, keys: tf.Tensor, max_length: int) -> Hypotheses:
+        count = tf.size(keys)
+        start = _Search(
+            position=tf.constant(0),
+            slots=tf.range(count) * self.width,
+            tokens=tf.fill([count], START_ID),
+            prefixes=tf.zeros([count, 0], tf.int32),
+            log_probs=tf.zeros([count]),
+            state=state,
+            ended=tf.zeros([count], tf.int32),
+            ended_ids=tf.zeros([count, self.width, max_length], tf.int32),
+            ended_log_probs=tf.fill([count, self.width], _NOTHING),
+        )
+        end = run_to_end(lambda now: (self._advance(step, now, max_length),), start, max_length)
+        lengths = tf.maximum(tf.math.count_nonzero(end.ended_ids, axis=2, dtype=tf.float32), 1.0)
+        _, best = tf.math.top_k(end.ended_log_probs / lengths**self.length_penalty, self.n_best)
+        return Hypotheses(
+            tf.gather(end.ended_ids, best, batch_dims=1),
+            tf.gather(end.ended_log_probs, best, batch_dims=1),
+        )
+
+    def _advance(self, step: Step, now: _Search, max_length: int) -> _Search:
+        gains, state = step(now.tokens, now.position, now.state)
+        log_probs, parents, tokens = self._best_extensions(now, gains)
+        chosen = (tf.range(self.width) < self.width - now.ended[:, None]) & (log_probs > IMPOSSIBLE)
+        ends = chosen & (tf.equal(tokens, END_ID) | tf.equal(now.position + 1, max_length))
+
+        def extend(cells: tf.Tensor) -> tf.Tensor:
+            before = tf.gather(now.prefixes, tf.gather_nd(parents, cells))
+            return tf.concat([before, tf.gather_nd(tokens, cells)[:, None]], axis=1)
+
+        ending = tf.cast(tf.where(ends), tf.int32)
+        going = tf.cast(tf.where(chosen & ~ends), tf.int32)
+        ended = now.ended[:, None] + tf.cumsum(tf.cast(ends, tf.int32), axis=1)
+        places = tf.stack([ending[:, 0], tf.gather_nd(ended, ending) - 1], axis=1)
+        ending_ids = tf.pad(extend(ending), [[0, 0], [0, max_length - now.position - 1]])
+        return _Search(
+            position=now.position + 1,
+            slots=going[:, 0] * self.width + going[:, 1],
+            tokens=tf.gather_nd(tokens, going),
+            prefixes=extend(going),
+            log_probs=tf.gather_nd(log_probs, going),
+            state=select_rows(state, tf.gather_nd(parents, going)),
+            ended=ended[:, -1],
+            ended_ids=tf.tensor_scatter_nd_update(now.ended_ids, places, ending_ids),
+            ended_log_probs=tf.tensor_scatter_nd_update(
+                now.ended_log_probs, places, tf.gather_nd(log_probs, ending)
+            ),
+        )
+
+    def _best_extensions(self, now: _Search, gains: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Each input's best log-probabilities, parent rows and tokens, each [inputs, width]."""
+        per_row = min(self.width, gains.shape[1])
+        gains, tokens = top_k(gains, per_row)
+        slot_count, slots = tf.size(now.ended) * self.width, now.slots[:, None]
+        table = tf.tensor_scatter_nd_update(
+            tf.fill([slot_count, per_row], _NOTHING), slots, now.log_probs[:, None] + gains
+        )
+        log_probs, best = tf.math.top_k(tf.reshape(table, [-1, self.width * per_row]), self.width)
+        row_of_slot = tf.scatter_nd(slots, tf.range(tf.size(now.slots)), [slot_count])
+        parents = tf.gather(
+            tf.reshape(row_of_slot, [-1, self.width]), best // per_row, batch_dims=1
+        )
+        tokens = tf.gather(tf.reshape(tokens, [-1]), parents * per_row + best % per_row)
+        return log_probs, parents, tokens

@@ -1,0 +1,11 @@
+import tensorflow as tf
+
+from tfseqgen.samplers.blocks import top_k
+from tfseqgen.samplers.sampler import SinglePathSampler
+
+
+class Greedy(SinglePathSampler):
+    """The likeliest token at every step."""
+
+    def choose(self, log_probs: tf.Tensor, keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
+        return top_k(log_probs, 1)[1][:, 0]

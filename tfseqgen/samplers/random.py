@@ -1,0 +1,61 @@
+import tensorflow as tf
+
+from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.samplers import blocks
+from tfseqgen.samplers.sampler import IMPOSSIBLE, SinglePathSampler
+
+
+class Random(SinglePathSampler):
+    """Draws each token from the model's distribution.
+
+    Args:
+        temperature: below 1 sharpens the distribution, above 1 flattens it.
+        top_k: draw only from this many of the likeliest tokens.
+        top_p: then only from the fewest likeliest tokens that hold this share of what is left.
+        seed: with one, the same inputs always give the same outputs; without, each call differs.
+    """
+
+    def __init__(
+        self,
+        *,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        seed: int | None = None,
+    ) -> None:
+        if top_p is not None and not 0 < top_p <= 1:
+            raise InputError(f"top_p must be above 0 and at most 1, not {top_p!r}")
+        self.temperature = require_positive("temperature", temperature)
+        self.top_k = None if top_k is None else require_count("top_k", top_k)
+        self.top_p = top_p
+        self.seed = None if seed is None else require_count("seed", seed, minimum=0)
+
+    def choose(self, log_probs: tf.Tensor, keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
+        uniforms = _uniforms(keys, position)
+        if self.top_k is None and self.top_p is None:
+            return blocks.draw(self._weights(log_probs), uniforms)
+        size = log_probs.shape[1]
+        log_probs, tokens = blocks.top_k(log_probs, min(self.top_k or size, size))
+        weights = self._weights(log_probs)
+        if self.top_p is not None:
+            share = self.top_p * tf.reduce_sum(weights, axis=1, keepdims=True)
+            weights = tf.where(tf.cumsum(weights, axis=1, exclusive=True) < share, weights, 0.0)
+        return tf.gather(tokens, blocks.draw(weights, uniforms), batch_dims=1)
+
+    def _weights(self, log_probs: tf.Tensor) -> tf.Tensor:
+        relative = log_probs - tf.reduce_max(log_probs, axis=1, keepdims=True)
+        if self.temperature == 1:
+            return tf.exp(relative)
+        return tf.where(log_probs > IMPOSSIBLE, tf.exp(relative / self.temperature), 0.0)
+
+
+def mix_keys(*keys: tf.Tensor) -> tf.Tensor:
+    """One well-spread int64 a row from a vector of integers and further vectors or scalars."""
+    columns = [tf.broadcast_to(tf.cast(key, tf.int64), tf.shape(keys[0])) for key in keys]
+    return tf.bitcast(tf.fingerprint(tf.stack(columns, axis=1)), tf.int64)
+
+
+def _uniforms(keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
+    """Two numbers in (0, 1] for each row, hashed from its key and the position."""
+    bits = tf.bitcast(mix_keys(keys, position), tf.int32) % 2**24
+    return tf.cast(bits + 1, tf.float32) / 2**24

@@ -1,0 +1,121 @@
+"""Batches of similar lengths, sized by their tokens."""
+
+import dataclasses
+import warnings
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.errors import InputWarning
+from tfseqgen.text.tokenizer import END_ID, PADDING_ID, Tokenizer, chunks
+
+# For each column, such as "source": "source" is the texts [batch], "source_ids" [batch, length].
+Batch = dict[str, tf.Tensor]
+
+
+class CutWarning(InputWarning):
+    """Texts were longer than the model's limit."""
+
+
+def terminate(ids: tf.RaggedTensor, max_length: int) -> tf.RaggedTensor:
+    """Add the end token and cut to `max_length`. A row that fills the limit has no end token."""
+    return tf.concat([ids, tf.fill([ids.nrows(), 1], END_ID)], axis=1)[:, :max_length]
+
+
+def warn_of_cuts(name: str, lengths: np.ndarray, max_length: int) -> None:
+    cut = np.flatnonzero(lengths > max_length)
+    if cut.size:
+        warnings.warn(
+            f"{cut.size} of {len(lengths)} {name} were cut to {max_length} tokens; "
+            f"the first is line {cut[0] + 1}, with {lengths[cut[0]]}",
+            CutWarning,
+            stacklevel=2,
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Column:
+    """One side of a corpus: its texts, and their ids stored end to end."""
+
+    texts: np.ndarray
+    ids: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def encode(cls, name: str, texts: list[str], tokenizer: Tokenizer, max_length: int) -> Self:
+        values, full_lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
+        for chunk in chunks(texts):
+            ids = tokenizer.encode_tensor(chunk, approximate=name == "source")
+            full_lengths.append(ids.row_lengths().numpy())
+            values.append(terminate(ids, max_length).values.numpy())
+        lengths = np.concatenate(full_lengths)
+        warn_of_cuts(f"{name}s", lengths, max_length)
+        lengths = np.minimum(lengths + 1, max_length)
+        starts = np.cumsum(lengths) - lengths
+        return cls(np.array(texts, object), np.concatenate(values), starts, lengths)
+
+    def padded(self, rows: np.ndarray) -> np.ndarray:
+        offsets = np.arange(self.lengths[rows].max())
+        ids = self.ids.take(self.starts[rows, None] + offsets, mode="clip")
+        return np.where(offsets < self.lengths[rows, None], ids, PADDING_ID)
+
+
+class Batches:
+    """A corpus in batches. Every pass has the same number of them, and every row once.
+
+    Args:
+        columns: the sides of the corpus, by name.
+        batch_tokens: the most tokens, padding included, on either side of a batch. A longer row is
+            a batch of its own.
+        batch_size: a number of rows to use instead.
+    """
+
+    def __init__(
+        self, columns: dict[str, Column], *, batch_tokens: int, batch_size: int | None = None
+    ) -> None:
+        self.columns = columns
+        self._lengths = np.max([column.lengths for column in columns.values()], axis=0)
+        ascending = np.sort(self._lengths)
+        if batch_size is None:
+            self._ends = list(_ends_by_tokens(ascending, batch_tokens))
+        else:
+            self._ends = [*range(batch_size, len(ascending), batch_size), len(ascending)]
+
+    def __len__(self) -> int:
+        return len(self._ends)
+
+    def rows(self, shuffler: np.random.Generator | None = None) -> list[np.ndarray]:
+        """The row numbers of each batch of one pass."""
+        if shuffler is None:
+            return np.split(np.argsort(self._lengths, kind="stable"), self._ends[:-1])
+        order = np.lexsort([shuffler.random(len(self._lengths)), self._lengths])
+        batches = np.split(order, self._ends[:-1])
+        return [batches[index] for index in shuffler.permutation(len(batches))]
+
+    def take(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        batch = {}
+        for name, column in self.columns.items():
+            batch[name], batch[f"{name}_ids"] = column.texts[rows], column.padded(rows)
+        return batch
+
+    def dataset(self, shuffler: np.random.Generator | None = None) -> tf.data.Dataset:
+        signature = {}
+        for name in self.columns:
+            signature[name] = tf.TensorSpec([None], tf.string)
+            signature[f"{name}_ids"] = tf.TensorSpec([None, None], tf.int32)
+        dataset = tf.data.Dataset.from_generator(
+            lambda: map(self.take, self.rows(shuffler)), output_signature=signature
+        )
+        return dataset.apply(tf.data.experimental.assert_cardinality(len(self)))
+
+
+def _ends_by_tokens(ascending: np.ndarray, batch_tokens: int) -> Iterator[int]:
+    end = 0
+    while end < len(ascending):
+        lengths = ascending[end : end + batch_tokens]
+        padded_sizes = lengths * np.arange(1, len(lengths) + 1)
+        end += max(1, int(np.searchsorted(padded_sizes, batch_tokens, side="right")))
+        yield end

@@ -1,0 +1,123 @@
+"""Unicode normalisation from core TensorFlow ops, so that an export needs no other package."""
+
+import functools
+import unicodedata
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+_CODE_POINTS = 0x110000
+_INVISIBLE = r"[\x{FEFF}\x{200B}\x{00AD}]"  # Byte-order mark, zero-width space, soft hyphen.
+_SPACES = r"[\pZ\p{Cc}]+"
+_MAY_CHANGE = r"(?s).*[^\x00-\x{02FF}\x{2010}-\x{2027}].*"  # NFC leaves these ranges alone.
+
+
+def normalize(texts: tf.Tensor, *, lowercase: bool = False) -> tf.Tensor:
+    """NFC, with one plain space for each run of spaces or control characters, and none at the ends.
+
+    `texts` is a string tensor of shape [batch].
+    """
+    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")  # Replaces invalid bytes.
+    texts = tf.strings.regex_replace(texts, _INVISIBLE, "")
+    texts = tf.strings.strip(tf.strings.regex_replace(texts, _SPACES, " "))
+    if lowercase:
+        texts = tf.strings.lower(texts, encoding="utf-8")
+    rows = tf.where(tf.strings.regex_full_match(texts, _MAY_CHANGE))
+    return tf.cond(
+        tf.size(rows) > 0,
+        lambda: tf.tensor_scatter_nd_update(texts, rows, _nfc(tf.gather_nd(texts, rows))),
+        lambda: texts,
+    )
+
+
+class _Table(NamedTuple):
+    keys: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, mapping: dict) -> "_Table":
+        keys = sorted(mapping)
+        return cls(np.array(keys, np.int64), np.array([mapping[key] for key in keys], np.int32))
+
+    def find(self, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Whether each key is in the table, and its value if so."""
+        known, keys = tf.constant(self.keys), tf.cast(keys, tf.int64)
+        rows = tf.minimum(tf.searchsorted(known, keys), len(self.keys) - 1)
+        return tf.equal(tf.gather(known, rows), keys), tf.gather(self.values, rows)
+
+
+@functools.cache
+def _tables() -> tuple[_Table, _Table, _Table]:
+    """Canonical decompositions (padded with 0), combining classes, and composites of pairs."""
+    decompositions, classes, composites = {}, {}, {}
+    for code in range(0x30000):  # No higher plane decomposes or combines.
+        character = chr(code)
+        if combining_class := unicodedata.combining(character):
+            classes[code] = combining_class
+        parts = unicodedata.normalize("NFD", character)
+        if parts == character:
+            continue
+        is_hangul = 0xAC00 <= code <= 0xD7A3  # Composes again unchanged, so is left whole.
+        if not is_hangul:
+            decompositions[code] = [*map(ord, parts.ljust(4, "\0"))]
+        if unicodedata.normalize("NFC", character) == character:
+            if is_hangul:
+                first, second = ord(unicodedata.normalize("NFC", parts[:-1])), ord(parts[-1])
+            else:
+                first, second = (int(x, 16) for x in unicodedata.decomposition(character).split())
+            composites[first * _CODE_POINTS + second] = code
+    return _Table.of(decompositions), _Table.of(classes), _Table.of(composites)
+
+
+def _nfc(texts: tf.Tensor) -> tf.Tensor:
+    # One flat run of code points; the line feeds keep texts from composing with each other.
+    codes = tf.strings.unicode_decode(tf.strings.reduce_join(texts + "\n"), "UTF-8")
+    joined = tf.strings.unicode_encode(_compose(*_reorder(_decompose(codes)))[None], "UTF-8")
+    return tf.strings.split(joined, "\n").values[:-1]
+
+
+def _decompose(codes: tf.Tensor) -> tf.Tensor:
+    found, parts = _tables()[0].find(codes)
+    parts = tf.where(found[:, None], parts, tf.pad(codes[:, None], [[0, 0], [0, 3]]))
+    return tf.boolean_mask(parts, parts > 0)
+
+
+def _reorder(codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Sort each run of combining marks by class. Returns the codes and their classes."""
+    found, classes = _tables()[1].find(codes)
+    classes = tf.where(found, classes, 0)
+    runs = tf.cumsum(tf.cast(~found, tf.int64))
+    order = tf.argsort(runs * 256 + tf.cast(classes, tf.int64), stable=True)
+    return tf.gather(codes, order), tf.gather(classes, order)
+
+
+def _compose(codes: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
+    """Merge into each starter the first later character that may join it, until none can."""
+
+    def merge(codes: tf.Tensor, classes: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        positions = tf.range(tf.size(codes))
+        is_starter = tf.equal(classes, 0) | tf.equal(positions, 0)
+        run = tf.maximum(tf.cumsum(tf.cast(is_starter, tf.int32), exclusive=True) - 1, 0)
+        starter = tf.gather(tf.boolean_mask(positions, is_starter), run)
+        unblocked = tf.equal(starter, positions - 1) | (tf.roll(classes, 1, 0) < classes)
+        pairs = tf.cast(tf.gather(codes, starter), tf.int64) * _CODE_POINTS
+        found, composites = _tables()[2].find(pairs + tf.cast(codes, tf.int64))
+        joins = found & unblocked & (positions > 0)
+        candidates = tf.where(joins, positions, tf.size(codes))
+        first = tf.math.unsorted_segment_min(candidates, run, tf.size(codes))
+        joins &= tf.equal(positions, tf.gather(first, run))
+        joins &= ~tf.gather(joins, starter)  # A starter that is itself merging waits a round.
+        codes = tf.tensor_scatter_nd_update(
+            codes, tf.boolean_mask(starter, joins)[:, None], tf.boolean_mask(composites, joins)
+        )
+        kept = ~joins
+        return tf.boolean_mask(codes, kept), tf.boolean_mask(classes, kept), tf.reduce_any(joins)
+
+    vector = tf.TensorShape([None])
+    return tf.while_loop(
+        lambda codes, classes, merged: merged,
+        merge,
+        (codes, classes, tf.constant(True)),
+        shape_invariants=(vector, vector, tf.TensorShape([])),
+    )[0]

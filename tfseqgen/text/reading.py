@@ -1,0 +1,66 @@
+"""Text files, one text a line."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from tfseqgen.errors import InputError
+from tfseqgen.storage import PathLike
+
+MAX_LINE_BYTES = 16 * 2**20
+
+
+def read_lines(path: PathLike) -> list[str]:
+    """The lines of a UTF-8 file, which is gzipped if its name ends in `.gz`.
+
+    Blank lines are kept, so line n of the file is always item n - 1.
+    """
+    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rb") as stream:
+            lines = list(decode_lines(stream, str(path)))
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot read: {cause}") from error
+    if not lines:
+        raise InputError(f"{path}: the file is empty")
+    return lines
+
+
+def read_parallel(source_path: PathLike, target_path: PathLike) -> tuple[list[str], list[str]]:
+    """Two files whose lines belong together."""
+    sources, targets = read_aligned(source_path, target_path)
+    return sources, targets
+
+
+def read_aligned(*paths: PathLike) -> list[list[str]]:
+    """Files of equal length. Spare blank lines at the end of one are no mismatch."""
+    files = [read_lines(path) for path in paths]
+    shortest = min(map(len, files))
+    if any(line.strip() for lines in files for line in lines[shortest:]):
+        counts = " but ".join(
+            f"{path} has {len(lines)} lines" for path, lines in zip(paths, files, strict=True)
+        )
+        raise InputError(f"{counts}: parallel files need one line for each pair")
+    return [lines[:shortest] for lines in files]
+
+
+def decode_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
+    """Only a line feed ends a line: U+2028 or a form feed would put parallel files out of step."""
+    for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), start=1):
+        if len(raw) > MAX_LINE_BYTES:
+            raise InputError(f"{name}, line {number}: longer than {MAX_LINE_BYTES >> 20} MB")
+        try:
+            line = raw.decode("utf-8-sig").rstrip("\r\n")
+        except UnicodeDecodeError as error:
+            raise InputError(
+                f"{name}, line {number}: byte 0x{error.object[error.start]:02x} is not UTF-8; "
+                "save the file as UTF-8"
+            ) from error
+        if "\0" in line:
+            raise InputError(f"{name}, line {number}: holds a NUL byte; save it as UTF-8 text")
+        if number == 1 and "\r" in line and not raw.endswith(b"\n"):
+            raise InputError(f"{name}, line 1: lines end in a bare CR; save it with LF or CRLF")
+        yield line

@@ -1,0 +1,149 @@
+"""What every tokenizer shares: a vocabulary, and the way between texts and ids."""
+
+import abc
+import collections
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import tensorflow as tf
+
+from tfseqgen.errors import InputError, require_count
+from tfseqgen.storage import check_version
+from tfseqgen.text.normalization import normalize
+from tfseqgen.text.texts import Texts, as_texts
+
+PADDING_ID, START_ID, END_ID, UNKNOWN_ID = range(4)
+SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
+FORMAT_VERSION = 1
+_TEXTS_AT_ONCE = 8192
+
+
+class Tokenizer(abc.ABC):
+    """Turns texts into ids and back, with the same TensorFlow ops in Python and in an export.
+
+    Ids 0 to 3 are padding, start, end and unknown. No text maps to the first three: a text that
+    spells `</s>` holds ordinary characters. A subclass defines `split` and `join`.
+
+    Args:
+        tokens: the ordinary tokens, which get the ids from 4 on.
+        lowercase: whether texts are lowercased first.
+    """
+
+    def __init__(self, tokens: Texts, *, lowercase: bool = False) -> None:
+        tokens = as_texts(tokens, "tokens")
+        if not tokens:
+            raise InputError("a tokenizer needs at least one token")
+        if len(set(tokens)) < len(tokens):
+            repeated = collections.Counter(tokens).most_common(1)[0][0]
+            raise InputError(f"the token {repeated!r} is in the vocabulary twice")
+        self.vocabulary = (*SPECIAL_TOKENS, *tokens)
+        self.lowercase = lowercase
+        with tf.init_scope():
+            ids = tf.range(len(SPECIAL_TOKENS), len(self.vocabulary))
+            self.table = tf.lookup.StaticHashTable(
+                tf.lookup.KeyValueTensorInitializer(tokens, ids), default_value=UNKNOWN_ID
+            )
+            self._spellings = tf.constant(self.vocabulary)
+
+    @property
+    def vocabulary_size(self) -> int:
+        """The number of ids, the four special ones included."""
+        return len(self.vocabulary)
+
+    @abc.abstractmethod
+    def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        """Normalised texts [batch] to tokens [batch, (length)]."""
+
+    @abc.abstractmethod
+    def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
+        """The inverse of `split`."""
+
+    def tokenize(self, texts: Texts) -> list[list[str]]:
+        """The tokens of each text, known or not."""
+        return [
+            [token.decode() for token in tokens]
+            for chunk in chunks(as_texts(texts))
+            for tokens in self._tokens(chunk).to_list()
+        ]
+
+    def encode(self, texts: Texts) -> list[list[int]]:
+        """The ids of each text, without start or end."""
+        return [
+            ids for chunk in chunks(as_texts(texts)) for ids in self.encode_tensor(chunk).to_list()
+        ]
+
+    def decode(self, ids: Iterable[Sequence[int]]) -> list[str]:
+        """The text of each row of ids, up to its first end token."""
+        rows = [[int(token) for token in row] for row in ids]
+        texts = self.decode_tensor(tf.ragged.constant(rows, tf.int32, ragged_rank=1).to_tensor())
+        return as_texts(texts)
+
+    def encode_tensor(self, texts: tf.Tensor, *, approximate: bool = False) -> tf.RaggedTensor:
+        """`encode` for graphs: strings [batch] to ids [batch, (length)].
+
+        With `approximate`, an unknown token is read as its nearest known spelling, if it has one.
+        Models read their sources that way.
+        """
+        tokens = self._tokens(texts)
+        if approximate:
+            unknown = tf.equal(self.table.lookup(tokens.values), UNKNOWN_ID)
+            tokens = self._respell(tokens, unknown)
+        return tokens.with_values(self.table.lookup(tokens.values))
+
+    def decode_tensor(self, ids: tf.Tensor) -> tf.Tensor:
+        """`decode` for graphs: ids [batch, length] to strings [batch]."""
+        before_end = tf.equal(tf.cumsum(tf.cast(tf.equal(ids, END_ID), tf.int32), axis=1), 0)
+        written = tf.ragged.boolean_mask(ids, before_end & (ids > END_ID))
+        return self.join(written.with_values(tf.gather(self._spellings, written.values)))
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "tokens": list(self.vocabulary[len(SPECIAL_TOKENS) :]),
+            "lowercase": self.lowercase,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        config = dict(config)
+        check_version("the tokenizer", config.pop("format_version"), FORMAT_VERSION)
+        return cls(**config)
+
+    def _tokens(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return self.split(normalize(texts, lowercase=self.lowercase))
+
+    def _respell(self, tokens: tf.RaggedTensor, unknown: tf.Tensor) -> tf.RaggedTensor:
+        lowered = tf.strings.lower(tokens.values, encoding="utf-8")
+        return tokens.with_values(tf.where(unknown, lowered, tokens.values))
+
+    @classmethod
+    def _learn(cls, texts: list[str], max_size: int | None, min_count: int, **options: Any) -> Self:
+        require_count("min_count", min_count)
+        if max_size is not None:
+            max_size = require_count("max_size", max_size, minimum=len(SPECIAL_TOKENS) + 1)
+            max_size -= len(SPECIAL_TOKENS)
+        counts = cls(["?"], **options).count_tokens(texts)
+        if not counts:
+            raise InputError("the texts are all blank, so there is no vocabulary to learn")
+        # Ties go by spelling, so that the order of the texts does not matter.
+        tokens = sorted(
+            (token for token, count in counts.items() if count >= min_count),
+            key=lambda token: (-counts[token], token),
+        )
+        if not tokens:
+            raise InputError(f"no token occurs {min_count} times or more: lower min_count")
+        return cls(tokens[:max_size], **options)
+
+    def count_tokens(self, texts: Texts) -> collections.Counter[str]:
+        """How often each token occurs, known or not."""
+        counts: collections.Counter[str] = collections.Counter()
+        for chunk in chunks(as_texts(texts)):
+            tokens, _, numbers = tf.unique_with_counts(self._tokens(chunk).values)
+            counts.update(dict(zip(as_texts(tokens), numbers.numpy().tolist(), strict=True)))
+        return counts
+
+
+def chunks(texts: list[str]) -> Iterator[tf.Tensor]:
+    """String tensors small enough that tokenizing a large corpus takes little memory."""
+    for start in range(0, len(texts), _TEXTS_AT_ONCE):
+        yield tf.constant(texts[start : start + _TEXTS_AT_ONCE], tf.string)

@@ -1,0 +1,154 @@
+import collections
+import random
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.engine.inputs import Corpus
+from tfseqgen.engine.text_model import TextModel
+from tfseqgen.errors import InputError, require_count
+from tfseqgen.models import Generator
+from tfseqgen.objectives import Objective
+from tfseqgen.samplers.random import mix_keys
+from tfseqgen.text.batching import Batch, Column
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class Trainer(TextModel):
+    """Improves a model in place, by the weighted sum of its objectives' losses.
+
+    >>> from tfseqgen import models, objectives, rewards, text
+    >>> model = models.Seq2Seq(text.WordTokenizer(["ha"]), width=16, max_length=8)
+    >>> trainer = Trainer(model, [objectives.Reinforce(rewards.Length(3))])
+    >>> trainer.compile()
+    >>> sorted(trainer.fit(["ha"] * 8, verbose=0).history)
+    ['entropy', 'kl', 'length', 'loss', 'reward']
+
+    Args:
+        model: a `Seq2Seq` or a `LanguageModel`.
+        objectives: one or more. If two log the same name, the second's gets `_2`.
+        seed: for the samples. By default it follows `keras.utils.set_random_seed`.
+    """
+
+    default_batch_tokens = 400
+
+    def __init__(
+        self,
+        model: Generator,
+        objectives: Sequence[Objective],
+        *,
+        seed: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if not isinstance(model, Generator):
+            raise InputError(f"a Trainer needs a Seq2Seq or a LanguageModel, not {model!r}")
+        if not isinstance(objectives, Sequence) or not objectives:
+            raise InputError("objectives must be a list of one or more objectives")
+        for objective in objectives:
+            if not isinstance(objective, Objective):
+                raise InputError(f"{objective!r} is no objective; a reward goes in Reinforce()")
+            objective.attach(model)
+        self.model = model
+        self.objectives = list(objectives)
+        self.seed = (
+            random.getrandbits(31) if seed is None else require_count("seed", seed, minimum=0)
+        )
+        self.steps = self.add_weight(
+            name="steps",
+            shape=(),
+            dtype="int64",
+            initializer="zeros",
+            trainable=False,
+            aggregation="only_first_replica",
+        )
+        _number_repeated_names(self._objective_metrics())
+        self.built = True
+
+    @property
+    def metrics(self) -> list[keras.metrics.Metric]:
+        return ([self._loss_tracker] if self.compiled else []) + self._objective_metrics()
+
+    def default_optimizer(self) -> keras.optimizers.Optimizer:
+        return keras.optimizers.Adam(3e-4, beta_2=0.98, global_clipnorm=1.0)
+
+    def encode_corpus(self, corpus: Corpus) -> dict[str, Column]:
+        columns = self.model.encode_corpus(corpus)
+        for objective in self.objectives:
+            if objective.needs_targets and "target" not in columns:
+                raise InputError(f"{type(objective).__name__} needs targets as well as sources")
+        return columns
+
+    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        prepared = self._prepare(batch, self.steps.value.assign_add(1), training=True)
+        with tf.GradientTape() as tape:
+            loss = self._total_loss(prepared, training=True)
+        return self._descend(tape, loss)
+
+    def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        # The noise follows the batch, not the step, so that two evaluations compare.
+        texts = tf.strings.reduce_join(batch.get("source", batch.get("target")))
+        moment = tf.strings.to_hash_bucket_fast(texts, 2**62)
+        self._total_loss(self._prepare(batch, moment, training=False), training=False)
+        return self.get_metrics_result()
+
+    def make_train_function(self, force: bool = False) -> None:
+        if self.train_function is None or force:  # type: ignore[has-type]
+            super().make_train_function(force)
+            self.train_function = self._raising(self.train_function)  # type: ignore[has-type]
+
+    def make_test_function(self, force: bool = False) -> None:
+        if self.test_function is None or force:  # type: ignore[has-type]
+            super().make_test_function(force)
+            self.test_function = self._raising(self.test_function)  # type: ignore[has-type]
+
+    def get_config(self) -> dict[str, Any]:
+        serialize = keras.saving.serialize_keras_object
+        return {
+            **super().get_config(),
+            "model": serialize(self.model),
+            "objectives": [serialize(objective) for objective in self.objectives],
+            "seed": self.seed,
+        }
+
+    def _prepare(self, batch: Batch, moment: tf.Tensor, *, training: bool) -> list[Batch]:
+        keys = mix_keys(tf.range(len(self.objectives)), moment, self.seed)
+        return [
+            objective.prepare(self.model, batch, keys[index], training=training)
+            for index, objective in enumerate(self.objectives)
+        ]
+
+    def _total_loss(self, prepared: list[Batch], *, training: bool) -> tf.Tensor:
+        loss = tf.add_n(
+            [
+                objective.weight * objective.loss(self.model, batch, training=training)
+                for objective, batch in zip(self.objectives, prepared, strict=True)
+            ]
+        )
+        self._loss_tracker.update_state(loss)
+        return loss
+
+    def _objective_metrics(self) -> list[keras.metrics.Metric]:
+        return [metric for objective in self.objectives for metric in objective._metrics]
+
+    def _raising(self, run_step: Callable) -> Callable:
+        """`run_step`, followed by any error that the user's Python code met inside it."""
+
+        def run(iterator: Any) -> Any:
+            logs = run_step(iterator)
+            for error in filter(None, [objective.take_error() for objective in self.objectives]):
+                self.skipped_steps.assign(self.skipped_steps - 1)  # The error says it better.
+                raise error
+            return logs
+
+        return run
+
+
+def _number_repeated_names(metrics: list[keras.metrics.Metric]) -> None:
+    seen: collections.Counter[str] = collections.Counter()
+    for metric in metrics:
+        seen[metric.name] += 1
+        if seen[metric.name] > 1:
+            metric.name = f"{metric.name}_{seen[metric.name]}"
