@@ -28,7 +28,7 @@ setup(
         "tqdm>=4.66",
     ],
     extras_require={
-        "test": ["hypothesis", "pytest"],
+        "test": ["hypothesis", "pytest", "pytest-xdist"],
         "lint": ["import-linter", "mypy", "ruff"],
     },
     entry_points={"console_scripts": ["tfseqgen = tfseqgen.cli:main"]},

@@ -2,5 +2,5 @@
 
 import os
 
-# Errors still show, and reach Python as exceptions anyway.
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# Any lower level reports a missing GPU as an error. Real errors reach Python as exceptions.
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")

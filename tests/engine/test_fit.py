@@ -23,14 +23,20 @@ def test_stock_habits(model, capsys):
     history = model.fit(
         np.array(SOURCES), TARGETS, epochs=9, validation_data=(SOURCES, TARGETS), callbacks=[stop]
     )
-    assert sorted(history.history) == ["loss", "perplexity", "val_loss", "val_perplexity"]
+    assert set(history.history) == {
+        "loss",
+        "perplexity",
+        "val_loss",
+        "val_perplexity",
+        "val_accuracy",
+    }
     assert len(history.epoch) == 2
     assert "epoch 2: loss" in capsys.readouterr().err
 
     per_token = -model.log_prob(SOURCES, TARGETS).sum() / 8
     for batch_size in (1, 3):
         scores = model.evaluate(SOURCES, TARGETS, batch_size=batch_size)
-        assert scores == pytest.approx([per_token, np.exp(per_token)], rel=1e-5)
+        assert scores[:2] == pytest.approx([per_token, np.exp(per_token)], rel=1e-5)
     assert "val_loss" in model.fit(SOURCES, TARGETS, validation_split=0.25, verbose=2).history
     model.summary()
     assert "TransformerDecoder" in capsys.readouterr().out
@@ -71,7 +77,7 @@ def test_the_rate_is_planned_over_the_time(monkeypatch):
 
 def test_the_best_epoch_is_kept(model):
     best = tsg.callbacks.KeepBest()
-    opposite = (SOURCES, ["a a", "b b", "a", "b"])
+    opposite = (SOURCES, ["a a a"] * 4)
     history = model.fit(
         SOURCES, TARGETS, epochs=40, validation_data=opposite, callbacks=[best], verbose=0
     )

@@ -38,6 +38,8 @@ def test_a_language_model_sums_to_one_and_scores_its_samples_the_same(architectu
 
 def test_the_transformer_learns_raw_text(translator):
     assert translator.generate(SOURCES) == TARGETS
+    scores = translator.evaluate(SOURCES[:2], ["Un chien court.", "Un chat"], return_dict=True)
+    assert scores["accuracy"] == 7 / 8  # All but the early end.
     assert translator.generate(["Where is the cafe\u0301?"], sampler=Beam()) == [TARGETS[3]]
 
 

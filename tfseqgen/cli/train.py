@@ -42,7 +42,10 @@ def run(arguments: argparse.Namespace) -> None:
     model.compile(learning_rate=arguments.learning_rate)
     limits = kinds.given(arguments, "minutes", "epochs") or _default_limits(model, files)
 
-    best = callbacks.KeepBest()
+    # A translator's outputs go on improving long after its perplexity has turned upwards.
+    best = callbacks.KeepBest("val_accuracy", mode="max")
+    if arguments.source is None:
+        best = callbacks.KeepBest("val_loss")
     with files.session(model) as stop:
         history = model.fit(
             *files.training,
@@ -57,7 +60,8 @@ def run(arguments: argparse.Namespace) -> None:
         result.update(kept_epoch=epoch, interrupted=stop.interrupted, **logs)
         summary = f"Kept epoch {epoch} of {len(history.epoch)}"
         if files.validation_data:
-            summary += f", with a held-out perplexity of {logs['val_perplexity']:.2f}"
+            summary += f": held-out perplexity {logs['val_perplexity']:.2f}"
+            summary += f", next-token accuracy {logs['val_accuracy']:.1%}"
         kinds.print_result(arguments, result, f"{summary}. {files.save(model)}")
 
 

@@ -26,7 +26,7 @@ class ProgressBar(keras.callbacks.Callback):
             dynamic_ncols=True,
             smoothing=0,
         )
-        self._reported = 0.0
+        self._reported = self._epoch_reported = 0.0
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._epoch = epoch + 1
@@ -35,13 +35,17 @@ class ProgressBar(keras.callbacks.Callback):
         if self._bar is not None and not self._bar.disable:
             self._bar.set_postfix_str(_describe(logs), refresh=False)
             self._bar.update(self.schedule.progress - self._bar.n)
-        elif self._reported + 0.15 <= self.schedule.progress < 1:
+        elif self._reported + 0.1 <= self.schedule.progress < 1 and batch > 50:
             self._report(logs)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         # A tiny corpus has hundreds of epochs.
-        if self.schedule.progress >= min(self._reported + 0.02, 1) or self.model.stop_training:
+        if (
+            self.schedule.progress >= min(self._epoch_reported + 0.02, 1)
+            or self.model.stop_training
+        ):
             self._report(logs)
+            self._epoch_reported = self._reported
 
     def close(self) -> None:
         if self._bar is not None:

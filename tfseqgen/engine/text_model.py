@@ -24,7 +24,7 @@ class TextModel(keras.Model):
     """A subclass says how texts become columns of ids, and what a batch of them costs."""
 
     format_version = 1
-    default_batch_tokens = 1500
+    default_batch_tokens = 2000
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -5,8 +5,8 @@ import tensorflow as tf
 
 from tfseqgen.layers.attention import Attention, projection
 from tfseqgen.layers.decoder import Decoder, State
+from tfseqgen.layers.normalization import RootMeanSquareNorm, unit_rms
 from tfseqgen.layers.packing import Packing
-from tfseqgen.layers.transformer_block import RootMeanSquareNorm
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -33,7 +33,6 @@ class RecurrentDecoder(Decoder):
         self.recurrences = [keras.layers.LSTM(width, return_sequences=True) for _ in range(depth)]
         for recurrence in self.recurrences:
             recurrence.build((None, None, width))
-        self.query_norm = RootMeanSquareNorm(width)
         if reads_memory:
             self.attention = Attention(width, heads)
         self.mix = projection(width, width, "mix")
@@ -78,7 +77,7 @@ class RecurrentDecoder(Decoder):
     def _read(
         self, hidden: tf.Tensor, state: State, packing: Packing | None, training: bool
     ) -> tf.Tensor:
-        hidden = self.query_norm(hidden)
+        hidden = unit_rms(hidden)
         if self.reads_memory:
             hidden += self.attention.attend(hidden, state["memory"], state["memory_bias"], packing)
         hidden = self.dropout(hidden, training=training)

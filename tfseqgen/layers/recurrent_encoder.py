@@ -4,8 +4,8 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
+from tfseqgen.layers.normalization import RootMeanSquareNorm
 from tfseqgen.layers.stack import Stack
-from tfseqgen.layers.transformer_block import RootMeanSquareNorm
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfseqgen.layers.attention import Attention, KeysAndValues, projection
 from tfseqgen.layers.dropout import ByteDropout
+from tfseqgen.layers.normalization import unit_rms
 from tfseqgen.layers.packing import Packing
 
 
@@ -18,20 +19,6 @@ def sinusoids(positions: tf.Tensor, width: int) -> tf.Tensor:
     return tf.concat([tf.sin(angles), tf.cos(angles)], axis=1)[:, :width]
 
 
-class RootMeanSquareNorm(keras.layers.Layer):
-    """x / rms(x) * scale. Kept here, not taken from Keras, to hold its op count down."""
-
-    def __init__(self, width: int, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.scale = self.add_weight(name="scale", shape=(width,), initializer="ones")
-        self.built = True
-
-    def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        exact = tf.cast(inputs, tf.float32)
-        inverse = tf.math.rsqrt(tf.reduce_mean(tf.square(exact), axis=-1, keepdims=True) + 1e-6)
-        return tf.cast(exact * inverse, inputs.dtype) * tf.convert_to_tensor(self.scale)
-
-
 class TransformerBlock(keras.layers.Layer):
     """Self-attention, optional attention to a memory, and a feed-forward net, each pre-normed."""
 
@@ -39,12 +26,9 @@ class TransformerBlock(keras.layers.Layer):
         self, width: int, heads: int, dropout: float, *, reads_memory: bool, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
-        self.self_norm = RootMeanSquareNorm(width)
         self.self_attention = Attention(width, heads)
         if reads_memory:
-            self.memory_norm = RootMeanSquareNorm(width)
             self.memory_attention = Attention(width, heads)
-        self.feed_forward_norm = RootMeanSquareNorm(width)
         self.expand = projection(width, 2 * width, "expand")
         self.contract = projection(2 * width, width, "contract", gain=0.5)
         self.dropout = ByteDropout(dropout)
@@ -62,15 +46,15 @@ class TransformerBlock(keras.layers.Layer):
         training: bool = False,
     ) -> tuple[tf.Tensor, KeysAndValues]:
         """Returns the outputs, and the keys and values of `past` and `inputs` together."""
-        normed = self.self_norm(inputs)
+        normed = unit_rms(inputs)
         seen = self.self_attention.remember(normed, packing)
         if past is not None:
             seen = KeysAndValues(*(tf.concat(pair, 2) for pair in zip(past, seen, strict=True)))
         update = self.self_attention.attend(normed, seen, bias, packing)
         hidden = inputs + self.dropout(update, training=training)
         if memory is not None:
-            normed = self.memory_norm(hidden)
+            normed = unit_rms(hidden)
             update = self.memory_attention.attend(normed, memory, memory_bias, packing)
             hidden += self.dropout(update, training=training)
-        update = self.contract(tf.nn.relu(self.expand(self.feed_forward_norm(hidden))))
+        update = self.contract(tf.nn.relu(self.expand(unit_rms(hidden))))
         return hidden + self.dropout(update, training=training), seen

@@ -4,8 +4,9 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.layers.decoder import Decoder, State
+from tfseqgen.layers.normalization import RootMeanSquareNorm
 from tfseqgen.layers.packing import MASKED, Packing
-from tfseqgen.layers.transformer_block import RootMeanSquareNorm, TransformerBlock, sinusoids
+from tfseqgen.layers.transformer_block import TransformerBlock, sinusoids
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

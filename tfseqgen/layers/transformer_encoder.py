@@ -3,9 +3,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseqgen.layers.normalization import RootMeanSquareNorm
 from tfseqgen.layers.packing import Packing
 from tfseqgen.layers.stack import Stack
-from tfseqgen.layers.transformer_block import RootMeanSquareNorm, TransformerBlock, sinusoids
+from tfseqgen.layers.transformer_block import TransformerBlock, sinusoids
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

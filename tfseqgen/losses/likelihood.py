@@ -4,14 +4,15 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+# Slices this wide keep a usual batch's logits in the cache, and run side by side.
+_WORDS_A_SLICE = 2048
+_MOST_SLICES = 16
+
 
 def softmax_log_likelihood(
     hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor, targets: tf.Tensor
 ) -> tf.Tensor:
     """log softmax(hidden table^T + bias)[target], for each row.
-
-    The [tokens, vocabulary] matrix dominates a small model's time and memory. The gradient is
-    written out so that one such matrix is made, and is then only multiplied.
 
     Args:
         hidden: [tokens, width]
@@ -19,31 +20,30 @@ def softmax_log_likelihood(
         bias: [vocabulary]
         targets: ids, [tokens]
     """
-    tf.debugging.assert_shapes(
-        [(hidden, "NW"), (table, "VW"), (bias, "V"), (targets, "N")],
-    )
+    tf.debugging.assert_shapes([(hidden, "NW"), (table, "VW"), (bias, "V"), (targets, "N")])
+    # The bias becomes one more column, which saves two passes over the logits.
+    hidden = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1)
+    table = tf.concat([table, bias[:, None]], axis=1)
+    size = table.shape[0]
+    count = min(-(-size // _WORDS_A_SLICE), _MOST_SLICES)
+    slices = tf.split(table, [(size + index) // count for index in range(count)])
+    parts = tf.stack([_log_sum_exp(hidden, rows) for rows in slices])
+    return tf.reduce_sum(hidden * take_rows(table, targets), 1) - tf.reduce_logsumexp(parts, 0)
 
-    @tf.custom_gradient
-    def log_normalizer(
-        hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor
-    ) -> tuple[tf.Tensor, Callable]:
-        logits = tf.nn.bias_add(tf.matmul(hidden, table, transpose_b=True), bias)
-        peak = tf.reduce_max(logits, axis=1, keepdims=True)
-        weights = tf.exp(logits - peak)
-        total = tf.reduce_sum(weights, axis=1, keepdims=True)
 
-        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            scale = upstream[:, None] / total
-            return (
-                tf.matmul(weights, table) * scale,
-                tf.matmul(weights, hidden * scale, transpose_a=True),
-                tf.matmul(scale, weights, transpose_a=True)[0],
-            )
+@tf.custom_gradient
+def _log_sum_exp(hidden: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+    """The logits dominate a small model's time, so the gradient makes no second such matrix."""
+    logits = tf.matmul(hidden, table, transpose_b=True)
+    peak = tf.reduce_max(logits, axis=1, keepdims=True)
+    weights = tf.exp(logits - peak)
+    total = tf.reduce_sum(weights, axis=1, keepdims=True)
 
-        return (peak + tf.math.log(total))[:, 0], gradient
+    def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        scale = upstream[:, None] / total
+        return (weights @ table) * scale, tf.matmul(weights, hidden * scale, transpose_a=True)
 
-    chosen = tf.reduce_sum(hidden * take_rows(table, targets), axis=1) + take_rows(bias, targets)
-    return chosen - log_normalizer(hidden, table, bias)
+    return (peak + tf.math.log(total))[:, 0], gradient
 
 
 def take_rows(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

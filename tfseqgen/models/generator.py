@@ -14,6 +14,7 @@ from tfseqgen.layers.packing import MASKED, Packing
 from tfseqgen.losses import softmax_log_likelihood
 from tfseqgen.models.export import export_generator
 from tfseqgen.models.generation import Generation, Writers
+from tfseqgen.models.next_token import next_token_predictor
 from tfseqgen.storage import PathLike
 from tfseqgen.text import PADDING_ID, START_ID, UNKNOWN_ID, Tokenizer
 from tfseqgen.text.batching import Batch, Batches
@@ -70,6 +71,7 @@ class Generator(TextModel):
             autocast=False,
         )
         self.perplexity = _Perplexity(name="perplexity")
+        self.accuracy = keras.metrics.Mean(name="accuracy")
         self._writers = Writers(self)
         self._score = tf.function(
             lambda source_ids, target_ids: self.token_log_probs(source_ids, target_ids),
@@ -170,39 +172,26 @@ class Generator(TextModel):
     ) -> samplers.Hypotheses:
         """Run `sampler` for each of `keys`. Several consecutive keys may share each source."""
         rows = tf.size(keys)
-        table, bias = self._output_weights(allow_unknown=True)
-        kernel, hide_unknown = tf.transpose(table), self._hide(UNKNOWN_ID)
+        predict = next_token_predictor(*self._output_weights(allow_unknown=True))
         prefixes = tf.zeros([rows, 0], tf.int32) if prefixes is None else prefixes
 
         def step(tokens: tf.Tensor, position: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
             decoder_state, prefix = state
             embedded = self.target_embedding(tokens)
             hidden, decoder_state = self.decoder.step(embedded, position, decoder_state)
-            log_probs = tf.nn.log_softmax(tf.matmul(tf.cast(hidden, tf.float32), kernel) + bias)
-
-            def follow_prefix() -> tf.Tensor:
-                due = prefix[:, position, None]
-                only_due = tf.where(tf.equal(tf.range(bias.shape[0]), due), 0.0, MASKED)
-                return tf.where(due > PADDING_ID, only_due, hide_unknown)
-
-            mask = tf.cond(
-                position < tf.shape(prefix)[1], follow_prefix, lambda: hide_unknown[None]
-            )
-            return tf.ensure_shape(log_probs + mask, [None, bias.shape[0]]), (decoder_state, prefix)
+            return predict(hidden, prefix[:, position : position + 1]), (decoder_state, prefix)
 
         state = self.decoder.initial_state(rows, **self._memory(source_ids, rows, False))
         return sampler.sample(step, (state, prefixes), keys, max_length or self.max_length)
 
     def call(self, inputs: tuple[tf.Tensor, tf.Tensor], training: bool = False) -> tf.Tensor:
         """The logits [batch, length, vocabulary] of each target token, from padded ids."""
-        table, bias = self._output_weights(allow_unknown=True)
-        hidden = tf.cast(self._hidden(*inputs, training), tf.float32)
-        return tf.einsum("btw,vw->btv", hidden, table) + bias
+        return self._logits(*inputs, training)
 
     # Training.
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
-        return optimizers.Muon(weight_decay=0.1, global_clipnorm=1.0)
+        return optimizers.Muon(weight_decay=0.1)
 
     def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
         targets = batch["target_ids"]
@@ -212,6 +201,18 @@ class Generator(TextModel):
         for tracker in (self._loss_tracker, self.perplexity):
             tracker.update_state(loss, sample_weight=tokens)
         return loss + tf.add_n([0.0, *self.losses])
+
+    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        logs = super().train_step(batch)
+        return {name: value for name, value in logs.items() if name != self.accuracy.name}
+
+    def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        """Adds `accuracy`: how often the likeliest next token is the right one."""
+        targets = batch["target_ids"]
+        likeliest = tf.argmax(self._logits(source_ids_of(batch), targets, False), 2, tf.int32)
+        is_right = tf.boolean_mask(tf.equal(likeliest, targets), targets > PADDING_ID)
+        self.accuracy.update_state(tf.cast(is_right, tf.float32))
+        return super().test_step(batch)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -247,14 +248,16 @@ class Generator(TextModel):
             **self._memory(source_ids, tf.shape(target_ids)[0], training),
         )
 
+    def _logits(self, source_ids: tf.Tensor, target_ids: tf.Tensor, training: bool) -> tf.Tensor:
+        table, bias = self._output_weights(allow_unknown=True)
+        hidden = tf.cast(self._hidden(source_ids, target_ids, training), tf.float32)
+        return tf.einsum("btw,vw->btv", hidden, table) + bias
+
     def _output_weights(self, allow_unknown: bool) -> tuple[tf.Tensor, tf.Tensor]:
         hidden_ids = (PADDING_ID, START_ID) if allow_unknown else (PADDING_ID, START_ID, UNKNOWN_ID)
-        bias = tf.convert_to_tensor(self.output_bias) + self._hide(*hidden_ids)
+        is_hidden = np.isin(np.arange(self.target_tokenizer.vocabulary_size), hidden_ids)
+        bias = tf.convert_to_tensor(self.output_bias) + tf.constant(is_hidden * MASKED, tf.float32)
         return tf.convert_to_tensor(self.target_embedding.table), bias
-
-    def _hide(self, *ids: int) -> tf.Tensor:
-        is_hidden = np.isin(np.arange(self.target_tokenizer.vocabulary_size), ids)
-        return tf.constant(is_hidden * MASKED, tf.float32)
 
 
 class _Perplexity(keras.metrics.Mean):

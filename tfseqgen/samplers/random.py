@@ -57,5 +57,5 @@ def mix_keys(*keys: tf.Tensor) -> tf.Tensor:
 
 def _uniforms(keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
     """Two numbers in (0, 1] for each row, hashed from its key and the position."""
-    bits = tf.bitcast(mix_keys(keys, position), tf.int32) % 2**24
+    bits = mix_keys(keys, position)[:, None] // [1, 2**32] % 2**24
     return tf.cast(bits + 1, tf.float32) / 2**24

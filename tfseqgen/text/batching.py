@@ -102,14 +102,27 @@ class Batches:
         return batch
 
     def dataset(self, shuffler: np.random.Generator | None = None) -> tf.data.Dataset:
-        signature = {}
+        """Passes are shuffled anew if there is a `shuffler`."""
+        specs = {}
         for name in self.columns:
-            signature[name] = tf.TensorSpec([None], tf.string)
-            signature[f"{name}_ids"] = tf.TensorSpec([None, None], tf.int32)
-        dataset = tf.data.Dataset.from_generator(
-            lambda: map(self.take, self.rows(shuffler)), output_signature=signature
+            specs[name] = tf.TensorSpec([None], tf.string)
+            specs[f"{name}_ids"] = tf.TensorSpec([None, None], tf.int32)
+        plan: list[np.ndarray] = []
+
+        def arrays(index: int) -> list[np.ndarray]:
+            if index == 0:
+                plan[:] = self.rows(shuffler)
+            return list(self.take(plan[index]).values())
+
+        def tensors(index: tf.Tensor) -> Batch:
+            parts = tf.numpy_function(arrays, [index], [spec.dtype for spec in specs.values()])
+            pairs = zip(specs.items(), parts, strict=True)
+            return {name: tf.ensure_shape(part, spec.shape) for (name, spec), part in pairs}
+
+        # Not `from_generator`: it retunes malloc for the whole process, halving training speed.
+        return tf.data.Dataset.range(len(self)).map(
+            tf.autograph.experimental.do_not_convert(tensors)
         )
-        return dataset.apply(tf.data.experimental.assert_cardinality(len(self)))
 
 
 def _ends_by_tokens(ascending: np.ndarray, batch_tokens: int) -> Iterator[int]:

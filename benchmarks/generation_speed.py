@@ -1,0 +1,68 @@
+"""Sentences a second, against Transformers and CTranslate2 running the very same weights."""
+
+import json
+import time
+from pathlib import Path
+
+import harness
+import keras
+import numpy as np
+
+import tfseqgen as tsg
+
+
+def named_weights(model: tsg.models.Seq2Seq) -> dict[str, np.ndarray]:
+    """Kernels come as [outputs, inputs], the peers' way round."""
+    weights = {"source": model.source_embedding.table, "target": model.target_embedding.table}
+    unit = keras.Variable(np.ones(model.decoder.width, np.float32))  # Inner norms have no scale.
+    for side in ("encoder", "decoder"):
+        stack = getattr(model, side)
+        weights[f"{side}.norm"] = stack.norm.scale
+        for number, block in enumerate(stack.blocks):
+            parts = {"norm": unit}
+            parts.update(expand=block.expand.kernel, contract=block.contract.kernel)
+            for kind in ("self", "memory") if side == "decoder" else ("self",):
+                attention = getattr(block, f"{kind}_attention")
+                parts[f"{kind}.norm"] = unit
+                for name in ("query", "key", "value", "merge"):
+                    parts[f"{kind}.{name}"] = getattr(attention, name).kernel
+            weights.update({f"{side}.{number}.{name}": part for name, part in parts.items()})
+    arrays = {name: w.numpy().T if w.name == "kernel" else w.numpy() for name, w in weights.items()}
+    arrays["bias"] = model.output_bias.numpy()
+    arrays["bias"][[tsg.text.PADDING_ID, tsg.text.START_ID, tsg.text.UNKNOWN_ID]] = -1e9
+    return arrays
+
+
+def main() -> None:
+    parser = harness.parser(__doc__, peers=True)
+    parser.add_argument("--model", type=Path, help="default: the one that translation.py trains")
+    arguments = parser.parse_args()
+    model = tsg.models.load(arguments.model or arguments.work / "multi30k-en-fr.keras")
+    sources = tsg.text.read_lines(arguments.data / "multi30k" / "test.en")
+    job = arguments.work / "generation-speed"
+    job.mkdir(parents=True, exist_ok=True)
+    np.savez(job / "weights.npz", **named_weights(model))
+    settings = {**model.get_config(), "ids": model.source_tokenizer.encode(sources)}
+    (job / "settings.json").write_text(json.dumps(settings))
+
+    for width, sampler in ((1, tsg.samplers.Greedy()), (4, tsg.samplers.Beam(4))):
+        times = []
+        for _ in range(4):  # The best of them counts, for every system.
+            start = time.perf_counter()
+            outputs = model.generate(sources, sampler=sampler)
+            times.append(time.perf_counter() - start)
+        words = np.mean([len(output.split()) for output in outputs])
+        print(f"{sampler}\n  tfseqgen: {len(sources) / min(times):.0f} a second, {words:.2f} words")
+        for name in ("transformers", "ctranslate2"):
+            peer = harness.peer(arguments.peers, f"{name}_generation.py", job, width)
+            theirs = model.target_tokenizer.decode(peer["ids"])
+            print(
+                f"  {name}: {len(sources) / peer['seconds']:.0f} a second at its best batch size "
+                f"({peer['batch_size']}), {np.mean([len(x.split()) for x in theirs]):.2f} words, "
+                f"{np.mean(np.array(theirs) == np.array(outputs)):.1%} the same; "
+                f"tfseqgen is {peer['seconds'] / min(times):.2f} times as fast"
+            )
+
+
+if __name__ == "__main__":
+    main()
