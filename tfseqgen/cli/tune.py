@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from pathlib import Path
+from typing import Any
 
 import keras
 
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser, default_limit=f"{DEFAULT_EPOCHS} epochs or {DEFAULT_MINUTES} minutes")
     add("--num-samples", type=kinds.count, metavar="N", help="for each input (default: 4)")
     add("--baseline", choices=BASELINES, help="default: leave_one_out")
-    weight = {"type": kinds.non_negative, "metavar": "W"}
+    weight: dict[str, Any] = {"type": kinds.non_negative, "metavar": "W"}
     add("--kl-weight", default=DEFAULT_KL_WEIGHT, help="against drift (%(default)s)", **weight)
     add("--entropy-weight", help="for variety (0)", **weight)
     add("--likelihood-weight", help="of the targets' likelihood (0)", **weight)
