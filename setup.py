@@ -18,18 +18,21 @@ setup(
     package_data={"tfseqgen": ["py.typed"]},
     install_requires=[
         "keras>=3.16",
+        "matplotlib>=3.8",
         "numpy>=2",
+        "pillow>=11.3",
         "regex",
-        "sacrebleu>=2.4",
+        "sacrebleu>=2.4,<3",
         "scipy>=1.13",
         "setuptools",  # tensorflow-probability imports distutils, which Python 3.12 dropped.
+        "tabulate",
         "tensorflow>=2.22",
         "tensorflow-probability[tf]>=0.25",
         "tqdm>=4.66",
     ],
     extras_require={
         "test": ["hypothesis", "pytest", "pytest-xdist"],
-        "lint": ["import-linter", "mypy", "ruff"],
+        "lint": ["import-linter", "mypy", "ruff", "types-tabulate"],
     },
     entry_points={"console_scripts": ["tfseqgen = tfseqgen.cli:main"]},
     classifiers=["Programming Language :: Python :: 3", "Typing :: Typed"],

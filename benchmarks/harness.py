@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 PEERS = Path(__file__).parent / "peers"
+PEERS_PYTHON = ".venv-peers/bin/python"
 
 
 class Finished(NamedTuple):
@@ -24,8 +25,7 @@ def parser(description: str | None, *, peers: bool = False) -> argparse.Argument
     parser.add_argument("--data", type=Path, default=data, required=data is None)
     parser.add_argument("--work", type=Path, default=Path("outputs"), help="for files it makes")
     if peers:
-        python = ".venv-peers/bin/python"
-        parser.add_argument("--peers", default=python, help="the peers' Python (%(default)s)")
+        parser.add_argument("--peers", default=PEERS_PYTHON, help="the peers' Python (%(default)s)")
     return parser
 
 

@@ -1,5 +1,6 @@
 """Target tokens a second in training, against PyTorch with the same model and batches."""
 
+import random
 import statistics
 import time
 from typing import Any
@@ -24,7 +25,7 @@ class Clock(keras.callbacks.Callback):
 def main() -> None:
     parser = harness.parser(__doc__, peers=True)
     parser.add_argument("--pairs", type=int, default=5000, help="timed in each round")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     folder = arguments.data / "multi30k"
     sources, targets = tsg.text.read_parallel(folder / "train.en", folder / "train.fr")
@@ -33,7 +34,8 @@ def main() -> None:
 
     corpus = sources[: arguments.pairs], targets[: arguments.pairs]
     plan = Batches(model.encode_corpus(corpus), batch_tokens=model.default_batch_tokens)
-    batches = [plan.take(rows) for rows in plan.rows()]
+    random.seed(0)  # `fit` seeds its shuffle in the same way.
+    batches = [plan.take(rows) for rows in plan.rows(np.random.default_rng(random.getrandbits(64)))]
     tokens = sum(np.count_nonzero(batch["target_ids"]) for batch in batches[WARM_UP:])
     job = arguments.work / "training-speed.npz"
     job.parent.mkdir(parents=True, exist_ok=True)
@@ -52,7 +54,8 @@ def main() -> None:
     ratios = []
     for _ in range(arguments.rounds):
         clock = Clock()
-        model.fit(*corpus, shuffle=False, callbacks=[clock], verbose=0)
+        random.seed(0)
+        model.fit(*corpus, callbacks=[clock], verbose=0)
         peer = harness.peer(arguments.peers, "torch_training.py", job, len(batches), WARM_UP)
         ours, theirs = tokens / (clock.end - clock.start), tokens / peer["seconds"]
         ratios.append(ours / theirs)

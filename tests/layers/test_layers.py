@@ -63,3 +63,14 @@ def test_the_layers_serve_in_a_functional_model(encoder, decoder, tmp_path):
     model.save(tmp_path / "own.keras")
     loaded = keras.saving.load_model(tmp_path / "own.keras")
     np.testing.assert_allclose(loaded([ids[:, :2]] * 2), model([ids, ids])[:, :2], atol=1e-5)
+
+
+def test_the_gradient_ignores_padding_and_matches_finite_differences():
+    decoder, inputs = layers.TransformerDecoder(4, depth=1, heads=2), tf.random.normal([2, 3, 4])
+    mask, weights = tf.sequence_mask([3, 1]), tf.random.normal([2, 3, 4])
+
+    def score(inputs):
+        return tf.reduce_sum(decoder(inputs, inputs, inputs_mask=mask, memory_mask=mask) * weights)
+
+    (exact,), (estimated,) = tf.test.compute_gradient(score, [inputs])
+    np.testing.assert_allclose(exact, estimated, atol=0.01)

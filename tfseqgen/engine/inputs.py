@@ -1,5 +1,6 @@
 """The ways in which `fit` and `evaluate` take their texts."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -30,13 +31,13 @@ def as_corpus(x: Any, y: Any = None) -> Corpus:
     return corpus
 
 
-def as_validation_corpus(data: Any) -> Corpus:
+def as_validation_corpus(data: Any, read: Callable[..., Corpus]) -> Corpus:
     """From Keras's `validation_data`: a tuple or list of the arguments, or the only one."""
     if isinstance(data, tuple | list) and data and not isinstance(data[0], str | bytes):
         if len(data) > 2:
             raise InputError("validation_data must be (sources, targets), or one sequence of texts")
-        return as_corpus(*data)
-    return as_corpus(data)
+        return read(*data)
+    return read(data)
 
 
 def split_corpus(corpus: Corpus, held_out: np.ndarray) -> tuple[Corpus, Corpus]:

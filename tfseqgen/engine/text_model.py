@@ -39,6 +39,9 @@ class TextModel(keras.Model):
         )
         self._plans_rate = False
 
+    def read_corpus(self, x: Any, y: Any = None) -> Corpus:
+        return as_corpus(x, y)
+
     def encode_corpus(self, corpus: Corpus) -> dict[str, Column]:
         raise NotImplementedError
 
@@ -105,7 +108,9 @@ class TextModel(keras.Model):
             epochs = require_count("epochs", 1 if epochs is None else epochs, minimum=0)
         schedule = Schedule(steps=None, minutes=minutes, scales_rate=self._plans_rate)
 
-        corpus, held_out = _with_validation(as_corpus(x, y), validation_data, validation_split)
+        corpus, held_out = self._with_validation(
+            self.read_corpus(x, y), validation_data, validation_split
+        )
         batches = self._batches(corpus, batch_tokens, batch_size)
         dataset = batches.dataset(
             np.random.default_rng(random.getrandbits(64)) if shuffle else None
@@ -151,7 +156,7 @@ class TextModel(keras.Model):
     ) -> Any:
         """The loss and metrics on texts, as `keras.Model.evaluate` returns them."""
         if not kwargs.get("_use_cached_eval_dataset"):  # `fit` passes its own batches back in.
-            x = self._batches(as_corpus(x, y), batch_tokens, batch_size).dataset()
+            x = self._batches(self.read_corpus(x, y), batch_tokens, batch_size).dataset()
         return super().evaluate(x, verbose=verbose, **kwargs)
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
@@ -215,6 +220,17 @@ class TextModel(keras.Model):
         if not self.optimizer.built:
             self.optimizer.build(self.trainable_weights)
 
+    def _with_validation(self, corpus: Corpus, data: Any, share: float) -> tuple[Corpus, Any]:
+        if data is not None:
+            return corpus, as_validation_corpus(data, self.read_corpus)
+        if not share:
+            return corpus, None
+        count = len(corpus[0])
+        kept = int(count * (1 - share))
+        if not 0 < kept < count:
+            raise InputError(f"validation_split={share} leaves one part of {count} texts empty")
+        return split_corpus(corpus, np.arange(count) >= kept)
+
     def _batches(self, corpus: Corpus, batch_tokens: int | None, batch_size: int | None) -> Batches:
         if not corpus[0]:
             raise InputError("there are no texts to work on")
@@ -235,18 +251,6 @@ def check_model_path(path: storage.PathLike, *, overwrite: bool = True) -> None:
     if not overwrite and tf.io.gfile.exists(path):
         raise InputError(f"{path}: the file exists already")
     storage.check_writable(path)
-
-
-def _with_validation(corpus: Corpus, data: Any, share: float) -> tuple[Corpus, Any]:
-    if data is not None:
-        return corpus, as_validation_corpus(data)
-    if not share:
-        return corpus, None
-    count = len(corpus[0])
-    kept = int(count * (1 - share))
-    if not 0 < kept < count:
-        raise InputError(f"validation_split={share} leaves one part of {count} texts empty")
-    return split_corpus(corpus, np.arange(count) >= kept)
 
 
 def _deserialize(value: Any) -> Any:

@@ -1,5 +1,7 @@
 """Activations without their padding."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from tfseqgen.losses.likelihood import take_rows
@@ -39,7 +41,17 @@ class Packing:
     def split_heads(self, packed: tf.Tensor, heads: int) -> tf.Tensor:
         """[tokens, width] to [batch, heads, time, width / heads]."""
         rows = self._rows[:, None, :] * heads + tf.range(heads)[:, None]
-        return tf.gather(tf.reshape(packed, [-1, packed.shape[-1] // heads]), rows)
+        depth = packed.shape[-1] // heads
+
+        @tf.custom_gradient
+        def split(packed: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+            # Padding gets no gradient, so gathering back will do, and is quicker than summing.
+            def gradient(upstream: tf.Tensor) -> tf.Tensor:
+                return self.merge_heads(tf.ensure_shape(upstream, [None, heads, None, depth]))
+
+            return tf.gather(tf.reshape(packed, [-1, depth]), rows), gradient
+
+        return split(packed)
 
     def merge_heads(self, padded: tf.Tensor) -> tf.Tensor:
         """The inverse of `split_heads`."""

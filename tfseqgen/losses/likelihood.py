@@ -26,22 +26,24 @@ def softmax_log_likelihood(
     table = tf.concat([table, bias[:, None]], axis=1)
     size = table.shape[0]
     count = min(-(-size // _WORDS_A_SLICE), _MOST_SLICES)
-    slices = tf.split(table, [(size + index) // count for index in range(count)])
-    parts = tf.stack([_log_sum_exp(hidden, rows) for rows in slices])
+    sizes = [(size + index) // count for index in range(count)]
+    kernels = tf.split(tf.transpose(table), sizes, axis=1)  # The quicker way round for matmul.
+    parts = tf.stack([_log_sum_exp(hidden, kernel) for kernel in kernels])
     return tf.reduce_sum(hidden * take_rows(table, targets), 1) - tf.reduce_logsumexp(parts, 0)
 
 
 @tf.custom_gradient
-def _log_sum_exp(hidden: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+def _log_sum_exp(hidden: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
     """The logits dominate a small model's time, so the gradient makes no second such matrix."""
-    logits = tf.matmul(hidden, table, transpose_b=True)
+    logits = hidden @ kernel
     peak = tf.reduce_max(logits, axis=1, keepdims=True)
     weights = tf.exp(logits - peak)
     total = tf.reduce_sum(weights, axis=1, keepdims=True)
 
     def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         scale = upstream[:, None] / total
-        return (weights @ table) * scale, tf.matmul(weights, hidden * scale, transpose_a=True)
+        by_hidden = tf.matmul(weights, kernel, transpose_b=True) * scale
+        return by_hidden, tf.matmul(hidden * scale, weights, transpose_a=True)
 
     return (peak + tf.math.log(total))[:, 0], gradient
 

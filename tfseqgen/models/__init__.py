@@ -6,5 +6,14 @@ from tfseqgen.models.generator import Generator
 from tfseqgen.models.language_model import LanguageModel
 from tfseqgen.models.loading import load
 from tfseqgen.models.seq2seq import Seq2Seq
+from tfseqgen.models.text_classifier import TextClassifier
 
-__all__ = ["Generation", "Generator", "LanguageModel", "Seq2Seq", "for_corpus", "load"]
+__all__ = [
+    "Generation",
+    "Generator",
+    "LanguageModel",
+    "Seq2Seq",
+    "TextClassifier",
+    "for_corpus",
+    "load",
+]

@@ -39,5 +39,8 @@ def export_generator(writer: Writer, path: storage.PathLike) -> None:
     module.format_version = tf.Variable(FORMAT_VERSION, trainable=False)
     module.weights = [weight.value for weight in writer.model.weights]
     module.tables = [tokenizer.table for tokenizer in writer.model.tokenizers()]
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with storage.atomic_path(path) as draft:
-        tf.saved_model.save(module, str(draft), signatures={"serving_default": serve})
+        tf.saved_model.save(
+            module, str(draft), signatures={"serving_default": serve}, options=options
+        )

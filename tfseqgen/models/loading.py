@@ -10,6 +10,13 @@ from tfseqgen.storage import PathLike
 
 def load(path: PathLike) -> TextModel:
     """`keras.saving.load_model` in safe mode, with errors that name the file and the cause."""
+    model = load_keras_file(path, compile=True)
+    if not isinstance(model, TextModel):
+        raise InputError(f"{path}: holds a {type(model).__name__}, not a tfseqgen model")
+    return model
+
+
+def load_keras_file(path: PathLike, *, compile: bool) -> keras.Model:
     if Path(path).is_dir():
         raise InputError(f"{path}: is a folder; give the .keras file")
     if not Path(path).exists():
@@ -17,13 +24,10 @@ def load(path: PathLike) -> TextModel:
     if not zipfile.is_zipfile(path) or Path(path).suffix != ".keras":
         raise InputError(f"{path}: not a .keras model, or a damaged one")
     try:
-        model = keras.saving.load_model(Path(path).resolve(), safe_mode=True)
+        return keras.saving.load_model(Path(path).resolve(), compile=compile, safe_mode=True)
     except Exception as error:  # Keras, zipfile and HDF5 each have their own for a bad file.
         cause: BaseException = error
         while cause.__context__ is not None and not isinstance(cause, InputError):
             cause = cause.__context__
         reason = str(cause).strip().partition("\n")[0][:300]
         raise InputError(f"{path}: cannot load the model: {reason}") from error
-    if not isinstance(model, TextModel):
-        raise InputError(f"{path}: holds a {type(model).__name__}, not a tfseqgen model")
-    return model

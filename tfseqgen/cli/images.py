@@ -1,0 +1,68 @@
+"""Score generated images against real ones: FID, IS, KID, precision and recall."""
+
+import argparse
+
+from tfseqgen import evaluation, plots
+from tfseqgen.cli import arguments as kinds
+from tfseqgen.errors import InputError
+from tfseqgen.evaluation.images import METRICS, SAMPLE_SIZE
+from tfseqgen.metrics.statistics import check_statistics_path
+from tfseqgen.plots.report import check_report_path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("real", metavar="REAL", help="a folder, a .npz or .npy of images, or saved statistics")
+    add(
+        "generated",
+        metavar="GENERATED",
+        nargs="?",
+        help="the same; optional with --save-statistics",
+    )
+    add("--metrics", nargs="+", type=str.lower, choices=METRICS, help="default: all that apply")
+    add(
+        "--extractor",
+        default="keras",
+        metavar="{keras,2015,FILE.keras}",
+        help="2015 is the papers'",
+    )
+    add("--weights", metavar="FILE", help="of the extractor (default: download them)")
+    pair = {"nargs": 2, "type": float, "metavar": ("LOW", "HIGH")}
+    add("--value-range", help="of the pixels in arrays that are not uint8", **pair)  # type: ignore[arg-type]
+    add("--real-range", help="of the real array, if it has another", **pair)  # type: ignore[arg-type]
+    help_ = "the most images of each set for KID, precision, recall and controls (%(default)s)"
+    add("--sample-size", type=kinds.count, default=SAMPLE_SIZE, metavar="N", help=help_)
+    add("--save-statistics", metavar="FILE.npz", help="of REAL, to give in its place next time")
+    add("--report", metavar="FILE.html")
+    add("--seed", type=kinds.seed, default=0)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.generated is None:
+        _save_statistics(arguments)
+        return
+    if arguments.report is not None:
+        check_report_path(arguments.report)
+    names = ("metrics", "extractor", "weights", "value_range", "real_range", "sample_size", "seed")
+    settings = kinds.given(arguments, *names, "save_statistics")
+    result = evaluation.compare_images(arguments.real, arguments.generated, **settings)
+    kinds.print_result(arguments, result.to_dict(), str(result))
+    if arguments.report is not None:
+        plots.write_report(result, arguments.report)
+
+
+def _save_statistics(arguments: argparse.Namespace) -> None:
+    path = arguments.save_statistics
+    if path is None or arguments.report is not None:
+        raise InputError("give GENERATED as well, or --save-statistics alone")
+    check_statistics_path(path)
+    statistics = evaluation.image_statistics(
+        arguments.real,
+        value_range=arguments.real_range or arguments.value_range,
+        **kinds.given(arguments, "extractor", "weights"),
+    )
+    statistics.save(path)
+    result = {"statistics": path, "images": statistics.count, "extractor": str(statistics.origin)}
+    kinds.print_result(
+        arguments, result, f"Saved the statistics of {statistics.count} images to {path}."
+    )

@@ -1,0 +1,68 @@
+"""Score one or several systems' outputs, with intervals, paired tests and controls."""
+
+import argparse
+
+import keras
+
+from tfseqgen import evaluation, models, plots, text
+from tfseqgen.cli import arguments as kinds
+from tfseqgen.errors import InputError
+from tfseqgen.plots.report import check_report_path
+from tfseqgen.rewards.overlap import BLEU_TOKENIZERS
+from tfseqgen.text.reading import read_aligned
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("outputs", nargs="+", metavar="OUTPUTS", help="each is tested against the first")
+    add("--references", nargs="+", action="extend", default=[], metavar="FILE", help="line by line")
+    add("--sources", metavar="FILE", help="the inputs, line by line")
+    add("--real", metavar="FILE", help="human texts that are not paired with the outputs")
+    add("--language-model", metavar="MODEL.keras", help="for perplexity")
+    judge = parser.add_mutually_exclusive_group()
+    judge.add_argument("--classifier", metavar="MODEL.keras", help="a saved TextClassifier")
+    judge.add_argument("--classes", nargs="+", metavar="NAME=FILE", help="train one on these")
+    add("--label", metavar="NAME", help="the class that the outputs should have")
+    add("--tokenize", choices=BLEU_TOKENIZERS, help="sacreBLEU's; none if the text is tokenised")
+    add("--report", metavar="FILE.html")
+    add("--seed", type=kinds.seed, default=0)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.report is not None:
+        check_report_path(arguments.report)
+    if len(set(arguments.outputs)) < len(arguments.outputs):
+        raise InputError("the same file of outputs is given twice")
+    paired = arguments.references + ([arguments.sources] if arguments.sources else [])
+    paths = arguments.outputs + paired
+    lines = read_aligned(*paths) if paired else [*map(text.read_lines, paths)]
+    files = dict(zip(paths, lines, strict=True))
+    keras.utils.set_random_seed(arguments.seed)
+    result = evaluation.compare_texts(
+        {path: files[path] for path in arguments.outputs},
+        references=[files[path] for path in arguments.references] or None,
+        sources=files.get(arguments.sources),
+        real=arguments.real and text.read_lines(arguments.real),
+        language_model=arguments.language_model and models.load(arguments.language_model),
+        classifier=_classifier(arguments),
+        labels=arguments.label,
+        tokenize=arguments.tokenize,
+        seed=arguments.seed,
+    )
+    kinds.print_result(arguments, result.to_dict(), str(result))
+    if arguments.report is not None:
+        plots.write_report(result, arguments.report)
+
+
+def _classifier(arguments: argparse.Namespace) -> keras.Model | None:
+    if arguments.classes is None:
+        return arguments.classifier and models.load(arguments.classifier)
+    corpora: dict[str, list[str]] = {}
+    for spec in arguments.classes:
+        name, _, path = spec.partition("=")
+        if not (name and path):
+            raise InputError(f"--classes {spec}: write it as NAME=FILE")
+        corpora.setdefault(name, []).extend(text.read_lines(path))
+    if arguments.label not in (None, *corpora):
+        raise InputError(f"--label {arguments.label}: not one of {', '.join(corpora)}")
+    return models.TextClassifier.from_corpora(corpora)

@@ -1,0 +1,194 @@
+"""Any network as a source of features and class probabilities."""
+
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.errors import InputError
+from tfseqgen.images.pixels import ValueRange, check_value_range
+
+UNKNOWN = "unknown"
+_PROBE_FEATURES = 32
+_FEWEST_A_BATCH, _MOST_VALUES_WAITING = 16, 2**23
+
+
+class Extraction(NamedTuple):
+    features: tf.Tensor  # float64 [batch, size]
+    probabilities: tf.Tensor  # float64 [batch, classes]
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """What made a set of features. Only features of one origin compare."""
+
+    extractor: str
+    weights: str
+    resize: str
+    # A callable has no weights to hash, so it is known by its answer to one fixed image.
+    probe_shape: list[int] | None = dataclasses.field(default=None, compare=False)
+    probe_answer: list[float] | None = dataclasses.field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.extractor} (weights {self.weights[:12]}, resize {self.resize})"
+
+
+class Extractor:
+    """Wraps a Keras model or a callable, with the size and range of input that it wants.
+
+    A Keras model gets tensors, inside a `tf.function`; any other callable gets NumPy arrays. Either
+    gets float32 [batch, height, width, channels] and returns the features; or the features and the
+    class scores, as a pair or under the keys "features" and "logits" or "probabilities". A lone
+    output serves as both. Feature maps are averaged over their positions, and class scores that do
+    not sum to one are taken as logits.
+
+    Args:
+        network: the model or callable.
+        image_size: (height, width) to resize to, bilinearly and antialiased. By default a Keras
+            model's own input size, or else no resize.
+        input_range: the range of pixels that the network wants.
+        name: for results and saved statistics.
+    """
+
+    def __init__(
+        self,
+        network: Callable,
+        *,
+        image_size: tuple[int, int] | None = None,
+        input_range: ValueRange = (0, 255),
+        name: str | None = None,
+    ) -> None:
+        if not callable(network):
+            raise InputError(
+                f"an extractor must be a Keras model or a callable, not {network!r:.60}"
+            )
+        self.network = network
+        self.input_range = check_value_range(input_range) or (0.0, 255.0)
+        self.image_size, self.channels = image_size, None
+        shape = getattr(network, "input_shape", None)
+        if isinstance(shape, tuple) and len(shape) in (3, 4):
+            self.image_size = image_size or (shape[1:3] if all(shape[1:3]) else None)
+            self.channels = shape[3] if len(shape) == 4 else 1
+        is_keras = isinstance(network, keras.layers.Layer)
+        # Keras numbers its models' names anew in each process, so those are no use here.
+        self.name = name or (
+            "Keras model" if is_keras else getattr(network, "__name__", "callable")
+        )
+        self.gives_classes = False  # Known after the first batch.
+        self.notes: list[str] = []
+        self._last_shape: list[int] | None = None
+        self._run = self._run_python
+        if is_keras:
+            self._run = tf.function(
+                lambda images: self._as_pair(network(images, training=False)), reduce_retracing=True
+            )
+
+    def __call__(self, pixels: tf.Tensor) -> Extraction:
+        """From pixels between 0 and 255, [batch, height, width, 1 or 3]."""
+        return self.extract(self.resize(pixels))
+
+    def resize(self, pixels: tf.Tensor) -> tf.Tensor:
+        if pixels.shape.rank != 4:
+            if self.image_size is not None:
+                raise InputError(f"{self.name} takes batches of images, not shape {pixels.shape}")
+            return pixels
+        if self.image_size is not None and tuple(pixels.shape[1:3]) != tuple(self.image_size):
+            pixels = self._interpolate(pixels)
+        if (pixels.shape[3], self.channels) == (1, 3):
+            return tf.image.grayscale_to_rgb(pixels)
+        if (pixels.shape[3], self.channels) == (3, 1):
+            return tf.reduce_sum(pixels * [0.299, 0.587, 0.114], axis=3, keepdims=True)
+        return pixels
+
+    def extract(self, resized: tf.Tensor) -> Extraction:
+        low, high = self.input_range
+        self._last_shape = resized.shape[1:].as_list()
+        if resized.shape.rank == 4 and (low, high) != (0, 255):
+            resized = resized * ((high - low) / 255) + low
+        features, scores = self._run(resized)
+        if tf.executing_eagerly():
+            if len(features) != len(resized):
+                raise InputError(f"{self.name} gave {len(features)} rows for {len(resized)} images")
+            if not (np.isfinite(features).all() and np.isfinite(scores).all()):
+                raise InputError(f"{self.name} gave features or scores that are not finite")
+        sums = tf.reduce_sum(scores, axis=1, keepdims=True)
+        are_probabilities = tf.reduce_all(scores >= 0) & tf.reduce_all(tf.abs(sums - 1) < 0.01)
+        return Extraction(
+            features, tf.where(are_probabilities, scores / sums, tf.nn.softmax(scores))
+        )
+
+    def origin(self) -> Origin:
+        resize = (
+            "bilinear, antialiased, {}x{}".format(*self.image_size) if self.image_size else "none"
+        )
+        resize += ", pixels {:g} to {:g}".format(*self.input_range)
+        weights = getattr(self.network, "weights", None) or []
+        return Origin(self.name, hash_arrays(weight.numpy() for weight in weights), resize)
+
+    def probed_origin(self, shape: list[int] | None = None) -> Origin:
+        """`origin`, with a probe of the given or the last seen shape if there are no weights."""
+        origin, shape = self.origin(), shape or self._last_shape
+        if origin.weights != UNKNOWN or shape is None:
+            return origin
+        image = np.random.RandomState(0).uniform(0, 255, [1, *shape]).astype(np.float32)
+        answer = self.extract(tf.constant(image)).features.numpy()[0, :_PROBE_FEATURES]
+        return dataclasses.replace(origin, probe_shape=shape, probe_answer=answer.tolist())
+
+    def extract_all(self, batches: Iterable[tf.Tensor]) -> Iterator[tuple[tf.Tensor, Extraction]]:
+        """The resized images and their extraction. Small batches are joined after resizing."""
+        waiting: list[tf.Tensor] = []
+        for resized in itertools.chain(map(self.resize, batches), [None]):
+            if waiting and (
+                resized is None
+                or resized.shape[1:] != waiting[0].shape[1:]
+                or sum(map(len, waiting)) >= _FEWEST_A_BATCH
+                or sum(each.shape.num_elements() for each in waiting) > _MOST_VALUES_WAITING
+            ):
+                batch, waiting = tf.concat(waiting, axis=0), []
+                yield batch, self.extract(batch)
+            waiting.append(resized)
+
+    def _interpolate(self, pixels: tf.Tensor) -> tf.Tensor:
+        return tf.image.resize(pixels, self.image_size, antialias=True)
+
+    def _run_python(self, images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        if tf.executing_eagerly():
+            return self._as_pair(self.network(images.numpy()))
+        outputs = tf.py_function(self._run_python, [images], [tf.float64] * 2)
+        features, scores = (tf.ensure_shape(output, [None, None]) for output in outputs)
+        return features, scores
+
+    def _as_pair(self, outputs: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        if isinstance(outputs, Mapping):
+            keys = [key for key in ("features", "logits", "probabilities") if key in outputs][:2]
+            outputs = tuple(outputs[key] for key in keys)
+        is_several = isinstance(outputs, tuple | list) and all(map(_is_batch, outputs))
+        parts = [*map(_pooled, outputs if is_several else [outputs])]
+        if len(parts) not in (1, 2):
+            raise InputError(f"{self.name} must give features, or features and class scores")
+        self.gives_classes = len(parts) == 2
+        return parts[0], parts[-1]
+
+
+def hash_arrays(arrays: Iterable[np.ndarray]) -> str:
+    digest = None
+    for array in arrays:
+        digest = digest or hashlib.sha256()
+        digest.update(np.ascontiguousarray(array).tobytes())
+    return digest.hexdigest() if digest else UNKNOWN
+
+
+def _is_batch(output: Any) -> bool:
+    return len(getattr(output, "shape", ())) >= 2
+
+
+def _pooled(output: Any) -> tf.Tensor:
+    output = tf.cast(output if tf.is_tensor(output) else np.asarray(output), tf.float64)
+    if output.shape.rank < 2:
+        raise InputError(f"an extractor must give a row for each image, not shape {output.shape}")
+    return tf.reduce_mean(output, axis=list(range(1, output.shape.rank - 1)))

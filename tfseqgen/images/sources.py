@@ -1,0 +1,177 @@
+"""Sets of images, read a batch at a time so that memory stays flat."""
+
+import contextlib
+import math
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.errors import InputError
+from tfseqgen.images import reading
+from tfseqgen.images.pixels import ValueRange, standard_pixels
+
+_IMAGES_A_BATCH = 64
+_VALUES_A_BATCH = 2**24
+FILE_ERRORS = (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error)
+
+
+class ImageSet:
+    """A folder, a `.npz` or `.npy` file, an array, a `tf.data.Dataset`, or any iterable of images
+    or of batches. Making one checks what can be checked before the long work.
+
+    `value_range` is that of arrays. Image files have their own.
+    """
+
+    def __init__(self, source: Any, name: str, value_range: ValueRange | None) -> None:
+        self.name, self.value_range = name, value_range
+        self.skipped: list[Path] = []
+        self.count: int | None = None
+        self._arrays: Callable[[], Iterable[Any]]
+        if isinstance(source, str | Path):
+            self.name = str(source)
+            self._open(Path(source))
+        elif isinstance(source, np.ndarray | tf.Tensor):
+            self.count = len(source) if len(source.shape) else 0
+            self._arrays = lambda: _slices(source)
+        elif isinstance(source, Iterable):
+            if isinstance(source, tf.data.Dataset) and source.cardinality() == -1:
+                raise InputError(f"{name}: the dataset repeats for ever; end it with `take`")
+            self._arrays = lambda: _gathered(map(_as_batch, source))
+        else:
+            raise InputError(f"{name} must be a folder, an array or a dataset, not {source!r:.60}")
+        if self.count is not None:
+            self.require(self.count, 2)
+            next(self.batches())
+
+    def require(self, count: int, minimum: int, purpose: str = "a comparison") -> None:
+        if count < minimum:
+            found = "1 image" if count == 1 else f"{count} images"
+            others = f" and {len(self.skipped)} other files" if self.skipped else ""
+            raise InputError(f"{self.name}: has {found}{others}; {purpose} needs {minimum} or more")
+
+    def batches(self) -> Iterator[tf.Tensor]:
+        """Batches in the form of `standard_pixels`."""
+        for array in self._arrays():
+            try:
+                batch = standard_pixels(array, self.value_range)
+            except InputError as error:
+                raise InputError(f"{self.name}: {error}") from None
+            yield batch
+
+    def _open(self, path: Path) -> None:
+        if not path.exists():
+            raise InputError(f"{path}: cannot read: No such file or directory")
+        if path.is_dir():
+            paths, self.skipped = reading.list_images(path)
+            for each in paths:
+                reading.check_image(each)
+            self.count, self.value_range = len(paths), None
+            self._arrays = lambda: _gathered(reading.read_image(each)[None] for each in paths)
+        elif path.suffix.lower() in (".npz", ".npy"):
+            with _array_stream(path) as (_, shape, _, _):
+                self.count = shape[0]
+            self._arrays = lambda: _stored_batches(path)
+        else:
+            raise InputError(f"{path}: not a folder of images, or a .npz or .npy file")
+
+
+def _rows_a_batch(shape: tuple[int, ...]) -> int:
+    return max(1, min(_IMAGES_A_BATCH, _VALUES_A_BATCH // max(1, math.prod(shape[1:]))))
+
+
+def _slices(array: Any) -> Iterator[Any]:
+    rows = _rows_a_batch(tuple(array.shape))
+    return (array[start : start + rows] for start in range(0, len(array), rows))
+
+
+def _as_batch(item: Any) -> np.ndarray:
+    """One image or a batch, perhaps with its labels, as a batch."""
+    if isinstance(item, dict) and (
+        key := next((k for k in ("image", "images") if k in item), None)
+    ):
+        item = item[key]
+    if isinstance(item, str | Path):
+        raise InputError(f"{item}: give the folder, or the pixels from images.read_image")
+    array = np.asarray(item[0] if isinstance(item, tuple) else item)
+    is_one = array.ndim == 2 or (
+        array.ndim == 3 and (array.shape[2] <= 4 or array.shape[0] in (1, 3))
+    )
+    return array[None] if is_one else array
+
+
+def _gathered(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """Joins neighbours of one size, and parts batches that are too large."""
+    waiting: list[np.ndarray] = []
+    for batch in batches:
+        if waiting and (batch.shape[1:], batch.dtype) != (waiting[0].shape[1:], waiting[0].dtype):
+            yield from _slices(np.concatenate(waiting))
+            waiting = []
+        waiting.append(batch)
+        if batch.ndim < 2:
+            raise InputError(f"expected images, but got an item of shape {batch.shape}")
+        if sum(map(len, waiting)) >= _rows_a_batch(batch.shape):
+            yield from _slices(np.concatenate(waiting))
+            waiting = []
+    if waiting:
+        yield from _slices(np.concatenate(waiting))
+
+
+def _stored_batches(path: Path) -> Iterator[np.ndarray]:
+    with _array_stream(path) as (stream, shape, is_fortran, dtype):
+
+        def read(count: int) -> np.ndarray:
+            size = count * math.prod(shape[1:])
+            values = np.frombuffer(stream.read(size * dtype.itemsize), dtype, size)
+            return values.reshape((count, *shape[1:]), order="F" if is_fortran else "C")
+
+        if is_fortran:  # Its images are interleaved.
+            yield from _slices(read(shape[0]))
+        else:
+            rows = _rows_a_batch(shape)
+            yield from (read(min(rows, shape[0] - start)) for start in range(0, shape[0], rows))
+
+
+@contextlib.contextmanager
+def _array_stream(path: Path) -> Iterator[tuple[IO[bytes], tuple[int, ...], bool, np.dtype]]:
+    """The file's array of images, open just past its header."""
+    try:
+        with contextlib.ExitStack() as stack:
+            streams: dict[str, IO[bytes]]
+            if path.suffix.lower() == ".npy":
+                streams = {"images": stack.enter_context(path.open("rb"))}
+            else:
+                archive = stack.enter_context(zipfile.ZipFile(path))
+                streams = {
+                    name.removesuffix(".npy"): stack.enter_context(archive.open(name))
+                    for name in archive.namelist()
+                }
+            headers = {name: read_header(stream) for name, stream in streams.items()}
+            found = [name for name, (shape, _, _) in headers.items() if len(shape) in (3, 4)]
+            if len(found) != 1 and "images" not in found:
+                shapes = ", ".join(f"{name} {header[0]}" for name, header in headers.items())
+                raise InputError(f"{path}: needs one array of images, but holds {shapes or 'none'}")
+            name = "images" if "images" in found else found[0]
+            shape, is_fortran, dtype = headers[name]
+            if dtype.kind not in "buif":
+                raise InputError(f"{path}: {name} must hold numbers, not {dtype}")
+            if math.prod(shape[1:]) > 3 * reading.MAX_PIXELS:
+                raise InputError(
+                    f"{path}: an image is past the limit of {reading.MAX_PIXELS:,} pixels"
+                )
+            yield streams[name], shape, is_fortran, dtype
+    except InputError:
+        raise
+    except FILE_ERRORS as error:
+        raise InputError(f"{path}: not a NumPy file, or a damaged one: {error}") from error
+
+
+def read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """The shape, order and type of the `.npy` array that `stream` holds."""
+    if np.lib.format.read_magic(stream) == (1, 0):
+        return np.lib.format.read_array_header_1_0(stream)
+    return np.lib.format.read_array_header_2_0(stream)

@@ -1,0 +1,55 @@
+"""Checks on the arrays that the formulas take."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import numpy.typing as npt
+
+from tfseqgen.errors import InputError
+
+_CELLS_A_BLOCK = 2**22
+
+
+def as_rows(values: npt.ArrayLike, name: str, *, minimum: int = 2) -> np.ndarray:
+    """Finite float64 [samples, features], with at least `minimum` samples."""
+    rows = np.asarray(values)
+    if rows.dtype.kind not in "buif" or rows.ndim != 2 or (len(rows) and not rows.shape[1]):
+        raise InputError(
+            f"{name} must be numbers, [samples, features], not {rows.dtype} {rows.shape}"
+        )
+    if len(rows) < minimum:
+        raise InputError(f"{name}: needs {minimum} samples or more, but has {len(rows)}")
+    if not np.isfinite(rows).all():
+        raise InputError(f"{name}: holds values that are not finite")
+    return rows.astype(np.float64, copy=False)
+
+
+def as_two_sets(
+    real: npt.ArrayLike, generated: npt.ArrayLike, *, minimum: int = 2
+) -> tuple[np.ndarray, np.ndarray]:
+    first = as_rows(real, "the real set", minimum=minimum)
+    second = as_rows(generated, "the generated set", minimum=minimum)
+    check_same_size(first.shape[1], second.shape[1])
+    return first, second
+
+
+def check_same_size(real: int, generated: int) -> None:
+    if real != generated:
+        raise InputError(f"the real set has {real} features, but the generated set has {generated}")
+
+
+def row_blocks(rows: int, columns: int) -> Iterator[slice]:
+    """Slices that keep a [rows, columns] table of pairs small."""
+    step = max(1, _CELLS_A_BLOCK // columns)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def squared_distances(rows: np.ndarray, others: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """The table of squared distances, a block of `rows` at a time."""
+    centre = others.mean(axis=0)  # A large mean would cancel the differences away.
+    others = others - centre
+    norms = np.einsum("ij,ij->i", others, others)
+    for block in row_blocks(len(rows), len(others)):
+        some = rows[block] - centre
+        table = np.einsum("ij,ij->i", some, some)[:, None] + norms - 2 * some @ others.T
+        yield block, np.maximum(table, 0, out=table)

@@ -1,0 +1,32 @@
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+
+from tfseqgen.metrics.frechet import frechet_distance
+from tfseqgen.metrics.image_metric import ImageMetric
+from tfseqgen.metrics.state import Moments
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class FrechetInceptionDistance(ImageMetric):
+    """FID (Heusel et al., 2017). Lower is better. Its memory does not grow with the images.
+
+    >>> mean_colour = lambda images: images.mean(axis=(1, 2))
+    >>> fid = FrechetInceptionDistance(value_range=(0, 255), extractor=mean_colour)
+    >>> real = np.random.default_rng(0).uniform(0, 250, [50, 8, 8, 3])
+    >>> fid.update_state(real, real + 2)
+    >>> round(float(fid.result()), 2)
+    12.0
+
+    The arguments are `value_range`, `extractor` and `weights`, as in `ImageMetric`.
+    """
+
+    def __init__(self, *, name: str = "fid", **kwargs: Any) -> None:
+        super().__init__(Moments, name=name, **kwargs)
+
+    def _compute(self, real: Sequence[np.ndarray], generated: Sequence[np.ndarray]) -> float:
+        return frechet_distance(
+            Moments.statistics(real, "real"), Moments.statistics(generated, "generated")
+        )

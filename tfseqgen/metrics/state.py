@@ -1,0 +1,155 @@
+"""What the image metrics keep between batches: float64, with one copy on each replica.
+
+These are TensorFlow's own variables, whose shape may be unknown: an extractor's feature size shows
+only with the first batch. Keras does not see them, so they stay out of a saved model.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.errors import InputError
+from tfseqgen.images.extractor import Origin
+from tfseqgen.metrics.statistics import Statistics, check_feature_count
+
+
+class State:
+    """A count, and arrays that start empty."""
+
+    def __init__(self, arrays: int) -> None:
+        self._strategy = tf.distribute.get_strategy()
+        self._initial = [np.zeros(()), *[np.zeros((0, 0))] * arrays]
+        with tf.init_scope():
+            self._variables = [
+                tf.Variable(
+                    value,
+                    shape=[None] * value.ndim,
+                    trainable=False,
+                    synchronization=tf.VariableSynchronization.ON_READ,
+                )
+                for value in self._initial
+            ]
+        self._compiled_add = tf.function(
+            self._add, input_signature=[tf.TensorSpec([None, None], tf.float64)], autograph=False
+        )
+
+    def add(self, rows: tf.Tensor) -> None:
+        if tf.distribute.has_strategy() and not tf.distribute.in_cross_replica_context():
+            self._add(rows, self._variables)  # Each replica reaches its own copy.
+        else:
+            if tf.executing_eagerly():
+                check_feature_count(rows.shape[1])
+                if (known := self._size()) not in (0, rows.shape[1]):
+                    raise InputError(
+                        f"a batch has {rows.shape[1]} features, but earlier ones had {known}"
+                    )
+            self._compiled_add(rows)
+
+    def reset(self) -> None:
+        for copy in self._copies():
+            for variable, value in zip(copy, self._initial, strict=True):
+                variable.assign(value)
+
+    def tensors(self) -> list[tf.Tensor]:
+        """Every replica's values, end to end."""
+        return [variable.read_value() for copy in self._copies() for variable in copy]
+
+    def _size(self) -> int:
+        return int(tf.raw_ops.VariableShape(input=self._copies()[0][1].handle)[1])
+
+    def _copies(self) -> list[tuple[tf.Variable, ...]]:
+        copies = list(
+            zip(*map(self._strategy.experimental_local_results, self._variables), strict=True)
+        )
+        if len(copies) != self._strategy.num_replicas_in_sync:
+            raise NotImplementedError("image metrics merge the replicas of one machine only")
+        return copies
+
+    def _add(self, rows: tf.Tensor, variables: Sequence[tf.Variable] | None = None) -> None:
+        raise NotImplementedError
+
+
+class Moments(State):
+    """The mean and the scatter about it, which a large mean leaves exact (Chan et al., 1979)."""
+
+    def __init__(self) -> None:
+        super().__init__(arrays=2)
+
+    def merge(self, other: "Moments") -> None:
+        values = other.tensors()
+        for start in range(0, len(values), 3):
+            if values[start] > 0:
+                self._join(self._copies()[0], *values[start : start + 3])
+
+    @staticmethod
+    def statistics(
+        values: Sequence[np.ndarray], name: str, origin: Origin | None = None
+    ) -> Statistics:
+        """From the values of `tensors`."""
+        parts = [values[start : start + 3] for start in range(0, len(values), 3) if values[start]]
+        count = sum(float(part[0]) for part in parts)
+        if count < 2:
+            raise InputError(f"FID needs 2 {name} images or more, but has seen {count:.0f}")
+        mean = sum(part[0] / count * part[1] for part in parts)
+        scatter = sum(
+            own + size * (centre - mean).T @ (centre - mean) for size, centre, own in parts
+        )
+        if not np.isfinite(scatter).all():
+            raise InputError(f"the features of the {name} images are not finite")
+        return Statistics(np.ravel(mean), np.asarray(scatter) / (count - 1), int(count), origin)
+
+    def _add(self, rows: tf.Tensor, variables: Sequence[tf.Variable] | None = None) -> None:
+        count = tf.cast(tf.shape(rows)[0], tf.float64)
+        mean = tf.math.divide_no_nan(tf.reduce_sum(rows, axis=0, keepdims=True), count)
+        scatter = tf.matmul(rows - mean, rows - mean, transpose_a=True)
+        self._join(variables or self._copies()[0], count, mean, scatter)
+
+    @staticmethod
+    def _join(
+        variables: Sequence[tf.Variable], count: tf.Tensor, mean: tf.Tensor, scatter: tf.Tensor
+    ) -> None:
+        old_count, old_mean, old_scatter = (variable.read_value() for variable in variables)
+
+        def joined() -> tuple[tf.Tensor, tf.Tensor]:
+            shift, share = mean - old_mean, count / (old_count + count)
+            between = tf.matmul(shift, shift * (old_count * share), transpose_a=True)
+            return old_mean + share * shift, tf.add_n([old_scatter, scatter, between])
+
+        values = (old_count + count, *tf.cond(old_count > 0, joined, lambda: (mean, scatter)))
+        for variable, value in zip(variables, values, strict=True):
+            variable.assign(value)
+
+
+class Rows(State):
+    """Every row, in a table that doubles when it is full."""
+
+    def __init__(self) -> None:
+        super().__init__(arrays=1)
+
+    def merge(self, other: "Rows") -> None:
+        rows = self.rows([value.numpy() for value in other.tensors()])
+        if len(rows):
+            self.add(tf.constant(rows))
+
+    @staticmethod
+    def rows(values: Sequence[np.ndarray]) -> np.ndarray:
+        """From the values of `tensors`."""
+        pairs = zip(values[::2], values[1::2], strict=True)
+        parts = [table[: int(count)] for count, table in pairs if count]
+        return np.concatenate(parts) if parts else np.zeros((0, 0))
+
+    def _add(self, rows: tf.Tensor, variables: Sequence[tf.Variable] | None = None) -> None:
+        count, table = variables or self._copies()[0]
+        start = tf.cast(count.read_value(), tf.int32)
+        end, shape = start + tf.shape(rows)[0], tf.raw_ops.VariableShape(input=table.handle)
+
+        def grow() -> tf.Tensor:
+            table.assign(tf.pad(table.read_value(), [[0, end], [0, tf.shape(rows)[1] - shape[1]]]))
+            return end
+
+        end = tf.cond(end > shape[0], grow, lambda: end)
+        tf.raw_ops.ResourceScatterUpdate(
+            resource=table.handle, indices=tf.range(start, end), updates=rows
+        )
+        count.assign(tf.cast(end, tf.float64))

@@ -1,0 +1,5 @@
+"""Figures, and the HTML report."""
+
+from tfseqgen.plots.report import write_report
+
+__all__ = ["write_report"]
