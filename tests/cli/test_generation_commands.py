@@ -61,12 +61,15 @@ def test_ctrl_c_keeps_what_was_learned(folder):
         ("generate en", "en: not a .keras model"),
         ("generate in.keras --beam 2 --temperature 1", "--beam cannot go with"),
         ("tune in.keras --source en --reward bleu --out out.keras", "needs --target"),
+        ("tune in.keras --source en --reward cut.py:f --out out.keras", "cut.py, line 1"),
+        ("tune in.keras --source en --reward two.py:f --out out.keras", "one argument"),
         ("tune in.keras --source en --reward nice --out out.keras", "not one of bleu"),
         ("tune in.keras --source en --reward length --out ./in.keras", "is the model to tune"),
     ],
 )
 def test_a_mistake_is_one_line_and_status_two(run, folder, line, message):
     files = {"short": b"a\n", "empty": b"", "blank": b"\n" * 5, "latin": b"a\n\xe9\n"}
+    files.update({"cut.py": b"def f(:", "two.py": b"def f(a, b): pass"})
     for name, data in files.items():
         (folder / name).write_bytes(data)
     status, out, err = run(line)

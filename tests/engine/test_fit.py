@@ -53,7 +53,8 @@ def test_a_shuffled_dataset_of_pairs_stays_paired():
 
 def test_minutes_end_the_run_and_leave_the_peak_rate(model):
     peak = float(model.optimizer.learning_rate)
-    assert len(model.fit(SOURCES, TARGETS, minutes=0.02, verbose=0).epoch) >= 1
+    with pytest.warns(tsg.InputWarning, match="time ran out after"):
+        assert len(model.fit(SOURCES, TARGETS, minutes=1e-5, verbose=0).epoch) <= 2
     assert float(model.optimizer.learning_rate) == peak
 
 
@@ -69,8 +70,8 @@ def test_the_rate_is_planned_over_the_time(monkeypatch):
         rates.append(float(stand_in.optimizer.learning_rate))
         now[0] += 1
         plan.on_train_batch_end(0)
-    assert len(rates) == 600
-    assert [rates[step] for step in (0, 100, 390, 599)] == pytest.approx(
+    assert len(rates) == 601
+    assert [rates[step] for step in (0, 100, 391, 600)] == pytest.approx(
         [0.025, 1, 0.5, 0], abs=0.003
     )
 

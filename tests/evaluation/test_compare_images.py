@@ -4,6 +4,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image
 
 from tfseqgen import InputError, InputWarning, metrics
 from tfseqgen.evaluation import compare_images, image_statistics
@@ -121,3 +122,18 @@ def test_two_images_give_finite_scores_and_a_warning():
         result = compare_images(REAL[:2], DARK[:2], extractor=colours)
     json.dumps(result.to_dict(), allow_nan=False)
     assert result.metrics == ["fid", "kid"]
+
+
+def test_uint8_real_images_go_with_floats_of_any_range_and_pillow_images_by_colour():
+    palette = [
+        Image.fromarray(image).quantize() for image in REAL
+    ]  # Few enough pixels to be exact.
+    for generated, value_range in (
+        (REAL / 127.5 - 1, (-1, 1)),
+        (REAL / 255, (0, 1)),
+        (palette, None),
+    ):
+        result = compare_images(
+            REAL, generated, extractor=colours, value_range=value_range, metrics=["fid"]
+        )
+        assert result["fid"].value < 1e-6

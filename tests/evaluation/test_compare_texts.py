@@ -87,6 +87,8 @@ def test_a_classifier_a_language_model_and_an_encoder(tmp_path):
     assert result["classifier_score"].low > result.systems["pos"]["classifier_score"].high
     assert result["frechet"].value > 1e-3 > result.systems["pos"]["frechet"].value
     assert result["perplexity"].value == pytest.approx(np.exp(-model.log_prob(mixed).sum() / 1200))
+    assert result["empty"].high > 0
+    assert any("100.0% of held-out" in note for note in result.notes)
     assert any("does not know 89%" in note for note in result.notes)
 
     def lengths(texts):
@@ -110,3 +112,9 @@ def test_a_classifier_a_language_model_and_an_encoder(tmp_path):
 def test_bad_input(arguments, message):
     with pytest.raises(tsg.InputError, match=message):
         compare_texts(GOOD, **arguments)
+
+
+def test_a_script_without_spaces_gets_a_hint():
+    texts = ["我喜欢猫和狗"] * 4
+    assert any("tokenize" in note for note in compare_texts(texts, references=texts).notes)
+    assert compare_texts(texts, references=texts, tokenize="zh")["words"].value == 6

@@ -87,6 +87,15 @@ def test_a_saved_trainer_goes_on_exactly(tmp_path):
     np.testing.assert_array_equal(flat_weights(loaded), flat_weights(trainer))
 
 
+def test_a_rewards_code_is_never_saved(tmp_path):
+    tsg.Trainer(tiny_model(), [Reinforce(lambda samples: [1])]).save(tmp_path / "trainer.keras")
+    without = keras.saving.load_model(tmp_path / "trainer.keras").objectives[0]._reward.function
+    with pytest.raises(tsg.InputError, match="custom_objects"):
+        without(None)
+    given = keras.saving.load_model(tmp_path / "trainer.keras", custom_objects={"<lambda>": len})
+    assert given.objectives[0]._reward.function is len
+
+
 def test_logs_of_the_same_name_are_numbered():
     trainer = tsg.Trainer(tiny_model(), [MaximumLikelihood(), MaximumLikelihood()])
     assert [metric.name for metric in trainer.metrics] == ["nll", "nll_2"]

@@ -1,13 +1,14 @@
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 
 from tfseqgen import metrics as image_metrics
-from tfseqgen.errors import require_choice, require_count
+from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
 from tfseqgen.images import load_extractor
 from tfseqgen.images.pixels import ValueRange, check_value_range
-from tfseqgen.images.sources import ImageSet
+from tfseqgen.images.sources import ImageSet, real_image_set
 from tfseqgen.metrics.image_metric import GENERATED, REAL
 from tfseqgen.storage import PathLike
 
@@ -29,7 +30,8 @@ class ImageScores(keras.callbacks.Callback):
             With the same noise each time, the scores change only with the generator.
         metrics: any of "fid", "kid" and "is".
         value_range: of the generated pixels, and of the real ones if there is no `real_range`.
-        every: epochs between scores.
+        every: scores the first epoch, and then each one of this many. The others log the latest
+            score, since Keras's loggers need the same keys in every epoch.
         extractor, weights: see `images.load_extractor`.
     """
 
@@ -49,9 +51,8 @@ class ImageScores(keras.callbacks.Callback):
         kinds = [_KINDS[require_choice("a metric", name, _KINDS)] for name in metrics]
         self.generate, self.every = generate, require_count("every", every)
         self.value_range = check_value_range(value_range)
-        self._real: ImageSet | None = ImageSet(
-            real, "the real images", check_value_range(real_range) or self.value_range
-        )
+        self._real: ImageSet | None = real_image_set(real, real_range, self.value_range)
+        self._latest: dict[str, float] = {}
         self._extractor = load_extractor(extractor, weights=weights)
         self._metrics = [kind(extractor=self._extractor) for kind in kinds]
 
@@ -61,11 +62,18 @@ class ImageScores(keras.callbacks.Callback):
             self._real = None
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if (epoch + 1) % self.every == 0:
-            self._feed(
-                GENERATED, ImageSet(self.generate(), "the generated images", self.value_range)
-            )
-            logs.update({metric.name: float(metric.result()) for metric in self._metrics})
+        if not self._latest or (epoch + 1) % self.every == 0:
+            generated = self.generate()
+            try:
+                self._feed(GENERATED, ImageSet(generated, "the generated images", self.value_range))
+                self._latest = {metric.name: float(metric.result()) for metric in self._metrics}
+            except InputError as error:
+                if not self._latest:  # At first it is a wrong setting; later, a bad epoch.
+                    raise
+                warnings.warn(
+                    f"epoch {epoch + 1} was not scored: {error}", InputWarning, stacklevel=1
+                )
+        logs.update(self._latest)
 
     def _feed(self, side: int, images: ImageSet) -> None:
         for metric in self._metrics:

@@ -42,4 +42,4 @@ class StopOnInterrupt(keras.callbacks.Callback):
     def _handle(self, *_: Any) -> None:
         self.interrupted = True
         self.__exit__()
-        print("\nStopping after this step. Press Ctrl-C again to lose the run.", file=sys.stderr)
+        print("\nStopping after this step. A second interrupt loses the run.", file=sys.stderr)

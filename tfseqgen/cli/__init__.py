@@ -1,5 +1,6 @@
 """The `tfseqgen` command: one thin module for each subcommand."""
 
+import io
 import os
 import sys
 import warnings
@@ -27,6 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.set_defaults(run=module.run)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # UTF-8 like the input, in any locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", InputWarning)

@@ -27,8 +27,8 @@ def run(arguments: argparse.Namespace) -> None:
             if arguments.json:
                 n_best = {"n_best": [each._asdict() for each in found]} if arguments.n_best else {}
                 line = json.dumps({**found[0]._asdict(), **n_best}, ensure_ascii=False)
-            sys.stdout.buffer.write(line.encode() + b"\n")  # UTF-8 like the input, in any locale.
-        sys.stdout.buffer.flush()
+            print(line)
+        sys.stdout.flush()
 
 
 def _requests(path: str | None) -> Iterable[list[str]]:

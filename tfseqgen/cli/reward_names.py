@@ -1,5 +1,6 @@
 """The rewards that `--reward` can name."""
 
+import inspect
 import math
 import runpy
 import sys
@@ -30,6 +31,8 @@ def _named(name: str, model: models.Generator) -> rewards.Reward:
     path, _, function = name.rpartition(":")
     if path.endswith(".py"):
         return _from_file(Path(path), function)
+    if name.endswith(".py"):
+        raise InputError(f"--reward {name}: name the function too, as {name}:FUNCTION")
     match name.lower().split(":"):
         case ["bleu"]:
             is_raw = getattr(model.target_tokenizer, "split_punctuation", True)
@@ -51,7 +54,14 @@ def _from_file(path: Path, function: str) -> rewards.Reward:
     if not path.is_file():
         raise InputError(f"{path}: cannot read: No such file")
     sys.path.insert(0, str(path.resolve().parent))  # As for a script: it may import its neighbours.
-    reward = runpy.run_path(str(path)).get(function)
+    try:
+        reward = runpy.run_path(str(path)).get(function)
+    except SyntaxError as error:
+        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
     if not callable(reward):
         raise InputError(f"{path}: defines no function named {function}")
+    try:
+        inspect.signature(reward).bind(None)
+    except TypeError as error:
+        raise InputError(f"{path}: {function} must take one argument, the samples") from error
     return reward

@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--architecture", choices=ARCHITECTURES, help="default: transformer")
     add("--width", type=kinds.count, metavar="N", help="of every layer")
     add("--depth", type=kinds.count, metavar="N", help="layers in the encoder and in the decoder")
+    add("--heads", type=kinds.count, metavar="N", help="of attention")
     add("--dropout", type=kinds.non_negative, metavar="RATE")
 
 
@@ -35,7 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
     files = Run(arguments)
     keras.utils.set_random_seed(arguments.seed)
     names = ("tokens", "max_size", "lowercase", "max_length", "architecture", "width", "dropout")
-    settings = kinds.given(arguments, *names)
+    settings = kinds.given(arguments, *names, "heads")
     for name in ("encoder_depth", "decoder_depth") if arguments.source else ("depth",):
         settings[name] = arguments.depth
     model = models.for_corpus(*files.training, **settings)

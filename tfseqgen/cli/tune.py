@@ -53,6 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
     judged = files.validation_data or files.training
 
     with files.session(model) as stop:
+        kinds.note("Scoring the model as it is.")
         before = _scores(model, reward, judged, arguments.seed)
         best = [callbacks.KeepBest("val_reward", mode="max")] if files.validation_data else []
         trainer.fit(
@@ -62,6 +63,7 @@ def run(arguments: argparse.Namespace) -> None:
             batch_tokens=arguments.batch_tokens,
             **(kinds.given(arguments, "minutes", "epochs") or defaults),
         )
+        kinds.note("Saving, and scoring the tuned model.")
         saved = files.save(model)
         after = _scores(model, reward, judged, arguments.seed)
         if after["sampled_reward"] <= before["sampled_reward"]:

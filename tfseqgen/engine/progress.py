@@ -53,8 +53,8 @@ class ProgressBar(keras.callbacks.Callback):
 
     def _report(self, logs: dict[str, float]) -> None:
         self._reported = self.schedule.progress
-        line = f"{self._reported:4.0%} epoch {self._epoch}: {_describe(logs)}"
-        tqdm.tqdm.write(line, file=sys.stderr)
+        line = f"{self._reported:4.0%} of the run, step {self.schedule.step}, epoch {self._epoch}"
+        tqdm.tqdm.write(f"{line}: {_describe(logs)}", file=sys.stderr)
 
 
 def _describe(logs: dict[str, float]) -> str:

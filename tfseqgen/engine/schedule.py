@@ -18,26 +18,26 @@ class Schedule(keras.callbacks.Callback):
 
     def __init__(self, *, steps: int | None, minutes: float | None, scales_rate: bool) -> None:
         super().__init__()
-        self.steps, self.scales_rate = steps, scales_rate
+        self.total_steps, self.scales_rate = steps, scales_rate
         self.seconds = None if minutes is None else 60 * minutes
-        self._step = 0
-        self._start = self._first_step_end = time.monotonic()
+        self.step = 0
+        self.ran_out_of_time = False
+        self._start = 0.0
         self._peak_rate: float | None = None
 
     @property
     def progress(self) -> float:
-        by_steps = self._step / self.steps if self.steps else 0.0
-        if self.seconds is None or not self._step:
+        by_steps = self.step / self.total_steps if self.total_steps else 0.0
+        if self.seconds is None or not self.step:
             return by_steps
-        # The first step also builds the graph, which says nothing about the pace of the rest.
-        left = self._start + self.seconds - self._first_step_end
-        by_time = (time.monotonic() - self._first_step_end) / left if left > 0 else 1.0
-        return min(1.0, max(by_steps, by_time))
+        return min(1.0, max(by_steps, (time.monotonic() - self._start) / self.seconds))
 
     def factor(self) -> float:
         progress = self.progress
-        warm_up = WARM_UP_STEPS if self.steps is None else min(WARM_UP_STEPS, self.steps / 5)
-        return min((self._step + 1) / warm_up, 1.0, (1 - progress) / DECAY_SHARE)
+        warm_up = (
+            WARM_UP_STEPS if self.total_steps is None else min(WARM_UP_STEPS, self.total_steps / 5)
+        )
+        return min((self.step + 1) / warm_up, 1.0, (1 - progress) / DECAY_SHARE)
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         if self.scales_rate:
@@ -46,11 +46,11 @@ class Schedule(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self.restore_rate()
-        if not self._step:
-            self._first_step_end = time.monotonic()
-        self._step += self.model.steps_per_execution
+        if not self.step:
+            self._start = time.monotonic()  # The first step builds the graph, which is no training.
+        self.step += self.model.steps_per_execution
         if self.seconds is not None and time.monotonic() >= self._start + self.seconds:
-            self.model.stop_training = True
+            self.model.stop_training = self.ran_out_of_time = True
 
     def restore_rate(self) -> None:
         if self._peak_rate is not None:

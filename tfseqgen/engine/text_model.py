@@ -15,7 +15,7 @@ from tfseqgen import storage
 from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.inputs import Corpus, as_corpus, as_validation_corpus, split_corpus
 from tfseqgen.engine.progress import ProgressBar
-from tfseqgen.engine.schedule import Schedule
+from tfseqgen.engine.schedule import WARM_UP_STEPS, Schedule
 from tfseqgen.errors import InputError, InputWarning, require_count, require_positive
 from tfseqgen.text.batching import Batch, Batches, Column
 
@@ -92,7 +92,7 @@ class TextModel(keras.Model):
 
         Args:
             epochs: passes over the data; one if there is no limit in minutes either.
-            minutes: a limit on the time. With both limits, the nearer one ends the run.
+            minutes: a limit on the time from the first step. Of two limits, the nearer holds.
             batch_tokens: the size of a batch, in tokens on its longer side.
             batch_size: the size of a batch in texts, instead.
             verbose: "auto" shows one bar for the whole run on standard error; 1 and 2 are
@@ -120,7 +120,7 @@ class TextModel(keras.Model):
         if held_out is not None:
             held_out = self._batches(held_out, batch_tokens, batch_size).dataset()
         if epochs is not None:
-            schedule.steps = (epochs - initial_epoch) * (steps_per_epoch or len(batches))
+            schedule.total_steps = (epochs - initial_epoch) * (steps_per_epoch or len(batches))
 
         bar = ProgressBar(schedule)
         self._build_optimizer()
@@ -142,7 +142,7 @@ class TextModel(keras.Model):
         finally:
             bar.close()
             schedule.restore_rate()
-            self._after_fit(int(self.skipped_steps.numpy()) - skipped_before)
+            _warn_of_lost_steps(schedule, int(self.skipped_steps.numpy()) - skipped_before)
 
     def evaluate(
         self,
@@ -210,11 +210,6 @@ class TextModel(keras.Model):
         self.skipped_steps.assign_add(tf.cast(~taken, tf.int64))
         return self.get_metrics_result()
 
-    def _after_fit(self, skipped: int) -> None:
-        if skipped:
-            message = f"{skipped} steps were skipped because their loss or gradient was not finite"
-            warnings.warn(message, InputWarning, stacklevel=3)
-
     def _build_optimizer(self) -> None:
         # Its variables cannot be made later, inside the guard's `tf.cond`.
         if not self.optimizer.built:
@@ -251,6 +246,15 @@ def check_model_path(path: storage.PathLike, *, overwrite: bool = True) -> None:
     if not overwrite and tf.io.gfile.exists(path):
         raise InputError(f"{path}: the file exists already")
     storage.check_writable(path)
+
+
+def _warn_of_lost_steps(schedule: Schedule, skipped: int) -> None:
+    if skipped:
+        message = f"{skipped} steps were skipped because their loss or gradient was not finite"
+        warnings.warn(message, InputWarning, stacklevel=3)
+    if schedule.ran_out_of_time and schedule.step < WARM_UP_STEPS:
+        message = f"the time ran out after {schedule.step} steps, too few to learn much"
+        warnings.warn(message, InputWarning, stacklevel=3)
 
 
 def _deserialize(value: Any) -> Any:

@@ -40,13 +40,8 @@ def sample_scores(real: np.ndarray, generated: np.ndarray, metrics: list[str]) -
     if {"precision", "recall"} & set(metrics) and min(len(real), len(generated)) > NEIGHBOURS:
         precision, recall = precision_recall(real, generated, k=NEIGHBOURS)
         shares = {
-            "precision": _share(precision, len(generated)),
-            "recall": _share(recall, len(real)),
+            "precision": Score.of_share(precision, len(generated)),
+            "recall": Score.of_share(recall, len(real)),
         }
         scores.update({name: score for name, score in shares.items() if name in metrics})
     return scores
-
-
-def _share(share: float, count: int) -> Score:
-    low, high = scipy.stats.binomtest(round(share * count), count).proportion_ci(method="wilson")
-    return Score(share, float(low), float(high))

@@ -14,7 +14,7 @@ from tfseqgen.evaluation.image_survey import Survey, survey
 from tfseqgen.evaluation.result import Example, Result, Score
 from tfseqgen.images import Extractor, load_extractor
 from tfseqgen.images.pixels import ValueRange, check_value_range
-from tfseqgen.images.sources import ImageSet
+from tfseqgen.images.sources import ImageSet, real_image_set
 from tfseqgen.metrics.arrays import check_same_size, squared_distances
 from tfseqgen.metrics.frechet import Gaussian, between, bias_caution
 from tfseqgen.metrics.statistics import Statistics, check_statistics_path, holds_statistics
@@ -60,8 +60,8 @@ def compare_images(
         check_statistics_path(save_statistics)
     value_range = check_value_range(value_range)
     sides = (
-        _open(real, "the real images", check_value_range(real_range) or value_range),
-        _open(generated, "the generated images", value_range),
+        _statistics(real) or real_image_set(real, real_range, value_range),
+        _statistics(generated) or ImageSet(generated, "the generated images", value_range),
     )
     wanted = _choose_metrics(metrics, *sides)
     network = load_extractor(extractor, weights=weights)
@@ -117,10 +117,10 @@ def image_statistics(
     return dataclasses.replace(statistics, origin=network.probed_origin())
 
 
-def _open(source: Any, name: str, value_range: ValueRange | None) -> Side:
+def _statistics(source: Any) -> Statistics | None:
     if isinstance(source, str | Path) and holds_statistics(source):
         return Statistics.load(source)
-    return source if isinstance(source, Statistics) else ImageSet(source, name, value_range)
+    return source if isinstance(source, Statistics) else None
 
 
 def _choose_metrics(
@@ -131,9 +131,7 @@ def _choose_metrics(
             if isinstance(side, Statistics):
                 return f"{name} needs the images themselves: statistics serve only fid"
             if side.count is not None and side.count < (fewest := _FEWEST_IMAGES.get(name, 2)):
-                return (
-                    f"{getattr(side, 'name', '')}: has {side.count} images; {name} needs {fewest}"
-                )
+                return f"{getattr(side, 'name', '')}: has {side.count} images; {name.upper()} needs {fewest}"
         return None
 
     if metrics is None:

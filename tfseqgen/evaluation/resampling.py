@@ -9,7 +9,7 @@ import scipy.stats
 
 from tfseqgen.evaluation.result import Score
 
-_HALVES, _FEWEST_LINES = 40, 4
+_HALVES, FEWEST_LINES = 40, 4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,11 +20,14 @@ class Estimate:
     deviations: np.ndarray
     is_bootstrap: bool
     bounds: tuple[float, float] = (0, math.inf)
+    share_of: int | None = None  # A share's interval is Wilson's, which has width at 0 and 1 too.
 
     def score(self, baseline: "Estimate | None" = None) -> Score:
         if not self.deviations.size:
             return Score(self.value)
-        if self.is_bootstrap:
+        if self.share_of is not None:
+            score = Score.of_share(self.value, self.share_of)
+        elif self.is_bootstrap:
             score = Score(
                 self.value, *(self.value + np.percentile(self.deviations, [2.5, 97.5])).tolist()
             )
@@ -57,7 +60,7 @@ class Resampler:
         generator = np.random.default_rng(self.seed)
         values = [
             score(np.bincount(generator.integers(count, size=count), minlength=count) @ statistics)
-            for _ in range(self.resamples if count >= _FEWEST_LINES else 0)
+            for _ in range(self.resamples if count >= FEWEST_LINES else 0)
         ]
         return Estimate(value, np.array(values) - value, is_bootstrap=True)
 
@@ -65,6 +68,9 @@ class Resampler:
         return self.summed(
             np.column_stack([values, np.ones(len(values))]), lambda sums: sums[0] / sums[1]
         )
+
+    def share(self, marks: np.ndarray | list[bool]) -> Estimate:
+        return dataclasses.replace(self.mean(marks), share_of=len(marks))
 
     def whole(
         self, count: int, score: Callable[[np.ndarray], float], bounds: tuple[float, float] = (0, 1)
@@ -77,7 +83,7 @@ class Resampler:
         generator = np.random.default_rng(self.seed)
         halves = [
             score(generator.permutation(count) < count // 2)
-            for _ in range(_HALVES if count >= _FEWEST_LINES else 0)
+            for _ in range(_HALVES if count >= FEWEST_LINES else 0)
         ]
         deviations = np.array(halves) - (np.mean(halves) if halves else 0)
         return Estimate(float(score(np.ones(count, bool))), deviations, False, bounds)

@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy.stats
 import tabulate
 
 Z_95 = 1.959964
@@ -28,6 +29,11 @@ class Score:
     ) -> "Score":
         low, high = np.clip([value - margin, value + margin], *bounds).tolist()
         return cls(float(value), min(low, float(value)), max(high, float(value)))
+
+    @classmethod
+    def of_share(cls, share: float, count: int) -> "Score":
+        interval = scipy.stats.binomtest(round(share * count), count).proportion_ci(method="wilson")
+        return cls(share, float(interval.low), float(interval.high))
 
     def __float__(self) -> float:
         return self.value

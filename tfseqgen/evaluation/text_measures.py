@@ -86,7 +86,7 @@ class Judge:
         if self.classifier is not None:
             chances = self.classifier.predict(outputs)
             if self.labels is not None:
-                measures["accuracy"] = self.resampler.mean(chances.argmax(axis=1) == self.labels)
+                measures["accuracy"] = self.resampler.share(chances.argmax(axis=1) == self.labels)
             measures["classifier_score"] = self.resampler.whole(
                 count,
                 lambda rows: inception_score(chances[rows], splits=1).mean,
@@ -119,10 +119,10 @@ class Judge:
         measures["repeated"] = whole(
             count, lambda rows: 1 - len(np.unique(kinds[rows])) / rows.sum()
         )
-        measures["empty"] = mean([not text for text in outputs])
+        measures["empty"] = self.resampler.share([not text for text in outputs])
         if self.sources is not None:
             pairs = zip(outputs, self.sources, strict=True)
-            measures["copied"] = mean(
+            measures["copied"] = self.resampler.share(
                 [_letters(ours) == _letters(theirs) != "" for ours, theirs in pairs]
             )
         measures["words"] = mean(table.lengths)

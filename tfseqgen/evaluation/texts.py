@@ -2,16 +2,18 @@
 
 import collections
 import dataclasses
+import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import regex
 import sacrebleu
 import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_choice, require_count
-from tfseqgen.evaluation.resampling import Resampler
+from tfseqgen.evaluation.resampling import FEWEST_LINES, Resampler
 from tfseqgen.evaluation.result import Example, Result
 from tfseqgen.evaluation.text_measures import Judge, Measures
 from tfseqgen.models import LanguageModel, TextClassifier
@@ -20,6 +22,7 @@ from tfseqgen.text import UNKNOWN_ID
 from tfseqgen.text.texts import Texts, as_texts, check_same_count
 
 _EXAMPLES = 5
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}]{4}")
 _NOTABLE_UNKNOWNS = 0.05
 
 
@@ -158,12 +161,19 @@ def _check_counts(systems: dict[str, list[str]], judge: Judge) -> None:
 
 
 def _notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
-    if len(systems) > 1:
-        yield f"Each p-value tests the difference from {next(iter(systems))}."
+    first, outputs = next(iter(systems.items()))
+    if len(outputs) < FEWEST_LINES:
+        yield f"Intervals and tests need {FEWEST_LINES} lines or more."
+    elif len(systems) > 1:
+        yield f"Each p-value tests the difference from {first}."
+    if judge.tokenize is None and sum(map(bool, map(_UNSPACED.search, outputs))) > len(outputs) / 2:
+        yield "This script has no spaces between words: set tokenize to zh or char."
+    if judge.classifier is not None and judge.classifier.held_out_accuracy is not None:
+        yield f"The classifier gets {judge.classifier.held_out_accuracy:.1%} of held-out texts right."
     if len(sizes := {len(texts) for texts in systems.values()}) > 1:
         yield f"The systems have {min(sizes)} to {max(sizes)} lines, and diversity falls with more."
     if blank := sum(not text for texts in judge.references for text in texts):
-        yield f"{blank} references are blank."
+        yield f"Blank references: {blank}. ROUGE counts each as 0."
     if judge.language_model is None:
         return
     for name, texts in systems.items():
@@ -177,7 +187,7 @@ def _controls(outputs: list[str], judge: Judge, notes: list[str]) -> Iterator[tu
         yield "copy the source", judge.measure(judge.sources)
     commonest = collections.Counter(outputs).most_common(1)[0][0]
     yield "the most frequent output", judge.measure([commonest] * len(outputs))
-    notes.append(f"The most frequent output is {commonest!r:.100}.")
+    notes.append(f"The most frequent output is {textwrap.shorten(commonest, 100)!r}.")
     if judge.references:
         first, *others = judge.references
         name = "one reference against the others" if others else "the reference"
@@ -196,7 +206,7 @@ def _controls(outputs: list[str], judge: Judge, notes: list[str]) -> Iterator[tu
 
 
 def _examples(name: str, outputs: list[str], judge: Judge) -> Iterator[tuple[str, list[Example]]]:
-    if (ranking := judge.rank(outputs)) is None:
+    if len(outputs) < 2 or (ranking := judge.rank(outputs)) is None:
         return
     measure, values = ranking
     columns = {
@@ -204,7 +214,7 @@ def _examples(name: str, outputs: list[str], judge: Judge) -> Iterator[tuple[str
         "output": outputs,
         "reference": next(iter(judge.references), None),
     }
-    order, count = np.argsort(-values, kind="stable"), min(_EXAMPLES, -(-len(outputs) // 2))
+    order, count = np.argsort(-values, kind="stable"), min(_EXAMPLES, len(outputs) // 2)
     for title, rows in (("Best", order[:count]), ("Worst", order[::-1][:count])):
         yield (
             f"{title} of {name}, by {measure}",

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.engine.graphs import compiled
 from tfseqgen.errors import InputError
 from tfseqgen.images.pixels import ValueRange, check_value_range
 
@@ -84,9 +85,7 @@ class Extractor:
         self._last_shape: list[int] | None = None
         self._run = self._run_python
         if is_keras:
-            self._run = tf.function(
-                lambda images: self._as_pair(network(images, training=False)), reduce_retracing=True
-            )
+            self._run = compiled(lambda images: self._as_pair(network(images, training=False)))
 
     def __call__(self, pixels: tf.Tensor) -> Extraction:
         """From pixels between 0 and 255, [batch, height, width, 1 or 3]."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.engine.graphs import compiled
 from tfseqgen.images.extractor import Extractor, Origin
 from tfseqgen.images.inception_layout import LAST_POOL, LAYOUT, Conv, Fork, Pooled, Step
 
@@ -43,8 +44,7 @@ class Inception(Extractor):
         with tf.init_scope():
             self._convs = {name: _folded(conv) for name, conv in weights.convs.items()}
             self._classifier = tf.constant(weights.classifier), tf.constant(weights.classifier_bias)
-        signature = [tf.TensorSpec([None, SIZE, SIZE, 3], tf.float32)]
-        self._run = tf.function(self._in_pieces, input_signature=signature, autograph=False)
+        self._run = compiled(self._in_pieces, tf.TensorSpec([None, SIZE, SIZE, 3], tf.float32))
 
     def origin(self) -> Origin:
         method = "TensorFlow 1 bilinear" if self.as_in_2015 else "bilinear, antialiased"

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from PIL import Image
 
 from tfseqgen.errors import InputError
+from tfseqgen.images.reading import rgb_pixels
 
 ValueRange = tuple[float, float]
 _OVERSHOOT = 0.01  # Of the range: interpolation and rounding leave this much, and it is clipped.
@@ -32,7 +34,8 @@ def standard_pixels(images: Any, value_range: ValueRange | None) -> tf.Tensor:
     images = _channels_last(images)
     if value_range is None and images.dtype != tf.uint8:
         raise InputError(
-            f"{images.dtype.name} pixels need their value range stated, such as 0 to 1 or -1 to 1"
+            f"{images.dtype.name} pixels need their value range stated (value_range=, or "
+            "--value-range LOW HIGH), such as 0 to 1, -1 to 1 or 0 to 255"
         )
     low, high = value_range or (0.0, 255.0)
     is_whole = images.dtype.is_integer
@@ -53,6 +56,8 @@ def standard_pixels(images: Any, value_range: ValueRange | None) -> tf.Tensor:
 
 
 def _as_tensor(images: Any) -> tf.Tensor:
+    if isinstance(images, list | tuple):
+        images = [rgb_pixels(x, "an image") if isinstance(x, Image.Image) else x for x in images]
     try:
         array = np.asarray(images)
     except ValueError as error:
@@ -89,7 +94,7 @@ def _check_range(
     outside = least < low - slack or most > high + slack
     # Inside the stated range, yet filling a smaller usual one. One bright image proves nothing.
     unit_as_bytes = high - low > 100 and not whole and 0.25 < most <= 1.01
-    unit_as_signed = low == -high and 0 <= least < 0.2 * high < 0.5 * high < most and count >= 4
+    unit_as_signed = low == -high and 0 <= least < 0.05 * high < 0.9 * high < most and count >= 4
     if outside or unit_as_bytes or unit_as_signed:
         raise InputError(
             f"the pixels run from {least:.4g} to {most:.4g}, "

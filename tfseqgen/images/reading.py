@@ -24,15 +24,19 @@ _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
 def read_image(path: PathLike) -> np.ndarray:
     """Upright RGB pixels, uint8 [height, width, 3]. Transparency is dropped, not blended."""
     with _opened(path) as image:
-        image = ImageOps.exif_transpose(image)
-        if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip, not scale.
-            grey = np.asarray(image)
-            if grey.min() < 0 or grey.max() > 65535:
-                raise InputError(f"{path}: has 32-bit pixels of unknown range; use an array")
-            return np.repeat(np.round(grey / 257).astype(np.uint8)[..., None], 3, axis=2)
-        if image.mode == "P":
-            image = image.convert("RGBA")
-        return np.asarray(image.convert("RGB"))
+        return rgb_pixels(image, str(path))
+
+
+def rgb_pixels(image: Image.Image, name: str) -> np.ndarray:
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip, not scale.
+        grey = np.asarray(image)
+        if grey.min() < 0 or grey.max() > 65535:
+            raise InputError(f"{name}: has 32-bit pixels of unknown range; use an array")
+        return np.repeat(np.round(grey / 257).astype(np.uint8)[..., None], 3, axis=2)
+    if image.mode == "P":
+        image = image.convert("RGBA")
+    return np.asarray(image.convert("RGB"))
 
 
 def check_image(path: PathLike) -> None:

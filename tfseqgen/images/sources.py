@@ -10,10 +10,11 @@ from typing import IO, Any
 
 import numpy as np
 import tensorflow as tf
+from PIL import Image
 
 from tfseqgen.errors import InputError
 from tfseqgen.images import reading
-from tfseqgen.images.pixels import ValueRange, standard_pixels
+from tfseqgen.images.pixels import ValueRange, check_value_range, standard_pixels
 
 _IMAGES_A_BATCH = 64
 _VALUES_A_BATCH = 2**24
@@ -24,11 +25,20 @@ class ImageSet:
     """A folder, a `.npz` or `.npy` file, an array, a `tf.data.Dataset`, or any iterable of images
     or of batches. Making one checks what can be checked before the long work.
 
-    `value_range` is that of arrays. Image files have their own.
+    `value_range` is that of arrays; image files have their own. With `range_is_borrowed` it was
+    stated for another set, and does not hold for this one's uint8 pixels.
     """
 
-    def __init__(self, source: Any, name: str, value_range: ValueRange | None) -> None:
+    def __init__(
+        self,
+        source: Any,
+        name: str,
+        value_range: ValueRange | None,
+        *,
+        range_is_borrowed: bool = False,
+    ) -> None:
         self.name, self.value_range = name, value_range
+        self._range_is_borrowed = range_is_borrowed
         self.skipped: list[Path] = []
         self.count: int | None = None
         self._arrays: Callable[[], Iterable[Any]]
@@ -57,8 +67,12 @@ class ImageSet:
     def batches(self) -> Iterator[tf.Tensor]:
         """Batches in the form of `standard_pixels`."""
         for array in self._arrays():
+            value_range = self.value_range
+            is_bytes = self._range_is_borrowed and array.dtype in (np.uint8, tf.uint8)
+            if is_bytes and not (value_range == (0, 1) and np.max(array) <= 1):  # Binary images.
+                value_range = None
             try:
-                batch = standard_pixels(array, self.value_range)
+                batch = standard_pixels(array, value_range)
             except InputError as error:
                 raise InputError(f"{self.name}: {error}") from None
             yield batch
@@ -95,6 +109,8 @@ def _as_batch(item: Any) -> np.ndarray:
         key := next((k for k in ("image", "images") if k in item), None)
     ):
         item = item[key]
+    if isinstance(item, Image.Image):
+        return reading.rgb_pixels(item, "an image")[None]
     if isinstance(item, str | Path):
         raise InputError(f"{item}: give the folder, or the pixels from images.read_image")
     array = np.asarray(item[0] if isinstance(item, tuple) else item)
@@ -175,3 +191,11 @@ def read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
     if np.lib.format.read_magic(stream) == (1, 0):
         return np.lib.format.read_array_header_1_0(stream)
     return np.lib.format.read_array_header_2_0(stream)
+
+
+def real_image_set(
+    source: Any, real_range: ValueRange | None, value_range: ValueRange | None
+) -> ImageSet:
+    """Real images, which share the generated ones' range unless they have their own."""
+    stated = check_value_range(real_range) or value_range
+    return ImageSet(source, "the real images", stated, range_is_borrowed=real_range is None)

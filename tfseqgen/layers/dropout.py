@@ -15,7 +15,7 @@ class ByteDropout(keras.layers.Layer):
             raise InputError(f"dropout must be between 0 and 0.99, not {rate!r}")
         self.threshold = round(rate * 256)
         self.seeds = keras.random.SeedGenerator()
-        self.built = True
+        self.supports_masking = self.built = True
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         if not training or not self.threshold:

@@ -19,7 +19,7 @@ class RootMeanSquareNorm(keras.layers.Layer):
     def __init__(self, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.scale = self.add_weight(name="scale", shape=(width,), initializer="ones")
-        self.built = True
+        self.supports_masking = self.built = True
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return unit_rms(inputs) * tf.convert_to_tensor(self.scale)

@@ -58,6 +58,7 @@ class ImageMetric(keras.metrics.Metric):
             shape=(2,), initializer="zeros", dtype="float64", name="counts"
         )
 
+    @tf.autograph.experimental.do_not_convert
     def update_state(
         self, real_images: Any = None, generated_images: Any = None, sample_weight: Any = None
     ) -> None:
@@ -74,6 +75,7 @@ class ImageMetric(keras.metrics.Metric):
             if extraction is not None:
                 self.add_extraction(side, extraction)
 
+    @tf.autograph.experimental.do_not_convert
     def add_extraction(self, side: int, extraction: Extraction) -> None:
         """`update_state` after the extractor, so that one pass can feed several metrics."""
         rows = self._rows(extraction)
@@ -82,6 +84,7 @@ class ImageMetric(keras.metrics.Metric):
             tf.one_hot(side, 2, dtype=tf.float64) * tf.cast(tf.shape(rows)[0], tf.float64)
         )
 
+    @tf.autograph.experimental.do_not_convert
     def result(self) -> tf.Tensor:
         real, generated = (state.tensors() for state in self._states)
 

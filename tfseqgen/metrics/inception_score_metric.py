@@ -23,6 +23,7 @@ class InceptionScore(ImageMetric):
         self.splits = require_count("splits", splits)
         super().__init__(Rows, name=name, **kwargs)
 
+    @tf.autograph.experimental.do_not_convert
     def update_state(
         self, real_images: Any = None, generated_images: Any = None, sample_weight: Any = None
     ) -> None:

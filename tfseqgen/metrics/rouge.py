@@ -22,7 +22,7 @@ def rouge(output: str, reference: str, *, variant: str = "L") -> float:
     >>> rouge("The cat sat.", "the cat ran off", variant="1")
     0.5714285714285714
     """
-    require_choice("variant", variant, VARIANTS)
+    variant = require_choice("variant", str(variant).upper(), VARIANTS)
     ours, theirs = _words(output), _words(reference)
     if variant == "L":
         shared, total = _common_subsequence(ours, theirs), len(ours) + len(theirs)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.engine.graphs import compiled
 from tfseqgen.errors import InputError
 from tfseqgen.images.extractor import Origin
 from tfseqgen.metrics.statistics import Statistics, check_feature_count
@@ -30,9 +31,7 @@ class State:
                 )
                 for value in self._initial
             ]
-        self._compiled_add = tf.function(
-            self._add, input_signature=[tf.TensorSpec([None, None], tf.float64)], autograph=False
-        )
+        self._compiled_add = compiled(self._add, tf.TensorSpec([None, None], tf.float64))
 
     def add(self, rows: tf.Tensor) -> None:
         if tf.distribute.has_strategy() and not tf.distribute.in_cross_replica_context():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.engine.graphs import compiled
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.samplers import Sampler
 from tfseqgen.samplers.random import mix_keys
@@ -33,13 +34,13 @@ class Writer:
     def __init__(self, model: "Generator", sampler: Sampler, max_length: int) -> None:
         self.model, self.sampler, self.max_length = model, sampler, max_length
         signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64)]
-        self.graph = tf.function(self._in_batches, input_signature=signature, autograph=False)
+        self.graph = compiled(self._in_batches, *signature)
 
     def write(self, texts: list[str]) -> list[list[Generation]]:
         seed = getattr(self.sampler, "seed", None)
         tensor = tf.constant(texts, tf.string)
         keys = row_keys(tensor, random.getrandbits(62) if seed is None else seed)
-        found, lengths = [], [np.zeros(0)]
+        found, lengths = [], [np.zeros(0, np.int64)]
         for start in range(0, len(texts), _TEXTS_A_CALL):
             rows = slice(start, start + _TEXTS_A_CALL)
             outputs, log_probs, input_lengths = self.graph(tensor[rows], keys[rows])

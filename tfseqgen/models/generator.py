@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen import layers, optimizers, samplers
+from tfseqgen.engine.graphs import compiled
 from tfseqgen.engine.inputs import Corpus
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError, require_choice, require_count
@@ -73,11 +74,7 @@ class Generator(TextModel):
         self.perplexity = _Perplexity(name="perplexity")
         self.accuracy = keras.metrics.Mean(name="accuracy")
         self._writers = Writers(self)
-        self._score = tf.function(
-            lambda source_ids, target_ids: self.token_log_probs(source_ids, target_ids),
-            input_signature=[tf.TensorSpec([None, None], tf.int32)] * 2,
-            autograph=False,
-        )
+        self._score = compiled(self.token_log_probs, *[tf.TensorSpec([None, None], tf.int32)] * 2)
 
     # Text.
 

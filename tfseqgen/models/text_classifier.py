@@ -12,7 +12,7 @@ from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.losses.likelihood import take_rows
 from tfseqgen.models.generator import check_tokenizer
-from tfseqgen.text import PADDING_ID, Tokenizer, WordTokenizer
+from tfseqgen.text import PADDING_ID, Tokenizer, WordTokenizer, hold_out
 from tfseqgen.text.batching import Batch, Batches, Column
 from tfseqgen.text.texts import Texts, as_texts
 
@@ -65,16 +65,22 @@ class TextClassifier(TextModel):
         self.head = keras.layers.Dense(len(self.classes), name="head")
         self.head.build((None, width))
         self.accuracy = keras.metrics.Mean(name="accuracy")
+        self.held_out_accuracy: float | None = None
         self.built = True
 
     @classmethod
     def from_corpora(cls, corpora: Mapping[str, Texts], **settings: Any) -> Self:
-        """A trained classifier, from example texts of each class."""
+        """A trained classifier, from example texts of each class.
+
+        Given 200 texts or more, it holds some out, and `held_out_accuracy` is its score on them.
+        """
         examples = {label: as_texts(texts, str(label)) for label, texts in corpora.items()}
         pairs = [(text, label) for label in examples for text in examples[label] if text.strip()]
         if missing := set(examples) - {label for _, label in pairs}:
             raise InputError(f"the class {missing.pop()} has no texts")
-        texts, labels = [text for text, _ in pairs], [label for _, label in pairs]
+        (texts, labels), held_out = hold_out(
+            [text for text, _ in pairs], [str(x) for _, x in pairs]
+        )
         tokenizer = WordTokenizer.from_texts(
             texts, max_size=50_000, lowercase=True, split_punctuation=True
         )
@@ -82,6 +88,9 @@ class TextClassifier(TextModel):
         model.compile()
         steps = math.ceil(sum(len(text.split()) for text in texts) / cls.default_batch_tokens)
         model.fit(texts, labels, epochs=max(_FEWEST_EPOCHS, _FEWEST_STEPS // steps), verbose=0)
+        if held_out[0]:
+            right = model.predict(held_out[0]).argmax(axis=1) == model.class_indices(held_out[1])
+            model.held_out_accuracy = float(right.mean())
         return model
 
     def features(self, texts: Texts) -> np.ndarray:
@@ -148,7 +157,16 @@ class TextClassifier(TextModel):
             "classes": list(self.classes),
             "width": self.width,
             "buckets": self.buckets,
+            "held_out_accuracy": self.held_out_accuracy,
         }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        config = dict(config)
+        accuracy = config.pop("held_out_accuracy")
+        model = super().from_config(config)
+        model.held_out_accuracy = accuracy
+        return model
 
     def _embed(self, ids: tf.Tensor) -> tf.Tensor:
         ids = tf.cast(ids, tf.int64)

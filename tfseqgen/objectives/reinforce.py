@@ -10,6 +10,7 @@ from tfseqgen.models.generator import source_ids_of
 from tfseqgen.objectives.objective import Objective
 from tfseqgen.objectives.python_reward import PythonReward
 from tfseqgen.rewards import Reward
+from tfseqgen.rewards.saving import deserialize_reward, serialize_reward
 from tfseqgen.samplers.random import mix_keys
 from tfseqgen.text import END_ID
 from tfseqgen.text.batching import Batch
@@ -123,13 +124,13 @@ class Reinforce(Objective):
         )
         return {
             **super().get_config(),
-            "reward": keras.saving.serialize_keras_object(self._reward.function),
+            "reward": serialize_reward(self._reward.function),
             **{name: getattr(self, name) for name in names},
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**{**config, "reward": keras.saving.deserialize_keras_object(config["reward"])})
+        return cls(**{**config, "reward": deserialize_reward(config["reward"])})
 
     def _draw(
         self, model: Generator, source_ids: tf.Tensor, sampler: samplers.Sampler, keys: tf.Tensor

@@ -34,6 +34,7 @@ def interval_plot(result: Result, metric: str) -> bytes:
         axes.set_ylim(len(rows) - 0.5, -0.5)
         axes.set_title(metric, loc="left", fontweight="bold")
         axes.locator_params(axis="x", nbins=5)
+        axes.ticklabel_format(axis="x", useOffset=False)
         axes.grid(axis="x", color="#e4e4e4")
         axes.spines[["top", "right"]].set_visible(False)
         figure.savefig(stream := io.BytesIO(), format="svg", metadata={"Date": None})

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from html import escape
 from pathlib import Path
 
@@ -26,10 +27,10 @@ h2 { margin-top: 2.2rem } h3 { font-size: 1rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal }
 th, td { text-align: left; vertical-align: top; padding: .3rem .7rem;
          border-bottom: 1px solid #ddd }
-td[dir] { overflow-wrap: anywhere }
+td[dir], .scores tr:first-child th { overflow-wrap: anywhere }
 small { display: block; color: #5c5c5c; font-weight: normal; white-space: nowrap }
 .control { background: #f4f4f4 } .wide { overflow-x: auto }
-.plot { width: 32rem; max-width: 100% }
+.plot { width: 32rem; max-width: 100%; vertical-align: top }
 figure { display: inline-block; margin: 0 .6rem .6rem 0 }
 </style>
 """
@@ -82,12 +83,12 @@ def _score_table(result: Result) -> str:
         cells = (f"<td{style}>{_score(scores.get(metric))}</td>" for style, _, scores in columns)
         meaning = _MEANINGS.get(metric, "")
         rows.append(f"<th>{escape(metric)}<small>{meaning}</small></th>" + "".join(cells))
-    return _table(rows)
+    return f'<div class="scores">{_table(rows)}</div>'
 
 
 def _score(score: Score | None) -> str:
-    value, _, rest = str(score or "").partition(" ")
-    return f"{value}<small>{escape(rest)}</small>"
+    value, *details = re.split(r" (?=\[|p)", str(score or ""))
+    return value + "".join(f"<small>{escape(detail)}</small>" for detail in details)
 
 
 def _examples(examples: list[Example]) -> str:

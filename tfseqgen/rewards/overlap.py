@@ -53,7 +53,7 @@ class Rouge(_Overlap):
     """The F-measure of ROUGE-1, ROUGE-2 or ROUGE-L: `variant` is "1", "2" or "L"."""
 
     def __init__(self, *, variant: str = "L") -> None:
-        self.variant = require_choice("variant", variant, VARIANTS)
+        self.variant = require_choice("variant", str(variant).upper(), VARIANTS)
 
     def _score(self, output: str, reference: str) -> float:
         return rouge(output, reference, variant=self.variant)

@@ -65,6 +65,6 @@ def checked_scores(reward: Reward, samples: Samples) -> np.ndarray:
     for index in np.flatnonzero(~(np.abs(scores) <= np.finfo(np.float32).max))[:1]:
         raise InputError(
             f"the reward {name_of(reward)} returned {scores[index]} for the output "
-            f"{samples.outputs[index]!r:.80}: every reward must be finite, and not NaN"
+            f"{samples.outputs[index][:80]!r}: every reward must be finite, and not NaN"
         )
     return scores

@@ -7,6 +7,7 @@ import numpy as np
 
 from tfseqgen.errors import InputError
 from tfseqgen.rewards.reward import Reward, Samples, checked_scores
+from tfseqgen.rewards.saving import deserialize_reward, serialize_reward
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -32,13 +33,11 @@ class WeightedSum:
         return np.sum([weight * checked_scores(term, samples) for term, weight in self.terms], 0)
 
     def get_config(self) -> dict[str, Any]:
-        serialize = keras.saving.serialize_keras_object
-        return {"terms": [[serialize(reward), weight] for reward, weight in self.terms]}
+        return {"terms": [[serialize_reward(reward), weight] for reward, weight in self.terms]}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        deserialize = keras.saving.deserialize_keras_object
-        return cls([(deserialize(reward), weight) for reward, weight in config["terms"]])
+        return cls([(deserialize_reward(reward), weight) for reward, weight in config["terms"]])
 
 
 def _is_term(term: Any) -> bool:

@@ -29,7 +29,7 @@ def warn_of_cuts(name: str, lengths: np.ndarray, max_length: int) -> None:
     if cut.size:
         warnings.warn(
             f"{cut.size} of {len(lengths)} {name} were cut to {max_length} tokens; "
-            f"the first is line {cut[0] + 1}, with {lengths[cut[0]]}",
+            f"the first is line {cut[0] + 1}, with {lengths[cut[0]]} tokens",
             CutWarning,
             stacklevel=2,
         )
