@@ -6,11 +6,13 @@ import time
 import cifar
 import harness
 
+# Batches of 4 are their quickest on a CPU, and 64 is torch-fidelity's default.
+PEERS = (("torch-fidelity", 4), ("pytorch-fid", 4), ("torch-fidelity", 64))
+
 
 def main() -> None:
     parser = harness.parser(__doc__, peers=True)
-    parser.add_argument("--count", type=int, default=300, help="images in each folder")
-    parser.add_argument("--peer-batch-size", type=int, default=4, help="their quickest on a CPU")
+    parser.add_argument("--count", type=int, default=250, help="images in each folder")
     arguments = parser.parse_args()
     folders = cifar.folders(arguments.data, arguments.work, arguments.count)
     weights, images = arguments.work / "seeded-cifar.pth", 2 * arguments.count
@@ -32,13 +34,13 @@ def main() -> None:
     print(
         f"tfseqgen: {images / ours.seconds:.2f} images a second, {ours.peak_megabytes} MB, {scores}"
     )
-    for name in ("torch-fidelity", "pytorch-fid"):
+    for name, batch_size in PEERS:
         start = time.perf_counter()
         scores = harness.peer(
-            arguments.peers, "image_scores.py", name, weights, *folders, arguments.peer_batch_size
+            arguments.peers, "image_scores.py", name, weights, *folders, batch_size
         )
         seconds = time.perf_counter() - start
-        print(f"{name}: {images / seconds:.2f} images a second, {scores}")
+        print(f"{name}, batches of {batch_size}: {images / seconds:.2f} images a second, {scores}")
         print(f"  tfseqgen is {seconds / ours.seconds:.2f} times as fast")
 
 

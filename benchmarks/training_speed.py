@@ -24,8 +24,8 @@ class Clock(keras.callbacks.Callback):
 
 def main() -> None:
     parser = harness.parser(__doc__, peers=True)
-    parser.add_argument("--pairs", type=int, default=5000, help="timed in each round")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--pairs", type=int, default=4000, help="timed in each round")
+    parser.add_argument("--rounds", type=int, default=7)
     arguments = parser.parse_args()
     folder = arguments.data / "multi30k"
     sources, targets = tsg.text.read_parallel(folder / "train.en", folder / "train.fr")

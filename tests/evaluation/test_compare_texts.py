@@ -69,7 +69,8 @@ def test_intervals_and_p_values_agree_with_the_t_test(kind):
 
 
 def test_a_classifier_a_language_model_and_an_encoder(tmp_path):
-    corpora = {"pos": [f"good {text}" for text in FIRST], "neg": [f"bad {text}" for text in FIRST]}
+    words = {"pos": "good", "neg": "bad"}
+    corpora = {label: [f"{words[label]} {n % 7}" for n in range(120)] for label in words}
     tsg.models.TextClassifier.from_corpora(corpora).save(tmp_path / "judge.keras")
     judge = tsg.models.load(tmp_path / "judge.keras")
     model = tiny_model(tsg.models.LanguageModel, words=["good", "bad"], max_length=16)
@@ -86,10 +87,10 @@ def test_a_classifier_a_language_model_and_an_encoder(tmp_path):
     assert result["classifier_score"].value == pytest.approx(expected)
     assert result["classifier_score"].low > result.systems["pos"]["classifier_score"].high
     assert result["frechet"].value > 1e-3 > result.systems["pos"]["frechet"].value
-    assert result["perplexity"].value == pytest.approx(np.exp(-model.log_prob(mixed).sum() / 1200))
+    assert result["perplexity"].value == pytest.approx(np.exp(-model.log_prob(mixed).sum() / 360))
     assert result["empty"].high > 0
     assert any("100.0% of held-out" in note for note in result.notes)
-    assert any("does not know 89%" in note for note in result.notes)
+    assert any("does not know 50%" in note for note in result.notes)
 
     def lengths(texts):
         return [[len(text)] for text in texts]

@@ -7,6 +7,7 @@ from tfseqgen.layers.attention import Attention, projection
 from tfseqgen.layers.decoder import Decoder, State
 from tfseqgen.layers.normalization import RootMeanSquareNorm, unit_rms
 from tfseqgen.layers.packing import Packing
+from tfseqgen.layers.recurrence import masked_lstm
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -30,9 +31,7 @@ class RecurrentDecoder(Decoder):
         **kwargs: Any,
     ) -> None:
         super().__init__(width, depth, heads, dropout, reads_memory, **kwargs)
-        self.recurrences = [keras.layers.LSTM(width, return_sequences=True) for _ in range(depth)]
-        for recurrence in self.recurrences:
-            recurrence.build((None, None, width))
+        self.recurrences = [masked_lstm(width) for _ in range(depth)]
         if reads_memory:
             self.attention = Attention(width, heads)
         self.mix = projection(width, width, "mix")

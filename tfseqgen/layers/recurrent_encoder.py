@@ -5,6 +5,7 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputError
 from tfseqgen.layers.normalization import RootMeanSquareNorm
+from tfseqgen.layers.recurrence import masked_lstm
 from tfseqgen.layers.stack import Stack
 
 
@@ -20,12 +21,7 @@ class RecurrentEncoder(Stack):
         super().__init__(width, depth, dropout, **kwargs)
         if width % 2:
             raise InputError(f"width must be even, half for each direction, not {width}")
-        self.recurrences = [
-            keras.layers.Bidirectional(keras.layers.LSTM(width // 2, return_sequences=True))
-            for _ in range(depth)
-        ]
-        for recurrence in self.recurrences:
-            recurrence.build((None, None, width))
+        self.recurrences = [masked_lstm(width, both_ways=True) for _ in range(depth)]
         self.norm = RootMeanSquareNorm(width)
         self.built = True
 

@@ -1,0 +1,14 @@
+import keras
+
+
+def masked_lstm(width: int, *, both_ways: bool = False) -> keras.layers.Layer:
+    """A built LSTM from [batch, time, width] to the same shape."""
+    layer = keras.layers.LSTM(width // 2 if both_ways else width, return_sequences=True)
+    parts = [layer, layer.cell]
+    if both_ways:
+        layer = keras.layers.Bidirectional(layer)
+        parts = [layer, layer.forward_layer, layer.backward_layer]
+    for part in parts:  # Keras's LSTMs obey a mask, yet warn that they do not.
+        part.supports_masking = True
+    layer.build((None, None, width))
+    return layer
