@@ -6,7 +6,7 @@ import harness
 
 from tfseqgen.metrics import pooled_bleu, self_bleu
 
-TEXYGEN_LINES = 500  # Its scripts score no more than these, unless told otherwise.
+NLTK_LINES = 500  # Its time grows with the square of the lines.
 
 
 def main() -> None:
@@ -19,8 +19,7 @@ def main() -> None:
     }
     real = harness.peer(arguments.peers, "nltk_bleu.py", "tokenize", folder / "test.txt")
 
-    # NLTK's time grows with the square of the lines, so it gets few of them.
-    some, every = samples["mle"][:TEXYGEN_LINES], samples["mle"]
+    some, every = samples["mle"][:NLTK_LINES], samples["mle"]
     theirs = harness.peer(arguments.peers, "nltk_bleu.py", "self-bleu", paths["mle"], len(some))
     seconds = min(timeit.repeat(lambda: self_bleu(some), number=1, repeat=3))
     print(f"{len(some)} lines: {self_bleu(some):.12f} in {seconds:.4f} s")
@@ -29,14 +28,9 @@ def main() -> None:
     print(f"{len(every)} lines: {timeit.timeit(lambda: self_bleu(every), number=1):.2f} s")
 
     for name, texts in samples.items():
-        for part in (texts, texts[:TEXYGEN_LINES]):
-            quality = "/".join(f"{pooled_bleu(part, real, order=n):.3f}" for n in range(2, 6))
-            sameness = "/".join(f"{self_bleu(part, order=n):.3f}" for n in range(2, 6))
-            print(f"{name}, {len(part)} lines: BLEU-2 to 5 {quality}, Self-BLEU {sameness}")
-        few = "/".join(
-            f"{pooled_bleu(texts, real[:TEXYGEN_LINES], order=n):.3f}" for n in range(2, 6)
-        )
-        print(f"{name}, against {TEXYGEN_LINES} references: BLEU-2 to 5 {few}")
+        quality = "/".join(f"{pooled_bleu(texts, real, order=n):.3f}" for n in range(2, 6))
+        sameness = "/".join(f"{self_bleu(texts, order=n):.3f}" for n in range(2, 6))
+        print(f"{name}: BLEU-2 to 5 {quality}, Self-BLEU-2 to 5 {sameness}")
 
 
 if __name__ == "__main__":

@@ -70,6 +70,7 @@ def main() -> None:
     answers = exported.signatures["serving_default"](text=tf.constant(held_out[0]))["text"]
     same = [answer.decode() for answer in answers.numpy()] == model.generate(held_out[0])
     print(f"\nSaved in {arguments.out}. The reloaded export gives the same answers: {same}")
+    sys.exit(0 if same else 1)
 
 
 if __name__ == "__main__":

@@ -56,9 +56,10 @@ def survey(
     sample_size: int,
     seed: int = 0,
     with_statistics: bool,
-    with_probabilities: bool = False,
+    with_probabilities: bool | None = False,
     with_thumbnails: bool = False,
 ) -> Survey:
+    """`with_probabilities=None` keeps them if the extractor turns out to give class scores."""
     moments, probabilities = Moments(), []
     sample, pictures, pictured = (Reservoir(x, seed) for x in (sample_size, *[_THUMBNAILS] * 2))
     with tqdm.tqdm(
@@ -68,7 +69,7 @@ def survey(
             features = extraction.features.numpy()
             if with_statistics:
                 moments.add(extraction.features)
-            if with_probabilities:
+            if with_probabilities or (with_probabilities is None and extractor.gives_classes):
                 probabilities.append(extraction.probabilities.numpy())
             for slot, row in sample.offer(len(features)).items():
                 sample.keep(slot, features[row])
@@ -83,7 +84,7 @@ def survey(
     if with_statistics:
         values = [value.numpy() for value in moments.tensors()]
         found.statistics = Moments.statistics(values, images.name, extractor.origin())
-    if with_probabilities:
+    if probabilities:
         found.probabilities = np.concatenate(probabilities)
     if pictures.seen:
         found.thumbnails, found.thumbnail_features = pictures.rows(), pictured.rows()

@@ -74,7 +74,7 @@ def compare_images(
             sample_size=sample_size,
             seed=seed + is_generated,
             with_statistics="fid" in wanted or (save_statistics is not None and not is_generated),
-            with_probabilities="is" in wanted,
+            with_probabilities="is" in wanted and (None if metrics is None else True),
             with_thumbnails=bool(is_generated),
         )
         if isinstance(side, ImageSet)

@@ -10,6 +10,8 @@ from tfseqgen.errors import InputWarning
 from tfseqgen.metrics.arrays import as_rows, check_same_size
 from tfseqgen.metrics.statistics import Statistics, check_feature_count
 
+_TOLERANCE = 1e-8  # Relative, on a bound that overstates the error.
+
 
 class Gaussian:
     """A mean, and a factor A of the covariance A A^T with no more columns than its rank needs."""
@@ -55,7 +57,15 @@ def frechet_distance(
 
 def between(first: Gaussian, second: Gaussian) -> float:
     check_same_size(len(first.mean), len(second.mean))
-    return _from_roots(first, second, np.linalg.svdvals(first.factor.T @ second.factor))
+    product = first.factor.T @ second.factor
+    # Squared singular values come quicker, as eigenvalues, but the small ones lose digits.
+    gram = product @ product.T if len(product) <= product.shape[1] else product.T @ product
+    squares = np.maximum(np.linalg.eigvalsh(gram), 0)
+    rounding = np.finfo(np.float64).eps * squares.max(initial=0)
+    distance = _from_roots(first, second, np.sqrt(squares))
+    if 2 * np.sum(np.sqrt(squares + rounding) - np.sqrt(squares)) <= _TOLERANCE * distance:
+        return distance
+    return _from_roots(first, second, np.linalg.svdvals(product))
 
 
 def with_standard_error(
