@@ -10,7 +10,7 @@ import tfseqgen as tsg
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--model", help="a Seq2Seq (default: train one that spells out ISO dates)")
 parser.add_argument("--source", help="a file of inputs for it; tuning needs no targets")
-parser.add_argument("--minutes", type=float, default=0.5)
+parser.add_argument("--minutes", type=float, default=1)
 parser.add_argument("--out", default="outputs/brief.keras")
 arguments = parser.parse_args()
 if (arguments.model is None) != (arguments.source is None):
@@ -22,7 +22,7 @@ if arguments.model:
     sources = tsg.text.read_lines(arguments.source)
 else:
     written, sources = tsg.datasets.dates()
-    model = tsg.models.for_corpus(sources, written)
+    model = tsg.models.for_corpus(sources, written, tokens="character")
     model.compile()
     model.fit(sources, written, minutes=arguments.minutes)
 (sources,), (held_out,) = tsg.text.hold_out(sources)

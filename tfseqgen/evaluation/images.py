@@ -131,7 +131,8 @@ def _choose_metrics(
             if isinstance(side, Statistics):
                 return f"{name} needs the images themselves: statistics serve only fid"
             if side.count is not None and side.count < (fewest := _FEWEST_IMAGES.get(name, 2)):
-                return f"{getattr(side, 'name', '')}: has {side.count} images; {name.upper()} needs {fewest}"
+                where = getattr(side, "name", "")
+                return f"{where}: has {side.count} images; {name.upper()} needs {fewest}"
         return None
 
     if metrics is None:

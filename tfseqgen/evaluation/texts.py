@@ -169,7 +169,8 @@ def _notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
     if judge.tokenize is None and sum(map(bool, map(_UNSPACED.search, outputs))) > len(outputs) / 2:
         yield "This script has no spaces between words: set tokenize to zh or char."
     if judge.classifier is not None and judge.classifier.held_out_accuracy is not None:
-        yield f"The classifier gets {judge.classifier.held_out_accuracy:.1%} of held-out texts right."
+        accuracy = judge.classifier.held_out_accuracy
+        yield f"The classifier gets {accuracy:.1%} of held-out texts right."
     if len(sizes := {len(texts) for texts in systems.values()}) > 1:
         yield f"The systems have {min(sizes)} to {max(sizes)} lines, and diversity falls with more."
     if blank := sum(not text for texts in judge.references for text in texts):
