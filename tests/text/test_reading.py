@@ -15,7 +15,7 @@ from tfseqgen.text.texts import as_texts
         ("plain", "é\n\nb\n".encode()),
         ("windows", "\ufeffé\r\n\r\nb\r\n".encode()),
         ("no_final_newline", "é\n\nb".encode()),
-        ("zipped.GZ", gzip.compress("é\n\nb\n".encode())),
+        ("zipped.GZ", gzip.compress("é\n\nb\n".encode(), mtime=0)),
     ],
 )
 def test_files_as_people_save_them(tmp_path, name, data):
@@ -35,7 +35,7 @@ def test_only_a_line_feed_ends_a_line(tmp_path):
         ("f", b"ok\ncaf\xe9\n", "f, line 2: byte 0xe9 is not UTF-8"),
         ("f", "ab\n".encode("utf-16-le"), "f, line 1: holds a NUL"),
         ("f", b"a\rb\r", "bare CR"),
-        ("f.gz", gzip.compress(b"abc\n" * 99)[:-9], "f.gz: cannot read"),
+        ("f.gz", gzip.compress(b"abc\n" * 99, mtime=0)[:-9], "f.gz: cannot read"),
         ("f.gz", b"plain", "f.gz: cannot read"),
     ],
 )
