@@ -13,11 +13,12 @@ from tfseqgen import (
     objectives,
     optimizers,
     plots,
+    ratings,
     rewards,
     samplers,
     text,
 )
-from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.errors import InputError, InputWarning, StopTraining
 from tfseqgen.training import Trainer
 
 __version__ = "0.1.0"
@@ -25,6 +26,7 @@ __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "InputWarning",
+    "StopTraining",
     "Trainer",
     "callbacks",
     "datasets",
@@ -37,6 +39,7 @@ __all__ = [
     "objectives",
     "optimizers",
     "plots",
+    "ratings",
     "rewards",
     "samplers",
     "text",

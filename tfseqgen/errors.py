@@ -13,6 +13,10 @@ class InputWarning(UserWarning):
     """The work went on, but not on quite what was given, or with a result that needs care."""
 
 
+class StopTraining(Exception):
+    """A reward raises this to end `fit` in good order. The step that called it is dropped."""
+
+
 def require_count(name: str, value: int, *, minimum: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or value < minimum:
         raise InputError(f"{name} must be a whole number of {minimum} or more, not {value!r}")

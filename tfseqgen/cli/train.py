@@ -9,8 +9,8 @@ from tfseqgen import callbacks, models
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.runs import Run, add_run_arguments
 from tfseqgen.errors import InputError
+from tfseqgen.layers.architectures import ARCHITECTURES
 from tfseqgen.models.for_corpus import DEFAULT_MAX_SIZE, TOKENIZERS
-from tfseqgen.models.generator import ARCHITECTURES
 
 DEFAULT_MINUTES, DEFAULT_EPOCHS, FEWEST_STEPS = 15, 12, 400
 

@@ -1,6 +1,6 @@
 """The ways in which `fit` and `evaluate` take their texts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ import tensorflow as tf
 from tfseqgen.errors import InputError
 from tfseqgen.text.texts import as_texts, check_same_count
 
-# The first texts, and the texts paired with them if there are any.
-Corpus = tuple[list[str], list[str] | None]
+# Lists in step: the first texts, the texts paired with them or None, and whatever else a model reads.
+Corpus = tuple[Any, ...]
 
 
 def as_corpus(x: Any, y: Any = None) -> Corpus:
@@ -33,7 +33,8 @@ def as_corpus(x: Any, y: Any = None) -> Corpus:
 
 def as_validation_corpus(data: Any, read: Callable[..., Corpus]) -> Corpus:
     """From Keras's `validation_data`: a tuple or list of the arguments, or the only one."""
-    if isinstance(data, tuple | list) and data and not isinstance(data[0], str | bytes):
+    first = data[0] if isinstance(data, tuple | list) and data else None
+    if isinstance(first, Iterable) and not isinstance(first, str | bytes | Mapping):
         if len(data) > 2:
             raise InputError("validation_data must be (sources, targets), or one sequence of texts")
         return read(*data)
@@ -42,10 +43,9 @@ def as_validation_corpus(data: Any, read: Callable[..., Corpus]) -> Corpus:
 
 def split_corpus(corpus: Corpus, held_out: np.ndarray) -> tuple[Corpus, Corpus]:
     """The rows where the mask `held_out` is false, and those where it is true."""
-    first, second = corpus
 
     def select(mask: np.ndarray) -> Corpus:
         rows = np.flatnonzero(mask)
-        return [first[i] for i in rows], None if second is None else [second[i] for i in rows]
+        return tuple(None if side is None else [side[i] for i in rows] for side in corpus)
 
     return select(~held_out), select(held_out)

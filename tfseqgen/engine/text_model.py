@@ -17,7 +17,7 @@ from tfseqgen.engine.inputs import Corpus, as_corpus, as_validation_corpus, spli
 from tfseqgen.engine.progress import ProgressBar
 from tfseqgen.engine.schedule import WARM_UP_STEPS, Schedule
 from tfseqgen.errors import InputError, InputWarning, require_count, require_positive
-from tfseqgen.text.batching import Batch, Batches, Column
+from tfseqgen.text.batching import Batch, Batches, Columns
 
 
 class TextModel(keras.Model):
@@ -25,24 +25,23 @@ class TextModel(keras.Model):
 
     format_version = 1
     default_batch_tokens = 2000
+    mixes_lengths = False
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.supports_jit = False  # XLA has no strings.
-        self.skipped_steps = self.add_weight(
-            name="skipped_steps",
-            shape=(),
-            dtype="int64",
-            initializer="zeros",
-            trainable=False,
-            aggregation="only_first_replica",
-        )
+        self.skipped_steps = add_counter(self, "skipped_steps")
         self._plans_rate = False
+
+    @property
+    def weights_to_train(self) -> list[keras.Variable]:
+        """Those that the model's own optimizer moves."""
+        return self.trainable_weights
 
     def read_corpus(self, x: Any, y: Any = None) -> Corpus:
         return as_corpus(x, y)
 
-    def encode_corpus(self, corpus: Corpus) -> dict[str, Column]:
+    def encode_corpus(self, corpus: Corpus) -> Columns:
         raise NotImplementedError
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
@@ -122,6 +121,9 @@ class TextModel(keras.Model):
         if epochs is not None:
             schedule.total_steps = (epochs - initial_epoch) * (steps_per_epoch or len(batches))
 
+        for callback in callbacks or []:
+            if hasattr(callback, "set_inputs"):  # Keras shows a callback none of the data.
+                callback.set_inputs(corpus[0])
         bar = ProgressBar(schedule)
         self._build_optimizer()
         skipped_before = int(self.skipped_steps.numpy())
@@ -206,14 +208,14 @@ class TextModel(keras.Model):
             self._build_optimizer()
 
     def _descend(self, tape: tf.GradientTape, loss: tf.Tensor) -> dict[str, tf.Tensor]:
-        taken = guarded_step(self.optimizer, tape, loss, self.trainable_weights)
+        taken = guarded_step(self.optimizer, tape, loss, self.weights_to_train)
         self.skipped_steps.assign_add(tf.cast(~taken, tf.int64))
         return self.get_metrics_result()
 
     def _build_optimizer(self) -> None:
         # Its variables cannot be made later, inside the guard's `tf.cond`.
         if not self.optimizer.built:
-            self.optimizer.build(self.trainable_weights)
+            self.optimizer.build(self.weights_to_train)
 
     def _with_validation(self, corpus: Corpus, data: Any, share: float) -> tuple[Corpus, Any]:
         if data is not None:
@@ -237,7 +239,19 @@ class TextModel(keras.Model):
             self.encode_corpus(corpus),
             batch_tokens=require_count("batch_tokens", batch_tokens),
             batch_size=None if batch_size is None else require_count("batch_size", batch_size),
+            mixed=self.mixes_lengths,
         )
+
+
+def add_counter(layer: keras.layers.Layer, name: str) -> keras.Variable:
+    return layer.add_weight(
+        name=name,
+        shape=(),
+        dtype="int64",
+        initializer="zeros",
+        trainable=False,
+        aggregation="only_first_replica",
+    )
 
 
 def check_model_path(path: storage.PathLike, *, overwrite: bool = True) -> None:

@@ -32,6 +32,11 @@ class TokenEmbedding(keras.layers.Layer):
         vectors = take_rows(tf.convert_to_tensor(self.table), tf.cast(ids, tf.int32))
         return tf.cast(vectors * self.width**0.5, self.compute_dtype)
 
+    def mix(self, probabilities: tf.Tensor) -> tf.Tensor:
+        """The expected vector under each distribution over the ids, [..., vocabulary]."""
+        vectors = tf.tensordot(probabilities, tf.convert_to_tensor(self.table), axes=1)
+        return tf.cast(vectors * self.width**0.5, self.compute_dtype)
+
     def compute_mask(self, ids: tf.Tensor, previous_mask: tf.Tensor | None = None) -> tf.Tensor:
         return keras.ops.not_equal(ids, PADDING_ID)
 

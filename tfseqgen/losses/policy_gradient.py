@@ -21,3 +21,20 @@ def leave_one_out_advantages(rewards: tf.Tensor) -> tf.Tensor:
     rewards -= rewards[:, :1]
     others = tf.cast(tf.shape(rewards)[1] - 1, rewards.dtype)
     return rewards - (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / others
+
+
+def token_advantages(rewards: tf.Tensor, mask: tf.Tensor, discount: float) -> tf.Tensor:
+    """G_t - b_t, where G_t = sum over k of discount^k r_(t+k), and 0 on padding.
+
+    b_t is the mean G_t of the other rows that are as long, so a row's baseline adds no bias.
+
+    Args:
+        rewards: for each token, and 0 on padding, [rows, length]
+        mask: 1 for a token and 0 for padding, [rows, length]
+    """
+    tf.debugging.assert_shapes([(rewards, "RT"), (mask, "RT")])
+    positions = tf.range(tf.shape(rewards)[1], dtype=tf.float32)
+    delays = positions[:, None] - positions
+    returns = rewards @ tf.where(delays >= 0, discount ** tf.abs(delays), 0.0)
+    others = tf.reduce_sum(mask, 0) - 1
+    return (returns - tf.math.divide_no_nan(tf.reduce_sum(returns, 0) - returns, others)) * mask

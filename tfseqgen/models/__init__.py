@@ -1,17 +1,21 @@
 """Models that own their tokenizers: they take text, give text, and save as one piece."""
 
+from tfseqgen.models.discriminator import Discriminator
 from tfseqgen.models.for_corpus import for_corpus
 from tfseqgen.models.generation import Generation
 from tfseqgen.models.generator import Generator
 from tfseqgen.models.language_model import LanguageModel
 from tfseqgen.models.loading import load
+from tfseqgen.models.reward_model import RewardModel
 from tfseqgen.models.seq2seq import Seq2Seq
 from tfseqgen.models.text_classifier import TextClassifier
 
 __all__ = [
+    "Discriminator",
     "Generation",
     "Generator",
     "LanguageModel",
+    "RewardModel",
     "Seq2Seq",
     "TextClassifier",
     "for_corpus",

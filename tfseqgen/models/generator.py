@@ -1,6 +1,6 @@
 """What `Seq2Seq` and `LanguageModel` share: a decoder that writes text one token at a time."""
 
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -11,6 +11,7 @@ from tfseqgen.engine.graphs import compiled
 from tfseqgen.engine.inputs import Corpus
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError, require_choice, require_count
+from tfseqgen.layers.architectures import ARCHITECTURES, make_decoder
 from tfseqgen.layers.packing import MASKED, Packing
 from tfseqgen.losses import softmax_log_likelihood
 from tfseqgen.models.export import export_generator
@@ -21,7 +22,6 @@ from tfseqgen.text import PADDING_ID, START_ID, UNKNOWN_ID, Tokenizer
 from tfseqgen.text.batching import Batch, Batches
 from tfseqgen.text.texts import Texts, as_texts
 
-ARCHITECTURES = ("transformer", "recurrent")
 MAX_LENGTH = 4096
 
 
@@ -56,14 +56,8 @@ class Generator(TextModel):
         self.target_embedding = layers.TokenEmbedding(
             tokenizer.vocabulary_size, width, name="target_embedding"
         )
-        is_transformer = architecture == "transformer"
-        self.decoder = (layers.TransformerDecoder if is_transformer else layers.RecurrentDecoder)(
-            width,
-            depth=depth,
-            heads=heads,
-            dropout=dropout,
-            reads_memory=reads_memory,
-            name="decoder",
+        self.decoder = make_decoder(
+            architecture, width, depth, heads, dropout, reads_memory=reads_memory
         )
         self.output_bias = self.add_weight(
             name="output_bias",
@@ -119,6 +113,13 @@ class Generator(TextModel):
         """
         export_generator(self._writers.get(sampler, max_length), filepath)
 
+    def frozen_copy(self) -> Self:
+        """The model as it is now, which further training leaves alone."""
+        copy = type(self).from_config({**self.get_config(), "name": "reference"})
+        copy.set_weights(self.get_weights())
+        copy.trainable = False
+        return copy
+
     # Ids.
 
     def encode(self, source_ids: tf.Tensor, *, training: bool = False) -> dict[str, tf.Tensor]:
@@ -158,6 +159,19 @@ class Generator(TextModel):
             hidden, bias = hidden / temperature, bias / temperature
         return packing.unpack(softmax_log_likelihood(hidden, table, bias, packing.pack(target_ids)))
 
+    def logits(
+        self,
+        source_ids: tf.Tensor,
+        target_ids: tf.Tensor,
+        *,
+        allow_unknown: bool = True,
+        training: bool = False,
+    ) -> tf.Tensor:
+        """Of every token at each place of the targets, [targets, length, vocabulary]."""
+        table, bias = self._output_weights(allow_unknown)
+        hidden = tf.cast(self._hidden(source_ids, target_ids, training), tf.float32)
+        return tf.einsum("btw,vw->btv", hidden, table) + bias
+
     def sample_ids(
         self,
         source_ids: tf.Tensor,
@@ -183,7 +197,7 @@ class Generator(TextModel):
 
     def call(self, inputs: tuple[tf.Tensor, tf.Tensor], training: bool = False) -> tf.Tensor:
         """The logits [batch, length, vocabulary] of each target token, from padded ids."""
-        return self._logits(*inputs, training)
+        return self.logits(*inputs, training=training)
 
     # Training.
 
@@ -206,7 +220,7 @@ class Generator(TextModel):
     def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         """Adds `accuracy`: how often the likeliest next token is the right one."""
         targets = batch["target_ids"]
-        likeliest = tf.argmax(self._logits(source_ids_of(batch), targets, False), 2, tf.int32)
+        likeliest = tf.argmax(self.logits(source_ids_of(batch), targets), 2, tf.int32)
         is_right = tf.boolean_mask(tf.equal(likeliest, targets), targets > PADDING_ID)
         self.accuracy.update_state(tf.cast(is_right, tf.float32))
         return super().test_step(batch)
@@ -244,11 +258,6 @@ class Generator(TextModel):
             training=training,
             **self._memory(source_ids, tf.shape(target_ids)[0], training),
         )
-
-    def _logits(self, source_ids: tf.Tensor, target_ids: tf.Tensor, training: bool) -> tf.Tensor:
-        table, bias = self._output_weights(allow_unknown=True)
-        hidden = tf.cast(self._hidden(source_ids, target_ids, training), tf.float32)
-        return tf.einsum("btw,vw->btv", hidden, table) + bias
 
     def _output_weights(self, allow_unknown: bool) -> tuple[tf.Tensor, tf.Tensor]:
         hidden_ids = (PADDING_ID, START_ID) if allow_unknown else (PADDING_ID, START_ID, UNKNOWN_ID)

@@ -78,7 +78,7 @@ class LanguageModel(Generator):
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         """The logits [batch, length, vocabulary] of each token, from padded ids."""
-        return self._logits(inputs[:, :0], inputs, training)
+        return self.logits(inputs[:, :0], inputs, training=training)
 
     def read_inputs(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
         ids = self.target_tokenizer.encode_tensor(texts)

@@ -7,6 +7,7 @@ import tensorflow as tf
 from tfseqgen import layers
 from tfseqgen.engine.inputs import Corpus, as_corpus
 from tfseqgen.errors import InputError
+from tfseqgen.layers.architectures import make_encoder
 from tfseqgen.models.generator import Generator, check_tokenizer
 from tfseqgen.text import END_ID, PADDING_ID, Tokenizer
 from tfseqgen.text.batching import Batches, Column, terminate
@@ -49,8 +50,7 @@ class Seq2Seq(Generator):
         max_length: int = 256,
         **kwargs: Any,
     ) -> None:
-        is_transformer = architecture == "transformer"
-        usual_depth = 2 if is_transformer else 1
+        usual_depth = 2 if architecture == "transformer" else 1
         super().__init__(
             source_tokenizer if target_tokenizer is None else target_tokenizer,
             architecture=architecture,
@@ -69,12 +69,7 @@ class Seq2Seq(Generator):
                 source_tokenizer.vocabulary_size, width, name="source_embedding"
             )
         depth = usual_depth if encoder_depth is None else encoder_depth
-        settings: dict[str, Any] = {"depth": depth, "dropout": dropout, "name": "encoder"}
-        self.encoder = (
-            layers.TransformerEncoder(width, heads=heads, **settings)
-            if is_transformer
-            else layers.RecurrentEncoder(width, **settings)
-        )
+        self.encoder = make_encoder(architecture, width, depth, heads, dropout)
         self.built = True
 
     def log_prob(self, sources: Texts, targets: Texts) -> np.ndarray:

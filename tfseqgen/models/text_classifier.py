@@ -13,7 +13,7 @@ from tfseqgen.errors import InputError, require_count
 from tfseqgen.losses.likelihood import take_rows
 from tfseqgen.models.generator import check_tokenizer
 from tfseqgen.text import PADDING_ID, Tokenizer, WordTokenizer, hold_out
-from tfseqgen.text.batching import Batch, Batches, Column
+from tfseqgen.text.batching import Batch, Batches, Column, Columns, Numbers
 from tfseqgen.text.texts import Texts, as_texts
 
 _MAX_LENGTH = 4096
@@ -129,20 +129,18 @@ class TextClassifier(TextModel):
             raise InputError("a TextClassifier needs labels as well as texts")
         return as_corpus(x, [*map(_spelled, y)])
 
-    def encode_corpus(self, corpus: Corpus) -> dict[str, Column]:
+    def encode_corpus(self, corpus: Corpus) -> Columns:
         texts, labels = corpus
         columns = {"text": Column.encode("text", texts, self.tokenizer, _MAX_LENGTH)}
-        if labels is not None:
-            rows = np.arange(len(labels))
-            indices = self.class_indices(labels)
-            columns["label"] = Column(np.array(labels, object), indices, rows, np.ones_like(rows))
-        return columns
+        return (
+            columns if labels is None else {**columns, "label": Numbers(self.class_indices(labels))}
+        )
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return optimizers.Muon(0.02)
 
     def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
-        labels, logits = batch["label_ids"][:, 0], tf.cast(self(batch["text_ids"]), tf.float32)
+        labels, logits = batch["label"], tf.cast(self(batch["text_ids"]), tf.float32)
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
         self._loss_tracker.update_state(losses)
         self.accuracy.update_state(

@@ -17,11 +17,19 @@ class Objective(keras.layers.Layer):
     """
 
     needs_targets = False
+    needs_choices = False
+    needs_mixed_lengths = False  # Otherwise a batch holds texts of one length, which is quicker.
 
     def __init__(self, *, weight: float = 1.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.weight = require_positive("weight", weight, or_zero=True)
         self.built = True
+        self.is_attached = False
+
+    @property
+    def weights_to_train(self) -> list[keras.Variable]:
+        """Those of its own weights that the trainer's optimizer moves with the model's."""
+        return self.trainable_weights
 
     def attach(self, model: Generator) -> None:
         """Called once, when the trainer is made."""
@@ -32,6 +40,9 @@ class Objective(keras.layers.Layer):
 
     def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
         raise NotImplementedError
+
+    def after_fit(self) -> None:
+        """Called when `fit` has ended, to warn of anything amiss."""
 
     def take_error(self) -> BaseException | None:
         """An error that Python code raised inside the last step, for the trainer to raise."""

@@ -7,9 +7,10 @@ from tfseqgen import losses, samplers
 from tfseqgen.errors import InputError, require_choice, require_count, require_positive
 from tfseqgen.models import Generator
 from tfseqgen.models.generator import source_ids_of
+from tfseqgen.objectives.drawing import draw_ids
 from tfseqgen.objectives.objective import Objective
 from tfseqgen.objectives.python_reward import PythonReward
-from tfseqgen.rewards import Reward
+from tfseqgen.rewards import Reward, WeightedSum
 from tfseqgen.rewards.saving import deserialize_reward, serialize_reward
 from tfseqgen.samplers.random import mix_keys
 from tfseqgen.text import END_ID
@@ -17,6 +18,9 @@ from tfseqgen.text.batching import Batch
 
 BASELINES = ("leave_one_out", "greedy", "moving_average", "none")
 _AVERAGE_DECAY = 0.9
+_FIRST_KL_WEIGHT, _KL_GAIN = 0.05, 0.05
+# The weight cannot sink far while the KL is still low, or it would be slow to come back.
+_KL_SHIFT_RANGE = (-2.0, 12.0)
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -27,12 +31,14 @@ class Reinforce(Objective):
     `length` in tokens. Samples are drawn and scored without dropout.
 
     Args:
-        reward: a function from `rewards.Samples` to one number for each sample.
+        reward: a function from `rewards.Samples` to one number for each sample, or a `RewardModel`.
         num_samples: outputs drawn for each input in each step.
         baseline: what a sample's reward is measured against. "leave_one_out": the other samples of
             its input. "greedy": the greedy output (self-critical). "moving_average": earlier
             batches. "none": zero.
         kl_weight: the penalty for drifting from the model as it was when the trainer was made.
+        kl_target: in nats for a whole output. With one, the penalty adapts to hold the KL there,
+            from `kl_weight` or else 0.05, and is logged as `kl_weight`.
         entropy_weight: a bonus for varied outputs.
         temperature: of the distribution P that is sampled, scored and optimised.
         max_length: a limit on the samples' tokens, below the model's own.
@@ -45,6 +51,7 @@ class Reinforce(Objective):
         num_samples: int = 4,
         baseline: str | None = "leave_one_out",
         kl_weight: float = 0.0,
+        kl_target: float | None = None,
         entropy_weight: float = 0.0,
         temperature: float = 1.0,
         max_length: int | None = None,
@@ -61,37 +68,45 @@ class Reinforce(Objective):
         if self.baseline == "leave_one_out" and num_samples < 2:
             raise InputError("the leave_one_out baseline needs num_samples of 2 or more")
         self.kl_weight = require_positive("kl_weight", kl_weight, or_zero=True)
+        self.kl_target = None if kl_target is None else require_positive("kl_target", kl_target)
+        if kl_target is not None:
+            self.kl_weight = self.kl_weight or _FIRST_KL_WEIGHT
         self.entropy_weight = require_positive("entropy_weight", entropy_weight, or_zero=True)
         self.temperature = require_positive("temperature", temperature)
         self.max_length = None if max_length is None else require_count("max_length", max_length)
         self.needs_targets = getattr(reward, "needs_references", False)
-        self.reference: Generator | None = None
+        # Held here so that their weights are saved with the trainer.
+        self.reward_models = _models_in(reward)
         self._reward = PythonReward(reward)
         # The decayed sums of the batches' mean returns and of their count.
         self.average = self.add_weight(
             name="average", shape=(2,), initializer="zeros", trainable=False, autocast=False
         )
-        self.logs = [
-            keras.metrics.Mean(name=name) for name in ("reward", "kl", "entropy", "length")
-        ]
+        self.kl_shift = self.add_weight(
+            name="kl_shift", shape=(), initializer="zeros", trainable=False, autocast=False
+        )
+        names = ["reward", "kl", "entropy", "length"] + ["kl_weight"] * (kl_target is not None)
+        self.logs = [keras.metrics.Mean(name=name) for name in names]
+
+    @property
+    def weights_to_train(self) -> list[keras.Variable]:
+        return []
 
     def attach(self, model: Generator) -> None:
-        if self.reference is not None:
-            raise InputError("this Reinforce belongs to another Trainer: make a new one")
-        self.reference = type(model).from_config({**model.get_config(), "name": "reference"})
-        self.reference.set_weights(model.get_weights())
-        self.reference.trainable = False
+        self.reference = model.frozen_copy()
 
     def prepare(self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool) -> Batch:
         source_ids = source_ids_of(batch)
         keys = mix_keys(tf.range(tf.shape(source_ids)[0] * self.num_samples), key)
-        ids = self._draw(model, source_ids, samplers.Random(temperature=self.temperature), keys)
+        sampler = samplers.Random(temperature=self.temperature)
+        ids = draw_ids(model, source_ids, sampler, keys, self.max_length)
         prepared = {"source_ids": source_ids, "sample_ids": ids}
         prepared["rewards"] = self._rewards(model, batch, ids, self.num_samples)
         if self.baseline == "greedy":
             # After the samples' rewards: a reward function is never run twice at once.
             with tf.control_dependencies([prepared["rewards"]]):
-                ids = self._draw(model, source_ids, samplers.Greedy(), keys[:: self.num_samples])
+                keys = keys[:: self.num_samples]
+                ids = draw_ids(model, source_ids, samplers.Greedy(), keys, self.max_length)
                 prepared["greedy_rewards"] = self._rewards(model, batch, ids, 1)
         prepared["reference_log_probs"] = self._log_probs(self.reference, prepared)
         return prepared
@@ -100,11 +115,14 @@ class Reinforce(Objective):
         log_probs = self._log_probs(model, prepared)
         surprise = -tf.stop_gradient(log_probs)
         kl = -surprise - prepared["reference_log_probs"]
+        kl_weight = self.kl_weight * tf.exp(self.kl_shift.value)
+        if training and self.kl_target is not None:
+            self._adapt_kl_weight(kl)
         # Each is an expectation under P, so the score-function estimator covers all three.
-        returns = prepared["rewards"] + self.entropy_weight * surprise - self.kl_weight * kl
+        returns = prepared["rewards"] + self.entropy_weight * surprise - kl_weight * kl
         lengths = tf.math.count_nonzero(prepared["sample_ids"] > END_ID, axis=1, dtype=tf.float32)
         for log, values in zip(
-            self.logs, (prepared["rewards"], kl, surprise, lengths), strict=True
+            self.logs, (prepared["rewards"], kl, surprise, lengths, kl_weight), strict=False
         ):
             log.update_state(tf.reshape(values, [-1]))
         return losses.policy_gradient_loss(log_probs, self._advantages(returns, prepared, training))
@@ -118,6 +136,7 @@ class Reinforce(Objective):
             "num_samples",
             "baseline",
             "kl_weight",
+            "kl_target",
             "entropy_weight",
             "temperature",
             "max_length",
@@ -132,12 +151,11 @@ class Reinforce(Objective):
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**{**config, "reward": deserialize_reward(config["reward"])})
 
-    def _draw(
-        self, model: Generator, source_ids: tf.Tensor, sampler: samplers.Sampler, keys: tf.Tensor
-    ) -> tf.Tensor:
-        limit = min(self.max_length or model.max_length, model.max_length)
-        ids = model.sample_ids(source_ids, sampler, keys, max_length=limit).ids[:, 0]
-        return ids[:, : tf.reduce_max(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32))]
+    def _adapt_kl_weight(self, kl: tf.Tensor) -> None:
+        """A proportional controller on the log of the weight, as in Ziegler et al. (2019)."""
+        miss = tf.clip_by_value(tf.reduce_mean(kl) / self.kl_target - 1, -1, 1)
+        shift = self.kl_shift.value + _KL_GAIN * tf.where(tf.math.is_finite(miss), miss, 0.0)
+        self.kl_shift.assign(tf.clip_by_value(shift, *_KL_SHIFT_RANGE))
 
     def _rewards(self, model: Generator, batch: Batch, ids: tf.Tensor, each: int) -> tf.Tensor:
         texts = {"outputs": model.target_tokenizer.decode_tensor(ids)}
@@ -167,3 +185,9 @@ class Reinforce(Objective):
             after = _AVERAGE_DECAY * before + tf.stack([tf.reduce_mean(returns), 1.0])
             self.average.assign(tf.where(tf.math.is_finite(after[0]), after, before))
         return returns - tf.math.divide_no_nan(before[0], before[1])
+
+
+def _models_in(reward: Reward) -> list[keras.Model]:
+    if isinstance(reward, WeightedSum):
+        return [model for term, _ in reward.terms for model in _models_in(term)]
+    return [reward] if isinstance(reward, keras.Model) else []

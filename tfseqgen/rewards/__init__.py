@@ -2,7 +2,8 @@
 
 from tfseqgen.rewards.length import Length
 from tfseqgen.rewards.overlap import Bleu, Chrf, Rouge
+from tfseqgen.rewards.person import Person
 from tfseqgen.rewards.reward import Reward, Samples
 from tfseqgen.rewards.weighted_sum import WeightedSum
 
-__all__ = ["Bleu", "Chrf", "Length", "Reward", "Rouge", "Samples", "WeightedSum"]
+__all__ = ["Bleu", "Chrf", "Length", "Person", "Reward", "Rouge", "Samples", "WeightedSum"]

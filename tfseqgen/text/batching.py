@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,14 @@ class CutWarning(InputWarning):
 def terminate(ids: tf.RaggedTensor, max_length: int) -> tf.RaggedTensor:
     """Add the end token and cut to `max_length`. A row that fills the limit has no end token."""
     return tf.concat([ids, tf.fill([ids.nrows(), 1], END_ID)], axis=1)[:, :max_length]
+
+
+def stack_padded(batches: list[tf.Tensor]) -> tf.Tensor:
+    """The rows of several batches [rows, length, ...] as one, padded with zeros to the longest."""
+    length = tf.reduce_max([tf.shape(batch)[1] for batch in batches])
+    rest = [[0, 0]] * (batches[0].shape.rank - 2)
+    padded = [tf.pad(x, [[0, 0], [0, length - tf.shape(x)[1]], *rest]) for x in batches]
+    return tf.ensure_shape(tf.concat(padded, axis=0), [None, None, *batches[0].shape[2:]])
 
 
 def warn_of_cuts(name: str, lengths: np.ndarray, max_length: int) -> None:
@@ -62,6 +70,26 @@ class Column:
         ids = self.ids.take(self.starts[rows, None] + offsets, mode="clip")
         return np.where(offsets < self.lengths[rows, None], ids, PADDING_ID)
 
+    def take(self, name: str, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: self.texts[rows], f"{name}_ids": self.padded(rows)}
+
+
+@dataclasses.dataclass(frozen=True)
+class Numbers:
+    """A number for each row of a corpus, such as a label or a score."""
+
+    values: np.ndarray
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.ones(len(self.values), np.int64)
+
+    def take(self, name: str, rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {name: self.values[rows]}
+
+
+Columns = Mapping[str, Column | Numbers]
+
 
 class Batches:
     """A corpus in batches. Every pass has the same number of them, and every row once.
@@ -71,13 +99,23 @@ class Batches:
         batch_tokens: the most tokens, padding included, on either side of a batch. A longer row is
             a batch of its own.
         batch_size: a number of rows to use instead.
+        mixed: make each batch a fair sample of the corpus, of about `batch_tokens` without its
+            padding. Only rows of over four times the mean length still go by their length.
     """
 
     def __init__(
-        self, columns: dict[str, Column], *, batch_tokens: int, batch_size: int | None = None
+        self,
+        columns: Columns,
+        *,
+        batch_tokens: int,
+        batch_size: int | None = None,
+        mixed: bool = False,
     ) -> None:
         self.columns = columns
         self._lengths = np.max([column.lengths for column in columns.values()], axis=0)
+        if mixed:
+            mean = round(self._lengths.mean())
+            self._lengths[self._lengths <= 4 * mean] = mean
         ascending = np.sort(self._lengths)
         if batch_size is None:
             self._ends = list(_ends_by_tokens(ascending, batch_tokens))
@@ -98,15 +136,15 @@ class Batches:
     def take(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         batch = {}
         for name, column in self.columns.items():
-            batch[name], batch[f"{name}_ids"] = column.texts[rows], column.padded(rows)
+            batch.update(column.take(name, rows))
         return batch
 
     def dataset(self, shuffler: np.random.Generator | None = None) -> tf.data.Dataset:
         """Passes are shuffled anew if there is a `shuffler`."""
-        specs = {}
-        for name in self.columns:
-            specs[name] = tf.TensorSpec([None], tf.string)
-            specs[f"{name}_ids"] = tf.TensorSpec([None, None], tf.int32)
+        specs = {
+            name: tf.TensorSpec([None] * array.ndim, tf.as_dtype(array.dtype))
+            for name, array in self.take(np.arange(1)).items()
+        }
         plan: list[np.ndarray] = []
 
         def arrays(index: int) -> list[np.ndarray]:

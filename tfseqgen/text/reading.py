@@ -1,5 +1,6 @@
 """Text files, one text a line."""
 
+import contextlib
 import gzip
 import zlib
 from collections.abc import Iterator
@@ -17,16 +18,22 @@ def read_lines(path: PathLike) -> list[str]:
 
     Blank lines are kept, so line n of the file is always item n - 1.
     """
-    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rb") as stream:
-            lines = list(decode_lines(stream, str(path)))
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"{path}: cannot read: {cause}") from error
+    with open_bytes(path) as stream:
+        lines = list(decode_lines(stream, str(path)))
     if not lines:
         raise InputError(f"{path}: the file is empty")
     return lines
+
+
+@contextlib.contextmanager
+def open_bytes(path: PathLike) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rb") as stream:
+            yield stream
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot read: {cause}") from error
 
 
 def read_parallel(source_path: PathLike, target_path: PathLike) -> tuple[list[str], list[str]]:

@@ -1,4 +1,5 @@
 import collections
+import dataclasses
 import random
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,12 +8,14 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.engine.inputs import Corpus
-from tfseqgen.engine.text_model import TextModel
-from tfseqgen.errors import InputError, require_count
-from tfseqgen.models import Generator
+from tfseqgen.engine.text_model import TextModel, add_counter
+from tfseqgen.errors import InputError, StopTraining, require_count
+from tfseqgen.models import Generator, LanguageModel
 from tfseqgen.objectives import Objective
+from tfseqgen.ratings import Choice
+from tfseqgen.ratings.rating import as_ratings, check_informative, holds_ratings
 from tfseqgen.samplers.random import mix_keys
-from tfseqgen.text.batching import Batch, Column
+from tfseqgen.text.batching import Batch, Column, Columns
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -50,20 +53,18 @@ class Trainer(TextModel):
         for objective in objectives:
             if not isinstance(objective, Objective):
                 raise InputError(f"{objective!r} is no objective; a reward goes in Reinforce()")
+            if objective.is_attached:
+                raise InputError(f"this {type(objective).__name__} belongs to another Trainer")
+        for objective in objectives:
             objective.attach(model)
+            objective.is_attached = True
+        self.mixes_lengths = any(objective.needs_mixed_lengths for objective in objectives)
         self.model = model
         self.objectives = list(objectives)
         self.seed = (
             random.getrandbits(31) if seed is None else require_count("seed", seed, minimum=0)
         )
-        self.steps = self.add_weight(
-            name="steps",
-            shape=(),
-            dtype="int64",
-            initializer="zeros",
-            trainable=False,
-            aggregation="only_first_replica",
-        )
+        self.steps = add_counter(self, "steps")
         _number_repeated_names(self._objective_metrics())
         self.built = True
 
@@ -71,12 +72,43 @@ class Trainer(TextModel):
     def metrics(self) -> list[keras.metrics.Metric]:
         return ([self._loss_tracker] if self.compiled else []) + self._objective_metrics()
 
+    @property
+    def weights_to_train(self) -> list[keras.Variable]:
+        own = [weight for objective in self.objectives for weight in objective.weights_to_train]
+        return self.model.trainable_weights + own
+
+    def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
+        """As a model's `fit`. It also takes one list of `ratings.Choice`, whose prompts are then
+        the sources and whose chosen replies are the targets."""
+        history = super().fit(x, y, **settings)
+        for objective in self.objectives:
+            objective.after_fit()
+        return history
+
+    def read_corpus(self, x: Any, y: Any = None) -> Corpus:
+        if y is not None or not holds_ratings(x):
+            return super().read_corpus(x, y)
+        ratings = as_ratings(x)
+        choices = [rating for rating in ratings if isinstance(rating, Choice)]
+        if len(choices) < len(ratings):
+            raise InputError("a Trainer learns from choices; for scores, fit a RewardModel")
+        check_informative(ratings)
+        prompts, chosen, rejected = map(list, zip(*map(dataclasses.astuple, choices), strict=True))
+        if isinstance(self.model, LanguageModel):
+            return chosen, None, rejected
+        return prompts, chosen, rejected
+
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return keras.optimizers.Adam(3e-4, beta_2=0.98, global_clipnorm=1.0)
 
-    def encode_corpus(self, corpus: Corpus) -> dict[str, Column]:
-        columns = self.model.encode_corpus(corpus)
+    def encode_corpus(self, corpus: Corpus) -> Columns:
+        columns = dict(self.model.encode_corpus(corpus[:2]))
+        for rejected in corpus[2:]:
+            tokenizer, limit = self.model.target_tokenizer, self.model.max_length
+            columns["rejected"] = Column.encode("rejected text", rejected, tokenizer, limit)
         for objective in self.objectives:
+            if objective.needs_choices and "rejected" not in columns:
+                raise InputError(f"{type(objective).__name__} needs a list of ratings.Choice")
             if objective.needs_targets and "target" not in columns:
                 raise InputError(f"{type(objective).__name__} needs targets as well as sources")
         return columns
@@ -140,7 +172,9 @@ class Trainer(TextModel):
             logs = run_step(iterator)
             for error in filter(None, [objective.take_error() for objective in self.objectives]):
                 self.skipped_steps.assign(self.skipped_steps - 1)  # The error says it better.
-                raise error
+                if not isinstance(error, StopTraining):
+                    raise error
+                self.stop_training = self.stop_evaluating = True
             return logs
 
         return run

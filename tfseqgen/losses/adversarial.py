@@ -1,0 +1,60 @@
+"""The losses of a GAN. Scores are a discriminator's raw outputs, higher for real."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from tfseqgen.errors import require_choice
+
+KINDS = ("logistic", "hinge", "wasserstein")
+
+
+def discriminator_loss(scores: tf.Tensor, *, real: bool, kind: str = "logistic") -> tf.Tensor:
+    """For each score s of a real text: softplus(-s), max(0, 1 - s) or -s. For a false one, of -s."""
+    margins = scores if real else -scores
+    if require_choice("kind", kind, KINDS) == "logistic":
+        return tf.nn.softplus(-margins)
+    return tf.nn.relu(1 - margins) if kind == "hinge" else -margins
+
+
+def generator_loss(scores: tf.Tensor, *, kind: str = "logistic") -> tf.Tensor:
+    """For each score s of a generated text: the non-saturating softplus(-s), or else -s."""
+    return tf.nn.softplus(-scores) if require_choice("kind", kind, KINDS) == "logistic" else -scores
+
+
+def gradient_penalty(
+    critic: Callable[[tf.Tensor], tf.Tensor], real: tf.Tensor, fake: tf.Tensor, shares: tf.Tensor
+) -> tf.Tensor:
+    """mean (|grad critic(x)| - 1)^2 at x = share real + (1 - share) fake (Gulrajani et al., 2017).
+
+    Args:
+        critic: from vectors to a score for each row, [batch]
+        real, fake: [batch, length, vocabulary]
+        shares: between 0 and 1, [batch]
+    """
+    tf.debugging.assert_shapes([(real, "BTV"), (fake, "BTV"), (shares, "B")])
+    mixed = fake + shares[:, None, None] * (real - fake)
+    with tf.GradientTape() as tape:
+        tape.watch(mixed)
+        scores = critic(mixed)
+    slopes = tf.sqrt(tf.reduce_sum(tf.square(tape.gradient(scores, mixed)), [1, 2]) + 1e-12)
+    return tf.reduce_mean(tf.square(slopes - 1))
+
+
+def gumbel_noise_given(log_probs: tf.Tensor, chosen: tf.Tensor, uniforms: tf.Tensor) -> tf.Tensor:
+    """Gumbel noise g, given that argmax(log_probs + g) is `chosen` (Maddison et al., 2014).
+
+    If `chosen` was drawn from `log_probs`, g is standard Gumbel noise. So a sample from any
+    sampler can be relaxed afterwards.
+
+    Args:
+        log_probs: normalised, [..., vocabulary]
+        chosen: ids, [...]
+        uniforms: between 0 and 1, [..., vocabulary]
+    """
+    waits = -tf.math.log(tf.clip_by_value(uniforms, 1e-20, 1 - 1e-7))
+    is_chosen = tf.one_hot(chosen, tf.shape(log_probs)[-1])
+    # A race of exponential clocks: the chosen one rings first, and the others start from there.
+    first = tf.reduce_sum(waits * is_chosen, -1, keepdims=True)
+    others = -tf.math.log(waits + first * tf.exp(log_probs))
+    return tf.where(is_chosen > 0, -tf.math.log(first) - log_probs, others)

@@ -1,0 +1,58 @@
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen import losses
+from tfseqgen.errors import require_positive
+from tfseqgen.models import Generator
+from tfseqgen.models.generator import source_ids_of
+from tfseqgen.objectives.objective import Objective
+from tfseqgen.text.batching import Batch, stack_padded
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class DirectPreference(Objective):
+    """DPO (Rafailov et al., 2023): learns from choices, with no reward model and no sampling.
+
+    Pass the choices to the trainer: `trainer.fit(ratings.read_ratings(path))`. The loss is
+    -log sigmoid(r(chosen) - r(rejected)) with r = beta log(P / P at the start). It logs
+    `agreement`, the share of pairs in which the chosen reply has the higher r, and `margin`, its
+    mean lead.
+
+    Args:
+        beta: higher keeps the model nearer to what it was when the trainer was made.
+    """
+
+    needs_targets = needs_choices = True
+
+    def __init__(self, *, beta: float = 0.5, weight: float = 1.0, **kwargs: Any) -> None:
+        super().__init__(weight=weight, **kwargs)
+        self.beta = require_positive("beta", beta)
+        self.agreement = keras.metrics.Mean(name="agreement")
+        self.margin = keras.metrics.Mean(name="margin")
+
+    def attach(self, model: Generator) -> None:
+        self.reference = model.frozen_copy()
+
+    def prepare(self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool) -> Batch:
+        return {**batch, "reference_log_probs": _log_probs(self.reference, batch)}
+
+    def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
+        rewards = self.beta * (_log_probs(model, prepared) - prepared["reference_log_probs"])
+        chosen, rejected = tf.unstack(rewards, axis=1)
+        self.agreement.update_state((tf.sign(chosen - rejected) + 1) / 2)
+        self.margin.update_state(chosen - rejected)
+        return tf.reduce_mean(losses.bradley_terry_loss(chosen, rejected))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "beta": self.beta}
+
+
+def _log_probs(model: Generator, batch: Batch) -> tf.Tensor:
+    """Of the chosen and the rejected reply, [pairs, 2], without dropout, like the reference's."""
+    both = tf.stack(tf.split(stack_padded([batch["target_ids"], batch["rejected_ids"]]), 2), 1)
+    log_probs = model.token_log_probs(
+        source_ids_of(batch), tf.reshape(both, [-1, tf.shape(both)[2]])
+    )
+    return tf.reshape(tf.reduce_sum(log_probs, axis=1), [-1, 2])

@@ -1,0 +1,23 @@
+"""Samples and noise inside a training step, all from the step's key."""
+
+import tensorflow as tf
+
+from tfseqgen.models import Generator
+from tfseqgen.samplers import Sampler
+
+
+def draw_ids(
+    model: Generator,
+    source_ids: tf.Tensor,
+    sampler: Sampler,
+    keys: tf.Tensor,
+    max_length: int | None = None,
+) -> tf.Tensor:
+    """An output for each key, as ids padded to the longest."""
+    limit = min(max_length or model.max_length, model.max_length)
+    ids = model.sample_ids(source_ids, sampler, keys, max_length=limit).ids[:, 0]
+    return ids[:, : tf.reduce_max(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32))]
+
+
+def uniforms(shape: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
+    return tf.random.stateless_uniform(shape, tf.stack([key, 0]))

@@ -1,0 +1,66 @@
+"""Files of ratings: JSON Lines, CSV and TSV."""
+
+import io
+import json
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.ratings.rating import FIELDS, Rating, as_rating, check_informative
+from tfseqgen.storage import PathLike
+from tfseqgen.text.reading import decode_lines, open_bytes
+from tfseqgen.text.tables import table_rows
+
+_JSON_SUFFIXES = {".jsonl", ".json", ".ndjson"}
+
+
+def read_ratings(path: PathLike) -> list[Rating]:
+    """The ratings in a JSON Lines file, or in a CSV or TSV file with a header.
+
+    A rating has `prompt`, `completion` and `score`, or `prompt`, `chosen` and `rejected`. Ratings
+    that are all equal are refused.
+    """
+    with open_bytes(path) as stream:
+        data = stream.read()
+    suffixes = {suffix.lower() for suffix in Path(path).suffixes[-2:]}
+    if suffixes & _JSON_SUFFIXES or data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        ratings = parse_json_lines(without_cut_line(data, path), path)
+    else:
+        lines = list(decode_lines(io.BytesIO(data), str(path)))
+        rows = table_rows(lines, list(FIELDS.values()), str(path))
+        ratings = [as_rating(cells, f"{path}, line {number}") for number, cells in rows]
+    check_informative(ratings, str(path))
+    return ratings
+
+
+def parse_json_lines(data: bytes, path: PathLike) -> list[Rating]:
+    return [as_rating(record, place) for place, record in _json_records(data, path)]
+
+
+def without_cut_line(data: bytes, path: PathLike) -> bytes:
+    """All but a last line that a crash cut short, of which it warns."""
+    whole, newline, last = data.rpartition(b"\n")
+    text = last.decode("utf-8-sig", errors="replace").strip()
+    try:
+        json.loads(text)
+    except json.JSONDecodeError as error:
+        is_open = not text.endswith("}") or error.msg.startswith("Unterminated string")
+        if text.startswith(("{", "\0")) and is_open and "\r" not in text:
+            number = data.count(b"\n") + 1
+            message = f"{path}, line {number}: was cut short, as by a crash, and is left out"
+            warnings.warn(message, InputWarning, stacklevel=3)
+            return whole + newline
+    return data
+
+
+def _json_records(data: bytes, path: PathLike) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(decode_lines(io.BytesIO(data), str(path)), 1):
+        if line.strip():
+            place = f"{path}, line {number}"
+            try:
+                yield place, json.loads(line)
+            except (ValueError, RecursionError) as error:
+                cause = getattr(error, "msg", error)
+                raise InputError(f"{place}: is not one JSON object: {cause}") from error

@@ -1,0 +1,82 @@
+"""A person rates a model's replies to a list of prompts."""
+
+import bisect
+import collections
+import itertools
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tfseqgen import samplers
+from tfseqgen.errors import InputError, InputWarning, require_count
+from tfseqgen.ratings.log import RatingLog
+from tfseqgen.ratings.rating import Rating
+from tfseqgen.ratings.terminal import Interview, Question
+from tfseqgen.storage import PathLike
+from tfseqgen.text.texts import Texts, as_texts
+
+_PROMPTS_AT_ONCE = 16
+_DRAWS_FOR_A_PAIR = 8
+
+
+def rate(
+    model: Any,
+    prompts: Texts,
+    path: PathLike,
+    *,
+    pairs: bool = False,
+    scale: Sequence[float] = (1, 5),
+    temperature: float = 1.0,
+    seed: int = 0,
+) -> list[Rating]:
+    """Ask in the terminal for a rating of the model's reply to each prompt. Returns all in `path`.
+
+    Each answer is appended to that JSON Lines file at once. If it holds ratings already, the
+    questions go on after the last prompt that was rated.
+
+    Args:
+        model: a `Seq2Seq` or a `LanguageModel`.
+        pairs: ask which of two different replies is better, and not for a score.
+        scale: the lowest and the highest score.
+    """
+    prompts = as_texts(prompts, "prompts")
+    if not prompts:
+        raise InputError("there are no prompts to rate replies to")
+    require_count("seed", seed, minimum=0)
+    samplers.Random(temperature=temperature)
+    interview = Interview(scale, None)
+    interview.log = log = RatingLog(path)
+    alike = []
+
+    def questions(first: int) -> Iterator[Question]:
+        draws = _DRAWS_FOR_A_PAIR if pairs else 1
+        for start in range(first, len(prompts), _PROMPTS_AT_ONCE):
+            some = prompts[start : start + _PROMPTS_AT_ONCE]
+            # A prompt that comes again, in this run or the next, gets another reply.
+            sampler = samplers.Random(temperature=temperature, seed=seed * 2**31 + start)
+            outputs = iter(model.generate([x for x in some for _ in range(draws)], sampler=sampler))
+            for number, prompt in enumerate(some, start + 1):
+                replies = tuple(dict.fromkeys(itertools.islice(outputs, draws)))[:2]
+                if pairs and len(replies) < 2:
+                    alike.append(prompt)
+                else:
+                    yield Question(f"Prompt {number} of {len(prompts)}", prompt, replies)
+
+    interview.run(questions(_first_unrated(prompts, log.ratings)))
+    if alike:
+        message = f"{len(alike)} prompts got the same reply every time: raise the temperature"
+        warnings.warn(message, InputWarning, stacklevel=2)
+    return log.ratings
+
+
+def _first_unrated(prompts: list[str], ratings: list[Rating]) -> int:
+    """Follows the ratings through the prompts, passing over those of other lists of prompts."""
+    places = collections.defaultdict(list)
+    for place, prompt in enumerate(prompts):
+        places[prompt].append(place)
+    position = 0
+    for rating in ratings:
+        own = places[rating.prompt]
+        if (index := bisect.bisect_left(own, position)) < len(own):
+            position = own[index] + 1
+    return position

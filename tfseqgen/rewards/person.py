@@ -1,0 +1,48 @@
+import collections
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+
+from tfseqgen.errors import StopTraining
+from tfseqgen.ratings import Scored
+from tfseqgen.ratings.log import RatingLog
+from tfseqgen.ratings.terminal import Interview, Question
+from tfseqgen.rewards.reward import ReadyReward, Samples
+from tfseqgen.storage import PathLike
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class Person(ReadyReward):
+    """You are the reward: `fit` shows each reply in the terminal and waits for its score.
+
+    Scores are scaled to 0 to 1. A reply is asked about only once, and one that you skip gets the
+    mean of the others to its prompt. Quitting ends `fit`, and the earlier steps stand.
+
+    Args:
+        path: a JSON Lines file that keeps the answers. A saved trainer does not remember it.
+        scale: the lowest and the highest score.
+    """
+
+    def __init__(self, path: PathLike | None = None, *, scale: Sequence[float] = (1, 5)) -> None:
+        self.scale = list(scale)
+        self._interview = Interview(scale, None if path is None else RatingLog(path))
+        self._known: dict[tuple[str, str], float] = {}
+
+    def __call__(self, samples: Samples) -> list[float]:
+        keys = list(zip(samples.sources or [""] * len(samples), samples.outputs, strict=True))
+        new = [key for key in dict.fromkeys(keys) if key not in self._known]
+        questions = (
+            Question(f"Reply {number} of {len(new)} in this step", prompt, (reply,))
+            for number, (prompt, reply) in enumerate(new, 1)
+        )
+        low, high = self.scale
+        for answer in self._interview.run(questions):
+            if isinstance(answer, Scored):
+                self._known[answer.prompt, answer.completion] = (answer.score - low) / (high - low)
+        if self._interview.has_quit:
+            raise StopTraining
+        by_prompt = collections.defaultdict(list)
+        for key in filter(self._known.__contains__, keys):
+            by_prompt[key[0]].append(self._known[key])
+        return [self._known.get(key, float(np.mean(by_prompt[key[0]] or 0.5))) for key in keys]
