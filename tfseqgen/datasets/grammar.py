@@ -39,6 +39,7 @@ def is_grammatical(text: str) -> bool:
     """
     words = text.split()
     return any(
-        len(words) == len(pattern) and all(x in slot for x, slot in zip(words, pattern, strict=True))
+        len(words) == len(pattern)
+        and all(x in slot for x, slot in zip(words, pattern, strict=True))
         for pattern in _PATTERNS
     )

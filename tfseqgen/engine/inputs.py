@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfseqgen.errors import InputError
 from tfseqgen.text.texts import as_texts, check_same_count
 
-# Lists in step: the first texts, the texts paired with them or None, and whatever else a model reads.
+# Lists in step: the first texts, the texts paired with them or None, and any further columns.
 Corpus = tuple[Any, ...]
 
 

@@ -10,7 +10,7 @@ KINDS = ("logistic", "hinge", "wasserstein")
 
 
 def discriminator_loss(scores: tf.Tensor, *, real: bool, kind: str = "logistic") -> tf.Tensor:
-    """For each score s of a real text: softplus(-s), max(0, 1 - s) or -s. For a false one, of -s."""
+    """softplus(-m), max(0, 1 - m) or -m, where m is a real text's score or minus a false one's."""
     margins = scores if real else -scores
     if require_choice("kind", kind, KINDS) == "logistic":
         return tf.nn.softplus(-margins)

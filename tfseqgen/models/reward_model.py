@@ -97,7 +97,7 @@ class RewardModel(Scorer):
         return tf.sigmoid(tf.cast(self._logits(source_ids, target_ids, False), tf.float64))
 
     def read_corpus(self, x: Any, y: Any = None) -> Corpus:
-        """Prompts, replies, rejected replies, and scores as ranks from 0 to 1 (NaN for a choice)."""
+        """Prompts, replies, rejected replies, and scores as ranks from 0 to 1, or else NaN."""
         rows = [
             (each.prompt, each.completion, "", each.score)
             if isinstance(each, Scored)

@@ -30,7 +30,7 @@ ESTIMATORS = ("reinforce", "softmax")
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class Adversarial(Objective):
-    """Trains a discriminator to tell the targets from the model's samples, and the model to fool it.
+    """Trains a discriminator to tell targets from samples, and the model to fool it.
 
     It logs `discriminator_loss`, and either `discriminator_accuracy` (0.5 is chance) or, for the
     Wasserstein loss, `critic_gap`: the mean score of real texts less that of samples.
@@ -138,7 +138,7 @@ class Adversarial(Objective):
             log_probs = model.token_log_probs(
                 source_ids, ids, temperature=self.temperature, allow_unknown=False
             )
-            # Undiscounted, a token's return is the whole text's score less that of what came before.
+            # Undiscounted, a token's return is the whole text's score less its prefix's.
             discount = self.discount if self.discriminator.per_prefix else 1.0
             mask = tf.cast(ids > PADDING_ID, tf.float32)
             advantages = token_advantages(prepared["token_scores"], mask, discount)

@@ -1,0 +1,39 @@
+"""Rate a model's replies in the terminal, for `tune --ratings` to learn from."""
+
+import argparse
+
+from tfseqgen import models, ratings, text
+from tfseqgen.cli import arguments as kinds
+from tfseqgen.errors import InputError
+
+_TEXTS_FROM_NOTHING = 10_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL.keras")
+    add("--input", metavar="FILE", help="the prompts, one a line; a language model needs none")
+    add("--out", required=True, metavar="RATINGS.jsonl", help="each answer is added at once")
+    add("--pairs", action="store_true", help="choose between two replies, and give no scores")
+    add("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"), help="default: 1 5")
+    add("--temperature", type=kinds.positive, metavar="T", help="of the replies (default: 1)")
+    add("--seed", type=kinds.seed, help="default: 0")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.pairs and arguments.scale:
+        raise InputError("--scale is for scores, and cannot go with --pairs")
+    model = kinds.load_generator(arguments.model)
+    if arguments.input is not None:
+        prompts = [line for line in text.read_lines(arguments.input) if line.strip()]
+        if not prompts:
+            raise InputError(f"{arguments.input}: every line is blank")
+    elif isinstance(model, models.LanguageModel):
+        prompts = [""] * _TEXTS_FROM_NOTHING
+    else:
+        raise InputError(f"{arguments.model}: this model needs prompts; give --input")
+    settings = kinds.given(arguments, "pairs", "scale", "temperature", "seed")
+    count = len(ratings.rate(model, prompts, arguments.out, **settings))
+    kinds.note("")
+    summary = f"{arguments.out} holds {count} rating{'s' * (count != 1)}."
+    kinds.print_result(arguments, {"file": arguments.out, "ratings": count}, summary)

@@ -1,0 +1,40 @@
+"""What every figure shares: its look, its labels and its file."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tfseqgen import storage
+from tfseqgen.errors import InputError
+
+_LONGEST_LABEL = 36
+_FORMATS = (".png", ".svg", ".pdf")
+
+
+@contextlib.contextmanager
+def new_axes(width: float, height: float) -> Iterator[Any]:
+    """Axes on a figure of this size in inches, to draw on and to save within the block."""
+    import matplotlib.figure  # Here, since it is slow to import and only figures need it.
+
+    # Users' names stay text: no TeX, and a browser draws them with its own fonts.
+    settings: Any = {"text.parse_math": False, "svg.fonttype": "none", "font.size": 9}
+    with matplotlib.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        axes = matplotlib.figure.Figure((width, height), layout="constrained").subplots()
+        axes.spines[["top", "right"]].set_visible(False)
+        yield axes
+
+
+def save_figure(axes: Any, path: storage.PathLike) -> None:
+    if Path(path).suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: a figure's name must end in one of {', '.join(_FORMATS)}")
+    storage.check_writable(path)
+    with storage.atomic_path(path) as draft:
+        axes.figure.savefig(draft, dpi=150)
+
+
+def label(name: str) -> str:
+    name = "".join(character if character.isprintable() else " " for character in name)
+    return name if len(name) <= _LONGEST_LABEL else "…" + name[1 - _LONGEST_LABEL :]
