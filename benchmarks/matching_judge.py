@@ -13,7 +13,9 @@ class MatchingJudge:
     """Texts as TF-IDF bags, in the directions along which prompts and replies vary together."""
 
     def __init__(self, prompts: list[str], replies: list[str]) -> None:
-        counts = collections.Counter(word for text in prompts + replies for word in set(text.split()))
+        counts = collections.Counter(
+            word for text in prompts + replies for word in set(text.split())
+        )
         self.columns = {word: n for n, (word, _) in enumerate(counts.most_common(WORDS))}
         self.weights = np.log(2 * len(prompts) / np.array([counts[x] for x in self.columns]))
         bags = [self._bags(prompts), self._bags(replies)]

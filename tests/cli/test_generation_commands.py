@@ -34,6 +34,17 @@ def test_tune_by_a_function_in_a_file(run, folder):
     assert (folder / "saved" / "saved_model.pb").exists()
 
 
+def test_tune_by_ratings_prefers_what_was_chosen(run, folder):
+    rows = [f"{SOURCES[n % 2]};{TARGETS[4]};{TARGETS[n % 2]}\n" for n in range(200)]
+    (folder / "r.csv").write_text("".join(["Prompt;Chosen;Rejected\n", *rows]), encoding="utf-8")
+    status, out, _ = run("tune in.keras --source en --ratings r.csv --dpo --epochs 9 --out o.keras")
+    assert status == 0
+    assert "Agreement with the ratings: 100.0%" in out
+    assert "greedy distinct 2" in out
+    pair = SOURCES[:1], TARGETS[4:]
+    assert tsg.models.load("o.keras").log_prob(*pair) > tsg.models.load("in.keras").log_prob(*pair)
+
+
 def test_ctrl_c_keeps_what_was_learned(folder):
     command = [sys.executable, "-m", "tfseqgen", *TRAIN.split(), "--epochs", "5000"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
@@ -65,6 +76,11 @@ def test_ctrl_c_keeps_what_was_learned(folder):
         ("tune in.keras --source en --reward two.py:f --out out.keras", "one argument"),
         ("tune in.keras --source en --reward nice --out out.keras", "not one of bleu"),
         ("tune in.keras --source en --reward length --out ./in.keras", "is the model to tune"),
+        ("tune in.keras --source en --adversarial --out out.keras", "needs --target"),
+        ("tune in.keras --source en --adversarial --kl-target 1 --out out.keras", "not apply"),
+        ("tune in.keras --source en --ratings short --out out.keras", "short, line 1: expected"),
+        ("tune in.keras --source en --out out.keras", "--reward --ratings --adversarial"),
+        ("rate in.keras --input en --out fr", "end the name in .jsonl"),
     ],
 )
 def test_a_mistake_is_one_line_and_status_two(run, folder, line, message):

@@ -59,7 +59,7 @@ class Alarms(keras.callbacks.Callback):
         self._prompts = distinct[:: max(1, len(distinct) // _PROBES)][:_PROBES]
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._generator = getattr(self.model, "model", self.model)
+        self._generator: Any = getattr(self.model, "model", self.model)
         if not isinstance(self._generator, Generator):
             raise InputError("Alarms watches a Seq2Seq, a LanguageModel or a Trainer")
         self.raised = {}
@@ -89,7 +89,8 @@ class Alarms(keras.callbacks.Callback):
     def _check_logs(self) -> None:
         first, now = self._windows[0], self._windows[-1]
         if now.get("discriminator_accuracy", 0) >= _PERFECT_ACCURACY:
-            found = f"the discriminator is right {min(now['discriminator_accuracy'], 1):.0%} of the time"
+            accuracy = min(now["discriminator_accuracy"], 1)
+            found = f"the discriminator is right {accuracy:.0%} of the time"
             self._raise("discriminator", f"{found}, and so has little to teach")
         if len(self._windows) > 1 and {"reward", "kl", "length"} <= set(now):
             limit = max(_RUNAWAY_NATS, _RUNAWAY_NATS_A_TOKEN * now["length"])

@@ -25,7 +25,7 @@ def compare_models(
     reward: rewards.Reward | None = None,
     seed: int = 0,
 ) -> Result:
-    """What each model writes for the same prompts, greedily and at random, tested against the first.
+    """Each model's greedy and sampled outputs for the same prompts, tested against the first's.
 
     For each way it gives the `reward`, the mean `words`, the share of `distinct` outputs, their
     `distinct_2` and, with references, their `chrf`. The references' `perplexity` shows what tuning
@@ -63,7 +63,7 @@ def compare_models(
             shown.setdefault(name, outputs)
         if targets is not None:
             lengths = [len(ids) + 1 for ids in model.target_tokenizer.encode(targets)]
-            log_probs = model.log_prob(*filter(None, [sources, targets]))  # type: ignore[attr-defined]
+            log_probs = model.log_prob(*filter(None, [sources, targets]))
             statistics = np.column_stack([log_probs, np.minimum(lengths, model.max_length)])
             estimates[name]["perplexity"] = resampler.summed(
                 statistics, lambda sums: np.exp(-sums[0] / sums[1])

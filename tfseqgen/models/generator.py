@@ -1,5 +1,6 @@
 """What `Seq2Seq` and `LanguageModel` share: a decoder that writes text one token at a time."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import keras
@@ -95,6 +96,8 @@ class Generator(TextModel):
     ) -> list[list[Generation]]:
         """For each input, its outputs with their log-probabilities: one, or a beam's `n_best`."""
         return self._writers.get(sampler, max_length).write(as_texts(inputs, "inputs"))
+
+    log_prob: Callable[..., np.ndarray]  # Of pairs or of texts, as the subclass defines it.
 
     def predict(self, x: Texts, *_: Any, **__: Any) -> np.ndarray:
         """`generate` under Keras's name."""

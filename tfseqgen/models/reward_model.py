@@ -1,5 +1,4 @@
 import dataclasses
-import itertools
 import warnings
 from collections.abc import Iterable
 from typing import Any, Self
@@ -62,8 +61,7 @@ class RewardModel(Scorer):
             raise InputError("a RewardModel takes one list of ratings, and holds some out itself")
         held_out = settings.get("validation_data")
         if held_out is None:
-            marks = hold_out_ratings(ratings)
-            held_out, ratings = (list(itertools.compress(ratings, m)) for m in (marks, ~marks))
+            ratings, held_out = hold_out_ratings(ratings)
         if not {"batch_size", "batch_tokens"} & set(settings):
             settings["batch_size"] = _RATINGS_A_BATCH
         if not {"epochs", "minutes"} & set(settings):
@@ -117,7 +115,7 @@ class RewardModel(Scorer):
         return {**self._columns(corpus), "rejected": rejected, "rank": ranks}
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
-        return optimizers.Muon(3e-3)
+        return optimizers.Muon(2e-3)
 
     def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
         replies = stack_padded([batch["target_ids"], batch["rejected_ids"]])

@@ -84,7 +84,8 @@ class Scorer(TextModel):
             heads=decoder.heads,
             **{"max_length": model.max_length, "dropout": decoder.dropout_rate, **settings},
         )
-        copies = [(scorer.target_embedding, model.target_embedding), (scorer.decoder, decoder)]
+        copies: list[tuple] = [(scorer.decoder, decoder)]
+        copies.append((scorer.target_embedding, model.target_embedding))
         if isinstance(model, Seq2Seq):
             embedding = (
                 model.target_embedding if model.shares_vocabulary else model.source_embedding

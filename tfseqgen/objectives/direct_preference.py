@@ -1,6 +1,8 @@
+from collections.abc import Iterable
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfseqgen import losses
@@ -8,6 +10,9 @@ from tfseqgen.errors import require_positive
 from tfseqgen.models import Generator
 from tfseqgen.models.generator import source_ids_of
 from tfseqgen.objectives.objective import Objective
+from tfseqgen.ratings import Agreement, Choice
+from tfseqgen.ratings.agreement import measure_agreement
+from tfseqgen.ratings.rating import as_ratings
 from tfseqgen.text.batching import Batch, stack_padded
 
 
@@ -44,6 +49,18 @@ class DirectPreference(Objective):
         self.agreement.update_state((tf.sign(chosen - rejected) + 1) / 2)
         self.margin.update_state(chosen - rejected)
         return tf.reduce_mean(losses.bradley_terry_loss(chosen, rejected))
+
+    @staticmethod
+    def agreement_of(model: Generator, original: Generator, choices: Iterable[Any]) -> Agreement:
+        """How often tuning has raised the chosen reply's probability by more than the other's."""
+        pairs = [x for x in as_ratings(choices) if isinstance(x, Choice) and x.chosen != x.rejected]
+        texts = [
+            [x.prompt for x in pairs] * 2,
+            [x.chosen for x in pairs] + [x.rejected for x in pairs],
+        ]
+        sides = texts[-len(model.tokenizers()) :]
+        chosen, rejected = (model.log_prob(*sides) - original.log_prob(*sides)).reshape(2, -1)
+        return measure_agreement(np.zeros(0), np.zeros(0), chosen - rejected)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "beta": self.beta}

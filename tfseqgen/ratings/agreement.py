@@ -52,8 +52,8 @@ def measure_agreement(given: np.ndarray, predicted: np.ndarray, leads: np.ndarra
     return Agreement(float(right / count), float(low), float(high), len(given) + len(leads))
 
 
-def hold_out_ratings(ratings: list[Rating]) -> np.ndarray:
-    """Marks 15% to judge by: those of some prompts or, if prompts are few, of some replies."""
+def hold_out_ratings(ratings: list[Rating]) -> tuple[list[Rating], list[Rating]]:
+    """Those to learn from, and 15% to judge by: of whole prompts or, if those are few, replies."""
     groups = [rating.prompt for rating in ratings]
     if len(set(groups)) < _FEWEST_GROUPS:
         groups = [x.completion if isinstance(x, Scored) else x.chosen + x.rejected for x in ratings]
@@ -62,7 +62,8 @@ def hold_out_ratings(ratings: list[Rating]) -> np.ndarray:
     names = sorted(set(groups), key=lambda name: (zlib.crc32(name.encode()), name))
     share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(ratings))
     held_out = set(names[: round(share * len(names)) if len(names) >= _FEWEST_GROUPS else 0])
-    return np.array([group in held_out for group in groups])
+    pairs = list(zip(ratings, groups, strict=True))
+    return [x for x, y in pairs if y not in held_out], [x for x, y in pairs if y in held_out]
 
 
 def _unequal_pairs(values: np.ndarray) -> float:

@@ -48,7 +48,7 @@ def as_rating(record: Any, place: str) -> Rating:
     if isinstance(version := fields.get("format_version"), int):
         check_version(f"{place}: this rating", version, FORMAT_VERSION)
     kind = max(FIELDS, key=lambda kind: sum(bool(fields.get(name)) for name in FIELDS[kind]))
-    values = []
+    values: list[Any] = []
     for name in FIELDS[kind]:
         if fields.get(name) is None:
             raise InputError(f"{place}: lacks the field {name}; a rating has {SHAPES}")

@@ -1,0 +1,71 @@
+import contextlib
+
+import numpy as np
+import pytest
+
+import tfseqgen as tsg
+from tests.tiny import all_texts, tiny_model
+from tfseqgen.callbacks import Alarms, TrainingWarning
+
+PROMPTS = all_texts("abc", 2)[1:]
+
+
+@pytest.fixture(scope="module")
+def model():
+    model = tiny_model(words=list("abc"), width=16, dropout=0.0)
+    model.compile(learning_rate=0.03)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("one_output", lambda prompt: "b a"),
+        ("nothing", lambda prompt: ""),
+        ("copy", lambda prompt: prompt),
+        (None, lambda prompt: prompt.translate(str.maketrans("abc", "bca"))),
+    ],
+    ids=["one_output", "nothing", "copy", "healthy"],
+)
+def test_each_collapse_raises_its_alarm(model, name, answer):
+    alarms, targets = Alarms(every=10_000), [*map(answer, PROMPTS)]
+    with pytest.warns(TrainingWarning) if name else contextlib.nullcontext():
+        model.fit(
+            PROMPTS * 15, targets * 15, batch_size=12, epochs=20, callbacks=[alarms], verbose=0
+        )
+    assert list(alarms.raised) == [name] * bool(name)
+
+
+def replay(model, **steps):
+    """The alarms of a run with these values at each step, logged as Keras logs them."""
+    alarms = Alarms(every=10)
+    alarms.set_model(model)
+    alarms.on_train_begin()
+    alarms.on_epoch_begin(0)
+    for step in range(100):
+        alarms.on_train_batch_end(step, {x: np.mean(y[: step + 1]) for x, y in steps.items()})
+    return list(alarms.raised)
+
+
+def test_a_discriminator_that_wins_late_in_an_epoch_is_noticed(model):
+    with pytest.warns(TrainingWarning, match="at step 90, the discriminator is right 100%"):
+        assert replay(model, discriminator_accuracy=[0.6] * 80 + [1] * 20) == ["discriminator"]
+    assert not replay(model, discriminator_accuracy=[0.6] * 80 + [0.9, 1] * 10)
+
+
+def test_a_kl_that_runs_away_under_a_climbing_reward_is_noticed(model):
+    ramp, length = np.linspace(0, 1, 100), [12] * 100
+    with pytest.warns(TrainingWarning, match="set a kl_target"):
+        assert replay(model, reward=ramp, kl=30 * ramp, length=length) == ["runaway"]
+    assert not replay(model, reward=ramp, kl=4 * ramp, length=length)
+    assert not replay(model, reward=-ramp, kl=30 * ramp, length=length)
+
+
+def test_an_unconstrained_discriminator_of_soft_vectors_raises_the_alarm():
+    model = tiny_model(tsg.models.LanguageModel)
+    judge = tsg.models.Discriminator.from_generator(model, per_prefix=False)
+    settings = {"estimator": "softmax", "gumbel_temperature": None, "warm_up": 140}
+    trainer = tsg.Trainer(model, [tsg.objectives.Adversarial(judge, **settings)])
+    trainer.compile()
+    with pytest.warns(TrainingWarning, match="the Wasserstein loss"):
+        trainer.fit(["a b"] * 1200, batch_size=8, callbacks=[Alarms()], verbose=0)

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+import tfseqgen as tsg
+from tests.tiny import SOURCES, TARGETS
+
+
+def test_a_model_against_itself(translator):
+    both = {"before": translator, "after": translator}
+    result = tsg.evaluation.compare_models(both, SOURCES, TARGETS, reward=tsg.rewards.Length(3))
+    assert result["greedy_chrf"].value == pytest.approx(100)
+    assert result["greedy_distinct"].value == 1
+    assert result["greedy_reward"].value == result.controls["references"]["sampled_reward"].value
+    logs = translator.evaluate(SOURCES, TARGETS, return_dict=True)
+    assert result["perplexity"].value == pytest.approx(logs["perplexity"], rel=1e-5)
+    assert {score.p_value for score in result.systems["after"].values()} == {1}
+
+
+def test_curves_hold_the_plain_metrics_and_are_drawn(translator, tmp_path):
+    fixed = ["Un chien dort .", "Le chat court .", "Un chien court .", "Oui"] * 5
+    settings = {"prompts": SOURCES, "count": 20, "order": 2, "tokenize": "none"}
+    systems = {"model": translator, "_$x$": fixed}
+    curves = tsg.evaluation.quality_diversity(systems, TARGETS, temperatures=[9, 1], **settings)
+    (cool, hot), (point,) = curves.points.values()
+    assert np.greater([cool.quality.value, cool.self_bleu.value], [hot.quality.high, 0.5]).all()
+    assert point.quality.value == pytest.approx(tsg.metrics.pooled_bleu(fixed, TARGETS, order=2))
+    assert point.self_bleu.value == pytest.approx(tsg.metrics.self_bleu(fixed, order=2))
+    tsg.plots.plot_curves(curves, tmp_path / "curves.svg")
+    assert "_$x$" in (tmp_path / "curves.svg").read_text(encoding="utf-8")
+    with pytest.raises(tsg.InputError, match="has 5 texts, fewer than count=20"):
+        tsg.evaluation.quality_diversity({"few": TARGETS}, TARGETS, **settings)

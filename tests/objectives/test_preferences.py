@@ -1,0 +1,87 @@
+import io
+import sys
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfseqgen as tsg
+from tests.tiny import all_texts, flat_weights, tiny_model
+from tfseqgen.models import LanguageModel, RewardModel
+from tfseqgen.objectives import DirectPreference, Reinforce
+from tfseqgen.ratings import Choice, Scored
+
+TEXTS = all_texts("ab", 3)
+SCORES = [Scored(p, text, text.count("a")) for p in all_texts("ab", 4) for text in TEXTS]
+CHOICES = [Choice(x.prompt, f"{x.completion[:3]} a", f"{x.completion[:3]} b") for x in SCORES]
+
+
+def test_a_reward_model_learns_and_leads_a_model_to_the_kl_target(tmp_path):
+    model = tiny_model(dropout=0.0)
+    taste = RewardModel.from_generator(model)
+    np.testing.assert_array_equal(flat_weights(taste.decoder), flat_weights(model.decoder))
+    taste.compile(learning_rate=0.02)
+    taste.fit(SCORES + CHOICES, verbose=0)
+    assert taste.held_out_agreement.value > 0.9
+    assert taste.agreement(CHOICES).value > 0.95
+
+    # The same graph, on ratings that hold no taste.
+    learned, generator = taste.get_weights(), np.random.default_rng(0)
+    noise = [Scored(x.prompt, x.completion, generator.random()) for x in SCORES]
+    with pytest.warns(tsg.InputWarning, match="no sign of having learned"):
+        taste.fit(noise, epochs=1, verbose=0)
+    taste.set_weights(learned)
+
+    trainer = tsg.Trainer(model, [Reinforce(taste, kl_target=0.5, num_samples=32)])
+    trainer.compile(learning_rate=0.01)
+    logs = trainer.fit(["a"] * 80, batch_size=4, epochs=12, verbose=0).history
+    assert logs["reward"][-1] > logs["reward"][0] + 0.1
+    assert logs["kl"][-1] == pytest.approx(0.5, abs=0.15)
+    trainer.save(tmp_path / "trainer.keras")
+    (loaded,) = tsg.models.load(tmp_path / "trainer.keras").objectives
+    assert loaded.kl_shift == trainer.objectives[0].kl_shift
+    assert loaded.reward_models[0].held_out_agreement == taste.held_out_agreement
+    np.testing.assert_array_equal(flat_weights(loaded.reward_models[0]), flat_weights(taste))
+
+
+def test_only_the_order_of_scores_counts():
+    taste = RewardModel.from_generator(tiny_model(LanguageModel))
+    for scores in ([1, 2, 2, 5], [-1e9, 0.1, 0.1, 0.2]):
+        ranks = taste.read_corpus([Scored("", "a", score) for score in scores])[3]
+        assert ranks == [0, 0.5, 0.5, 1]
+    taste.compile()
+    with pytest.raises(tsg.InputError, match="every score is 3"):
+        taste.fit([{"prompt": "", "completion": text, "score": 3} for text in TEXTS])
+
+
+def test_dpo_has_the_published_loss_and_learns():
+    model = tiny_model(dropout=0.3)
+    objective = DirectPreference(beta=0.3)
+    trainer = tsg.Trainer(model, [objective])
+    trainer.compile(learning_rate=0.02)
+    logs = trainer.fit(CHOICES, epochs=3, validation_data=CHOICES[:1], verbose=0).history
+    assert DirectPreference.agreement_of(model, objective.reference, CHOICES).value > 0.95
+    sides = [CHOICES[0].prompt] * 2, [CHOICES[0].chosen, CHOICES[0].rejected]
+    chosen, rejected = model.log_prob(*sides) - objective.reference.log_prob(*sides)
+    expected = -tf.math.log_sigmoid(0.3 * (chosen - rejected))
+    assert logs["val_loss"][-1] == pytest.approx(float(expected), abs=1e-4)
+    with pytest.raises(tsg.InputError, match="for scores, fit a RewardModel"):
+        trainer.fit(SCORES)
+    with pytest.raises(tsg.InputError, match="needs a list of ratings"):
+        trainer.fit(["a"], ["b"])
+
+
+def test_a_person_can_end_fit_and_keep_the_earlier_steps(monkeypatch):
+    model = tiny_model(LanguageModel, words=list("abcdefgh"))
+    trainer = tsg.Trainer(model, [Reinforce(tsg.rewards.Person())])
+    trainer.compile()
+    monkeypatch.setattr(sys, "stdin", io.StringIO("1\n5\n2\n4\nq\n"))
+    weights = [flat_weights(model)]
+    watch = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda *_: weights.append(flat_weights(model))
+    )
+    trainer.fit(["a"] * 50, batch_size=1, callbacks=[watch], verbose=0)
+    assert len(weights) < 6
+    assert (weights[1] != weights[0]).any()
+    assert (weights[-1] == weights[-2]).all()
