@@ -13,7 +13,7 @@ from tfseqgen.objectives import DirectPreference, Reinforce
 from tfseqgen.ratings import Choice, Scored
 
 TEXTS = all_texts("ab", 3)
-SCORES = [Scored(p, text, text.count("a")) for p in all_texts("ab", 4) for text in TEXTS]
+SCORES = [Scored(p, text, text.count("a")) for p in TEXTS for text in TEXTS] * 2
 CHOICES = [Choice(x.prompt, f"{x.completion[:3]} a", f"{x.completion[:3]} b") for x in SCORES]
 
 
@@ -79,7 +79,7 @@ def test_a_person_can_end_fit_and_keep_the_earlier_steps(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("1\n5\n2\n4\nq\n"))
     weights = [flat_weights(model)]
     watch = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_: weights.append(flat_weights(model))
+        on_train_batch_end=lambda *_, **__: weights.append(flat_weights(model))
     )
     trainer.fit(["a"] * 50, batch_size=1, callbacks=[watch], verbose=0)
     assert len(weights) < 6

@@ -176,6 +176,11 @@ class TextModel(keras.Model):
         with storage.atomic_path(filepath) as draft:
             super().save(draft, **kwargs)
 
+    def load_weights(self, filepath: storage.PathLike, *arguments: Any, **settings: Any) -> None:
+        if self.compiled:  # Or Keras would leave the optimizer's state in the file.
+            self._build_optimizer()
+        super().load_weights(filepath, *arguments, **settings)
+
     def get_config(self) -> dict[str, Any]:
         return {
             "format_version": self.format_version,

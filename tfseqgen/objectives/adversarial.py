@@ -44,7 +44,7 @@ class Adversarial(Objective):
             token. None gives the plain softmax.
         discount: for "reinforce" with scores for each prefix, the share of the next token's
             return that a token is credited with.
-        gradient_penalty: its weight; by default 10 for the Wasserstein loss, and otherwise 0.
+        gradient_penalty: its weight; by default 1 for the Wasserstein loss, and otherwise 0.
         warm_up: the first steps, in which only the discriminator learns from this objective.
         discriminator_steps: for each step of the model, on fresh samples every time.
         temperature: of the distribution that is sampled and optimised.
@@ -59,7 +59,7 @@ class Adversarial(Objective):
         *,
         loss: str = "logistic",
         estimator: str = "reinforce",
-        gumbel_temperature: float | None = 0.5,
+        gumbel_temperature: float | None = 0.25,
         discount: float = 0.5,
         gradient_penalty: float | None = None,
         warm_up: int = 50,
@@ -82,12 +82,14 @@ class Adversarial(Objective):
             raise InputError(f"discount must be between 0 and 1, not {discount!r}")
         self.discount = discount
         if gradient_penalty is None:
-            gradient_penalty = 10.0 if loss == "wasserstein" else 0.0
+            gradient_penalty = 1.0 if loss == "wasserstein" else 0.0
         self.gradient_penalty = require_positive("gradient_penalty", gradient_penalty, or_zero=True)
         self.warm_up = require_count("warm_up", warm_up, minimum=0)
         self.discriminator_steps = require_count("discriminator_steps", discriminator_steps)
         self.temperature = require_positive("temperature", temperature)
-        self.optimizer = keras.optimizers.get(optimizer or optimizers.Muon(2e-3, momentum=0.5))
+        # A critic cannot win outright, so it may learn faster.
+        rate = 1e-2 if loss == "wasserstein" else 2e-3
+        self.optimizer = keras.optimizers.get(optimizer or optimizers.Muon(rate))
         if not self.optimizer.built:  # Now, so that loading finds the variables to fill.
             self.optimizer.build(discriminator.trainable_weights)
         self.steps = add_counter(self, "steps")

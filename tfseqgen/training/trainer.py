@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseqgen import optimizers
 from tfseqgen.engine.inputs import Corpus
 from tfseqgen.engine.text_model import TextModel, add_counter
 from tfseqgen.errors import InputError, StopTraining, require_count
@@ -99,7 +100,7 @@ class Trainer(TextModel):
         return prompts, chosen, rejected
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
-        return keras.optimizers.Adam(3e-4, beta_2=0.98, global_clipnorm=1.0)
+        return optimizers.Muon(1e-3)
 
     def encode_corpus(self, corpus: Corpus) -> Columns:
         columns = dict(self.model.encode_corpus(corpus[:2]))
