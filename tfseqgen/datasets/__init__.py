@@ -2,5 +2,6 @@
 
 from tfseqgen.datasets.dates import dates
 from tfseqgen.datasets.grammar import grammar, is_grammatical
+from tfseqgen.datasets.small_talk import small_talk
 
-__all__ = ["dates", "grammar", "is_grammatical"]
+__all__ = ["dates", "grammar", "is_grammatical", "small_talk"]
