@@ -51,7 +51,7 @@ def main() -> None:
     files = ["--source", folder / "train.src", "--target", folder / "train.tgt"]
     if not paths["before"].exists():
         sizes = ["--max-length", 40, "--max-size", 6000]
-        harness.tfseqgen("train", *files, *sizes, "--minutes", 8, "--out", paths["before"])
+        harness.tfseqgen("train", *files, *sizes, "--minutes", 6, "--out", paths["before"])
     models = {"before": tsg.models.load(paths["before"])}
     training = tsg.text.read_parallel(folder / "train.src", folder / "train.tgt")
 

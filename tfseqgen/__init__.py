@@ -2,6 +2,7 @@
 
 from tfseqgen import runtime  # noqa: F401  # isort: skip  (before TensorFlow)
 from tfseqgen import (
+    alignment,
     callbacks,
     datasets,
     evaluation,
@@ -28,6 +29,7 @@ __all__ = [
     "InputWarning",
     "StopTraining",
     "Trainer",
+    "alignment",
     "callbacks",
     "datasets",
     "evaluation",

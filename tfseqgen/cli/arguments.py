@@ -4,8 +4,11 @@ import argparse
 import json
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
+
+import numpy as np
 
 from tfseqgen import models, samplers
 from tfseqgen.errors import InputError
@@ -41,6 +44,18 @@ non_negative = _number(float, lambda value: 0 <= value < math.inf, "a number of 
 def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
     """The options that the user set, so that the library's defaults stand for the others."""
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def check_outputs(
+    arguments: argparse.Namespace, inputs: Sequence[str], **checks: Callable[[str], None]
+) -> None:
+    """Run each given output's check, and refuse one that would replace an input or another."""
+    paths = {name: np.atleast_1d(x) for name, x in given(arguments, *inputs, *checks).items()}
+    for name, path in given(arguments, *checks).items():
+        checks[name](path)
+        for other in paths.keys() - {name}:
+            if any(Path(each).resolve().is_relative_to(Path(path).resolve()) for each in paths[other]):
+                raise InputError(f"{path}: writing there would replace the {other.replace('_', ' ')} file")
 
 
 def add_sampler_arguments(parser: argparse.ArgumentParser) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
+from tfseqgen.optimizers import SparseAdam
+
 
 def guarded_step(
     optimizer: keras.optimizers.Optimizer,
@@ -15,8 +17,10 @@ def guarded_step(
     """Lower `loss`, unless it or a gradient is not finite. Returns whether the step was taken."""
     with tape:
         scaled = optimizer.scale_loss(loss)
+    # Other optimizers mishandle a sparse gradient that repeats a row.
+    is_sparse = isinstance(getattr(optimizer, "inner_optimizer", optimizer), SparseAdam)
     pairs = [
-        (tf.convert_to_tensor(gradient), variable)
+        (gradient if is_sparse else tf.convert_to_tensor(gradient), variable)
         for gradient, variable in zip(tape.gradient(scaled, variables), variables, strict=True)
         if gradient is not None
     ]

@@ -1,5 +1,6 @@
 """Keras layers for models of your own."""
 
+from tfseqgen.layers.complementary_sum_sampling import ComplementarySumSampling
 from tfseqgen.layers.recurrent_decoder import RecurrentDecoder
 from tfseqgen.layers.recurrent_encoder import RecurrentEncoder
 from tfseqgen.layers.token_embedding import TokenEmbedding
@@ -7,6 +8,7 @@ from tfseqgen.layers.transformer_decoder import TransformerDecoder
 from tfseqgen.layers.transformer_encoder import TransformerEncoder
 
 __all__ = [
+    "ComplementarySumSampling",
     "RecurrentDecoder",
     "RecurrentEncoder",
     "TokenEmbedding",

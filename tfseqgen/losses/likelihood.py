@@ -7,6 +7,7 @@ import tensorflow as tf
 # Slices this wide keep a usual batch's logits in the cache, and run side by side.
 _WORDS_A_SLICE = 2048
 _MOST_SLICES = 16
+_ROWS_A_BLOCK = 256
 
 
 def softmax_log_likelihood(
@@ -21,15 +22,38 @@ def softmax_log_likelihood(
         targets: ids, [tokens]
     """
     tf.debugging.assert_shapes([(hidden, "NW"), (table, "VW"), (bias, "V"), (targets, "N")])
+    scores = tf.reduce_sum(hidden * take_rows(table, targets), 1) + take_rows(bias, targets)
+    return scores - log_normalizer(hidden, table, bias)
+
+
+def log_normalizer(hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    """log sum exp(hidden table^T + bias), for each row."""
+    return _over_slices(hidden, _kernels(table, bias))
+
+
+def log_normalizer_in_blocks(hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
+    """The same in bounded memory, for any number of rows."""
+    kernels, count = _kernels(table, bias), tf.shape(hidden)[0]
+    blocks = tf.maximum(-(-count // _ROWS_A_BLOCK), 1)
+    rows = -(-count // blocks)
+    hidden = tf.pad(hidden, [[0, blocks * rows - count], [0, 0]])
+    hidden = tf.reshape(hidden, [blocks, rows, table.shape[1]])
+    sums = tf.map_fn(lambda block: _over_slices(block, kernels), hidden, parallel_iterations=1)
+    return tf.reshape(sums, [-1])[:count]
+
+
+def _kernels(table: tf.Tensor, bias: tf.Tensor) -> list[tf.Tensor]:
     # The bias becomes one more column, which saves two passes over the logits.
-    hidden = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1)
-    table = tf.concat([table, bias[:, None]], axis=1)
-    size = table.shape[0]
+    kernel = tf.transpose(tf.concat([table, bias[:, None]], axis=1))  # The quicker way round.
+    if (size := table.shape[0]) is None:
+        return [kernel]
     count = min(-(-size // _WORDS_A_SLICE), _MOST_SLICES)
-    sizes = [(size + index) // count for index in range(count)]
-    kernels = tf.split(tf.transpose(table), sizes, axis=1)  # The quicker way round for matmul.
-    parts = tf.stack([_log_sum_exp(hidden, kernel) for kernel in kernels])
-    return tf.reduce_sum(hidden * take_rows(table, targets), 1) - tf.reduce_logsumexp(parts, 0)
+    return tf.split(kernel, [(size + index) // count for index in range(count)], axis=1)
+
+
+def _over_slices(hidden: tf.Tensor, kernels: list[tf.Tensor]) -> tf.Tensor:
+    hidden = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1)
+    return tf.reduce_logsumexp(tf.stack([_log_sum_exp(hidden, kernel) for kernel in kernels]), 0)
 
 
 @tf.custom_gradient

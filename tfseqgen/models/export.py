@@ -1,14 +1,19 @@
-"""A generator as a SavedModel."""
+"""Models as SavedModels."""
 
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import keras
 import tensorflow as tf
 
 from tfseqgen import storage
 from tfseqgen.errors import InputError
 from tfseqgen.models.generation import Writer, row_keys
+from tfseqgen.text import Tokenizer
 
 FORMAT_VERSION = 1
+TEXTS = tf.TensorSpec([None], tf.string)
 
 
 def check_export_path(path: storage.PathLike) -> None:
@@ -22,10 +27,8 @@ def check_export_path(path: storage.PathLike) -> None:
 
 
 def export_generator(writer: Writer, path: storage.PathLike) -> None:
-    check_export_path(path)
     fixed_seed = getattr(writer.sampler, "seed", None)
 
-    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, name="text")], autograph=False)
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
         seed = tf.random.uniform([], 0, 2**62, tf.int64) if fixed_seed is None else fixed_seed
         outputs, log_probs, _ = writer.graph(text, row_keys(text, seed))
@@ -34,13 +37,28 @@ def export_generator(writer: Writer, path: storage.PathLike) -> None:
             answer.update(n_best_text=outputs, n_best_log_prob=log_probs)
         return answer
 
+    functions = {"serving_default": (serve, [TEXTS])}
+    export_functions(writer.model, writer.model.tokenizers(), functions, path)
+
+
+def export_functions(
+    model: keras.Model,
+    tokenizers: Sequence[Tokenizer],
+    functions: Mapping[str, tuple[Callable, list[tf.TensorSpec]]],
+    path: storage.PathLike,
+) -> None:
+    """Write a signature for each function, whose inputs take the names of its parameters."""
+    check_export_path(path)
+    signatures = {}
+    for name, (function, specs) in functions.items():
+        names = inspect.signature(function).parameters
+        named = [tf.TensorSpec.from_spec(*each) for each in zip(specs, names, strict=True)]
+        signatures[name] = tf.function(function, input_signature=named, autograph=False)
     module = tf.Module()
-    module.serve = serve
+    module.serve = signatures["serving_default"]
     module.format_version = tf.Variable(FORMAT_VERSION, trainable=False)
-    module.weights = [weight.value for weight in writer.model.weights]
-    module.tables = [tokenizer.table for tokenizer in writer.model.tokenizers()]
+    module.weights = [weight.value for weight in model.weights]
+    module.tables = [tokenizer.table for tokenizer in tokenizers]
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with storage.atomic_path(path) as draft:
-        tf.saved_model.save(
-            module, str(draft), signatures={"serving_default": serve}, options=options
-        )
+        tf.saved_model.save(module, str(draft), signatures=signatures, options=options)

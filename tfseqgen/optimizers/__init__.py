@@ -1,5 +1,6 @@
 """Optimizers."""
 
 from tfseqgen.optimizers.muon import Muon
+from tfseqgen.optimizers.sparse_adam import SparseAdam
 
-__all__ = ["Muon"]
+__all__ = ["Muon", "SparseAdam"]

@@ -27,10 +27,14 @@ def new_axes(width: float, height: float) -> Iterator[Any]:
         yield axes
 
 
-def save_figure(axes: Any, path: storage.PathLike) -> None:
+def check_figure_path(path: storage.PathLike) -> None:
     if Path(path).suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: a figure's name must end in one of {', '.join(_FORMATS)}")
     storage.check_writable(path)
+
+
+def save_figure(axes: Any, path: storage.PathLike) -> None:
+    check_figure_path(path)
     with storage.atomic_path(path) as draft:
         axes.figure.savefig(draft, dpi=150)
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputWarning
 from tfseqgen.text.tokenizer import END_ID, PADDING_ID, Tokenizer, chunks
+from tfseqgen.text.words import Words
 
 # For each column, such as "source": "source" is the texts [batch], "source_ids" [batch, length].
 Batch = dict[str, tf.Tensor]
@@ -88,7 +89,7 @@ class Numbers:
         return {name: self.values[rows]}
 
 
-Columns = Mapping[str, Column | Numbers]
+Columns = Mapping[str, Column | Numbers | Words]
 
 
 class Batches:

@@ -31,6 +31,15 @@ def normalize(texts: tf.Tensor, *, lowercase: bool = False) -> tf.Tensor:
     )
 
 
+def strip_accents(words: tf.Tensor) -> tf.Tensor:
+    """Lowercase and decomposed, without the marks that Latin, Greek and Cyrillic put on letters."""
+    codes = tf.strings.unicode_decode(tf.strings.lower(words, encoding="utf-8"), "UTF-8")
+    parts = tf.reshape(_padded_parts(codes.values), [-1])
+    codes = tf.RaggedTensor.from_row_splits(parts, 4 * codes.row_splits, validate=False)
+    words = tf.strings.unicode_encode(codes, "UTF-8")
+    return tf.strings.regex_replace(words, rf"[\p{{Cc}}\x{{0300}}-\x{{036F}}]|{_INVISIBLE}", "")
+
+
 class _Table(NamedTuple):
     keys: np.ndarray
     values: np.ndarray
@@ -77,9 +86,13 @@ def _nfc(texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.split(joined, "\n").values[:-1]
 
 
-def _decompose(codes: tf.Tensor) -> tf.Tensor:
+def _padded_parts(codes: tf.Tensor) -> tf.Tensor:
     found, parts = _tables()[0].find(codes)
-    parts = tf.where(found[:, None], parts, tf.pad(codes[:, None], [[0, 0], [0, 3]]))
+    return tf.where(found[:, None], parts, tf.pad(codes[:, None], [[0, 0], [0, 3]]))
+
+
+def _decompose(codes: tf.Tensor) -> tf.Tensor:
+    parts = _padded_parts(codes)
     return tf.boolean_mask(parts, parts > 0)
 
 

@@ -2,9 +2,11 @@
 
 import abc
 import collections
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
+import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count
@@ -60,11 +62,12 @@ class Tokenizer(abc.ABC):
 
     def tokenize(self, texts: Texts) -> list[list[str]]:
         """The tokens of each text, known or not."""
-        return [
-            [token.decode() for token in tokens]
-            for chunk in chunks(as_texts(texts))
-            for tokens in self._tokens(chunk).to_list()
-        ]
+        rows = []
+        for chunk in chunks(as_texts(texts)):
+            tokens = self._tokens(chunk)
+            flat, bounds = as_texts(tokens.values), tokens.row_splits.numpy().tolist()
+            rows += [flat[start:end] for start, end in itertools.pairwise(bounds)]
+        return rows
 
     def encode(self, texts: Texts) -> list[list[int]]:
         """The ids of each text, without start or end."""
@@ -90,6 +93,18 @@ class Tokenizer(abc.ABC):
             tokens = self._respell(tokens, unknown)
         return tokens.with_values(self.table.lookup(tokens.values))
 
+    def encode_words(self, words: tf.Tensor) -> tf.Tensor:
+        """One id for each space-separated word [words]: that of its longest token."""
+        ids = self.table.lookup(words)
+        rest = tf.where(tf.equal(ids, UNKNOWN_ID))  # Most words are tokens as they stand.
+        return tf.tensor_scatter_nd_update(ids, rest, self._longest_ids(tf.gather_nd(words, rest)))
+
+    def ids_without(self, words: Texts) -> np.ndarray:
+        """Every id in order, but the unknown one in place of each of these words'."""
+        ids = np.arange(self.vocabulary_size, dtype=np.int32)
+        ids[[tokens[0] for tokens in self.encode(words) if len(tokens) == 1]] = UNKNOWN_ID
+        return ids
+
     def decode_tensor(self, ids: tf.Tensor) -> tf.Tensor:
         """`decode` for graphs: ids [batch, length] to strings [batch]."""
         before_end = tf.equal(tf.cumsum(tf.cast(tf.equal(ids, END_ID), tf.int32), axis=1), 0)
@@ -111,6 +126,15 @@ class Tokenizer(abc.ABC):
 
     def _tokens(self, texts: tf.Tensor) -> tf.RaggedTensor:
         return self.split(normalize(texts, lowercase=self.lowercase))
+
+    def _longest_ids(self, words: tf.Tensor) -> tf.Tensor:
+        tokens = self._tokens(words)
+        tokens = self._respell(tokens, tf.equal(self.table.lookup(tokens.values), UNKNOWN_ID))
+        sizes = tf.strings.length(tf.strings.regex_replace(tokens.values, r"[^\pL\pN]+", ""))
+        # Packed into one number, the largest of which has the longest token's id in its low half.
+        keys = tf.cast(sizes, tf.int64) * 2**32 + tf.cast(self.table.lookup(tokens.values), tf.int64)
+        best = tf.math.unsorted_segment_max(keys, tokens.value_rowids(), tf.size(words))
+        return tf.cast(tf.maximum(best, UNKNOWN_ID) % 2**32, tf.int32)
 
     def _respell(self, tokens: tf.RaggedTensor, unknown: tf.Tensor) -> tf.RaggedTensor:
         lowered = tf.strings.lower(tokens.values, encoding="utf-8")

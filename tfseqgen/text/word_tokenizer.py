@@ -1,3 +1,5 @@
+import collections
+import itertools
 import re
 from typing import Any, Self
 
@@ -75,6 +77,15 @@ class WordTokenizer(Tokenizer):
     def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
         texts = tf.strings.reduce_join(tokens, axis=1, separator=" ")
         return tf.strings.regex_replace(texts, f" ?{JOINER} ?", "")
+
+    def count_tokens(self, texts: Texts) -> collections.Counter[str]:
+        # No token spans a space, so each distinct word needs splitting only once.
+        words = collections.Counter(itertools.chain.from_iterable(map(str.split, as_texts(texts))))
+        counts: collections.Counter[str] = collections.Counter()
+        for tokens, count in zip(self.tokenize(words), words.values(), strict=True):
+            for token in tokens:
+                counts[token] += count
+        return counts
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "split_punctuation": self.split_punctuation}

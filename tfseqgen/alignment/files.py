@@ -1,0 +1,102 @@
+"""fast_align's pairs, and links in the Pharaoh and NAACL formats."""
+
+import re
+from typing import NamedTuple
+
+from tfseqgen.alignment.links import Link
+from tfseqgen.errors import InputError
+from tfseqgen.storage import PathLike
+from tfseqgen.text import read_lines
+
+_SEPARATOR = "|||"
+_MOST_SENTENCES = 1_000_000
+_PHARAOH = re.compile(r"(\d{1,9})([-?p])(\d{1,9})(?::[\d.]+)?", re.IGNORECASE)
+_NAACL = re.compile(
+    r"(\d{1,9}) (\d{1,9}) (\d{1,9})(?: ([SP]))?(?: [\d.]+)?", re.IGNORECASE
+)
+
+
+class GoldLinks(NamedTuple):
+    """People's links for one pair, counted from 0. A sure link is also a possible one."""
+
+    sure: set[Link]
+    possible: set[Link]
+
+
+def read_pairs(path: PathLike) -> tuple[list[str], list[str]]:
+    """Sources and targets, from lines of `source ||| target`. A blank line is an empty pair."""
+    sources, targets = [], []
+    for number, line in enumerate(read_lines(path), 1):
+        count = line.count(_SEPARATOR)
+        if count != 1 and line.strip():
+            raise InputError(
+                f"{path}, line {number}: has {count or 'no'} {_SEPARATOR}, and needs exactly one; "
+                "two files, one for each language, may hold any text"
+            )
+        source, _, target = line.partition(_SEPARATOR)
+        sources.append(source.strip())
+        targets.append(target.strip())
+    return sources, targets
+
+
+def read_links(path: PathLike) -> list[set[Link]]:
+    """Any aligner's Pharaoh output: a line of `i-j` for each pair, counted from 0."""
+    return [each.possible for each in _pharaoh(read_lines(path), str(path), first=0)]
+
+
+def read_gold(path: PathLike, *, first: int | None = None) -> list[GoldLinks]:
+    """Gold links for each pair, from either format.
+
+    - NAACL has a link on each line: `sentence i j`, then S or P. It counts from 1, and 0 is NULL.
+    - Pharaoh has a pair on each line: `i-j` is sure, and `i?j` or `ipj` possible. `first` is the
+      number of a sentence's first word. It is 0 unless given, and must be given if no link has a 0.
+    """
+    lines = read_lines(path)
+    opening = next((line.split()[0] for line in lines if line.strip()), "")
+    if not opening:
+        raise InputError(f"{path}: every line is blank")
+    if re.fullmatch(r"[\d,;SPsp]+", opening) and not _PHARAOH.fullmatch(opening):
+        return _naacl(lines, str(path))
+    gold = _pharaoh(lines, str(path), first or 0)
+    if first is None and not any(0 in link for each in gold for link in each.possible):
+        raise InputError(
+            f"{path}: no link has a 0, so it may count words from 1; "
+            "say which with --gold-first 0 or 1 (first= in Python)"
+        )
+    return gold
+
+
+def _pharaoh(lines: list[str], name: str, first: int) -> list[GoldLinks]:
+    gold = [GoldLinks(set(), set()) for _ in lines]
+    for number, (line, links) in enumerate(zip(lines, gold, strict=True), 1):
+        for text in line.split():
+            if not (match := _PHARAOH.fullmatch(text)):
+                raise InputError(f"{name}, line {number}: {text!r:.40} is not a link such as 0-1")
+            link = int(match[1]) - first, int(match[3]) - first
+            if min(link) < 0:
+                raise InputError(f"{name}, line {number}: {text} does not count from {first}")
+            _add(links, link, is_sure=match[2] == "-")
+    return gold
+
+
+def _naacl(lines: list[str], name: str) -> list[GoldLinks]:
+    gold: list[GoldLinks] = []
+    for number, line in enumerate(lines, 1):
+        if not (fields := re.sub("[,;]", " ", line).split()):
+            continue
+        if not (match := _NAACL.fullmatch(" ".join(fields))):
+            raise InputError(f"{name}, line {number}: {line!r:.40} is not a link such as 1 2 3 S")
+        sentence, i, j = map(int, match.groups()[:3])
+        if not 1 <= sentence <= _MOST_SENTENCES:
+            limits = f"from 1 to {_MOST_SENTENCES:,}"
+            raise InputError(f"{name}, line {number}: sentences count {limits}, not {sentence}")
+        gold += [GoldLinks(set(), set()) for _ in range(sentence - len(gold))]
+        if i and j:
+            _add(gold[sentence - 1], (i - 1, j - 1), is_sure=match[4] not in ("P", "p"))
+    return gold
+
+
+def _add(links: GoldLinks, link: Link, *, is_sure: bool) -> None:
+    links.possible.add(link)
+    if is_sure:
+        links.sure.add(link)

@@ -1,0 +1,31 @@
+import dataclasses
+
+import numpy as np
+
+Link = tuple[int, int]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Alignment:
+    """The links of one pair. `str` gives them in the Pharaoh format.
+
+    >>> found = Alignment({(1, 0), (0, 1)}, np.array([[0.1, 0.9], [0.8, 0.0]]))
+    >>> str(found), found.pharaoh(confidence=True)
+    ('0-1 1-0', '0-1:0.900 1-0:0.800')
+
+    Attributes:
+        links: (i, j) for source word i and target word j, counted from 0.
+        posterior: the confidence in each possible link, [source words, target words]. It is empty
+            for a pair that was passed over.
+    """
+
+    links: set[Link]
+    posterior: np.ndarray = dataclasses.field(repr=False)
+
+    def pharaoh(self, *, confidence: bool = False) -> str:
+        if confidence:
+            return " ".join([f"{i}-{j}:{self.posterior[i, j]:.3f}" for i, j in sorted(self.links)])
+        return " ".join([f"{i}-{j}" for i, j in sorted(self.links)])
+
+    def __str__(self) -> str:
+        return self.pharaoh()

@@ -1,0 +1,63 @@
+"""From the posteriors of two directions to one set of links."""
+
+from collections.abc import Set
+
+import tensorflow as tf
+
+from tfseqgen.alignment.links import Link
+
+GROWING = "grow-diag-final-and"
+METHODS = ("agreement", "forward", "reverse", "intersection", "union", GROWING)
+_NEIGHBOURS = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
+
+
+def agreement(forward: tf.Tensor, reverse: tf.Tensor) -> tf.Tensor:
+    """The geometric mean: high only where both directions are, and on the scale of either."""
+    return tf.sqrt(forward * reverse)
+
+
+def choose_links(
+    forward: tf.Tensor, reverse: tf.Tensor, method: str, threshold: float
+) -> tf.Tensor:
+    """A mask of links, from posteriors [batch, source, target], by any method that does not grow."""
+    if method == "agreement":
+        return agreement(forward, reverse) > threshold
+    ahead, back = _likeliest(forward, axis=1), _likeliest(reverse, axis=2)
+    masks = {"forward": ahead, "reverse": back, "intersection": ahead & back, "union": ahead | back}
+    return masks[method]
+
+
+def grow_diag_final_and(forward: Set[Link], reverse: Set[Link]) -> set[Link]:
+    """Koehn et al. (2003). Both arguments hold (source, target) links.
+
+    The intersection grows into neighbouring links of the union that have a word still unlinked,
+    and then takes any link whose words both are.
+
+    >>> sorted(grow_diag_final_and({(0, 0), (0, 1), (3, 3)}, {(0, 0), (3, 1)}))
+    [(0, 0), (0, 1), (3, 3)]
+    """
+    links, union = set(forward & reverse), forward | reverse
+    sources, targets = {i for i, _ in links}, {j for _, j in links}
+
+    def add(i: int, j: int) -> None:
+        links.add((i, j))
+        sources.add(i)
+        targets.add(j)
+
+    size = -1
+    while size < (size := len(links)):
+        for i, j in sorted(union - links):
+            is_free = i not in sources or j not in targets
+            if is_free and any((i + down, j + right) in links for down, right in _NEIGHBOURS):
+                add(i, j)
+    for i, j in sorted(forward) + sorted(reverse):
+        if i not in sources and j not in targets:
+            add(i, j)
+    return links
+
+
+def _likeliest(posterior: tf.Tensor, axis: int) -> tf.Tensor:
+    """Each word's likeliest origin along `axis`, unless NULL, which has the rest, is likelier."""
+    null = 1 - tf.reduce_sum(posterior, axis, keepdims=True)
+    best = tf.argmax(tf.concat([null, posterior], axis), axis, tf.int32) - 1
+    return tf.one_hot(best, tf.shape(posterior)[axis], True, False, axis)

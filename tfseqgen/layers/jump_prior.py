@@ -1,0 +1,32 @@
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.errors import require_count
+
+_IMPOSSIBLE = -1e9
+
+
+class JumpPrior(keras.layers.Layer):
+    """Where the next word comes from, given where the last one did (Vogel et al., 1996).
+
+    The logit of a jump depends on its length, and on the word that it leaves (He, 2007). All jumps
+    past `max_jump` one way share a logit. It starts out uniform, which is IBM Model 1.
+    """
+
+    def __init__(self, width: int, max_jump: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.max_jump = require_count("max_jump", max_jump)
+        self.logits = keras.layers.Dense(2 * max_jump + 1, kernel_initializer="zeros")
+        self.logits.build((None, width))
+        self.built = True
+
+    def call(self, vectors: tf.Tensor, reachable: tf.Tensor) -> tf.Tensor:
+        """log P(k | i) [batch, i, k], from the words' vectors and a mask, both [batch, i]."""
+        positions = tf.range(tf.shape(vectors)[1])
+        lengths = tf.clip_by_value(positions - positions[:, None], -self.max_jump, self.max_jump)
+        # A product with a constant is far quicker than a gather, forwards and backwards.
+        choices = tf.one_hot(lengths + self.max_jump, 2 * self.max_jump + 1, axis=1)
+        logits = tf.einsum("bid,idk->bik", self.logits(vectors), choices)
+        return tf.nn.log_softmax(logits + tf.where(reachable, 0.0, _IMPOSSIBLE)[:, None])

@@ -1,0 +1,74 @@
+"""Texts as their space-separated words, which is how positions and links are counted."""
+
+import collections
+import dataclasses
+import itertools
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.text.tokenizer import END_ID, PADDING_ID, START_ID, chunks
+
+# Words [words] to whole numbers about each, [words, features]. The first is its id.
+Describe = Callable[[tf.Tensor], tf.Tensor]
+MARKERS = 3  # Padding, start and end.
+_OTHER_SPACES = r"[\pZ\x{1C}-\x{1F}\x{85}]"  # With ASCII's, those of Python's `str.split`.
+
+
+@dataclasses.dataclass(frozen=True)
+class Words:
+    """Sentences as places in a list of their distinct words, so that each is read only once.
+
+    A row is the start marker, the sentence and the end marker. As among ids, places 0 to 2 are the
+    markers.
+    """
+
+    features: np.ndarray
+    places: np.ndarray
+    starts: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def encode(cls, texts: list[str], describe: Describe) -> Self:
+        place_of: dict[str, int] = collections.defaultdict(itertools.count(MARKERS).__next__)
+        rows = ([START_ID, *map(place_of.__getitem__, text.split()), END_ID] for text in texts)
+        places = np.fromiter(itertools.chain.from_iterable(rows), np.int32)
+        starts = np.flatnonzero(places == START_ID)
+        parts = [describe(chunk) for chunk in chunks(list(place_of) or [""])]
+        features = _with_markers(tf.concat(parts, axis=0)).numpy()
+        return cls(features, places, starts, np.diff(starts, append=len(places)))
+
+    def select(self, rows: np.ndarray) -> Self:
+        return dataclasses.replace(self, starts=self.starts[rows], lengths=self.lengths[rows])
+
+    def padded(self, rows: np.ndarray) -> np.ndarray:
+        offsets = np.arange(self.lengths[rows].max())
+        places = self.places.take(self.starts[rows, None] + offsets, mode="clip")
+        return np.where(offsets < self.lengths[rows, None], places, PADDING_ID)
+
+    def take(self, name: str, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The rows as places among their own distinct words, and those words' features."""
+        padded = self.padded(rows)
+        distinct, places = np.unique(np.append(PADDING_ID, padded), return_inverse=True)
+        places = places[1:].reshape(padded.shape).astype(np.int32)
+        return {name: places, f"{name}_words": self.features[distinct]}
+
+
+def split_words(texts: tf.Tensor) -> tf.RaggedTensor:
+    """`str.split` for graphs."""
+    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")  # Replaces invalid bytes.
+    return tf.strings.split(tf.strings.regex_replace(texts, _OTHER_SPACES, " "))
+
+
+def encode_words(words: tf.RaggedTensor, describe: Describe) -> tuple[tf.Tensor, tf.Tensor]:
+    """`Words` for graphs: padded places [batch, length], and the distinct words' features."""
+    distinct, places = tf.unique(words.values)
+    start, end = (tf.fill([words.nrows(), 1], marker) for marker in (START_ID, END_ID))
+    rows = tf.concat([start, words.with_values(places + MARKERS), end], axis=1)
+    return rows.to_tensor(), _with_markers(describe(distinct))
+
+
+def _with_markers(features: tf.Tensor) -> tf.Tensor:
+    return tf.concat([tf.tile(tf.range(MARKERS)[:, None], [1, features.shape[1]]), features], 0)
