@@ -44,6 +44,21 @@ class TextModel(keras.Model):
     def encode_corpus(self, corpus: Corpus) -> Columns:
         raise NotImplementedError
 
+    def make_batches(self, corpus: Corpus, batch_tokens: int | None, batch_size: int | None, *, training: bool = False) -> Any:
+        """Something with the length and the `dataset` of `Batches`."""
+        if not corpus[0]:
+            raise InputError("there are no texts to work on")
+        if batch_tokens is not None and batch_size is not None:
+            raise InputError("pass batch_tokens or batch_size, not both")
+        if batch_tokens is None:
+            batch_tokens = self.default_batch_tokens
+        return Batches(
+            self.encode_corpus(corpus),
+            batch_tokens=require_count("batch_tokens", batch_tokens),
+            batch_size=None if batch_size is None else require_count("batch_size", batch_size),
+            mixed=self.mixes_lengths,
+        )
+
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         raise NotImplementedError
 
@@ -110,14 +125,14 @@ class TextModel(keras.Model):
         corpus, held_out = self._with_validation(
             self.read_corpus(x, y), validation_data, validation_split
         )
-        batches = self._batches(corpus, batch_tokens, batch_size)
+        batches = self.make_batches(corpus, batch_tokens, batch_size, training=True)
         dataset = batches.dataset(
             np.random.default_rng(random.getrandbits(64)) if shuffle else None
         )
         if steps_per_epoch is not None:
             dataset = dataset.repeat()
         if held_out is not None:
-            held_out = self._batches(held_out, batch_tokens, batch_size).dataset()
+            held_out = self.make_batches(held_out, batch_tokens, batch_size).dataset()
         if epochs is not None:
             schedule.total_steps = (epochs - initial_epoch) * (steps_per_epoch or len(batches))
 
@@ -158,7 +173,7 @@ class TextModel(keras.Model):
     ) -> Any:
         """The loss and metrics on texts, as `keras.Model.evaluate` returns them."""
         if not kwargs.get("_use_cached_eval_dataset"):  # `fit` passes its own batches back in.
-            x = self._batches(self.read_corpus(x, y), batch_tokens, batch_size).dataset()
+            x = self.make_batches(self.read_corpus(x, y), batch_tokens, batch_size).dataset()
         return super().evaluate(x, verbose=verbose, **kwargs)
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
@@ -232,20 +247,6 @@ class TextModel(keras.Model):
         if not 0 < kept < count:
             raise InputError(f"validation_split={share} leaves one part of {count} texts empty")
         return split_corpus(corpus, np.arange(count) >= kept)
-
-    def _batches(self, corpus: Corpus, batch_tokens: int | None, batch_size: int | None) -> Batches:
-        if not corpus[0]:
-            raise InputError("there are no texts to work on")
-        if batch_tokens is not None and batch_size is not None:
-            raise InputError("pass batch_tokens or batch_size, not both")
-        if batch_tokens is None:
-            batch_tokens = self.default_batch_tokens
-        return Batches(
-            self.encode_corpus(corpus),
-            batch_tokens=require_count("batch_tokens", batch_tokens),
-            batch_size=None if batch_size is None else require_count("batch_size", batch_size),
-            mixed=self.mixes_lengths,
-        )
 
 
 def add_counter(layer: keras.layers.Layer, name: str) -> keras.Variable:

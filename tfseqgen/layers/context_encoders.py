@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfseqgen.errors import require_choice, require_count
 from tfseqgen.layers.recurrence import masked_lstm
+from tfseqgen.layers.windows import neighbours, window_mask
 
 ENCODERS = ("embedding", "bilstm", "mean", "window")
 
@@ -73,18 +74,11 @@ class WindowEncoder(keras.layers.Layer):
             layer.build((None, width))
         self.built = True
 
-    def call(self, vectors: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
-        length = tf.shape(present)[1]
-        offsets = [offset for offset in range(-self.radius, self.radius + 1) if offset]
-        places = tf.range(length)[:, None] + offsets
-        inside = (places >= 0) & (places < length)
-        places = tf.clip_by_value(places, 0, length - 1)
-        seen = inside & tf.gather(present, places, axis=1)
-        contexts = tf.gather(self.as_context(vectors), places, axis=1)
-        return self.combine(self.as_centre(vectors), contexts, seen)
-
-    def combine(self, centres: tf.Tensor, contexts: tf.Tensor, seen: tf.Tensor) -> tf.Tensor:
-        """From the products: `centres` [..., width], and `contexts` [..., window, width]."""
-        weights = tf.cast(seen, centres.dtype)[..., None]
-        total = tf.reduce_sum(tf.nn.relu(contexts + centres[..., None, :]) * weights, axis=-2)
-        return tf.where(tf.reduce_any(seen, -1, keepdims=True), total, tf.nn.relu(centres))
+    def call(self, vectors: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
+        """`lines` is a mask, or numbers from 1 that keep the lines of one row apart."""
+        centres, seen = self.as_centre(vectors), window_mask(lines, self.radius)
+        contexts = neighbours(self.as_context(vectors), self.radius)
+        alone = 1 - tf.reduce_max(seen, axis=2, keepdims=True)
+        weights = tf.split(seen, len(contexts), axis=2)
+        terms = [tf.nn.relu(centres + x) * y for x, y in zip(contexts, weights, strict=True)]
+        return tf.add_n([*terms, tf.nn.relu(centres) * alone])

@@ -11,7 +11,8 @@ from tfseqgen.text.normalization import strip_accents
 from tfseqgen.text.words import MARKERS
 
 # Where each fragment starts, and its length, in letters.
-FRAGMENTS = [(0, 5), (0, 3)]
+FRAGMENTS = [(0, 5, 1.0)]
+OWN = 1.0
 SPREAD = 0.1
 
 
@@ -45,7 +46,8 @@ class Lexicon(keras.layers.Layer):
     def rows(self, side: str, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The vectors and biases of words, from what `describe` says of them."""
         vectors, biases = self.heads[side].rows(features[:, 0])
-        return vectors + tf.reduce_sum(self.fragments(features[:, 1:]), axis=1), biases
+        parts = [self.fragments(features[:, 1 + kind]) * share for kind, (_, _, share) in enumerate(FRAGMENTS)]
+        return tf.add_n([vectors * OWN, *parts]), biases
 
     def rows_by_id(self, side: str) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
         return lambda ids: self.rows(side, tf.gather(self._of_vocabulary[side], ids))
@@ -58,7 +60,7 @@ class Lexicon(keras.layers.Layer):
     def _hash(self, words: tf.Tensor) -> tf.Tensor:
         words = strip_accents(words)
         hashes = []
-        for kind, (start, length) in enumerate(FRAGMENTS):
+        for kind, (start, length, _) in enumerate(FRAGMENTS):
             padded = " " * length + words if start < 0 else words
             fragment = tf.strings.substr(padded, start, length, unit="UTF8_CHAR")
             hashes.append(tf.strings.to_hash_bucket_fast(f"{kind}" + fragment, self.buckets))

@@ -1,5 +1,6 @@
 """Models that own their tokenizers: they take text, give text, and save as one piece."""
 
+from tfseqgen.models.bayesian_skip_gram import BayesianSkipGram
 from tfseqgen.models.discriminator import Discriminator
 from tfseqgen.models.embed_align import EmbedAlign
 from tfseqgen.models.for_corpus import for_corpus
@@ -13,6 +14,7 @@ from tfseqgen.models.text_classifier import TextClassifier
 from tfseqgen.models.word_aligner import WordAligner
 
 __all__ = [
+    "BayesianSkipGram",
     "Discriminator",
     "EmbedAlign",
     "Generation",

@@ -102,10 +102,10 @@ class Seq2Seq(Generator):
             if texts is not None
         }
 
-    def _batches(self, corpus: Corpus, batch_tokens: int | None, batch_size: int | None) -> Batches:
+    def make_batches(self, corpus: Corpus, *sizes: Any, **settings: Any) -> Batches:
         if corpus[1] is None:
             raise InputError("a Seq2Seq needs targets as well as sources")
-        return super()._batches(corpus, batch_tokens, batch_size)
+        return super().make_batches(corpus, *sizes, **settings)
 
     def get_config(self) -> dict[str, Any]:
         source, target = map(keras.saving.serialize_keras_object, self.tokenizers())

@@ -18,7 +18,7 @@ from tfseqgen.text import END_ID, START_ID, Tokenizer, WordTokenizer
 from tfseqgen.text.batching import Batch
 from tfseqgen.text.texts import Texts
 
-X = dict(null=0.1, lex=0.1, drop=0.0, l2=0.0, power=0.5, b1=0.0, b2=0.999, lr=0.02, temp=1.0, noise=0.0, sg=True)
+X = dict(null=0.25, refine=0.0, rowc=False, lex=0.1, drop=0.0, l2=0.0, power=0.5, b1=0.0, b2=0.999, lr=0.02, temp=1.0, noise=0.0, sg=True)
 
 
 class _Words(NamedTuple):
@@ -81,10 +81,13 @@ class WordAligner(AlignmentModel):
         self, words: list[_Words], source: tf.Tensor, target: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         forward, reverse = self._directions(words, source, target)
+        if X["refine"]:
+            hint = lambda links: (links + 0.05) ** X["refine"]
+            forward, reverse = self._directions(words, source, target, hint(_flip(reverse.expected.links)), hint(_flip(forward.expected.links)))
         return forward.expected.links, _flip(reverse.expected.links)
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
-        return optimizers.SparseAdam(X["lr"], beta_1=X["b1"], beta_2=X["b2"])
+        o = optimizers.SparseAdam(X["lr"], beta_1=X["b1"], beta_2=X["b2"]); return o
 
     def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
         source, target = batch["source"], batch["target"]
@@ -101,7 +104,7 @@ class WordAligner(AlignmentModel):
         return -expected / count
 
     def _directions(
-        self, words: list[_Words], source: tf.Tensor, target: tf.Tensor
+        self, words: list[_Words], source: tf.Tensor, target: tf.Tensor, a=1.0, b=1.0
     ) -> tuple[_Direction, _Direction]:
         sources, targets = (
             _Words(*(take_rows(values, places) for values in side))
@@ -109,12 +112,12 @@ class WordAligner(AlignmentModel):
         )
         scores = tf.matmul(sources.vectors, targets.vectors, transpose_b=True)
         return (
-            _direction(scores, self.source_jumps, sources, targets, source, target),
-            _direction(_flip(scores), self.target_jumps, targets, sources, target, source),
+            _direction(scores, self.source_jumps, sources, targets, source, target, a),
+            _direction(_flip(scores), self.target_jumps, targets, sources, target, source, b),
         )
 
 
-def _direction(scores, prior, given, generated, given_places, places) -> _Direction:
+def _direction(scores, prior, given, generated, given_places, places, hint) -> _Direction:
     log_emissions = scores + generated.biases[:, None] - given.log_normalizers[..., None]
     vectors = tf.stop_gradient(given.vectors) if X["sg"] else given.vectors
     log_jumps = prior(vectors * X["lex"], given_places > START_ID)
@@ -123,7 +126,7 @@ def _direction(scores, prior, given, generated, given_places, places) -> _Direct
     both_words = (given_places > END_ID)[..., None] & is_word[:, None]
     both_ends = tf.equal(given_places, END_ID)[..., None] & is_end[:, None]
     nulls = tf.where(is_word, X["null"] * emissions[:, 0], tf.cast(~is_end, tf.float32))
-    emissions = tf.where(both_words, (1 - X["null"]) * emissions, tf.cast(both_ends, tf.float32))
+    emissions = tf.where(both_words, (1 - X["null"]) * emissions * hint, tf.cast(both_ends, tf.float32))
     return _Direction(log_emissions, log_jumps, forward_backward(emissions, nulls, tf.exp(log_jumps)))
 
 

@@ -2,8 +2,8 @@
 
 import dataclasses
 import warnings
-from collections.abc import Iterator, Mapping
-from typing import Self
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
@@ -142,26 +142,31 @@ class Batches:
 
     def dataset(self, shuffler: np.random.Generator | None = None) -> tf.data.Dataset:
         """Passes are shuffled anew if there is a `shuffler`."""
-        specs = {
-            name: tf.TensorSpec([None] * array.ndim, tf.as_dtype(array.dtype))
-            for name, array in self.take(np.arange(1)).items()
-        }
-        plan: list[np.ndarray] = []
+        return planned_dataset(len(self), lambda: self.rows(shuffler), self.take, np.arange(1))
 
-        def arrays(index: int) -> list[np.ndarray]:
-            if index == 0:
-                plan[:] = self.rows(shuffler)
-            return list(self.take(plan[index]).values())
 
-        def tensors(index: tf.Tensor) -> Batch:
-            parts = tf.numpy_function(arrays, [index], [spec.dtype for spec in specs.values()])
-            pairs = zip(specs.items(), parts, strict=True)
-            return {name: tf.ensure_shape(part, spec.shape) for (name, spec), part in pairs}
+def planned_dataset(
+    count: int, plan: Callable[[], list], take: Callable[[Any], dict[str, np.ndarray]], sample: Any
+) -> tf.data.Dataset:
+    """Each pass makes a new plan of `count` steps like `sample`, and takes a batch for each."""
+    specs = {
+        name: tf.TensorSpec([None] * array.ndim, tf.as_dtype(array.dtype))
+        for name, array in take(sample).items()
+    }
+    steps: list = []
 
-        # Not `from_generator`: it retunes malloc for the whole process, halving training speed.
-        return tf.data.Dataset.range(len(self)).map(
-            tf.autograph.experimental.do_not_convert(tensors)
-        )
+    def arrays(index: int) -> list[np.ndarray]:
+        if index == 0:
+            steps[:] = plan()
+        return list(take(steps[index]).values())
+
+    def tensors(index: tf.Tensor) -> Batch:
+        parts = tf.numpy_function(arrays, [index], [spec.dtype for spec in specs.values()])
+        pairs = zip(specs.items(), parts, strict=True)
+        return {name: tf.ensure_shape(part, spec.shape) for (name, spec), part in pairs}
+
+    # Not `from_generator`: it retunes malloc for the whole process, halving training speed.
+    return tf.data.Dataset.range(count).map(tf.autograph.experimental.do_not_convert(tensors))
 
 
 def _ends_by_tokens(ascending: np.ndarray, batch_tokens: int) -> Iterator[int]:

@@ -15,17 +15,21 @@ def as_texts(texts: Texts, name: str = "texts") -> list[str]:
     if isinstance(texts, str | bytes):
         raise InputError(f"{name} must be a sequence of texts, not one string: put it in a list")
     if isinstance(texts, tf.data.Dataset):
-        if not isinstance(texts.element_spec, tf.TensorSpec):
-            raise InputError(f"{name} must be a dataset of strings, not {texts.element_spec}")
-        if texts.cardinality() == tf.data.INFINITE_CARDINALITY:
-            raise InputError(f"{name} repeats for ever: drop `repeat()` and set `epochs`")
-        flat = texts.unbatch() if texts.element_spec.shape.rank else texts
+        flat = flat_dataset(texts, name)
         texts = [text for batch in flat.batch(4096).as_numpy_iterator() for text in batch]
     elif isinstance(texts, tf.Tensor):
         texts = np.atleast_1d(texts.numpy())
     if not isinstance(texts, Iterable):
         raise InputError(f"{name} must be a sequence of texts, not {type(texts).__name__}")
     return [_as_text(text, name, index) for index, text in enumerate(texts)]
+
+
+def flat_dataset(texts: tf.data.Dataset, name: str) -> tf.data.Dataset:
+    if not isinstance(texts.element_spec, tf.TensorSpec):
+        raise InputError(f"{name} must be a dataset of strings, not {texts.element_spec}")
+    if texts.cardinality() == tf.data.INFINITE_CARDINALITY:
+        raise InputError(f"{name} repeats for ever: drop `repeat()` and set `epochs`")
+    return texts.unbatch() if texts.element_spec.shape.rank else texts
 
 
 def check_same_count(**columns: list[str]) -> None:

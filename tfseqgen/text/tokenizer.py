@@ -141,7 +141,7 @@ class Tokenizer(abc.ABC):
         return tokens.with_values(tf.where(unknown, lowered, tokens.values))
 
     @classmethod
-    def _learn(cls, texts: list[str], max_size: int | None, min_count: int, **options: Any) -> Self:
+    def _learn(cls, texts: Any, max_size: int | None, min_count: int, **options: Any) -> Self:
         require_count("min_count", min_count)
         if max_size is not None:
             max_size = require_count("max_size", max_size, minimum=len(SPECIAL_TOKENS) + 1)

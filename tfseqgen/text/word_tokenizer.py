@@ -1,12 +1,12 @@
 import collections
-import itertools
 import re
 from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
-from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.streams import LINE_END, TextFiles, as_stream, count_words, word_blocks
+from tfseqgen.text.texts import Texts
 from tfseqgen.text.tokenizer import Tokenizer
 
 # Normalised text holds no control characters, so these can never be mistaken for the user's.
@@ -49,7 +49,7 @@ class WordTokenizer(Tokenizer):
     @classmethod
     def from_texts(
         cls,
-        texts: Texts,
+        texts: Texts | TextFiles,
         *,
         max_size: int | None = None,
         min_count: int = 1,
@@ -59,9 +59,9 @@ class WordTokenizer(Tokenizer):
         """Learn the most frequent tokens. `max_size` counts the four special ids too.
 
         By default punctuation is split off unless the texts are tokenised already, which shows in
-        full stops and commas that stand alone.
+        full stops and commas that stand alone. `TextFiles` and datasets are read a block at a time.
         """
-        texts = as_texts(texts)
+        texts = as_stream(texts)
         if split_punctuation is None:
             split_punctuation = not _looks_tokenised(texts)
         return cls._learn(
@@ -80,7 +80,7 @@ class WordTokenizer(Tokenizer):
 
     def count_tokens(self, texts: Texts) -> collections.Counter[str]:
         # No token spans a space, so each distinct word needs splitting only once.
-        words = collections.Counter(itertools.chain.from_iterable(map(str.split, as_texts(texts))))
+        words = count_words(texts)
         counts: collections.Counter[str] = collections.Counter()
         for tokens, count in zip(self.tokenize(words), words.values(), strict=True):
             for token in tokens:
@@ -99,7 +99,10 @@ class WordTokenizer(Tokenizer):
         return super()._respell(tokens, unknown)
 
 
-def _looks_tokenised(texts: list[str]) -> bool:
+def _looks_tokenised(stream: Any) -> bool:
+    """Judged from the first megabytes."""
+    texts = " ".join(next(word_blocks(stream), [])).split(LINE_END)
+    texts = [text.strip() for text in texts]
     alone = sum(len(re.findall(r"\s[.,。，।](?!\S)", text)) for text in texts)
     attached = sum(len(re.findall(r"\S(?:[.,!?।](?!\S)|[。，])", text)) for text in texts)
     return alone > 2 * attached
