@@ -1,0 +1,104 @@
+"""The files of the word benchmarks."""
+
+import math
+import re
+from typing import NamedTuple
+
+from tfseqgen.errors import InputError
+from tfseqgen.storage import PathLike
+from tfseqgen.text import read_lines
+
+_TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_MOST_TITLE_LINES = 3
+
+
+class Substitution(NamedTuple):
+    """A word in its sentence, the words that might replace it, and how many people chose each."""
+
+    sentence: str
+    position: int
+    candidates: list[str]
+    gold: dict[str, int]
+
+
+class WordPair(NamedTuple):
+    first: str
+    second: str
+    value: float
+
+
+def read_substitutions(
+    sentences: PathLike, gold: PathLike, candidates: PathLike
+) -> list[Substitution]:
+    """SemEval-2007 task 10, in the files of Melamud et al. (2015).
+
+    As is usual, substitutes of several words are left out, and then items that have no gold one.
+    """
+    pools = {
+        lemma.lower(): _single_words(words.split(";"))
+        for _, (lemma, words) in _fields(candidates, r"(\S+?)\s*::(.*)", "lemma.pos::word;word")
+    }
+    answers = {}
+    for number, (name, entries) in _fields(gold, r"\S+\s+(\d+)\s*::(.*)", "lemma.pos id :: word 1;"):
+        pairs = [entry.strip().rpartition(" ") for entry in entries.split(";") if entry.strip()]
+        if not all(count.isdecimal() for _, _, count in pairs):
+            raise InputError(f"{gold}, line {number}: each substitute needs its count after it")
+        answers[name] = {x.strip(): int(count) for x, _, count in pairs if _single_words([x])}
+    items = []
+    shape = r"([^\s.]+\.\w)\S*\s+(\d+)\s+(\d{1,9})\s+(.+)"
+    for number, fields in _fields(sentences, shape, "lemma.pos, id, position and sentence"):
+        lemma, name, position, sentence = fields
+        if lemma.lower() not in pools:
+            raise InputError(f"{sentences}, line {number}: {candidates} has no {lemma}")
+        if int(position) >= len(sentence.split()):
+            raise InputError(f"{sentences}, line {number}: position {position} is past the end")
+        if answers.get(name):
+            items.append(Substitution(sentence, int(position), pools[lemma.lower()], answers[name]))
+    if not items:
+        raise InputError(f"{gold}: has no substitute for any sentence of {sentences}")
+    return items
+
+
+def read_word_pairs(path: PathLike) -> list[WordPair]:
+    """Lines of `word word value`, where a value is a number, True or False.
+
+    Tabs, semicolons, spaces or commas may part them. A title or a header is passed over.
+    """
+    pairs: list[WordPair] = []
+    lines = [(n, x) for n, x in enumerate(read_lines(path), 1) if x.strip("\t;, \xa0")]
+    for place, (number, line) in enumerate(lines):
+        if pair := _word_pair(line):
+            pairs.append(pair)
+        elif pairs or place >= min(_MOST_TITLE_LINES, len(lines) - 1):
+            raise InputError(f"{path}, line {number}: expected two words and a value: {line!r:.60}")
+    if not pairs:
+        raise InputError(f"{path}: every line is blank")
+    return pairs
+
+
+def _word_pair(line: str) -> WordPair | None:
+    separator = next((each for each in "\t;" if each in line), None)
+    if separator is None and line.count(",") >= 2:
+        separator = ","
+    cells = [cell.strip().strip('"') for cell in line.strip("\t;, ").split(separator, 2)]
+    try:
+        first, second, text = cells
+        value = float(_TRUTHS.get(text.lower(), text.replace(",", ".")))
+    except ValueError:
+        return None
+    return WordPair(first, second, value) if math.isfinite(value) else None
+
+
+def _fields(path: PathLike, pattern: str, shape: str) -> list[tuple[int, tuple[str, ...]]]:
+    rows = []
+    for number, line in enumerate(read_lines(path), 1):
+        if match := re.fullmatch(pattern, line.strip()):
+            rows.append((number, match.groups()))
+        elif line.strip():
+            raise InputError(f"{path}, line {number}: expected {shape}, not {line!r:.60}")
+    return rows
+
+
+def _single_words(words: list[str]) -> list[str]:
+    stripped = dict.fromkeys(word.strip() for word in words)
+    return [word for word in stripped if len(word.split()) == 1 and "-" not in word]

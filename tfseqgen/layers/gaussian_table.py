@@ -1,0 +1,20 @@
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.layers.gaussian_head import positive_scale
+from tfseqgen.layers.sparse_embedding import SparseEmbedding
+
+
+class GaussianTable(keras.layers.Layer):
+    """Ids to the location and the scale of a Gaussian. A spherical one has a single scale."""
+
+    def __init__(self, rows: int, latent_dim: int, *, spherical: bool, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.locs = SparseEmbedding(rows, latent_dim, spread=0.02)
+        self.scales = SparseEmbedding(rows, 1 if spherical else latent_dim, spread=0.0)
+        self.built = True
+
+    def call(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.locs(ids), positive_scale(self.scales(ids))
