@@ -41,6 +41,17 @@ def gradient_penalty(
     return tf.reduce_mean(tf.square(slopes - 1))
 
 
+def chord_penalty(rises: tf.Tensor, real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:
+    """The mean of max(0, |D(real) - D(fake)| / ||real - fake|| - 1)^2, given those differences.
+
+    A critic can slip a narrow, steep step between the points that the gradient penalty draws. The
+    slope from end to end shows it.
+    """
+    tf.debugging.assert_shapes([(real, "BTV"), (fake, "BTV"), (rises, "B")])
+    distances = tf.sqrt(tf.reduce_sum(tf.square(real - fake), [1, 2]) + 1e-6)
+    return tf.reduce_mean(tf.square(tf.nn.relu(tf.abs(rises) / distances - 1)))
+
+
 def gumbel_noise_given(log_probs: tf.Tensor, chosen: tf.Tensor, uniforms: tf.Tensor) -> tf.Tensor:
     """Gumbel noise g, given that argmax(log_probs + g) is `chosen` (Maddison et al., 2014).
 

@@ -1,6 +1,7 @@
 import tensorflow as tf
 
 from tfseqgen import losses
+from tfseqgen.losses.adversarial import chord_penalty
 from tfseqgen.models import Discriminator
 from tfseqgen.text import PADDING_ID, UNKNOWN_ID
 from tfseqgen.text.batching import stack_padded
@@ -59,12 +60,15 @@ class Contest:
         return tf.reduce_mean(of(self.real_scores, True) + false)
 
     def gradient_penalty(self, shares: tf.Tensor) -> tf.Tensor:
+        def total(token_scores: tf.Tensor) -> tf.Tensor:
+            return tf.reduce_mean(self.judged(self.discriminator, token_scores), axis=1)
+
         def critic(vectors: tf.Tensor) -> tf.Tensor:
-            scores = self.discriminator.token_scores(self._encoded, vectors)
-            return tf.reduce_mean(self.judged(self.discriminator, scores), axis=1)
+            return total(self.discriminator.token_scores(self._encoded, vectors))
 
         real, fake = map(self._as_vectors, self._replies[:2])
-        return losses.gradient_penalty(critic, real, fake, shares)
+        rises = total(self.real_scores) - total(self.fake_scores)
+        return losses.gradient_penalty(critic, real, fake, shares) + chord_penalty(rises, real, fake)
 
     def gaps(self) -> tf.Tensor:
         """Each real text's score less its sample's."""
