@@ -6,6 +6,7 @@ import tensorflow as tf
 from tfseqgen.errors import require_count
 
 _IMPOSSIBLE = -1e9
+SLOPE, GAIN = 0.0, 1.0
 
 
 class JumpPrior(keras.layers.Layer):
@@ -28,5 +29,5 @@ class JumpPrior(keras.layers.Layer):
         lengths = tf.clip_by_value(positions - positions[:, None], -self.max_jump, self.max_jump)
         # A product with a constant is far quicker than a gather, forwards and backwards.
         choices = tf.one_hot(lengths + self.max_jump, 2 * self.max_jump + 1, axis=1)
-        logits = tf.einsum("bid,idk->bik", self.logits(vectors), choices)
+        logits = tf.einsum("bid,idk->bik", GAIN * self.logits(vectors) - SLOPE * tf.math.log1p(tf.abs(tf.range(-self.max_jump, self.max_jump + 1, dtype=tf.float32) - 1)), choices)
         return tf.nn.log_softmax(logits + tf.where(reachable, 0.0, _IMPOSSIBLE)[:, None])

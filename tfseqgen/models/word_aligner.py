@@ -18,7 +18,7 @@ from tfseqgen.text import END_ID, START_ID, Tokenizer, WordTokenizer
 from tfseqgen.text.batching import Batch
 from tfseqgen.text.texts import Texts
 
-X = dict(null=0.25, refine=0.0, rowc=False, lex=0.1, drop=0.0, l2=0.0, power=0.5, b1=0.0, b2=0.999, lr=0.02, temp=1.0, noise=0.0, sg=True)
+X = dict(null=0.25, refine=0.0, smooth=0.0, warm=0, t=None, rowc=False, lex=0.1, drop=0.0, l2=0.0, power=0.5, b1=0.0, b2=0.999, lr=0.02, temp=1.0, noise=0.0, sg=True)
 
 
 class _Words(NamedTuple):
@@ -127,7 +127,11 @@ def _direction(scores, prior, given, generated, given_places, places, hint) -> _
     both_ends = tf.equal(given_places, END_ID)[..., None] & is_end[:, None]
     nulls = tf.where(is_word, X["null"] * emissions[:, 0], tf.cast(~is_end, tf.float32))
     emissions = tf.where(both_words, (1 - X["null"]) * emissions * hint, tf.cast(both_ends, tf.float32))
-    return _Direction(log_emissions, log_jumps, forward_backward(emissions, nulls, tf.exp(log_jumps)))
+    uniform = tf.cast(given_places > START_ID, tf.float32)[:, None]
+    uniform /= tf.reduce_sum(uniform, 2, keepdims=True)
+    share = tf.where(X["t"].value < X["warm"], 1.0, X["smooth"])
+    jumps = (1 - share) * tf.exp(log_jumps) + share * uniform
+    return _Direction(log_emissions, log_jumps, forward_backward(emissions, nulls, jumps))
 
 
 def _expected_log_joint(direction, links, given_places, places) -> tf.Tensor:
