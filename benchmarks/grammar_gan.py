@@ -13,15 +13,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--losses", nargs="+", default=["wasserstein", "logistic"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--epochs", type=int, default=10, help="of 125 steps")
+    parser.add_argument("--epochs", type=int, default=20, help="of 125 steps")
     arguments = parser.parse_args()
     texts = tsg.datasets.grammar(16_000)
     tokenizer = tsg.text.WordTokenizer.from_texts(texts)
-    sizes = {"width": 32, "max_length": 10}
+    sizes = {"width": 32, "dropout": 0.0, "max_length": 10}
     for loss in arguments.losses:
         for seed in arguments.seeds:
             keras.utils.set_random_seed(seed)
-            model = tsg.models.LanguageModel(tokenizer, depth=1, dropout=0.0, **sizes)
+            model = tsg.models.LanguageModel(tokenizer, depth=1, **sizes)
             critic = tsg.models.Discriminator(tokenizer, decoder_depth=1, **sizes)
             objective = tsg.objectives.Adversarial(critic, loss=loss, estimator="softmax")
             trainer = tsg.Trainer(model, [objective])

@@ -4,7 +4,7 @@ import scipy.stats
 import tensorflow as tf
 
 from tfseqgen import losses
-from tfseqgen.losses.adversarial import gumbel_noise_given
+from tfseqgen.losses.adversarial import chord_penalty, gumbel_noise_given
 from tfseqgen.losses.policy_gradient import token_advantages
 
 
@@ -29,6 +29,12 @@ def test_the_penalty_is_taken_between_real_and_fake():
         lambda x: tf.reduce_sum(x**2, [1, 2]), real, fake, tf.constant([0.25])
     )
     assert float(penalty) == pytest.approx((5 - 1) ** 2)
+
+
+def test_only_a_chord_steeper_than_one_is_penalised():
+    real, fake = tf.constant([[[3.0, 4.0]]] * 3), tf.zeros([3, 1, 2])
+    penalty = chord_penalty(tf.constant([15.0, 4.0, -10.0]), real, fake)
+    assert float(penalty) == pytest.approx((2**2 + 0 + 1**2) / 3)
 
 
 def test_noise_drawn_after_the_sample_is_plain_gumbel_noise():

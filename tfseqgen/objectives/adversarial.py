@@ -44,7 +44,7 @@ class Adversarial(Objective):
             token. None gives the plain softmax.
         discount: for "reinforce" with scores for each prefix, the share of the next token's
             return that a token is credited with.
-        gradient_penalty: its weight; by default 1 for the Wasserstein loss, and otherwise 0.
+        gradient_penalty: its weight; by default 10 for the Wasserstein loss, and otherwise 0.
         warm_up: the first steps, in which only the discriminator learns from this objective.
         discriminator_steps: for each step of the model, on fresh samples every time.
         temperature: of the distribution that is sampled and optimised.
@@ -82,7 +82,7 @@ class Adversarial(Objective):
             raise InputError(f"discount must be between 0 and 1, not {discount!r}")
         self.discount = discount
         if gradient_penalty is None:
-            gradient_penalty = 1.0 if loss == "wasserstein" else 0.0
+            gradient_penalty = 10.0 if loss == "wasserstein" else 0.0
         self.gradient_penalty = require_positive("gradient_penalty", gradient_penalty, or_zero=True)
         self.warm_up = require_count("warm_up", warm_up, minimum=0)
         self.discriminator_steps = require_count("discriminator_steps", discriminator_steps)
