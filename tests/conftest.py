@@ -31,3 +31,14 @@ def translator_file(translator, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "translator.keras"
     translator.save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def aligner():
+    """Trained on `datasets.phrases`. Tests must not change it."""
+    keras.utils.set_random_seed(0)
+    pairs = tsg.datasets.phrases(1000)
+    model = tsg.models.WordAligner.for_corpus(*pairs, max_length=20)
+    model.compile()
+    model.fit(*pairs, verbose=0)
+    return model

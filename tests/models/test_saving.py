@@ -1,6 +1,3 @@
-import json
-import subprocess
-import sys
 import zipfile
 
 import keras
@@ -8,24 +5,9 @@ import numpy as np
 import pytest
 
 import tfseqgen as tsg
+from tests.serving import serve
 from tests.tiny import SOURCES, TARGETS, tiny_model
 from tfseqgen.samplers import Beam, Greedy, Random
-
-SERVE = """
-import json, sys
-sys.modules["tfseqgen"] = None
-import tensorflow as tf
-
-texts, answers = tf.constant(json.load(sys.stdin)), []
-for folder in sys.argv[1:]:
-    loaded = tf.saved_model.load(folder)
-    serve = loaded.signatures["serving_default"]
-    assert serve(text=texts[:0])["text"].shape == [0]
-    answer = serve(text=texts)
-    outputs = [text.decode() for text in answer["text"].numpy()]
-    answers.append(list(zip(outputs, answer["log_prob"].numpy().tolist())))
-print(json.dumps(answers))
-"""
 
 
 @pytest.mark.filterwarnings("ignore:.*were cut")
@@ -40,11 +22,9 @@ def test_tensorflow_alone_answers_exactly_as_generate_does(translator, tmp_path)
     expected = []
     for (model, sampler), folder in zip(cases, folders, strict=True):
         model.export(folder, sampler=sampler)
-        expected.append([list(row[0]) for row in model.generate_scored(texts, sampler=sampler)])
-    command = [sys.executable, "-c", SERVE, *folders]
-    served = subprocess.run(command, input=json.dumps(texts), capture_output=True, text=True)
-    assert served.returncode == 0, served.stderr
-    assert json.loads(served.stdout) == expected
+        expected.append([tuple(row[0]) for row in model.generate_scored(texts, sampler=sampler)])
+    answers = serve(*((folder, "serving_default", {"text": texts}) for folder in folders))
+    assert [list(zip(x["text"], x["log_prob"], strict=True)) for x in answers] == expected
 
 
 def test_an_export_never_replaces_other_files(translator, tmp_path):

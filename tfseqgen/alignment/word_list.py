@@ -1,10 +1,15 @@
 import csv
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tfseqgen import storage
+from tfseqgen.text import UNKNOWN_ID
+from tfseqgen.text.word_tokenizer import JOINER
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_WORDS_AT_ONCE = 512
 
 
 class Translation(NamedTuple):
@@ -14,6 +19,31 @@ class Translation(NamedTuple):
     target: str
     target_given_source: float
     source_given_target: float
+
+
+def best_translations(
+    source: tuple[Sequence[str], Any], target: tuple[Sequence[str], Any]
+) -> list[Translation]:
+    """For each source word, the target word with the highest product of the two probabilities.
+
+    A side is its vocabulary, and those words' `vectors`, `biases` and `log_normalizers`.
+    """
+    first = UNKNOWN_ID + 1
+    (sources, u, u_biases, u_sums), (targets, v, v_biases, v_sums) = (
+        (
+            [word.replace(JOINER, "") for word in vocabulary[first:]],
+            *(np.asarray(x)[first:] for x in (words.vectors, words.biases, words.log_normalizers)),
+        )
+        for vocabulary, words in (source, target)
+    )
+    blocks = np.split(u, range(_WORDS_AT_ONCE, len(u), _WORDS_AT_ONCE))
+    best = np.concatenate([np.argmax(2 * x @ v.T + (v_biases - v_sums), axis=1) for x in blocks])
+    scores = np.sum(u * v[best], axis=1)
+    ahead, back = np.exp([scores + v_biases[best] - u_sums, scores + u_biases - v_sums[best]])
+    entries: dict[str, Translation] = {}
+    for word, place, *probabilities in zip(sources, best, ahead, back, strict=True):
+        entries.setdefault(word, Translation(word, targets[place], *map(float, probabilities)))
+    return list(entries.values())
 
 
 def write_word_list(translations: Iterable[Translation], path: storage.PathLike) -> None:

@@ -6,7 +6,8 @@ import tensorflow as tf
 from tfseqgen.errors import require_count
 
 _IMPOSSIBLE = -1e9
-SLOPE, GAIN = 0.0, 1.0
+# Slows what each word learns of its own jumps, beside what all words share.
+_WORDS_SHARE = 0.06
 
 
 class JumpPrior(keras.layers.Layer):
@@ -23,11 +24,15 @@ class JumpPrior(keras.layers.Layer):
         self.logits.build((None, width))
         self.built = True
 
-    def call(self, vectors: tf.Tensor, reachable: tf.Tensor) -> tf.Tensor:
-        """log P(k | i) [batch, i, k], from the words' vectors and a mask, both [batch, i]."""
-        positions = tf.range(tf.shape(vectors)[1])
+    def call(self, vectors: tf.Tensor) -> tf.Tensor:
+        """Each word's logits for the lengths from -max_jump to max_jump."""
+        return self.logits(_WORDS_SHARE * vectors)
+
+    def log_probs(self, logits: tf.Tensor, reachable: tf.Tensor) -> tf.Tensor:
+        """log P(k | i) [batch, i, k], from each position's logits and a mask [batch, k]."""
+        positions = tf.range(tf.shape(logits)[1])
         lengths = tf.clip_by_value(positions - positions[:, None], -self.max_jump, self.max_jump)
         # A product with a constant is far quicker than a gather, forwards and backwards.
         choices = tf.one_hot(lengths + self.max_jump, 2 * self.max_jump + 1, axis=1)
-        logits = tf.einsum("bid,idk->bik", GAIN * self.logits(vectors) - SLOPE * tf.math.log1p(tf.abs(tf.range(-self.max_jump, self.max_jump + 1, dtype=tf.float32) - 1)), choices)
+        logits = tf.einsum("bid,idk->bik", logits, choices)
         return tf.nn.log_softmax(logits + tf.where(reachable, 0.0, _IMPOSSIBLE)[:, None])

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -6,20 +5,17 @@ import tensorflow as tf
 
 from tfseqgen.layers.complementary_sum_sampling import ComplementarySumSampling
 from tfseqgen.layers.sparse_embedding import SparseEmbedding
-from tfseqgen.text import UNKNOWN_ID, Tokenizer
+from tfseqgen.text import Tokenizer
 from tfseqgen.text.normalization import strip_accents
 from tfseqgen.text.words import MARKERS
 
-# Where each fragment starts, and its length, in letters.
-FRAGMENTS = [(0, 5, 1.0)]
-OWN = 1.0
-SPREAD = 0.1
+_PREFIXES = {5: 1.0, 4: 0.6, 3: 0.3}  # Lengths in letters, and their weights in a word's vector.
 
 
 class Lexicon(keras.layers.Layer):
-    """The words of two languages in one space: a word's own vector plus those of its fragments.
+    """The words of two languages in one space: a word's own vector plus those of its prefixes.
 
-    Fragments are hashed into one table for both languages. So forms of a word share what they
+    Prefixes are hashed into one table for both languages. So forms of a word share what they
     learn, an unseen word has a vector, and words that are spelled alike start out close.
     """
 
@@ -34,23 +30,31 @@ class Lexicon(keras.layers.Layer):
             for side, size in sizes.items()
         }
         self.buckets = 2 * sum(sizes.values()) + 10_000
-        self.fragments = SparseEmbedding(MARKERS + self.buckets, width, spread=SPREAD)
-        self._of_vocabulary = {side: self._hash_vocabulary(x) for side, x in tokenizers.items()}
+        self.prefixes = SparseEmbedding(MARKERS + self.buckets, width)
+        self.vocabulary_features = {side: self._hash_vocabulary(x) for side, x in tokenizers.items()}
         self.built = True
 
     def describe(self, side: str, words: tf.Tensor) -> tf.Tensor:
-        """Each word's id, then those of its fragments."""
+        """Each word's id, then those of its prefixes."""
         ids = self.tokenizers[side].encode_words(words)
         return tf.concat([ids[:, None], self._hash(words)], axis=1)
 
     def rows(self, side: str, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The vectors and biases of words, from what `describe` says of them."""
         vectors, biases = self.heads[side].rows(features[:, 0])
-        parts = [self.fragments(features[:, 1 + kind]) * share for kind, (_, _, share) in enumerate(FRAGMENTS)]
-        return tf.add_n([vectors * OWN, *parts]), biases
+        prefixes = tf.transpose(features[:, 1:])
+        weights = tf.constant([*_PREFIXES.values()])[:, None, None]
+        return vectors + tf.reduce_sum(self.prefixes(prefixes) * weights, axis=0), biases
 
-    def rows_by_id(self, side: str) -> Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]]:
-        return lambda ids: self.rows(side, tf.gather(self._of_vocabulary[side], ids))
+    def log_normalizer(
+        self, side: str, vectors: tf.Tensor, present: tf.Tensor, training: bool
+    ) -> tf.Tensor:
+        """Of each vector's softmax over one side's words. `present` describes the batch's own."""
+
+        def rows(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            return self.rows(side, tf.gather(self.vocabulary_features[side], ids))
+
+        return self.heads[side].log_normalizer(vectors, present[:, 0], training=training, rows=rows)
 
     def _hash_vocabulary(self, tokenizer: Tokenizer) -> Any:
         hashes = self._hash(tf.constant(tokenizer.vocabulary)).numpy()
@@ -59,9 +63,6 @@ class Lexicon(keras.layers.Layer):
 
     def _hash(self, words: tf.Tensor) -> tf.Tensor:
         words = strip_accents(words)
-        hashes = []
-        for kind, (start, length, _) in enumerate(FRAGMENTS):
-            padded = " " * length + words if start < 0 else words
-            fragment = tf.strings.substr(padded, start, length, unit="UTF8_CHAR")
-            hashes.append(tf.strings.to_hash_bucket_fast(f"{kind}" + fragment, self.buckets))
-        return tf.cast(tf.stack(hashes, axis=1), tf.int32) + MARKERS
+        prefixes = [f"{size}" + tf.strings.substr(words, 0, size, unit="UTF8_CHAR") for size in _PREFIXES]
+        hashes = tf.strings.to_hash_bucket_fast(tf.stack(prefixes, axis=1), self.buckets)
+        return tf.cast(hashes, tf.int32) + MARKERS

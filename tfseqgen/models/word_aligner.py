@@ -1,5 +1,3 @@
-import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import keras
@@ -7,18 +5,20 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen import optimizers
+from tfseqgen.alignment import Translation
 from tfseqgen.alignment.symmetrization import agreement
-from tfseqgen.errors import InputError, require_count
+from tfseqgen.alignment.word_list import best_translations
 from tfseqgen.layers.jump_prior import JumpPrior
 from tfseqgen.layers.lexicon import Lexicon
-from tfseqgen.losses.hidden_markov import Expectations, forward_backward
+from tfseqgen.losses.alignment import Direction
 from tfseqgen.losses.likelihood import take_rows
 from tfseqgen.models.alignment_model import MAX_LENGTH, SIDES, AlignmentModel
 from tfseqgen.text import END_ID, START_ID, Tokenizer, WordTokenizer
 from tfseqgen.text.batching import Batch
 from tfseqgen.text.texts import Texts
 
-X = dict(null=0.25, refine=0.0, smooth=0.0, warm=0, t=None, rowc=False, lex=0.1, drop=0.0, l2=0.0, power=0.5, b1=0.0, b2=0.999, lr=0.02, temp=1.0, noise=0.0, sg=True)
+_NULL_SHARE = 0.2
+_MOST_EPOCHS, _FEWEST_STEPS = 100, 200
 
 
 class _Words(NamedTuple):
@@ -27,24 +27,29 @@ class _Words(NamedTuple):
     vectors: tf.Tensor
     biases: tf.Tensor
     log_normalizers: tf.Tensor  # Of each word's softmax over the other language.
-
-
-class _Direction(NamedTuple):
-    log_emissions: tf.Tensor  # [batch, given, generated]
-    log_jumps: tf.Tensor
-    expected: Expectations
+    jump_logits: tf.Tensor
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class WordAligner(AlignmentModel):
-    default_batch_tokens = 5000
+    """Two hidden Markov aligners, one for each direction, trained to agree (Liang et al., 2006).
+
+    Both read one score for a pair of words, the product of their vectors. Its `loss` is the
+    negative log-likelihood of a word, in the mean over both directions.
+
+    Args:
+        width: of a word's vector.
+        max_jump: longer jumps one way are all as likely as each other.
+        num_samples: for complementary sum sampling. None gives the full softmax.
+        max_length: a pair with more words on a side is passed over.
+    """
 
     def __init__(
         self,
         source_tokenizer: Tokenizer,
         target_tokenizer: Tokenizer,
         *,
-        width: int = 96,
+        width: int = 64,
         max_jump: int = 12,
         num_samples: int | None = 500,
         max_length: int = MAX_LENGTH,
@@ -54,8 +59,32 @@ class WordAligner(AlignmentModel):
         self.width, self.max_jump, self.num_samples = width, max_jump, num_samples
         tokenizers = {"source": source_tokenizer, "target": target_tokenizer}
         self.lexicon = Lexicon(tokenizers, width, num_samples)
-        self.source_jumps, self.target_jumps = (JumpPrior(width, max_jump) for _ in SIDES)
+        self.jumps = {side: JumpPrior(width, max_jump) for side in SIDES}
         self.built = True
+
+    @classmethod
+    def for_corpus(
+        cls, sources: Texts, targets: Texts, *, max_size: int = 50_000, **settings: Any
+    ) -> Self:
+        """An untrained aligner, with each side's commonest `max_size` words, lowercased."""
+        options: Any = {"max_size": max_size, "lowercase": True}
+        return cls(*(WordTokenizer.from_texts(x, **options) for x in (sources, targets)), **settings)
+
+    def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
+        """As any model's `fit`, but the batches and the epochs follow the corpus's size."""
+        sources, targets = self.read_corpus(x, y)
+        batch_tokens, epochs = training_plan(sum(text.count(" ") + 1 for text in targets or []))
+        if not (settings.get("batch_tokens") or settings.get("batch_size")):
+            settings["batch_tokens"] = batch_tokens
+        if settings.get("epochs") is None:
+            settings["epochs"] = epochs
+        return super().fit(sources, targets, **settings)
+
+    def word_list(self) -> list[Translation]:
+        """Each source word of the vocabulary, the commonest first, with its best translation."""
+        words = self.read_words(*(self.lexicon.vocabulary_features[side] for side in SIDES))
+        vocabularies = self.source_tokenizer.vocabulary, self.target_tokenizer.vocabulary
+        return best_translations(*zip(vocabularies, words, strict=True))
 
     def describe(self, side: str, words: tf.Tensor) -> tf.Tensor:
         return self.lexicon.describe(side, words)
@@ -67,81 +96,67 @@ class WordAligner(AlignmentModel):
         words = []
         for side, other in (SIDES, SIDES[::-1]):
             vectors, biases = self.lexicon.rows(side, features[side])
-            if training and X["drop"]:
-                vectors = tf.nn.dropout(vectors, X["drop"])
-            if training and X["noise"]:
-                vectors += X["noise"] * tf.random.normal(tf.shape(vectors))
-            log_normalizers = self.lexicon.heads[other].log_normalizer(
-                vectors, features[other][:, 0], training=training, rows=self.lexicon.rows_by_id(other)
-            )
-            words.append(_Words(vectors, biases, log_normalizers))
+            normalizers = self.lexicon.log_normalizer(other, vectors, features[other], training)
+            words.append(_Words(vectors, biases, normalizers, self.jumps[side](vectors)))
         return words
 
     def link_posteriors(
         self, words: list[_Words], source: tf.Tensor, target: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         forward, reverse = self._directions(words, source, target)
-        if X["refine"]:
-            hint = lambda links: (links + 0.05) ** X["refine"]
-            forward, reverse = self._directions(words, source, target, hint(_flip(reverse.expected.links)), hint(_flip(forward.expected.links)))
         return forward.expected.links, _flip(reverse.expected.links)
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
-        o = optimizers.SparseAdam(X["lr"], beta_1=X["b1"], beta_2=X["b2"]); return o
+        return optimizers.SparseAdam(0.02, beta_1=0.0)
 
     def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
-        source, target = batch["source"], batch["target"]
         words = self.read_words(batch["source_words"], batch["target_words"], training=training)
-        forward, reverse = self._directions(words, source, target)
-        agreed = (forward.expected.links * _flip(reverse.expected.links)) ** X["power"]
-        expected = _expected_log_joint(forward, agreed, source, target)
-        expected += _expected_log_joint(reverse, _flip(agreed), target, source)
-        count = sum(tf.math.count_nonzero(x > END_ID, dtype=tf.float32) for x in (source, target))
+        forward, reverse = self._directions(words, batch["source"], batch["target"])
+        agreed = agreement(forward.expected.links, _flip(reverse.expected.links))
+        count = tf.reduce_sum(forward.is_word) + tf.reduce_sum(reverse.is_word)
         log_likelihood = forward.expected.log_likelihood + reverse.expected.log_likelihood
         self._loss_tracker.update_state(-tf.reduce_sum(log_likelihood) / count, count)
-        if X["l2"]:
-            expected -= X["l2"] * sum(tf.nn.l2_loss(w.vectors) for w in words)
+        expected = forward.expected_log_joint(agreed) + reverse.expected_log_joint(_flip(agreed))
         return -expected / count
 
+    def get_config(self) -> dict[str, Any]:
+        names = ("width", "max_jump", "num_samples")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
     def _directions(
-        self, words: list[_Words], source: tf.Tensor, target: tf.Tensor, a=1.0, b=1.0
-    ) -> tuple[_Direction, _Direction]:
-        sources, targets = (
-            _Words(*(take_rows(values, places) for values in side))
-            for side, places in zip(words, (source, target), strict=True)
-        )
-        scores = tf.matmul(sources.vectors, targets.vectors, transpose_b=True)
-        return (
-            _direction(scores, self.source_jumps, sources, targets, source, target, a),
-            _direction(_flip(scores), self.target_jumps, targets, sources, target, source, b),
-        )
+        self, words: list[_Words], source: tf.Tensor, target: tf.Tensor
+    ) -> tuple[Direction, Direction]:
+        places = {"source": source, "target": target}
+        read = {
+            side: _Words(*(take_rows(values, places[side]) for values in each))
+            for side, each in zip(SIDES, words, strict=True)
+        }
+
+        def infer(scores: tf.Tensor, given: str, generated: str) -> Direction:
+            biases, normalizers = read[generated].biases, read[given].log_normalizers
+            log_emissions = scores + biases[:, None] - normalizers[..., None]
+            log_jumps = self.jumps[given].log_probs(read[given].jump_logits, places[given] > START_ID)
+            masks = _masks(places[given]), _masks(places[generated])
+            return Direction.infer(log_emissions, log_jumps, *masks, _NULL_SHARE)
+
+        scores = tf.matmul(read["source"].vectors, read["target"].vectors, transpose_b=True)
+        return infer(scores, *SIDES), infer(_flip(scores), *SIDES[::-1])
 
 
-def _direction(scores, prior, given, generated, given_places, places, hint) -> _Direction:
-    log_emissions = scores + generated.biases[:, None] - given.log_normalizers[..., None]
-    vectors = tf.stop_gradient(given.vectors) if X["sg"] else given.vectors
-    log_jumps = prior(vectors * X["lex"], given_places > START_ID)
-    emissions = tf.exp(tf.clip_by_value(tf.stop_gradient(log_emissions) * X["temp"], -40.0, 0.0))
-    is_word, is_end = places > END_ID, tf.equal(places, END_ID)
-    both_words = (given_places > END_ID)[..., None] & is_word[:, None]
-    both_ends = tf.equal(given_places, END_ID)[..., None] & is_end[:, None]
-    nulls = tf.where(is_word, X["null"] * emissions[:, 0], tf.cast(~is_end, tf.float32))
-    emissions = tf.where(both_words, (1 - X["null"]) * emissions * hint, tf.cast(both_ends, tf.float32))
-    uniform = tf.cast(given_places > START_ID, tf.float32)[:, None]
-    uniform /= tf.reduce_sum(uniform, 2, keepdims=True)
-    share = tf.where(X["t"].value < X["warm"], 1.0, X["smooth"])
-    jumps = (1 - share) * tf.exp(log_jumps) + share * uniform
-    return _Direction(log_emissions, log_jumps, forward_backward(emissions, nulls, jumps))
+def training_plan(words: int) -> tuple[int, int]:
+    """Tokens in a batch, and epochs. A small corpus gets small batches, and many passes.
+
+    >>> [training_plan(words) for words in (30_000, 200_000, 5_000_000)]
+    [(793, 10), (1575, 4), (5000, 1)]
+    """
+    size = max(words, 1) / 5_000_000
+    batch_tokens = int(np.clip(5000 * size**0.36, 200, 5000))
+    epochs = max(size**-0.45, _FEWEST_STEPS * batch_tokens / max(words, 1))
+    return batch_tokens, int(np.clip(round(epochs), 1, _MOST_EPOCHS))
 
 
-def _expected_log_joint(direction, links, given_places, places) -> tf.Tensor:
-    is_word = tf.cast(places > END_ID, tf.float32)
-    links *= is_word[:, None]
-    nulls = tf.nn.relu(is_word - tf.reduce_sum(links, axis=1))
-    links = tf.concat([nulls[:, None], links[:, 1:]], axis=1)
-    return tf.reduce_sum(links * direction.log_emissions) + tf.reduce_sum(
-        direction.expected.jumps * direction.log_jumps
-    )
+def _masks(places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    return tf.cast(places > END_ID, tf.float32), tf.cast(tf.equal(places, END_ID), tf.float32)
 
 
 def _flip(matrices: tf.Tensor) -> tf.Tensor:

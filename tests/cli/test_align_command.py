@@ -1,0 +1,50 @@
+import json
+
+import pytest
+
+import tfseqgen as tsg
+
+PAIRS = "the black dog sees a cat . ||| le chien noir voit un chat .\n ||| le chien\n"
+LINKS = "0-0 1-2 2-1 3-3 4-4 5-5 6-6"
+
+
+def test_it_trains_saves_and_writes_a_line_for_each_pair(run, folder):
+    lines = map(" ||| ".join, zip(*tsg.datasets.phrases(500), strict=True))
+    (folder / "pairs").write_text(PAIRS + "\n".join(lines), encoding="utf-8")
+    status, out, err = run("align -i pairs --out out.keras --word-list words.tsv")
+    assert (status, out.splitlines()[:2], out.count("\n")) == (0, [LINKS, ""], 502)
+    assert err.count("passed over 1 of 502 pairs with an empty side") == 1
+    assert "\ndog\tchien\t" in (folder / "words.tsv").read_text(encoding="utf-8")
+    assert run("align -i pairs --model out.keras")[1] == out
+
+
+def test_confidences_scores_and_a_heat_map(run, folder, aligner):
+    aligner.save("aligner.keras")
+    (folder / "pairs").write_text(PAIRS, encoding="utf-8")
+    (folder / "gold").write_text("0-0 1-2 2-1 3-3 4-4 5-5 6-5\n", encoding="utf-8")
+    command = "align -i pairs --model aligner.keras"
+    status, out, err = run(f"{command} --json --gold gold --heat-map map.svg")
+    assert status == 0 and min(json.loads(out.splitlines()[0])["confidences"]) > 0.5
+    scores = json.loads(err.splitlines()[-1])["systems"]["links"]
+    assert scores["aer"]["value"] == pytest.approx(100 / 7)
+    assert ">chien<" in (folder / "map.svg").read_text(encoding="utf-8")
+    assert run(f"{command} --confidence")[1].startswith(("0-0:0.9", "0-0:1.0"))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--source en", "either --source and --target, or -i"),
+        ("--source en --target short", "en has 5 lines but short has 1"),
+        ("-i en", "en, line 1: has no |||"),
+        ("--source en --target fr --model in.keras", "holds a Seq2Seq"),
+        ("--source en --target fr --model in.keras --epochs 2", "--model does not train"),
+        ("--source en --target fr --word-list fr", "would replace the target file"),
+        ("--source en --target fr --method union --threshold 0.3", "not to union"),
+        ("--source en --target fr --gold short", "short: a gold link of pair 1 lies outside"),
+    ],
+)
+def test_mistakes_are_refused_before_training(run, folder, flags, message):
+    (folder / "short").write_text("0-9\n", encoding="utf-8")
+    status, out, err = run(f"align {flags}")
+    assert (status, out, err.count("\n")) == (2, "", 1) and message in err

@@ -1,0 +1,65 @@
+import keras
+import numpy as np
+import pytest
+
+import tfseqgen as tsg
+from tests.serving import serve
+
+SOURCE, TARGET = "the black dog sees a cat .", "le chien noir voit un chat ."
+LINKS = "0-0 1-2 2-1 3-3 4-4 5-5 6-6"
+
+
+@pytest.mark.parametrize("method", tsg.models.WordAligner.methods)
+def test_it_learns_words_and_their_order(aligner, method):
+    (found,) = aligner.align([SOURCE], [TARGET], method=method)
+    assert str(found) == LINKS
+    assert found.posterior.shape == (7, 7)
+
+
+def test_repeated_words_are_told_apart_by_their_places(aligner):
+    (found,) = aligner.align(["the dog sees the dog ."], ["le chien voit le chien ."])
+    assert found.links == {(i, i) for i in range(6)}
+
+
+def test_unseen_words_and_other_spellings_keep_their_positions(aligner):
+    sources = ["The  BLACK\u00a0dog sees a cat .", "the black dog sees a zebra .", SOURCE]
+    targets = [TARGET, "le chien noir voit un zèbre .", "le chiens noir voit un chat ."]
+    assert [*map(str, aligner.align(sources, targets))] == [LINKS] * 3
+
+
+def test_padding_and_order_change_nothing(aligner):
+    sources, targets = tsg.datasets.phrases(9, seed=1)
+    for source, target, found in zip(sources, targets, aligner.align(sources, targets), strict=True):
+        (alone,) = aligner.align([source], [target])
+        np.testing.assert_allclose(found.posterior, alone.posterior, atol=1e-5)
+    whole, single = (aligner.evaluate(sources, targets, batch_size=size) for size in (9, 1))
+    assert whole == pytest.approx(single, rel=1e-5)
+
+
+def test_a_pair_that_is_passed_over_keeps_its_place(aligner):
+    sources, targets = ["", SOURCE, "dog " * 21, SOURCE], [TARGET, " ", TARGET, TARGET]
+    with pytest.warns(tsg.InputWarning) as caught:
+        assert [*map(str, aligner.align(sources, targets))] == ["", "", "", LINKS]
+    assert [str(warning.message) for warning in caught] == [
+        "passed over 2 of 4 pairs with an empty side; the first is line 1",
+        "passed over 1 of 4 pairs of over 20 words; the first is line 3",
+    ]
+
+
+def test_the_word_list_pairs_translations(aligner):
+    found = {entry.source: entry.target for entry in aligner.word_list()}
+    assert {"dog": "chien", "shy": "timide", "wakes": "réveille"}.items() <= found.items()
+    assert len(found) == len(aligner.word_list()) == aligner.source_tokenizer.vocabulary_size - 4
+
+
+@pytest.mark.filterwarnings("ignore:passed over")
+def test_a_saved_and_an_exported_model_give_the_same_links(aligner, tmp_path):
+    pairs = {"source": [SOURCE, "", "dog " * 21, "a\u2003zebra"], "target": [TARGET] * 3 + ["un zèbre"]}
+    expected = aligner.align(*pairs.values())
+    aligner.save(tmp_path / "aligner.keras")
+    loaded = keras.saving.load_model(tmp_path / "aligner.keras")
+    np.testing.assert_array_equal(loaded.align(*pairs.values())[0].posterior, expected[0].posterior)
+    loaded.export(tmp_path / "export")
+    (answer,) = serve((tmp_path / "export", "serving_default", pairs))
+    assert answer["links"] == [*map(str, expected)]
+    np.testing.assert_allclose(answer["posterior"][0], expected[0].posterior, atol=1e-5)

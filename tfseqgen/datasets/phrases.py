@@ -1,0 +1,46 @@
+"""Generated translations, whose words are known to belong together."""
+
+import random
+
+from tfseqgen.errors import require_count
+
+
+def _entries(text: str) -> list[list[str]]:
+    return [entry.split("/") for entry in text.split()]
+
+
+_ARTICLES = _entries("the/le a/un my/mon this/ce")
+_NOUNS = _entries(
+    "dog/chien cat/chat horse/cheval wolf/loup rabbit/lapin king/roi baker/boulanger fox/renard "
+    "sailor/marin farmer/fermier neighbour/voisin doctor/médecin duck/canard boy/garçon"
+)
+_ADJECTIVES = _entries(
+    "black/noir tired/fatigué sad/triste clever/malin hungry/affamé shy/timide happy/heureux"
+)
+_VERBS = _entries(
+    "sees/voit follows/suit helps/aide finds/trouve hears/entend calls/appelle wakes/réveille"
+)
+_TIMES = _entries("today/aujourd'hui now/maintenant sometimes/parfois")
+
+
+def phrases(count: int = 2000, *, seed: int = 0) -> tuple[list[str], list[str]]:
+    """English sentences and their French, word for word, but with adjectives after their nouns.
+
+    >>> [len(side) for side in phrases(3)]
+    [3, 3]
+    """
+    generator = random.Random(seed)
+    sources, targets = [], []
+    for _ in range(require_count("count", count)):
+        subject, verb, thing = _noun_phrase(generator), generator.choice(_VERBS), _noun_phrase(generator)
+        time = generator.sample(_TIMES, generator.randrange(2))
+        for side, texts in enumerate((sources, targets)):
+            entries = [*subject[side], verb, *thing[side], *time]
+            texts.append(" ".join([*(entry[side] for entry in entries), "."]))
+    return sources, targets
+
+
+def _noun_phrase(generator: random.Random) -> tuple[list[list[str]], list[list[str]]]:
+    article, noun = generator.choice(_ARTICLES), generator.choice(_NOUNS)
+    adjectives = generator.sample(_ADJECTIVES, generator.randrange(2))
+    return [article, *adjectives, noun], [article, noun, *adjectives]
