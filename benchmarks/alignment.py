@@ -23,7 +23,9 @@ def main() -> None:
     files = {language: work / f"hansards.{language}" for language in ("en", "fr")}
     for count in arguments.pairs:
         for language, path in files.items():
-            lines = [x for part in parts for x in tsg.text.read_lines(folder / f"{part}.{language}")]
+            lines = [
+                x for part in parts for x in tsg.text.read_lines(folder / f"{part}.{language}")
+            ]
             others = tsg.text.read_lines(folder / f"train.{language}.gz")
             rows = np.sort(np.random.RandomState(0).permutation(len(others))[:count])
             lines += [others[row] for row in rows]

@@ -18,7 +18,9 @@ def scores_of(head):
     return HIDDEN.numpy() @ head.vectors.table.numpy().T + head.biases.numpy()
 
 
-@pytest.mark.parametrize(("num_samples", "training"), [(1, False), (None, True), (4, True), (99, True)])
+@pytest.mark.parametrize(
+    ("num_samples", "training"), [(1, False), (None, True), (4, True), (99, True)]
+)
 def test_over_the_whole_vocabulary_it_is_the_softmax(num_samples, training):
     head = ComplementarySumSampling(6, 2, num_samples=num_samples)
     expected = scipy.special.log_softmax(scores_of(head), axis=1)[range(3), TARGETS]

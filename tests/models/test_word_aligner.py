@@ -29,7 +29,9 @@ def test_unseen_words_and_other_spellings_keep_their_positions(aligner):
 
 def test_padding_and_order_change_nothing(aligner):
     sources, targets = tsg.datasets.phrases(9, seed=1)
-    for source, target, found in zip(sources, targets, aligner.align(sources, targets), strict=True):
+    for source, target, found in zip(
+        sources, targets, aligner.align(sources, targets), strict=True
+    ):
         (alone,) = aligner.align([source], [target])
         np.testing.assert_allclose(found.posterior, alone.posterior, atol=1e-5)
     whole, single = (aligner.evaluate(sources, targets, batch_size=size) for size in (9, 1))
@@ -54,7 +56,10 @@ def test_the_word_list_pairs_translations(aligner):
 
 @pytest.mark.filterwarnings("ignore:passed over")
 def test_a_saved_and_an_exported_model_give_the_same_links(aligner, tmp_path):
-    pairs = {"source": [SOURCE, "", "dog " * 21, "a\u2003zebra"], "target": [TARGET] * 3 + ["un zèbre"]}
+    pairs = {
+        "source": [SOURCE, "", "dog " * 21, "a\u2003zebra"],
+        "target": [TARGET] * 3 + ["un zèbre"],
+    }
     expected = aligner.align(*pairs.values())
     aligner.save(tmp_path / "aligner.keras")
     loaded = keras.saving.load_model(tmp_path / "aligner.keras")

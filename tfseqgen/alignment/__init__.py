@@ -5,4 +5,13 @@ from tfseqgen.alignment.links import Alignment
 from tfseqgen.alignment.symmetrization import grow_diag_final_and
 from tfseqgen.alignment.word_list import Translation, write_word_list
 
-__all__ = ["Alignment", "GoldLinks", "Translation", "grow_diag_final_and", "read_gold", "read_links", "read_pairs", "write_word_list"]
+__all__ = [
+    "Alignment",
+    "GoldLinks",
+    "Translation",
+    "grow_diag_final_and",
+    "read_gold",
+    "read_links",
+    "read_pairs",
+    "write_word_list",
+]

@@ -11,9 +11,7 @@ from tfseqgen.text import read_lines
 _SEPARATOR = "|||"
 _MOST_SENTENCES = 1_000_000
 _PHARAOH = re.compile(r"(\d{1,9})([-?p])(\d{1,9})(?::[\d.]+)?", re.IGNORECASE)
-_NAACL = re.compile(
-    r"(\d{1,9}) (\d{1,9}) (\d{1,9})(?: ([SP]))?(?: [\d.]+)?", re.IGNORECASE
-)
+_NAACL = re.compile(r"(\d{1,9}) (\d{1,9}) (\d{1,9})(?: ([SP]))?(?: [\d.]+)?", re.IGNORECASE)
 
 
 class GoldLinks(NamedTuple):

@@ -54,8 +54,12 @@ def check_outputs(
     for name, path in given(arguments, *checks).items():
         checks[name](path)
         for other in paths.keys() - {name}:
-            if any(Path(each).resolve().is_relative_to(Path(path).resolve()) for each in paths[other]):
-                raise InputError(f"{path}: writing there would replace the {other.replace('_', ' ')} file")
+            if any(
+                Path(each).resolve().is_relative_to(Path(path).resolve()) for each in paths[other]
+            ):
+                raise InputError(
+                    f"{path}: writing there would replace the {other.replace('_', ' ')} file"
+                )
 
 
 def add_sampler_arguments(parser: argparse.ArgumentParser) -> None:

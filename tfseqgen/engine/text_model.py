@@ -44,7 +44,14 @@ class TextModel(keras.Model):
     def encode_corpus(self, corpus: Corpus) -> Columns:
         raise NotImplementedError
 
-    def make_batches(self, corpus: Corpus, batch_tokens: int | None, batch_size: int | None, *, training: bool = False) -> Any:
+    def make_batches(
+        self,
+        corpus: Corpus,
+        batch_tokens: int | None,
+        batch_size: int | None,
+        *,
+        training: bool = False,
+    ) -> Any:
         """Something with the length and the `dataset` of `Batches`."""
         if not corpus[0]:
             raise InputError("there are no texts to work on")

@@ -39,7 +39,9 @@ def read_substitutions(
         for _, (lemma, words) in _fields(candidates, r"(\S+?)\s*::(.*)", "lemma.pos::word;word")
     }
     answers = {}
-    for number, (name, entries) in _fields(gold, r"\S+\s+(\d+)\s*::(.*)", "lemma.pos id :: word 1;"):
+    for number, (name, entries) in _fields(
+        gold, r"\S+\s+(\d+)\s*::(.*)", "lemma.pos id :: word 1;"
+    ):
         pairs = [entry.strip().rpartition(" ") for entry in entries.split(";") if entry.strip()]
         if not all(count.isdecimal() for _, _, count in pairs):
             raise InputError(f"{gold}, line {number}: each substitute needs its count after it")

@@ -83,7 +83,9 @@ def word_similarity(model: GaussianWords, pairs: Sequence[WordPair], *, seed: in
     _check_model(model, GaussianWords)
     known, settings = _known_pairs(model, pairs)
     ids = [model.find([pair[side] for pair in known]) for side in (0, 1)]  # type: ignore[misc]
-    first, second = (tf.math.l2_normalize(model.parameters_alone(tf.constant(x))[0], 1) for x in ids)
+    first, second = (
+        tf.math.l2_normalize(model.parameters_alone(tf.constant(x))[0], 1) for x in ids
+    )
     ratings = np.array([pair.value for pair in known])
     if np.ptp(ratings) == 0:
         raise InputError("the pairs all have the same rating")

@@ -6,6 +6,7 @@ from tfseqgen.layers.recurrent_encoder import RecurrentEncoder
 from tfseqgen.layers.token_embedding import TokenEmbedding
 from tfseqgen.layers.transformer_decoder import TransformerDecoder
 from tfseqgen.layers.transformer_encoder import TransformerEncoder
+from tfseqgen.layers.word_embedding import WordEmbedding
 
 __all__ = [
     "ComplementarySumSampling",
@@ -14,4 +15,5 @@ __all__ = [
     "TokenEmbedding",
     "TransformerDecoder",
     "TransformerEncoder",
+    "WordEmbedding",
 ]

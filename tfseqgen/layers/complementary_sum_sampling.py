@@ -35,7 +35,9 @@ class ComplementarySumSampling(keras.layers.Layer):
         super().__init__(**kwargs)
         self.vocabulary_size = require_count("vocabulary_size", vocabulary_size)
         self.width = require_count("width", width)
-        self.num_samples = None if num_samples is None else require_count("num_samples", num_samples)
+        self.num_samples = (
+            None if num_samples is None else require_count("num_samples", num_samples)
+        )
         self.vectors = SparseEmbedding(vocabulary_size, width, spread=0.02)
         self.biases = self.add_weight(
             name="biases",

@@ -17,7 +17,9 @@ class GaussianHead(keras.layers.Layer):
     def __init__(self, inputs: int, latent_dim: int, *, spherical: bool = False, **kwargs: Any):
         super().__init__(**kwargs)
         self.to_loc = keras.layers.Dense(latent_dim)
-        self.to_scale = keras.layers.Dense(1 if spherical else latent_dim, kernel_initializer="zeros")
+        self.to_scale = keras.layers.Dense(
+            1 if spherical else latent_dim, kernel_initializer="zeros"
+        )
         for layer in (self.to_loc, self.to_scale):
             layer.build((None, inputs))
         self.built = True

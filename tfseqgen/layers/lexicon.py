@@ -31,7 +31,9 @@ class Lexicon(keras.layers.Layer):
         }
         self.buckets = 2 * sum(sizes.values()) + 10_000
         self.prefixes = SparseEmbedding(MARKERS + self.buckets, width)
-        self.vocabulary_features = {side: self._hash_vocabulary(x) for side, x in tokenizers.items()}
+        self.vocabulary_features = {
+            side: self._hash_vocabulary(x) for side, x in tokenizers.items()
+        }
         self.built = True
 
     def describe(self, side: str, words: tf.Tensor) -> tf.Tensor:
@@ -63,6 +65,8 @@ class Lexicon(keras.layers.Layer):
 
     def _hash(self, words: tf.Tensor) -> tf.Tensor:
         words = strip_accents(words)
-        prefixes = [f"{size}" + tf.strings.substr(words, 0, size, unit="UTF8_CHAR") for size in _PREFIXES]
+        prefixes = [
+            f"{size}" + tf.strings.substr(words, 0, size, unit="UTF8_CHAR") for size in _PREFIXES
+        ]
         hashes = tf.strings.to_hash_bucket_fast(tf.stack(prefixes, axis=1), self.buckets)
         return tf.cast(hashes, tf.int32) + MARKERS

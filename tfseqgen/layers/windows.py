@@ -2,6 +2,8 @@
 
 import tensorflow as tf
 
+_WORDS_A_BLOCK = 32
+
 
 def neighbours(values: tf.Tensor, radius: int) -> list[tf.Tensor]:
     """One copy for each offset from -radius to radius but 0. Zeros stand past the ends."""
@@ -18,3 +20,22 @@ def window_mask(lines: tf.Tensor, radius: int) -> tf.Tensor:
     lines = tf.cast(lines, tf.int32)
     others = tf.stack(neighbours(lines, radius), axis=2)
     return tf.cast(tf.equal(others, lines[..., None]) & (others > 0), tf.float32)
+
+
+def window_scores(centres: tf.Tensor, contexts: tf.Tensor, radius: int) -> tf.Tensor:
+    """[words, 2 * radius]: each row of `centres` times its neighbours' rows of `contexts`.
+
+    Blocks of words make this one matrix product, which is several times as quick as the copies.
+    """
+    count, width = tf.shape(centres)[0], centres.shape[1]
+    size = max(_WORDS_A_BLOCK, 2 * radius)
+    spare = -count % size
+    centres = tf.reshape(tf.pad(centres, [[0, spare], [0, 0]]), [-1, size, width])
+    contexts = tf.pad(contexts, [[radius, spare + size - radius], [0, 0]])
+    contexts = tf.reshape(contexts, [-1, size, width])
+    contexts = tf.concat([contexts[:-1], contexts[1:, : 2 * radius]], axis=1)
+    products = tf.matmul(centres, contexts, transpose_b=True)
+    # Rows that are read one longer than they were written have the band at their start.
+    products = tf.pad(tf.reshape(products, [-1, size * (size + 2 * radius)]), [[0, 0], [0, size]])
+    band = tf.reshape(products, [-1, size + 2 * radius + 1])[:count]
+    return tf.concat([band[:, :radius], band[:, radius + 1 : 2 * radius + 1]], axis=1)

@@ -102,7 +102,9 @@ class AlignmentModel(TextModel):
         return self._alignments(sides, usable, *choice) if usable.size else iter(())
 
     @classmethod
-    def check_method(cls, method: str | None = None, threshold: float | None = None) -> tuple[str, float]:
+    def check_method(
+        cls, method: str | None = None, threshold: float | None = None
+    ) -> tuple[str, float]:
         method = require_choice("method", method or cls.methods[0], cls.methods)
         if threshold is not None and method != "agreement":
             raise InputError(f"a threshold applies to the method agreement, not to {method}")
@@ -127,7 +129,10 @@ class AlignmentModel(TextModel):
             row, i, j = tf.unstack(tf.where(linked), num=3, axis=1)
             spelled = tf.strings.as_string(i) + "-" + tf.strings.as_string(j)
             links = tf.RaggedTensor.from_value_rowids(spelled, row, tf.size(source, tf.int64))
-            return {"links": tf.strings.reduce_join(links, 1, separator=" "), "posterior": posterior}
+            return {
+                "links": tf.strings.reduce_join(links, 1, separator=" "),
+                "posterior": posterior,
+            }
 
         functions = {"serving_default": (serve, [TEXTS, TEXTS]), **self.further_endpoints()}
         export_functions(self, [self.source_tokenizer, self.target_tokenizer], functions, filepath)
@@ -178,7 +183,9 @@ class AlignmentModel(TextModel):
     ) -> Iterator[Alignment]:
         read = self.read_words(*(tf.constant(words.features) for words in sides.values()))
         if (method, threshold) not in self._graphs:
-            specs = tf.nest.map_structure(lambda x: tf.TensorSpec([None, *x.shape[1:]], x.dtype), read)
+            specs = tf.nest.map_structure(
+                lambda x: tf.TensorSpec([None, *x.shape[1:]], x.dtype), read
+            )
             link = functools.partial(self._link, method, threshold)
             self._graphs[method, threshold] = compiled(link, specs, _PLACES, _PLACES)
         for start in range(0, len(usable), _PAIRS_AT_ONCE):
@@ -191,7 +198,9 @@ class AlignmentModel(TextModel):
                 graph = self._graphs[method, threshold]
                 posteriors, masks = graph(read, source.padded(rows), target.padded(rows))
                 sets = [_as_sets(mask.numpy()) for mask in masks]
-                links = sets[0] if len(sets) == 1 else map(symmetrization.grow_diag_final_and, *sets)
+                links = (
+                    sets[0] if len(sets) == 1 else map(symmetrization.grow_diag_final_and, *sets)
+                )
                 for row, each, posterior in zip(rows, links, posteriors.numpy(), strict=True):
                     posterior = posterior[: source.lengths[row] - 2, : target.lengths[row] - 2]
                     found[chosen[row]] = Alignment(each, posterior)
@@ -218,7 +227,9 @@ class AlignmentModel(TextModel):
         fits = tf.maximum(*(words.row_lengths() for words in split)) <= self.max_length
         (source, source_words), (target, target_words) = (
             encode_words(
-                tf.ragged.boolean_mask(words, words.with_values(tf.gather(fits, words.value_rowids()))),
+                tf.ragged.boolean_mask(
+                    words, words.with_values(tf.gather(fits, words.value_rowids()))
+                ),
                 functools.partial(self.describe, side),
             )
             for side, words in zip(SIDES, split, strict=True)

@@ -8,30 +8,57 @@ from tfseqgen import optimizers
 from tfseqgen.engine.inputs import Corpus
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError, require_choice, require_count, require_positive
-from tfseqgen.layers import ComplementarySumSampling
-from tfseqgen.layers.context_encoders import WindowEncoder
-from tfseqgen.layers.gaussian_head import GaussianHead
+from tfseqgen.layers import WordEmbedding
+from tfseqgen.layers.context_decoders import (
+    ContextDecoder,
+    GaussianDecoder,
+    HingeDecoder,
+    SoftmaxDecoder,
+)
+from tfseqgen.layers.gaussian_embedding import GaussianEmbedding, Parameters
 from tfseqgen.layers.gaussian_table import GaussianTable
-from tfseqgen.layers.sparse_embedding import SparseEmbedding
-from tfseqgen.layers.windows import neighbours, window_mask
-from tfseqgen.losses import gaussian as gaussians
-from tfseqgen.losses.likelihood import log_normalizer, log_normalizer_in_blocks, take_rows
+from tfseqgen.layers.windows import window_mask
 from tfseqgen.models.export import TEXTS, export_functions
-from tfseqgen.models.gaussian_words import GaussianWords, Parameters, distributions, gaussian
+from tfseqgen.models.gaussian_words import GaussianWords, distributions, gaussian
 from tfseqgen.models.generator import check_tokenizer
 from tfseqgen.storage import PathLike
-from tfseqgen.text import PADDING_ID, UNKNOWN_ID, Tokenizer, WordTokenizer
+from tfseqgen.text import PADDING_ID, UNKNOWN_ID, TextFiles, Tokenizer, WordTokenizer
 from tfseqgen.text.batching import Batch
 from tfseqgen.text.id_stream import IdStream, SkipGramBatches, keep_probabilities
 from tfseqgen.text.streams import as_stream
-from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.texts import Texts, as_texts, check_same_count
 
-DECODERS = ("softmax", "css", "gaussian", "hinge")
-X = dict(lr=0.02, b1=0.0, b2=0.999, kl=1.0, power=1.0, dyn=False, noise=True, tied=True, emb=0.1)
+DECODERS = ("gaussian", "softmax", "css", "hinge")
+_SETTINGS = ("latent_dim", "window_radius", "variance")
+
+
+class ElboTerms(NamedTuple):
+    """In nats for each word. The ELBO is the first less the second."""
+
+    reconstruction: tf.Tensor
+    kl: tf.Tensor
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class BayesianSkipGram(GaussianWords, TextModel):
+    """Words as Gaussians (Bražinskas, Havrylov and Titov, 2018).
+
+    A word has a prior over z, which generates the words around it. Each use of the word has a
+    posterior, which reads those words. `fit` takes texts, or `text.TextFiles`, which it streams.
+
+    Args:
+        window_radius: the neighbours on each side.
+        variance: "spherical", with one scale for a word, or "diagonal".
+        decoder: "gaussian", with the log-sum-exp estimate; "softmax", in full; "css", a softmax by
+            complementary sum sampling; or "hinge", the authors' loss, which is no ELBO.
+        num_samples: words drawn for the normaliser of "gaussian" or "css".
+        margin: of "hinge". None gives the plain Jensen form.
+        tied: whether "gaussian" and "hinge" score a context word by its prior, as the authors do,
+            and not by a second Gaussian.
+        subsampling: in training, words with over this share of the text are thinned out.
+        stop_words: are read as the unknown token.
+    """
+
     default_batch_tokens = 4000
 
     def __init__(
@@ -44,94 +71,162 @@ class BayesianSkipGram(GaussianWords, TextModel):
         decoder: str = "gaussian",
         num_samples: int = 256,
         margin: float | None = 5.0,
+        tied: bool = False,
         subsampling: float | None = 1e-4,
         stop_words: Texts = (),
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.tokenizer = check_tokenizer(tokenizer)
-        self.latent_dim = require_count("latent_dim", latent_dim)
-        self.window_radius = window_radius
-        self.variance = require_choice("variance", variance, ("spherical", "diagonal"))
-        self.decoder = require_choice("decoder", decoder, DECODERS)
-        self.num_samples, self.margin, self.subsampling = num_samples, margin, subsampling
+        self.latent_dim, self.window_radius, self.variance = latent_dim, window_radius, variance
+        self.decoder, self.tied = require_choice("decoder", decoder, DECODERS), tied
+        self.num_samples = require_count("num_samples", num_samples)
+        self.margin = None if margin is None else require_positive("margin", margin, or_zero=True)
+        self.subsampling = subsampling and require_positive("subsampling", subsampling)
         self.stop_words = tuple(as_texts(stop_words, "stop_words"))
-        size, spherical = tokenizer.vocabulary_size, variance == "spherical"
-        self.priors = GaussianTable(size, latent_dim, spherical=spherical)
-        self.outputs = self.priors if X["tied"] else GaussianTable(size, latent_dim, spherical=spherical)
-        self.embedding = SparseEmbedding(size, latent_dim, spread=X["emb"])
-        self.context = WindowEncoder(latent_dim, window_radius)
-        self.to_gaussian = GaussianHead(latent_dim, latent_dim, spherical=spherical)
-        if decoder in ("softmax", "css"):
-            self.head = ComplementarySumSampling(size, latent_dim, num_samples=num_samples if decoder == "css" else None)
-        self.counts = self.add_weight(name="counts", shape=(size,), dtype="int64", initializer="zeros", trainable=False)
-        self.seeds = keras.random.SeedGenerator()
-        self.logs = [keras.metrics.Mean(name=name) for name in ("reconstruction", "kl")]
-        distributions()
+        self._read_as = tf.constant(tokenizer.ids_without(self.stop_words))
+        size = tokenizer.vocabulary_size
+        self.words = GaussianEmbedding(size, latent_dim, window_radius, variance)
+        self.contexts = self._make_decoder(size)
+        untrained: Any = {"shape": (size,), "initializer": "zeros", "trainable": False}
+        self.counts = self.add_weight(name="counts", dtype="int64", **untrained)
+        self.unigram = self.add_weight(name="unigram", **untrained)  # After subsampling.
+        names = ElboTerms._fields if decoder == "hinge" else (*ElboTerms._fields, "elbo")
+        self.logs = [keras.metrics.Mean(name=name) for name in names]
+        distributions()  # Imported now, and not in the middle of a trace.
         self.built = True
 
-    def known_ids(self):
+    @classmethod
+    def for_corpus(
+        cls,
+        texts: Texts | TextFiles,
+        *,
+        min_count: int = 5,
+        max_size: int = 200_000,
+        lowercase: bool = False,
+        **settings: Any,
+    ) -> Self:
+        """An untrained model of the commonest words that occur `min_count` times or more."""
+        options: Any = {"min_count": min_count, "max_size": max_size, "lowercase": lowercase}
+        return cls(WordTokenizer.from_texts(texts, **options), **settings)
+
+    def prior(self, words: Texts) -> Any:
+        """The TFP distribution of each word, with batch shape [words]."""
+        return gaussian(*self.parameters_alone(tf.constant(self.require_known(words))))
+
+    def entailment(self, narrow: Texts, broad: Texts) -> np.ndarray:
+        """-KL(prior || prior) for each pair: higher where the first lies within the second."""
+        narrow, broad = as_texts(narrow, "narrow"), as_texts(broad, "broad")
+        check_same_count(narrow=narrow, broad=broad)
+        return -self.prior(narrow).kl_divergence(self.prior(broad)).numpy()
+
+    def embedding_layer(
+        self, *, in_context: bool = False, trainable: bool = False
+    ) -> WordEmbedding:
+        """A copy for a model of your own: the priors' locations or, in context, the posteriors'."""
+        settings = {name: getattr(self, name) for name in (*_SETTINGS, "stop_words")}
+        layer = WordEmbedding(self.tokenizer, in_context=in_context, **settings)
+        layer.set_weights(self.words.get_weights())
+        layer.trainable = trainable
+        return layer
+
+    def export(self, filepath: PathLike) -> None:
+        """Write a SavedModel that needs only TensorFlow.
+
+        Its `serving_default(text=)` takes strings [batch], and gives the posteriors' `loc` and
+        `scale` [batch, longest, latent_dim] and each text's `length`. `prior(text=)` is alike.
+        """
+        functions = {"serving_default": self.serve_posterior, "prior": self._serve_prior}
+        signatures = {name: (function, [TEXTS]) for name, function in functions.items()}
+        export_functions(self, [self.tokenizer], signatures, filepath)
+
+    def elbo_terms(self, ids: tf.Tensor, lines: tf.Tensor, *, training: bool = False) -> ElboTerms:
+        """sum_c E_q[log P(c | z)] and KL(q || prior), for ids [words] and their lines' numbers."""
+        prior, posterior = (
+            gaussian(tf.squeeze(loc, 0), tf.squeeze(scale, 0))
+            for loc, scale in self.words(ids[None], lines[None])
+        )
+        log_p_c = self.contexts.reconstruction(posterior, ids, self.unigram.value, training)
+        in_window = window_mask(lines[None], self.window_radius)[0]
+        return ElboTerms(tf.reduce_sum(log_p_c * in_window, 1), posterior.kl_divergence(prior))
+
+    def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
+        terms = self.elbo_terms(batch["ids"], batch["lines"], training=training)
+        elbo = terms.reconstruction - terms.kl
+        for log, value in zip(
+            (self._loss_tracker, *self.logs), (-elbo, *terms, elbo), strict=False
+        ):
+            log.update_state(value)
+        return tf.math.divide_no_nan(-tf.reduce_sum(elbo), tf.size(elbo, tf.float32))
+
+    def read_corpus(self, x: Any, y: Any = None) -> Corpus:
+        if y is not None:
+            raise InputError("a skip-gram learns from one sequence of texts, with no targets")
+        return as_stream(x), None
+
+    def make_batches(
+        self,
+        corpus: Corpus,
+        batch_tokens: int | None,
+        batch_size: int | None,
+        *,
+        training: bool = False,
+    ) -> SkipGramBatches:
+        if batch_size is not None:
+            raise InputError("a skip-gram's batches go by words: pass batch_tokens")
+        stream = IdStream(corpus[0], self.word_ids, self.tokenizer.vocabulary_size)
+        if not stream.counts[UNKNOWN_ID + 1 :].any():
+            raise InputError("the texts hold no word of the vocabulary, other than stop words")
+        counts = self.counts.numpy() + training * stream.counts
+        if not counts.any():
+            raise InputError("call fit() first: the decoder needs the words' counts")
+        keep = keep_probabilities(counts, self.subsampling)
+        self.counts.assign(counts)
+        self.unigram.assign(counts * keep / (counts @ keep))
+        if batch_tokens is None:
+            batch_tokens = self.default_batch_tokens
+        return SkipGramBatches(stream, keep, require_count("batch_tokens", batch_tokens))
+
+    def default_optimizer(self) -> keras.optimizers.Optimizer:
+        return optimizers.SparseAdam(0.01, beta_1=0.0)
+
+    def word_ids(self, words: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self._read_as, self.tokenizer.encode_words(words))
+
+    def known_ids(self) -> np.ndarray:
         ids = np.flatnonzero(self.counts.numpy())
         return ids[ids > UNKNOWN_ID]
 
-    def parameters_alone(self, ids):
-        return self.priors(ids)
+    def parameters_alone(self, ids: tf.Tensor) -> Parameters:
+        return self.words.priors(ids)
 
-    def parameters_in_context(self, ids):
-        return self.to_gaussian(self.context(self.embedding(ids), ids > 0) / (2 * self.window_radius))
+    def parameters_in_context(self, ids: tf.Tensor) -> Parameters:
+        return self.words(ids, ids > PADDING_ID)[1]
 
-    def substitute_scores(self, ids, position, candidates):
+    def substitute_scores(self, ids: np.ndarray, position: int, candidates: np.ndarray) -> Any:
         loc, scale = (x[0, position] for x in self.parameters_in_context(tf.constant(ids[None])))
-        return -gaussian(loc, scale).kl_divergence(gaussian(*self.priors(tf.constant(candidates))))
+        priors = gaussian(*self.parameters_alone(tf.constant(candidates)))
+        return -gaussian(loc, scale).kl_divergence(priors)
 
-    def read_corpus(self, x: Any, y: Any = None) -> Corpus:
-        return as_stream(x), None
+    def get_config(self) -> dict[str, Any]:
+        names = (*_SETTINGS, "decoder", "num_samples", "margin", "tied", "subsampling")
+        return {
+            **super().get_config(),
+            **{name: getattr(self, name) for name in names},
+            "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
+            "stop_words": list(self.stop_words),
+        }
 
-    def make_batches(self, corpus, batch_tokens, batch_size, *, training):
-        stream = corpus[0][0] if isinstance(corpus[0], tuple) else IdStream(corpus[0], self.word_ids, self.tokenizer.vocabulary_size)
-        if training:
-            self.counts.assign_add(stream.counts)
-        return SkipGramBatches(stream, keep_probabilities(self.counts.numpy(), self.subsampling), batch_tokens or self.default_batch_tokens)
-
-    def default_optimizer(self):
-        return optimizers.SparseAdam(X["lr"], beta_1=X["b1"], beta_2=X["b2"])
-
-    def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
-        ids, lines = batch["ids"], batch["lines"][None]
-        distinct, places = tf.unique(ids)
-        seen = window_mask(lines, self.window_radius)[0]
-        if X["dyn"]:
-            r = self.window_radius
-            seen *= np.array([(r + 1 - abs(o)) / r for o in range(-r, r + 1) if o], "f")
-        hidden = self.context(self.embedding(ids)[None], lines)[0] / (2 * self.window_radius)
-        loc, scale = self.to_gaussian(hidden)
-        prior = [take_rows(x, places) for x in self.priors(distinct)]
-        q = gaussian(loc, scale)
-        if self.variance == "spherical":
-            ratio = tf.square(scale / prior[1])[:, 0]
-            kl = 0.5 * (self.latent_dim * (ratio - 1 - tf.math.log(ratio)) + tf.reduce_sum(tf.math.squared_difference(loc, prior[0]), 1) / tf.square(prior[1][:, 0]))
-        else:
-            kl = q.kl_divergence(gaussian(*prior))
-        seed = lambda: tf.cast(self.seeds.next(), tf.int32)
-        z = loc + scale * tf.random.stateless_normal(tf.shape(loc), seed()) if X["noise"] and self.decoder != "hinge" else loc
-        def band(h, w, b):
-            return tf.stack([tf.reduce_sum(h * x[0], 1) for x in neighbours(w[None], self.window_radius)], 1) + tf.stack(neighbours(b[None], self.window_radius), 2)[0]
+    def _make_decoder(self, size: int) -> ContextDecoder:
         if self.decoder in ("softmax", "css"):
-            log_p = band(z, *self.head.rows(ids)) - self.head.log_normalizer(z, distinct, training=training)[:, None]
-        else:
-            spherical = self.variance == "spherical"
-            h = gaussians.statistics(z, spherical=spherical, scale=scale if self.decoder == "hinge" else None)
-            scores = band(h, *(take_rows(x, places) for x in gaussians.natural_parameters(*self.outputs(distinct))))
-            drawn = tf.gather(ids, tf.random.stateless_uniform([self.num_samples], seed(), 0, tf.size(ids), tf.int32))
-            w, b = gaussians.natural_parameters(*self.outputs(drawn))
-            if self.decoder == "gaussian":
-                log_p = -tf.nn.softplus(log_normalizer(h, w, b)[:, None] - scores)
-            else:
-                others = tf.matmul(h, w, transpose_b=True) + b
-                cols = tf.random.stateless_uniform(tf.shape(scores), seed(), 0, self.num_samples, tf.int32)
-                log_p = -tf.nn.relu(self.margin + tf.gather(others, cols, batch_dims=1) - scores)
-        reconstruction = tf.reduce_sum(log_p * seen, 1)
-        losses = X["kl"] * kl - reconstruction
-        for log, value in zip((self._loss_tracker, *self.logs), (losses, reconstruction, kl)):
-            log.update_state(value)
-        return tf.reduce_mean(losses)
+            samples = self.num_samples if self.decoder == "css" else None
+            return SoftmaxDecoder(size, self.latent_dim, self.window_radius, samples)
+        table = self.words.priors
+        if not self.tied:
+            table = GaussianTable(size, self.latent_dim, spherical=self.variance == "spherical")
+        if self.decoder == "hinge":
+            return HingeDecoder(table, self.window_radius, self.margin)
+        return GaussianDecoder(table, self.window_radius, self.num_samples)
+
+    def _serve_prior(self, text: tf.Tensor) -> dict[str, tf.Tensor]:
+        return self.serve_words(text, self.parameters_alone)

@@ -9,11 +9,12 @@ from tfseqgen.engine.text_model import add_counter
 from tfseqgen.errors import require_count, require_positive
 from tfseqgen.layers import ComplementarySumSampling
 from tfseqgen.layers.context_encoders import make_context_encoder
+from tfseqgen.layers.gaussian_embedding import Parameters
 from tfseqgen.layers.gaussian_head import GaussianHead
 from tfseqgen.layers.sparse_embedding import SparseEmbedding
 from tfseqgen.models.alignment_model import SIDES, AlignmentModel
 from tfseqgen.models.export import TEXTS
-from tfseqgen.models.gaussian_words import GaussianWords, Parameters, distributions, gaussian
+from tfseqgen.models.gaussian_words import GaussianWords, distributions, gaussian
 from tfseqgen.text import END_ID, PADDING_ID, START_ID, UNKNOWN_ID, Tokenizer
 from tfseqgen.text.batching import Batch
 from tfseqgen.text.texts import Texts, as_texts

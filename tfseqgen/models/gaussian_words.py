@@ -2,19 +2,19 @@
 
 import functools
 import numbers
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_choice, require_count
+from tfseqgen.layers.gaussian_embedding import Parameters
 from tfseqgen.text import PADDING_ID, UNKNOWN_ID, Tokenizer
 from tfseqgen.text.batching import Batches
 from tfseqgen.text.texts import Texts, as_texts
 from tfseqgen.text.words import MARKERS, Words, split_words
 
-Parameters = tuple[tf.Tensor, tf.Tensor]  # A location and a scale.
 Ranking = list[tuple[str, float]]
 _TOKENS_AT_ONCE = 8000
 
@@ -72,7 +72,8 @@ class GaussianWords:
             ids = _ids_of(words, rows)
             if not ids.size:
                 continue
-            for whole, part in zip(found, self._padded_parameters(tf.constant(ids)), strict=True):
+            parts = _padded(self.parameters_in_context, tf.constant(ids))
+            for whole, part in zip(found, parts, strict=True):
                 if chosen is None:
                     whole[rows, : ids.shape[1]] = part
                 else:
@@ -121,17 +122,15 @@ class GaussianWords:
         return ids
 
     def serve_posterior(self, text: tf.Tensor) -> dict[str, tf.Tensor]:
+        return self.serve_words(text, self.parameters_in_context)
+
+    def serve_words(self, text: tf.Tensor, parameters: Callable) -> dict[str, tf.Tensor]:
         """For an export: strings [batch] to `loc` and `scale` [batch, longest, latent]."""
         words = split_words(text)
         ids = words.with_values(self.word_ids(words.values)).to_tensor()
         # One column more, since a layer may not take sentences of no length.
-        loc, scale = self._padded_parameters(tf.pad(ids, [[0, 0], [0, 1]]))
+        loc, scale = _padded(parameters, tf.pad(ids, [[0, 0], [0, 1]]))
         return {"loc": loc[:, :-1], "scale": scale[:, :-1], "length": words.row_lengths()}
-
-    def _padded_parameters(self, ids: tf.Tensor) -> Parameters:
-        loc, scale = self.parameters_in_context(ids)
-        present = (ids > PADDING_ID)[..., None]
-        return tf.where(present, loc, 0.0), tf.where(present, scale, tf.ones_like(loc))
 
     def _encode_sentences(self, sentences: list[str]) -> Words:
         return Words.encode(sentences, lambda words: self.word_ids(words)[:, None])
@@ -152,6 +151,12 @@ class GaussianWords:
         scores = np.asarray(scores)
         best = np.argsort(-scores, kind="stable")[:top_k]
         return [(self.tokenizer.vocabulary[ids[place]], float(scores[place])) for place in best]
+
+
+def _padded(parameters: Callable, ids: tf.Tensor) -> Parameters:
+    """With a standard normal on padding, and a scale for each dimension."""
+    (loc, scale), present = parameters(ids), (ids > PADDING_ID)[..., None]
+    return tf.where(present, loc, 0.0), tf.where(present, scale, tf.ones_like(loc))
 
 
 def _ids_of(words: Words, rows: np.ndarray) -> np.ndarray:

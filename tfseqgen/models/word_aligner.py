@@ -68,7 +68,9 @@ class WordAligner(AlignmentModel):
     ) -> Self:
         """An untrained aligner, with each side's commonest `max_size` words, lowercased."""
         options: Any = {"max_size": max_size, "lowercase": True}
-        return cls(*(WordTokenizer.from_texts(x, **options) for x in (sources, targets)), **settings)
+        return cls(
+            *(WordTokenizer.from_texts(x, **options) for x in (sources, targets)), **settings
+        )
 
     def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
         """As any model's `fit`, but the batches and the epochs follow the corpus's size."""
@@ -135,7 +137,9 @@ class WordAligner(AlignmentModel):
         def infer(scores: tf.Tensor, given: str, generated: str) -> Direction:
             biases, normalizers = read[generated].biases, read[given].log_normalizers
             log_emissions = scores + biases[:, None] - normalizers[..., None]
-            log_jumps = self.jumps[given].log_probs(read[given].jump_logits, places[given] > START_ID)
+            log_jumps = self.jumps[given].log_probs(
+                read[given].jump_logits, places[given] > START_ID
+            )
             masks = _masks(places[given]), _masks(places[generated])
             return Direction.infer(log_emissions, log_jumps, *masks, _NULL_SHARE)
 

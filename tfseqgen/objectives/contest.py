@@ -68,7 +68,9 @@ class Contest:
 
         real, fake = map(self._as_vectors, self._replies[:2])
         rises = total(self.real_scores) - total(self.fake_scores)
-        return losses.gradient_penalty(critic, real, fake, shares) + chord_penalty(rises, real, fake)
+        return losses.gradient_penalty(critic, real, fake, shares) + chord_penalty(
+            rises, real, fake
+        )
 
     def gaps(self) -> tf.Tensor:
         """Each real text's score less its sample's."""

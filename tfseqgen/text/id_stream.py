@@ -32,7 +32,9 @@ class IdStream:
         self.counts = np.zeros(vocabulary_size, np.int64)
         for words in word_blocks(texts):
             distinct = list(set(words))
-            id_of = dict(zip(distinct, word_ids(tf.constant(distinct)).numpy().tolist(), strict=True))
+            id_of = dict(
+                zip(distinct, word_ids(tf.constant(distinct)).numpy().tolist(), strict=True)
+            )
             id_of[LINE_END] = END_ID
             ids = np.fromiter(map(id_of.__getitem__, words), np.int32, len(words))
             ids = ids[ids != PADDING_ID]

@@ -1,0 +1,116 @@
+"""P(context word | z), for each word of running text and each of its neighbours."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.layers.complementary_sum_sampling import ComplementarySumSampling
+from tfseqgen.layers.gaussian_table import GaussianTable
+from tfseqgen.layers.windows import window_scores
+from tfseqgen.losses.gaussian import natural_parameters, statistics
+from tfseqgen.losses.likelihood import log_normalizer, log_normalizer_in_blocks, take_rows
+
+
+class ContextDecoder(keras.layers.Layer):
+    """A score is features(z) . weights[c] + bias[c], in every decoder."""
+
+    def __init__(self, radius: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.radius = radius
+        self.seeds = keras.random.SeedGenerator()
+        self.built = True
+
+    def reconstruction(
+        self, posterior: Any, ids: tf.Tensor, unigram: tf.Tensor, training: bool
+    ) -> tf.Tensor:
+        """[words, 2 * radius], from the words' posteriors, their ids, and every word's share."""
+        raise NotImplementedError
+
+    def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        raise NotImplementedError
+
+    def _scores(self, features: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        distinct, places = tf.unique(ids)
+        weights, biases = self.rows(distinct)
+        table = tf.concat([weights, biases[:, None]], axis=1)
+        features = tf.pad(features, [[0, 0], [0, 1]], constant_values=1)
+        return window_scores(features, take_rows(table, places), self.radius)
+
+    def _seed(self) -> tf.Tensor:
+        return tf.cast(self.seeds.next(), tf.int32)
+
+
+class SoftmaxDecoder(ContextDecoder):
+    """softmax(affine(z)): in full, or with `num_samples` by complementary sum sampling."""
+
+    def __init__(self, rows: int, latent_dim: int, radius: int, num_samples: int | None) -> None:
+        super().__init__(radius)
+        self.head = ComplementarySumSampling(rows, latent_dim, num_samples=num_samples)
+
+    def reconstruction(
+        self, posterior: Any, ids: tf.Tensor, unigram: tf.Tensor, training: bool
+    ) -> tf.Tensor:
+        z = posterior.sample(seed=self._seed())
+        return self._scores(z, ids) - self.head.log_normalizer(z, ids, training=training)[:, None]
+
+    def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.head.rows(ids)
+
+
+class GaussianDecoder(ContextDecoder):
+    """P(c | z) is proportional to p(c) N(z | c's Gaussian), where p is the unigram distribution.
+
+    The normaliser is the mean density of words drawn from p. Training estimates it from
+    `num_samples` that the batch shares, and from c itself, which bounds the estimate.
+    """
+
+    def __init__(self, table: GaussianTable, radius: int, num_samples: int) -> None:
+        super().__init__(radius)
+        self.table, self.num_samples = table, num_samples
+        self.spherical = table.scales.table.shape[1] == 1
+
+    def reconstruction(
+        self, posterior: Any, ids: tf.Tensor, unigram: tf.Tensor, training: bool
+    ) -> tf.Tensor:
+        features = statistics(posterior.sample(seed=self._seed()), spherical=self.spherical)
+        scores = self._scores(features, ids)
+        log_shares = tf.math.log(tf.maximum(unigram, 1e-30))
+        if training:
+            others = log_normalizer(features, *self.rows(self._draw(unigram, self.num_samples)))
+            ratios = tf.math.log(self.num_samples + 1.0) - tf.nn.softplus(others[:, None] - scores)
+        else:
+            weights, biases = self.rows(tf.range(unigram.shape[0]))
+            exact = log_normalizer_in_blocks(features, weights, biases + log_shares)
+            ratios = scores - exact[:, None]
+        own = tf.gather(log_shares, ids)[:, None]
+        return ratios + window_scores(tf.ones_like(own), own, self.radius)
+
+    def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return natural_parameters(*self.table(ids))
+
+    def _draw(self, unigram: tf.Tensor, count: Any) -> tf.Tensor:
+        bounds = tf.cumsum(tf.cast(unigram, tf.float64))
+        points = tf.random.stateless_uniform([count], self._seed(), 0, bounds[-1], tf.float64)
+        return tf.searchsorted(bounds, points, side="right")
+
+
+class HingeDecoder(GaussianDecoder):
+    """-max(0, margin + KL(q || c's Gaussian) - KL(q || that of a word drawn from p)).
+
+    With no margin it is the plain difference, which Jensen's inequality leaves of the normaliser.
+    That lies above the likelihood and has no bound, so neither form gives an ELBO.
+    """
+
+    def __init__(self, table: GaussianTable, radius: int, margin: float | None) -> None:
+        super().__init__(table, radius, num_samples=1)
+        self.margin = margin
+
+    def reconstruction(
+        self, posterior: Any, ids: tf.Tensor, unigram: tf.Tensor, training: bool
+    ) -> tf.Tensor:
+        # q's entropy cancels, which leaves the expected log-densities.
+        features = statistics(posterior.mean(), spherical=self.spherical, scale=posterior.stddev())
+        drawn = self._draw(unigram, tf.size(ids))
+        lead = self._scores(features, ids) - self._scores(features, drawn)
+        return lead if self.margin is None else -tf.nn.relu(self.margin - lead)

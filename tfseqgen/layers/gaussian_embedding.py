@@ -1,0 +1,44 @@
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.errors import require_choice, require_count
+from tfseqgen.layers.context_encoders import WindowEncoder
+from tfseqgen.layers.gaussian_head import GaussianHead
+from tfseqgen.layers.gaussian_table import GaussianTable
+from tfseqgen.layers.sparse_embedding import SparseEmbedding
+from tfseqgen.losses.likelihood import take_rows
+
+VARIANCES = ("spherical", "diagonal")
+Parameters = tuple[tf.Tensor, tf.Tensor]  # A location and a scale.
+
+
+class GaussianEmbedding(keras.layers.Layer):
+    """Each word's prior, and its posterior among its neighbours.
+
+    The encoder gives a shift of the prior's location and a factor for its scale. So a word's prior
+    learns from the likelihood at once, and need not wait to be drawn along by the KL.
+    """
+
+    def __init__(
+        self, rows: int, latent_dim: int, window_radius: int, variance: str, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.latent_dim = require_count("latent_dim", latent_dim)
+        spherical = require_choice("variance", variance, VARIANCES) == "spherical"
+        self.priors = GaussianTable(rows, latent_dim, spherical=spherical)
+        self.inputs = SparseEmbedding(rows, latent_dim)
+        self.window = WindowEncoder(latent_dim, window_radius)
+        self.to_change = GaussianHead(latent_dim, latent_dim, spherical=spherical)
+        self.built = True
+
+    def call(self, ids: tf.Tensor, lines: tf.Tensor) -> tuple[Parameters, Parameters]:
+        """Priors and posteriors, for ids [batch, length]. `WindowEncoder` explains `lines`."""
+        distinct, places = tf.unique(tf.reshape(ids, [-1]))
+        loc, scale, vectors = (
+            take_rows(rows, tf.reshape(places, tf.shape(ids)))
+            for rows in (*self.priors(distinct), self.inputs(distinct))
+        )
+        shift, factor = self.to_change(self.window(vectors, lines) / (2 * self.window.radius))
+        return (loc, scale), (loc + shift, scale * factor)
