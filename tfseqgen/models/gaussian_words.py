@@ -10,9 +10,11 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.layers.gaussian_embedding import Parameters
+from tfseqgen.storage import PathLike
 from tfseqgen.text import PADDING_ID, UNKNOWN_ID, Tokenizer
 from tfseqgen.text.batching import Batches
 from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.word_vectors import write_word2vec
 from tfseqgen.text.words import MARKERS, Words, split_words
 
 Ranking = list[tuple[str, float]]
@@ -101,6 +103,12 @@ class GaussianWords:
         ids = self._encode_at(sentence, position)
         loc, scale = (x[:, position] for x in self.parameters_in_context(tf.constant(ids[None])))
         return self._nearest((loc, scale), ids[position], top_k, metric)
+
+    def save_vectors(self, path: PathLike) -> None:
+        """Write each known word's location in word2vec's text format, the commonest first."""
+        ids = self.known_ids()
+        locs, _ = self.parameters_alone(tf.constant(ids, tf.int32))
+        write_word2vec([self.tokenizer.vocabulary[each] for each in ids], locs.numpy(), path)
 
     def knows(self, words: Texts) -> np.ndarray:
         return self.find(words) != UNKNOWN_ID

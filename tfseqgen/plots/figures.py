@@ -9,7 +9,6 @@ from typing import Any
 from tfseqgen import storage
 from tfseqgen.errors import InputError
 
-_LONGEST_LABEL = 36
 _FORMATS = (".png", ".svg", ".pdf")
 
 
@@ -39,6 +38,6 @@ def save_figure(axes: Any, path: storage.PathLike) -> None:
         axes.figure.savefig(draft, dpi=150)
 
 
-def label(name: str) -> str:
+def label(name: str, longest: int = 36) -> str:
     name = "".join(character if character.isprintable() else " " for character in name)
-    return name if len(name) <= _LONGEST_LABEL else "…" + name[1 - _LONGEST_LABEL :]
+    return name if len(name) <= longest else "…" + name[1 - longest :]

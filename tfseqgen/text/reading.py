@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,6 +24,11 @@ def read_lines(path: PathLike) -> list[str]:
     if not lines:
         raise InputError(f"{path}: the file is empty")
     return lines
+
+
+def read_words(path: PathLike) -> list[str]:
+    """A list such as stop words, parted by line ends, spaces, commas or semicolons."""
+    return [word for line in read_lines(path) for word in re.findall(r"[^\s,;]+|^[,;]$", line)]
 
 
 @contextlib.contextmanager

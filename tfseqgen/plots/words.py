@@ -1,0 +1,58 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfseqgen.errors import InputError
+from tfseqgen.models import BayesianSkipGram
+from tfseqgen.plots.figures import check_figure_path, label, new_axes, save_figure
+from tfseqgen.storage import PathLike
+from tfseqgen.text.texts import Texts, as_texts
+
+MOST_ELLIPSES = 200
+
+
+def plot_words(
+    model: BayesianSkipGram, words: Texts, path: PathLike, *, uses: Sequence[tuple[str, int]] = ()
+) -> None:
+    """Draw priors as ellipses of one standard deviation, as a PNG, SVG or PDF.
+
+    The plane is the one in which the locations differ most. Each (sentence, position) of `uses`
+    adds that word's posterior, in colour.
+    """
+    from matplotlib.patches import Ellipse
+
+    check_figure_path(path)
+    words = as_texts(words, "words")
+    if not words or not 3 <= len(words) + len(uses) <= MOST_ELLIPSES or model.latent_dim < 2:
+        raise InputError(f"a plot takes from 3 to {MOST_ELLIPSES} words, of 2 dimensions or more")
+    sentences, positions = [x for x, _ in uses], [x for _, x in uses]
+    both = model.prior(words), model.posterior(sentences, positions)
+    centres, covariances = project(
+        np.concatenate([each.mean() for each in both]),
+        np.concatenate([each.stddev() for each in both]),
+    )
+    with new_axes(7, 5.5) as axes:
+        ellipses = []
+        for place, (centre, covariance) in enumerate(zip(centres, covariances, strict=True)):
+            variances, directions = np.linalg.eigh(covariance)
+            angle = np.degrees(np.arctan2(*directions[::-1, 0]))
+            is_prior = place < len(words)
+            colour, opacity = ("grey", 0.12) if is_prior else (f"C{place - len(words)}", 0.35)
+            shape = Ellipse(centre, *2 * variances**0.5, angle=angle, color=colour, alpha=opacity)
+            ellipses.append(axes.add_patch(shape))
+            if is_prior:
+                axes.text(*centre, label(words[place]), ha="center", va="center")
+        if uses:
+            names = [label(sentence, longest=80) for sentence in sentences]
+            legend = {"loc": "outside lower center", "frameon": False}
+            axes.figure.legend(ellipses[len(words) :], names, **legend)
+        axes.set(aspect="equal", xticks=[], yticks=[])
+        axes.autoscale_view()
+        save_figure(axes, path)
+
+
+def project(locs: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Gaussians' centres [words, 2] and covariances [words, 2, 2] on the principal plane."""
+    locs = locs - locs.mean(axis=0)
+    plane = np.linalg.svd(locs, full_matrices=False)[2][:2]
+    return locs @ plane.T, np.einsum("ad,wd,bd->wab", plane, scales**2, plane)
