@@ -42,3 +42,14 @@ def aligner():
     model.compile()
     model.fit(*pairs, verbose=0)
     return model
+
+
+@pytest.fixture(scope="session")
+def skip_gram():
+    """Trained on `datasets.topics`. Tests must not change it."""
+    keras.utils.set_random_seed(0)
+    texts = tsg.datasets.topics(3000)
+    model = tsg.models.BayesianSkipGram.for_corpus(texts, latent_dim=16, stop_words=["near"])
+    model.compile()
+    model.fit(texts, verbose=0)
+    return model
