@@ -157,7 +157,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
             (self._loss_tracker, *self.logs), (-elbo, *terms, elbo), strict=False
         ):
             log.update_state(value)
-        return tf.math.divide_no_nan(-tf.reduce_sum(elbo), tf.size(elbo, tf.float32))
+        return tf.math.divide_no_nan(-tf.reduce_sum(elbo), tf.cast(tf.size(elbo), elbo.dtype))
 
     def read_corpus(self, x: Any, y: Any = None) -> Corpus:
         if y is not None:
