@@ -12,7 +12,7 @@ from tfseqgen.errors import InputError
 from tfseqgen.objectives.reinforce import BASELINES
 from tfseqgen.ratings.agreement import hold_out_ratings
 
-KL_WEIGHT, KL_TARGET = 0.01, 3.0
+KL_WEIGHT, KL_TARGET = 0.01, 2.0
 LIKELIHOOD_BESIDE_ADVERSARY = 0.3
 # A chatbot is dull in its likeliest replies, so those are what its discriminator must see.
 TEMPERATURE_OF_REPLIES = 0.5

@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -59,28 +58,20 @@ class ComplementarySumSampling(keras.layers.Layer):
         return self.vectors(ids), tf.gather(self.biases.value, ids)
 
     def log_normalizer(
-        self,
-        hidden: tf.Tensor,
-        batch_ids: tf.Tensor,
-        *,
-        training: bool = False,
-        rows: Callable[[tf.Tensor], tuple[tf.Tensor, tf.Tensor]] | None = None,
+        self, hidden: tf.Tensor, batch_ids: tf.Tensor, *, training: bool = False
     ) -> tf.Tensor:
-        """log sum exp(score) for each row of `hidden`. `rows` stands in for the layer's own."""
-        rows = rows or self.rows
+        """log sum exp(score) for each row of `hidden`."""
         if not training:
-            return log_normalizer_in_blocks(hidden, *rows(tf.range(self.vocabulary_size)))
+            return log_normalizer_in_blocks(hidden, *self.rows(tf.range(self.vocabulary_size)))
         ids, log_weights = self.draw(batch_ids)
-        vectors, biases = rows(ids)
+        vectors, biases = self.rows(ids)
         return log_normalizer(hidden, vectors, biases + log_weights)
 
     def draw(self, batch_ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The words to sum over, and the log of the number of words that each stands for."""
-        if self.num_samples is None:
-            return tf.range(self.vocabulary_size), tf.zeros([self.vocabulary_size])
+        """The words to sum over, the batch's first, and the log of how many each stands for."""
         exact = tf.unique(tf.cast(tf.reshape(batch_ids, [-1]), tf.int32)).y
         others = self.vocabulary_size - tf.size(exact)
-        count = tf.minimum(self.num_samples, others)
+        count = tf.minimum(self.num_samples or self.vocabulary_size, others)
         keys = tf.random.stateless_uniform(
             [self.vocabulary_size], tf.cast(self.seeds.next(), tf.int32)
         )

@@ -1,15 +1,25 @@
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
 from tfseqgen.layers.complementary_sum_sampling import ComplementarySumSampling
 from tfseqgen.layers.sparse_embedding import SparseEmbedding
+from tfseqgen.losses.alignment import two_way_log_normalizers
+from tfseqgen.losses.likelihood import log_normalizer_in_blocks
 from tfseqgen.text import Tokenizer
 from tfseqgen.text.normalization import strip_accents
 from tfseqgen.text.words import MARKERS
 
 _PREFIXES = {5: 1.0, 4: 0.6, 3: 0.3}  # Lengths in letters, and their weights in a word's vector.
+
+
+class Entries(NamedTuple):
+    """A row for each word. Further rows may follow."""
+
+    vectors: tf.Tensor
+    biases: tf.Tensor
+    log_normalizers: tf.Tensor  # Of the word's softmax over the other language.
 
 
 class Lexicon(keras.layers.Layer):
@@ -41,22 +51,36 @@ class Lexicon(keras.layers.Layer):
         ids = self.tokenizers[side].encode_words(words)
         return tf.concat([ids[:, None], self._hash(words)], axis=1)
 
-    def rows(self, side: str, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The vectors and biases of words, from what `describe` says of them."""
+    def read(self, features: dict[str, tf.Tensor], *, training: bool) -> list[Entries]:
+        """For each side's words. Training takes complementary sums for the normalisers."""
+        if training:
+            return self._read_with_samples(features)
+        entries = []
+        for side, other in zip(features, reversed(features), strict=True):
+            vectors, biases = self._rows(side, features[side])
+            vocabulary = self._rows(other, self.vocabulary_features[other])
+            entries.append(Entries(vectors, biases, log_normalizer_in_blocks(vectors, *vocabulary)))
+        return entries
+
+    def _read_with_samples(self, features: dict[str, tf.Tensor]) -> list[Entries]:
+        rows, terms = [], []
+        for side, own in features.items():
+            ids, log_weights = self.heads[side].draw(own[:, 0])
+            # Spellings that share an id stand for it together.
+            _, places, counts = tf.unique_with_counts(own[:, 0])
+            shares = -tf.math.log(tf.cast(tf.gather(counts, places), tf.float32))
+            drawn = tf.gather(self.vocabulary_features[side], ids[tf.size(counts) :])
+            vectors, biases = self._rows(side, tf.concat([own, drawn], axis=0))
+            rows.append((vectors, biases))
+            terms += [vectors, biases + tf.concat([shares, log_weights[tf.size(counts) :]], 0)]
+        sides = zip(rows, two_way_log_normalizers(*terms), strict=True)
+        return [Entries(*each, normalizers) for each, normalizers in sides]
+
+    def _rows(self, side: str, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         vectors, biases = self.heads[side].rows(features[:, 0])
         prefixes = tf.transpose(features[:, 1:])
         weights = tf.constant([*_PREFIXES.values()])[:, None, None]
         return vectors + tf.reduce_sum(self.prefixes(prefixes) * weights, axis=0), biases
-
-    def log_normalizer(
-        self, side: str, vectors: tf.Tensor, present: tf.Tensor, training: bool
-    ) -> tf.Tensor:
-        """Of each vector's softmax over one side's words. `present` describes the batch's own."""
-
-        def rows(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            return self.rows(side, tf.gather(self.vocabulary_features[side], ids))
-
-        return self.heads[side].log_normalizer(vectors, present[:, 0], training=training, rows=rows)
 
     def _hash_vocabulary(self, tokenizer: Tokenizer) -> Any:
         hashes = self._hash(tf.constant(tokenizer.vocabulary)).numpy()

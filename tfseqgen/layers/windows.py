@@ -2,6 +2,8 @@
 
 import tensorflow as tf
 
+from tfseqgen.losses.likelihood import take_rows
+
 _WORDS_A_BLOCK = 32
 
 
@@ -31,11 +33,11 @@ def window_scores(centres: tf.Tensor, contexts: tf.Tensor, radius: int) -> tf.Te
     size = max(_WORDS_A_BLOCK, 2 * radius)
     spare = -count % size
     centres = tf.reshape(tf.pad(centres, [[0, spare], [0, 0]]), [-1, size, width])
-    contexts = tf.pad(contexts, [[radius, spare + size - radius], [0, 0]])
-    contexts = tf.reshape(contexts, [-1, size, width])
-    contexts = tf.concat([contexts[:-1], contexts[1:, : 2 * radius]], axis=1)
+    contexts = tf.pad(contexts, [[radius, spare + radius], [0, 0]])
+    contexts = take_rows(contexts, tf.range(0, count, size)[:, None] + tf.range(size + 2 * radius))
     products = tf.matmul(centres, contexts, transpose_b=True)
     # Rows that are read one longer than they were written have the band at their start.
     products = tf.pad(tf.reshape(products, [-1, size * (size + 2 * radius)]), [[0, 0], [0, size]])
-    band = tf.reshape(products, [-1, size + 2 * radius + 1])[:count]
-    return tf.concat([band[:, :radius], band[:, radius + 1 : 2 * radius + 1]], axis=1)
+    rows = tf.reshape(products, [-1, size + 2 * radius + 1])[:count]
+    before, _, after, _ = tf.split(rows, [radius, 1, radius, size], axis=1)
+    return tf.concat([before, after], axis=1)

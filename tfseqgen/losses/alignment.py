@@ -1,13 +1,15 @@
-"""One direction of a hidden Markov aligner, over sentences between a start and an end marker."""
+"""The terms of a hidden Markov aligner, over sentences between a start and an end marker."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Self
 
 import tensorflow as tf
 
-from tfseqgen.losses.hidden_markov import Expectations, forward_backward
+from tfseqgen.losses.hidden_markov import Expectations, forward_backward, times
 
 _LEAST_LOG_EMISSION = -40.0  # Keeps the products of forward-backward within float32.
+_LARGEST_SCORE = 60.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +48,31 @@ class Direction:
         links = tf.concat([nulls[:, None], links[:, 1:]], axis=1)
         of_jumps = tf.reduce_sum(self.expected.jumps * self.log_jumps)
         return tf.reduce_sum(links * self.log_emissions) + of_jumps
+
+
+@tf.custom_gradient
+def two_way_log_normalizers(
+    u: tf.Tensor, u_biases: tf.Tensor, v: tf.Tensor, v_biases: tf.Tensor
+) -> tuple[tuple[tf.Tensor, tf.Tensor], Callable]:
+    """log sum_j exp(u_i . v_j + v_bias_j) for each i, and the same over i for each j.
+
+    One matrix of exponentials serves both, and their gradient.
+    """
+    terms = tf.exp(tf.minimum(tf.matmul(u, v, transpose_b=True), _LARGEST_SCORE))
+    u_weights, v_weights = tf.exp(u_biases), tf.exp(v_biases)
+    over_v, over_u = times(terms, v_weights), times(terms, u_weights, transposed=True)
+
+    def gradient(of_u: tf.Tensor, of_v: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        of_u, of_v = of_u / over_v, of_v / over_u
+        by_score = terms * (tf.stack([of_u, u_weights], axis=1) @ tf.stack([v_weights, of_v]))
+        return (
+            by_score @ v,
+            u_weights * times(terms, of_v),
+            tf.matmul(by_score, u, transpose_a=True),
+            v_weights * times(terms, of_u, transposed=True),
+        )
+
+    return (tf.math.log(over_v), tf.math.log(over_u)), gradient
 
 
 def _outer(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:

@@ -35,14 +35,14 @@ def forward_backward(emissions: tf.Tensor, nulls: tf.Tensor, jumps: tf.Tensor) -
 
     def forward(state: tuple, word: tuple) -> tuple:
         alpha, (emission, null) = state[0], word
-        arrived = tf.linalg.matvec(jumps, alpha, transpose_a=True) * emission
+        arrived = times(jumps, alpha, transposed=True) * emission
         after = arrived + alpha * null
         total = tf.reduce_sum(after, axis=1, keepdims=True) + _TINY
         return after / total, arrived, total
 
     def backward(beta: tf.Tensor, word: tuple) -> tf.Tensor:
         emission, null = word
-        before = tf.linalg.matvec(jumps, emission * beta) + beta * null
+        before = times(jumps, emission * beta) + beta * null
         return before / (tf.reduce_max(before, axis=1, keepdims=True) + _TINY)
 
     ones = tf.ones_like(emissions[0])
@@ -58,3 +58,10 @@ def forward_backward(emissions: tf.Tensor, nulls: tf.Tensor, jumps: tf.Tensor) -
         tf.transpose(arrivals * betas, [1, 2, 0]),
         jumps * (departures @ tf.transpose(emissions * betas, [1, 0, 2])),
     )
+
+
+def times(matrices: tf.Tensor, vectors: tf.Tensor, *, transposed: bool = False) -> tf.Tensor:
+    """`matvec` by an op that oneDNN leaves alone, as that takes twice as long over it."""
+    columns = tf.expand_dims(vectors, -1)
+    products = tf.raw_ops.BatchMatMulV3(x=matrices, y=columns, Tout=vectors.dtype, adj_x=transposed)
+    return tf.squeeze(products, -1)

@@ -1,8 +1,9 @@
 """What the aligners share: reading pairs, and turning posteriors into links."""
 
+import concurrent.futures
 import functools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import keras
@@ -181,31 +182,38 @@ class AlignmentModel(TextModel):
     def _alignments(
         self, sides: dict[str, Words], usable: np.ndarray, method: str, threshold: float
     ) -> Iterator[Alignment]:
-        read = self.read_words(*(tf.constant(words.features) for words in sides.values()))
-        if (method, threshold) not in self._graphs:
-            specs = tf.nest.map_structure(
-                lambda x: tf.TensorSpec([None, *x.shape[1:]], x.dtype), read
-            )
-            link = functools.partial(self._link, method, threshold)
-            self._graphs[method, threshold] = compiled(link, specs, _PLACES, _PLACES)
-        for start in range(0, len(usable), _PAIRS_AT_ONCE):
-            stop = min(start + _PAIRS_AT_ONCE, len(usable))
-            chosen = start + np.flatnonzero(usable[start:stop])
-            source, target = (words.select(chosen) for words in sides.values())
-            found = {}
-            batches = Batches({"source": source, "target": target}, batch_tokens=_TOKENS_AT_ONCE)
-            for rows in batches.rows() if chosen.size else []:
-                graph = self._graphs[method, threshold]
-                posteriors, masks = graph(read, source.padded(rows), target.padded(rows))
-                sets = [_as_sets(mask.numpy()) for mask in masks]
-                links = (
-                    sets[0] if len(sets) == 1 else map(symmetrization.grow_diag_final_and, *sets)
-                )
-                for row, each, posterior in zip(rows, links, posteriors.numpy(), strict=True):
-                    posterior = posterior[: source.lengths[row] - 2, : target.lengths[row] - 2]
-                    found[chosen[row]] = Alignment(each, posterior)
-            for row in range(start, stop):
-                yield found.pop(row) if usable[row] else Alignment(set(), np.zeros((0, 0), "f"))
+        features = [tf.constant(words.features) for words in sides.values()]
+        read = self._graph(self.read_words, (), *_specs(features))(*features)
+        graph = self._graph(self._link, (method, threshold), _specs(read), _PLACES, _PLACES)
+
+        def link(rows: np.ndarray) -> Any:
+            return graph(read, *(words.padded(rows) for words in sides.values()))
+
+        source, target = sides.values()
+        # The graph lets go of the interpreter, so it works ahead while Python unpacks its links.
+        with concurrent.futures.ThreadPoolExecutor(1) as worker:
+            for start in range(0, len(usable), _PAIRS_AT_ONCE):
+                stop = min(start + _PAIRS_AT_ONCE, len(usable))
+                chosen = start + np.flatnonzero(usable[start:stop])
+                columns = {name: words.select(chosen) for name, words in sides.items()}
+                batches = Batches(columns, batch_tokens=_TOKENS_AT_ONCE).rows()
+                batches = [chosen[rows] for rows in batches if rows.size]
+                found = {}
+                for rows, (posteriors, masks) in zip(
+                    batches, worker.map(link, batches), strict=True
+                ):
+                    for row, links, posterior in zip(
+                        rows, _links(masks), posteriors.numpy(), strict=True
+                    ):
+                        posterior = posterior[: source.lengths[row] - 2, : target.lengths[row] - 2]
+                        found[row] = Alignment(links, posterior)
+                for row in range(start, stop):
+                    yield found.pop(row) if usable[row] else Alignment(set(), np.zeros((0, 0), "f"))
+
+    def _graph(self, method: Callable, settings: tuple, *specs: Any) -> Any:
+        if (key := (method.__name__, *settings)) not in self._graphs:
+            self._graphs[key] = compiled(functools.partial(method, *settings), *specs)
+        return self._graphs[key]
 
     def _link(
         self, method: str, threshold: float, words: Any, source: tf.Tensor, target: tf.Tensor
@@ -235,6 +243,15 @@ class AlignmentModel(TextModel):
             for side, words in zip(SIDES, split, strict=True)
         )
         return self.read_words(source_words, target_words), source, target
+
+
+def _specs(tensors: Any) -> Any:
+    return tf.nest.map_structure(lambda x: tf.TensorSpec([None, *x.shape[1:]], x.dtype), tensors)
+
+
+def _links(masks: list[tf.Tensor]) -> Iterable[set[Link]]:
+    sets = [_as_sets(mask.numpy()) for mask in masks]
+    return sets[0] if len(sets) == 1 else map(symmetrization.grow_diag_final_and, *sets)
 
 
 def _as_sets(mask: np.ndarray) -> list[set[Link]]:

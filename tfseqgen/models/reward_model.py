@@ -33,7 +33,7 @@ class RewardModel(Scorer):
         taste.compile()
         taste.fit(ratings.read_ratings("ratings.jsonl"))
         print(taste.held_out_agreement)
-        Trainer(chatbot, [objectives.Reinforce(taste, kl_target=3)])
+        Trainer(chatbot, [objectives.Reinforce(taste, kl_target=2)])
 
     The arguments are those of `Scorer`.
     """

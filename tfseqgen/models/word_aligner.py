@@ -22,11 +22,11 @@ _MOST_EPOCHS, _FEWEST_STEPS = 100, 200
 
 
 class _Words(NamedTuple):
-    """One language's distinct words. The start marker serves as NULL."""
+    """One language's `Entries`, and their jumps. The start marker serves as NULL."""
 
     vectors: tf.Tensor
     biases: tf.Tensor
-    log_normalizers: tf.Tensor  # Of each word's softmax over the other language.
+    log_normalizers: tf.Tensor
     jump_logits: tf.Tensor
 
 
@@ -95,12 +95,8 @@ class WordAligner(AlignmentModel):
         self, source_words: tf.Tensor, target_words: tf.Tensor, *, training: bool = False
     ) -> list[_Words]:
         features = {"source": source_words, "target": target_words}
-        words = []
-        for side, other in (SIDES, SIDES[::-1]):
-            vectors, biases = self.lexicon.rows(side, features[side])
-            normalizers = self.lexicon.log_normalizer(other, vectors, features[other], training)
-            words.append(_Words(vectors, biases, normalizers, self.jumps[side](vectors)))
-        return words
+        sides = zip(SIDES, self.lexicon.read(features, training=training), strict=True)
+        return [_Words(*entries, self.jumps[side](entries.vectors)) for side, entries in sides]
 
     def link_posteriors(
         self, words: list[_Words], source: tf.Tensor, target: tf.Tensor

@@ -18,7 +18,8 @@ from tfseqgen.text.batching import Batch
 
 BASELINES = ("leave_one_out", "greedy", "moving_average", "none")
 _AVERAGE_DECAY = 0.9
-_FIRST_KL_WEIGHT, _KL_GAIN = 0.05, 0.05
+_FIRST_KL_WEIGHT = 0.2
+_PROPORTIONAL_GAIN, _INTEGRAL_GAIN = 3.0, 0.02
 # The weight cannot sink far while the KL is still low, or it would be slow to come back.
 _KL_SHIFT_RANGE = (-2.0, 12.0)
 
@@ -38,7 +39,7 @@ class Reinforce(Objective):
             batches. "none": zero.
         kl_weight: the penalty for drifting from the model as it was when the trainer was made.
         kl_target: in nats for a whole output. With one, the penalty adapts to hold the KL there,
-            from `kl_weight` or else 0.05, and is logged as `kl_weight`.
+            from `kl_weight` or else 0.2, and is logged as `kl_weight`.
         entropy_weight: a bonus for varied outputs.
         temperature: of the distribution P that is sampled, scored and optimised.
         max_length: a limit on the samples' tokens, below the model's own.
@@ -115,9 +116,7 @@ class Reinforce(Objective):
         log_probs = self._log_probs(model, prepared)
         surprise = -tf.stop_gradient(log_probs)
         kl = -surprise - prepared["reference_log_probs"]
-        kl_weight = self.kl_weight * tf.exp(self.kl_shift.value)
-        if training and self.kl_target is not None:
-            self._adapt_kl_weight(kl)
+        kl_weight = self._adapted_kl_weight(kl, training)
         # Each is an expectation under P, so the score-function estimator covers all three.
         returns = prepared["rewards"] + self.entropy_weight * surprise - kl_weight * kl
         lengths = tf.math.count_nonzero(prepared["sample_ids"] > END_ID, axis=1, dtype=tf.float32)
@@ -151,11 +150,18 @@ class Reinforce(Objective):
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**{**config, "reward": deserialize_reward(config["reward"])})
 
-    def _adapt_kl_weight(self, kl: tf.Tensor) -> None:
-        """A proportional controller on the log of the weight, as in Ziegler et al. (2019)."""
+    def _adapted_kl_weight(self, kl: tf.Tensor, training: bool) -> tf.Tensor:
+        """A controller on the log of the weight. With the integral term of Ziegler et al. (2019)
+        alone, the KL overshoots for most of a short run.
+        """
+        if self.kl_target is None:
+            return tf.constant(self.kl_weight)
         miss = tf.clip_by_value(tf.reduce_mean(kl) / self.kl_target - 1, -1, 1)
-        shift = self.kl_shift.value + _KL_GAIN * tf.where(tf.math.is_finite(miss), miss, 0.0)
-        self.kl_shift.assign(tf.clip_by_value(shift, *_KL_SHIFT_RANGE))
+        miss = tf.where(tf.math.is_finite(miss), miss, 0.0)
+        shift = tf.clip_by_value(self.kl_shift.value + _INTEGRAL_GAIN * miss, *_KL_SHIFT_RANGE)
+        if training:
+            self.kl_shift.assign(shift)
+        return self.kl_weight * tf.exp(shift + _PROPORTIONAL_GAIN * miss)
 
     def _rewards(self, model: Generator, batch: Batch, ids: tf.Tensor, each: int) -> tf.Tensor:
         texts = {"outputs": model.target_tokenizer.decode_tensor(ids)}
