@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfseqgen.layers.complementary_sum_sampling import ComplementarySumSampling
@@ -21,14 +22,15 @@ class ContextDecoder(keras.layers.Layer):
         self.seeds = keras.random.SeedGenerator()
         self.built = True
 
-    def reconstruction(
-        self, posterior: Any, ids: tf.Tensor, unigram: tf.Tensor, training: bool
-    ) -> tf.Tensor:
-        """[words, 2 * radius], from the words' posteriors, their ids, and every word's share."""
+    def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
+        """[words, 2 * radius], from the words' posteriors and their ids."""
         raise NotImplementedError
 
     def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         raise NotImplementedError
+
+    def set_unigram(self, shares: np.ndarray) -> None:
+        """Each word's share of the text that it trains on."""
 
     def _scores(self, features: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         distinct, places = tf.unique(ids)
@@ -48,9 +50,7 @@ class SoftmaxDecoder(ContextDecoder):
         super().__init__(radius)
         self.head = ComplementarySumSampling(rows, latent_dim, num_samples=num_samples)
 
-    def reconstruction(
-        self, posterior: Any, ids: tf.Tensor, unigram: tf.Tensor, training: bool
-    ) -> tf.Tensor:
+    def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
         z = posterior.sample(seed=self._seed())
         return self._scores(z, ids) - self.head.log_normalizer(z, ids, training=training)[:, None]
 
@@ -69,28 +69,36 @@ class GaussianDecoder(ContextDecoder):
         super().__init__(radius)
         self.table, self.num_samples = table, num_samples
         self.spherical = table.scales.table.shape[1] == 1
+        counted: Any = {
+            "shape": table.scales.table.shape[:1],
+            "initializer": "zeros",
+            "trainable": False,
+        }
+        self.log_shares = self.add_weight(name="log_shares", **counted)
+        self.bounds = self.add_weight(name="bounds", dtype="float64", autocast=False, **counted)
 
-    def reconstruction(
-        self, posterior: Any, ids: tf.Tensor, unigram: tf.Tensor, training: bool
-    ) -> tf.Tensor:
+    def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
         features = statistics(posterior.sample(seed=self._seed()), spherical=self.spherical)
         scores = self._scores(features, ids)
-        log_shares = tf.math.log(tf.maximum(unigram, 1e-30))
         if training:
-            others = log_normalizer(features, *self.rows(self._draw(unigram, self.num_samples)))
+            others = log_normalizer(features, *self.rows(self._draw(self.num_samples)))
             ratios = tf.math.log(self.num_samples + 1.0) - tf.nn.softplus(others[:, None] - scores)
         else:
-            weights, biases = self.rows(tf.range(unigram.shape[0]))
-            exact = log_normalizer_in_blocks(features, weights, biases + log_shares)
+            weights, biases = self.rows(tf.range(self.log_shares.shape[0]))
+            exact = log_normalizer_in_blocks(features, weights, biases + self.log_shares.value)
             ratios = scores - exact[:, None]
-        own = tf.gather(log_shares, ids)[:, None]
+        own = tf.gather(self.log_shares.value, ids)[:, None]
         return ratios + window_scores(tf.ones_like(own), own, self.radius)
 
     def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return natural_parameters(*self.table(ids))
 
-    def _draw(self, unigram: tf.Tensor, count: Any) -> tf.Tensor:
-        bounds = tf.cumsum(tf.cast(unigram, tf.float64))
+    def set_unigram(self, shares: np.ndarray) -> None:
+        self.log_shares.assign(np.log(np.maximum(shares, 1e-30)))
+        self.bounds.assign(np.cumsum(shares))
+
+    def _draw(self, count: Any) -> tf.Tensor:
+        bounds = tf.convert_to_tensor(self.bounds.value)
         points = tf.random.stateless_uniform([count], self._seed(), 0, bounds[-1], tf.float64)
         return tf.searchsorted(bounds, points, side="right")
 
@@ -106,11 +114,9 @@ class HingeDecoder(GaussianDecoder):
         super().__init__(table, radius, num_samples=1)
         self.margin = margin
 
-    def reconstruction(
-        self, posterior: Any, ids: tf.Tensor, unigram: tf.Tensor, training: bool
-    ) -> tf.Tensor:
+    def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
         # q's entropy cancels, which leaves the expected log-densities.
         features = statistics(posterior.mean(), spherical=self.spherical, scale=posterior.stddev())
-        drawn = self._draw(unigram, tf.size(ids))
+        drawn = self._draw(tf.size(ids))
         lead = self._scores(features, ids) - self._scores(features, drawn)
         return lead if self.margin is None else -tf.nn.relu(self.margin - lead)

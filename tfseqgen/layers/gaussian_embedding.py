@@ -22,15 +22,21 @@ class GaussianEmbedding(keras.layers.Layer):
     """
 
     def __init__(
-        self, rows: int, latent_dim: int, window_radius: int, variance: str, **kwargs: Any
+        self,
+        rows: int,
+        latent_dim: int,
+        width: int,
+        window_radius: int,
+        variance: str,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.latent_dim = require_count("latent_dim", latent_dim)
         spherical = require_choice("variance", variance, VARIANCES) == "spherical"
         self.priors = GaussianTable(rows, latent_dim, spherical=spherical)
-        self.inputs = SparseEmbedding(rows, latent_dim)
-        self.window = WindowEncoder(latent_dim, window_radius)
-        self.to_change = GaussianHead(latent_dim, latent_dim, spherical=spherical)
+        self.inputs = SparseEmbedding(rows, width)
+        self.window = WindowEncoder(width, window_radius)
+        self.to_change = GaussianHead(width, latent_dim, spherical=spherical)
         self.built = True
 
     def call(self, ids: tf.Tensor, lines: tf.Tensor) -> tuple[Parameters, Parameters]:

@@ -29,7 +29,7 @@ from tfseqgen.text.streams import as_stream
 from tfseqgen.text.texts import Texts, as_texts, check_same_count
 
 DECODERS = ("gaussian", "softmax", "css", "hinge")
-_SETTINGS = ("latent_dim", "window_radius", "variance")
+_SETTINGS = ("latent_dim", "width", "window_radius", "variance")
 
 
 class ElboTerms(NamedTuple):
@@ -47,6 +47,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
     posterior, which reads those words. `fit` takes texts, or `text.TextFiles`, which it streams.
 
     Args:
+        width: of the encoder.
         window_radius: the neighbours on each side.
         variance: "spherical", with one scale for a word, or "diagonal".
         decoder: "gaussian", with the log-sum-exp estimate; "softmax", in full; "css", a softmax by
@@ -66,6 +67,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
         tokenizer: Tokenizer,
         *,
         latent_dim: int = 100,
+        width: int = 32,
         window_radius: int = 5,
         variance: str = "spherical",
         decoder: str = "gaussian",
@@ -78,7 +80,8 @@ class BayesianSkipGram(GaussianWords, TextModel):
     ) -> None:
         super().__init__(**kwargs)
         self.tokenizer = check_tokenizer(tokenizer)
-        self.latent_dim, self.window_radius, self.variance = latent_dim, window_radius, variance
+        self.latent_dim, self.width = latent_dim, width
+        self.window_radius, self.variance = window_radius, variance
         self.decoder, self.tied = require_choice("decoder", decoder, DECODERS), tied
         self.num_samples = require_count("num_samples", num_samples)
         self.margin = None if margin is None else require_positive("margin", margin, or_zero=True)
@@ -86,11 +89,11 @@ class BayesianSkipGram(GaussianWords, TextModel):
         self.stop_words = tuple(as_texts(stop_words, "stop_words"))
         self._read_as = tf.constant(tokenizer.ids_without(self.stop_words))
         size = tokenizer.vocabulary_size
-        self.words = GaussianEmbedding(size, latent_dim, window_radius, variance)
+        self.words = GaussianEmbedding(size, latent_dim, width, window_radius, variance)
         self.contexts = self._make_decoder(size)
-        untrained: Any = {"shape": (size,), "initializer": "zeros", "trainable": False}
-        self.counts = self.add_weight(name="counts", dtype="int64", **untrained)
-        self.unigram = self.add_weight(name="unigram", **untrained)  # After subsampling.
+        self.counts = self.add_weight(
+            name="counts", shape=(size,), dtype="int64", initializer="zeros", trainable=False
+        )
         names = ElboTerms._fields if decoder == "hinge" else (*ElboTerms._fields, "elbo")
         self.logs = [keras.metrics.Mean(name=name) for name in names]
         distributions()  # Imported now, and not in the middle of a trace.
@@ -146,7 +149,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
             gaussian(tf.squeeze(loc, 0), tf.squeeze(scale, 0))
             for loc, scale in self.words(ids[None], lines[None])
         )
-        log_p_c = self.contexts.reconstruction(posterior, ids, self.unigram.value, training)
+        log_p_c = self.contexts.reconstruction(posterior, ids, training)
         in_window = window_mask(lines[None], self.window_radius)[0]
         return ElboTerms(tf.reduce_sum(log_p_c * in_window, 1), posterior.kl_divergence(prior))
 
@@ -182,7 +185,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
             raise InputError("call fit() first: the decoder needs the words' counts")
         keep = keep_probabilities(counts, self.subsampling)
         self.counts.assign(counts)
-        self.unigram.assign(counts * keep / (counts @ keep))
+        self.contexts.set_unigram(counts * keep / (counts @ keep))
         if batch_tokens is None:
             batch_tokens = self.default_batch_tokens
         return SkipGramBatches(stream, keep, require_count("batch_tokens", batch_tokens))
