@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import keras
@@ -17,7 +18,7 @@ Parameters = tuple[tf.Tensor, tf.Tensor]  # A location and a scale.
 class GaussianEmbedding(keras.layers.Layer):
     """Each word's prior, and its posterior among its neighbours.
 
-    The encoder gives a shift of the prior's location and a factor for its scale. So a word's prior
+    The encoder gives a shift of the prior's location, in units of its scale, and a factor for that scale. So a word's prior
     learns from the likelihood at once, and need not wait to be drawn along by the KL.
     """
 
@@ -47,4 +48,4 @@ class GaussianEmbedding(keras.layers.Layer):
             for rows in (*self.priors(distinct), self.inputs(distinct))
         )
         shift, factor = self.to_change(self.window(vectors, lines) / (2 * self.window.radius))
-        return (loc, scale), (loc + shift, scale * factor)
+        return (loc, scale), (loc + scale * shift, scale * factor / math.log(2))

@@ -191,7 +191,7 @@ class AlignmentModel(TextModel):
 
         source, target = sides.values()
         # The graph lets go of the interpreter, so it works ahead while Python unpacks its links.
-        with concurrent.futures.ThreadPoolExecutor(1) as worker:
+        with concurrent.futures.ThreadPoolExecutor(2) as workers:
             for start in range(0, len(usable), _PAIRS_AT_ONCE):
                 stop = min(start + _PAIRS_AT_ONCE, len(usable))
                 chosen = start + np.flatnonzero(usable[start:stop])
@@ -200,7 +200,7 @@ class AlignmentModel(TextModel):
                 batches = [chosen[rows] for rows in batches if rows.size]
                 found = {}
                 for rows, (posteriors, masks) in zip(
-                    batches, worker.map(link, batches), strict=True
+                    batches, workers.map(link, batches), strict=True
                 ):
                     for row, links, posterior in zip(
                         rows, _links(masks), posteriors.numpy(), strict=True
