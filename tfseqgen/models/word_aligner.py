@@ -147,7 +147,7 @@ def training_plan(words: int) -> tuple[int, int]:
     """Tokens in a batch, and epochs. A small corpus gets small batches, and many passes.
 
     >>> [training_plan(words) for words in (30_000, 200_000, 5_000_000)]
-    [(793, 10), (1575, 4), (5000, 1)]
+    [(792, 10), (1569, 4), (5000, 1)]
     """
     size = max(words, 1) / 5_000_000
     batch_tokens = int(np.clip(5000 * size**0.36, 200, 5000))

@@ -67,7 +67,8 @@ def encode_words(words: tf.RaggedTensor, describe: Describe) -> tuple[tf.Tensor,
     distinct, places = tf.unique(words.values)
     start, end = (tf.fill([words.nrows(), 1], marker) for marker in (START_ID, END_ID))
     rows = tf.concat([start, words.with_values(places + MARKERS), end], axis=1)
-    return rows.to_tensor(), _with_markers(describe(distinct))
+    longest = tf.maximum(rows.bounding_shape(1), 2)  # A batch may have no rows.
+    return rows.to_tensor(shape=[-1, longest]), _with_markers(describe(distinct))
 
 
 def _with_markers(features: tf.Tensor) -> tf.Tensor:
