@@ -29,12 +29,14 @@ class GaussianEmbedding(keras.layers.Layer):
         width: int,
         window_radius: int,
         variance: str,
+        *,
+        tied: bool,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.latent_dim = require_count("latent_dim", latent_dim)
         spherical = require_choice("variance", variance, VARIANCES) == "spherical"
-        self.priors = GaussianTable(rows, latent_dim, spherical=spherical)
+        self.priors = GaussianTable(rows, latent_dim, spherical=spherical, scores=tied)
         self.inputs = SparseEmbedding(rows, width)
         self.window = WindowEncoder(width, window_radius)
         self.to_change = GaussianHead(width, latent_dim, spherical=spherical)

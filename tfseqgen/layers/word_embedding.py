@@ -28,6 +28,7 @@ class WordEmbedding(keras.layers.Layer):
         width: int,
         window_radius: int,
         variance: str,
+        tied: bool = False,
         stop_words: Texts = (),
         in_context: bool = False,
         **kwargs: Any,
@@ -36,11 +37,11 @@ class WordEmbedding(keras.layers.Layer):
         self.supports_jit = False  # XLA has no strings.
         self.tokenizer, self.in_context = tokenizer, in_context
         self.latent_dim, self.width = latent_dim, width
-        self.window_radius, self.variance = window_radius, variance
+        self.window_radius, self.variance, self.tied = window_radius, variance, tied
         self.stop_words = tuple(as_texts(stop_words, "stop_words"))
         self._read_as = tf.constant(tokenizer.ids_without(self.stop_words))
         size = tokenizer.vocabulary_size
-        self.words = GaussianEmbedding(size, latent_dim, width, window_radius, variance)
+        self.words = GaussianEmbedding(size, latent_dim, width, window_radius, variance, tied=tied)
         self.built = True
 
     def call(self, texts: tf.Tensor) -> tf.Tensor:
@@ -58,7 +59,7 @@ class WordEmbedding(keras.layers.Layer):
         return input_shape[0], None, self.latent_dim
 
     def get_config(self) -> dict[str, Any]:
-        names = ("latent_dim", "width", "window_radius", "variance", "in_context")
+        names = ("latent_dim", "width", "window_radius", "variance", "tied", "in_context")
         return {
             **super().get_config(),
             **{name: getattr(self, name) for name in names},

@@ -29,7 +29,7 @@ from tfseqgen.text.streams import as_stream
 from tfseqgen.text.texts import Texts, as_texts, check_same_count
 
 DECODERS = ("gaussian", "softmax", "css", "hinge")
-_SETTINGS = ("latent_dim", "width", "window_radius", "variance")
+_SETTINGS = ("latent_dim", "width", "window_radius", "variance", "tied")
 
 
 class ElboTerms(NamedTuple):
@@ -89,7 +89,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
         self.stop_words = tuple(as_texts(stop_words, "stop_words"))
         self._read_as = tf.constant(tokenizer.ids_without(self.stop_words))
         size = tokenizer.vocabulary_size
-        self.words = GaussianEmbedding(size, latent_dim, width, window_radius, variance)
+        self.words = GaussianEmbedding(size, latent_dim, width, window_radius, variance, tied=tied)
         self.contexts = self._make_decoder(size)
         self.counts = self.add_weight(
             name="counts", shape=(size,), dtype="int64", initializer="zeros", trainable=False
@@ -212,7 +212,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return -gaussian(loc, scale).kl_divergence(priors)
 
     def get_config(self) -> dict[str, Any]:
-        names = (*_SETTINGS, "decoder", "num_samples", "margin", "tied", "subsampling")
+        names = (*_SETTINGS, "decoder", "num_samples", "margin", "subsampling")
         return {
             **super().get_config(),
             **{name: getattr(self, name) for name in names},
@@ -226,7 +226,9 @@ class BayesianSkipGram(GaussianWords, TextModel):
             return SoftmaxDecoder(size, self.latent_dim, self.window_radius, samples)
         table = self.words.priors
         if not self.tied:
-            table = GaussianTable(size, self.latent_dim, spherical=self.variance == "spherical")
+            table = GaussianTable(
+                size, self.latent_dim, spherical=self.variance == "spherical", scores=True
+            )
         if self.decoder == "hinge":
             return HingeDecoder(table, self.window_radius, self.margin)
         return GaussianDecoder(table, self.window_radius, self.num_samples)
