@@ -33,10 +33,10 @@ _SETTINGS = ("latent_dim", "width", "window_radius", "variance", "tied")
 
 
 class ElboTerms(NamedTuple):
-    """In nats for each word. The ELBO is the first less the second."""
+    """In nats. A word's ELBO is the sum of the first, less the second."""
 
-    reconstruction: tf.Tensor
-    kl: tf.Tensor
+    reconstruction: tf.Tensor  # E_q[log P(c | z)] for each neighbour c, [words, 2 * radius]
+    kl: tf.Tensor  # KL(q || the word's prior), [words]
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -56,6 +56,9 @@ class BayesianSkipGram(GaussianWords, TextModel):
         margin: of "hinge". None gives the plain Jensen form.
         tied: whether "gaussian" and "hinge" score a context word by its prior, as the authors do,
             and not by a second Gaussian.
+        kl_weight: of the KL in the loss. At 1 a posterior hardly differs from its prior.
+        taper: whether a neighbour's weight in the loss falls with its distance, as in word2vec.
+            Without it, and with a `kl_weight` of 1, the loss is the negative ELBO.
         subsampling: in training, words with over this share of the text are thinned out.
         stop_words: are read as the unknown token.
     """
@@ -74,6 +77,8 @@ class BayesianSkipGram(GaussianWords, TextModel):
         num_samples: int = 256,
         margin: float | None = 5.0,
         tied: bool = False,
+        kl_weight: float = 0.3,
+        taper: bool = True,
         subsampling: float | None = 1e-4,
         stop_words: Texts = (),
         **kwargs: Any,
@@ -85,12 +90,15 @@ class BayesianSkipGram(GaussianWords, TextModel):
         self.decoder, self.tied = require_choice("decoder", decoder, DECODERS), tied
         self.num_samples = require_count("num_samples", num_samples)
         self.margin = None if margin is None else require_positive("margin", margin, or_zero=True)
+        self.kl_weight, self.taper = require_positive("kl_weight", kl_weight), taper
         self.subsampling = subsampling and require_positive("subsampling", subsampling)
         self.stop_words = tuple(as_texts(stop_words, "stop_words"))
         self._read_as = tf.constant(tokenizer.ids_without(self.stop_words))
         size = tokenizer.vocabulary_size
         self.words = GaussianEmbedding(size, latent_dim, width, window_radius, variance, tied=tied)
         self.contexts = self._make_decoder(size)
+        rising = np.arange(1, window_radius + 1, dtype=np.float32) / window_radius
+        self._nearness = np.concatenate([rising, rising[::-1]]) ** taper
         self.counts = self.add_weight(
             name="counts", shape=(size,), dtype="int64", initializer="zeros", trainable=False
         )
@@ -144,23 +152,23 @@ class BayesianSkipGram(GaussianWords, TextModel):
         export_functions(self, [self.tokenizer], signatures, filepath)
 
     def elbo_terms(self, ids: tf.Tensor, lines: tf.Tensor, *, training: bool = False) -> ElboTerms:
-        """sum_c E_q[log P(c | z)] and KL(q || prior), for ids [words] and their lines' numbers."""
+        """For ids [words], and the numbers of their lines."""
         prior, posterior = (
             gaussian(tf.squeeze(loc, 0), tf.squeeze(scale, 0))
             for loc, scale in self.words(ids[None], lines[None])
         )
         log_p_c = self.contexts.reconstruction(posterior, ids, training)
         in_window = window_mask(lines[None], self.window_radius)[0]
-        return ElboTerms(tf.reduce_sum(log_p_c * in_window, 1), posterior.kl_divergence(prior))
+        return ElboTerms(log_p_c * in_window, posterior.kl_divergence(prior))
 
     def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
-        terms = self.elbo_terms(batch["ids"], batch["lines"], training=training)
-        elbo = terms.reconstruction - terms.kl
-        for log, value in zip(
-            (self._loss_tracker, *self.logs), (-elbo, *terms, elbo), strict=False
-        ):
+        log_p_c, kl = self.elbo_terms(batch["ids"], batch["lines"], training=training)
+        reconstruction = tf.reduce_sum(log_p_c, axis=1)
+        losses = self.kl_weight * kl - tf.reduce_sum(log_p_c * self._nearness, axis=1)
+        values = (losses, reconstruction, kl, reconstruction - kl)
+        for log, value in zip((self._loss_tracker, *self.logs), values, strict=False):
             log.update_state(value)
-        return tf.math.divide_no_nan(-tf.reduce_sum(elbo), tf.cast(tf.size(elbo), elbo.dtype))
+        return tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype)
 
     def read_corpus(self, x: Any, y: Any = None) -> Corpus:
         if y is not None:
