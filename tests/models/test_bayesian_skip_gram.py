@@ -29,7 +29,7 @@ def mean_terms(model, training=False):
     """For the "b" of "a b c", over many samples."""
     lines = np.repeat(np.arange(1, COPIES + 1, dtype=np.int32), 3)
     terms = model.elbo_terms(tf.tile(IDS, [COPIES]), tf.constant(lines), training=training)
-    return [float(np.mean(each[1::3])) for each in terms]
+    return [float(np.sum(each[1::3], dtype=float)) / COPIES for each in terms]
 
 
 def log_decoder(model, z):

@@ -220,7 +220,15 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return -gaussian(loc, scale).kl_divergence(priors)
 
     def get_config(self) -> dict[str, Any]:
-        names = (*_SETTINGS, "decoder", "num_samples", "margin", "subsampling")
+        names = (
+            *_SETTINGS,
+            "decoder",
+            "num_samples",
+            "margin",
+            "kl_weight",
+            "taper",
+            "subsampling",
+        )
         return {
             **super().get_config(),
             **{name: getattr(self, name) for name in names},
