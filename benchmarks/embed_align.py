@@ -12,12 +12,13 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--encoders", nargs="+", default=["embedding", "mean", "window", "bilstm"])
     parser.add_argument("--part", choices=["test", "trial"], default="test", help="to score")
+    parser.add_argument("--pairs", type=int, help="train on only so many")
     arguments = parser.parse_args()
     folder, part = arguments.data / "hansards", arguments.part
     corpus = tsg.text.read_parallel(folder / "train.en.gz", folder / "train.fr.gz")
     training, held_out = tsg.text.hold_out(*corpus)
     pairs = tsg.text.read_parallel(folder / f"{part}.en", folder / f"{part}.fr")
-    training = [side + more for side, more in zip(training, pairs, strict=True)]
+    training = [side[: arguments.pairs] + more for side, more in zip(training, pairs, strict=True)]
     gold = tsg.alignment.read_gold(folder / f"{part}.naacl")
     items = harness.substitutions(arguments.data, part)
     options = {"max_size": 30_000, "min_count": 2, "lowercase": True}

@@ -18,7 +18,7 @@ def tiny(**settings):
     """Three words in one dimension, with random weights."""
     settings = {"latent_dim": 1, "window_radius": 2, "subsampling": None, **settings}
     model = tsg.models.BayesianSkipGram(tsg.text.WordTokenizer(["a", "b", "c"]), **settings)
-    model.make_batches((["a a a b b c"], None), None, None, training=True)
+    model.make_batches(model.read_corpus(["a a a b b c"]), None, None, training=True)
     generator = np.random.default_rng(0)
     for weight in model.trainable_weights:
         weight.assign(generator.normal(0, 0.4, weight.shape))
@@ -91,7 +91,7 @@ def test_the_other_decoders_learn_too(decoder):
         texts, latent_dim=8, decoder=decoder, variance="diagonal", window_radius=2
     )
     model.compile()
-    logs = model.fit(texts, validation_data=texts[:50], validation_freq=5, verbose=0).history
+    logs = model.fit(texts, epochs=6, validation_data=texts[:50], verbose=0).history
     assert ("elbo" in logs) == (decoder != "hinge") and logs["val_loss"][-1] < logs["val_loss"][0]
     assert model.rank_substitutes("shore", 0, ["loan", "owl", "river"])[0][0] == "river"
 

@@ -42,7 +42,9 @@ def test_one_long_line_comes_in_small_blocks_and_batches(tmp_path, monkeypatch):
 
 
 def test_subsampling_thins_only_frequent_words():
-    np.testing.assert_allclose(keep_probabilities(np.array([10_000, 0]), 0.01), [0.11, 1])
+    counts = np.array([1000] + [1] * 1000)
+    np.testing.assert_allclose(keep_probabilities(counts, 0.005)[:2], [0.11, 1])
+    assert keep_probabilities(np.array([7, 7, 0]), 1e-4).tolist() == [1, 1, 1]
     kept = sum(len(batch["ids"]) for batch in batches_of(TEXTS, keep=0.25)[1])
     assert kept / len(" ".join(TEXTS).split()) == pytest.approx(0.25, abs=0.03)
 

@@ -12,6 +12,8 @@ from tfseqgen.layers.windows import window_scores
 from tfseqgen.losses.gaussian import natural_parameters, statistics
 from tfseqgen.losses.likelihood import log_normalizer, log_normalizer_in_blocks, take_rows
 
+_COMMON_WORDS = 20_000
+
 
 class ContextDecoder(keras.layers.Layer):
     """A score is features(z) . weights[c] + bias[c], in every decoder."""
@@ -29,6 +31,10 @@ class ContextDecoder(keras.layers.Layer):
     def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         raise NotImplementedError
 
+    def fits(self, z: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        """log P(c | z) [points, ids], up to a term for each c, normalised over common words."""
+        raise NotImplementedError
+
     def set_unigram(self, shares: np.ndarray) -> None:
         """Each word's share of the text that it trains on."""
 
@@ -38,6 +44,13 @@ class ContextDecoder(keras.layers.Layer):
         table = tf.concat([weights, biases[:, None]], axis=1)
         features = tf.pad(features, [[0, 0], [0, 1]], constant_values=1)
         return window_scores(features, take_rows(table, places), self.radius)
+
+    def _fits(self, features: tf.Tensor, ids: tf.Tensor, log_shares: tf.Tensor) -> tf.Tensor:
+        log_shares = log_shares[:_COMMON_WORDS]
+        weights, biases = self.rows(tf.concat([ids, tf.range(len(log_shares))], axis=0))
+        scores = tf.matmul(features, weights, transpose_b=True) + biases
+        own, common = tf.split(scores, [len(ids), -1], axis=1)
+        return own - tf.reduce_logsumexp(common + log_shares, axis=1, keepdims=True)
 
     def _seed(self) -> tf.Tensor:
         return tf.cast(self.seeds.next(), tf.int32)
@@ -56,6 +69,9 @@ class SoftmaxDecoder(ContextDecoder):
 
     def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return self.head.rows(ids)
+
+    def fits(self, z: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        return self._fits(z, ids, tf.zeros([self.head.vocabulary_size]))
 
 
 class GaussianDecoder(ContextDecoder):
@@ -92,6 +108,9 @@ class GaussianDecoder(ContextDecoder):
 
     def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return natural_parameters(*self.table(ids))
+
+    def fits(self, z: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        return self._fits(statistics(z, spherical=self.spherical), ids, self.log_shares.value)
 
     def set_unigram(self, shares: np.ndarray) -> None:
         self.log_shares.assign(np.log(np.maximum(shares, 1e-30)))

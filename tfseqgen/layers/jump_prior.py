@@ -4,6 +4,7 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.errors import require_count
+from tfseqgen.losses.hidden_markov import product
 
 _IMPOSSIBLE = -1e9
 # Slows what each word learns of its own jumps, beside what all words share.
@@ -34,5 +35,5 @@ class JumpPrior(keras.layers.Layer):
         lengths = tf.clip_by_value(positions - positions[:, None], -self.max_jump, self.max_jump)
         # A product with a constant is far quicker than a gather, forwards and backwards.
         choices = tf.one_hot(lengths + self.max_jump, 2 * self.max_jump + 1, axis=1)
-        logits = tf.einsum("bid,idk->bik", logits, choices)
+        logits = tf.transpose(product(tf.transpose(logits, [1, 0, 2]), choices), [1, 0, 2])
         return tf.nn.log_softmax(logits + tf.where(reachable, 0.0, _IMPOSSIBLE)[:, None])

@@ -56,12 +56,14 @@ def forward_backward(emissions: tf.Tensor, nulls: tf.Tensor, jumps: tf.Tensor) -
     return Expectations(
         tf.reduce_sum(tf.math.log(totals), axis=[0, 2]),
         tf.transpose(arrivals * betas, [1, 2, 0]),
-        jumps * (departures @ tf.transpose(emissions * betas, [1, 0, 2])),
+        jumps * product(departures, tf.transpose(emissions * betas, [1, 0, 2])),
     )
 
 
+def product(first: tf.Tensor, second: tf.Tensor, **transposes: bool) -> tf.Tensor:
+    """`matmul` by an op that oneDNN leaves alone, as that is slow over many small matrices."""
+    return tf.raw_ops.BatchMatMulV3(x=first, y=second, Tout=first.dtype, **transposes)
+
+
 def times(matrices: tf.Tensor, vectors: tf.Tensor, *, transposed: bool = False) -> tf.Tensor:
-    """`matvec` by an op that oneDNN leaves alone, as that takes twice as long over it."""
-    columns = tf.expand_dims(vectors, -1)
-    products = tf.raw_ops.BatchMatMulV3(x=matrices, y=columns, Tout=vectors.dtype, adj_x=transposed)
-    return tf.squeeze(products, -1)
+    return tf.squeeze(product(matrices, tf.expand_dims(vectors, -1), adj_x=transposed), -1)

@@ -19,16 +19,17 @@ from tfseqgen.layers.gaussian_embedding import GaussianEmbedding, Parameters
 from tfseqgen.layers.gaussian_table import GaussianTable
 from tfseqgen.layers.windows import window_mask
 from tfseqgen.models.export import TEXTS, export_functions
-from tfseqgen.models.gaussian_words import GaussianWords, distributions, gaussian
+from tfseqgen.models.gaussian_words import GaussianWords, cosines, distributions, gaussian
 from tfseqgen.models.generator import check_tokenizer
 from tfseqgen.storage import PathLike
 from tfseqgen.text import PADDING_ID, UNKNOWN_ID, TextFiles, Tokenizer, WordTokenizer
 from tfseqgen.text.batching import Batch
 from tfseqgen.text.id_stream import IdStream, SkipGramBatches, keep_probabilities
-from tfseqgen.text.streams import as_stream
 from tfseqgen.text.texts import Texts, as_texts, check_same_count
 
 DECODERS = ("gaussian", "softmax", "css", "hinge")
+_COSINE_WEIGHT = 7.0  # Against nats.
+_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS, _SMALLEST_BATCH = 2000, 3, 30, 500
 _SETTINGS = ("latent_dim", "width", "window_radius", "variance", "tied")
 
 
@@ -74,10 +75,10 @@ class BayesianSkipGram(GaussianWords, TextModel):
         window_radius: int = 5,
         variance: str = "spherical",
         decoder: str = "gaussian",
-        num_samples: int = 256,
+        num_samples: int = 128,
         margin: float | None = 5.0,
         tied: bool = False,
-        kl_weight: float = 0.3,
+        kl_weight: float = 0.45,
         taper: bool = True,
         subsampling: float | None = 1e-4,
         stop_words: Texts = (),
@@ -120,6 +121,21 @@ class BayesianSkipGram(GaussianWords, TextModel):
         """An untrained model of the commonest words that occur `min_count` times or more."""
         options: Any = {"min_count": min_count, "max_size": max_size, "lowercase": lowercase}
         return cls(WordTokenizer.from_texts(texts, **options), **settings)
+
+    def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
+        """As any model's `fit`. It makes three passes, or more and in smaller batches if the
+        corpus is small.
+        """
+        if settings.get("validation_split"):
+            raise InputError("running text is not split: pass validation_data")
+        stream, _ = self.read_corpus(x, y)
+        words = stream.counts @ keep_probabilities(stream.counts, self.subsampling)
+        size = int(np.clip(words / _STEPS, _SMALLEST_BATCH, self.default_batch_tokens))
+        if settings.get("batch_tokens") is None:
+            settings["batch_tokens"] = size
+        if settings.get("epochs") is None and settings.get("minutes") is None:
+            settings["epochs"] = int(np.clip(_STEPS * size / words, _FEWEST_EPOCHS, _MOST_EPOCHS))
+        return super().fit(stream, **settings)
 
     def prior(self, words: Texts) -> Any:
         """The TFP distribution of each word, with batch shape [words]."""
@@ -173,7 +189,11 @@ class BayesianSkipGram(GaussianWords, TextModel):
     def read_corpus(self, x: Any, y: Any = None) -> Corpus:
         if y is not None:
             raise InputError("a skip-gram learns from one sequence of texts, with no targets")
-        return as_stream(x), None
+        if not isinstance(x, IdStream):
+            x = IdStream(x, self.word_ids, self.tokenizer.vocabulary_size)
+        if not x.counts[UNKNOWN_ID + 1 :].any():
+            raise InputError("the texts hold no word of the vocabulary, other than stop words")
+        return x, None
 
     def make_batches(
         self,
@@ -185,9 +205,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
     ) -> SkipGramBatches:
         if batch_size is not None:
             raise InputError("a skip-gram's batches go by words: pass batch_tokens")
-        stream = IdStream(corpus[0], self.word_ids, self.tokenizer.vocabulary_size)
-        if not stream.counts[UNKNOWN_ID + 1 :].any():
-            raise InputError("the texts hold no word of the vocabulary, other than stop words")
+        stream = corpus[0]
         counts = self.counts.numpy() + training * stream.counts
         if not counts.any():
             raise InputError("call fit() first: the decoder needs the words' counts")
@@ -215,9 +233,17 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return self.words(ids, ids > PADDING_ID)[1]
 
     def substitute_scores(self, ids: np.ndarray, position: int, candidates: np.ndarray) -> Any:
-        loc, scale = (x[0, position] for x in self.parameters_in_context(tf.constant(ids[None])))
-        priors = gaussian(*self.parameters_alone(tf.constant(candidates)))
-        return -gaussian(loc, scale).kl_divergence(priors)
+        """A candidate should lie near the word's posterior, and predict the word's neighbours."""
+        start = max(position - self.window_radius, 0)
+        ids, position = ids[start : position + self.window_radius + 1], position - start
+        posterior = self.parameters_in_context(tf.constant(ids[None]))[0][0, position]
+        locs, _ = self.parameters_alone(tf.constant(candidates))
+        scores = _COSINE_WEIGHT * cosines(locs, posterior)
+        distances = np.abs(np.arange(len(ids)) - position)
+        if distances.any():
+            fits = self.contexts.fits(locs, tf.constant(ids[distances > 0])).numpy()
+            scores += fits @ (1 / distances[distances > 0])
+        return scores
 
     def get_config(self) -> dict[str, Any]:
         names = (

@@ -33,6 +33,10 @@ def gaussian(loc: Any, scale: Any) -> Any:
     return distributions().Independent(distributions().Normal(loc, scale), 1)
 
 
+def cosines(rows: tf.Tensor, vector: tf.Tensor) -> np.ndarray:
+    return tf.linalg.matvec(*(tf.math.l2_normalize(x, -1) for x in (rows, vector))).numpy()
+
+
 class GaussianWords:
     """A model gives the parameters of words alone and in sentences, and gets these methods."""
 
@@ -155,8 +159,7 @@ class GaussianWords:
         if require_choice("metric", metric, ("cosine", "kl")) == "kl":
             scores = -gaussian(*query).kl_divergence(gaussian(loc, scale)).numpy()
         else:
-            scores = tf.linalg.matvec(*(tf.math.l2_normalize(x, -1) for x in (loc, query[0][0])))
-        scores = np.asarray(scores)
+            scores = cosines(loc, query[0][0])
         best = np.argsort(-scores, kind="stable")[:top_k]
         return [(self.tokenizer.vocabulary[ids[place]], float(scores[place])) for place in best]
 

@@ -11,6 +11,7 @@ from tfseqgen.alignment.word_list import best_translations
 from tfseqgen.layers.jump_prior import JumpPrior
 from tfseqgen.layers.lexicon import Lexicon
 from tfseqgen.losses.alignment import Direction
+from tfseqgen.losses.hidden_markov import product
 from tfseqgen.losses.likelihood import take_rows
 from tfseqgen.models.alignment_model import MAX_LENGTH, SIDES, AlignmentModel
 from tfseqgen.text import END_ID, START_ID, Tokenizer, WordTokenizer
@@ -139,7 +140,7 @@ class WordAligner(AlignmentModel):
             masks = _masks(places[given]), _masks(places[generated])
             return Direction.infer(log_emissions, log_jumps, *masks, _NULL_SHARE)
 
-        scores = tf.matmul(read["source"].vectors, read["target"].vectors, transpose_b=True)
+        scores = product(read["source"].vectors, read["target"].vectors, adj_y=True)
         return infer(scores, *SIDES), infer(_flip(scores), *SIDES[::-1])
 
 

@@ -85,9 +85,13 @@ class SkipGramBatches:
 
 
 def keep_probabilities(counts: np.ndarray, threshold: float | None) -> np.ndarray:
-    """word2vec's subsampling: sqrt(t / f) + t / f for a word whose share of the text is f."""
-    if threshold is None:
+    """word2vec's subsampling: sqrt(t / f) + t / f for a word whose share of the text is f.
+
+    t is never under the mean share, or a small vocabulary would lose nearly all its text.
+    """
+    if not threshold:
         return np.ones(len(counts))
+    threshold = max(threshold, 1 / np.count_nonzero(counts))
     ratio = threshold * counts.sum() / np.maximum(counts, 1)
     return np.minimum(np.sqrt(ratio) + ratio, 1.0)
 
