@@ -19,7 +19,7 @@ def agreement(forward: tf.Tensor, reverse: tf.Tensor) -> tf.Tensor:
 def choose_links(
     forward: tf.Tensor, reverse: tf.Tensor, method: str, threshold: float
 ) -> tf.Tensor:
-    """A mask of links, from posteriors [batch, source, target], by any method that does not grow."""
+    """A mask of links, from posteriors [batch, source, target], by a method that does not grow."""
     if method == "agreement":
         return agreement(forward, reverse) > threshold
     ahead, back = _likeliest(forward, axis=1), _likeliest(reverse, axis=2)

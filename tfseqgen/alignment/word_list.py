@@ -28,14 +28,8 @@ def best_translations(
 
     A side is its vocabulary, and those words' `vectors`, `biases` and `log_normalizers`.
     """
-    first = UNKNOWN_ID + 1
-    (sources, u, u_biases, u_sums), (targets, v, v_biases, v_sums) = (
-        (
-            [word.replace(JOINER, "") for word in vocabulary[first:]],
-            *(np.asarray(x)[first:] for x in (words.vectors, words.biases, words.log_normalizers)),
-        )
-        for vocabulary, words in (source, target)
-    )
+    sources, u, u_biases, u_sums = _ordinary_words(*source)
+    targets, v, v_biases, v_sums = _ordinary_words(*target)
     blocks = np.split(u, range(_WORDS_AT_ONCE, len(u), _WORDS_AT_ONCE))
     best = np.concatenate([np.argmax(2 * x @ v.T + (v_biases - v_sums), axis=1) for x in blocks])
     scores = np.sum(u * v[best], axis=1)
@@ -55,3 +49,10 @@ def write_word_list(translations: Iterable[Translation], path: storage.PathLike)
         for source, target, *probabilities in translations:
             words = ["'" * word.startswith(_FORMULA_STARTS) + word for word in (source, target)]
             writer.writerow([*words, *(f"{each:.4f}" for each in probabilities)])
+
+
+def _ordinary_words(vocabulary: Sequence[str], words: Any) -> tuple[Any, ...]:
+    first = UNKNOWN_ID + 1
+    spellings = [word.replace(JOINER, "") for word in vocabulary[first:]]
+    columns = words.vectors, words.biases, words.log_normalizers
+    return spellings, *(np.asarray(column)[first:] for column in columns)

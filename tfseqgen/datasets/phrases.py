@@ -30,7 +30,8 @@ def phrases(count: int = 2000, *, seed: int = 0) -> tuple[list[str], list[str]]:
     [3, 3]
     """
     generator = random.Random(seed)
-    sources, targets = [], []
+    sources: list[str] = []
+    targets: list[str] = []
     for _ in range(require_count("count", count)):
         subject, verb, thing = (
             _noun_phrase(generator),

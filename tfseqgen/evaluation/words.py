@@ -53,7 +53,7 @@ def lexical_substitution(
     for sentence, position, candidates, gold in items:
         candidates = sorted(candidates)  # A file's own order may give the answer away.
         alone = sentence.split()[position]
-        rankings = {
+        rankings: dict[str, list[Any]] = {
             "model": [[x for x, _ in model.rank_substitutes(sentence, position, candidates)]],
             "without context": [[x for x, _ in model.rank_substitutes(alone, 0, candidates)]],
             "commonest first": [sorted(candidates, key=lambda x: (x not in known, id_of[x]))],
@@ -82,7 +82,7 @@ def word_similarity(model: GaussianWords, pairs: Sequence[WordPair], *, seed: in
     """
     _check_model(model, GaussianWords)
     known, settings = _known_pairs(model, pairs)
-    ids = [model.find([pair[side] for pair in known]) for side in (0, 1)]  # type: ignore[misc]
+    ids = model.find([pair.first for pair in known]), model.find([pair.second for pair in known])
     first, second = (
         tf.math.l2_normalize(model.parameters_alone(tf.constant(x))[0], 1) for x in ids
     )

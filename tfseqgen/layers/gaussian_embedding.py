@@ -18,8 +18,8 @@ Parameters = tuple[tf.Tensor, tf.Tensor]  # A location and a scale.
 class GaussianEmbedding(keras.layers.Layer):
     """Each word's prior, and its posterior among its neighbours.
 
-    The encoder gives a shift of the prior's location, in units of its scale, and a factor for that scale. So a word's prior
-    learns from the likelihood at once, and need not wait to be drawn along by the KL.
+    The encoder gives a shift of the prior's location, in units of its scale, and a factor for that
+    scale. So a prior learns from the likelihood at once, and need not wait for the KL to draw it.
     """
 
     def __init__(

@@ -18,7 +18,7 @@ def neighbours(values: tf.Tensor, radius: int) -> list[tf.Tensor]:
 
 
 def window_mask(lines: tf.Tensor, radius: int) -> tf.Tensor:
-    """[batch, length, 2 * radius]: 1 where that neighbour is in the word's line. Line 0 is padding."""
+    """[batch, length, 2 * radius]: 1 where a neighbour is in the word's line. 0 is no line."""
     lines = tf.cast(lines, tf.int32)
     others = tf.stack(neighbours(lines, radius), axis=2)
     return tf.cast(tf.equal(others, lines[..., None]) & (others > 0), tf.float32)

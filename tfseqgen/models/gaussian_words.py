@@ -180,7 +180,7 @@ def _check_positions(positions: list[Any], lengths: np.ndarray) -> np.ndarray:
     if len(positions) != len(lengths):
         raise InputError(f"got {len(lengths)} sentences but {len(positions)} positions")
     for number, (position, length) in enumerate(zip(positions, lengths, strict=True)):
-        if not isinstance(position, numbers.Integral) or not 0 <= position < length:
+        if not isinstance(position, numbers.Integral) or not 0 <= int(position) < length:
             raise InputError(
                 f"position {position!r} is outside sentence {number}, which has {length} words; "
                 "positions are whole numbers that count from 0"

@@ -18,7 +18,7 @@ _SPAN = 256  # Words. A batch draws spans from all over the corpus.
 
 
 class IdStream:
-    """Reading the text once gives exact counts, and passes in any order, for 4 bytes a word of disk.
+    """One reading gives exact counts, and passes in any order, for 4 bytes of disk a word.
 
     Args:
         texts: `TextFiles`, a dataset or a list.
