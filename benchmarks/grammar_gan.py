@@ -13,9 +13,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--losses", nargs="+", default=["wasserstein", "logistic"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--epochs", type=int, default=20, help="of 125 steps")
+    parser.add_argument("--epochs", type=int, default=36, help="of 125 steps")
     arguments = parser.parse_args()
-    texts = tsg.datasets.grammar(16_000)
+    texts = tsg.datasets.grammar(8000)
     tokenizer = tsg.text.WordTokenizer.from_texts(texts)
     sizes = {"width": 32, "dropout": 0.0, "max_length": 10}
     for loss in arguments.losses:
@@ -25,8 +25,8 @@ def main() -> None:
             critic = tsg.models.Discriminator(tokenizer, decoder_depth=1, **sizes)
             objective = tsg.objectives.Adversarial(critic, loss=loss, estimator="softmax")
             trainer = tsg.Trainer(model, [objective])
-            trainer.compile(learning_rate=3e-3)
-            logs = trainer.fit(texts, epochs=arguments.epochs, batch_size=128, verbose=0).history
+            trainer.compile(learning_rate=1e-3)
+            logs = trainer.fit(texts, epochs=arguments.epochs, batch_size=64, verbose=0).history
             valid = [*filter(tsg.datasets.is_grammatical, model.generate(SAMPLES))]
             last = ", ".join(f"{name} {values[-1]:.2f}" for name, values in logs.items())
             shares = (

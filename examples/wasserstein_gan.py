@@ -9,12 +9,12 @@ import tfseqgen as tsg
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--texts", help="short texts of few words (default: a generated grammar)")
 parser.add_argument("--loss", default="wasserstein", help="or logistic, to see it fail")
-parser.add_argument("--epochs", type=int, default=20)
+parser.add_argument("--epochs", type=int, default=36)
 parser.add_argument("--out", default="outputs/wasserstein.keras")
 arguments = parser.parse_args()
 keras.utils.set_random_seed(0)
 
-texts = tsg.text.read_lines(arguments.texts) if arguments.texts else tsg.datasets.grammar(16_000)
+texts = tsg.text.read_lines(arguments.texts) if arguments.texts else tsg.datasets.grammar(8000)
 tokenizer = tsg.text.WordTokenizer.from_texts(texts)
 sizes = {"width": 32, "dropout": 0.0, "max_length": max(map(len, tokenizer.encode(texts))) + 2}
 model = tsg.models.LanguageModel(tokenizer, depth=1, **sizes)
@@ -22,8 +22,8 @@ critic = tsg.models.Discriminator(tokenizer, decoder_depth=1, **sizes)
 
 objective = tsg.objectives.Adversarial(critic, loss=arguments.loss, estimator="softmax")
 trainer = tsg.Trainer(model, [objective])
-trainer.compile(learning_rate=3e-3)
-trainer.fit(texts, epochs=arguments.epochs, batch_size=128, callbacks=[tsg.callbacks.Alarms()])
+trainer.compile(learning_rate=1e-3)
+trainer.fit(texts, epochs=arguments.epochs, batch_size=64, callbacks=[tsg.callbacks.Alarms()])
 model.save(arguments.out)
 
 samples = model.generate(1000)
