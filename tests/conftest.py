@@ -1,3 +1,8 @@
+import os
+
+# Two workers on two cores gain nothing from more threads. TensorFlow reads this on import.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+
 import keras
 import pytest
 from hypothesis import settings

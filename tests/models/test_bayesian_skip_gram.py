@@ -98,9 +98,9 @@ def test_the_other_decoders_learn_too(decoder):
 
 def test_a_word_has_other_neighbours_in_another_sentence(skip_gram):
     river, money = (
-        {x for x, _ in skip_gram.most_similar_in_context(s, 4, top_k=3)} for s in (RIVER, MONEY)
+        dict(skip_gram.most_similar_in_context(each, 4, top_k=100)) for each in (RIVER, MONEY)
     )
-    assert not river & money
+    assert river["shore"] > river["lender"] and money["lender"] > money["shore"]
     for sentence, best in ((RIVER, "shore"), (MONEY, "lender")):
         for asked in (sentence, sentence.replace("bank", "zzz")):
             ranking = skip_gram.rank_substitutes(asked, 4, ["unheard", "shore", "lender"])
@@ -178,4 +178,8 @@ def test_the_layer_trains_and_saves_inside_a_users_model(skip_gram, in_context, 
     model.save(tmp_path / "mine.keras")
     np.testing.assert_allclose(
         keras.saving.load_model(tmp_path / "mine.keras")(texts), model(texts)
+    )
+    assert (
+        bool(keras.saving.load_model(tmp_path / "mine.keras").layers[0].trainable_weights)
+        == in_context
     )

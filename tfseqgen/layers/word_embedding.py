@@ -42,6 +42,9 @@ class WordEmbedding(keras.layers.Layer):
         self._read_as = tf.constant(tokenizer.ids_without(self.stop_words))
         size = tokenizer.vocabulary_size
         self.words = GaussianEmbedding(size, latent_dim, width, window_radius, variance, tied=tied)
+        self.words.trainable = self.trainable and in_context
+        self.words.priors.locs.trainable = self.trainable
+        self.words.to_change.to_scale.trainable = False  # No location depends on it.
         self.built = True
 
     def call(self, texts: tf.Tensor) -> tf.Tensor:

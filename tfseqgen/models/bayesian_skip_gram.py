@@ -152,9 +152,10 @@ class BayesianSkipGram(GaussianWords, TextModel):
     ) -> WordEmbedding:
         """A copy for a model of your own: the priors' locations or, in context, the posteriors'."""
         settings = {name: getattr(self, name) for name in (*_SETTINGS, "stop_words")}
-        layer = WordEmbedding(self.tokenizer, in_context=in_context, **settings)
+        layer = WordEmbedding(
+            self.tokenizer, in_context=in_context, trainable=trainable, **settings
+        )
         layer.set_weights(self.words.get_weights())
-        layer.trainable = trainable
         return layer
 
     def export(self, filepath: PathLike) -> None:

@@ -18,7 +18,7 @@ from tfseqgen.text import END_ID, START_ID, Tokenizer, WordTokenizer
 from tfseqgen.text.batching import Batch
 from tfseqgen.text.texts import Texts
 
-_NULL_SHARE = 0.2
+_NULL_SHARE = 0.08
 _MOST_EPOCHS, _FEWEST_STEPS = 100, 200
 
 
@@ -106,7 +106,7 @@ class WordAligner(AlignmentModel):
         return forward.expected.links, _flip(reverse.expected.links)
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
-        return optimizers.SparseAdam(0.02, beta_1=0.0)
+        return optimizers.SparseAdam(0.01, beta_1=0.0)
 
     def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
         words = self.read_words(batch["source_words"], batch["target_words"], training=training)
