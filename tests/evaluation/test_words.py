@@ -62,12 +62,12 @@ def test_a_faulty_pair_is_named(tmp_path):
 
 def test_substitutes_of_several_words_are_left_out(tmp_path):
     texts = {
-        "sentences": "bank.n\t1\t1\tthe bank\nbank.n\t2\t0\tbank it\n",
+        "sentences": "bank.n\t1\t1\tthe bank\nbank.n\t2\t0\tbank naïve\n",
         "gold": "\nbank.n 1 :: shore 3;river side 1;\nbank.n 2 :: money-box 1;\n",
         "candidates": "bank.n::shore;river side;money-box;lender\n",
     }
     for name, text in texts.items():
-        (tmp_path / name).write_text(text, encoding="utf-8")
+        (tmp_path / name).write_text(text, encoding="latin-1")
     items = tsg.evaluation.read_substitutions(*(tmp_path / name for name in texts))
     assert items == [("the bank", 1, ["shore", "lender"], {"shore": 3})]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike
-from tfseqgen.text import read_lines
+from tfseqgen.text.reading import open_bytes, read_lines
 
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _MOST_TITLE_LINES = 3
@@ -92,8 +92,10 @@ def _word_pair(line: str) -> WordPair | None:
 
 
 def _fields(path: PathLike, pattern: str, shape: str) -> list[tuple[int, tuple[str, ...]]]:
+    with open_bytes(path) as stream:  # The published test set has bytes that are not UTF-8.
+        lines = stream.read().decode("utf-8-sig", errors="replace").split("\n")
     rows = []
-    for number, line in enumerate(read_lines(path), 1):
+    for number, line in enumerate(lines, 1):
         if match := re.fullmatch(pattern, line.strip()):
             rows.append((number, match.groups()))
         elif line.strip():
