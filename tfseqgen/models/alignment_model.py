@@ -167,7 +167,10 @@ class AlignmentModel(TextModel):
             side: Words.encode(texts, functools.partial(self.describe, side))
             for side, texts in zip(SIDES, corpus, strict=True)
         }
-        lengths = np.array([words.lengths - 2 for words in sides.values()])
+        return sides, self.usable_pairs(np.array([words.lengths - 2 for words in sides.values()]))
+
+    def usable_pairs(self, lengths: np.ndarray) -> np.ndarray:
+        """A mask, from both sides' lengths [2, pairs]. It warns of the others."""
         faults = {
             "with an empty side": lengths.min(axis=0) == 0,
             f"of over {self.max_length} words": lengths.max(axis=0) > self.max_length,
@@ -177,7 +180,7 @@ class AlignmentModel(TextModel):
                 count, first = f"{marks.sum()} of {len(marks)}", marks.argmax() + 1
                 message = f"passed over {count} pairs {fault}; the first is line {first}"
                 warnings.warn(message, PassedOverWarning, stacklevel=1)
-        return sides, ~np.any([*faults.values()], axis=0)
+        return ~np.any([*faults.values()], axis=0)
 
     def _alignments(
         self, sides: dict[str, Words], usable: np.ndarray, method: str, threshold: float

@@ -8,6 +8,7 @@ from tfseqgen import optimizers
 from tfseqgen.alignment import Translation
 from tfseqgen.alignment.symmetrization import agreement
 from tfseqgen.alignment.word_list import best_translations
+from tfseqgen.engine.inputs import split_corpus
 from tfseqgen.layers.jump_prior import JumpPrior
 from tfseqgen.layers.lexicon import Lexicon
 from tfseqgen.losses.alignment import Direction
@@ -20,6 +21,7 @@ from tfseqgen.text.texts import Texts
 
 _NULL_SHARE = 0.08
 _MOST_EPOCHS, _FEWEST_STEPS = 100, 200
+_PLENTY_OF_WORDS = 3_000_000
 
 
 class _Words(NamedTuple):
@@ -74,13 +76,21 @@ class WordAligner(AlignmentModel):
         )
 
     def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
-        """As any model's `fit`, but the batches and the epochs follow the corpus's size."""
+        """As any model's `fit`, but the batches and the epochs follow the corpus's size.
+
+        With no `epochs`, the longest pairs of a large corpus are left out: see `longest_to_learn`.
+        """
         sources, targets = self.read_corpus(x, y)
-        batch_tokens, epochs = training_plan(sum(text.count(" ") + 1 for text in targets or []))
+        lengths = np.array([[len(text.split()) for text in side] for side in (sources, targets)])
+        batch_tokens, epochs = training_plan(int(lengths[1].sum()))
         if not (settings.get("batch_tokens") or settings.get("batch_size")):
             settings["batch_tokens"] = batch_tokens
         if settings.get("epochs") is None:
             settings["epochs"] = epochs
+            usable = self.usable_pairs(lengths)
+            kept = usable & (lengths.max(axis=0) <= longest_to_learn(lengths.max(axis=0)[usable]))
+            if kept.any():
+                sources, targets = split_corpus((sources, targets), kept)[1]
         return super().fit(sources, targets, **settings)
 
     def word_list(self) -> list[Translation]:
@@ -154,6 +164,17 @@ def training_plan(words: int) -> tuple[int, int]:
     batch_tokens = int(np.clip(5000 * size**0.36, 200, 5000))
     epochs = max(size**-0.45, _FEWEST_STEPS * batch_tokens / max(words, 1))
     return batch_tokens, int(np.clip(round(epochs), 1, _MOST_EPOCHS))
+
+
+def longest_to_learn(lengths: np.ndarray) -> int:
+    """A pair costs the cube of its length. So past 3 million words, the longest pairs are only
+    aligned and not learned from, up to a third of the words.
+
+    >>> [longest_to_learn(np.repeat([10, 20, 90], [8 * n, 4 * n, n // 2])) for n in (100, 100_000)]
+    [90, 20]
+    """
+    words = np.cumsum(np.bincount(lengths, weights=lengths, minlength=1))
+    return int(np.searchsorted(words, min(max(_PLENTY_OF_WORDS, words[-1] * 2 / 3), words[-1])))
 
 
 def _masks(places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
