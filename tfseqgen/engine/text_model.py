@@ -4,7 +4,7 @@ import itertools
 import random
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import keras
@@ -12,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen import storage
+from tfseqgen.engine.graphs import step_function
 from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.inputs import Corpus, as_corpus, as_validation_corpus, split_corpus
 from tfseqgen.engine.progress import ProgressBar
@@ -26,6 +27,8 @@ class TextModel(keras.Model):
     format_version = 1
     default_batch_tokens = 2000
     mixes_lengths = False
+    train_function: Any
+    test_function: Any
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -192,6 +195,16 @@ class TextModel(keras.Model):
         self.batch_loss(batch, training=False)
         return self.get_metrics_result()
 
+    def make_train_function(self, force: bool = False) -> None:
+        if self.train_function is None or force:
+            super().make_train_function(force)
+            self.train_function = self._runner(self.train_step, self.train_function)
+
+    def make_test_function(self, force: bool = False) -> None:
+        if self.test_function is None or force:
+            super().make_test_function(force)
+            self.test_function = self._runner(self.test_step, self.test_function)
+
     def save(self, filepath: storage.PathLike, overwrite: bool = True, **kwargs: Any) -> None:
         """As in Keras, but an earlier file is replaced only once the new one is whole."""
         check_model_path(filepath, overwrite=overwrite)
@@ -233,6 +246,12 @@ class TextModel(keras.Model):
         self._plans_rate = config["plans_rate"]
         if config["optimizer_built"]:
             self._build_optimizer()
+
+    def _runner(self, step: Callable, stock: Callable) -> Callable:
+        """What runs `step` on an iterator. `stock` is Keras's, which its further options need."""
+        is_plain = not (self.run_eagerly or self.jit_compile) and self.steps_per_execution == 1
+        is_alone = self.distribute_strategy.num_replicas_in_sync == 1
+        return step_function(step) if is_plain and is_alone else stock
 
     def _descend(self, tape: tf.GradientTape, loss: tf.Tensor) -> dict[str, tf.Tensor]:
         taken = guarded_step(self.optimizer, tape, loss, self.weights_to_train)
