@@ -37,14 +37,21 @@ class Alarms(keras.callbacks.Callback):
 
     Args:
         prompts: to draw samples for; by default, some of the training inputs.
+        to: the domain to draw them in, for a model that has several.
         every: steps between checks. There is one more at the end.
         ignore: names of alarms that do not apply, such as "copy" for a spelling corrector.
     """
 
     def __init__(
-        self, prompts: Texts | None = None, *, every: int = 50, ignore: tuple[str, ...] = ()
+        self,
+        prompts: Texts | None = None,
+        *,
+        to: str | None = None,
+        every: int = 50,
+        ignore: tuple[str, ...] = (),
     ) -> None:
         super().__init__()
+        self.to = to
         self.every = require_count("every", every)
         names = [ignore] if isinstance(ignore, str) else ignore
         self.ignore = {require_choice("ignore", name, CURES) for name in names}
@@ -102,7 +109,8 @@ class Alarms(keras.callbacks.Callback):
         prompts = [""] * _PROBES if isinstance(self._generator, LanguageModel) else self._prompts
         if not prompts:
             return
-        outputs = self._generator.generate(prompts, sampler=samplers.Random(seed=self._steps))
+        sampler = samplers.Random(seed=self._steps)
+        outputs = self._generator.generate(prompts, to=self.to, sampler=sampler)
         commonest, count = collections.Counter(outputs).most_common(1)[0]
         most = _COLLAPSED_SHARE * len(outputs)
         words = self._generator.target_tokenizer.tokenize

@@ -87,6 +87,13 @@ def chosen_sampler(arguments: argparse.Namespace, model: models.Generator) -> sa
     return model.default_sampler
 
 
+def chosen_domain(arguments: argparse.Namespace, model: models.Generator) -> str | None:
+    index = model.domain_index(arguments.to)
+    if model.domains and arguments.to is None:
+        note(f"Writing {model.domains[index]}; --to chooses among {', '.join(model.domains)}.")
+    return arguments.to
+
+
 def load_generator(path: str) -> models.Generator:
     model = models.load(path)
     if not isinstance(model, models.Generator):

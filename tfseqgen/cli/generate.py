@@ -13,6 +13,7 @@ from tfseqgen.text.reading import decode_lines, read_lines
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL.keras")
     parser.add_argument("--input", metavar="FILE", help="default: standard input")
+    parser.add_argument("--to", metavar="DOMAIN", help="to write (default: the model's last)")
     kinds.add_sampler_arguments(parser)
 
 
@@ -21,8 +22,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--n-best needs --json: plain output has one line for each input")
     model = kinds.load_generator(arguments.model)
     sampler = kinds.chosen_sampler(arguments, model)
+    settings = {"to": kinds.chosen_domain(arguments, model), "max_length": arguments.max_length}
     for lines in _requests(arguments.input):
-        for found in model.generate_scored(lines, sampler=sampler, max_length=arguments.max_length):
+        for found in model.generate_scored(lines, sampler=sampler, **settings):
             line = found[0].text
             if arguments.json:
                 n_best = {"n_best": [each._asdict() for each in found]} if arguments.n_best else {}

@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--tokens", choices=TOKENIZERS, help="default: word")
     add("--max-size", type=kinds.count, metavar="N", help=f"of a vocabulary ({DEFAULT_MAX_SIZE})")
     add("--lowercase", action="store_true")
+    add("--copy", action="store_true", help="let names and other unknown words pass through")
     add("--max-length", type=kinds.count, metavar="N", help="in tokens (default: from the data)")
     add("--architecture", choices=ARCHITECTURES, help="default: transformer")
     add("--width", type=kinds.count, metavar="N", help="of every layer")
@@ -39,6 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
     settings = kinds.given(arguments, *names, "heads")
     for name in ("encoder_depth", "decoder_depth") if arguments.source else ("depth",):
         settings[name] = arguments.depth
+    if arguments.copy:
+        settings["copy"] = True
     model = models.for_corpus(*files.training, **settings)
     model.compile(learning_rate=arguments.learning_rate)
     limits = kinds.given(arguments, "minutes", "epochs") or _default_limits(model, files)

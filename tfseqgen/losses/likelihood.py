@@ -22,8 +22,31 @@ def softmax_log_likelihood(
         targets: ids, [tokens]
     """
     tf.debugging.assert_shapes([(hidden, "NW"), (table, "VW"), (bias, "V"), (targets, "N")])
-    scores = tf.reduce_sum(hidden * take_rows(table, targets), 1) + take_rows(bias, targets)
-    return scores - log_normalizer(hidden, table, bias)
+    return _logits_of(hidden, table, bias, targets) - log_normalizer(hidden, table, bias)
+
+
+def copying_log_likelihood(
+    hidden: tf.Tensor,
+    table: tf.Tensor,
+    bias: tf.Tensor,
+    targets: tf.Tensor,
+    scores: tf.Tensor,
+    matches: tf.Tensor,
+) -> tf.Tensor:
+    """The same, where the softmax also covers the source's places, and a match counts too.
+
+    Args:
+        targets: ids, of which one past the vocabulary can only be copied, [tokens]
+        scores: the logit of each place, [tokens, source]
+        matches: whether it holds the target, [tokens, source]
+    """
+    tf.debugging.assert_shapes([(hidden, "NW"), (targets, "N"), (scores, "NS"), (matches, "NS")])
+    is_known = targets < tf.shape(table)[0]
+    written = _logits_of(hidden, table, bias, tf.where(is_known, targets, 0))
+    is_right = tf.concat([is_known[:, None], matches], axis=1)
+    right = tf.where(is_right, tf.concat([written[:, None], scores], axis=1), tf.float32.min)
+    every = tf.concat([log_normalizer(hidden, table, bias)[:, None], scores], axis=1)
+    return tf.reduce_logsumexp(right, axis=1) - tf.reduce_logsumexp(every, axis=1)
 
 
 def log_normalizer(hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
@@ -40,6 +63,10 @@ def log_normalizer_in_blocks(hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tenso
     hidden = tf.reshape(hidden, [blocks, rows, table.shape[1]])
     sums = tf.map_fn(lambda block: _over_slices(block, kernels), hidden, parallel_iterations=1)
     return tf.reshape(sums, [-1])[:count]
+
+
+def _logits_of(hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(hidden * take_rows(table, ids), 1) + take_rows(bias, ids)
 
 
 def _kernels(table: tf.Tensor, bias: tf.Tensor) -> list[tf.Tensor]:

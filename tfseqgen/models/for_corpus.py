@@ -1,16 +1,17 @@
 """A model whose vocabularies and length limit suit a corpus."""
 
-import collections
+import functools
+import operator
 from typing import Any
 
 from tfseqgen.engine.inputs import as_corpus
-from tfseqgen.errors import require_choice
+from tfseqgen.errors import InputError, require_choice
 from tfseqgen.models.generator import Generator
 from tfseqgen.models.language_model import LanguageModel
 from tfseqgen.models.seq2seq import Seq2Seq
 from tfseqgen.text import CharacterTokenizer, Tokenizer, WordTokenizer
 from tfseqgen.text.texts import Texts
-from tfseqgen.text.tokenizer import chunks
+from tfseqgen.text.tokenizer import SPECIAL_TOKENS, chunks
 
 TOKENIZERS: dict[str, Any] = {"word": WordTokenizer, "character": CharacterTokenizer}
 DEFAULT_MAX_SIZE = 16_000
@@ -32,26 +33,40 @@ def for_corpus(
 
     Words seen once are left out of a vocabulary if they make up under 5% of the text: the model
     gets faster and learns what an unknown word is like. `max_length` defaults to twice the longest
-    text, between 64 and 512 tokens. Other settings go to the model.
+    text, between 64 and 512 tokens. Other settings go to the model; with `copy` or `domains`, both
+    sides share a vocabulary.
     """
     require_choice("tokens", tokens, TOKENIZERS)
     sides = [texts for texts in as_corpus(sources, targets) if texts is not None]
-    tokenizers = [_tokenizer(texts, tokens, max_size, lowercase) for texts in sides]
+    is_shared = settings.get("copy") or settings.get("domains")
+    if is_shared and len(sides) == 1:
+        raise InputError("a language model has no source to copy from, and no domains")
+    groups = [sides] if is_shared else [[texts] for texts in sides]
+    tokenizers = [_tokenizer(group, tokens, max_size, lowercase) for group in groups]
     if max_length is None:
-        longest = max(map(_longest, tokenizers, sides))
-        max_length = min(max(2 * longest, _SHORTEST_LIMIT), _LONGEST_LIMIT)
+        max_length = length_limit(max(map(longest, tokenizers * 2, sides)))
     model = Seq2Seq if len(sides) == 2 else LanguageModel
     return model(*tokenizers, max_length=max_length, **settings)
 
 
-def _tokenizer(texts: list[str], tokens: str, max_size: int, lowercase: bool) -> Tokenizer:
+def length_limit(longest: int) -> int:
+    return min(max(2 * longest, _SHORTEST_LIMIT), _LONGEST_LIMIT)
+
+
+def _tokenizer(sides: list[list[str]], tokens: str, max_size: int, lowercase: bool) -> Tokenizer:
+    texts = [text for side in sides for text in side]
     tokenizer = TOKENIZERS[tokens].from_texts(texts, max_size=max_size, lowercase=lowercase)
-    counts: collections.Counter[str] = tokenizer.count_tokens(texts)
-    seen_once = sum(count == 1 for count in counts.values())
-    if tokens == "character" or seen_once > _MOST_TEXT_TO_LOSE * counts.total():
+    if tokens == "character":
         return tokenizer
-    return WordTokenizer.from_texts(texts, max_size=max_size, lowercase=lowercase, min_count=2)
+    counts = [tokenizer.count_tokens(side) for side in sides]
+    most = functools.reduce(operator.or_, counts)
+    rare = {token for token, count in most.items() if count == 1}
+    if len(rare) > _MOST_TEXT_TO_LOSE * sum(each.total() for each in counts):
+        # Too many to lose, but for those that can be copied from the other side.
+        rare = rare.intersection(*counts) if len(sides) > 1 else set()
+    kept = [token for token in tokenizer.vocabulary[len(SPECIAL_TOKENS) :] if token not in rare]
+    return tokenizer.from_config({**tokenizer.get_config(), "tokens": kept}) if kept else tokenizer
 
 
-def _longest(tokenizer: Tokenizer, texts: list[str]) -> int:
+def longest(tokenizer: Tokenizer, texts: list[str]) -> int:
     return max(int(tokenizer.encode_tensor(chunk).bounding_shape(1)) for chunk in chunks(texts))

@@ -10,7 +10,7 @@ from tfseqgen.engine.graphs import compiled
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.samplers import Sampler
 from tfseqgen.samplers.random import mix_keys
-from tfseqgen.text.batching import warn_of_cuts
+from tfseqgen.text.batching import addressed, warn_of_cuts
 
 if TYPE_CHECKING:
     from tfseqgen.models.generator import Generator
@@ -34,16 +34,16 @@ class Writer:
     def __init__(self, model: "Generator", sampler: Sampler, max_length: int) -> None:
         self.model, self.sampler, self.max_length = model, sampler, max_length
         signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64)]
-        self.graph = compiled(self._in_batches, *signature)
+        self.graph = compiled(self._in_batches, *signature, tf.TensorSpec([], tf.int32))
 
-    def write(self, texts: list[str]) -> list[list[Generation]]:
+    def write(self, texts: list[str], domain: int) -> list[list[Generation]]:
         seed = getattr(self.sampler, "seed", None)
         tensor = tf.constant(texts, tf.string)
         keys = row_keys(tensor, random.getrandbits(62) if seed is None else seed)
         found, lengths = [], [np.zeros(0, np.int64)]
         for start in range(0, len(texts), _TEXTS_A_CALL):
             rows = slice(start, start + _TEXTS_A_CALL)
-            outputs, log_probs, input_lengths = self.graph(tensor[rows], keys[rows])
+            outputs, log_probs, input_lengths = self.graph(tensor[rows], keys[rows], domain)
             lengths.append(input_lengths.numpy())
             found += [
                 [Generation(text.decode(), score) for text, score in row if score != -np.inf]
@@ -52,7 +52,7 @@ class Writer:
         warn_of_cuts("inputs", np.concatenate(lengths), self.model.max_length)
         return found
 
-    def _in_batches(self, texts: tf.Tensor, keys: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    def _in_batches(self, texts: tf.Tensor, keys: tf.Tensor, domain: tf.Tensor) -> tuple:
         """Outputs and log-probabilities [texts, n_best], and the inputs' lengths before any cut."""
         source_ids, prefixes, lengths = self.model.read_inputs(texts)
         batches = _group(tf.minimum(lengths, self.model.max_length), self.sampler.rows_per_input)
@@ -61,8 +61,9 @@ class Writer:
         def write_batch(index: tf.Tensor) -> tuple[tf.RaggedTensor, ...]:
             rows = batches[index]
             prefix_ids = tf.gather(prefixes, rows).to_tensor()
+            sources = tf.gather(source_ids, rows).to_tensor()
             ids, log_probs = self.model.sample_ids(
-                tf.gather(source_ids, rows).to_tensor(),
+                addressed(sources, domain) if self.model.domains else sources,
                 self.sampler,
                 tf.gather(keys, rows),
                 prefixes=prefix_ids,

@@ -13,14 +13,14 @@ from tfseqgen.engine.inputs import Corpus
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.layers.architectures import ARCHITECTURES, make_decoder
-from tfseqgen.layers.packing import MASKED, Packing
-from tfseqgen.losses import softmax_log_likelihood
+from tfseqgen.layers.packing import MASKED
 from tfseqgen.models.export import export_generator
 from tfseqgen.models.generation import Generation, Writers
-from tfseqgen.models.next_token import next_token_predictor
+from tfseqgen.models.output import Encoded, Output
+from tfseqgen.samplers.sampler import select_rows
 from tfseqgen.storage import PathLike
 from tfseqgen.text import PADDING_ID, START_ID, UNKNOWN_ID, Tokenizer
-from tfseqgen.text.batching import Batch, Batches
+from tfseqgen.text.batching import Batch, Batches, Column, addressed
 from tfseqgen.text.texts import Texts, as_texts
 
 MAX_LENGTH = 4096
@@ -34,6 +34,8 @@ class Generator(TextModel):
     """
 
     default_sampler: samplers.Sampler = samplers.Greedy()
+    domains: tuple[str, ...] = ()
+    copies = False
 
     def __init__(
         self,
@@ -77,25 +79,29 @@ class Generator(TextModel):
         self,
         inputs: Texts,
         *,
+        to: str | None = None,
         sampler: samplers.Sampler | None = None,
         max_length: int | None = None,
     ) -> list[str]:
         """One output for each input, in order. The unknown token is never written.
 
+        `to` names the domain to write, by default the last of a model that has `domains`.
         `max_length` limits the outputs, in tokens, to less than the model's own limit.
         """
-        found = self.generate_scored(inputs, sampler=sampler, max_length=max_length)
+        found = self.generate_scored(inputs, to=to, sampler=sampler, max_length=max_length)
         return [best.text for best, *_ in found]
 
     def generate_scored(
         self,
         inputs: Texts,
         *,
+        to: str | None = None,
         sampler: samplers.Sampler | None = None,
         max_length: int | None = None,
     ) -> list[list[Generation]]:
         """For each input, its outputs with their log-probabilities: one, or a beam's `n_best`."""
-        return self._writers.get(sampler, max_length).write(as_texts(inputs, "inputs"))
+        writer = self._writers.get(sampler, max_length)
+        return writer.write(as_texts(inputs, "inputs"), self.domain_index(to))
 
     log_prob: Callable[..., np.ndarray]  # Of pairs or of texts, as the subclass defines it.
 
@@ -107,14 +113,16 @@ class Generator(TextModel):
         self,
         filepath: PathLike,
         *,
+        to: str | None = None,
         sampler: samplers.Sampler | None = None,
         max_length: int | None = None,
     ) -> None:
         """Write a SavedModel that needs only TensorFlow and answers as `generate` does.
 
         Its `serving_default(text=)` takes strings [batch] and gives `text` and `log_prob`.
+        That one writes the domain `to`, and each domain also has a signature `to_NAME`.
         """
-        export_generator(self._writers.get(sampler, max_length), filepath)
+        export_generator(self._writers.get(sampler, max_length), self.domain_index(to), filepath)
 
     def frozen_copy(self) -> Self:
         """The model as it is now, which further training leaves alone."""
@@ -123,10 +131,17 @@ class Generator(TextModel):
         copy.trainable = False
         return copy
 
-    # Ids.
+    # Ids. With domains, each row of `source_ids` begins with the one to write: see `addressed`.
 
-    def encode(self, source_ids: tf.Tensor, *, training: bool = False) -> dict[str, tf.Tensor]:
-        """What the decoder reads of the sources: `memory` and `memory_mask`, or nothing."""
+    def domain_index(self, name: str | None) -> int:
+        if name is None:
+            return max(len(self.domains) - 1, 0)
+        if not self.domains:
+            raise InputError(f"this model has no domains, so it cannot be told to write {name!r}")
+        return self.domains.index(require_choice("the domain", name, self.domains))
+
+    def encode(self, source_ids: tf.Tensor, *, training: bool = False) -> Encoded:
+        """What is read of the sources: `memory`, `memory_mask` and more, or nothing."""
         return {}
 
     def read_inputs(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
@@ -135,10 +150,13 @@ class Generator(TextModel):
 
     def write_outputs(self, texts: tf.Tensor, prefixes: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         """The output text for each input text, given its prefix and the sampled ids."""
-        return self.target_tokenizer.decode_tensor(ids)
+        return self.target_tokenizer.decode_tensor(ids, sources=texts if self.copies else None)
 
     def tokenizers(self) -> list[Tokenizer]:
         return [self.target_tokenizer]
+
+    def encode_targets(self, texts: list[str], sources: list[str], name: str = "target") -> Column:
+        return Column.encode(name, texts, self.target_tokenizer, self.max_length)
 
     def token_log_probs(
         self,
@@ -154,13 +172,8 @@ class Generator(TextModel):
         Several consecutive targets may share each source. Samplers never write the unknown token,
         so a sample is scored under the distribution that drew it with `allow_unknown=False`.
         """
-        packing = Packing(tf.not_equal(target_ids, PADDING_ID))
-        hidden = packing.pack(self._hidden(source_ids, target_ids, training))
-        table, bias = self._output_weights(allow_unknown)
-        hidden = tf.cast(hidden, tf.float32)
-        if temperature != 1:
-            hidden, bias = hidden / temperature, bias / temperature
-        return packing.unpack(softmax_log_likelihood(hidden, table, bias, packing.pack(target_ids)))
+        hidden, encoded = self._decode(source_ids, target_ids, training)
+        return self._output(allow_unknown).log_probs(hidden, encoded, target_ids, temperature)
 
     def logits(
         self,
@@ -171,9 +184,7 @@ class Generator(TextModel):
         training: bool = False,
     ) -> tf.Tensor:
         """Of every token at each place of the targets, [targets, length, vocabulary]."""
-        table, bias = self._output_weights(allow_unknown)
-        hidden = tf.cast(self._hidden(source_ids, target_ids, training), tf.float32)
-        return tf.einsum("btw,vw->btv", hidden, table) + bias
+        return self._output(allow_unknown).logits(*self._decode(source_ids, target_ids, training))
 
     def sample_ids(
         self,
@@ -182,21 +193,24 @@ class Generator(TextModel):
         keys: tf.Tensor,
         *,
         prefixes: tf.Tensor | None = None,
-        max_length: int | None = None,
+        max_length: tf.Tensor | int | None = None,
     ) -> samplers.Hypotheses:
         """Run `sampler` for each of `keys`. Several consecutive keys may share each source."""
         rows = tf.size(keys)
-        predict = next_token_predictor(*self._output_weights(allow_unknown=True))
+        predict = self._output(allow_unknown=True).predictor()
         prefixes = tf.zeros([rows, 0], tf.int32) if prefixes is None else prefixes
 
         def step(tokens: tf.Tensor, position: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
-            decoder_state, prefix = state
-            embedded = self.target_embedding(tokens)
+            decoder_state, encoded, prefix = state
+            embedded = self._embed_outputs(tokens, encoded)
             hidden, decoder_state = self.decoder.step(embedded, position, decoder_state)
-            return predict(hidden, prefix[:, position : position + 1]), (decoder_state, prefix)
+            log_probs = predict(hidden, encoded, prefix[:, position : position + 1])
+            return log_probs, (decoder_state, encoded, prefix)
 
-        state = self.decoder.initial_state(rows, **self._memory(source_ids, rows, False))
-        return sampler.sample(step, (state, prefixes), keys, max_length or self.max_length)
+        memory, encoded = self._encode_for(rows, source_ids, training=False)
+        state = (self.decoder.initial_state(rows, **memory), encoded, prefixes)
+        limit = self.max_length if max_length is None else max_length
+        return sampler.sample(step, state, keys, limit)
 
     def call(self, inputs: tuple[tf.Tensor, tf.Tensor], training: bool = False) -> tf.Tensor:
         """The logits [batch, length, vocabulary] of each target token, from padded ids."""
@@ -248,25 +262,31 @@ class Generator(TextModel):
                 totals[rows] = log_probs.numpy().sum(axis=1, dtype=np.float64)
         return totals
 
-    def _memory(self, source_ids: tf.Tensor, rows: tf.Tensor, training: bool) -> dict[str, Any]:
+    def _encode_for(self, rows: tf.Tensor, source_ids: tf.Tensor, training: bool) -> tuple:
+        """What `encode` gives, for each of `rows` outputs: the decoder's part, and the rest."""
         source_of_row = tf.range(rows) // (rows // tf.shape(source_ids)[0])
-        encoded = self.encode(source_ids, training=training)
-        return samplers.sampler.select_rows(encoded, source_of_row)
+        encoded = select_rows(self.encode(source_ids, training=training), source_of_row)
+        memory = {name: encoded.pop(name) for name in ("memory", "memory_mask") if name in encoded}
+        return memory, encoded
 
-    def _hidden(self, source_ids: tf.Tensor, target_ids: tf.Tensor, training: bool) -> tf.Tensor:
+    def _decode(
+        self, source_ids: tf.Tensor, target_ids: tf.Tensor, training: bool
+    ) -> tuple[tf.Tensor, Encoded]:
+        memory, encoded = self._encode_for(tf.shape(target_ids)[0], source_ids, training)
         previous = tf.pad(target_ids[:, :-1], [[0, 0], [1, 0]], constant_values=START_ID)
-        return self.decoder(
-            self.target_embedding(previous),
-            inputs_mask=tf.not_equal(target_ids, PADDING_ID),
-            training=training,
-            **self._memory(source_ids, tf.shape(target_ids)[0], training),
-        )
+        mask = tf.not_equal(target_ids, PADDING_ID)
+        embedded = self._embed_outputs(previous, encoded)
+        hidden = self.decoder(embedded, inputs_mask=mask, training=training, **memory)
+        return tf.cast(hidden, tf.float32), encoded
 
-    def _output_weights(self, allow_unknown: bool) -> tuple[tf.Tensor, tf.Tensor]:
+    def _embed_outputs(self, ids: tf.Tensor, encoded: Encoded) -> tf.Tensor:
+        return self.target_embedding(ids)
+
+    def _output(self, allow_unknown: bool) -> Output:
         hidden_ids = (PADDING_ID, START_ID) if allow_unknown else (PADDING_ID, START_ID, UNKNOWN_ID)
         is_hidden = np.isin(np.arange(self.target_tokenizer.vocabulary_size), hidden_ids)
         bias = tf.convert_to_tensor(self.output_bias) + tf.constant(is_hidden * MASKED, tf.float32)
-        return tf.convert_to_tensor(self.target_embedding.table), bias
+        return Output(tf.convert_to_tensor(self.target_embedding.table), bias)
 
 
 class _Perplexity(keras.metrics.Mean):
@@ -275,7 +295,9 @@ class _Perplexity(keras.metrics.Mean):
 
 
 def source_ids_of(batch: Batch) -> tf.Tensor:
-    """A batch's source ids, with no columns for a model that reads none."""
+    """A batch's source ids as its model takes them, with no columns for one that reads none."""
+    if "domain" in batch:
+        return addressed(batch["source_ids"], batch["domain"])
     return batch["source_ids"] if "source_ids" in batch else batch["target_ids"][:, :0]
 
 

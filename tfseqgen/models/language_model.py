@@ -65,16 +65,10 @@ class LanguageModel(Generator):
         """log P(text) for each text, the end token included."""
         return self._log_probs(as_corpus(texts))
 
-    def generate_scored(
-        self,
-        inputs: Texts | int,
-        *,
-        sampler: samplers.Sampler | None = None,
-        max_length: int | None = None,
-    ) -> list[list[Generation]]:
+    def generate_scored(self, inputs: Texts | int, **settings: Any) -> list[list[Generation]]:
         if isinstance(inputs, int | np.integer):
             inputs = [""] * require_count("the number of texts", inputs, minimum=0)
-        return super().generate_scored(inputs, sampler=sampler, max_length=max_length)
+        return super().generate_scored(inputs, **settings)
 
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         """The logits [batch, length, vocabulary] of each token, from padded ids."""

@@ -2,7 +2,7 @@
 
 import dataclasses
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +33,12 @@ def stack_padded(batches: list[tf.Tensor]) -> tf.Tensor:
     return tf.ensure_shape(tf.concat(padded, axis=0), [None, None, *batches[0].shape[2:]])
 
 
+def addressed(source_ids: tf.Tensor, domains: tf.Tensor | int) -> tf.Tensor:
+    """Padded ids after a first column that holds the index of the domain to write."""
+    column = tf.broadcast_to(tf.cast(domains, tf.int32), tf.shape(source_ids)[:1])
+    return tf.concat([column[:, None], source_ids], axis=1)
+
+
 def warn_of_cuts(name: str, lengths: np.ndarray, max_length: int) -> None:
     cut = np.flatnonzero(lengths > max_length)
     if cut.size:
@@ -55,9 +61,16 @@ class Column:
 
     @classmethod
     def encode(cls, name: str, texts: list[str], tokenizer: Tokenizer, max_length: int) -> Self:
+        parts = (tokenizer.encode_tensor(x, approximate=name == "source") for x in chunks(texts))
+        return cls.collect(name, texts, parts, max_length)
+
+    @classmethod
+    def collect(
+        cls, name: str, texts: list[str], parts: Iterable[tf.RaggedTensor], max_length: int
+    ) -> Self:
+        """From the ids of one chunk of the texts after another."""
         values, full_lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
-        for chunk in chunks(texts):
-            ids = tokenizer.encode_tensor(chunk, approximate=name == "source")
+        for ids in parts:
             full_lengths.append(ids.row_lengths().numpy())
             values.append(terminate(ids, max_length).values.numpy())
         lengths = np.concatenate(full_lengths)
@@ -65,6 +78,9 @@ class Column:
         lengths = np.minimum(lengths + 1, max_length)
         starts = np.cumsum(lengths) - lengths
         return cls(np.array(texts, object), np.concatenate(values), starts, lengths)
+
+    def select(self, rows: np.ndarray) -> Self:
+        return type(self)(self.texts[rows], self.ids, self.starts[rows], self.lengths[rows])
 
     def padded(self, rows: np.ndarray) -> np.ndarray:
         offsets = np.arange(self.lengths[rows].max())

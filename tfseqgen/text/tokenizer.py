@@ -64,7 +64,7 @@ class Tokenizer(abc.ABC):
         """The tokens of each text, known or not."""
         rows = []
         for chunk in chunks(as_texts(texts)):
-            tokens = self._tokens(chunk)
+            tokens = self.split_tensor(chunk)
             flat, bounds = as_texts(tokens.values), tokens.row_splits.numpy().tolist()
             rows += [flat[start:end] for start, end in itertools.pairwise(bounds)]
         return rows
@@ -87,11 +87,15 @@ class Tokenizer(abc.ABC):
         With `approximate`, an unknown token is read as its nearest known spelling, if it has one.
         Models read their sources that way.
         """
-        tokens = self._tokens(texts)
-        if approximate:
-            unknown = tf.equal(self.table.lookup(tokens.values), UNKNOWN_ID)
-            tokens = self._respell(tokens, unknown)
+        tokens = self.split_tensor(texts, approximate=approximate)
         return tokens.with_values(self.table.lookup(tokens.values))
+
+    def split_tensor(self, texts: tf.Tensor, *, approximate: bool = False) -> tf.RaggedTensor:
+        """The tokens that `encode_tensor` looks up."""
+        tokens = self.split(normalize(texts, lowercase=self.lowercase))
+        if not approximate:
+            return tokens
+        return self._respell(tokens, tf.equal(self.table.lookup(tokens.values), UNKNOWN_ID))
 
     def encode_words(self, words: tf.Tensor) -> tf.Tensor:
         """One id for each space-separated word [words]: that of its longest token."""
@@ -105,11 +109,20 @@ class Tokenizer(abc.ABC):
         ids[[tokens[0] for tokens in self.encode(words) if len(tokens) == 1]] = UNKNOWN_ID
         return ids
 
-    def decode_tensor(self, ids: tf.Tensor) -> tf.Tensor:
-        """`decode` for graphs: ids [batch, length] to strings [batch]."""
+    def decode_tensor(self, ids: tf.Tensor, *, sources: tf.Tensor | None = None) -> tf.Tensor:
+        """`decode` for graphs: ids [batch, length] to strings [batch].
+
+        An id past the vocabulary stands for a token of the row's text in `sources`.
+        """
         before_end = tf.equal(tf.cumsum(tf.cast(tf.equal(ids, END_ID), tf.int32), axis=1), 0)
         written = tf.ragged.boolean_mask(ids, before_end & (ids > END_ID))
-        return self.join(written.with_values(tf.gather(self._spellings, written.values)))
+        spellings, places = self._spellings, written.values
+        if sources is not None:
+            tokens = self.split_tensor(sources, approximate=True)
+            starts = tf.cast(tf.gather(tokens.row_starts(), written.value_rowids()), places.dtype)
+            spellings = tf.concat([spellings, tokens.values], axis=0)
+            places = tf.where(places < self.vocabulary_size, places, places + starts)
+        return self.join(written.with_values(tf.gather(spellings, places)))
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -124,12 +137,8 @@ class Tokenizer(abc.ABC):
         check_version("the tokenizer", config.pop("format_version"), FORMAT_VERSION)
         return cls(**config)
 
-    def _tokens(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        return self.split(normalize(texts, lowercase=self.lowercase))
-
     def _longest_ids(self, words: tf.Tensor) -> tf.Tensor:
-        tokens = self._tokens(words)
-        tokens = self._respell(tokens, tf.equal(self.table.lookup(tokens.values), UNKNOWN_ID))
+        tokens = self.split_tensor(words, approximate=True)
         sizes = tf.strings.length(tf.strings.regex_replace(tokens.values, r"[^\pL\pN]+", ""))
         # Packed into one number, the largest of which has the longest token's id in its low half.
         keys = tf.cast(sizes, tf.int64) * 2**32 + tf.cast(
@@ -140,7 +149,8 @@ class Tokenizer(abc.ABC):
 
     def _respell(self, tokens: tf.RaggedTensor, unknown: tf.Tensor) -> tf.RaggedTensor:
         lowered = tf.strings.lower(tokens.values, encoding="utf-8")
-        return tokens.with_values(tf.where(unknown, lowered, tokens.values))
+        is_better = unknown & tf.not_equal(self.table.lookup(lowered), UNKNOWN_ID)
+        return tokens.with_values(tf.where(is_better, lowered, tokens.values))
 
     @classmethod
     def _learn(cls, texts: Any, max_size: int | None, min_count: int, **options: Any) -> Self:
@@ -164,7 +174,7 @@ class Tokenizer(abc.ABC):
         """How often each token occurs, known or not."""
         counts: collections.Counter[str] = collections.Counter()
         for chunk in chunks(as_texts(texts)):
-            tokens, _, numbers = tf.unique_with_counts(self._tokens(chunk).values)
+            tokens, _, numbers = tf.unique_with_counts(self.split_tensor(chunk).values)
             counts.update(dict(zip(as_texts(tokens), numbers.numpy().tolist(), strict=True)))
         return counts
 
