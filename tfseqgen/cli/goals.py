@@ -9,7 +9,7 @@ from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.reward_names import NAMES, parse_rewards
 from tfseqgen.cli.runs import Run
 from tfseqgen.errors import InputError
-from tfseqgen.objectives.reinforce import BASELINES
+from tfseqgen.objectives.policy_gradient import BASELINES
 from tfseqgen.ratings.agreement import hold_out_ratings
 
 KL_WEIGHT, KL_TARGET = 0.01, 2.0

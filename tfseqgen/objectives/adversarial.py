@@ -22,7 +22,7 @@ from tfseqgen.objectives.contest import Contest
 from tfseqgen.objectives.drawing import draw_ids, uniforms
 from tfseqgen.objectives.objective import Objective
 from tfseqgen.samplers.random import mix_keys
-from tfseqgen.text import PADDING_ID
+from tfseqgen.text import PADDING_ID, START_ID
 from tfseqgen.text.batching import Batch
 
 ESTIMATORS = ("reinforce", "softmax")
@@ -34,6 +34,8 @@ class Adversarial(Objective):
 
     It logs `discriminator_loss`, and either `discriminator_accuracy` (0.5 is chance) or, for the
     Wasserstein loss, `critic_gap`: the mean score of real texts less that of samples.
+
+    On two corpora a conditional discriminator is told the domain, and not the source.
 
     Args:
         discriminator: with the model's own tokenizers.
@@ -108,6 +110,8 @@ class Adversarial(Objective):
                 "the discriminator needs the model's own tokenizers: make it with "
                 "Discriminator(*model.tokenizers()) or Discriminator.from_generator(model)"
             )
+        if model.copies and self.estimator == "softmax":
+            raise InputError("a model that copies needs the reinforce estimator")
 
     def prepare(self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool) -> Batch:
         def play(turn: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, ...]:
@@ -127,13 +131,14 @@ class Adversarial(Objective):
             _, ids, scores, key = play(tf.constant(0))
         is_warm = self.steps.value.assign_add(1) > self.warm_up if training else tf.constant(True)
         prepared = {"sample_ids": ids, "token_scores": scores, "key": key, "is_warm": is_warm}
-        return {**prepared, "source_ids": source_ids_of(batch)}
+        return {**prepared, "source_ids": source_ids_of(batch), "prompts": _prompts(model, batch)}
 
     def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
         source_ids, ids = prepared["source_ids"], prepared["sample_ids"]
         if self.estimator == "softmax":
             vectors = self._relaxed(model, source_ids, ids, prepared["key"])
-            scores = self.discriminator.token_scores(self.discriminator.encode(source_ids), vectors)
+            encoded = self.discriminator.encode(prepared["prompts"])
+            scores = self.discriminator.token_scores(encoded, vectors)
             judged = Contest.judged(self.discriminator, scores)
             loss = tf.reduce_mean(losses.generator_loss(judged, kind=self.kind))
         else:
@@ -175,15 +180,14 @@ class Adversarial(Objective):
         self, model: Generator, batch: Batch, key: tf.Tensor, training: bool
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """One step, on new samples. Returns them, their token scores before the step, and `key`."""
-        source_ids, real = source_ids_of(batch), batch["target_ids"]
+        source_ids, real = source_ids_of(batch), _readable(model, batch["target_ids"])
         keys = mix_keys(tf.range(tf.shape(real)[0]), key)
-        fake = ids = draw_ids(
-            model, source_ids, samplers.Random(temperature=self.temperature), keys
-        )
+        ids = draw_ids(model, source_ids, samplers.Random(temperature=self.temperature), keys)
+        fake, prompts = _readable(model, ids), _prompts(model, batch)
         if self.estimator == "softmax":
             fake = self._relaxed(model, source_ids, ids, key)
         with tf.GradientTape() as tape:
-            contest = Contest(self.discriminator, source_ids, real, fake, training=training)
+            contest = Contest(self.discriminator, prompts, real, fake, training=training)
             loss = contest.loss(self.kind)
             if self.gradient_penalty:
                 shares = uniforms(tf.shape(keys), key + 1)
@@ -205,3 +209,15 @@ class Adversarial(Objective):
             noise = gumbel_noise_given(logits, ids, uniforms(tf.shape(logits), key))
             logits = (logits + tf.stop_gradient(noise)) / self.gumbel_temperature
         return tf.nn.softmax(logits) * tf.cast(ids > PADDING_ID, tf.float32)[..., None]
+
+
+def _readable(model: Generator, ids: tf.Tensor) -> tf.Tensor:
+    """Copied words outside the vocabulary all become one id that no text holds otherwise."""
+    size = model.target_tokenizer.vocabulary_size
+    return tf.where(ids < size, ids, START_ID) if model.copies else ids
+
+
+def _prompts(model: Generator, batch: Batch) -> tf.Tensor:
+    if "target" not in batch:  # The real texts answer no source.
+        return batch["domain"][:, None] + START_ID
+    return _readable(model, batch.get("source_ids", batch["target_ids"][:, :0]))

@@ -29,7 +29,7 @@ class DirectPreference(Objective):
         beta: higher keeps the model nearer to what it was when the trainer was made.
     """
 
-    needs_targets = needs_choices = True
+    needs_targets = needs_pairs = needs_choices = True
 
     def __init__(self, *, beta: float = 0.5, weight: float = 1.0, **kwargs: Any) -> None:
         super().__init__(weight=weight, **kwargs)

@@ -11,11 +11,15 @@ def draw_ids(
     source_ids: tf.Tensor,
     sampler: Sampler,
     keys: tf.Tensor,
-    max_length: int | None = None,
+    max_length: tf.Tensor | int | None = None,
 ) -> tf.Tensor:
     """An output for each key, as ids padded to the longest."""
-    limit = min(max_length or model.max_length, model.max_length)
-    ids = model.sample_ids(source_ids, sampler, keys, max_length=limit).ids[:, 0]
+    limit = None if max_length is None else tf.minimum(max_length, model.max_length)
+    found = model.sample_ids(source_ids, sampler, keys, max_length=limit)
+    return without_spare_padding(found.ids[:, 0])
+
+
+def without_spare_padding(ids: tf.Tensor) -> tf.Tensor:
     return ids[:, : tf.reduce_max(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32))]
 
 

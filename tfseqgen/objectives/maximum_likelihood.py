@@ -16,11 +16,12 @@ class MaximumLikelihood(Objective):
     It logs `nll`, the same for each token.
     """
 
-    needs_targets = True
+    needs_targets = needs_pairs = True
+    log_name = "nll"
 
     def __init__(self, *, weight: float = 1.0, **kwargs: Any) -> None:
         super().__init__(weight=weight, **kwargs)
-        self.nll = keras.metrics.Mean(name="nll")
+        self.nll = keras.metrics.Mean(name=self.log_name)
 
     def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
         targets = prepared["target_ids"]

@@ -1,7 +1,7 @@
 import collections
 import dataclasses
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -11,12 +11,13 @@ from tfseqgen import optimizers
 from tfseqgen.engine.inputs import Corpus
 from tfseqgen.engine.text_model import TextModel, add_counter
 from tfseqgen.errors import InputError, StopTraining, require_count
-from tfseqgen.models import Generator, LanguageModel
+from tfseqgen.models import Generator, LanguageModel, Seq2Seq
 from tfseqgen.objectives import Objective
 from tfseqgen.ratings import Choice
 from tfseqgen.ratings.rating import as_ratings, check_informative, holds_ratings
 from tfseqgen.samplers.random import mix_keys
-from tfseqgen.text.batching import Batch, Column, Columns
+from tfseqgen.text.batching import Batch, Columns
+from tfseqgen.training import unpaired
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -56,6 +57,7 @@ class Trainer(TextModel):
                 raise InputError(f"{objective!r} is no objective; a reward goes in Reinforce()")
             if objective.is_attached:
                 raise InputError(f"this {type(objective).__name__} belongs to another Trainer")
+            model.domain_index(objective.to)
         for objective in objectives:
             objective.attach(model)
             objective.is_attached = True
@@ -80,13 +82,18 @@ class Trainer(TextModel):
 
     def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
         """As a model's `fit`. It also takes one list of `ratings.Choice`, whose prompts are then
-        the sources and whose chosen replies are the targets."""
+        the sources and whose chosen replies are the targets. Or it takes two corpora with no
+        pairs, as `{domain: texts}`: an epoch is then a pass over the larger."""
+        if isinstance(x, Mapping) and settings.get("validation_split"):
+            raise InputError("with two corpora, give validation_data={domain: texts}")
         history = super().fit(x, y, **settings)
         for objective in self.objectives:
             objective.after_fit()
         return history
 
     def read_corpus(self, x: Any, y: Any = None) -> Corpus:
+        if y is None and isinstance(x, Mapping):
+            return unpaired.read_corpora(x, self.model)
         if y is not None or not holds_ratings(x):
             return super().read_corpus(x, y)
         ratings = as_ratings(x)
@@ -102,16 +109,30 @@ class Trainer(TextModel):
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return optimizers.Muon(1e-3)
 
+    def make_batches(self, corpus: Corpus, *sizes: Any, training: bool = False) -> Any:
+        batches = super().make_batches(corpus, *sizes, training=training)
+        if training and isinstance(corpus, unpaired.Corpora):
+            for objective in self.objectives:
+                objective.read_corpora([*batches.columns.values()])
+        return batches
+
     def encode_corpus(self, corpus: Corpus) -> Columns:
+        is_unpaired = isinstance(corpus, unpaired.Corpora)
+        for objective in self.objectives:
+            name = type(objective).__name__
+            if objective.needs_choices and len(corpus) < 3:
+                raise InputError(f"{name} needs a list of ratings.Choice")
+            if objective.needs_pairs and is_unpaired:
+                raise InputError(f"{name} needs pairs, and two corpora have none")
+            if objective.needs_corpora and not is_unpaired:
+                raise InputError(f"{name} needs two corpora, as {{domain: texts}}")
+            if objective.needs_targets and corpus[1] is None and isinstance(self.model, Seq2Seq):
+                raise InputError(f"{name} needs targets as well as sources")
+        if isinstance(corpus, unpaired.Corpora):
+            return unpaired.encode_corpora(corpus, self.model, by_length=not self.mixes_lengths)
         columns = dict(self.model.encode_corpus(corpus[:2]))
         for rejected in corpus[2:]:
-            tokenizer, limit = self.model.target_tokenizer, self.model.max_length
-            columns["rejected"] = Column.encode("rejected text", rejected, tokenizer, limit)
-        for objective in self.objectives:
-            if objective.needs_choices and "rejected" not in columns:
-                raise InputError(f"{type(objective).__name__} needs a list of ratings.Choice")
-            if objective.needs_targets and "target" not in columns:
-                raise InputError(f"{type(objective).__name__} needs targets as well as sources")
+            columns["rejected"] = self.model.encode_targets(rejected, corpus[0], "rejected text")
         return columns
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
@@ -122,20 +143,10 @@ class Trainer(TextModel):
 
     def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         # The noise follows the batch, not the step, so that two evaluations compare.
-        texts = tf.strings.reduce_join(batch.get("source", batch.get("target")))
+        texts = tf.strings.reduce_join(next(x for x in batch.values() if x.dtype == tf.string))
         moment = tf.strings.to_hash_bucket_fast(texts, 2**62)
         self._total_loss(self._prepare(batch, moment, training=False), training=False)
         return self.get_metrics_result()
-
-    def make_train_function(self, force: bool = False) -> None:
-        if self.train_function is None or force:  # type: ignore[has-type]
-            super().make_train_function(force)
-            self.train_function = self._raising(self.train_function)  # type: ignore[has-type]
-
-    def make_test_function(self, force: bool = False) -> None:
-        if self.test_function is None or force:  # type: ignore[has-type]
-            super().make_test_function(force)
-            self.test_function = self._raising(self.test_function)  # type: ignore[has-type]
 
     def get_config(self) -> dict[str, Any]:
         serialize = keras.saving.serialize_keras_object
@@ -149,9 +160,17 @@ class Trainer(TextModel):
     def _prepare(self, batch: Batch, moment: tf.Tensor, *, training: bool) -> list[Batch]:
         keys = mix_keys(tf.range(len(self.objectives)), moment, self.seed)
         return [
-            objective.prepare(self.model, batch, keys[index], training=training)
-            for index, objective in enumerate(self.objectives)
+            each.prepare(self.model, self._directed(batch, each.to), keys[index], training=training)
+            for index, each in enumerate(self.objectives)
         ]
+
+    def _directed(self, batch: Batch, to: str | None) -> Batch:
+        domain = self.model.domain_index(to)
+        if unpaired.is_unpaired(batch):
+            return unpaired.directed(batch, [0, 1] if to is None else [domain])
+        if to is None:
+            return batch
+        return {**batch, "domain": tf.fill(tf.shape(batch["domain"]), domain)}
 
     def _total_loss(self, prepared: list[Batch], *, training: bool) -> tf.Tensor:
         loss = tf.add_n(
@@ -166,8 +185,9 @@ class Trainer(TextModel):
     def _objective_metrics(self) -> list[keras.metrics.Metric]:
         return [metric for objective in self.objectives for metric in objective._metrics]
 
-    def _raising(self, run_step: Callable) -> Callable:
-        """`run_step`, followed by any error that the user's Python code met inside it."""
+    def _runner(self, step: Callable, stock: Callable) -> Callable:
+        """The step, followed by any error that the user's Python code met inside it."""
+        run_step = super()._runner(step, stock)
 
         def run(iterator: Any) -> Any:
             logs = run_step(iterator)

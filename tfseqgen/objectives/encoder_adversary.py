@@ -1,0 +1,56 @@
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen import losses
+from tfseqgen.errors import InputError, require_count
+from tfseqgen.layers.attention import projection
+from tfseqgen.models import Generator
+from tfseqgen.models.generator import source_ids_of
+from tfseqgen.objectives.objective import Objective
+from tfseqgen.text.batching import Batch
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class EncoderAdversary(Objective):
+    """A small network tells each of the encoder's states' domain, and the encoder learns to pass
+    for the other (Lample et al., 2018). It logs `encoder_adversary_accuracy`, where 0.5 is chance.
+
+    Args:
+        width: of the network's hidden layer.
+    """
+
+    needs_corpora = True
+
+    def __init__(self, *, width: int = 128, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        if self.to is not None:
+            raise InputError("an EncoderAdversary reads both domains, so it takes no `to`")
+        self.width = require_count("width", width)
+        self.accuracy = keras.metrics.Mean(name="encoder_adversary_accuracy")
+
+    def attach(self, model: Generator) -> None:
+        self.require_two_domains(model)
+        self.hidden = projection(model.decoder.width, self.width, "hidden")
+        self.verdict = projection(self.width, 1, "verdict")
+
+    def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
+        encoded = model.encode(source_ids_of(prepared), training=training)
+        places = tf.where(encoded["memory_mask"])
+        states = tf.cast(tf.gather_nd(encoded["memory"], places), tf.float32)
+        signs = tf.cast(2 * tf.gather(prepared["domain"], places[:, 0]) - 1, tf.float32)
+        kernels = [tf.convert_to_tensor(layer.kernel) for layer in (self.hidden, self.verdict)]
+
+        def margins(states: tf.Tensor, hidden: tf.Tensor, verdict: tf.Tensor) -> tf.Tensor:
+            return signs * (tf.nn.leaky_relu(states @ hidden) @ verdict)[:, 0]
+
+        # Each side's loss reaches only its own weights, so one optimizer can serve both.
+        judging = margins(tf.stop_gradient(states), *kernels)
+        passing = margins(states, *map(tf.stop_gradient, kernels))
+        self.accuracy.update_state(tf.cast(judging > 0, tf.float32))
+        both = losses.discriminator_loss(judging, real=True) + losses.generator_loss(-passing)
+        return tf.reduce_sum(both) / tf.cast(tf.size(prepared["domain"]), tf.float32)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "width": self.width}
