@@ -67,3 +67,17 @@ def test_links_with_confidences_are_read_back(file):
 def test_a_word_stays_text_in_a_spreadsheet(tmp_path):
     tsg.alignment.write_word_list([tsg.alignment.Translation("=1+1", '"', 0.5, 1)], tmp_path / "x")
     assert tsg.text.read_lines(tmp_path / "x")[1] == '\'=1+1\t""""\t0.5000\t1.0000'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "dog chien\n-ish -âtre\n",
+        "\ufeffMy own list\r\n\r\nSource;Target\r\ndog;chien\r\n;\r\n-ish;-âtre",
+        'My list,\n"dog", chien\n-ish,-âtre,a note\n',
+        "source\ttarget\tchance\ndog\tchien\t0.9\n'-ish\t'-âtre\t0.5\n",
+    ],
+)
+def test_a_word_list_reads_the_same_however_it_was_saved(tmp_path, text):
+    (tmp_path / "list").write_bytes(text.encode())
+    assert tsg.alignment.read_word_list(tmp_path / "list") == [("dog", "chien"), ("-ish", "-âtre")]

@@ -3,7 +3,7 @@
 from tfseqgen.alignment.files import GoldLinks, read_gold, read_links, read_pairs
 from tfseqgen.alignment.links import Alignment
 from tfseqgen.alignment.symmetrization import grow_diag_final_and
-from tfseqgen.alignment.word_list import Translation, write_word_list
+from tfseqgen.alignment.word_list import Translation, read_word_list, write_word_list
 
 __all__ = [
     "Alignment",
@@ -13,5 +13,6 @@ __all__ = [
     "read_gold",
     "read_links",
     "read_pairs",
+    "read_word_list",
     "write_word_list",
 ]

@@ -1,15 +1,17 @@
 import csv
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tfseqgen import storage
-from tfseqgen.text import UNKNOWN_ID
+from tfseqgen.errors import InputError
+from tfseqgen.text import UNKNOWN_ID, read_lines
 from tfseqgen.text.word_tokenizer import JOINER
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_WORDS_AT_ONCE = 512
+_WORDS_AT_ONCE, _MOST_TITLE_LINES = 512, 3
 
 
 class Translation(NamedTuple):
@@ -49,6 +51,29 @@ def write_word_list(translations: Iterable[Translation], path: storage.PathLike)
         for source, target, *probabilities in translations:
             words = ["'" * word.startswith(_FORMULA_STARTS) + word for word in (source, target)]
             writer.writerow([*words, *(f"{each:.4f}" for each in probabilities)])
+
+
+def read_word_list(path: storage.PathLike) -> list[tuple[str, str]]:
+    """The first two cells of each line, which tabs, semicolons, commas or spaces part.
+
+    Titles are passed over, and so is the header that `write_word_list` writes.
+    """
+    lines = [(n, x) for n, x in enumerate(read_lines(path), 1) if x.strip("\t;,| \xa0")]
+    separator = next((x for x in "\t;,|=" if 2 * sum(x in y for _, y in lines) > len(lines)), None)
+    pairs: list[tuple[str, str]] = []
+    for place, (number, line) in enumerate(lines):
+        cells = next(csv.reader([line], delimiter=separator)) if separator else line.split()
+        words = [re.sub("^'(?=[-=+@])", "", cell.strip()) for cell in cells[:2]]
+        if len(words) == 2 and all(words) and (separator or len(cells) == 2):
+            pairs.append((words[0], words[1]))
+        elif pairs or place >= _MOST_TITLE_LINES:
+            raise InputError(
+                f"{path}, line {number}: expected a word and its translation: {line!r:.60}"
+            )
+    pairs = [pair for pair in pairs if tuple(map(str.lower, pair)) != Translation._fields[:2]]
+    if not pairs:
+        raise InputError(f"{path}: has no line with a word and its translation")
+    return pairs
 
 
 def _ordinary_words(vocabulary: Sequence[str], words: Any) -> tuple[Any, ...]:

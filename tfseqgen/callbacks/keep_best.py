@@ -19,9 +19,12 @@ class KeepBest(keras.callbacks.Callback):
         super().__init__()
         self.monitor = monitor
         self._sign = 1 if require_choice("mode", mode, ("min", "max")) == "min" else -1
-        self.on_train_begin()
+        self._forget()
 
     def on_train_begin(self, logs: Any = None) -> None:
+        self._forget()
+
+    def _forget(self) -> None:
         self.best = self._sign * math.inf
         self.best_epoch: int | None = None
         self._weights: list[np.ndarray] = []

@@ -10,11 +10,11 @@ from typing import Any
 import tqdm
 
 import tfseqgen
-from tfseqgen.cli import align, embed, export, generate, images, rate, score, train, tune
+from tfseqgen.cli import align, embed, export, generate, images, rate, score, train, tune, unpaired
 from tfseqgen.cli.arguments import Parser
 from tfseqgen.errors import InputError, InputWarning
 
-COMMANDS = (train, generate, rate, tune, export, score, images, align, embed)
+COMMANDS = (train, generate, rate, tune, unpaired, export, score, images, align, embed)
 USER_MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 

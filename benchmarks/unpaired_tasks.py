@@ -1,0 +1,112 @@
+"""The three tasks without pairs: their corpora, and the scores of systems' outputs."""
+
+import argparse
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import harness
+import sacrebleu
+
+from tfseqgen.text import read_lines
+
+Outputs = dict[str, list[str]]  # By the domain that they are written in.
+
+
+class Task(NamedTuple):
+    corpora: tuple[list[str], list[str]]
+    sources: Outputs
+    controls: dict[str, Outputs]
+    score: Callable[[dict[str, Outputs]], dict[str, Any]]
+
+    def outputs(self, write: Callable) -> Outputs:
+        return {to: write(texts, to=to) for to, texts in self.sources.items()}
+
+    def report(self, systems: dict[str, Outputs]) -> None:
+        for name, scores in self.score({**systems, **self.controls}).items():
+            print(f"{name}: {', '.join(f'{x} {y:.1f}' for x, y in scores.items())}")
+
+
+def style(arguments: argparse.Namespace, is_test: bool) -> Task:
+    """Only the test set has references, so in validation BLEU is against the source."""
+    folder, part = arguments.data / "yelp", "test" if is_test else "dev"
+
+    def both(pattern: str) -> Outputs:
+        moods = {"b": "neg", "a": "pos"}
+        return {to: read_lines(folder / pattern.format(x))[:1000] for to, x in moods.items()}
+
+    corpora = read_lines(folder / "train.neg"), read_lines(folder / "train.pos")
+    sources = both(part + ".{}")
+    references = [both(f"test.{{}}.ref{n}") for n in range(4)] if is_test else [sources]
+    published = sorted(path.stem for path in (folder / "published").glob("*.neg") if is_test)
+
+    def score(systems: dict[str, Outputs]) -> dict[str, Any]:
+        accuracies = _ask(arguments, "style_judge.py", corpora=corpora, systems=systems)
+        scores = {}
+        for name, outputs in systems.items():
+            bleu = _bleu(*(each["a"] + each["b"] for each in (outputs, *references)))
+            accuracy = accuracies[name]
+            scores[name] = {"accuracy": accuracy, "BLEU": bleu, "mean": (accuracy * bleu) ** 0.5}
+        return scores
+
+    controls = {name: both(f"published/{name}.{{}}") for name in published}
+    return Task(corpora, sources, {"copying": sources, **controls}, score)
+
+
+def translate(arguments: argparse.Namespace, is_test: bool) -> Task:
+    folder, part = arguments.data / "multi30k", "test" if is_test else "valid"
+    first, second = (read_lines(folder / f"train.{x}") for x in (arguments.language, "en"))
+    foreign, english = (read_lines(folder / f"{part}.{x}") for x in (arguments.language, "en"))
+    sources, half = {"b": foreign, "a": english}, len(first) // 2
+
+    def score(systems: dict[str, Outputs]) -> dict[str, Any]:
+        return {
+            name: {"into English": _bleu(x["b"], english), "from English": _bleu(x["a"], foreign)}
+            for name, x in systems.items()
+        }
+
+    return Task((first[:half], second[half:]), sources, {"copying": sources}, score)
+
+
+def summarize(arguments: argparse.Namespace, is_test: bool) -> Task:
+    """For validation, every fifth article of the first half is held out with its headline."""
+    articles, headlines, more, sources, references = (
+        read_lines(arguments.data / "summarization" / name)
+        for name in ("train.src", "train.tgt", "unpaired.src", "test.src", "test.tgt")
+    )
+    half = len(articles) // 2
+    if not is_test:
+        sources, references = articles[:half:5], headlines[:half:5]
+    documents = [x for row, x in enumerate(articles[:half]) if is_test or row % 5] + more
+
+    def score(systems: dict[str, Outputs]) -> dict[str, Any]:
+        job = {"sources": sources, "references": references, "systems": systems}
+        return _ask(arguments, "stemmed_rouge.py", **job)
+
+    controls = {
+        f"the first {count} words": {"b": [" ".join(x.split()[:count]) for x in sources]}
+        for count in (8, 10)
+    }
+    return Task((documents, headlines[half:]), {"b": sources}, controls, score)
+
+
+TASKS = {task.__name__: task for task in (style, translate, summarize)}
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    parser = harness.parser(description, peers=True)
+    parser.add_argument("task", choices=TASKS)
+    parser.add_argument("--language", default="fr", help="to translate to and from English")
+    return parser
+
+
+def _bleu(outputs: list[str], *references: list[str]) -> float:
+    bleu = sacrebleu.BLEU(tokenize="none", lowercase=True, force=True)
+    return bleu.corpus_score(outputs, references).score
+
+
+def _ask(arguments: argparse.Namespace, script: str, **job: Any) -> Any:
+    path = arguments.work / "job.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(job), encoding="utf-8")
+    return harness.peer(arguments.peers, script, path)

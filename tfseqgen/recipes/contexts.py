@@ -1,0 +1,84 @@
+"""Words by the company that they keep, and the matching of two sets of them."""
+
+import numpy as np
+import scipy.sparse
+
+from tfseqgen.text import END_ID
+from tfseqgen.text.batching import Column
+
+_WINDOW, _NEIGHBOURS, _BALANCING_ROUNDS = 5, 10, 50
+# A wide window shows what a word is about, and the nearest words show its part of speech.
+_WEIGHTS = {"window": 1.0, "adjacent": 0.3, "before": 0.15, "after": 0.15}
+
+
+class Contexts:
+    """Square-rooted counts of each token's neighbours in a corpus. The end token is a line's edge.
+
+    Attributes:
+        counts: of each id.
+        ranked: the ids of the corpus's words, the commonest first.
+    """
+
+    def __init__(self, corpus: Column, size: int) -> None:
+        ids, lines = corpus.ids, np.repeat(np.arange(len(corpus.lengths)), corpus.lengths)
+        self.counts = np.bincount(ids[ids < size], minlength=size)
+        order = np.argsort(-self.counts, kind="stable")
+        self.ranked = order[(self.counts[order] > 0) & (order > END_ID)]
+
+        def at(distance: int) -> scipy.sparse.csr_array:
+            left, right = ids[:-distance], ids[distance:]
+            is_near = (lines[:-distance] == lines[distance:]) | (distance == 1)
+            kept = is_near & (left < size) & (right < size)
+            cells = (np.ones(kept.sum(), np.float32), (left[kept], right[kept]))
+            return scipy.sparse.csr_array(cells, shape=(size, size))
+
+        adjacent = at(1)
+        near = adjacent + at(2)
+        window = sum(map(at, range(3, _WINDOW + 1)), near)
+        views = {"window": window + window.T, "adjacent": adjacent + adjacent.T}
+        self._views = {
+            name: _damped(view) for name, view in {**views, "before": near.T, "after": near}.items()
+        }
+
+    def vectors(self, words: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+        """Unit vectors, which compare with another corpus's if their `neighbours` correspond."""
+        parts = []
+        for name, view in self._views.items():
+            part = _unit(view[words][:, neighbours].toarray())
+            parts.append(_WEIGHTS[name] ** 0.5 * _unit(part - part.mean(axis=0)))
+        return _unit(np.hstack(parts))
+
+
+def csls(similarities: np.ndarray) -> np.ndarray:
+    """Marks down the words that are near to everything (Conneau et al., 2018)."""
+    count = min(_NEIGHBOURS, *similarities.shape)
+    of_rows = np.partition(similarities, -count, axis=1)[:, -count:].mean(axis=1, keepdims=True)
+    of_columns = np.partition(similarities, -count, axis=0)[-count:].mean(axis=0)
+    return 2 * similarities - of_rows - of_columns
+
+
+def transport(
+    scores: np.ndarray, supply: np.ndarray, demand: np.ndarray, temperature: float
+) -> np.ndarray:
+    """How often each row's word becomes each column's, so that both keep their frequencies.
+
+    It is exp(scores / temperature) with its rows and columns rescaled, by Sinkhorn's method.
+    """
+    plan = np.exp((scores - scores.max()).astype(np.float64) / temperature)
+    rows = np.ones(len(plan))
+    for _ in range(_BALANCING_ROUNDS):
+        columns = demand / demand.sum() / (rows @ plan)
+        rows = supply / supply.sum() / (plan @ columns)
+    plan *= rows[:, None]
+    plan *= columns
+    return plan
+
+
+def _damped(counts: scipy.sparse.sparray) -> scipy.sparse.csr_array:
+    """A common neighbour says less than a rare one."""
+    weights = scipy.sparse.diags_array((counts.sum(axis=0) + 1) ** -0.25)
+    return scipy.sparse.csr_array(counts @ weights).sqrt().astype(np.float32)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)
