@@ -27,6 +27,11 @@ def test_a_pass_holds_every_row_once_within_the_budget(pairs, budget):
         assert list((batch["target_ids"] > END_ID).sum(axis=1)) == [targets[row] for row in rows]
 
 
+def test_no_autotuner_holds_up_the_end_of_a_run():
+    dataset = Batches({"text": column([1])}, batch_tokens=9).dataset()
+    assert dataset.repeat().options().autotune.enabled is False
+
+
 def test_a_cut_text_gets_no_end_token_and_is_reported():
     with pytest.warns(InputWarning, match="1 of 3 targets were cut to 3 tokens.*line 3, with 9"):
         ids = column([1, 3, 9], max_length=3).padded(np.arange(3))

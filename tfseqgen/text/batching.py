@@ -182,7 +182,11 @@ def planned_dataset(
         return {name: tf.ensure_shape(part, spec.shape) for (name, spec), part in pairs}
 
     # Not `from_generator`: it retunes malloc for the whole process, halving training speed.
-    return tf.data.Dataset.range(count).map(tf.autograph.experimental.do_not_convert(tensors))
+    batches = tf.data.Dataset.range(count).map(tf.autograph.experimental.do_not_convert(tensors))
+    # The autotuner's thread sleeps for up to a minute, and freeing an iterator waits for it.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    return batches.prefetch(2).with_options(options)
 
 
 def _ends_by_tokens(ascending: np.ndarray, batch_tokens: int) -> Iterator[int]:
