@@ -11,18 +11,15 @@ def trials(recipe: tsg.recipes.Recipe) -> dict[str, list[tsg.objectives.Objectiv
     goals = tsg.objectives
     if isinstance(recipe, tsg.recipes.Summarization):
         reconstruction, adversary = recipe.objectives()
-        return {
-            "reconstruction": [reconstruction],
-            "adversary": [adversary],
-            "both": recipe.objectives(),
-        }
+        return {"reconstruction": [reconstruction], "adversary": [adversary]}
     discriminator = tsg.models.Discriminator(*recipe.model.tokenizers(), width=64, decoder_depth=1)
     return {
-        "back-translation": recipe.objectives(),
-        "with denoising": [*recipe.objectives(), goals.Denoising(weight=0.3)],
-        "with an encoder adversary": [*recipe.objectives(), goals.EncoderAdversary(weight=0.3)],
+        "back-translation": recipe.objectives()[:1],
+        "with no word barred": [goals.BackTranslation(foreign_ratio=None)],
+        "with denoising": [recipe.objectives()[0], goals.Denoising(weight=0.3)],
+        "with an encoder adversary": [recipe.objectives()[0], goals.EncoderAdversary(weight=0.3)],
         "with an output adversary": [
-            *recipe.objectives(),
+            recipe.objectives()[0],
             goals.Adversarial(discriminator, warm_up=20),
         ],
     }

@@ -58,3 +58,11 @@ def skip_gram():
     model.compile()
     model.fit(texts, epochs=12, verbose=0)
     return model
+
+
+@pytest.fixture
+def short_recipes(monkeypatch):
+    """The generated corpora need far less than a recipe's shortest run."""
+    monkeypatch.setattr("tfseqgen.recipes.recipe._FEWEST_STEPS", 100)
+    monkeypatch.setattr(tsg.models.Seq2Seq, "default_batch_tokens", 400)
+    monkeypatch.setattr(tsg.recipes.StyleTransfer, "batch_tokens", 200)

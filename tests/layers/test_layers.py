@@ -59,7 +59,7 @@ def test_the_layers_serve_in_a_functional_model(encoder, decoder, tmp_path):
     model = keras.Model([source, target], outputs)
     ids = np.array([[4, 5, 0, 0]])
     model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
-    model.fit([ids, ids], ids, verbose=0)
+    model.train_on_batch([ids, ids], ids)
     model.save(tmp_path / "own.keras")
     loaded = keras.saving.load_model(tmp_path / "own.keras")
     np.testing.assert_allclose(loaded([ids[:, :2]] * 2), model([ids, ids])[:, :2], atol=1e-5)

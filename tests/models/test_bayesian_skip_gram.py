@@ -172,7 +172,7 @@ def test_the_layer_trains_and_saves_inside_a_users_model(skip_gram, in_context, 
     )
     np.testing.assert_allclose(model(texts)[1], model(texts[1:])[0], atol=1e-5)
     model.compile("adam", "mse")
-    model.fit(texts, np.ones(2), verbose=0)
+    model.train_on_batch(texts, np.ones(2))
     assert np.allclose(layer(texts)[0, 4], expected[0], atol=1e-5) != in_context
     np.testing.assert_array_equal(skip_gram.prior(["bank"]).mean(), before)
     model.save(tmp_path / "mine.keras")

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import tfseqgen as tsg
 from tests.tiny import all_texts, tiny_model
+from tfseqgen.losses.likelihood import take_rows
 from tfseqgen.objectives import MaximumLikelihood, Reinforce
 from tfseqgen.text.batching import terminate
 
@@ -31,6 +32,17 @@ def log_probs_of(model, temperature=1.0):
     return tf.reduce_sum(log_probs, axis=1)
 
 
+class Remembered:
+    """Answers for a model from one pass over all outputs, which spares a pass for each draw."""
+
+    def __init__(self, scored, drawn):
+        self.log_probs = take_rows(scored, drawn)
+
+    def token_log_probs(self, source_ids, target_ids, **settings):
+        assert settings == {"temperature": 1.3, "allow_unknown": False}
+        return self.log_probs
+
+
 def gradient(model, function):
     with tf.GradientTape() as tape:
         value = function()
@@ -46,7 +58,7 @@ def test_the_estimators_mean_is_the_exact_gradient(baseline):
     objective.attach(model)
     objective.average.assign([3.0, 2.0])
     model.output_bias.assign(tf.random.normal([6]))  # Away from the reference.
-    reference = log_probs_of(objective.reference, 1.3)
+    ids, reference = ids_of(model), log_probs_of(objective.reference, 1.3)
     chances = np.exp(log_probs_of(model, 1.3))
     assert chances.sum() == pytest.approx(1, abs=1e-5)
 
@@ -54,19 +66,20 @@ def test_the_estimators_mean_is_the_exact_gradient(baseline):
         log_p = log_probs_of(model, 1.3)
         return -tf.reduce_sum(tf.exp(log_p) * (REWARDS - 0.4 * log_p - 0.7 * (log_p - reference)))
 
-    def loss_of(drawn):
+    def loss_of(drawn, scored):
         prepared = {
             "source_ids": SOURCE,
-            "sample_ids": tf.gather(ids_of(model), drawn),
+            "sample_ids": tf.gather(ids, drawn),
             "rewards": tf.gather(REWARDS, [drawn]),
             "greedy_rewards": tf.constant([[0.8]]),
             "reference_log_probs": tf.gather(reference, [drawn]),
         }
-        return objective.loss(model, prepared, training=False)
+        return objective.loss(Remembered(scored, drawn), prepared, training=False)
 
     def mean_loss():
+        scored = model.token_log_probs(SOURCE, ids, temperature=1.3, allow_unknown=False)
         draws = map(list, itertools.combinations_with_replacement(range(len(TEXTS)), 2))
-        return sum(len(set(drawn)) * chances[drawn].prod() * loss_of(drawn) for drawn in draws)
+        return sum(len(set(x)) * chances[x].prod() * loss_of(x, scored) for x in draws)
 
     np.testing.assert_allclose(gradient(model, mean_loss), gradient(model, exact_loss), atol=2e-5)
 

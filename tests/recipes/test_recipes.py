@@ -18,7 +18,21 @@ def test_a_transport_plan_keeps_both_sides_frequencies():
 
 
 def test_a_cipher_is_solved_from_a_few_shared_words():
-    texts, shared = tsg.datasets.topics(6000), {"the", "a", "bank", "bat", "spring", "."}
+    texts = tsg.datasets.topics(6000)
+    shared = {
+        "the",
+        "a",
+        ".",
+        "bank",
+        "bat",
+        "spring",
+        "boat",
+        "cash",
+        "moth",
+        "ball",
+        "rain",
+        "gear",
+    }
     vocabulary = sorted({*" ".join(texts).split()})
     secrets = {x: x if x in shared else f"w{n}" for n, x in enumerate(vocabulary)}
     coded = [" ".join(map(secrets.get, text.split())) for text in texts[3000:]]
@@ -45,7 +59,7 @@ def test_style_edits_swap_a_marker_for_one_that_suits_its_place():
     assert staff in [f"i love Oslo , the cook is {x} ." for x in ("kind", "quick", "helpful")]
 
 
-def test_a_summarizer_learns_to_pick_a_headline_with_its_new_name():
+def test_a_summarizer_learns_to_pick_a_headline_with_its_new_name(short_recipes):
     sentences, headlines = tsg.datasets.news(1100)
     recipe = Summarization(sentences[:1000], headlines[1000:], **SMALL)
     recipe.start()

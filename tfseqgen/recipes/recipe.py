@@ -45,7 +45,7 @@ class Recipe(abc.ABC):
     judged_by: tuple[str, ...]
     coverage: float  # The share of the text that the vocabulary covers. The rest is copied.
     start_passes: int
-    passes: int
+    passes: float
     start_share: float  # Of the minutes.
     learning_rate: float
     batch_tokens: int

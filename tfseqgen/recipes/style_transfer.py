@@ -24,7 +24,7 @@ class StyleTransfer(Recipe):
     """
 
     judged_by = ("accuracy", "kept")
-    coverage, start_passes, passes, start_share = 0.98, 1, 1, 0.4
+    coverage, start_passes, passes, start_share = 0.98, 1, 0.25, 0.5
     learning_rate, batch_tokens = 2e-3, 1000
 
     def __init__(self, a: Texts, b: Texts, **settings: Any) -> None:
@@ -57,7 +57,7 @@ class StyleTransfer(Recipe):
         }
 
     def objectives(self) -> list[objectives.Objective]:
-        return [objectives.BackTranslation(foreign_ratio=(_SLIGHT * _CLEAR) ** 0.5)]
+        return [objectives.BackTranslation(foreign_ratio=_SLIGHT)]
 
     def _pseudo_pairs(self, to: str, chance: np.random.Generator) -> tuple[list[str], list[str]]:
         """Real targets teach it to write well, but alone they teach it to change too little."""

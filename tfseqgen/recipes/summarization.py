@@ -25,7 +25,7 @@ class Summarization(Recipe):
 
     writes = ("b",)
     judged_by = ("accuracy", "faithful", "fluency")
-    coverage, start_passes, passes, start_share = 0.9, 3, 1, 0.5
+    coverage, start_passes, passes, start_share = 0.9, 2, 0.4, 0.5
     learning_rate, batch_tokens = 5e-4, 800
 
     def __init__(self, a: Texts, b: Texts, *, length: int | None = None, **settings: Any) -> None:
@@ -45,7 +45,7 @@ class Summarization(Recipe):
         discriminator = Discriminator(self.model.target_tokenizer)
         return [
             objectives.Reconstruction(to="b", length=self.length, num_samples=2, kl_weight=0.02),
-            objectives.Adversarial(discriminator, to="b", weight=0.02),
+            objectives.Adversarial(discriminator, to="b", weight=0.05),
         ]
 
     def _log_ratios(self) -> np.ndarray:
