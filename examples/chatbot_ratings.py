@@ -44,4 +44,6 @@ trainer.fit(prompts, minutes=arguments.minutes, callbacks=[tsg.callbacks.Alarms(
 model.save(arguments.out)
 
 result = tsg.evaluation.compare_models({"before": before, "after": model}, *held_out, reward=taste)
-print(result, *(example.texts for example in result.examples["Outputs"]), sep="\n")
+print(result)
+for example in result.examples["Outputs"]:
+    print("".join(f"\n{name:>7}: {text}" for name, text in example.texts.items()))

@@ -40,6 +40,12 @@ def test_every_form_gives_the_same_ratings(read, name, text):
     assert read(name, text) == RATINGS
 
 
+def test_rows_that_were_not_rated_are_counted_and_left_out(read):
+    with pytest.warns(tsg.InputWarning, match="no score: 1, first line 3"):
+        ratings = read("r.csv", "prompt,completion,score\na,b,0\na,c,\na,d,2\n")
+    assert ratings == [Scored("a", "b", 0), Scored("a", "d", 2)]
+
+
 def test_choices_and_scores_can_share_a_table(read):
     text = 'prompt,completion,score,chosen,rejected\na,b,0,,\n"x\ny",,,good,bad\n'
     assert read("r.csv", text) == [Scored("a", "b", 0), Choice("x\ny", "good", "bad")]

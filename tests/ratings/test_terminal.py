@@ -31,7 +31,9 @@ def rate(tmp_path, monkeypatch):
 def test_skip_undo_and_going_on(rate, tmp_path):
     first = rate("u 5 9 x 4 u u 1 s u 2,5 S 3 q 4")
     assert [(x.prompt, x.score) for x in first] == [("a", 1), ("b", 2.5), ("d", 3)]
-    assert [x.prompt for x in rate("-7 1", scale=(-10, 10))] == list("abde")
+    with pytest.raises(tsg.InputError, match=r"line 1: was rated on the scale \[1.0, 5.0\]"):
+        rate("-7 1", scale=(-10, 10))
+    assert [x.prompt for x in rate("2 1")] == list("abde")
     assert len(rate("1")) == len(read_ratings(tmp_path / "r.jsonl")) == 4
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import keras
@@ -54,8 +55,7 @@ def run(arguments: argparse.Namespace) -> None:
         found = evaluation.compare_models(both, *judged, reward=goals.reward, seed=arguments.seed)
         result = {"model": arguments.out, "export": arguments.export, **_values(found)}
         result.update(interrupted=stop.interrupted, alarms=alarms.raised, agreement=None)
-        if goals.reward and result["after"]["sampled_reward"] <= result["before"]["sampled_reward"]:
-            message = "the reward did not rise: try more minutes, or a lower --learning-rate"
+        for message in doubts(result["before"], result["after"], model.max_length):
             warnings.warn(message, InputWarning, stacklevel=1)
         lines = [_table(found, "held-out" if files.validation_data else "training"), ""]
         lines += _examples(found)
@@ -63,6 +63,23 @@ def run(arguments: argparse.Namespace) -> None:
             result["agreement"] = vars(agreement)
             lines.append(f"Agreement with the ratings: {agreement}.")
         kinds.print_result(arguments, result, "\n".join([*lines, saved]))
+
+
+def doubts(before: dict[str, float], after: dict[str, float], max_length: int) -> Iterator[str]:
+    """What the closing table shows to be amiss.
+
+    >>> [*doubts({"greedy_words": 5}, {"greedy_words": 60}, 64)][0][:38]
+    'greedy outputs now run on for 60 words'
+    >>> [*doubts({"greedy_words": 5}, {"greedy_words": 12}, 64)]
+    []
+    """
+    if "sampled_reward" in after and after["sampled_reward"] <= before["sampled_reward"]:
+        yield "the reward did not rise: try more minutes, or a lower --learning-rate"
+    if after.get("greedy_words", 0) > max(2 * before.get("greedy_words", 0), max_length / 2):
+        yield (
+            f"greedy outputs now run on for {after['greedy_words']:.0f} words, and may be loops: "
+            "lower --kl-target or --learning-rate, or add --likelihood-weight"
+        )
 
 
 def _check(arguments: argparse.Namespace, model: models.Generator) -> None:
@@ -88,6 +105,8 @@ def _table(found: evaluation.Result, part: str) -> str:
         for metric in found.metrics
     ]
     headers = [f"{found.settings['lines']} {part} lines", *[*values][:-1], "p of the change"]
+    for row in rows:
+        row[-1] = row[-1] and max(row[-1], 0.001)  # No p is 0, as rounding would have it.
     return tabulate.tabulate(rows, headers, floatfmt=".3f")
 
 

@@ -1,18 +1,23 @@
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from tfseqgen.errors import InputError
 from tfseqgen.ratings.rating import FORMAT_VERSION, Rating
-from tfseqgen.ratings.reading import parse_json_lines, without_cut_line
+from tfseqgen.ratings.reading import json_records, parse_json_lines, without_cut_line
 from tfseqgen.storage import PathLike, check_writable
 
 
 class RatingLog:
-    """A JSON Lines file that grows an answer at a time. Each is on the disk before the next."""
+    """A JSON Lines file that grows an answer at a time. Each is on the disk before the next.
 
-    def __init__(self, path: PathLike) -> None:
+    A score is stored with its `scale`, so that a later run cannot mix in another.
+    """
+
+    def __init__(self, path: PathLike, scale: Sequence[float] | None = None) -> None:
         self.path = Path(path)
+        self._scale = None if scale is None else [*map(float, scale)]
         if self.path.suffix.lower() != ".jsonl":
             raise InputError(f"{path}: ratings are written as JSON Lines; end the name in .jsonl")
         check_writable(path)
@@ -22,6 +27,7 @@ class RatingLog:
                 stream.seek(0)
                 whole = without_cut_line(stream.read(), path)
                 self.ratings = parse_json_lines(whole, path)
+                self._check_scale(whole)
                 stream.truncate(len(whole))
                 if whole and not whole.endswith(b"\n"):
                     stream.write(b"\n")
@@ -31,7 +37,7 @@ class RatingLog:
     def append(self, rating: Rating) -> None:
         try:
             with self.path.open("ab") as stream:
-                stream.write(_line(rating))
+                stream.write(self._line(rating))
                 stream.flush()
                 os.fsync(stream.fileno())
         except OSError as error:
@@ -40,7 +46,7 @@ class RatingLog:
 
     def undo(self) -> None:
         """Take the last appended rating out of the file, which so stays plain for other tools."""
-        line = _line(self.ratings[-1])
+        line = self._line(self.ratings[-1])
         with self.path.open("r+b") as stream:
             start = stream.seek(max(stream.seek(0, os.SEEK_END) - len(line), 0))
             if stream.read() != line:
@@ -48,7 +54,15 @@ class RatingLog:
             stream.truncate(start)
         self.ratings.pop()
 
+    def _check_scale(self, data: bytes) -> None:
+        for place, record in json_records(data, self.path) if self._scale else ():
+            if record.get("scale", self._scale) != self._scale:
+                raise InputError(
+                    f"{place}: was rated on the scale {record['scale']}, not {self._scale}: "
+                    "give the same scale, or another file"
+                )
 
-def _line(rating: Rating) -> bytes:
-    record = {**vars(rating), "format_version": FORMAT_VERSION}
-    return f"{json.dumps(record, ensure_ascii=False)}\n".encode()
+    def _line(self, rating: Rating) -> bytes:
+        scale = {"scale": self._scale} if self._scale else {}
+        record = {**vars(rating), **scale, "format_version": FORMAT_VERSION}
+        return f"{json.dumps(record, ensure_ascii=False)}\n".encode()

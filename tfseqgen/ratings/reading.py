@@ -30,13 +30,13 @@ def read_ratings(path: PathLike) -> list[Rating]:
     else:
         lines = list(decode_lines(io.BytesIO(data), str(path)))
         rows = table_rows(lines, list(FIELDS.values()), str(path))
-        ratings = [as_rating(cells, f"{path}, line {number}") for number, cells in rows]
+        ratings = [as_rating(cells, f"{path}, line {n}") for n, cells in _rated(rows, path)]
     check_informative(ratings, str(path))
     return ratings
 
 
 def parse_json_lines(data: bytes, path: PathLike) -> list[Rating]:
-    return [as_rating(record, place) for place, record in _json_records(data, path)]
+    return [as_rating(record, place) for place, record in json_records(data, path)]
 
 
 def without_cut_line(data: bytes, path: PathLike) -> bytes:
@@ -55,12 +55,30 @@ def without_cut_line(data: bytes, path: PathLike) -> bytes:
     return data
 
 
-def _json_records(data: bytes, path: PathLike) -> Iterator[tuple[str, Any]]:
+def _rated(rows: Iterator[tuple[int, dict[str, str]]], path: PathLike) -> list[tuple[int, dict]]:
+    """In a spreadsheet, a blank score is a skip."""
+    rated, skipped = [], []
+    for number, cells in rows:
+        if not cells.get("score", "none").strip() and not cells.get("chosen"):
+            skipped.append(number)
+        else:
+            rated.append((number, cells))
+    if skipped:
+        message = (
+            f"{path}: left out the rows with no score: {len(skipped)}, first line {skipped[0]}"
+        )
+        warnings.warn(message, InputWarning, stacklevel=3)
+    return rated
+
+
+def json_records(data: bytes, path: PathLike) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(decode_lines(io.BytesIO(data), str(path)), 1):
         if line.strip():
             place = f"{path}, line {number}"
             try:
                 yield place, json.loads(line)
             except (ValueError, RecursionError) as error:
-                cause = getattr(error, "msg", error)
-                raise InputError(f"{place}: is not one JSON object: {cause}") from error
+                cause = str(error).replace("line 1 ", "")
+                raise InputError(
+                    f"{place}: is not one JSON object ({cause}); give each rating one whole line"
+                ) from error

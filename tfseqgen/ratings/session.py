@@ -3,6 +3,7 @@
 import bisect
 import collections
 import itertools
+import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -45,7 +46,7 @@ def rate(
     require_count("seed", seed, minimum=0)
     samplers.Random(temperature=temperature)
     interview = Interview(scale, None)
-    interview.log = log = RatingLog(path)
+    interview.log = log = RatingLog(path, None if pairs else scale)
     alike = []
 
     def questions(first: int) -> Iterator[Question]:
@@ -62,7 +63,9 @@ def rate(
                 else:
                     yield Question(f"Prompt {number} of {len(prompts)}", prompt, replies)
 
-    interview.run(questions(_first_unrated(prompts, log.ratings)))
+    if (first := _first_unrated(prompts, log.ratings)) == len(prompts):
+        print("The last prompt is rated already, so there is nothing to ask.", file=sys.stderr)
+    interview.run(questions(first))
     if alike:
         message = f"{len(alike)} prompts got the same reply every time: raise the temperature"
         warnings.warn(message, InputWarning, stacklevel=2)

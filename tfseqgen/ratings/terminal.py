@@ -29,7 +29,7 @@ class Interview:
 
     def __init__(self, scale: Sequence[float], log: RatingLog | None) -> None:
         if len(scale) != 2 or not -math.inf < scale[0] < scale[1] < math.inf:
-            raise InputError(f"scale must be a lowest and a higher highest score, not {scale}")
+            raise InputError(f"scale must be the lowest score and then the highest, not {scale}")
         self.low, self.high = scale
         self.log = log
         self.has_quit = False
@@ -79,6 +79,7 @@ class Interview:
                     return command
             if rating := self._rating(question, typed):
                 return rating
+            _say("That is none of these.")
 
     def _rating(self, question: Question, typed: str) -> Rating | None:
         prompt, replies = question.prompt, question.replies

@@ -26,7 +26,8 @@ class Person(ReadyReward):
 
     def __init__(self, path: PathLike | None = None, *, scale: Sequence[float] = (1, 5)) -> None:
         self.scale = list(scale)
-        self._interview = Interview(scale, None if path is None else RatingLog(path))
+        self._interview = Interview(scale, None)
+        self._interview.log = None if path is None else RatingLog(path, scale)
         self._known: dict[tuple[str, str], float] = {}
 
     def __call__(self, samples: Samples) -> list[float]:

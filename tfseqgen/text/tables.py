@@ -25,14 +25,15 @@ def table_rows(
             if any(map(str.strip, cells[len(columns) :])):
                 raise InputError(
                     f"{name}, line {number}: has {len(cells)} cells under {len(columns)} columns; "
-                    f"a text that holds {separator!r} needs quotes around it"
+                    f"a text or a number that holds {separator!r} needs quotes around it"
                 )
             if any(map(str.strip, cells)) and _names(cells) != columns:
                 yield number, dict(zip(columns, cells, strict=False))
             number = start + reader.line_num + 1
     except csv.Error as error:
+        cause = str(error).replace("\t", "\\t")
         raise InputError(
-            f'{name}, line {number}: {error}; a text with a " in it needs quotes around it, '
+            f'{name}, line {number}: {cause}; a text with a " in it needs quotes around it, '
             'and "" for that mark'
         ) from error
 
