@@ -31,7 +31,7 @@ else:
     model = tsg.models.WordAligner.for_corpus(sources, targets)
     model.compile()
     model.fit(sources, targets)
-    print(", ".join(f"{entry.source}: {entry.target}" for entry in model.word_list()[:20]))
+    print(*(f"{entry.source} = {entry.target}" for entry in model.word_list()[:10]), sep="\n")
 
 (first,) = model.align(sources[:1], targets[:1])
 for i, j in sorted(first.links):
@@ -45,3 +45,4 @@ model.export(arguments.out / "aligner")
 exported = tf.saved_model.load(arguments.out / "aligner")
 answer = exported.serve(source=tf.constant(sources[:1]), target=tf.constant(targets[:1]))
 print("The export's links:", answer["links"].numpy()[0].decode())
+print(f"Wrote alignment.png and aligner in {arguments.out}.")

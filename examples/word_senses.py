@@ -36,6 +36,6 @@ for sentence, position in uses:
 for place, ranking in neighbours.items():
     print(f"{arguments.word}, {place}:", ", ".join(word for word, _ in ranking))
 
-words = {word for ranking in neighbours.values() for word, _ in ranking}
+words = {word for ranking in neighbours.values() for word, _ in ranking[:2]}
 tsg.plots.plot_words(model, [arguments.word, *sorted(words)], arguments.figure, uses=uses)
 print(f"Drew {arguments.figure}.")

@@ -23,6 +23,13 @@ def test_each_method_by_hand(method, links):
     assert np.argwhere(choose_links(FORWARD, REVERSE, method, 0.5)[0]).tolist() == links
 
 
+def test_a_tie_goes_to_the_diagonal_however_much_padding_there_is():
+    tied = np.zeros((1, 9, 3), np.float32)
+    tied[0, :3] = [[0.5, 0, 0.5], [0, 1, 0], [0.5, 0, 0.5]]
+    links = np.argwhere(choose_links(tied, tied, "forward", 0.5)[0])
+    assert links.tolist() == [[0, 0], [1, 1], [2, 2]]
+
+
 def test_growth_goes_on_from_new_links_and_skips_taken_words():
     forward = {(3, 3), (2, 2), (1, 1), (6, 6)}
     reverse = {(3, 3), (0, 1), (9, 3)}

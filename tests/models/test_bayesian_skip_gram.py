@@ -126,6 +126,7 @@ def test_padding_changes_nothing_and_one_word_is_a_sentence(skip_gram):
     [
         (lambda model: model.prior(["bank", "zzz"]), "'zzz'"),
         (lambda model: model.most_similar("near"), "'near'"),
+        (lambda model: model.fit(["bank", "river"]), "no line has two words"),
         (lambda model: model.posterior(["a bank"], [2]), "position 2 is outside"),
         (lambda model: model.rank_substitutes("a bank", -1, ["a"]), "position -1 is outside"),
         (lambda model: model.for_corpus(["a b a"]), "no token occurs 5 times"),

@@ -29,7 +29,7 @@ def read_pairs(path: PathLike) -> tuple[list[str], list[str]]:
         if count != 1 and line.strip():
             raise InputError(
                 f"{path}, line {number}: has {count or 'no'} {_SEPARATOR}, and needs exactly one; "
-                "two files, one for each language, may hold any text"
+                "or give each language a file of its own"
             )
         source, _, target = line.partition(_SEPARATOR)
         sources.append(source.strip())

@@ -8,6 +8,7 @@ from tfseqgen.alignment.links import Link
 
 GROWING = "grow-diag-final-and"
 METHODS = ("agreement", "forward", "reverse", "intersection", "union", GROWING)
+_TIE = 1e-3
 _NEIGHBOURS = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
 
 
@@ -57,7 +58,18 @@ def grow_diag_final_and(forward: Set[Link], reverse: Set[Link]) -> set[Link]:
 
 
 def _likeliest(posterior: tf.Tensor, axis: int) -> tf.Tensor:
-    """Each word's likeliest origin along `axis`, unless NULL, which has the rest, is likelier."""
+    """Each word's likeliest origin along `axis`, unless NULL, which has the rest, is likelier.
+
+    Of equal ones, as a repeated word's are without context, the nearest to the diagonal wins.
+    """
     null = 1 - tf.reduce_sum(posterior, axis, keepdims=True)
+    posterior *= 1 - _TIE * tf.abs(_places(posterior, 1) - _places(posterior, 2))
     best = tf.argmax(tf.concat([null, posterior], axis), axis, tf.int32) - 1
     return tf.one_hot(best, tf.shape(posterior)[axis], True, False, axis)
+
+
+def _places(posterior: tf.Tensor, axis: int) -> tf.Tensor:
+    """How far along its own sentence each word on `axis` stands, from 0 to 1."""
+    is_word = tf.cast(tf.reduce_any(posterior > 0, 3 - axis, keepdims=True), tf.float32)
+    count = tf.maximum(tf.reduce_sum(is_word, axis, keepdims=True), 1)
+    return (tf.cumsum(is_word, axis) - 0.5) / count

@@ -53,7 +53,11 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.heat_map:
         if drawn >= len(pairs[0]):
             raise InputError(f"--line {arguments.line}: there are only {len(pairs[0])} pairs")
-        check_drawable(pairs[0][drawn], pairs[1][drawn])
+        try:
+            check_drawable(pairs[0][drawn], pairs[1][drawn])
+        except InputError as error:
+            path = arguments.input or arguments.source
+            raise InputError(f"{path}, line {drawn + 1}: {error}") from error
 
     with warnings.catch_warnings():
         if model is None:

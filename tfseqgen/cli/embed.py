@@ -70,7 +70,7 @@ def run(arguments: argparse.Namespace) -> None:
         **{name: values[-1] for name, values in logs.items()},
     }
     saved = ", ".join(kinds.given(arguments, "out", "vectors", "export").values())
-    learned = f"Learned {result['known_words']} words from a text of {result['corpus_words']}."
+    learned = f"Learned {result['known_words']} words from {result['corpus_words']} words of text."
     kinds.print_result(arguments, result, f"{learned} Saved {saved}.")
     if stop.interrupted:
         raise KeyboardInterrupt

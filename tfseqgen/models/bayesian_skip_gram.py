@@ -30,6 +30,7 @@ from tfseqgen.text.texts import Texts, as_texts, check_same_count
 DECODERS = ("gaussian", "softmax", "css", "hinge")
 _COSINE_WEIGHT = 7.0  # Against nats.
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS, _SMALLEST_BATCH = 2000, 3, 30, 500
+_STEPS_A_WORD = 4
 _SETTINGS = ("latent_dim", "width", "window_radius", "variance", "tied")
 
 
@@ -130,11 +131,13 @@ class BayesianSkipGram(GaussianWords, TextModel):
             raise InputError("running text is not split: pass validation_data")
         stream, _ = self.read_corpus(x, y)
         words = stream.counts @ keep_probabilities(stream.counts, self.subsampling)
-        size = int(np.clip(words / _STEPS, _SMALLEST_BATCH, self.default_batch_tokens))
+        # Many steps over few words only add noise to their vectors.
+        steps = min(_STEPS, _STEPS_A_WORD * np.count_nonzero(stream.counts))
+        size = int(np.clip(words / steps, _SMALLEST_BATCH, self.default_batch_tokens))
         if settings.get("batch_tokens") is None:
             settings["batch_tokens"] = size
         if settings.get("epochs") is None and settings.get("minutes") is None:
-            settings["epochs"] = int(np.clip(_STEPS * size / words, _FEWEST_EPOCHS, _MOST_EPOCHS))
+            settings["epochs"] = int(np.clip(steps * size / words, _FEWEST_EPOCHS, _MOST_EPOCHS))
         return super().fit(stream, **settings)
 
     def prior(self, words: Texts) -> Any:
@@ -144,7 +147,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
     def entailment(self, narrow: Texts, broad: Texts) -> np.ndarray:
         """-KL(prior || prior) for each pair: higher where the first lies within the second."""
         narrow, broad = as_texts(narrow, "narrow"), as_texts(broad, "broad")
-        check_same_count(narrow=narrow, broad=broad)
+        check_same_count(**{"narrow words": narrow, "broad words": broad})
         return -self.prior(narrow).kl_divergence(self.prior(broad)).numpy()
 
     def embedding_layer(
@@ -194,6 +197,8 @@ class BayesianSkipGram(GaussianWords, TextModel):
             x = IdStream(x, self.word_ids, self.tokenizer.vocabulary_size)
         if not x.counts[UNKNOWN_ID + 1 :].any():
             raise InputError("the texts hold no word of the vocabulary, other than stop words")
+        if not x.has_neighbours:
+            raise InputError("no line has two words: a skip-gram needs running text")
         return x, None
 
     def make_batches(

@@ -169,7 +169,10 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         """-KL(the word's posterior || the candidate's, in the same place)."""
         sentences = np.tile(ids, (len(candidates) + 1, 1))
         sentences[1:, position] = candidates
-        loc, scale = (x[:, position] for x in self.parameters_in_context(tf.constant(sentences)))
+        in_context = self._graph(
+            self.parameters_in_context, (), tf.TensorSpec([None] * 2, tf.int32)
+        )
+        loc, scale = (x[:, position] for x in in_context(tf.constant(sentences, tf.int32)))
         return -gaussian(loc[0], scale[0]).kl_divergence(gaussian(loc[1:], scale[1:]))
 
     def get_config(self) -> dict[str, Any]:

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.engine.graphs import compiled
 from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.layers.gaussian_embedding import Parameters
+from tfseqgen.models.export import TEXTS
 from tfseqgen.storage import PathLike
 from tfseqgen.text import PADDING_ID, UNKNOWN_ID, Tokenizer
 from tfseqgen.text.batching import Batches
@@ -119,12 +121,8 @@ class GaussianWords:
 
     def find(self, words: Texts) -> np.ndarray:
         """The id of each word that it has learned, and the unknown id for any other text."""
-        tokens = self.tokenizer.encode_tensor(
-            tf.constant(as_texts(words, "words"), tf.string), approximate=True
-        )
-        ids = tokens.to_tensor(UNKNOWN_ID, shape=[None, 1]).numpy()[:, 0]
-        is_known = np.isin(ids, self.known_ids()) & (tokens.row_lengths().numpy() == 1)
-        return np.where(is_known, ids, UNKNOWN_ID)
+        ids = self._single_ids(tf.constant(as_texts(words, "words"), tf.string)).numpy()
+        return np.where(np.isin(ids, self.known_ids()), ids, UNKNOWN_ID)
 
     def require_known(self, words: Texts) -> np.ndarray:
         words = as_texts(words, "words")
@@ -144,8 +142,23 @@ class GaussianWords:
         loc, scale = _padded(parameters, tf.pad(ids, [[0, 0], [0, 1]]))
         return {"loc": loc[:, :-1], "scale": scale[:, :-1], "length": words.row_lengths()}
 
+    # Op by op, the tokenizer would compile its patterns again for every sentence.
+
+    @functools.cached_property
+    def _single_ids(self) -> Callable:
+        def single_ids(words: tf.Tensor) -> tf.Tensor:
+            tokens = self.tokenizer.encode_tensor(words, approximate=True)
+            first = tokens.to_tensor(UNKNOWN_ID, shape=[None, 1])[:, 0]
+            return tf.where(tf.equal(tokens.row_lengths(), 1), first, UNKNOWN_ID)
+
+        return compiled(single_ids, TEXTS)
+
+    @functools.cached_property
+    def _describe_words(self) -> Callable:
+        return compiled(lambda words: self.word_ids(words)[:, None], TEXTS)
+
     def _encode_sentences(self, sentences: list[str]) -> Words:
-        return Words.encode(sentences, lambda words: self.word_ids(words)[:, None])
+        return Words.encode(sentences, self._describe_words)
 
     def _encode_at(self, sentence: str, position: int) -> np.ndarray:
         words = self._encode_sentences(as_texts([sentence], "sentence"))
@@ -178,11 +191,14 @@ def _ids_of(words: Words, rows: np.ndarray) -> np.ndarray:
 
 def _check_positions(positions: list[Any], lengths: np.ndarray) -> np.ndarray:
     if len(positions) != len(lengths):
-        raise InputError(f"got {len(lengths)} sentences but {len(positions)} positions")
+        counts = f"{len(positions)} for {len(lengths)}"
+        raise InputError(f"give one position for each sentence, not {counts}")
     for number, (position, length) in enumerate(zip(positions, lengths, strict=True)):
-        if not isinstance(position, numbers.Integral) or not 0 <= int(position) < length:
+        if not isinstance(position, numbers.Integral):
+            raise InputError(f"a position must be a whole number, not {position!r}")
+        if not 0 <= int(position) < length:
             raise InputError(
                 f"position {position!r} is outside sentence {number}, which has {length} words; "
-                "positions are whole numbers that count from 0"
+                "positions count from 0"
             )
     return np.array(positions, np.int64)

@@ -186,7 +186,7 @@ def planned_dataset(
     # The autotuner's thread sleeps for up to a minute, and freeing an iterator waits for it.
     options = tf.data.Options()
     options.autotune.enabled = False
-    return batches.prefetch(2).with_options(options)
+    return batches.with_options(options)
 
 
 def _ends_by_tokens(ascending: np.ndarray, batch_tokens: int) -> Iterator[int]:

@@ -30,6 +30,7 @@ class IdStream:
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
         self.counts = np.zeros(vocabulary_size, np.int64)
+        self.has_neighbours = False
         for words in word_blocks(texts):
             distinct = list(set(words))
             id_of = dict(
@@ -38,6 +39,7 @@ class IdStream:
             id_of[LINE_END] = END_ID
             ids = np.fromiter(map(id_of.__getitem__, words), np.int32, len(words))
             ids = ids[ids != PADDING_ID]
+            self.has_neighbours |= bool(np.any((ids[1:] != END_ID) & (ids[:-1] != END_ID)))
             self.counts += np.bincount(ids, minlength=vocabulary_size)
             self._file.write(ids.tobytes())
         self.spans = -(-int(self.counts.sum()) // _SPAN)
@@ -73,7 +75,7 @@ class SkipGramBatches:
             seeds = generator.integers(2**62, size=len(self))
             return list(zip(np.array_split(spans, len(self)), seeds, strict=True))
 
-        return planned_dataset(len(self), plan, self.take, (np.arange(1), 0))
+        return planned_dataset(len(self), plan, self.take, (np.arange(1), 0)).prefetch(2)
 
     def take(self, step: tuple[np.ndarray, int]) -> dict[str, np.ndarray]:
         spans, seed = step

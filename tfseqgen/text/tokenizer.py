@@ -167,7 +167,9 @@ class Tokenizer(abc.ABC):
             key=lambda token: (-counts[token], token),
         )
         if not tokens:
-            raise InputError(f"no token occurs {min_count} times or more: lower min_count")
+            raise InputError(
+                f"no token occurs {min_count} times or more: lower min_count (--min-count)"
+            )
         return cls(tokens[:max_size], **options)
 
     def count_tokens(self, texts: Texts) -> collections.Counter[str]:
