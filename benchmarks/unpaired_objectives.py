@@ -38,8 +38,7 @@ def main() -> None:
     else:
         recipe.model = tsg.models.load(arguments.work / f"{arguments.task}-start.keras")
     start = recipe.model.get_weights()
-    systems = {"the simple edits": task.outputs(recipe.edit)}
-    systems["the start"] = task.outputs(recipe.model.generate)
+    systems = {"the start": task.outputs(recipe.model.generate)}
     for name, objectives in trials(recipe).items():
         recipe.model.set_weights(start)
         trainer = tsg.Trainer(recipe.model, objectives)

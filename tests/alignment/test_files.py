@@ -73,6 +73,7 @@ def test_a_word_stays_text_in_a_spreadsheet(tmp_path):
     "text",
     [
         "dog chien\n-ish -âtre\n",
+        "dog - chien\n-ish -> -âtre\n",
         "\ufeffMy own list\r\n\r\nSource;Target\r\ndog;chien\r\n;\r\n-ish;-âtre",
         'My list,\n"dog", chien\n-ish,-âtre,a note\n',
         "source\ttarget\tchance\ndog\tchien\t0.9\n'-ish\t'-âtre\t0.5\n",

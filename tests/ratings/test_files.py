@@ -72,7 +72,7 @@ def test_choices_and_scores_can_share_a_table(read):
         ("r.csv", 'prompt,completion,score\n"a\nb",c,1\nd,e,f,2\n', "line 4: has 4 cells under 3"),
         ("r.csv", 'prompt,completion,score\na,"b,1\nc,d,2\n', "line 2: unexpected end"),
         ("r.csv", "prompt;completion;score\na;b;1,250\n", "line 2: the comma in '1,250'"),
-        ("r.csv", "prompt,completion,score\na,b,\n", "line 2: the score '' is not"),
+        ("r.csv", "prompt,completion,score\na,b,-\n", "line 2: the score '-' is not"),
     ],
 )
 def test_a_fault_is_named_with_its_line(read, name, text, message):

@@ -47,6 +47,8 @@ def test_a_cipher_is_solved_from_a_few_shared_words():
 def test_languages_that_share_nothing_need_a_word_list():
     with pytest.raises(tsg.InputError, match=r"share 0 words.*give a word list"):
         Translation(ENGLISH[:1000], FRENCH[1000:], **SMALL)
+    with pytest.raises(tsg.InputError, match="the wrong way round"):
+        Translation(FRENCH[1000:], ENGLISH[:1000], word_list=WORD_LIST, **SMALL)
     recipe = Translation(ENGLISH[:1000], FRENCH[1000:], word_list=WORD_LIST, **SMALL)
     assert recipe.edit(["the dog sees ."], to="b") == ["le chien voit ."]
     assert recipe.edit(["chien triste", ""], to="a") == ["dog sad", ""]

@@ -54,11 +54,12 @@ def write_word_list(translations: Iterable[Translation], path: storage.PathLike)
 
 
 def read_word_list(path: storage.PathLike) -> list[tuple[str, str]]:
-    """The first two cells of each line, which tabs, semicolons, commas or spaces part.
+    """The first two cells of each line, which tabs, semicolons, commas, dashes or spaces part.
 
     Titles are passed over, and so is the header that `write_word_list` writes.
     """
     lines = [(n, x) for n, x in enumerate(read_lines(path), 1) if x.strip("\t;,| \xa0")]
+    lines = [(number, re.sub(" +(-+>?|[–—→]) +", "\t", line)) for number, line in lines]
     separator = next((x for x in "\t;,|=" if 2 * sum(x in y for _, y in lines) > len(lines)), None)
     pairs: list[tuple[str, str]] = []
     for place, (number, line) in enumerate(lines):

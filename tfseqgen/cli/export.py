@@ -18,4 +18,6 @@ def run(arguments: argparse.Namespace) -> None:
     to = kinds.chosen_domain(arguments, model)
     model.export(arguments.folder, to=to, sampler=sampler, max_length=arguments.max_length)
     result = {"export": arguments.folder, "sampler": repr(sampler)}
-    kinds.print_result(arguments, result, f"Exported to {arguments.folder}, with {sampler}.")
+    domains = "".join(f" Its signature to_{name} writes {name}." for name in model.domains)
+    shown = f"Exported to {arguments.folder}, with {sampler}.{domains}"
+    kinds.print_result(arguments, result, shown)

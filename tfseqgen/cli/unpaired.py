@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--export", metavar="DIR", help="also write a SavedModel")
     add("--length", type=kinds.count, metavar="WORDS", help="of a summary (default: as in B)")
     add("--word-list", metavar="FILE", help="lines of a word of A and its translation in B")
-    add("--lowercase", action="store_true")
-    add("--width", type=kinds.count, metavar="N", help="of every layer (128)")
+    add("--lowercase", action="store_true", help="read and write all text in lower case")
+    add("--width", type=kinds.count, metavar="N", help="of every layer, a multiple of 4 (128)")
     limit = f"of training (default: as the corpora call for, up to {DEFAULT_MINUTES})"
     add("--minutes", type=kinds.positive, help=limit)
     add("--seed", type=kinds.seed, default=0, help="default: 0")

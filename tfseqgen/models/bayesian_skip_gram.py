@@ -132,7 +132,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
         stream, _ = self.read_corpus(x, y)
         words = stream.counts @ keep_probabilities(stream.counts, self.subsampling)
         # Many steps over few words only add noise to their vectors.
-        steps = min(_STEPS, _STEPS_A_WORD * np.count_nonzero(stream.counts))
+        steps = min(_STEPS, _STEPS_A_WORD * int(np.count_nonzero(stream.counts)))
         size = int(np.clip(words / steps, _SMALLEST_BATCH, self.default_batch_tokens))
         if settings.get("batch_tokens") is None:
             settings["batch_tokens"] = size

@@ -30,8 +30,12 @@ def induce_dictionary(
     """
     ours, theirs = (side.ranked[: _STAGES[-1]] for side in (first, second))
     shared = np.flatnonzero((first.counts > 0) & (second.counts > 0))
-    listed = listed[(first.counts[listed[:, 0]] > 0) & (second.counts[listed[:, 1]] > 0)]
-    _check_seeds([spellings[each] for each in shared[1:]], len(listed))
+    fits, fits_swapped = (
+        (first.counts[pairs[:, 0]] > 0) & (second.counts[pairs[:, 1]] > 0)
+        for pairs in (listed, listed[:, ::-1])
+    )
+    _check_seeds([spellings[each] for each in shared[1:]], fits, fits_swapped)
+    listed = listed[fits]
     bonus = _spelling_likeness(*([spellings[each] for each in side] for side in (ours, theirs)))
     bonus = _SPELLING_WEIGHT * np.maximum(bonus - _CHANCE_LIKENESS, 0)
     cells = (np.ones(len(listed), bool), listed.T)
@@ -57,13 +61,16 @@ def induce_dictionary(
     )
 
 
-def _check_seeds(shared: list[str], listed: int) -> None:
+def _check_seeds(shared: list[str], fits: np.ndarray, fits_swapped: np.ndarray) -> None:
+    """The masks say which pairs of the word list have their words in the corpora."""
+    if fits_swapped.sum() > 2 * fits.sum():
+        raise InputError("the word list is the wrong way round: put the first corpus's word first")
     words = sum(any(map(str.isalnum, spelling)) for spelling in shared)
-    if words + listed < _FEWEST_SEEDS:
+    if words + fits.sum() < _FEWEST_SEEDS:
+        listed = f", and hold {fits.sum()} of the word list's {len(fits)} pairs" * bool(len(fits))
         raise InputError(
-            f"the two corpora share {words} words and have {listed} pairs of a word list, and a "
-            f"dictionary needs {_FEWEST_SEEDS} to start from: give a word list of common words, "
-            "with the first corpus's language first"
+            f"the two corpora share {words} words{listed}. A dictionary needs {_FEWEST_SEEDS} to "
+            "start from: give a word list of common words (--word-list)"
         )
 
 

@@ -23,6 +23,7 @@ from tfseqgen.training import Trainer
 DEFAULT_MINUTES = 17
 _FEWEST_STEPS, _STEPS_A_CHECK = 200, 100
 _MOST_PSEUDO_PAIRS = 200_000
+_FAR_BEHIND = 0.9
 
 Callbacks = Sequence[keras.callbacks.Callback]
 
@@ -116,7 +117,11 @@ class Recipe(abc.ABC):
     def score_card(self) -> Result:
         """The model on the held-out texts, beside the simple edits and a trivial system."""
         edits = {"the simple edits": lambda texts, to: self.edit(texts, to=to)}
-        return self._judge.card(self._generate, {**edits, **self._trivial_system()})
+        card = self._judge.card(self._generate, {**edits, **self._trivial_system()})
+        for name in (f"score_to_{to}" for to in self.writes):
+            if card[name].value < _FAR_BEHIND * card.controls["the simple edits"][name].value:
+                card.notes.append(f"The model's {name} is far below its edits': train for longer.")
+        return card
 
     @abc.abstractmethod
     def _edit(self, ids: np.ndarray, to: str, chance: np.random.Generator | None) -> np.ndarray:

@@ -38,7 +38,8 @@ class Summarization(Recipe):
             )
         self.length = round(summaries) if length is None else require_count("length", length)
         if self.length >= documents:
-            raise InputError(f"length is {length}, but a document has {documents:.0f} on average")
+            usual = f"{documents:.0f} words on average"
+            raise InputError(f"the length is {length}, but a document has only {usual}")
         self._liking = self._log_ratios()
 
     def objectives(self) -> list[objectives.Objective]:
