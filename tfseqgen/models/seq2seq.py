@@ -24,7 +24,8 @@ class Seq2Seq(Generator):
 
     >>> from tfseqgen.text import WordTokenizer
     >>> sources, targets = ["one", "two"], ["un", "deux"]
-    >>> model = Seq2Seq(WordTokenizer.from_texts(sources + targets), width=32)
+    >>> words = WordTokenizer.from_texts(sources + targets)
+    >>> model = Seq2Seq(words, width=32, encoder_depth=1, decoder_depth=1)
     >>> model.compile()
     >>> _ = model.fit(sources, targets, epochs=60, verbose=0)
     >>> model.generate(["two", "", "one"])

@@ -1,4 +1,5 @@
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -54,7 +55,8 @@ class Muon(keras.optimizers.Optimizer):
         if square is None:
             velocity = self.momentum * mean.value + gradient
             self.assign(mean, velocity)
-            direction = orthogonalize(self.momentum * velocity + gradient)
+            orthogonal = _orthogonalizer(tf.TensorSpec(variable.shape, variable.dtype))
+            direction = orthogonal(self.momentum * velocity + gradient)
             size = _ADAM_STEP_SIZE * max(variable.shape) ** 0.5
             self.assign_sub(variable, direction * (rate * size))
             return
@@ -91,6 +93,12 @@ def orthogonalize(matrix: tf.Tensor) -> tf.Tensor:
         factor += linear * scale * tf.eye(gram.shape[0], dtype=matrix.dtype)
         matrix = factor @ matrix if wide else matrix @ factor
     return matrix
+
+
+@functools.cache
+def _orthogonalizer(spec: tf.TensorSpec) -> Callable:
+    """Most of a model's matrices share a few shapes, and so can share a trace."""
+    return tf.function(functools.partial(orthogonalize), input_signature=[spec], autograph=False)
 
 
 def _is_kernel(variable: keras.Variable) -> bool:

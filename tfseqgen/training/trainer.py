@@ -25,7 +25,7 @@ class Trainer(TextModel):
     """Improves a model in place, by the weighted sum of its objectives' losses.
 
     >>> from tfseqgen import models, objectives, rewards, text
-    >>> model = models.Seq2Seq(text.WordTokenizer(["ha"]), width=16, max_length=8)
+    >>> model = models.LanguageModel(text.WordTokenizer(["ha"]), width=16, depth=1, max_length=8)
     >>> trainer = Trainer(model, [objectives.Reinforce(rewards.Length(3))])
     >>> trainer.compile()
     >>> sorted(trainer.fit(["ha"] * 8, verbose=0).history)
