@@ -2,10 +2,11 @@ import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tfseqgen.errors import InputError
-from tfseqgen.ratings.rating import FORMAT_VERSION, Rating
-from tfseqgen.ratings.reading import json_records, parse_json_lines, without_cut_line
+from tfseqgen.ratings.rating import FORMAT_VERSION, Rating, as_rating
+from tfseqgen.ratings.reading import json_records, without_cut_line
 from tfseqgen.storage import PathLike, check_writable
 
 
@@ -26,8 +27,7 @@ class RatingLog:
             with self.path.open("a+b") as stream:
                 stream.seek(0)
                 whole = without_cut_line(stream.read(), path)
-                self.ratings = parse_json_lines(whole, path)
-                self._check_scale(whole)
+                self.ratings = [self._read(*each) for each in json_records(whole, path)]
                 stream.truncate(len(whole))
                 if whole and not whole.endswith(b"\n"):
                     stream.write(b"\n")
@@ -54,13 +54,14 @@ class RatingLog:
             stream.truncate(start)
         self.ratings.pop()
 
-    def _check_scale(self, data: bytes) -> None:
-        for place, record in json_records(data, self.path) if self._scale else ():
-            if record.get("scale", self._scale) != self._scale:
-                raise InputError(
-                    f"{place}: was rated on the scale {record['scale']}, not {self._scale}: "
-                    "give the same scale, or another file"
-                )
+    def _read(self, place: str, record: Any) -> Rating:
+        rating = as_rating(record, place)
+        if self._scale and record.get("scale", self._scale) != self._scale:
+            raise InputError(
+                f"{place}: was rated on the scale {record['scale']}, not {self._scale}: "
+                "give the same scale, or another file"
+            )
+        return rating
 
     def _line(self, rating: Rating) -> bytes:
         scale = {"scale": self._scale} if self._scale else {}

@@ -26,17 +26,14 @@ def read_ratings(path: PathLike) -> list[Rating]:
         data = stream.read()
     suffixes = {suffix.lower() for suffix in Path(path).suffixes[-2:]}
     if suffixes & _JSON_SUFFIXES or data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-        ratings = parse_json_lines(without_cut_line(data, path), path)
+        records = json_records(without_cut_line(data, path), path)
+        ratings = [as_rating(record, place) for place, record in records]
     else:
         lines = list(decode_lines(io.BytesIO(data), str(path)))
         rows = table_rows(lines, list(FIELDS.values()), str(path))
         ratings = [as_rating(cells, f"{path}, line {n}") for n, cells in _rated(rows, path)]
     check_informative(ratings, str(path))
     return ratings
-
-
-def parse_json_lines(data: bytes, path: PathLike) -> list[Rating]:
-    return [as_rating(record, place) for place, record in json_records(data, path)]
 
 
 def without_cut_line(data: bytes, path: PathLike) -> bytes:
