@@ -31,7 +31,8 @@ setup(
         "tqdm>=4.66",
     ],
     extras_require={
-        "test": ["hypothesis", "pytest", "pytest-xdist"],
+        "subword": ["sentencepiece>=0.2"],
+        "test": ["hypothesis", "pytest", "pytest-xdist", "sentencepiece>=0.2"],
         "lint": ["import-linter", "mypy", "ruff", "types-tabulate"],
     },
     entry_points={"console_scripts": ["tfseqgen = tfseqgen.cli:main"]},

@@ -44,6 +44,4 @@ trainer.fit(prompts, minutes=arguments.minutes, callbacks=[tsg.callbacks.Alarms(
 model.save(arguments.out)
 
 result = tsg.evaluation.compare_models({"before": before, "after": model}, *held_out, reward=taste)
-print(result)
-for example in result.examples["Outputs"]:
-    print("".join(f"\n{name:>7}: {text}" for name, text in example.texts.items()))
+print(result, *result.examples["Outputs"], sep="\n\n")

@@ -34,9 +34,7 @@ trainer.fit(prompts, replies, minutes=arguments.minutes, callbacks=[tsg.callback
 model.save(arguments.out)
 
 result = tsg.evaluation.compare_models(models, *held_out)
-print(result)
-for example in result.examples["Outputs"]:
-    print("".join(f"\n{name:>7}: {text}" for name, text in example.texts.items()))
+print(result, *result.examples["Outputs"], sep="\n\n")
 curves = tsg.evaluation.quality_diversity(
     models, held_out[1], prompts=held_out[0], temperatures=(0.4, 0.7, 1.0, 1.3), count=300
 )

@@ -1,12 +1,17 @@
 """Atomic writes and format versions."""
 
 import contextlib
+import errno
+import glob
 import os
 import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import tensorflow as tf
+
+from tfseqgen import workers
 from tfseqgen.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -27,13 +32,33 @@ def check_writable(path: PathLike, *, folder: bool = False) -> None:
 
 @contextlib.contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
-    """Yield a place to write a file or folder, and move it to `path` once it is whole."""
-    path = Path(path).resolve()
+    """Yield a place to write a file or folder, and move it to `path` once it is whole.
+
+    On a worker that is not the chief, what was written is dropped.
+    """
+    try:
+        with _replacing(Path(path).resolve()) if workers.is_chief() else _dropping(path) as draft:
+            yield draft
+    except (OSError, tf.errors.ResourceExhaustedError) as error:  # The latter is a full disk.
+        number = getattr(error, "errno", errno.ENOSPC)
+        raise InputError(
+            f"{path}: cannot write: {os.strerror(number) if number else error}"
+        ) from error
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=".tfseqgen-"))
+    prefix = f".{path.name[:50]}.draft-"
+    left_by_kills = list(path.parent.glob(f"{glob.escape(prefix)}*"))
+    scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=prefix))
     draft, replaced = scratch / path.name, scratch / "replaced"
     try:
         yield draft
+        # Or a loss of power could leave the new name on a file that never reached the disk.
+        for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+            with file.open("r+b") as stream:
+                os.fsync(stream.fileno())
         # A rename cannot replace a folder that holds files.
         if draft.is_dir() and path.is_dir():
             path.rename(replaced)
@@ -41,10 +66,21 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     finally:
         if replaced.exists() and not path.exists():
             replaced.rename(path)
-        shutil.rmtree(scratch)
+        shutil.rmtree(scratch, ignore_errors=True)
+    for each in left_by_kills:
+        shutil.rmtree(each, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def _dropping(path: PathLike) -> Iterator[Path]:
+    # It is written all the same, since reading a model's metrics takes every worker.
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Path(scratch, Path(path).name)
 
 
 def check_version(what: str, found: int, supported: int) -> None:
+    if not isinstance(found, int):
+        raise InputError(f"{what} has {found!r:.40} for its format version, so it is damaged")
     if found > supported:
         raise InputError(
             f"{what} has format version {found}, and this tfseqgen reads up to {supported}: "

@@ -58,22 +58,9 @@ def test_minutes_end_the_run_and_leave_the_peak_rate(model):
     assert float(model.optimizer.learning_rate) == peak
 
 
-def test_the_rate_is_planned_over_the_time(monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr(schedule.time, "monotonic", lambda: now[0])
-    plan, stand_in = schedule.Schedule(steps=None, minutes=10, scales_rate=True), keras.Model()
-    stand_in.compile(keras.optimizers.SGD(1.0))
-    plan.set_model(stand_in)
-    rates = []
-    while not stand_in.stop_training:
-        plan.on_train_batch_begin(0)
-        rates.append(float(stand_in.optimizer.learning_rate))
-        now[0] += 1
-        plan.on_train_batch_end(0)
-    assert len(rates) == 601
-    assert [rates[step] for step in (0, 100, 391, 600)] == pytest.approx(
-        [0.025, 1, 0.5, 0], abs=0.003
-    )
+def test_the_rate_is_planned_over_the_time():
+    rates = [schedule.Schedule(None, 600, step, step).factor() for step in (0, 100, 390, 600)]
+    assert rates == pytest.approx([0.025, 1, 0.5, 0])
 
 
 def test_the_best_epoch_is_kept(model):

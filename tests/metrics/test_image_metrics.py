@@ -1,7 +1,3 @@
-import json
-import subprocess
-import sys
-
 import keras
 import numpy as np
 import pytest
@@ -77,29 +73,23 @@ def test_the_backbone_stays_out_of_a_saved_model(tmp_path):
     keras.saving.load_model(tmp_path / "model.keras")
 
 
-REPLICAS = """
-import json, sys
-import tensorflow as tf
-cpu = tf.config.list_physical_devices("CPU")[0]
-tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
-from tests.metrics.test_image_metrics import GENERATED, KINDS, REAL, corner
+def scores_under(strategy):
+    with strategy.scope():
+        kinds = [kind(extractor=corner) for kind in KINDS[:2]] + [
+            KINDS[2](extractor=corner, splits=1)
+        ]
 
-strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
-with strategy.scope():
-    fid, kid = (kind(extractor=corner) for kind in KINDS[:2])
-    score = KINDS[2](extractor=corner, splits=1)
-update = lambda pair: [metric.update_state(*pair) for metric in (fid, kid, score)]
-step = tf.function(lambda pair: strategy.run(update, (pair,)))
-batches = tf.data.Dataset.from_tensor_slices((REAL, GENERATED)).batch(27)
-for pair in strategy.experimental_distribute_dataset(batches):
-    step(pair)
-print(json.dumps([float(metric.result()) for metric in (fid, kid, score)]))
-"""
+    def update(pair):
+        for metric in kinds:
+            metric.update_state(*pair)
+
+    step = tf.function(lambda pair: strategy.run(update, (pair,)), reduce_retracing=True)
+    batches = tf.data.Dataset.from_tensor_slices((REAL, GENERATED)).batch(27)
+    for pair in strategy.experimental_distribute_dataset(batches):
+        step(pair)
+    return [float(metric.result()) for metric in kinds]
 
 
-def test_state_merges_across_replicas(request):
-    command = [sys.executable, "-c", REPLICAS]
-    run = subprocess.run(command, capture_output=True, text=True, cwd=request.config.rootpath)
-    assert run.returncode == 0, run.stderr
+def test_state_merges_across_replicas(two_replicas):
     score = metrics.inception_score(scipy.special.softmax(corner(GENERATED), axis=1), splits=1).mean
-    assert json.loads(run.stdout) == pytest.approx([*EXPECTED[:2], score], rel=1e-9)
+    assert scores_under(two_replicas) == pytest.approx([*EXPECTED[:2], score], rel=1e-9)

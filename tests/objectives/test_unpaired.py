@@ -21,7 +21,9 @@ def batch_for(model, domains):
     batches = tsg.Trainer(model, [objectives.Denoising()]).make_batches(
         unpaired.read_corpora(CORPORA, model), None, None
     )
-    return unpaired.directed(next(iter(batches.dataset())), domains)
+    return unpaired.directed(
+        tf.nest.map_structure(tf.constant, batches.take(batches.plan()[0])), domains
+    )
 
 
 def test_the_directions_take_turns_and_the_smaller_corpus_is_repeated(model):

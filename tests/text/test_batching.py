@@ -18,18 +18,13 @@ def column(lengths, max_length=99):
 def test_a_pass_holds_every_row_once_within_the_budget(pairs, budget):
     sources, targets = zip(*pairs, strict=True)
     batches = Batches({"source": column(sources), "target": column(targets)}, batch_tokens=budget)
-    groups = batches.rows(np.random.default_rng(0))
+    groups = batches.plan(np.random.default_rng(0))
     assert len(groups) == len(batches)
     assert sorted(np.concatenate(groups)) == list(range(len(pairs)))
     for rows in groups:
         batch = batches.take(rows)
         assert len(rows) == 1 or max(batch["source_ids"].size, batch["target_ids"].size) <= budget
         assert list((batch["target_ids"] > END_ID).sum(axis=1)) == [targets[row] for row in rows]
-
-
-def test_no_autotuner_holds_up_the_end_of_a_run():
-    dataset = Batches({"text": column([1])}, batch_tokens=9).dataset()
-    assert dataset.repeat().options().autotune.enabled is False
 
 
 def test_a_cut_text_gets_no_end_token_and_is_reported():

@@ -17,7 +17,7 @@ def batches_of(texts, keep=1.0):
     tokenizer = tsg.text.WordTokenizer.from_texts(texts)
     stream = IdStream(texts, tokenizer.encode_words, tokenizer.vocabulary_size)
     batches = SkipGramBatches(stream, np.full(tokenizer.vocabulary_size, keep), 500)
-    return tokenizer, list(batches.dataset(np.random.default_rng(0)).as_numpy_iterator())
+    return tokenizer, list(map(batches.take, batches.plan(np.random.default_rng(0))))
 
 
 @pytest.mark.parametrize("kind", ["list", "dataset", "files"])

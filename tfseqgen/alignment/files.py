@@ -1,12 +1,14 @@
 """fast_align's pairs, and links in the Pharaoh and NAACL formats."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfseqgen.alignment.links import Link
 from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike
-from tfseqgen.text import read_lines
+from tfseqgen.text import Lines, read_lines
+from tfseqgen.text.reading import each_line
 
 _SEPARATOR = "|||"
 _MOST_SENTENCES = 1_000_000
@@ -23,8 +25,18 @@ class GoldLinks(NamedTuple):
 
 def read_pairs(path: PathLike) -> tuple[list[str], list[str]]:
     """Sources and targets, from lines of `source ||| target`. A blank line is an empty pair."""
-    sources, targets = [], []
-    for number, line in enumerate(read_lines(path), 1):
+    sides = list(_sides(path))
+    return sides[::2], sides[1::2]
+
+
+def stream_pairs(path: PathLike) -> tuple[Lines, Lines]:
+    """`read_pairs` for a file of any size."""
+    sides = Lines(_sides(path))
+    return sides[::2], sides[1::2]
+
+
+def _sides(path: PathLike) -> Iterator[str]:
+    for number, line in enumerate(each_line(path), 1):
         count = line.count(_SEPARATOR)
         if count != 1 and line.strip():
             raise InputError(
@@ -32,9 +44,7 @@ def read_pairs(path: PathLike) -> tuple[list[str], list[str]]:
                 "or give each language a file of its own"
             )
         source, _, target = line.partition(_SEPARATOR)
-        sources.append(source.strip())
-        targets.append(target.strip())
-    return sources, targets
+        yield from (source.strip(), target.strip())
 
 
 def read_links(path: PathLike) -> list[set[Link]]:

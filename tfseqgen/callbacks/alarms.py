@@ -1,5 +1,6 @@
 import collections
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -20,7 +21,7 @@ CURES = {
     ),
     "runaway": "read some outputs, and set a kl_target or raise kl_weight",
 }
-_PROBES, _FEWEST_PROBES = 64, 8
+_PROBES, _FEWEST_PROBES, _MOST_INPUTS_READ = 64, 8, 50_000
 _COLLAPSED_SHARE, _PERFECT_ACCURACY = 0.8, 0.99
 _RUNAWAY_NATS, _RUNAWAY_NATS_A_TOKEN = 10.0, 1.0
 
@@ -60,9 +61,10 @@ class Alarms(keras.callbacks.Callback):
         self._prompts: list[str] = []
         self.set_inputs([])
 
-    def set_inputs(self, inputs: list[str]) -> None:
+    def set_inputs(self, inputs: Sequence[str]) -> None:
         """`fit` calls this with its first texts."""
-        distinct = [text for text in dict.fromkeys(self._given or inputs) if text.strip()]
+        some = self._given or inputs[:: max(1, len(inputs) // _MOST_INPUTS_READ)]
+        distinct = [text for text in dict.fromkeys(some) if text.strip()]
         self._prompts = distinct[:: max(1, len(distinct) // _PROBES)][:_PROBES]
 
     def on_train_begin(self, logs: Any = None) -> None:
@@ -70,7 +72,7 @@ class Alarms(keras.callbacks.Callback):
         if not isinstance(self._generator, Generator):
             raise InputError("Alarms watches a Seq2Seq, a LanguageModel or a Trainer")
         self.raised = {}
-        self._steps = 0
+        self._steps = self._window_steps = 0
         self._window: collections.Counter[str] = collections.Counter()
         self._windows: list[dict[str, float]] = []
 
@@ -80,18 +82,27 @@ class Alarms(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         # Keras logs means since the epoch began, which would hide a late turn for the worse.
         sums = {name: float(mean) * (batch + 1) for name, mean in logs.items()}
-        self._window.update({name: sums[name] - self._epoch_sums.get(name, 0) for name in sums})
+        # A resumed run starts within an epoch.
+        before = self._epoch_sums or {name: float(mean) * batch for name, mean in logs.items()}
+        self._window.update({name: sums[name] - before[name] for name in sums})
+        self._window_steps += 1
         self._epoch_sums = sums
         self._steps += 1
         if self._steps % self.every == 0:
-            self._windows.append({name: total / self.every for name, total in self._window.items()})
-            self._window.clear()
+            self._windows.append({x: y / self._window_steps for x, y in self._window.items()})
+            self._window, self._window_steps = collections.Counter(), 0
             self._check_logs()
             self._check_samples()
 
     def on_train_end(self, logs: Any = None) -> None:
         if self._steps % self.every:
             self._check_samples()
+
+    def get_state(self) -> dict[str, Any]:
+        return {"raised": self.raised, "steps": self._steps, "windows": self._windows}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.raised, self._steps, self._windows = state["raised"], state["steps"], state["windows"]
 
     def _check_logs(self) -> None:
         first, now = self._windows[0], self._windows[-1]

@@ -29,10 +29,17 @@ class KeepBest(keras.callbacks.Callback):
         self.best_epoch: int | None = None
         self._weights: list[np.ndarray] = []
 
+    def get_state(self) -> dict[str, Any]:
+        return {"best": self.best, "best_epoch": self.best_epoch, "weights": self._weights}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.best, self.best_epoch = state["best"], state["best_epoch"]
+        self._weights = state["weights"]
+
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self.monitor in logs and self._sign * logs[self.monitor] <= self._sign * self.best:
             self.best, self.best_epoch = logs[self.monitor], epoch + 1
-            self._weights = [weight.numpy() for weight in self.model.trainable_weights]
+            self._weights = [np.asarray(weight.numpy()) for weight in self.model.trainable_weights]
 
     def on_train_end(self, logs: Any = None) -> None:
         if self.best_epoch is not None:

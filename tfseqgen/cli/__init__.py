@@ -1,24 +1,27 @@
 """The `tfseqgen` command: one thin module for each subcommand."""
 
 import io
+import logging
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import tensorflow as tf
 import tqdm
 
 import tfseqgen
 from tfseqgen.cli import align, embed, export, generate, images, rate, score, train, tune, unpaired
 from tfseqgen.cli.arguments import Parser
+from tfseqgen.cli.strategies import distributed
 from tfseqgen.errors import InputError, InputWarning
 
 COMMANDS = (train, generate, rate, tune, unpaired, export, score, images, align, embed)
 USER_MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def make_parser() -> Parser:
     parser = Parser(prog="tfseqgen", description=tfseqgen.__doc__)
     parser.add_argument("--version", action="version", version=tfseqgen.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -28,14 +31,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "0":
+        for logger in (tf.get_logger(), logging.getLogger("absl")):
+            logger.setLevel(logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):  # UTF-8 like the input, in any locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", InputWarning)
             warnings.showwarning = _show_warning
-            arguments = parser.parse_args(argv)
-            arguments.run(arguments)
+            arguments = make_parser().parse_args(argv)
+            with distributed(arguments):
+                arguments.run(arguments)
     except InputError as error:
         print(f"tfseqgen: error: {error}", file=sys.stderr)
         return USER_MISTAKE

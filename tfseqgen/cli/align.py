@@ -3,13 +3,13 @@
 import argparse
 import itertools
 import json
+import sys
 import warnings
 
-import keras
-
-from tfseqgen import alignment, callbacks, evaluation, models, plots, storage, text
+from tfseqgen import alignment, evaluation, models, plots, storage, text
 from tfseqgen.alignment.symmetrization import GROWING, METHODS
 from tfseqgen.cli import arguments as kinds
+from tfseqgen.cli.job import FLAGS, Job, add_job_arguments
 from tfseqgen.engine.text_model import check_model_path
 from tfseqgen.errors import InputError
 from tfseqgen.evaluation.alignments import check_gold
@@ -18,7 +18,7 @@ from tfseqgen.models.export import check_export_path
 from tfseqgen.plots.alignment import check_drawable
 from tfseqgen.plots.figures import check_figure_path
 
-_OF_TRAINING = ("out", "minutes", "epochs", "seed")
+_OF_TRAINING = ("out", "epochs", *FLAGS)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,9 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--heat-map", metavar="FILE.png", help="also draw one pair")
     add("--line", type=kinds.count, metavar="N", help="the pair to draw (1)")
     add("--export", metavar="DIR", help="also write a SavedModel")
-    add("--minutes", type=kinds.positive, help="a limit on training")
-    add("--epochs", type=kinds.count, help="default: from the corpus's size")
-    add("--seed", type=kinds.seed, help="default: 0")
+    add("--epochs", type=kinds.count, help="a limit in passes over the pairs")
+    add_job_arguments(parser, default_limit="epochs to suit the corpus's size")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -59,11 +58,11 @@ def run(arguments: argparse.Namespace) -> None:
             path = arguments.input or arguments.source
             raise InputError(f"{path}, line {drawn + 1}: {error}") from error
 
-    with warnings.catch_warnings():
-        if model is None:
-            model = _train(arguments, pairs)
-            warnings.simplefilter("ignore", PassedOverWarning)  # Training has named them.
-        found = model.iter_align(*pairs, **choice)
+    job = Job(arguments, ("source", "target", "input"))
+    if model is None:
+        model = _train(arguments, pairs, job)
+        warnings.simplefilter("ignore", PassedOverWarning)  # Training has named them.
+    found = model.iter_align(*pairs, **choice)
     scored = list(itertools.islice(found, len(gold)))
     for row, each in enumerate(itertools.chain(scored, found)):
         print(_line(arguments, each))
@@ -77,6 +76,8 @@ def run(arguments: argparse.Namespace) -> None:
         alignment.write_word_list(model.word_list(), arguments.word_list)
     if arguments.export:
         model.export(arguments.export, **choice)
+    sys.stdout.flush()
+    job.finish()
 
 
 def _check(arguments: argparse.Namespace) -> None:
@@ -84,7 +85,7 @@ def _check(arguments: argparse.Namespace) -> None:
     if files not in ({"source", "target"}, {"input"}):
         raise InputError("give either --source and --target, or -i with lines of source ||| target")
     for name in kinds.given(arguments, *_OF_TRAINING) if arguments.model else ():
-        raise InputError(f"--{name} is for training, and --model does not train")
+        raise InputError(f"--{name.replace('_', '-')} is for training, and --model does not train")
     for name, needed in (("line", "heat_map"), ("gold_first", "gold")):
         if kinds.given(arguments, name) and not kinds.given(arguments, needed):
             raise InputError(f"--{name} needs --{needed}".replace("_", "-"))
@@ -108,10 +109,10 @@ def _load(arguments: argparse.Namespace) -> AlignmentModel:
     return model
 
 
-def _read(arguments: argparse.Namespace) -> tuple[list[str], list[str]]:
+def _read(arguments: argparse.Namespace) -> tuple[text.Lines, text.Lines]:
     if arguments.input:
-        return alignment.read_pairs(arguments.input)
-    return text.read_parallel(arguments.source, arguments.target)
+        return alignment.stream_pairs(arguments.input)
+    return text.stream_parallel(arguments.source, arguments.target)
 
 
 def _read_gold(arguments: argparse.Namespace, pairs: tuple) -> list[alignment.GoldLinks]:
@@ -125,18 +126,15 @@ def _read_gold(arguments: argparse.Namespace, pairs: tuple) -> list[alignment.Go
     return gold
 
 
-def _train(arguments: argparse.Namespace, pairs: tuple) -> models.WordAligner:
-    keras.utils.set_random_seed(arguments.seed or 0)
+def _train(arguments: argparse.Namespace, pairs: tuple, job: Job) -> models.WordAligner:
     model = models.WordAligner.for_corpus(*pairs)
     model.compile()
-    with callbacks.StopOnInterrupt() as stop:
-        model.fit(*pairs, callbacks=[stop], **kinds.given(arguments, "minutes", "epochs"))
+    with job.training():
+        model.fit(*pairs, callbacks=job.callbacks, **kinds.given(arguments, "minutes", "epochs"))
         if arguments.out:
             model.compile()  # Drops the optimizer's state.
             model.save(arguments.out)
             kinds.note(f"Saved {arguments.out}.")
-    if stop.interrupted:
-        raise KeyboardInterrupt
     return model
 
 

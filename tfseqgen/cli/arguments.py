@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tfseqgen import models, samplers
+from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError
 
 
@@ -99,6 +100,16 @@ def load_generator(path: str) -> models.Generator:
     if not isinstance(model, models.Generator):
         raise InputError(f"{path}: holds a {type(model).__name__}, which does not write text")
     return model
+
+
+def save(arguments: argparse.Namespace, model: TextModel, **export_settings: Any) -> str:
+    """Write `--out` and `--export`, and say so."""
+    model.compile()  # Drops the optimizer's state, which is most of the file.
+    model.save(arguments.out)
+    if arguments.export is None:
+        return f"Saved {arguments.out}."
+    model.export(arguments.export, **export_settings)
+    return f"Saved {arguments.out} and exported it to {arguments.export}."
 
 
 def note(message: str) -> None:

@@ -2,10 +2,9 @@
 
 import argparse
 
-import keras
-
-from tfseqgen import callbacks, models, storage, text
+from tfseqgen import models, storage, text
 from tfseqgen.cli import arguments as kinds
+from tfseqgen.cli.job import Job, add_job_arguments
 from tfseqgen.engine.text_model import check_model_path
 from tfseqgen.layers.gaussian_embedding import VARIANCES
 from tfseqgen.models.bayesian_skip_gram import DECODERS
@@ -30,9 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--variance", choices=VARIANCES, help=f"default: {VARIANCES[0]}")
     add("--decoder", choices=DECODERS, help=f"default: {DECODERS[0]}")
     add("--subsampling", type=kinds.non_negative, metavar="SHARE", help="0 for none (0.0001)")
-    add("--minutes", type=kinds.positive, help="a limit on training")
-    add("--epochs", type=kinds.count, help="with neither limit, it follows the corpus's size")
-    add("--seed", type=kinds.seed, default=0, help="default: 0")
+    add("--epochs", type=kinds.count, help="a limit in passes over the text")
+    add_job_arguments(parser, default_limit="3 epochs, or more over a small corpus")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -47,30 +45,28 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.stop_words:
         settings["stop_words"] = read_words(arguments.stop_words)
     corpus = text.TextFiles(*arguments.corpus)
-    keras.utils.set_random_seed(arguments.seed)
+    job = Job(arguments, ("corpus", "stop_words"))
     model = models.BayesianSkipGram.for_corpus(corpus, **settings)
     model.compile()
-    with callbacks.StopOnInterrupt() as stop:
+    with job.training():
         limits = kinds.given(arguments, "minutes", "epochs")
-        logs = model.fit(corpus, callbacks=[stop], **limits).history
-        model.compile()  # Drops the optimizer's state.
-        model.save(arguments.out)
+        logs = model.fit(corpus, callbacks=job.callbacks, **limits).history
+        saved = kinds.save(arguments, model)
         if arguments.vectors:
             model.save_vectors(arguments.vectors)
-        if arguments.export:
-            model.export(arguments.export)
-    result = {
-        "model": arguments.out,
-        "vectors": arguments.vectors,
-        "export": arguments.export,
-        "corpus_words": int(model.counts.numpy().sum()),
-        "known_words": len(model.known_ids()),
-        "epochs": len(logs["loss"]),
-        "interrupted": stop.interrupted,
-        **{name: values[-1] for name, values in logs.items()},
-    }
-    saved = ", ".join(kinds.given(arguments, "out", "vectors", "export").values())
-    learned = f"Learned {result['known_words']} words from {result['corpus_words']} words of text."
-    kinds.print_result(arguments, result, f"{learned} Saved {saved}.")
-    if stop.interrupted:
-        raise KeyboardInterrupt
+            saved += f" The vectors are in {arguments.vectors}."
+        result = {
+            "model": arguments.out,
+            "vectors": arguments.vectors,
+            "export": arguments.export,
+            "corpus_words": int(model.counts.numpy().sum()),
+            "known_words": len(model.known_ids()),
+            "epochs": len(logs["loss"]),
+            "interrupted": job.interrupted,
+            **{name: values[-1] for name, values in logs.items()},
+        }
+        learned = (
+            f"Learned {result['known_words']} words from {result['corpus_words']} words of text."
+        )
+        kinds.print_result(arguments, result, f"{learned} {saved}")
+    job.finish()

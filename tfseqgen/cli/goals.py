@@ -57,8 +57,8 @@ class Goals:
                 raise InputError(f"{arguments.ratings}: holds scores, and --dpo needs choices")
             self.choices, self.held_out = hold_out_ratings(self.ratings)
 
-    def objectives(self) -> list[objectives.Objective]:
-        """With ratings, this fits the reward model."""
+    def objectives(self, callbacks: list[Any]) -> list[objectives.Objective]:
+        """With ratings, this fits the reward model, with those callbacks."""
         arguments, likelihood = self.arguments, self.arguments.likelihood_weight
         settings = kinds.given(arguments, *_OF_REINFORCE, "temperature")
         goal: objectives.Objective
@@ -73,7 +73,7 @@ class Goals:
         else:
             if not {"kl_weight", "kl_target"} & set(settings):
                 settings |= {"kl_target": KL_TARGET} if self.ratings else {"kl_weight": KL_WEIGHT}
-            self.reward = self.reward or self._reward_model()
+            self.reward = self.reward or self._reward_model(callbacks)
             goal = objectives.Reinforce(self.reward, **settings)
         return [goal, objectives.MaximumLikelihood(weight=likelihood)] if likelihood else [goal]
 
@@ -93,11 +93,11 @@ class Goals:
             return objectives.DirectPreference.agreement_of(self.model, original, self.held_out)
         return getattr(self.reward, "held_out_agreement", None)
 
-    def _reward_model(self) -> models.RewardModel:
+    def _reward_model(self, callbacks: list[Any]) -> models.RewardModel:
         kinds.note(f"Fitting a reward model to {len(self.ratings)} ratings.")
         reward = models.RewardModel.from_generator(self.model)
         reward.compile()
-        reward.fit(self.ratings)
+        reward.fit(self.ratings, callbacks=callbacks)
         kinds.note(f"Its agreement is {reward.held_out_agreement}.")
         return reward
 

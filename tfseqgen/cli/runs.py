@@ -1,22 +1,24 @@
-"""What the commands that train have in common: their files, limits and ending."""
+"""The files of `train` and `tune`."""
 
 import argparse
-import contextlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from tfseqgen import callbacks, models, samplers, text
+from tfseqgen import models, samplers, text
 from tfseqgen.cli import arguments as kinds
+from tfseqgen.cli.job import add_job_arguments
 from tfseqgen.engine.text_model import check_model_path
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.models.export import check_export_path
 from tfseqgen.text.batching import CutWarning, warn_of_cuts
 from tfseqgen.text.reading import read_aligned
+from tfseqgen.text.texts import is_filled
 
-Sides = tuple[list[str], ...]
+INPUTS = ("source", "target", "valid_source", "valid_target")
+Sides = tuple[Sequence[str], ...]
 
 
 def add_run_arguments(parser: argparse.ArgumentParser, *, default_limit: str) -> None:
@@ -28,13 +30,10 @@ def add_run_arguments(parser: argparse.ArgumentParser, *, default_limit: str) ->
     add("--out", required=True, metavar="MODEL.keras", help="where to save the model")
     add("--export", metavar="DIR", help="also write a SavedModel")
     add("--beam", type=kinds.count, metavar="N", help="make the export search with a beam")
-    add(
-        "--minutes", type=kinds.positive, help=f"a limit on training; with neither, {default_limit}"
-    )
     add("--epochs", type=kinds.count, help="a limit in passes over the data")
     add("--batch-tokens", type=kinds.count, metavar="N")
     add("--learning-rate", type=kinds.positive, metavar="RATE", help="at its peak")
-    add("--seed", type=kinds.seed, default=0, help="default: 0")
+    add_job_arguments(parser, default_limit=default_limit)
 
 
 class Run:
@@ -56,7 +55,7 @@ class Run:
         if valid_paths and list(valid_paths) != [f"valid_{side}" for side in paths]:
             wanted = " and ".join(f"--valid-{side}" for side in paths)
             raise InputError(f"to judge by files of your own, give {wanted}")
-        self._files: list[tuple[int, str, list[str]]] = []
+        self._files: list[tuple[int, str, text.Lines]] = []
         self.training = self._read(*paths.values())
         if valid_paths:
             self.held_out = self._read(*valid_paths.values())
@@ -64,35 +63,28 @@ class Run:
             self.training, self.held_out = text.hold_out(*self.training)
         self.validation_data = self.held_out if self.held_out[0] else None
 
-    @contextlib.contextmanager
-    def session(self, model: models.Generator) -> Iterator[callbacks.StopOnInterrupt]:
-        """Train, `save` and report inside this; an interrupted run exits once that is done."""
+    def announce(self, model: models.Generator) -> None:
+        """Say what it will train on, and name the lines that are too long by their own files."""
         for side, path, lines in self._files:
-            lengths = np.array([*map(len, model.tokenizers()[side].encode(lines))])
+            # No text has more tokens than characters, but for a subword's leading space.
+            lengths = np.fromiter(map(len, lines), np.int64, len(lines)) + 1
+            long = np.flatnonzero(lengths > model.max_length)
+            lengths[long] = model.tokenizers()[side].lengths(lines[long])
             warn_of_cuts(f"lines of {path}", lengths, model.max_length)
+        warnings.simplefilter("ignore", CutWarning)
         held_out = len(self.held_out[0]) or "too few to have any"
         kinds.note(f"Training on {len(self.training[0])} lines; held out: {held_out}.")
-        with callbacks.StopOnInterrupt() as stop, warnings.catch_warnings():
-            warnings.simplefilter("ignore", CutWarning)  # Given above, by the files' own lines.
-            yield stop
-        if stop.interrupted:
-            raise KeyboardInterrupt
 
     def save(self, model: models.Generator) -> str:
-        model.compile()  # Drops the optimizer's state, which is most of the file.
-        model.save(self.arguments.out)
-        if self.arguments.export is None:
-            return f"Saved {self.arguments.out}."
-        model.export(self.arguments.export, sampler=self._sampler)
-        return f"Saved {self.arguments.out} and exported it to {self.arguments.export}."
+        return kinds.save(self.arguments, model, sampler=self._sampler)
 
     def _read(self, *paths: str) -> Sides:
-        files = read_aligned(*paths)
+        files = read_aligned(paths, text.stream_lines)
         for side, (path, lines) in enumerate(zip(paths, files, strict=True)):
             if not any(map(str.strip, lines)):
                 raise InputError(f"{path}: every line is blank")
             self._files.append((side, path, lines))
-        filled = np.array([[bool(line.strip()) for line in lines] for lines in files])
+        filled = np.array([*map(is_filled, files)])
         whole, half = filled.all(axis=0), np.flatnonzero(filled.any(axis=0) & ~filled.all(axis=0))
         if not whole.any():
             raise InputError(f"{' and '.join(paths)}: no line has text in both")
@@ -102,4 +94,4 @@ class Run:
                 f"left out {half.size} pairs with a blank side, first {path}, line {half[0] + 1}"
             )
             warnings.warn(message, InputWarning, stacklevel=2)
-        return tuple([lines[row] for row in np.flatnonzero(whole)] for lines in files)
+        return tuple(lines[np.flatnonzero(whole)] for lines in files)

@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("the same file of outputs is given twice")
     paired = arguments.references + ([arguments.sources] if arguments.sources else [])
     paths = arguments.outputs + paired
-    lines = read_aligned(*paths) if paired else [*map(text.read_lines, paths)]
+    lines = read_aligned(paths, text.read_lines) if paired else [*map(text.read_lines, paths)]
     files = dict(zip(paths, lines, strict=True))
     keras.utils.set_random_seed(arguments.seed)
     result = evaluation.compare_texts(

@@ -3,14 +3,14 @@
 import argparse
 import math
 
-import keras
-
 from tfseqgen import callbacks, models
 from tfseqgen.cli import arguments as kinds
-from tfseqgen.cli.runs import Run, add_run_arguments
+from tfseqgen.cli.job import Job
+from tfseqgen.cli.runs import INPUTS, Run, add_run_arguments
 from tfseqgen.errors import InputError
 from tfseqgen.layers.architectures import ARCHITECTURES
 from tfseqgen.models.for_corpus import DEFAULT_MAX_SIZE, TOKENIZERS
+from tfseqgen.text.subword_tokenizer import DEFAULT_SUBWORDS
 
 DEFAULT_MINUTES, DEFAULT_EPOCHS, FEWEST_STEPS = 15, 12, 400
 
@@ -20,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser, default_limit=limit)
     add = parser.add_argument
     add("--tokens", choices=TOKENIZERS, help="default: word")
-    add("--max-size", type=kinds.count, metavar="N", help=f"of a vocabulary ({DEFAULT_MAX_SIZE})")
+    size = f"of a vocabulary ({DEFAULT_MAX_SIZE}, or {DEFAULT_SUBWORDS} subwords)"
+    add("--max-size", type=kinds.count, metavar="N", help=size)
     add("--lowercase", action="store_true")
     add("--copy", action="store_true", help="let names and other unknown words pass through")
     add("--max-length", type=kinds.count, metavar="N", help="in tokens (default: from the data)")
@@ -35,7 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.target is None:
         raise InputError("train needs --target, and --source too unless it is a language model")
     files = Run(arguments)
-    keras.utils.set_random_seed(arguments.seed)
+    job = Job(arguments, INPUTS)
     names = ("tokens", "max_size", "lowercase", "max_length", "architecture", "width", "dropout")
     settings = kinds.given(arguments, *names, "heads")
     for name in ("encoder_depth", "decoder_depth") if arguments.source else ("depth",):
@@ -50,23 +51,25 @@ def run(arguments: argparse.Namespace) -> None:
     best = callbacks.KeepBest("val_accuracy", mode="max")
     if arguments.source is None:
         best = callbacks.KeepBest("val_loss")
-    with files.session(model) as stop:
+    files.announce(model)
+    with job.training():
         history = model.fit(
             *files.training,
             validation_data=files.validation_data,
-            callbacks=[stop, best] if files.validation_data else [stop],
+            callbacks=[*job.callbacks, best] if files.validation_data else job.callbacks,
             batch_tokens=arguments.batch_tokens,
             **limits,
         )
         epoch = best.best_epoch or len(history.epoch)
         logs = {name: values[epoch - 1] for name, values in history.history.items()}
         result = {"model": arguments.out, "export": arguments.export, "epochs": len(history.epoch)}
-        result.update(kept_epoch=epoch, interrupted=stop.interrupted, **logs)
+        result.update(kept_epoch=epoch, interrupted=job.interrupted, **logs)
         summary = f"Kept epoch {epoch} of {len(history.epoch)}"
         if files.validation_data:
             summary += f": held-out perplexity {logs['val_perplexity']:.2f}"
             summary += f", next-token accuracy {logs['val_accuracy']:.1%}"
         kinds.print_result(arguments, result, f"{summary}. {files.save(model)}")
+    job.finish()
 
 
 def _default_limits(model: models.Generator, files: Run) -> dict[str, float]:

@@ -5,15 +5,14 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-import keras
 import tabulate
 
 from tfseqgen import callbacks, evaluation, models, training
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.goals import Goals, add_goal_arguments
-from tfseqgen.cli.runs import Run, add_run_arguments
+from tfseqgen.cli.job import Job
+from tfseqgen.cli.runs import INPUTS, Run, add_run_arguments
 from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.ratings.terminal import harmless
 
 DEFAULT_MINUTES, DEFAULT_EPOCHS = 5, 10
 _MOST_JUDGED = 1000
@@ -30,21 +29,24 @@ def run(arguments: argparse.Namespace) -> None:
     _check(arguments, model)
     goals = Goals(arguments, model)
     files = Run(arguments)
-    keras.utils.set_random_seed(arguments.seed)
+    job = Job(arguments, (*INPUTS, "model", "ratings"))
     original = model.frozen_copy()
-    trainer = training.Trainer(model, goals.objectives())
-    trainer.compile(learning_rate=arguments.learning_rate)
     defaults = {"minutes": DEFAULT_MINUTES, "epochs": goals.epochs(files, DEFAULT_EPOCHS)}
     alarms = callbacks.Alarms()
 
-    with files.session(model) as stop:
+    files.announce(model)
+    with job.training():
+        objectives = goals.objectives(job.callbacks)
+    trainer = training.Trainer(model, objectives)
+    trainer.compile(learning_rate=arguments.learning_rate)
+    with job.training():
         best = [callbacks.KeepBest("val_reward", mode="max")] if goals.reward else []
         # A discriminator's verdict moves with the discriminator, so it cannot choose an epoch.
         validation_data = files.validation_data if best else None
         trainer.fit(
             *([goals.choices] if arguments.dpo else files.training),
             validation_data=validation_data,
-            callbacks=[stop, alarms, *(best if validation_data else [])],
+            callbacks=[*job.callbacks, alarms, *(best if validation_data else [])],
             batch_tokens=arguments.batch_tokens,
             **(kinds.given(arguments, "minutes", "epochs") or defaults),
         )
@@ -52,17 +54,18 @@ def run(arguments: argparse.Namespace) -> None:
         saved = files.save(model)
         judged = files.validation_data or [side[:_MOST_JUDGED] for side in files.training]
         both = {"before": original, "after": model}
-        found = evaluation.compare_models(both, *judged, reward=goals.reward, seed=arguments.seed)
+        found = evaluation.compare_models(both, *judged, reward=goals.reward, seed=job.seed)
         result = {"model": arguments.out, "export": arguments.export, **_values(found)}
-        result.update(interrupted=stop.interrupted, alarms=alarms.raised, agreement=None)
+        result.update(interrupted=job.interrupted, alarms=alarms.raised, agreement=None)
         for message in doubts(result["before"], result["after"], model.max_length):
             warnings.warn(message, InputWarning, stacklevel=1)
         lines = [_table(found, "held-out" if files.validation_data else "training"), ""]
-        lines += _examples(found)
+        lines += [f"{example}\n" for example in found.examples["Outputs"]]
         if agreement := goals.agreement(original):
             result["agreement"] = vars(agreement)
             lines.append(f"Agreement with the ratings: {agreement}.")
         kinds.print_result(arguments, result, "\n".join([*lines, saved]))
+    job.finish()
 
 
 def doubts(before: dict[str, float], after: dict[str, float], max_length: int) -> Iterator[str]:
@@ -108,10 +111,3 @@ def _table(found: evaluation.Result, part: str) -> str:
     for row in rows:
         row[-1] = row[-1] and max(row[-1], 0.001)  # No p is 0, as rounding would have it.
     return tabulate.tabulate(rows, headers, floatfmt=".3f")
-
-
-def _examples(found: evaluation.Result) -> list[str]:
-    return [
-        "".join(f"{name:>7}: {harmless(text)}\n" for name, text in example.texts.items())
-        for example in found.examples["Outputs"]
-    ]

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from tfseqgen import replicas
 from tfseqgen.optimizers import SparseAdam
 
 
@@ -14,23 +16,23 @@ def guarded_step(
     loss: tf.Tensor,
     variables: Sequence[keras.Variable],
 ) -> tf.Tensor:
-    """Lower `loss`, unless it or a gradient is not finite. Returns whether the step was taken."""
+    """Lower `loss`, unless it or a gradient is not finite. Returns whether the step was taken.
+
+    Gradients are summed over the replicas, so `loss` is this replica's share of the whole.
+    """
     with tape:
         scaled = optimizer.scale_loss(loss)
     # Other optimizers mishandle a sparse gradient that repeats a row.
     is_sparse = isinstance(getattr(optimizer, "inner_optimizer", optimizer), SparseAdam)
-    pairs = [
-        (gradient if is_sparse else tf.convert_to_tensor(gradient), variable)
-        for gradient, variable in zip(tape.gradient(scaled, variables), variables, strict=True)
-        if gradient is not None
-    ]
-    finite = tf.math.is_finite(loss)
-    # Loss scaling must see its overflows to adapt, and skips those steps itself.
-    if not isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
-        finite &= tf.math.is_finite(tf.linalg.global_norm([gradient for gradient, _ in pairs]))
-
-    def step() -> tf.Tensor:
-        optimizer.apply_gradients(pairs)
-        return tf.constant(True)
-
-    return tf.cond(finite, step, lambda: tf.constant(False))
+    found = zip(tape.gradient(scaled, variables), variables, strict=True)
+    gradients, moved = map(list, zip(*(x for x in found if x[0] is not None), strict=True))
+    if not is_sparse:
+        gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
+    finite = replicas.everywhere(tf.math.is_finite(loss))
+    finite_gradients = replicas.everywhere(tf.math.is_finite(tf.linalg.global_norm(gradients)))
+    if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
+        # It must see an overflow to adapt, and skips that step itself. It looks at one replica.
+        gradients[0] = tf.math.scalar_mul(tf.where(finite_gradients, 1.0, np.nan), gradients[0])
+    else:
+        finite &= finite_gradients
+    return replicas.together_if(finite, lambda each: optimizer.apply(each, moved), gradients)

@@ -7,9 +7,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
-from tfseqgen.text.texts import as_texts, check_same_count
+from tfseqgen.text.texts import as_sequence, check_same_count, pick
 
-# Lists in step: the first texts, the texts paired with them or None, and any further columns.
+# Sequences in step: the first texts, the texts paired with them or None, and any further columns.
 Corpus = tuple[Any, ...]
 
 
@@ -20,12 +20,12 @@ def as_corpus(x: Any, y: Any = None) -> Corpus:
             raise InputError("a dataset must hold texts or (source, target) pairs")
         # One pass for both sides: a shuffled dataset has another order on the next.
         pairs = x if x.element_spec[0].shape.rank else x.batch(4096)
-        flat = as_texts(pairs.map(lambda *pair: tf.reshape(tf.stack(pair, axis=-1), [-1])))
+        flat = as_sequence(pairs.map(lambda *pair: tf.reshape(tf.stack(pair, axis=-1), [-1])))
         x, y = flat[::2], flat[1::2]
     if y is None:
-        corpus: Corpus = (as_texts(x), None)
+        corpus: Corpus = (as_sequence(x), None)
     else:
-        sources, targets = as_texts(x, "sources"), as_texts(y, "targets")
+        sources, targets = as_sequence(x, "sources"), as_sequence(y, "targets")
         check_same_count(sources=sources, targets=targets)
         corpus = (sources, targets)
     return corpus
@@ -46,6 +46,6 @@ def split_corpus(corpus: Corpus, held_out: np.ndarray) -> tuple[Corpus, Corpus]:
 
     def select(mask: np.ndarray) -> Corpus:
         rows = np.flatnonzero(mask)
-        return tuple(None if side is None else [side[i] for i in rows] for side in corpus)
+        return tuple(None if side is None else pick(side, rows) for side in corpus)
 
     return select(~held_out), select(held_out)

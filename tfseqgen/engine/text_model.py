@@ -1,10 +1,8 @@
-"""Keras's training loop, for models that take text."""
+"""Keras's `compile`, `fit`, `evaluate` and `save`, for models that take text."""
 
-import itertools
-import random
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import keras
@@ -12,13 +10,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen import storage
-from tfseqgen.engine.graphs import step_function
+from tfseqgen.engine import loop
 from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.inputs import Corpus, as_corpus, as_validation_corpus, split_corpus
 from tfseqgen.engine.progress import ProgressBar
 from tfseqgen.engine.schedule import WARM_UP_STEPS, Schedule
+from tfseqgen.engine.stepper import Stepper
 from tfseqgen.errors import InputError, InputWarning, require_count, require_positive
-from tfseqgen.text.batching import Batch, Batches, Columns
+from tfseqgen.text.batching import Arrays, Batch, Batches, BatchSource, Columns
 
 
 class TextModel(keras.Model):
@@ -27,14 +26,12 @@ class TextModel(keras.Model):
     format_version = 1
     default_batch_tokens = 2000
     mixes_lengths = False
-    train_function: Any
-    test_function: Any
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.supports_jit = False  # XLA has no strings.
         self.skipped_steps = add_counter(self, "skipped_steps")
-        self._plans_rate = False
+        self.plans_rate = False
 
     @property
     def weights_to_train(self) -> list[keras.Variable]:
@@ -54,8 +51,7 @@ class TextModel(keras.Model):
         batch_size: int | None,
         *,
         training: bool = False,
-    ) -> Any:
-        """Something with the length and the `dataset` of `Batches`."""
+    ) -> BatchSource:
         if not corpus[0]:
             raise InputError("there are no texts to work on")
         if batch_tokens is not None and batch_size is not None:
@@ -73,7 +69,7 @@ class TextModel(keras.Model):
         raise NotImplementedError
 
     def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
-        """The scalar to minimise. It also updates the metrics, `loss` among them."""
+        """This replica's share of what to minimise. It also updates the metrics and `loss`."""
         raise NotImplementedError
 
     def compile(
@@ -85,14 +81,19 @@ class TextModel(keras.Model):
         """
         if unused := [name for name in ("loss", "metrics", "weighted_metrics") if kwargs.get(name)]:
             raise InputError(f"{type(self).__name__} has its own {unused[0]}: do not pass one")
-        self._plans_rate = optimizer is None
-        if optimizer is None:
-            optimizer = self.default_optimizer()
+        if kwargs.get("steps_per_execution", 1) != 1:
+            raise InputError("batches differ in shape, so steps_per_execution must be 1")
+        if optimizer is not None and learning_rate is not None:
+            raise InputError("pass an optimizer or a learning_rate, not both")
+        self.plans_rate = optimizer is None
+        with self.distribute_strategy.scope():
+            if optimizer is None:
+                optimizer = self.default_optimizer()
             if learning_rate is not None:
                 optimizer.learning_rate = require_positive("learning_rate", learning_rate)
-        elif learning_rate is not None:
-            raise InputError("pass an optimizer or a learning_rate, not both")
-        super().compile(optimizer, **{"jit_compile": False, **kwargs})
+            super().compile(optimizer, **{"jit_compile": False, **kwargs})
+        self.train_function = Stepper(self, self.train_step)
+        self.test_function = Stepper(self, self.test_step)
 
     def fit(
         self,
@@ -112,7 +113,7 @@ class TextModel(keras.Model):
         validation_freq: int | list[int] = 1,
         verbose: int | str = "auto",
     ) -> keras.callbacks.History:
-        """Train on texts: lists, NumPy arrays or datasets, or one dataset of pairs.
+        """Train on texts: lists, `text.Lines`, NumPy arrays, datasets, or one dataset of pairs.
 
         Args:
             epochs: passes over the data; one if there is no limit in minutes either.
@@ -130,46 +131,42 @@ class TextModel(keras.Model):
             require_positive("minutes", minutes)
         if epochs is not None or minutes is None:
             epochs = require_count("epochs", 1 if epochs is None else epochs, minimum=0)
-        schedule = Schedule(steps=None, minutes=minutes, scales_rate=self._plans_rate)
-
+        if steps_per_epoch is not None:
+            require_count("steps_per_epoch", steps_per_epoch)
         corpus, held_out = self._with_validation(
             self.read_corpus(x, y), validation_data, validation_split
         )
         batches = self.make_batches(corpus, batch_tokens, batch_size, training=True)
-        dataset = batches.dataset(
-            np.random.default_rng(random.getrandbits(64)) if shuffle else None
-        )
-        if steps_per_epoch is not None:
-            dataset = dataset.repeat()
         if held_out is not None:
-            held_out = self.make_batches(held_out, batch_tokens, batch_size).dataset()
-        if epochs is not None:
-            schedule.total_steps = (epochs - initial_epoch) * (steps_per_epoch or len(batches))
-
+            held_out = self.make_batches(held_out, batch_tokens, batch_size)
         for callback in callbacks or []:
             if hasattr(callback, "set_inputs"):  # Keras shows a callback none of the data.
                 callback.set_inputs(corpus[0])
+
+        steps = _capped(steps_per_epoch or len(batches), keras.config.max_steps_per_epoch())
+        last = _capped(sys.maxsize if epochs is None else epochs, keras.config.max_epochs())
+        total_steps = None if epochs is None else (last - initial_epoch) * steps
+        schedule = Schedule(total_steps, minutes and 60 * minutes)
         bar = ProgressBar(schedule)
         self._build_optimizer()
         skipped_before = int(self.skipped_steps.numpy())
         try:
-            return super().fit(
-                dataset,
-                epochs=sys.maxsize if epochs is None else epochs,
-                validation_data=held_out,
-                callbacks=list(
-                    itertools.chain([schedule], callbacks or [], [bar] if verbose == "auto" else [])
-                ),
-                shuffle=False,
-                initial_epoch=initial_epoch,
-                steps_per_epoch=steps_per_epoch,
+            loop.Loop(
+                self,
+                batches,
+                held_out,
+                epochs=range(initial_epoch, last),
+                steps_per_epoch=steps,
+                schedule=schedule,
+                shuffle=shuffle,
                 validation_freq=validation_freq,
-                verbose=0 if verbose == "auto" else verbose,
-            )
+                callbacks=[*(callbacks or []), *[bar] * (verbose == "auto")],
+                verbose=0 if verbose == "auto" else int(verbose),
+            ).run()
         finally:
             bar.close()
-            schedule.restore_rate()
             _warn_of_lost_steps(schedule, int(self.skipped_steps.numpy()) - skipped_before)
+        return self.history
 
     def evaluate(
         self,
@@ -178,13 +175,27 @@ class TextModel(keras.Model):
         *,
         batch_tokens: int | None = None,
         batch_size: int | None = None,
+        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        return_dict: bool = False,
         verbose: int | str = 0,
-        **kwargs: Any,
     ) -> Any:
         """The loss and metrics on texts, as `keras.Model.evaluate` returns them."""
-        if not kwargs.get("_use_cached_eval_dataset"):  # `fit` passes its own batches back in.
-            x = self.make_batches(self.read_corpus(x, y), batch_tokens, batch_size).dataset()
-        return super().evaluate(x, verbose=verbose, **kwargs)
+        if not self.compiled:
+            raise InputError("call compile() before evaluate()")
+        batches = self.make_batches(self.read_corpus(x, y), batch_tokens, batch_size)
+        settings = {"verbose": verbose, "epochs": 1, "steps": len(batches)}
+        hooks = keras.callbacks.CallbackList(callbacks, False, verbose != 0, self, **settings)
+        logs = loop.evaluate(self, batches, hooks)
+        values = [logs[metric.name] for metric in self.metrics if metric.name in logs]
+        return logs if return_dict else values[0] if len(values) == 1 else values
+
+    def run_step(self, parts: list[Arrays], *, training: bool) -> dict[str, float]:
+        """`train_step` or `test_step` on each replica's part of a batch. Returns the logs."""
+        return (self.train_function if training else self.test_function)(parts)
+
+    def state_variables(self) -> list[keras.Variable]:
+        """All that a step reads or changes, in the order in which a checkpoint keeps it."""
+        return [*self.variables, *self.optimizer.variables, *self.metrics_variables]
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
@@ -195,20 +206,10 @@ class TextModel(keras.Model):
         self.batch_loss(batch, training=False)
         return self.get_metrics_result()
 
-    def make_train_function(self, force: bool = False) -> None:
-        if self.train_function is None or force:
-            super().make_train_function(force)
-            self.train_function = self._runner(self.train_step, self.train_function)
-
-    def make_test_function(self, force: bool = False) -> None:
-        if self.test_function is None or force:
-            super().make_test_function(force)
-            self.test_function = self._runner(self.test_step, self.test_function)
-
     def save(self, filepath: storage.PathLike, overwrite: bool = True, **kwargs: Any) -> None:
         """As in Keras, but an earlier file is replaced only once the new one is whole."""
         check_model_path(filepath, overwrite=overwrite)
-        with storage.atomic_path(filepath) as draft:
+        with self.distribute_strategy.scope(), storage.atomic_path(filepath) as draft:
             super().save(draft, **kwargs)
 
     def load_weights(self, filepath: storage.PathLike, *arguments: Any, **settings: Any) -> None:
@@ -238,20 +239,14 @@ class TextModel(keras.Model):
         return {
             "optimizer": keras.optimizers.serialize(self.optimizer),
             "optimizer_built": self.optimizer.built,
-            "plans_rate": self._plans_rate,
+            "plans_rate": self.plans_rate,
         }
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(keras.optimizers.deserialize(config["optimizer"]))
-        self._plans_rate = config["plans_rate"]
+        self.plans_rate = config["plans_rate"]
         if config["optimizer_built"]:
             self._build_optimizer()
-
-    def _runner(self, step: Callable, stock: Callable) -> Callable:
-        """What runs `step` on an iterator. `stock` is Keras's, which its further options need."""
-        is_plain = not (self.run_eagerly or self.jit_compile) and self.steps_per_execution == 1
-        is_alone = self.distribute_strategy.num_replicas_in_sync == 1
-        return step_function(step) if is_plain and is_alone else stock
 
     def _descend(self, tape: tf.GradientTape, loss: tf.Tensor) -> dict[str, tf.Tensor]:
         taken = guarded_step(self.optimizer, tape, loss, self.weights_to_train)
@@ -261,7 +256,8 @@ class TextModel(keras.Model):
     def _build_optimizer(self) -> None:
         # Its variables cannot be made later, inside the guard's `tf.cond`.
         if not self.optimizer.built:
-            self.optimizer.build(self.weights_to_train)
+            with self.distribute_strategy.scope():
+                self.optimizer.build(self.weights_to_train)
 
     def _with_validation(self, corpus: Corpus, data: Any, share: float) -> tuple[Corpus, Any]:
         if data is not None:
@@ -282,7 +278,6 @@ def add_counter(layer: keras.layers.Layer, name: str) -> keras.Variable:
         dtype="int64",
         initializer="zeros",
         trainable=False,
-        aggregation="only_first_replica",
     )
 
 
@@ -292,6 +287,13 @@ def check_model_path(path: storage.PathLike, *, overwrite: bool = True) -> None:
     if not overwrite and tf.io.gfile.exists(path):
         raise InputError(f"{path}: the file exists already")
     storage.check_writable(path)
+
+
+def _capped(count: int, cap: int | None) -> int:
+    """By the limits that Keras offers for trying a script out."""
+    if cap and cap < count:
+        warnings.warn(f"keras.config holds this run to {cap} steps or epochs", stacklevel=3)
+    return min(count, cap or count)
 
 
 def _warn_of_lost_steps(schedule: Schedule, skipped: int) -> None:

@@ -1,5 +1,6 @@
 """Word links against people's."""
 
+import itertools
 from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
@@ -10,7 +11,7 @@ from tfseqgen.alignment.links import Link
 from tfseqgen.errors import InputError
 from tfseqgen.evaluation.resampling import Estimate, Resampler
 from tfseqgen.evaluation.result import Result
-from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.texts import Texts, as_sequence
 
 Links = Iterable[Alignment | Set[Link]]
 _RESAMPLES = 1000
@@ -58,10 +59,11 @@ def compare_alignments(
 
 def check_gold(gold: Sequence[GoldLinks], sources: Texts, targets: Texts) -> list[tuple[int, int]]:
     """The lengths of the gold pairs, once every link is known to lie within them."""
-    pairs = list(zip(as_texts(sources, "sources"), as_texts(targets, "targets"), strict=False))
+    sides = as_sequence(sources, "sources"), as_sequence(targets, "targets")
+    pairs = list(itertools.islice(zip(*sides, strict=False), len(gold)))
     if len(pairs) < len(gold):
         raise InputError(f"there are gold links for {len(gold)} pairs, but only {len(pairs)} pairs")
-    lengths = [(len(source.split()), len(target.split())) for source, target in pairs[: len(gold)]]
+    lengths = [(len(source.split()), len(target.split())) for source, target in pairs]
     for number, (links, (rows, columns)) in enumerate(zip(gold, lengths, strict=True), 1):
         if any(i >= rows or j >= columns for i, j in links.possible):
             raise InputError(

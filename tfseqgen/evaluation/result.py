@@ -8,6 +8,8 @@ import numpy as np
 import scipy.stats
 import tabulate
 
+from tfseqgen.ratings.terminal import harmless
+
 Z_95 = 1.959964
 
 
@@ -54,6 +56,10 @@ class Example:
     score: float
     texts: dict[str, str] = dataclasses.field(default_factory=dict)
     image: np.ndarray | None = None
+
+    def __str__(self) -> str:
+        width = max(map(len, self.texts), default=0)
+        return "\n".join(f"{name:>{width}}: {harmless(text)}" for name, text in self.texts.items())
 
 
 @dataclasses.dataclass(frozen=True)

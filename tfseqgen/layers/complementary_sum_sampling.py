@@ -4,6 +4,7 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.errors import require_count
+from tfseqgen.layers.precision import full_precision
 from tfseqgen.layers.sparse_embedding import SparseEmbedding
 from tfseqgen.losses.likelihood import log_normalizer, log_normalizer_in_blocks
 
@@ -28,6 +29,7 @@ class ComplementarySumSampling(keras.layers.Layer):
         num_samples: words to draw. With None it is the full softmax in training too.
     """
 
+    @full_precision
     def __init__(
         self, vocabulary_size: int, width: int, *, num_samples: int | None = 1000, **kwargs: Any
     ) -> None:

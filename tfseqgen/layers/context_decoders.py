@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen import replicas
 from tfseqgen.layers.complementary_sum_sampling import ComplementarySumSampling
 from tfseqgen.layers.gaussian_table import GaussianTable
 from tfseqgen.layers.windows import window_scores
@@ -53,7 +54,7 @@ class ContextDecoder(keras.layers.Layer):
         return own - tf.reduce_logsumexp(common + log_shares, axis=1, keepdims=True)
 
     def _seed(self) -> tf.Tensor:
-        return tf.cast(self.seeds.next(), tf.int32)
+        return replicas.next_seed(self.seeds)
 
 
 class SoftmaxDecoder(ContextDecoder):

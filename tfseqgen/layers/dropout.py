@@ -3,6 +3,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseqgen import replicas
 from tfseqgen.errors import InputError
 
 
@@ -20,7 +21,7 @@ class ByteDropout(keras.layers.Layer):
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         if not training or not self.threshold:
             return inputs
-        size, seed = tf.size(inputs), tf.cast(self.seeds.next(), tf.int32)
+        size, seed = tf.size(inputs), replicas.next_seed(self.seeds)
         words = tf.random.stateless_uniform([size // 4 + 1], seed, None, None, tf.int32)
         draws = tf.reshape(tf.reshape(tf.bitcast(words, tf.uint8), [-1])[:size], tf.shape(inputs))
         kept = tf.cast(draws >= self.threshold, inputs.dtype)

@@ -4,6 +4,7 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.layers.gaussian_embedding import GaussianEmbedding
+from tfseqgen.layers.precision import full_precision
 from tfseqgen.storage import check_version
 from tfseqgen.text import PADDING_ID, Tokenizer
 from tfseqgen.text.texts import Texts, as_texts
@@ -20,6 +21,7 @@ class WordEmbedding(keras.layers.Layer):
     explains the arguments.
     """
 
+    @full_precision
     def __init__(
         self,
         tokenizer: Tokenizer,

@@ -2,6 +2,8 @@
 
 import tensorflow as tf
 
+from tfseqgen import replicas
+
 
 def policy_gradient_loss(log_probs: tf.Tensor, advantages: tf.Tensor) -> tf.Tensor:
     """-mean((R - b) log P(x | h)), whose gradient estimates that of -E[R].
@@ -36,5 +38,5 @@ def token_advantages(rewards: tf.Tensor, mask: tf.Tensor, discount: float) -> tf
     positions = tf.range(tf.shape(rewards)[1], dtype=tf.float32)
     delays = positions[:, None] - positions
     returns = rewards @ tf.where(delays >= 0, discount ** tf.abs(delays), 0.0)
-    others = tf.reduce_sum(mask, 0) - 1
-    return (returns - tf.math.divide_no_nan(tf.reduce_sum(returns, 0) - returns, others)) * mask
+    sums, counts = (replicas.total(tf.reduce_sum(each, 0)) for each in (returns, mask))
+    return (returns - tf.math.divide_no_nan(sums - returns, counts - 1)) * mask

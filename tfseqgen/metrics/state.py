@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen import workers
 from tfseqgen.engine.graphs import compiled
 from tfseqgen.errors import InputError
 from tfseqgen.images.extractor import Origin
@@ -52,18 +53,34 @@ class State:
 
     def tensors(self) -> list[tf.Tensor]:
         """Every replica's values, end to end."""
-        return [variable.read_value() for copy in self._copies() for variable in copy]
+        copies = [[variable.read_value() for variable in copy] for copy in self._copies()]
+        if workers.are_several(self._strategy):
+            columns = map(self._from_all_workers, zip(*copies, strict=True))
+            copies = [list(copy) for copy in zip(*columns, strict=True)]
+        return [value for copy in copies for value in copy]
+
+    def _from_all_workers(self, own: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        """One variable's value on every replica. They travel flat, since their shapes differ."""
+
+        def gathered(values: list[tf.Tensor]) -> tf.Tensor:
+            remaining = iter(values)
+            spread = self._strategy.experimental_distribute_values_from_function
+            return self._strategy.gather(spread(lambda _: next(remaining)), axis=0)
+
+        rank = own[0].shape.rank
+        shapes = gathered([tf.concat([[1], tf.shape(x, tf.int64)], 0)[None] for x in own])
+        # With one number more, as a gather cannot take an empty part.
+        flat = gathered([tf.pad(tf.reshape(x, [-1]), [[0, 1]]) for x in own])
+        count = self._strategy.num_replicas_in_sync
+        parts = tf.split(flat, tf.reduce_prod(shapes, axis=1) + 1, num=count)
+        return [tf.reshape(part[:-1], shapes[n, 1 : rank + 1]) for n, part in enumerate(parts)]
 
     def _size(self) -> int:
         return int(tf.raw_ops.VariableShape(input=self._copies()[0][1].handle)[1])
 
     def _copies(self) -> list[tuple[tf.Variable, ...]]:
-        copies = list(
-            zip(*map(self._strategy.experimental_local_results, self._variables), strict=True)
-        )
-        if len(copies) != self._strategy.num_replicas_in_sync:
-            raise NotImplementedError("image metrics merge the replicas of one machine only")
-        return copies
+        local = map(self._strategy.experimental_local_results, self._variables)
+        return list(zip(*local, strict=True))
 
     def _add(self, rows: tf.Tensor, variables: Sequence[tf.Variable] | None = None) -> None:
         raise NotImplementedError

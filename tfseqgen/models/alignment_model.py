@@ -199,7 +199,7 @@ class AlignmentModel(TextModel):
                 stop = min(start + _PAIRS_AT_ONCE, len(usable))
                 chosen = start + np.flatnonzero(usable[start:stop])
                 columns = {name: words.select(chosen) for name, words in sides.items()}
-                batches = Batches(columns, batch_tokens=_TOKENS_AT_ONCE).rows()
+                batches = Batches(columns, batch_tokens=_TOKENS_AT_ONCE).plan()
                 batches = [chosen[rows] for rows in batches if rows.size]
                 found = {}
                 for rows, (posteriors, masks) in zip(

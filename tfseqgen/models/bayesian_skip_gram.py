@@ -4,7 +4,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen import optimizers
+from tfseqgen import optimizers, replicas
 from tfseqgen.engine.inputs import Corpus
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError, require_choice, require_count, require_positive
@@ -17,6 +17,7 @@ from tfseqgen.layers.context_decoders import (
 )
 from tfseqgen.layers.gaussian_embedding import GaussianEmbedding, Parameters
 from tfseqgen.layers.gaussian_table import GaussianTable
+from tfseqgen.layers.precision import full_precision
 from tfseqgen.layers.windows import window_mask
 from tfseqgen.models.export import TEXTS, export_functions
 from tfseqgen.models.gaussian_words import GaussianWords, cosines, distributions, gaussian
@@ -67,6 +68,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
 
     default_batch_tokens = 4000
 
+    @full_precision
     def __init__(
         self,
         tokenizer: Tokenizer,
@@ -188,7 +190,8 @@ class BayesianSkipGram(GaussianWords, TextModel):
         values = (losses, reconstruction, kl, reconstruction - kl)
         for log, value in zip((self._loss_tracker, *self.logs), values, strict=False):
             log.update_state(value)
-        return tf.reduce_sum(losses) / tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype)
+        words = tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype)
+        return tf.reduce_sum(losses) / words * replicas.share(words)
 
     def read_corpus(self, x: Any, y: Any = None) -> Corpus:
         if y is not None:

@@ -4,13 +4,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen import optimizers
+from tfseqgen import optimizers, replicas
 from tfseqgen.engine.text_model import add_counter
 from tfseqgen.errors import require_count, require_positive
 from tfseqgen.layers import ComplementarySumSampling
 from tfseqgen.layers.context_encoders import make_context_encoder
 from tfseqgen.layers.gaussian_embedding import Parameters
 from tfseqgen.layers.gaussian_head import GaussianHead
+from tfseqgen.layers.precision import full_precision
 from tfseqgen.layers.sparse_embedding import SparseEmbedding
 from tfseqgen.models.alignment_model import SIDES, AlignmentModel
 from tfseqgen.models.export import TEXTS
@@ -51,6 +52,7 @@ class EmbedAlign(GaussianWords, AlignmentModel):
 
     methods = ("forward",)
 
+    @full_precision
     def __init__(
         self,
         source_tokenizer: Tokenizer,
@@ -108,7 +110,7 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         """
         words = tf.where(x > PADDING_ID)  # From here on there is a row for each, and no padding.
         posterior = gaussian(*(tf.gather_nd(each, words) for each in self(x)))
-        z = posterior.sample(seed=tf.cast(self.seeds.next(), tf.int32))
+        z = posterior.sample(seed=replicas.next_seed(self.seeds))
         log_p_x = self.source_head(z, tf.gather_nd(x, words), training=training)
         log_m = tf.math.log(tf.math.count_nonzero(x, 1, keepdims=True, dtype=tf.float32))
         log_p_y = tf.reduce_logsumexp(self._log_emissions(z, x, y, training), axis=1) - log_m
@@ -128,7 +130,8 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         values = (losses, log_likelihood - terms.kl, *terms)
         for log, value in zip((self._loss_tracker, *self.logs), values, strict=True):
             log.update_state(value)
-        return tf.reduce_sum(losses) / tf.math.count_nonzero(x, dtype=tf.float32)
+        words = tf.math.count_nonzero(x, dtype=tf.float32)
+        return tf.reduce_sum(losses) / words * replicas.share(words)
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return optimizers.SparseAdam(0.01)

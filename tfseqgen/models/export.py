@@ -68,5 +68,5 @@ def export_functions(
     module.weights = [weight.value for weight in model.weights]
     module.tables = [tokenizer.table for tokenizer in tokenizers]
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    with storage.atomic_path(path) as draft:
+    with model.distribute_strategy.scope(), storage.atomic_path(path) as draft:
         tf.saved_model.save(module, str(draft), signatures=signatures, options=options)

@@ -1,7 +1,9 @@
 """A model whose vocabularies and length limit suit a corpus."""
 
 import functools
+import itertools
 import operator
+from collections.abc import Sequence
 from typing import Any
 
 from tfseqgen.engine.inputs import as_corpus
@@ -9,11 +11,15 @@ from tfseqgen.errors import InputError, require_choice
 from tfseqgen.models.generator import Generator
 from tfseqgen.models.language_model import LanguageModel
 from tfseqgen.models.seq2seq import Seq2Seq
-from tfseqgen.text import CharacterTokenizer, Tokenizer, WordTokenizer
+from tfseqgen.text import CharacterTokenizer, Lines, SubwordTokenizer, Tokenizer, WordTokenizer
+from tfseqgen.text.subword_tokenizer import DEFAULT_SUBWORDS
 from tfseqgen.text.texts import Texts
-from tfseqgen.text.tokenizer import SPECIAL_TOKENS, chunks
 
-TOKENIZERS: dict[str, Any] = {"word": WordTokenizer, "character": CharacterTokenizer}
+TOKENIZERS: dict[str, Any] = {
+    "word": WordTokenizer,
+    "subword": SubwordTokenizer,
+    "character": CharacterTokenizer,
+}
 DEFAULT_MAX_SIZE = 16_000
 _MOST_TEXT_TO_LOSE = 0.05
 _SHORTEST_LIMIT, _LONGEST_LIMIT = 64, 512
@@ -24,7 +30,7 @@ def for_corpus(
     targets: Texts | None = None,
     *,
     tokens: str = "word",
-    max_size: int = DEFAULT_MAX_SIZE,
+    max_size: int | None = None,
     lowercase: bool = False,
     max_length: int | None = None,
     **settings: Any,
@@ -32,9 +38,13 @@ def for_corpus(
     """An untrained `Seq2Seq` for pairs, or a `LanguageModel` for one sequence of texts.
 
     Words seen once are left out of a vocabulary if they make up under 5% of the text: the model
-    gets faster and learns what an unknown word is like. `max_length` defaults to twice the longest
-    text, between 64 and 512 tokens. Other settings go to the model; with `copy` or `domains`, both
-    sides share a vocabulary.
+    gets faster and learns what an unknown word is like. Other settings go to the model; with
+    `copy` or `domains`, both sides share a vocabulary.
+
+    Args:
+        tokens: "word", "subword" or "character".
+        max_size: of a vocabulary; by default 16,000, or 4,000 subwords.
+        max_length: by default twice the longest text, between 64 and 512 tokens.
     """
     require_choice("tokens", tokens, TOKENIZERS)
     sides = [texts for texts in as_corpus(sources, targets) if texts is not None]
@@ -44,19 +54,21 @@ def for_corpus(
     groups = [sides] if is_shared else [[texts] for texts in sides]
     tokenizers = [_tokenizer(group, tokens, max_size, lowercase) for group in groups]
     if max_length is None:
-        max_length = length_limit(max(map(longest, tokenizers * 2, sides)))
+        max_length = max(map(length_limit, tokenizers * 2, sides))
     model = Seq2Seq if len(sides) == 2 else LanguageModel
     return model(*tokenizers, max_length=max_length, **settings)
 
 
-def length_limit(longest: int) -> int:
-    return min(max(2 * longest, _SHORTEST_LIMIT), _LONGEST_LIMIT)
+def length_limit(tokenizer: Tokenizer, texts: Sequence[str]) -> int:
+    return min(max(2 * int(tokenizer.lengths(texts).max()), _SHORTEST_LIMIT), _LONGEST_LIMIT)
 
 
-def _tokenizer(sides: list[list[str]], tokens: str, max_size: int, lowercase: bool) -> Tokenizer:
-    texts = [text for side in sides for text in side]
+def _tokenizer(sides: list, tokens: str, max_size: int | None, lowercase: bool) -> Tokenizer:
+    texts = sides[0] if len(sides) == 1 else Lines(itertools.chain(*sides))
+    if max_size is None:
+        max_size = DEFAULT_SUBWORDS if tokens == "subword" else DEFAULT_MAX_SIZE
     tokenizer = TOKENIZERS[tokens].from_texts(texts, max_size=max_size, lowercase=lowercase)
-    if tokens == "character":
+    if tokens != "word":
         return tokenizer
     counts = [tokenizer.count_tokens(side) for side in sides]
     most = functools.reduce(operator.or_, counts)
@@ -64,9 +76,5 @@ def _tokenizer(sides: list[list[str]], tokens: str, max_size: int, lowercase: bo
     if len(rare) > _MOST_TEXT_TO_LOSE * sum(each.total() for each in counts):
         # Too many to lose, but for those that can be copied from the other side.
         rare = rare.intersection(*counts) if len(sides) > 1 else set()
-    kept = [token for token in tokenizer.vocabulary[len(SPECIAL_TOKENS) :] if token not in rare]
-    return tokenizer.from_config({**tokenizer.get_config(), "tokens": kept}) if kept else tokenizer
-
-
-def longest(tokenizer: Tokenizer, texts: list[str]) -> int:
-    return max(int(tokenizer.encode_tensor(chunk).bounding_shape(1)) for chunk in chunks(texts))
+    kept = most.keys() - rare
+    return tokenizer if kept.isdisjoint(tokenizer.vocabulary) else tokenizer.narrowed(kept)

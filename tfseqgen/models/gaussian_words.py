@@ -76,7 +76,7 @@ class GaussianWords:
         shape = (len(lengths), lengths.max(initial=0)) if chosen is None else (len(lengths),)
         found = [np.full((*shape, self.latent_dim), value, np.float32) for value in (0, 1)]
         batches = Batches({"words": words}, batch_tokens=_TOKENS_AT_ONCE)
-        for rows in batches.rows() if lengths.any() else []:
+        for rows in batches.plan() if lengths.any() else []:
             ids = _ids_of(words, rows)
             if not ids.size:
                 continue

@@ -1,13 +1,13 @@
 """What `Seq2Seq` and `LanguageModel` share: a decoder that writes text one token at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen import layers, optimizers, samplers
+from tfseqgen import layers, optimizers, replicas, samplers
 from tfseqgen.engine.graphs import compiled
 from tfseqgen.engine.inputs import Corpus
 from tfseqgen.engine.text_model import TextModel
@@ -155,7 +155,9 @@ class Generator(TextModel):
     def tokenizers(self) -> list[Tokenizer]:
         return [self.target_tokenizer]
 
-    def encode_targets(self, texts: list[str], sources: list[str], name: str = "target") -> Column:
+    def encode_targets(
+        self, texts: Sequence[str], sources: Sequence[str], name: str = "target"
+    ) -> Column:
         return Column.encode(name, texts, self.target_tokenizer, self.max_length)
 
     def token_log_probs(
@@ -228,7 +230,7 @@ class Generator(TextModel):
         loss = -tf.reduce_sum(log_probs) / tokens
         for tracker in (self._loss_tracker, self.perplexity):
             tracker.update_state(loss, sample_weight=tokens)
-        return loss + tf.add_n([0.0, *self.losses])
+        return (loss + tf.add_n([0.0, *self.losses])) * replicas.share(tokens)
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         logs = super().train_step(batch)
@@ -256,7 +258,7 @@ class Generator(TextModel):
         totals = np.zeros(len(corpus[0]))
         if corpus[0]:
             batches = Batches(self.encode_corpus(corpus), batch_tokens=self.default_batch_tokens)
-            for rows in batches.rows():
+            for rows in batches.plan():
                 batch = batches.take(rows)
                 log_probs = self._score(source_ids_of(batch), batch["target_ids"])
                 totals[rows] = log_probs.numpy().sum(axis=1, dtype=np.float64)

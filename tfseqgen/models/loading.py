@@ -24,6 +24,9 @@ def load_keras_file(path: PathLike, *, compile: bool) -> keras.Model:
     if not zipfile.is_zipfile(path) or Path(path).suffix != ".keras":
         raise InputError(f"{path}: not a .keras model, or a damaged one")
     try:
+        with zipfile.ZipFile(path) as archive:  # Keras reads the weights past their checksum.
+            if damaged := archive.testzip():
+                raise InputError(f"its {damaged} is damaged")
         return keras.saving.load_model(Path(path).resolve(), compile=compile, safe_mode=True)
     except Exception as error:  # Keras, zipfile and HDF5 each have their own for a bad file.
         cause: BaseException = error

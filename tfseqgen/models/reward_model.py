@@ -8,7 +8,7 @@ import numpy as np
 import scipy.stats
 import tensorflow as tf
 
-from tfseqgen import losses, optimizers
+from tfseqgen import losses, optimizers, replicas
 from tfseqgen.engine.inputs import Corpus
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.models.generator import source_ids_of
@@ -129,7 +129,7 @@ class RewardModel(Scorer):
             tf.nn.sigmoid_cross_entropy_with_logits(ranks, first),
         )
         self._loss_tracker.update_state(each)
-        return tf.reduce_mean(each)
+        return tf.reduce_mean(each) * replicas.share(tf.size(each))
 
     def get_config(self) -> dict[str, Any]:
         found = self.held_out_agreement

@@ -103,7 +103,7 @@ class Scorer(TextModel):
         scores = np.zeros(len(corpus[0]))
         if corpus[0]:
             batches = Batches(self._columns(corpus), batch_tokens=4000)
-            for rows in batches.rows():
+            for rows in batches.plan():
                 batch = batches.take(rows)
                 scores[rows] = self._scores(source_ids_of(batch), batch["target_ids"])
         return scores

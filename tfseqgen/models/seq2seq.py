@@ -1,3 +1,4 @@
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,8 +13,8 @@ from tfseqgen.layers.architectures import make_encoder
 from tfseqgen.layers.pointer import Pointer
 from tfseqgen.models.generator import Generator, check_tokenizer
 from tfseqgen.models.output import CopyingOutput, Encoded, Output
-from tfseqgen.text import END_ID, PADDING_ID, UNKNOWN_ID, Tokenizer, copying
-from tfseqgen.text.batching import Batches, Column, Numbers, terminate
+from tfseqgen.text import END_ID, PADDING_ID, UNKNOWN_ID, Lines, Tokenizer, copying
+from tfseqgen.text.batching import BatchSource, Column, Numbers, terminate
 from tfseqgen.text.texts import Texts, as_texts
 from tfseqgen.text.tokenizer import chunks
 
@@ -122,15 +123,14 @@ class Seq2Seq(Generator):
     def read_corpus(self, x: Any, y: Any = None) -> Corpus:
         if y is not None or not isinstance(x, Mapping):
             return as_corpus(x, y)
-        corpus: Corpus = ([], [], [])
-        for name, pairs in x.items():
-            sources, targets = as_validation_corpus(pairs, as_corpus)
+        corpora = {name: as_validation_corpus(pairs, as_corpus) for name, pairs in x.items()}
+        for name, (_, targets) in corpora.items():
             if targets is None:
                 raise InputError(f"{name} needs (sources, targets); a Trainer learns without pairs")
-            domains = [self.domain_index(name)] * len(sources)
-            for column, more in zip(corpus, (sources, targets, domains), strict=True):
-                column.extend(more)
-        return corpus
+        sides = ([corpus[side] for corpus in corpora.values()] for side in (0, 1))
+        sizes = [len(sources) for sources, _ in corpora.values()]
+        domains = np.repeat([*map(self.domain_index, corpora)], sizes)
+        return *(Lines(itertools.chain(*side)) for side in sides), domains
 
     def encode_corpus(self, corpus: Corpus) -> dict[str, Any]:
         sources, targets, *domains = corpus
@@ -142,17 +142,19 @@ class Seq2Seq(Generator):
             columns["domain"] = Numbers(np.array(indices, np.int32))
         return columns
 
-    def encode_sources(self, texts: list[str], name: str = "source") -> Column:
+    def encode_sources(self, texts: Sequence[str], name: str = "source") -> Column:
         return Column.collect(name, texts, map(self._source_ids, chunks(texts)), self.max_length)
 
-    def encode_targets(self, texts: list[str], sources: list[str], name: str = "target") -> Column:
+    def encode_targets(
+        self, texts: Sequence[str], sources: Sequence[str], name: str = "target"
+    ) -> Column:
         if not self.copies:
             return super().encode_targets(texts, sources, name)
         pairs = zip(chunks(texts), chunks(sources), strict=True)
         parts = (copying.encode_target(self.target_tokenizer, *pair) for pair in pairs)
         return Column.collect(name, texts, parts, self.max_length)
 
-    def make_batches(self, corpus: Corpus, *sizes: Any, **settings: Any) -> Batches:
+    def make_batches(self, corpus: Corpus, *sizes: Any, **settings: Any) -> BatchSource:
         if corpus[1] is None:
             raise InputError("a Seq2Seq needs targets as well as sources")
         return super().make_batches(corpus, *sizes, **settings)

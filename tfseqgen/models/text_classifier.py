@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen import optimizers
+from tfseqgen import optimizers, replicas
 from tfseqgen.engine.inputs import Corpus, as_corpus
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError, require_count
@@ -99,7 +99,7 @@ class TextClassifier(TextModel):
         features = np.zeros((len(texts), self.width), np.float32)
         if texts:
             batches = Batches(self.encode_corpus((texts, None)), batch_tokens=100_000)
-            for rows in batches.rows():
+            for rows in batches.plan():
                 features[rows] = self._embed(tf.constant(batches.take(rows)["text_ids"]))
         return features
 
@@ -146,7 +146,7 @@ class TextClassifier(TextModel):
         self.accuracy.update_state(
             tf.cast(tf.equal(tf.argmax(logits, 1, tf.int32), labels), tf.float32)
         )
-        return tf.reduce_mean(losses)
+        return tf.reduce_mean(losses) * replicas.share(tf.size(losses))
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -4,13 +4,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen import optimizers
+from tfseqgen import optimizers, replicas
 from tfseqgen.alignment import Translation
 from tfseqgen.alignment.symmetrization import agreement
 from tfseqgen.alignment.word_list import best_translations
 from tfseqgen.engine.inputs import split_corpus
 from tfseqgen.layers.jump_prior import JumpPrior
 from tfseqgen.layers.lexicon import Lexicon
+from tfseqgen.layers.precision import full_precision
 from tfseqgen.losses.alignment import Direction
 from tfseqgen.losses.hidden_markov import product
 from tfseqgen.losses.likelihood import take_rows
@@ -47,6 +48,7 @@ class WordAligner(AlignmentModel):
         max_length: a pair with more words on a side is passed over.
     """
 
+    @full_precision
     def __init__(
         self,
         source_tokenizer: Tokenizer,
@@ -81,7 +83,8 @@ class WordAligner(AlignmentModel):
         With no `epochs`, the longest pairs of a large corpus are left out: see `longest_to_learn`.
         """
         sources, targets = self.read_corpus(x, y)
-        lengths = np.array([[len(text.split()) for text in side] for side in (sources, targets)])
+        counts = (map(len, map(str.split, side)) for side in (sources, targets))
+        lengths = np.array([np.fromiter(side, np.int32) for side in counts])
         batch_tokens, epochs = training_plan(int(lengths[1].sum()))
         if not (settings.get("batch_tokens") or settings.get("batch_size")):
             settings["batch_tokens"] = batch_tokens
@@ -126,7 +129,7 @@ class WordAligner(AlignmentModel):
         log_likelihood = forward.expected.log_likelihood + reverse.expected.log_likelihood
         self._loss_tracker.update_state(-tf.reduce_sum(log_likelihood) / count, count)
         expected = forward.expected_log_joint(agreed) + reverse.expected_log_joint(_flip(agreed))
-        return -expected / count
+        return -expected / count * replicas.share(count)
 
     def get_config(self) -> dict[str, Any]:
         names = ("width", "max_jump", "num_samples")

@@ -4,7 +4,7 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
-from tfseqgen import losses, optimizers, samplers
+from tfseqgen import losses, optimizers, replicas, samplers
 from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.text_model import add_counter
 from tfseqgen.errors import (
@@ -19,7 +19,7 @@ from tfseqgen.losses.policy_gradient import token_advantages
 from tfseqgen.models import Discriminator, Generator
 from tfseqgen.models.generator import source_ids_of
 from tfseqgen.objectives.contest import Contest
-from tfseqgen.objectives.drawing import draw_ids, uniforms
+from tfseqgen.objectives.drawing import draw_ids, sample_keys, uniforms
 from tfseqgen.objectives.objective import Objective
 from tfseqgen.samplers.random import mix_keys
 from tfseqgen.text import PADDING_ID, START_ID
@@ -92,6 +92,9 @@ class Adversarial(Objective):
         # A critic cannot win outright, so it may learn faster.
         rate = 1e-2 if loss == "wasserstein" else 2e-3
         self.optimizer = keras.optimizers.get(optimizer or optimizers.Muon(rate))
+        is_scaled = isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer)
+        if discriminator.compute_dtype == "float16" and not is_scaled:
+            self.optimizer = keras.optimizers.LossScaleOptimizer(self.optimizer)
         if not self.optimizer.built:  # Now, so that loading finds the variables to fill.
             self.optimizer.build(discriminator.trainable_weights)
         self.steps = add_counter(self, "steps")
@@ -118,17 +121,18 @@ class Adversarial(Objective):
             own_key = mix_keys(tf.reshape(key, [1]), turn)[0]
             return turn + 1, *self._train_discriminator(model, batch, own_key, training)
 
-        if training and self.discriminator_steps > 1:
+        turns = self.discriminator_steps if training else 1
+        if turns > 1 and not tf.distribute.has_strategy():  # Replicas cannot meet inside a loop.
             shapes = [tf.TensorShape([None] * rank) for rank in (0, 2, 2, 0)]
             _, ids, scores, key = tf.while_loop(
-                lambda turn, *_: turn < self.discriminator_steps,
+                lambda turn, *_: turn < turns,
                 play,
                 [tf.constant(0), tf.zeros([0, 0], tf.int32), tf.zeros([0, 0]), key],
                 shape_invariants=shapes,
                 parallel_iterations=1,
             )
         else:
-            _, ids, scores, key = play(tf.constant(0))
+            _, ids, scores, key = [play(tf.constant(turn)) for turn in range(turns)][-1]
         is_warm = self.steps.value.assign_add(1) > self.warm_up if training else tf.constant(True)
         prepared = {"sample_ids": ids, "token_scores": scores, "key": key, "is_warm": is_warm}
         return {**prepared, "source_ids": source_ids_of(batch), "prompts": _prompts(model, batch)}
@@ -181,8 +185,9 @@ class Adversarial(Objective):
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """One step, on new samples. Returns them, their token scores before the step, and `key`."""
         source_ids, real = source_ids_of(batch), _readable(model, batch["target_ids"])
-        keys = mix_keys(tf.range(tf.shape(real)[0]), key)
+        keys = sample_keys(tf.shape(real)[0], key)
         ids = draw_ids(model, source_ids, samplers.Random(temperature=self.temperature), keys)
+        ids = replicas.widened(ids)  # Losses are means over all of a batch's places.
         fake, prompts = _readable(model, ids), _prompts(model, batch)
         if self.estimator == "softmax":
             fake = self._relaxed(model, source_ids, ids, key)
@@ -192,11 +197,12 @@ class Adversarial(Objective):
             if self.gradient_penalty:
                 shares = uniforms(tf.shape(keys), key + 1)
                 loss += self.gradient_penalty * contest.gradient_penalty(shares)
+            own_loss = loss * replicas.share(tf.size(keys))
         if training:
-            guarded_step(self.optimizer, tape, loss, self.discriminator.trainable_weights)
+            guarded_step(self.optimizer, tape, own_loss, self.discriminator.trainable_weights)
         verdicts = contest.gaps() if self.kind == "wasserstein" else contest.hits()
-        for log, values in zip(self.logs, (loss, verdicts), strict=True):
-            log.update_state(values)
+        self.logs[0].update_state(loss, sample_weight=tf.size(keys))
+        self.logs[1].update_state(verdicts)
         return ids, contest.fake_scores[:, : tf.shape(ids)[1]], key
 
     def _relaxed(

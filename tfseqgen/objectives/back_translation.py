@@ -9,8 +9,7 @@ from tfseqgen.errors import InputError, require_positive
 from tfseqgen.layers.packing import MASKED
 from tfseqgen.models import Generator
 from tfseqgen.objectives.denoising import Denoising
-from tfseqgen.objectives.drawing import draw_ids
-from tfseqgen.samplers.random import mix_keys
+from tfseqgen.objectives.drawing import draw_ids, sample_keys
 from tfseqgen.samplers.sampler import Step
 from tfseqgen.text import END_ID
 from tfseqgen.text.batching import Batch, Column, addressed
@@ -59,7 +58,7 @@ class BackTranslation(Denoising):
 
     def read_corpora(self, corpora: list[Column]) -> None:
         size = self.is_foreign.shape[1]
-        shares = np.array([np.bincount(x.ids, minlength=size)[:size] / len(x.ids) for x in corpora])
+        shares = np.array([each.counts(size)[:size] / each.lengths.sum() for each in corpora])
         shares[:, : END_ID + 1] = 0  # However long the other corpus's texts, a rendering may end.
         if self.foreign_ratio is not None:
             self.is_foreign.assign(shares[::-1] > self.foreign_ratio * shares)
@@ -72,7 +71,7 @@ class BackTranslation(Denoising):
         sampler = _Barred(sampler, MASKED * self.is_foreign.value, 1 - batch["domain"])
         # One rendering that loops would otherwise hold up the whole batch.
         longest = tf.maximum(tf.shape(real)[1], tf.shape(batch["source_ids"])[1])
-        keys = mix_keys(tf.range(tf.shape(real)[0]), key)
+        keys = sample_keys(tf.shape(real)[0], key)
         sources = addressed(real, 1 - batch["domain"])
         rendered = draw_ids(model, sources, sampler, keys, longest + longest // 4 + _SPARE_TOKENS)
         return {**batch, "source_ids": self.noise(rendered, key)}

@@ -1,6 +1,6 @@
 import tensorflow as tf
 
-from tfseqgen import losses
+from tfseqgen import losses, replicas
 from tfseqgen.losses.adversarial import chord_penalty
 from tfseqgen.models import Discriminator
 from tfseqgen.text import PADDING_ID, UNKNOWN_ID
@@ -30,9 +30,11 @@ class Contest:
         self.discriminator = discriminator
         # No sample holds the unknown token, so it would give real texts away.
         real = tf.ragged.boolean_mask(real, (real > PADDING_ID) & (real != UNKNOWN_ID)).to_tensor()
-        misplaced = tf.roll(real, 1, axis=0)
+        real = replicas.widened(real)
+        misplaced = replicas.previous_rows(real)
         differs = tf.reduce_any(real != misplaced, 1)
-        differs &= tf.reduce_any(source_ids != tf.roll(source_ids, 1, axis=0), 1)
+        if discriminator.is_conditional:
+            differs &= tf.reduce_any(source_ids != replicas.previous_rows(source_ids), 1)
         self._is_misplaced = tf.cast(differs, tf.float32)
         groups = [real, fake, misplaced] if discriminator.is_conditional else [real, fake]
         if fake.shape.rank == 3:

@@ -2,8 +2,10 @@
 
 import tensorflow as tf
 
+from tfseqgen import replicas
 from tfseqgen.models import Generator
 from tfseqgen.samplers import Sampler
+from tfseqgen.samplers.random import mix_keys
 
 
 def draw_ids(
@@ -19,9 +21,14 @@ def draw_ids(
     return without_spare_padding(found.ids[:, 0])
 
 
+def sample_keys(count: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
+    """One for each of `count` outputs, the same however the batch is shared among replicas."""
+    return mix_keys(replicas.row_numbers(count), key)
+
+
 def without_spare_padding(ids: tf.Tensor) -> tf.Tensor:
     return ids[:, : tf.reduce_max(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32))]
 
 
 def uniforms(shape: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
-    return tf.random.stateless_uniform(shape, tf.stack([key, 0]))
+    return tf.random.stateless_uniform(shape, replicas.own_seed(tf.stack([key, 0])))

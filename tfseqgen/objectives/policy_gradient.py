@@ -3,13 +3,12 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfseqgen import losses, samplers
+from tfseqgen import losses, replicas, samplers
 from tfseqgen.errors import InputError, require_choice, require_count, require_positive
 from tfseqgen.models import Generator
 from tfseqgen.models.generator import source_ids_of
-from tfseqgen.objectives.drawing import draw_ids
+from tfseqgen.objectives.drawing import draw_ids, sample_keys
 from tfseqgen.objectives.objective import Objective
-from tfseqgen.samplers.random import mix_keys
 from tfseqgen.text import END_ID
 from tfseqgen.text.batching import Batch
 
@@ -72,7 +71,7 @@ class PolicyGradient(Objective):
 
     def prepare(self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool) -> Batch:
         source_ids = source_ids_of(batch)
-        keys = mix_keys(tf.range(tf.shape(source_ids)[0] * self.num_samples), key)
+        keys = sample_keys(tf.shape(source_ids)[0] * self.num_samples, key)
         sampler = samplers.Random(temperature=self.temperature)
         ids = draw_ids(model, source_ids, sampler, keys, self.max_length)
         prepared = {"source_ids": source_ids, "sample_ids": ids}
@@ -95,9 +94,8 @@ class PolicyGradient(Objective):
         # Each is an expectation under P, so the score-function estimator covers all three.
         returns = prepared["rewards"] + self.entropy_weight * surprise - kl_weight * kl
         lengths = tf.math.count_nonzero(prepared["sample_ids"] > END_ID, axis=1, dtype=tf.float32)
-        for log, values in zip(
-            self.logs, (prepared["rewards"], kl, surprise, lengths, kl_weight), strict=False
-        ):
+        logged = (prepared["rewards"], kl, surprise, lengths, kl_weight * tf.ones_like(kl))
+        for log, values in zip(self.logs, logged, strict=False):
             log.update_state(tf.reshape(values, [-1]))
         return losses.policy_gradient_loss(log_probs, self._advantages(returns, prepared, training))
 
@@ -122,7 +120,7 @@ class PolicyGradient(Objective):
         """
         if self.kl_target is None:
             return tf.constant(self.kl_weight)
-        miss = tf.clip_by_value(tf.reduce_mean(kl) / self.kl_target - 1, -1, 1)
+        miss = tf.clip_by_value(replicas.mean(kl) / self.kl_target - 1, -1, 1)
         miss = tf.where(tf.math.is_finite(miss), miss, 0.0)
         shift = tf.clip_by_value(self.kl_shift.value + _INTEGRAL_GAIN * miss, *_KL_SHIFT_RANGE)
         if training:
@@ -147,6 +145,6 @@ class PolicyGradient(Objective):
             return returns
         before = tf.identity(self.average.value)  # Of earlier batches only, or it would add bias.
         if training:
-            after = _AVERAGE_DECAY * before + tf.stack([tf.reduce_mean(returns), 1.0])
+            after = _AVERAGE_DECAY * before + tf.stack([replicas.mean(returns), 1.0])
             self.average.assign(tf.where(tf.math.is_finite(after[0]), after, before))
         return returns - tf.math.divide_no_nan(before[0], before[1])

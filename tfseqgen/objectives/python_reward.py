@@ -1,5 +1,7 @@
 """A Python function, called from inside a training step."""
 
+import threading
+
 import numpy as np
 import tensorflow as tf
 
@@ -17,6 +19,7 @@ class PythonReward:
     def __init__(self, function: Reward) -> None:
         self.function = function
         self.error: BaseException | None = None
+        self._one_at_a_time = threading.Lock()  # Replicas run side by side.
 
     def __call__(self, **texts: tf.Tensor) -> tf.Tensor:
         def score(*columns: np.ndarray) -> np.ndarray:
@@ -24,9 +27,11 @@ class PythonReward:
                 try:
                     decoded = ([text.decode() for text in column] for column in columns)
                     samples = Samples(**dict(zip(texts, decoded, strict=True)))
-                    return checked_scores(self.function, samples).astype(np.float32)
+                    with self._one_at_a_time:
+                        return checked_scores(self.function, samples).astype(np.float32)
                 except BaseException as error:
                     self.error = error
             return np.full(len(columns[0]), np.nan, np.float32)
 
-        return tf.ensure_shape(tf.numpy_function(score, [*texts.values()], tf.float32), [None])
+        with tf.device("CPU:0"):
+            return tf.ensure_shape(tf.numpy_function(score, [*texts.values()], tf.float32), [None])

@@ -3,6 +3,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseqgen import replicas
 from tfseqgen.errors import require_count
 from tfseqgen.models import Generator
 from tfseqgen.objectives.policy_gradient import PolicyGradient
@@ -45,7 +46,8 @@ class Reconstruction(PolicyGradient):
         domains, sources = prepared["source_ids"][:, 0], prepared["source_ids"][:, 1:]
         outputs = addressed(prepared["sample_ids"][:: self.num_samples], 1 - domains)
         log_probs = model.token_log_probs(outputs, sources, training=training)
-        rebuilding = -tf.reduce_sum(log_probs) / tf.math.count_nonzero(sources, dtype=tf.float32)
+        tokens_a_text = replicas.mean(tf.math.count_nonzero(sources, 1, dtype=tf.float32))
+        rebuilding = -tf.reduce_mean(tf.reduce_sum(log_probs, 1)) / tokens_a_text
         return super().loss(model, prepared, training=training) + rebuilding
 
     def get_config(self) -> dict[str, Any]:

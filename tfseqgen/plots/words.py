@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -40,15 +41,27 @@ def plot_words(
             colour, opacity = ("grey", 0.12) if is_prior else (f"C{place - len(words)}", 0.35)
             shape = Ellipse(centre, *2 * variances**0.5, angle=angle, color=colour, alpha=opacity)
             ellipses.append(axes.add_patch(shape))
-            if is_prior:
-                axes.text(*centre, label(words[place]), ha="center", va="center")
         if uses:
             names = [label(sentence, longest=80) for sentence in sentences]
             legend = {"loc": "outside lower center", "frameon": False}
             axes.figure.legend(ellipses[len(words) :], names, **legend)
         axes.set(aspect="equal", xticks=[], yticks=[])
         axes.autoscale_view()
+        _label_apart(axes, words, centres)
         save_figure(axes, path)
+
+
+def _label_apart(axes: Any, words: list[str], centres: np.ndarray) -> None:
+    """Each label moves down from its word's centre until it is clear of those before it."""
+    axes.figure.draw_without_rendering()
+    boxes: list[Any] = []
+    for word, centre in zip(words, centres, strict=False):
+        text = axes.annotate(
+            label(word), centre, (0, 0), textcoords="offset points", ha="center", va="center"
+        )
+        while text.get_window_extent().count_overlaps(boxes):
+            text.set_y(text.get_position()[1] - text.get_size() / 2)
+        boxes.append(text.get_window_extent())
 
 
 def project(locs: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

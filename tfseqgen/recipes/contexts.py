@@ -20,17 +20,20 @@ class Contexts:
     """
 
     def __init__(self, corpus: Column, size: int) -> None:
-        ids, lines = corpus.ids, np.repeat(np.arange(len(corpus.lengths)), corpus.lengths)
-        self.counts = np.bincount(ids[ids < size], minlength=size)
+        self.counts = corpus.counts(size)[:size]
         order = np.argsort(-self.counts, kind="stable")
         self.ranked = order[(self.counts[order] > 0) & (order > END_ID)]
 
         def at(distance: int) -> scipy.sparse.csr_array:
-            left, right = ids[:-distance], ids[distance:]
-            is_near = (lines[:-distance] == lines[distance:]) | (distance == 1)
-            kept = is_near & (left < size) & (right < size)
-            cells = (np.ones(kept.sum(), np.float32), (left[kept], right[kept]))
-            return scipy.sparse.csr_array(cells, shape=(size, size))
+            pairs = scipy.sparse.csr_array((size, size), dtype=np.float32)
+            for ids, lengths in corpus.blocks():
+                lines = np.repeat(np.arange(len(lengths)), lengths)
+                left, right = ids[:-distance], ids[distance:]
+                is_near = (lines[:-distance] == lines[distance:]) | (distance == 1)
+                kept = is_near & (left < size) & (right < size)
+                cells = (np.ones(kept.sum(), np.float32), (left[kept], right[kept]))
+                pairs += scipy.sparse.csr_array(cells, shape=(size, size))
+            return pairs
 
         adjacent = at(1)
         near = adjacent + at(2)

@@ -13,6 +13,7 @@ from tfseqgen.evaluation.result import Example, Result
 from tfseqgen.metrics.ngrams import NgramTable
 from tfseqgen.models import TextClassifier
 from tfseqgen.recipes.corpora import OTHER, Corpora
+from tfseqgen.text.texts import drawn_rows, pick
 
 # From texts and a domain to the texts in that domain.
 System = Callable[[list[str], str], list[str]]
@@ -30,18 +31,16 @@ class Judge:
     def __init__(
         self,
         training: Corpora,
-        held_out: Corpora,
+        held_out: Mapping[str, list[str]],
         writes: tuple[str, ...],
         criteria: tuple[str, ...],
     ) -> None:
         self.held_out, self.writes, self.criteria = held_out, writes, criteria
-        count, shuffler = (
-            min(max(map(len, training.values())), _MOST_TEXTS),
-            np.random.default_rng(0),
-        )
+        count = min(max(map(len, training.values())), _MOST_TEXTS)
+        shuffler = np.random.default_rng(0)
         # As many of each, so that the classifier favours neither.
         self._real = {
-            name: [texts[row] for row in np.resize(shuffler.permutation(len(texts)), count)]
+            name: list(pick(texts, drawn_rows(len(texts), count, shuffler)))
             for name, texts in training.items()
         }
 

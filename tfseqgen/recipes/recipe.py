@@ -17,12 +17,12 @@ from tfseqgen.objectives import Objective
 from tfseqgen.recipes.corpora import DOMAINS, OTHER, checked_corpora, model_for, split_corpora
 from tfseqgen.recipes.judge import Judge, KeepBestJudged, System
 from tfseqgen.text.batching import Batches
-from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.texts import Texts, as_texts, drawn_rows, pick
 from tfseqgen.training import Trainer
 
 DEFAULT_MINUTES = 17
 _FEWEST_STEPS, _STEPS_A_CHECK = 200, 100
-_MOST_PSEUDO_PAIRS = 200_000
+MOST_PSEUDO_PAIRS = 200_000
 _FAR_BEHIND = 0.9
 
 Callbacks = Sequence[keras.callbacks.Callback]
@@ -91,7 +91,8 @@ class Recipe(abc.ABC):
     ) -> keras.callbacks.History:
         """Train on the two corpora, and keep the weights with the best held-out `score`, which may
         be those from before."""
-        trainer = Trainer(self.model, self.objectives() if objectives is None else objectives)
+        with self.model.distribute_strategy.scope():
+            trainer = Trainer(self.model, self.objectives() if objectives is None else objectives)
         trainer.compile(learning_rate=self.learning_rate)
         tokens = self.passes * max(each.lengths.sum() for each in self._columns.values())
         limits = _limits(minutes, 1 - self.start_share, tokens / self.batch_tokens)
@@ -140,15 +141,15 @@ class Recipe(abc.ABC):
 
     def _drawn(self, domain: str, chance: np.random.Generator) -> list[str]:
         """Texts enough for the start, and as many for either domain."""
-        count = min(self.start_passes * max(map(len, self.training.values())), _MOST_PSEUDO_PAIRS)
+        count = min(self.start_passes * max(map(len, self.training.values())), MOST_PSEUDO_PAIRS)
         texts = self.training[domain]
-        return [texts[row] for row in np.resize(chance.permutation(len(texts)), count)]
+        return list(pick(texts, drawn_rows(len(texts), count, chance)))
 
     def _rewrite(self, texts: list[str], edit: Callable[[np.ndarray], np.ndarray]) -> list[str]:
         column = self.model.encode_sources(texts, "text")
         outputs = np.empty(len(texts), object)
-        for rows in Batches({"text": column}, batch_tokens=200_000).rows() if texts else []:
-            ids, sources = tf.constant(edit(column.padded(rows)), tf.int32), column.texts[rows]
+        for rows in Batches({"text": column}, batch_tokens=200_000).plan() if texts else []:
+            ids, sources = tf.constant(edit(column.padded(rows)), tf.int32), pick(texts, rows)
             outputs[rows] = as_texts(self.model.write_outputs(tf.constant(sources), None, ids))
         return outputs.tolist()
 

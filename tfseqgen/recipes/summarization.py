@@ -1,3 +1,4 @@
+import math
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from tfseqgen.errors import InputError, require_count
 from tfseqgen.models import Discriminator
 from tfseqgen.recipes.corpora import DOMAINS
 from tfseqgen.recipes.judge import System
-from tfseqgen.recipes.recipe import Recipe
+from tfseqgen.recipes.recipe import MOST_PSEUDO_PAIRS, Recipe
 from tfseqgen.text import END_ID, PADDING_ID
 from tfseqgen.text.texts import Texts
 
@@ -54,8 +55,7 @@ class Summarization(Recipe):
         vocabulary = [*self.model.target_tokenizer.vocabulary, ""]
         _, stems = np.unique([x.lower()[:_STEM_LETTERS] for x in vocabulary], return_inverse=True)
         documents, summaries = (
-            np.bincount(stems.take(self._columns[x].ids, mode="clip"), minlength=len(stems))
-            for x in DOMAINS
+            np.bincount(stems, self._columns[x].counts(len(stems) - 1), len(stems)) for x in DOMAINS
         )
         expected = documents * summaries.sum() / documents.sum()
         ratios = np.log((summaries + _SMOOTHING) / (expected + _SMOOTHING))
@@ -76,7 +76,8 @@ class Summarization(Recipe):
 
     def _pseudo_pairs(self, to: str, chance: np.random.Generator) -> tuple[list[str], list[str]]:
         """The documents and their picked words, each way round. The reconstructor gets fewer."""
-        documents = self.training["a"] if to == "b" else self.training["a"][::4]
+        stride = math.ceil(len(self.training["a"]) / MOST_PSEUDO_PAIRS) * (1 if to == "b" else 4)
+        documents = list(self.training["a"][::stride])
         picked = self.edit(documents, to="b")
         return (documents, picked) if to == "b" else (picked, documents)
 

@@ -2,18 +2,21 @@
 
 import dataclasses
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol, Self
 
 import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputWarning
-from tfseqgen.text.tokenizer import END_ID, PADDING_ID, Tokenizer, chunks
+from tfseqgen.text.id_rows import IdRows
+from tfseqgen.text.texts import pick
+from tfseqgen.text.tokenizer import END_ID, Tokenizer, chunks
 from tfseqgen.text.words import Words
 
 # For each column, such as "source": "source" is the texts [batch], "source_ids" [batch, length].
 Batch = dict[str, tf.Tensor]
+Arrays = dict[str, np.ndarray]
 
 
 class CutWarning(InputWarning):
@@ -51,44 +54,38 @@ def warn_of_cuts(name: str, lengths: np.ndarray, max_length: int) -> None:
 
 
 @dataclasses.dataclass(frozen=True)
-class Column:
-    """One side of a corpus: its texts, and their ids stored end to end."""
+class Column(IdRows):
+    """One side of a corpus: its ids, and its texts."""
 
-    texts: np.ndarray
-    ids: np.ndarray
-    starts: np.ndarray
-    lengths: np.ndarray
+    texts: Sequence[str]
 
     @classmethod
-    def encode(cls, name: str, texts: list[str], tokenizer: Tokenizer, max_length: int) -> Self:
+    def encode(cls, name: str, texts: Sequence[str], tokenizer: Tokenizer, max_length: int) -> Self:
         parts = (tokenizer.encode_tensor(x, approximate=name == "source") for x in chunks(texts))
         return cls.collect(name, texts, parts, max_length)
 
     @classmethod
     def collect(
-        cls, name: str, texts: list[str], parts: Iterable[tf.RaggedTensor], max_length: int
+        cls, name: str, texts: Sequence[str], parts: Iterable[tf.RaggedTensor], max_length: int
     ) -> Self:
         """From the ids of one chunk of the texts after another."""
-        values, full_lengths = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)]
-        for ids in parts:
+        full_lengths = [np.zeros(0, np.int64)]
+
+        def terminated(ids: tf.RaggedTensor) -> tuple[np.ndarray, np.ndarray]:
             full_lengths.append(ids.row_lengths().numpy())
-            values.append(terminate(ids, max_length).values.numpy())
-        lengths = np.concatenate(full_lengths)
-        warn_of_cuts(f"{name}s", lengths, max_length)
-        lengths = np.minimum(lengths + 1, max_length)
-        starts = np.cumsum(lengths) - lengths
-        return cls(np.array(texts, object), np.concatenate(values), starts, lengths)
+            lengths = np.minimum(full_lengths[-1] + 1, max_length)
+            return terminate(ids, max_length).values.numpy(), lengths
+
+        stored = cls.store(map(terminated, parts))
+        warn_of_cuts(f"{name}s", np.concatenate(full_lengths), max_length)
+        return cls(*stored, texts)
 
     def select(self, rows: np.ndarray) -> Self:
-        return type(self)(self.texts[rows], self.ids, self.starts[rows], self.lengths[rows])
+        return dataclasses.replace(super().select(rows), texts=pick(self.texts, rows))
 
-    def padded(self, rows: np.ndarray) -> np.ndarray:
-        offsets = np.arange(self.lengths[rows].max())
-        ids = self.ids.take(self.starts[rows, None] + offsets, mode="clip")
-        return np.where(offsets < self.lengths[rows, None], ids, PADDING_ID)
-
-    def take(self, name: str, rows: np.ndarray) -> dict[str, np.ndarray]:
-        return {name: self.texts[rows], f"{name}_ids": self.padded(rows)}
+    def take(self, name: str, rows: np.ndarray) -> Arrays:
+        texts = np.array([*pick(self.texts, rows)], object)
+        return {name: texts, f"{name}_ids": self.padded(rows)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,13 +96,27 @@ class Numbers:
 
     @property
     def lengths(self) -> np.ndarray:
-        return np.ones(len(self.values), np.int64)
+        return np.ones(len(self.values), np.int32)
 
-    def take(self, name: str, rows: np.ndarray) -> dict[str, np.ndarray]:
+    def take(self, name: str, rows: np.ndarray) -> Arrays:
         return {name: self.values[rows]}
 
 
 Columns = Mapping[str, Column | Numbers | Words]
+
+
+class BatchSource(Protocol):
+    """What `fit` draws its batches from."""
+
+    def __len__(self) -> int: ...
+
+    def plan(self, shuffler: np.random.Generator | None = None) -> list:
+        """What to `take` for each batch of one pass."""
+
+    def take(self, step: Any, /) -> Arrays: ...
+
+    def split(self, batch: Arrays, count: int) -> list[Arrays]:
+        """The batch in `count` parts, or in fewer if it is too small. None is empty."""
 
 
 class Batches:
@@ -142,7 +153,7 @@ class Batches:
     def __len__(self) -> int:
         return len(self._ends)
 
-    def rows(self, shuffler: np.random.Generator | None = None) -> list[np.ndarray]:
+    def plan(self, shuffler: np.random.Generator | None = None) -> list[np.ndarray]:
         """The row numbers of each batch of one pass."""
         if shuffler is None:
             return np.split(np.argsort(self._lengths, kind="stable"), self._ends[:-1])
@@ -150,43 +161,18 @@ class Batches:
         batches = np.split(order, self._ends[:-1])
         return [batches[index] for index in shuffler.permutation(len(batches))]
 
-    def take(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+    def take(self, rows: np.ndarray) -> Arrays:
         batch = {}
         for name, column in self.columns.items():
             batch.update(column.take(name, rows))
         return batch
 
-    def dataset(self, shuffler: np.random.Generator | None = None) -> tf.data.Dataset:
-        """Passes are shuffled anew if there is a `shuffler`."""
-        return planned_dataset(len(self), lambda: self.rows(shuffler), self.take, np.arange(1))
-
-
-def planned_dataset(
-    count: int, plan: Callable[[], list], take: Callable[[Any], dict[str, np.ndarray]], sample: Any
-) -> tf.data.Dataset:
-    """Each pass makes a new plan of `count` steps like `sample`, and takes a batch for each."""
-    specs = {
-        name: tf.TensorSpec([None] * array.ndim, tf.as_dtype(array.dtype))
-        for name, array in take(sample).items()
-    }
-    steps: list = []
-
-    def arrays(index: int) -> list[np.ndarray]:
-        if index == 0:
-            steps[:] = plan()
-        return list(take(steps[index]).values())
-
-    def tensors(index: tf.Tensor) -> Batch:
-        parts = tf.numpy_function(arrays, [index], [spec.dtype for spec in specs.values()])
-        pairs = zip(specs.items(), parts, strict=True)
-        return {name: tf.ensure_shape(part, spec.shape) for (name, spec), part in pairs}
-
-    # Not `from_generator`: it retunes malloc for the whole process, halving training speed.
-    batches = tf.data.Dataset.range(count).map(tf.autograph.experimental.do_not_convert(tensors))
-    # The autotuner's thread sleeps for up to a minute, and freeing an iterator waits for it.
-    options = tf.data.Options()
-    options.autotune.enabled = False
-    return batches.with_options(options)
+    def split(self, batch: Arrays, count: int) -> list[Arrays]:
+        rows = len(next(iter(batch.values())))
+        return [
+            {name: x if name.endswith("_words") else x[part] for name, x in batch.items()}
+            for part in np.array_split(np.arange(rows), min(count, rows))
+        ]
 
 
 def _ends_by_tokens(ascending: np.ndarray, batch_tokens: int) -> Iterator[int]:

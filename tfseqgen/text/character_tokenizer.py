@@ -3,7 +3,7 @@ from typing import Self
 import keras
 import tensorflow as tf
 
-from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.texts import Texts, as_sequence
 from tfseqgen.text.tokenizer import Tokenizer
 
 
@@ -25,7 +25,7 @@ class CharacterTokenizer(Tokenizer):
         lowercase: bool = False,
     ) -> Self:
         """Learn the most frequent characters. `max_size` counts the four special ids too."""
-        return cls._learn(as_texts(texts), max_size, min_count, lowercase=lowercase)
+        return cls._learn(as_sequence(texts), max_size, min_count, lowercase=lowercase)
 
     def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
         return tf.strings.unicode_split(texts, "UTF-8")

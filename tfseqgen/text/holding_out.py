@@ -1,24 +1,24 @@
+from typing import Any
+
 import numpy as np
 
 from tfseqgen.errors import InputError, require_count
-from tfseqgen.text.texts import Texts, as_texts, check_same_count
+from tfseqgen.text.texts import Texts, as_sequence, check_same_count, pick
 
 _SHARE, _MOST, _FEWEST = 0.05, 1000, 10
 
 
-def hold_out(
-    *sides: Texts, count: int | None = None
-) -> tuple[tuple[list[str], ...], tuple[list[str], ...]]:
+def hold_out(*sides: Texts, count: int | None = None) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """Split parallel texts into a part to train on and a part to judge by.
 
     The choice is scattered, and the same for any corpus of the same length, so a model is tuned
     with the lines held out that it was trained without. `count` defaults to 5%, at most 1,000, and
-    to none below 200 texts.
+    to none below 200 texts. Lists give lists; `Lines` and datasets give `Lines`.
 
     >>> hold_out(["a", "b", "c"], ["A", "B", "C"], count=1)
     ((['a', 'b'], ['A', 'B']), (['c'], ['C']))
     """
-    columns = {f"texts in side {number}": as_texts(side) for number, side in enumerate(sides, 1)}
+    columns = {f"texts in side {number}": as_sequence(side) for number, side in enumerate(sides, 1)}
     check_same_count(**columns)
     size = len(next(iter(columns.values())))
     if count is None:
@@ -28,7 +28,7 @@ def hold_out(
         raise InputError(f"cannot hold out {count} of {size} texts")
     order = np.random.RandomState(0).permutation(size)  # This generator's stream never changes.
     kept, held = (
-        tuple([texts[row] for row in np.sort(rows)] for texts in columns.values())
+        tuple(pick(texts, np.sort(rows)) for texts in columns.values())
         for rows in (order[count:], order[:count])
     )
     return kept, held

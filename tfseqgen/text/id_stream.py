@@ -1,16 +1,15 @@
 """Running text as ids in a temporary file, and its batches for a skip-gram."""
 
 import dataclasses
-import tempfile
-import threading
-import weakref
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.text.batching import planned_dataset
+from tfseqgen.text.batching import Arrays
+from tfseqgen.text.spool import Spool
 from tfseqgen.text.streams import LINE_END, word_blocks
 from tfseqgen.text.tokenizer import END_ID, PADDING_ID
 
@@ -26,9 +25,7 @@ class IdStream:
     """
 
     def __init__(self, texts: Any, word_ids: Callable, vocabulary_size: int) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
+        self._ids = Spool(np.int32)
         self.counts = np.zeros(vocabulary_size, np.int64)
         self.has_neighbours = False
         for words in word_blocks(texts):
@@ -41,16 +38,18 @@ class IdStream:
             ids = ids[ids != PADDING_ID]
             self.has_neighbours |= bool(np.any((ids[1:] != END_ID) & (ids[:-1] != END_ID)))
             self.counts += np.bincount(ids, minlength=vocabulary_size)
-            self._file.write(ids.tobytes())
+            self._ids.append(ids)
         self.spans = -(-int(self.counts.sum()) // _SPAN)
         self.counts[END_ID] = 0
 
-    def span(self, number: int) -> np.ndarray:
+    def spans_at(self, numbers: np.ndarray) -> list[np.ndarray]:
         """Whole lines, unless one is longer than a span. Every id is in exactly one span."""
-        with self._lock:
-            self._file.seek(4 * _SPAN * number)
-            ids = np.frombuffer(self._file.read(8 * _SPAN), np.int32)
-        return ids[_line_start(ids[:_SPAN]) if number else 0 : _SPAN + _line_start(ids[_SPAN:])]
+        whole, spans = self._ids.view(), []
+        for number in numbers:
+            ids = whole[_SPAN * number : _SPAN * (number + 2)]
+            start = _line_start(ids[:_SPAN]) if number else 0
+            spans.append(ids[start : _SPAN + _line_start(ids[_SPAN:])])
+        return spans
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,22 +67,27 @@ class SkipGramBatches:
         kept = self.stream.counts @ self.keep
         return int(np.clip(kept // self.batch_tokens, 1, self.stream.spans))
 
-    def dataset(self, shuffler: np.random.Generator | None = None) -> tf.data.Dataset:
-        def plan() -> list[tuple[np.ndarray, int]]:
-            generator = shuffler or np.random.default_rng(0)
-            spans = (shuffler.permutation if shuffler else np.arange)(self.stream.spans)
-            seeds = generator.integers(2**62, size=len(self))
-            return list(zip(np.array_split(spans, len(self)), seeds, strict=True))
+    def plan(self, shuffler: np.random.Generator | None = None) -> list[tuple[np.ndarray, int]]:
+        spans = (shuffler.permutation if shuffler else np.arange)(self.stream.spans)
+        seeds = (shuffler or np.random.default_rng(0)).integers(2**62, size=len(self))
+        return list(zip(np.array_split(spans, len(self)), seeds, strict=True))
 
-        return planned_dataset(len(self), plan, self.take, (np.arange(1), 0)).prefetch(2)
-
-    def take(self, step: tuple[np.ndarray, int]) -> dict[str, np.ndarray]:
+    def take(self, step: tuple[np.ndarray, int]) -> Arrays:
         spans, seed = step
-        ids = np.concatenate([x for span in spans for x in (self.stream.span(span), [END_ID])])
+        ids = np.concatenate([x for span in self.stream.spans_at(spans) for x in (span, [END_ID])])
         is_end = ids == END_ID
         kept = ~is_end & (np.random.default_rng(seed).random(len(ids)) < self.keep[ids])
         lines = 1 + np.cumsum(is_end, dtype=np.int32)
         return {"ids": ids[kept].astype(np.int32), "lines": lines[kept]}
+
+    def split(self, batch: Arrays, count: int) -> list[Arrays]:
+        """Between lines, so that every word keeps its neighbours."""
+        lines = batch["lines"]
+        if not lines.size:
+            return [batch]
+        starts = np.searchsorted(lines, lines[np.arange(count) * len(lines) // count])
+        bounds = itertools.pairwise([*np.unique(starts), len(lines)])
+        return [{name: x[start:end] for name, x in batch.items()} for start, end in bounds]
 
 
 def keep_probabilities(counts: np.ndarray, threshold: float | None) -> np.ndarray:

@@ -4,14 +4,16 @@ import contextlib
 import gzip
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike
+from tfseqgen.text.lines import Lines
 
 MAX_LINE_BYTES = 16 * 2**20
+Read = TypeVar("Read", list[str], Lines)
 
 
 def read_lines(path: PathLike) -> list[str]:
@@ -19,11 +21,21 @@ def read_lines(path: PathLike) -> list[str]:
 
     Blank lines are kept, so line n of the file is always item n - 1.
     """
+    return list(each_line(path))
+
+
+def stream_lines(path: PathLike) -> Lines:
+    """`read_lines` for a file of any size: the text waits in a temporary file, not in memory."""
+    return Lines(each_line(path))
+
+
+def each_line(path: PathLike) -> Iterator[str]:
     with open_bytes(path) as stream:
-        lines = list(decode_lines(stream, str(path)))
-    if not lines:
-        raise InputError(f"{path}: the file is empty")
-    return lines
+        lines = decode_lines(stream, str(path))
+        if (first := next(lines, None)) is None:
+            raise InputError(f"{path}: the file is empty")
+        yield first
+        yield from lines
 
 
 def read_words(path: PathLike) -> list[str]:
@@ -44,13 +56,19 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes] | gzip.GzipFile]:
 
 def read_parallel(source_path: PathLike, target_path: PathLike) -> tuple[list[str], list[str]]:
     """Two files whose lines belong together."""
-    sources, targets = read_aligned(source_path, target_path)
+    sources, targets = read_aligned([source_path, target_path], read_lines)
     return sources, targets
 
 
-def read_aligned(*paths: PathLike) -> list[list[str]]:
+def stream_parallel(source_path: PathLike, target_path: PathLike) -> tuple[Lines, Lines]:
+    """`read_parallel` for files of any size."""
+    sources, targets = read_aligned([source_path, target_path], stream_lines)
+    return sources, targets
+
+
+def read_aligned(paths: Sequence[PathLike], read: Callable[[PathLike], Read]) -> list[Read]:
     """Files of equal length. Spare blank lines at the end of one are no mismatch."""
-    files = [read_lines(path) for path in paths]
+    files = [read(path) for path in paths]
     shortest = min(map(len, files))
     if any(line.strip() for lines in files for line in lines[shortest:]):
         counts = " but ".join(

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike
 from tfseqgen.text.reading import MAX_LINE_BYTES, decode, open_bytes
-from tfseqgen.text.texts import as_texts, flat_dataset
+from tfseqgen.text.texts import as_sequence, dataset_texts, flat_dataset
 
 LINE_END = "\0"  # Stands among the words of a block. No file may hold it.
 _BLOCK = 2**21
@@ -43,17 +43,19 @@ class TextFiles:
 
 
 def as_stream(texts: Any) -> Any:
-    """Files and datasets as they are, and any other texts as a list."""
+    """Files, datasets and `Lines` as they are, and any other texts as a list."""
     if isinstance(texts, TextFiles):
         return texts
-    return flat_dataset(texts, "texts") if isinstance(texts, tf.data.Dataset) else as_texts(texts)
+    return (
+        flat_dataset(texts, "texts") if isinstance(texts, tf.data.Dataset) else as_sequence(texts)
+    )
 
 
 def word_blocks(texts: Any) -> Iterator[list[str]]:
     """The words of `TextFiles`, a dataset or a list, with `LINE_END` after each line."""
     texts = as_stream(texts)
     if isinstance(texts, tf.data.Dataset):
-        texts = (text for batch in texts.batch(256) for text in as_texts(batch))
+        texts = dataset_texts(texts, "texts")
     for block in texts.blocks() if isinstance(texts, TextFiles) else _joined(texts):
         if words := block.replace("\n", f" {LINE_END} ").split():
             yield words

@@ -1,13 +1,15 @@
 """The forms in which users hand over a sequence of texts."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
+from tfseqgen.text.lines import Lines
 
-# A list, a NumPy array, a string tensor or a `tf.data.Dataset`, batched or not.
+# A list, `Lines`, a NumPy array, a string tensor or a `tf.data.Dataset`, batched or not.
 Texts = Iterable[str] | Iterable[bytes]
 
 
@@ -15,13 +17,44 @@ def as_texts(texts: Texts, name: str = "texts") -> list[str]:
     if isinstance(texts, str | bytes):
         raise InputError(f"{name} must be a sequence of texts, not one string: put it in a list")
     if isinstance(texts, tf.data.Dataset):
-        flat = flat_dataset(texts, name)
-        texts = [text for batch in flat.batch(4096).as_numpy_iterator() for text in batch]
-    elif isinstance(texts, tf.Tensor):
+        return list(dataset_texts(texts, name))
+    if isinstance(texts, tf.Tensor):
         texts = np.atleast_1d(texts.numpy())
     if not isinstance(texts, Iterable):
         raise InputError(f"{name} must be a sequence of texts, not {type(texts).__name__}")
     return [_as_text(text, name, index) for index, text in enumerate(texts)]
+
+
+def as_sequence(texts: Texts, name: str = "texts") -> Sequence[str]:
+    """`as_texts` for a corpus: `Lines` stay on the disk, and a dataset goes there."""
+    if isinstance(texts, tf.data.Dataset):
+        return Lines(dataset_texts(texts, name))
+    return texts if isinstance(texts, Lines) else as_texts(texts, name)
+
+
+def pick(values: Any, rows: np.ndarray) -> Any:
+    """Some rows of a list, an array or `Lines`, as the same kind."""
+    return values[rows] if isinstance(values, Lines | np.ndarray) else [values[x] for x in rows]
+
+
+def is_filled(texts: Sequence[str]) -> np.ndarray:
+    return np.fromiter((bool(text.strip()) for text in texts), bool, len(texts))
+
+
+def without_blanks(texts: Texts, name: str) -> Sequence[str]:
+    sequence = as_sequence(texts, name)
+    return pick(sequence, np.flatnonzero(is_filled(sequence)))
+
+
+def drawn_rows(size: int, count: int, chance: np.random.Generator) -> np.ndarray:
+    """`count` of `size` rows in a random order, of which none repeats before all have come."""
+    return np.resize(chance.permutation(size), count)
+
+
+def dataset_texts(texts: tf.data.Dataset, name: str) -> Iterator[str]:
+    batches = flat_dataset(texts, name).batch(256).as_numpy_iterator()
+    for index, text in enumerate(text for batch in batches for text in batch):
+        yield _as_text(text, name, index)
 
 
 def flat_dataset(texts: tf.data.Dataset, name: str) -> tf.data.Dataset:
@@ -32,7 +65,7 @@ def flat_dataset(texts: tf.data.Dataset, name: str) -> tf.data.Dataset:
     return texts.unbatch() if texts.element_spec.shape.rank else texts
 
 
-def check_same_count(**columns: list[str]) -> None:
+def check_same_count(**columns: Sized) -> None:
     if len({len(texts) for texts in columns.values()}) > 1:
         counts = " but ".join(f"{len(texts)} {name}" for name, texts in columns.items())
         raise InputError(f"got {counts}: they must come in pairs")

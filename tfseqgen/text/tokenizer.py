@@ -2,8 +2,9 @@
 
 import abc
 import collections
+import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +13,24 @@ import tensorflow as tf
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.storage import check_version
 from tfseqgen.text.normalization import normalize
-from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.texts import Texts, as_sequence, as_texts
 
 PADDING_ID, START_ID, END_ID, UNKNOWN_ID = range(4)
 SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
 FORMAT_VERSION = 1
+MAX_VOCABULARY = 2_000_000
 _TEXTS_AT_ONCE = 8192
+
+
+def on_cpu(method: Callable) -> Callable:
+    """A GPU has no ops for strings."""
+
+    @functools.wraps(method)
+    def placed(*arguments: Any, **settings: Any) -> Any:
+        with tf.device("CPU:0"):
+            return method(*arguments, **settings)
+
+    return placed
 
 
 class Tokenizer(abc.ABC):
@@ -35,12 +48,16 @@ class Tokenizer(abc.ABC):
         tokens = as_texts(tokens, "tokens")
         if not tokens:
             raise InputError("a tokenizer needs at least one token")
+        if len(tokens) > MAX_VOCABULARY:
+            raise InputError(
+                f"{len(tokens):,} tokens are past the limit of {MAX_VOCABULARY:,}: set a max_size"
+            )
         if len(set(tokens)) < len(tokens):
             repeated = collections.Counter(tokens).most_common(1)[0][0]
             raise InputError(f"the token {repeated!r} is in the vocabulary twice")
         self.vocabulary = (*SPECIAL_TOKENS, *tokens)
         self.lowercase = lowercase
-        with tf.init_scope():
+        with tf.init_scope(), tf.device("CPU:0"):
             ids = tf.range(len(SPECIAL_TOKENS), len(self.vocabulary))
             self.table = tf.lookup.StaticHashTable(
                 tf.lookup.KeyValueTensorInitializer(tokens, ids), default_value=UNKNOWN_ID
@@ -81,6 +98,7 @@ class Tokenizer(abc.ABC):
         texts = self.decode_tensor(tf.ragged.constant(rows, tf.int32, ragged_rank=1).to_tensor())
         return as_texts(texts)
 
+    @on_cpu
     def encode_tensor(self, texts: tf.Tensor, *, approximate: bool = False) -> tf.RaggedTensor:
         """`encode` for graphs: strings [batch] to ids [batch, (length)].
 
@@ -90,6 +108,7 @@ class Tokenizer(abc.ABC):
         tokens = self.split_tensor(texts, approximate=approximate)
         return tokens.with_values(self.table.lookup(tokens.values))
 
+    @on_cpu
     def split_tensor(self, texts: tf.Tensor, *, approximate: bool = False) -> tf.RaggedTensor:
         """The tokens that `encode_tensor` looks up."""
         tokens = self.split(normalize(texts, lowercase=self.lowercase))
@@ -97,6 +116,7 @@ class Tokenizer(abc.ABC):
             return tokens
         return self._respell(tokens, tf.equal(self.table.lookup(tokens.values), UNKNOWN_ID))
 
+    @on_cpu
     def encode_words(self, words: tf.Tensor) -> tf.Tensor:
         """One id for each space-separated word [words]: that of its longest token."""
         ids = self.table.lookup(words)
@@ -109,6 +129,17 @@ class Tokenizer(abc.ABC):
         ids[[tokens[0] for tokens in self.encode(words) if len(tokens) == 1]] = UNKNOWN_ID
         return ids
 
+    def narrowed(self, wanted: Container[str]) -> Self:
+        """The same, with only those of its tokens that are `wanted`."""
+        tokens = [token for token in self.vocabulary[len(SPECIAL_TOKENS) :] if token in wanted]
+        return self.from_config({**self.get_config(), "tokens": tokens})
+
+    def lengths(self, texts: Sequence[str]) -> np.ndarray:
+        """Of each text, in tokens."""
+        parts = [self.split_tensor(chunk).row_lengths().numpy() for chunk in chunks(texts)]
+        return np.concatenate([np.zeros(0, np.int64), *parts])
+
+    @on_cpu
     def decode_tensor(self, ids: tf.Tensor, *, sources: tf.Tensor | None = None) -> tf.Tensor:
         """`decode` for graphs: ids [batch, length] to strings [batch].
 
@@ -175,13 +206,13 @@ class Tokenizer(abc.ABC):
     def count_tokens(self, texts: Texts) -> collections.Counter[str]:
         """How often each token occurs, known or not."""
         counts: collections.Counter[str] = collections.Counter()
-        for chunk in chunks(as_texts(texts)):
+        for chunk in chunks(as_sequence(texts)):
             tokens, _, numbers = tf.unique_with_counts(self.split_tensor(chunk).values)
             counts.update(dict(zip(as_texts(tokens), numbers.numpy().tolist(), strict=True)))
         return counts
 
 
-def chunks(texts: list[str]) -> Iterator[tf.Tensor]:
+def chunks(texts: Sequence[str]) -> Iterator[tf.Tensor]:
     """String tensors small enough that tokenizing a large corpus takes little memory."""
     for start in range(0, len(texts), _TEXTS_AT_ONCE):
-        yield tf.constant(texts[start : start + _TEXTS_AT_ONCE], tf.string)
+        yield tf.constant(list(texts[start : start + _TEXTS_AT_ONCE]), tf.string)

@@ -3,22 +3,24 @@
 import collections
 import dataclasses
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.text.id_rows import IdRows
 from tfseqgen.text.tokenizer import END_ID, PADDING_ID, START_ID, chunks
 
 # Words [words] to whole numbers about each, [words, features]. The first is its id.
 Describe = Callable[[tf.Tensor], tf.Tensor]
 MARKERS = 3  # Padding, start and end.
+_TEXTS_AT_ONCE = 8192
 _OTHER_SPACES = r"[\pZ\x{1C}-\x{1F}\x{85}]"  # With ASCII's, those of Python's `str.split`.
 
 
 @dataclasses.dataclass(frozen=True)
-class Words:
+class Words(IdRows):
     """Sentences as places in a list of their distinct words, so that each is read only once.
 
     A row is the start marker, the sentence and the end marker. As among ids, places 0 to 2 are the
@@ -26,27 +28,21 @@ class Words:
     """
 
     features: np.ndarray
-    places: np.ndarray
-    starts: np.ndarray
-    lengths: np.ndarray
 
     @classmethod
-    def encode(cls, texts: list[str], describe: Describe) -> Self:
+    def encode(cls, texts: Sequence[str], describe: Describe) -> Self:
         place_of: dict[str, int] = collections.defaultdict(itertools.count(MARKERS).__next__)
         rows = ([START_ID, *map(place_of.__getitem__, text.split()), END_ID] for text in texts)
-        places = np.fromiter(itertools.chain.from_iterable(rows), np.int32)
-        starts = np.flatnonzero(places == START_ID)
-        parts = [describe(chunk) for chunk in chunks(list(place_of) or [""])]
-        features = _with_markers(tf.concat(parts, axis=0)).numpy()
-        return cls(features, places, starts, np.diff(starts, append=len(places)))
 
-    def select(self, rows: np.ndarray) -> Self:
-        return dataclasses.replace(self, starts=self.starts[rows], lengths=self.lengths[rows])
+        def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for _ in range(0, len(texts), _TEXTS_AT_ONCE):
+                some = itertools.chain.from_iterable(itertools.islice(rows, _TEXTS_AT_ONCE))
+                places = np.fromiter(some, np.int32)
+                yield places, np.diff(np.flatnonzero(places == START_ID), append=len(places))
 
-    def padded(self, rows: np.ndarray) -> np.ndarray:
-        offsets = np.arange(self.lengths[rows].max())
-        places = self.places.take(self.starts[rows, None] + offsets, mode="clip")
-        return np.where(offsets < self.lengths[rows, None], places, PADDING_ID)
+        stored = cls.store(parts())
+        features = [describe(chunk) for chunk in chunks(list(place_of) or [""])]
+        return cls(*stored, _with_markers(tf.concat(features, axis=0)).numpy())
 
     def take(self, name: str, rows: np.ndarray) -> dict[str, np.ndarray]:
         """The rows as places among their own distinct words, and those words' features."""

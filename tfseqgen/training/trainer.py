@@ -1,13 +1,13 @@
 import collections
 import dataclasses
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tfseqgen import optimizers
+from tfseqgen import optimizers, replicas
 from tfseqgen.engine.inputs import Corpus
 from tfseqgen.engine.text_model import TextModel, add_counter
 from tfseqgen.errors import InputError, StopTraining, require_count
@@ -16,7 +16,7 @@ from tfseqgen.objectives import Objective
 from tfseqgen.ratings import Choice
 from tfseqgen.ratings.rating import as_ratings, check_informative, holds_ratings
 from tfseqgen.samplers.random import mix_keys
-from tfseqgen.text.batching import Batch, Columns
+from tfseqgen.text.batching import Arrays, Batch, Columns
 from tfseqgen.training import unpaired
 
 
@@ -50,6 +50,8 @@ class Trainer(TextModel):
         super().__init__(**kwargs)
         if not isinstance(model, Generator):
             raise InputError(f"a Trainer needs a Seq2Seq or a LanguageModel, not {model!r}")
+        if model.distribute_strategy is not self.distribute_strategy:
+            raise InputError("make the model and the Trainer in the scope of the same strategy")
         if not isinstance(objectives, Sequence) or not objectives:
             raise InputError("objectives must be a list of one or more objectives")
         for objective in objectives:
@@ -110,7 +112,7 @@ class Trainer(TextModel):
         return optimizers.Muon(1e-3)
 
     def make_batches(self, corpus: Corpus, *sizes: Any, training: bool = False) -> Any:
-        batches = super().make_batches(corpus, *sizes, training=training)
+        batches: Any = super().make_batches(corpus, *sizes, training=training)
         if training and isinstance(corpus, unpaired.Corpora):
             for objective in self.objectives:
                 objective.read_corpora([*batches.columns.values()])
@@ -138,15 +140,29 @@ class Trainer(TextModel):
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         prepared = self._prepare(batch, self.steps.value.assign_add(1), training=True)
         with tf.GradientTape() as tape:
-            loss = self._total_loss(prepared, training=True)
+            loss = self._total_loss(prepared, _rows(batch), training=True)
         return self._descend(tape, loss)
 
     def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         # The noise follows the batch, not the step, so that two evaluations compare.
-        texts = tf.strings.reduce_join(next(x for x in batch.values() if x.dtype == tf.string))
-        moment = tf.strings.to_hash_bucket_fast(texts, 2**62)
-        self._total_loss(self._prepare(batch, moment, training=False), training=False)
+        texts = next(x for x in batch.values() if x.dtype == tf.string)
+        moment = replicas.total(tf.reduce_sum(tf.strings.to_hash_bucket_fast(texts, 2**31)))
+        self._total_loss(self._prepare(batch, moment, training=False), _rows(batch), training=False)
         return self.get_metrics_result()
+
+    def run_step(self, parts: list[Arrays], *, training: bool) -> dict[str, float]:
+        """The step, followed by any error that the user's Python code met inside it."""
+        logs = super().run_step(parts, training=training)
+        for error in filter(None, [objective.take_error() for objective in self.objectives]):
+            self.skipped_steps.assign(self.skipped_steps - 1)  # The error says it better.
+            if not isinstance(error, StopTraining):
+                raise error
+            self.stop_training = self.stop_evaluating = True
+        return logs
+
+    def state_variables(self) -> list[keras.Variable]:
+        optimizers = [each.optimizer for each in self.objectives if hasattr(each, "optimizer")]
+        return [*super().state_variables(), *(x for each in optimizers for x in each.variables)]
 
     def get_config(self) -> dict[str, Any]:
         serialize = keras.saving.serialize_keras_object
@@ -172,33 +188,22 @@ class Trainer(TextModel):
             return batch
         return {**batch, "domain": tf.fill(tf.shape(batch["domain"]), domain)}
 
-    def _total_loss(self, prepared: list[Batch], *, training: bool) -> tf.Tensor:
+    def _total_loss(self, prepared: list[Batch], rows: tf.Tensor, *, training: bool) -> tf.Tensor:
         loss = tf.add_n(
             [
                 objective.weight * objective.loss(self.model, batch, training=training)
                 for objective, batch in zip(self.objectives, prepared, strict=True)
             ]
         )
-        self._loss_tracker.update_state(loss)
-        return loss
+        self._loss_tracker.update_state(loss, sample_weight=rows)
+        return loss * replicas.share(rows)
 
     def _objective_metrics(self) -> list[keras.metrics.Metric]:
         return [metric for objective in self.objectives for metric in objective._metrics]
 
-    def _runner(self, step: Callable, stock: Callable) -> Callable:
-        """The step, followed by any error that the user's Python code met inside it."""
-        run_step = super()._runner(step, stock)
 
-        def run(iterator: Any) -> Any:
-            logs = run_step(iterator)
-            for error in filter(None, [objective.take_error() for objective in self.objectives]):
-                self.skipped_steps.assign(self.skipped_steps - 1)  # The error says it better.
-                if not isinstance(error, StopTraining):
-                    raise error
-                self.stop_training = self.stop_evaluating = True
-            return logs
-
-        return run
+def _rows(batch: Batch) -> tf.Tensor:
+    return tf.shape(next(iter(batch.values())))[0]
 
 
 def _number_repeated_names(metrics: list[keras.metrics.Metric]) -> None:

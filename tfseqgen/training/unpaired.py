@@ -1,6 +1,6 @@
 """Two corpora that have no pairs, in the batches of a parallel corpus."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfseqgen.errors import InputError
 from tfseqgen.models import Generator, Seq2Seq
 from tfseqgen.text.batching import Batch, Columns, stack_padded
-from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.texts import Texts, drawn_rows, without_blanks
 
 _COLUMNS = ("first", "second")
 
@@ -17,8 +17,8 @@ _COLUMNS = ("first", "second")
 class Corpora(NamedTuple):
     """The texts of each of a model's two domains."""
 
-    first: list[str]
-    second: list[str]
+    first: Sequence[str]
+    second: Sequence[str]
 
 
 def read_corpora(corpora: Mapping[str, Texts], model: Generator) -> Corpora:
@@ -26,7 +26,7 @@ def read_corpora(corpora: Mapping[str, Texts], model: Generator) -> Corpora:
         raise InputError("to learn without pairs, a Seq2Seq needs two domains")
     if len({model.domain_index(name) for name in corpora}) < 2:
         raise InputError(f"give a corpus for each of the domains {' and '.join(model.domains)}")
-    sides = [[x for x in as_texts(corpora[name], name) if x.strip()] for name in model.domains]
+    sides = [without_blanks(corpora[name], name) for name in model.domains]
     for name, texts in zip(model.domains, sides, strict=True):
         if not texts:
             raise InputError(f"the corpus {name} has no text")
@@ -39,7 +39,7 @@ def encode_corpora(corpora: Corpora, model: Seq2Seq, *, by_length: bool) -> Colu
     columns = {}
     for name, texts in zip(_COLUMNS, corpora, strict=True):
         column = model.encode_sources(texts, "text")
-        rows = np.resize(shuffler.permutation(len(texts)), count)
+        rows = drawn_rows(len(texts), count, shuffler)
         if by_length:  # Short beside short, which saves padding.
             rows = rows[np.argsort(column.lengths[rows], kind="stable")]
         columns[name] = column.select(rows)

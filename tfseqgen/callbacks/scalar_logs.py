@@ -1,0 +1,53 @@
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen import storage, workers
+from tfseqgen.errors import require_count
+
+
+class ScalarLogs(keras.callbacks.Callback):
+    """Writes the logs for TensorBoard, which need not be installed.
+
+    Unlike Keras's `TensorBoard` it counts the optimizer's steps, so a resumed run carries on its
+    curves, and on several workers only the chief writes.
+
+    Args:
+        folder: gets a subfolder for each `fit`, such as `1-Seq2Seq`.
+        every: steps between points. Each epoch's end is one too.
+    """
+
+    def __init__(self, folder: storage.PathLike, *, every: int = 50) -> None:
+        super().__init__()
+        storage.check_writable(folder, folder=True)
+        self.folder, self.every = Path(folder), require_count("every", every)
+        self._fits = 0
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._fits += 1
+        with self.model.distribute_strategy.scope():
+            is_chief = workers.is_chief()
+        self._writer = tf.summary.create_noop_writer()
+        if is_chief:
+            name = f"{self._fits}-{type(self.model).__name__}"
+            self._writer = tf.summary.create_file_writer(str(self.folder / name))
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        if (batch + 1) % self.every == 0:
+            self._write(logs)
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._write(logs)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        self._writer.close()
+
+    def _write(self, logs: dict[str, float]) -> None:
+        summary = tf.compat.v1.Summary()
+        for name, value in logs.items():
+            summary.value.add(tag=name, simple_value=float(value))
+        with self._writer.as_default(step=int(self.model.optimizer.iterations.numpy())):
+            tf.summary.experimental.write_raw_pb(summary.SerializeToString())
+        self._writer.flush()

@@ -1,0 +1,51 @@
+"""A checkpoint's file: arrays and a JSON record in a NumPy archive, whose checksums show damage."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfseqgen import storage
+from tfseqgen.errors import InputError
+
+FORMAT_VERSION = 1
+_ARRAY = "__array__"
+
+
+def write_snapshot(path: Path, state: dict[str, Any]) -> None:
+    """`state` is plain data, with NumPy arrays anywhere in it."""
+    arrays: dict[str, Any] = {}
+
+    def set_aside(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        arrays[name := f"array_{len(arrays)}"] = np.asarray(value)
+        return {_ARRAY: name}
+
+    record = json.dumps({"format_version": FORMAT_VERSION, **state}, default=set_aside)
+    with storage.atomic_path(path) as draft, draft.open("wb") as stream:
+        np.savez(stream, record=np.frombuffer(record.encode(), np.uint8), **arrays)
+
+
+def read_snapshot(path: Path) -> dict[str, Any]:
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            state = json.loads(
+                arrays["record"].tobytes(),
+                object_hook=lambda each: arrays[each[_ARRAY]] if _ARRAY in each else each,
+            )
+        version = state["format_version"]
+    except (
+        OSError,
+        ValueError,
+        EOFError,
+        KeyError,
+        TypeError,
+        RuntimeError,
+        zipfile.BadZipFile,
+    ) as error:
+        raise InputError(f"{path}: the checkpoint is damaged; delete it to start again") from error
+    storage.check_version(f"{path}: the checkpoint", version, FORMAT_VERSION)
+    return state
