@@ -15,7 +15,7 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["tfseqgen", "tfseqgen.*"]),
-    package_data={"tfseqgen": ["py.typed"]},
+    package_data={"tfseqgen": ["py.typed", "datasets/sources.json"]},
     install_requires=[
         "keras>=3.16",
         "matplotlib>=3.8",

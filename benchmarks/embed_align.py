@@ -20,7 +20,7 @@ def main() -> None:
     pairs = tsg.text.read_parallel(folder / f"{part}.en", folder / f"{part}.fr")
     training = [side[: arguments.pairs] + more for side, more in zip(training, pairs, strict=True)]
     gold = tsg.alignment.read_gold(folder / f"{part}.naacl")
-    items = harness.substitutions(arguments.data, part)
+    items = tsg.datasets.substitutions(part, folder=arguments.data)
     options = {"max_size": 30_000, "min_count": 2, "lowercase": True}
     tokenizers = [tsg.text.WordTokenizer.from_texts(side, **options) for side in training]
     for encoder in arguments.encoders:

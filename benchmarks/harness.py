@@ -45,13 +45,6 @@ def tfseqgen(*arguments: Any) -> Finished:
     return measure(sys.executable, "-m", "tfseqgen", *arguments)
 
 
-def substitutions(data: Path, part: str) -> list:
-    import tfseqgen as tsg  # Here, so that a benchmark of whole processes stays small itself.
-
-    names = (f"lst_{part}.preprocessed", f"lst_{part}.gold", "lst.gold.candidates")
-    return tsg.evaluation.read_substitutions(*(data / "lexsub" / name for name in names))
-
-
 def peer(python: str, script: str, *arguments: Any) -> Any:
     """Run a script of `peers/` in the peers' environment. Its last line of output is JSON."""
     return json.loads(measure(python, PEERS / script, *arguments).output.splitlines()[-1])

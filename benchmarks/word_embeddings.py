@@ -49,7 +49,7 @@ def main() -> None:
     arguments, flags = parser.parse_known_args()
     data, work = arguments.data, arguments.work
     files = [data / "mono" / name for name in ("news.txt.gz", "wiki.txt.gz")]
-    items = harness.substitutions(data, arguments.part)
+    items = tsg.datasets.substitutions(arguments.part, folder=data)
     read = tsg.evaluation.read_word_pairs
     ratings = {name: read(data / "wordsim" / f"{stem}.txt") for name, stem in SIMILARITY.items()}
 

@@ -84,7 +84,7 @@ def test_a_newer_or_damaged_checkpoint_is_refused_by_name(tmp_path):
     script(cases.classifier, tmp_path)
     (path,) = tmp_path.iterdir()
     whole = path.read_bytes()
-    weights = checkpoint.read_snapshot(path)["variables"][1].tobytes()
+    weights = max(checkpoint.read_snapshot(path)["variables"], key=np.std).tobytes()
     for damaged in (b"", whole[: len(whole) // 2], whole.replace(weights, weights[::-1])):
         path.write_bytes(damaged)
         with pytest.raises(tsg.InputError, match=f"{path.name}: the checkpoint is damaged"):

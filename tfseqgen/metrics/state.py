@@ -17,11 +17,11 @@ from tfseqgen.metrics.statistics import Statistics, check_feature_count
 
 
 class State:
-    """A count, and arrays that start empty."""
+    """A count, and arrays that take their shape from the first batch."""
 
     def __init__(self, arrays: int) -> None:
         self._strategy = tf.distribute.get_strategy()
-        self._initial = [np.zeros(()), *[np.zeros((0, 0))] * arrays]
+        self._initial = [np.zeros(()), *[np.zeros((1, 1))] * arrays]  # Workers cannot share none.
         with tf.init_scope():
             self._variables = [
                 tf.Variable(
@@ -76,7 +76,8 @@ class State:
         return [tf.reshape(part[:-1], shapes[n, 1 : rank + 1]) for n, part in enumerate(parts)]
 
     def _size(self) -> int:
-        return int(tf.raw_ops.VariableShape(input=self._copies()[0][1].handle)[1])
+        count, array, *_ = self._copies()[0]
+        return int(tf.raw_ops.VariableShape(input=array.handle)[1]) if count.read_value() else 0
 
     def _copies(self) -> list[tuple[tf.Variable, ...]]:
         local = map(self._strategy.experimental_local_results, self._variables)
@@ -164,7 +165,7 @@ class Rows(State):
             table.assign(tf.pad(table.read_value(), [[0, end], [0, tf.shape(rows)[1] - shape[1]]]))
             return end
 
-        end = tf.cond(end > shape[0], grow, lambda: end)
+        end = tf.cond((end > shape[0]) | (tf.shape(rows)[1] > shape[1]), grow, lambda: end)
         tf.raw_ops.ResourceScatterUpdate(
             resource=table.handle, indices=tf.range(start, end), updates=rows
         )
