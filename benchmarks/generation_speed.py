@@ -37,7 +37,7 @@ def main() -> None:
     parser = harness.parser(__doc__, peers=True)
     parser.add_argument("--model", type=Path, help="default: the one that translation.py trains")
     arguments = parser.parse_args()
-    model = tsg.models.load(arguments.model or arguments.work / "multi30k-en-fr.keras")
+    model = tsg.models.load(arguments.model or arguments.work / "multi30k-en-fr-word.keras")
     sources = tsg.text.read_lines(arguments.data / "multi30k" / "test.en")
     job = arguments.work / "generation-speed"
     job.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument("--rates", type=float, nargs="+", default=RATES, help="for likelihood")
     arguments = parser.parse_args()
     folder, work = arguments.data / "multi30k", arguments.work
-    start = work / "multi30k-en-fr.keras"
+    start = work / "multi30k-en-fr-word.keras"
     harness.tfseqgen(
         *("tune", start, "--reward", "bleu", "--minutes", arguments.minutes),
         *("--source", folder / "train.en", "--target", folder / "train.fr"),

@@ -1,4 +1,4 @@
-"""Test BLEU and peak memory of `tfseqgen train` with default settings."""
+"""BLEU, chrF and peak memory of `tfseqgen train` with default settings."""
 
 import harness
 import sacrebleu
@@ -8,24 +8,33 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--corpus", default="multi30k", choices=["multi30k", "tatoeba"])
     parser.add_argument("--target", default="fr", help="the language to translate English into")
+    parser.add_argument("--tokens", default="word", choices=["word", "subword"])
     parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--epochs", type=int, help="instead of the minutes")
     arguments = parser.parse_args()
     folder, target = arguments.data / arguments.corpus, arguments.target
-    model = arguments.work / f"{arguments.corpus}-en-{target}.keras"
+    model = arguments.work / f"{arguments.corpus}-en-{target}-{arguments.tokens}.keras"
+    limit = ("--epochs", arguments.epochs) if arguments.epochs else ("--minutes", arguments.minutes)
 
     training = harness.tfseqgen(
         *("train", "--source", folder / "train.en", "--target", folder / f"train.{target}"),
         *("--valid-source", folder / "valid.en", "--valid-target", folder / f"valid.{target}"),
-        *("--minutes", arguments.minutes, "--out", model),
+        *("--tokens", arguments.tokens, *limit, "--out", model),
     )
     print(training.output, end="")
     print(f"whole process: {training.seconds:.0f} s, peak memory {training.peak_megabytes} MB")
+    import tfseqgen as tsg  # Only now: a child's peak memory starts from its parent's.
+
     bleu = sacrebleu.BLEU(tokenize="none" if arguments.corpus == "multi30k" else "13a", force=True)
-    references = (folder / f"test.{target}").read_text(encoding="utf-8").splitlines()
-    for name, search in (("greedy", []), ("beam 4", ["--beam", 4])):
-        run = harness.tfseqgen("generate", model, "--input", folder / "test.en", *search)
-        score = bleu.corpus_score(run.output.splitlines(), [references])
-        print(f"{name}: {score}; peak memory {run.peak_megabytes} MB")
+    translator = tsg.models.load(model)
+    for part in ("valid", "test"):
+        sources, references = tsg.text.read_parallel(
+            folder / f"{part}.en", folder / f"{part}.{target}"
+        )
+        for sampler in (tsg.samplers.Greedy(), tsg.samplers.Beam(4)):
+            outputs = translator.generate(sources, sampler=sampler)
+            scores = (x.corpus_score(outputs, [references]) for x in (bleu, sacrebleu.CHRF()))
+            print(part, type(sampler).__name__, *(x.format(score_only=True) for x in scores))
 
 
 if __name__ == "__main__":

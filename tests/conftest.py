@@ -3,12 +3,13 @@ import os
 # Two workers on two cores gain nothing from more threads. TensorFlow reads this on import.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
+import tfseqgen as tsg  # isort: skip  (it sets TensorFlow up)
+
 import keras
 import pytest
 import tensorflow as tf
 from hypothesis import settings
 
-import tfseqgen as tsg
 from tests.tiny import SOURCES, TARGETS
 
 tf.config.set_logical_device_configuration(

@@ -65,7 +65,7 @@ def test_a_clone_serves_as_a_folder_and_a_wrong_folder_is_named(served, monkeypa
     (clone,) = (served / "multi30k" / "dataset").iterdir()
     monkeypatch.setenv("TFSEQGEN_DATA", str(clone))
     assert tsg.datasets.multi30k("test") == (["a b"], ["a b"])
-    with pytest.raises(tsg.InputError, match="holds none of coco/train.txt"):
+    with pytest.raises(tsg.InputError, match="holds none of coco/train"):
         tsg.datasets.coco_captions()
 
 

@@ -16,6 +16,7 @@ from tfseqgen.cli import align, embed, export, generate, images, rate, score, tr
 from tfseqgen.cli.arguments import Parser
 from tfseqgen.cli.strategies import distributed
 from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.runtime import IS_QUIET
 
 COMMANDS = (train, generate, rate, tune, unpaired, export, score, images, align, embed)
 USER_MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
@@ -35,7 +36,7 @@ def make_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "0":
+    if IS_QUIET:
         for logger in (tf.get_logger(), logging.getLogger("absl")):
             logger.setLevel(logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):  # UTF-8 like the input, in any locale.

@@ -5,6 +5,7 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.layers.packing import Packing
+from tfseqgen.losses.products import product
 
 
 class KeysAndValues(NamedTuple):
@@ -53,10 +54,11 @@ class Attention(keras.layers.Layer):
         packing: Packing | None = None,
     ) -> tf.Tensor:
         queries = self._split(self.query(inputs), packing)
-        scores = tf.cast(tf.matmul(queries, memory.keys, transpose_b=True), tf.float32)
+        multiply = product if packing is None else tf.raw_ops.BatchMatMulV2
+        scores = tf.cast(multiply(x=queries, y=memory.keys, adj_y=True), tf.float32)
         scores *= self.depth**-0.5
         weights = tf.nn.softmax(scores if bias is None else scores + bias)
-        mixed = tf.matmul(tf.cast(weights, queries.dtype), memory.values)
+        mixed = multiply(x=tf.cast(weights, queries.dtype), y=memory.values)
         if packing is None:
             return self.merge(tf.reshape(mixed, [-1, self.heads * self.depth]))
         mixed = tf.ensure_shape(mixed, [None, self.heads, None, self.depth])

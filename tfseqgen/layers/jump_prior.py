@@ -4,7 +4,7 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.errors import require_count
-from tfseqgen.losses.hidden_markov import product
+from tfseqgen.losses.products import product
 
 _IMPOSSIBLE = -1e9
 # Slows what each word learns of its own jumps, beside what all words share.

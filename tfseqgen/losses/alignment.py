@@ -6,7 +6,8 @@ from typing import Self
 
 import tensorflow as tf
 
-from tfseqgen.losses.hidden_markov import Expectations, forward_backward, times
+from tfseqgen.losses.hidden_markov import Expectations, forward_backward
+from tfseqgen.losses.products import times
 
 _LEAST_LOG_EMISSION = -40.0  # Keeps the products of forward-backward within float32.
 _LARGEST_SCORE = 60.0

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from tfseqgen.losses.products import product, times
+
 _TINY = 1e-30
 
 
@@ -58,12 +60,3 @@ def forward_backward(emissions: tf.Tensor, nulls: tf.Tensor, jumps: tf.Tensor) -
         tf.transpose(arrivals * betas, [1, 2, 0]),
         jumps * product(departures, tf.transpose(emissions * betas, [1, 0, 2])),
     )
-
-
-def product(first: tf.Tensor, second: tf.Tensor, **transposes: bool) -> tf.Tensor:
-    """`matmul` by an op that oneDNN leaves alone, as that is slow over many small matrices."""
-    return tf.raw_ops.BatchMatMulV3(x=first, y=second, Tout=first.dtype, **transposes)
-
-
-def times(matrices: tf.Tensor, vectors: tf.Tensor, *, transposed: bool = False) -> tf.Tensor:
-    return tf.squeeze(product(matrices, tf.expand_dims(vectors, -1), adj_x=transposed), -1)

@@ -56,11 +56,8 @@ class Output:
             hidden = tf.cast(hidden, tf.float32)
             logits = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1) @ kernel
             log_probs = tf.nn.log_softmax(self._completed(logits, hidden, encoded))
-            masked = tf.cond(
-                tf.size(due) > 0,
-                lambda: _only_due(log_probs, due),
-                lambda: _without_unknown(log_probs),
-            )
+            log_probs = _without_unknown(log_probs, due)
+            masked = tf.cond(tf.size(due) > 0, lambda: _only_due(log_probs, due), lambda: log_probs)
             return tf.ensure_shape(masked, [None, columns])
 
         return predict
@@ -116,13 +113,15 @@ class CopyingOutput(Output):
         return add_copies(logits, scores, source_ids)
 
 
-def _without_unknown(log_probs: tf.Tensor) -> tf.Tensor:
+def _without_unknown(log_probs: tf.Tensor, due: tf.Tensor) -> tf.Tensor:
+    """Unless it is due. Outside a branch, the update is made in place."""
     rows = tf.range(tf.shape(log_probs)[0])
     cells = tf.stack([rows, tf.fill(tf.shape(rows), UNKNOWN_ID)], axis=1)
-    return tf.tensor_scatter_nd_update(log_probs, cells, tf.fill(tf.shape(rows), MASKED))
+    is_due = tf.reduce_any(tf.equal(due, UNKNOWN_ID), axis=1)
+    values = tf.where(is_due, tf.gather_nd(log_probs, cells), MASKED)
+    return tf.tensor_scatter_nd_update(log_probs, cells, values)
 
 
 def _only_due(log_probs: tf.Tensor, due: tf.Tensor) -> tf.Tensor:
-    ids = tf.range(tf.shape(log_probs)[1])
-    allowed = tf.where(due > PADDING_ID, tf.equal(ids, due), tf.not_equal(ids, UNKNOWN_ID))
-    return tf.where(allowed, log_probs, MASKED)
+    is_allowed = tf.equal(due, PADDING_ID) | tf.equal(tf.range(tf.shape(log_probs)[1]), due)
+    return tf.where(is_allowed, log_probs, MASKED)

@@ -13,8 +13,8 @@ from tfseqgen.layers.jump_prior import JumpPrior
 from tfseqgen.layers.lexicon import Lexicon
 from tfseqgen.layers.precision import full_precision
 from tfseqgen.losses.alignment import Direction
-from tfseqgen.losses.hidden_markov import product
 from tfseqgen.losses.likelihood import take_rows
+from tfseqgen.losses.products import product
 from tfseqgen.models.alignment_model import MAX_LENGTH, SIDES, AlignmentModel
 from tfseqgen.text import END_ID, START_ID, Tokenizer, WordTokenizer
 from tfseqgen.text.batching import Batch

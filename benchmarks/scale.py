@@ -1,0 +1,50 @@
+"""Time and peak memory of whole commands, for one epoch over a corpus and over ten times as much.
+
+The larger corpus is ten copies of the smaller, so both have the same vocabulary.
+"""
+
+import gzip
+import itertools
+from pathlib import Path
+
+import harness
+
+COMMANDS = {
+    "train": ("tatoeba/train.en", "tatoeba/train.fr"),
+    "align": ("hansards/train.en.gz", "hansards/train.fr.gz"),
+    "embed": ("mono/news.txt.gz",),
+}
+
+
+def copies(source: Path, lines: int | None, count: int, path: Path) -> Path:
+    with path.open("wb") as copy:
+        for _ in range(count):
+            with (gzip.open if source.suffix == ".gz" else open)(source, "rb") as stream:
+                copy.writelines(itertools.islice(stream, lines))
+    return path
+
+
+def main() -> None:
+    parser = harness.parser(__doc__)
+    parser.add_argument("command", choices=COMMANDS)
+    parser.add_argument("--lines", type=int, help="of the smaller corpus (default: all)")
+    arguments = parser.parse_args()
+    command, work, runs = arguments.command, arguments.work, []
+    work.mkdir(parents=True, exist_ok=True)
+    for count in (1, 10):
+        files = [
+            copies(arguments.data / name, arguments.lines, count, work / f"scale.{side}")
+            for side, name in enumerate(COMMANDS[command])
+        ]
+        flags = [*files, "--min-count", 5 * count]
+        if command != "embed":
+            flags = ["--source", files[0], "--target", files[1]]
+        runs.append(harness.tfseqgen(command, *flags, "--epochs", 1, "--out", work / "scale.keras"))
+        print(f"{count} times: {runs[-1].seconds:.0f} s, {runs[-1].peak_megabytes} MB", flush=True)
+    small, large = runs
+    time, memory = large.seconds / small.seconds, large.peak_megabytes / small.peak_megabytes
+    print(f"ratios: time {time:.1f}, memory {memory:.2f}")
+
+
+if __name__ == "__main__":
+    main()

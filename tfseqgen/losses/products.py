@@ -1,0 +1,13 @@
+"""Products of many small matrices, by an op that oneDNN leaves alone, since it is slow at them."""
+
+import tensorflow as tf
+
+
+def product(x: tf.Tensor, y: tf.Tensor, **transposes: bool) -> tf.Tensor:
+    return tf.raw_ops.BatchMatMulV3(x=x, y=y, Tout=x.dtype, **transposes)
+
+
+def times(matrices: tf.Tensor, vectors: tf.Tensor, *, transposed: bool = False) -> tf.Tensor:
+    if transposed:  # As a row on the left, which is the quickest form.
+        return tf.squeeze(product(tf.expand_dims(vectors, -2), matrices), -2)
+    return tf.squeeze(product(matrices, tf.expand_dims(vectors, -1)), -1)
