@@ -3,10 +3,9 @@
 import argparse
 from pathlib import Path
 
+import tfseqgen as tsg
 import keras
 import tensorflow as tf
-
-import tfseqgen as tsg
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--source", help="tokenised sentences (default: generated English and French)")

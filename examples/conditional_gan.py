@@ -2,9 +2,8 @@
 
 import argparse
 
-import keras
-
 import tfseqgen as tsg
+import keras
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--source", help="prompts, one a line (default: generated small talk)")

@@ -6,10 +6,9 @@ the default extractor is a thumbnail: pass --extractor keras or 2015 for scores 
 
 import argparse
 
+import tfseqgen as tsg
 import keras
 import numpy as np
-
-import tfseqgen as tsg
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("images", nargs="?", help="a .npz whose `images` are uint8 (default: patterns)")

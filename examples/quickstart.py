@@ -8,7 +8,7 @@ import argparse
 import sys
 from pathlib import Path
 
-import tfseqgen as tsg  # isort: skip  (first, so that TensorFlow starts quietly)
+import tfseqgen as tsg
 import keras
 import numpy as np
 import tensorflow as tf
@@ -35,14 +35,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--source", help="a file of inputs, one a line")
     parser.add_argument("--target", help="a file of outputs, one a line")
-    parser.add_argument("--tokens", choices=["word", "character"])
+    parser.add_argument("--tokens", choices=["word", "subword", "character"])
     parser.add_argument("--minutes", type=float, default=2, help="for training and tuning together")
     parser.add_argument("--out", type=Path, default=Path("outputs/quickstart"))
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     if (arguments.source is None) != (arguments.target is None):
         parser.error("give --source and --target together")
-    tsg.storage.check_writable(arguments.out / "model.keras")
+    arguments.out.mkdir(parents=True, exist_ok=True)
     keras.utils.set_random_seed(arguments.seed)
 
     if arguments.source:
@@ -64,18 +64,20 @@ def main() -> None:
     trainer.fit(*training, epochs=1, minutes=0.4 * arguments.minutes)
     show("After the reward", model, *held_out)
 
+    model.compile()  # Drops the optimizer's state, which is most of the file.
     model.save(arguments.out / "model.keras")
     model.export(arguments.out / "export")
     exported = tf.saved_model.load(arguments.out / "export")
     answers = exported.signatures["serving_default"](text=tf.constant(held_out[0]))["text"]
     same = [answer.decode() for answer in answers.numpy()] == model.generate(held_out[0])
     print(f"\nSaved in {arguments.out}. The reloaded export gives the same answers: {same}")
-    sys.exit(0 if same else 1)
+    if not same:
+        sys.exit(1)
 
 
 if __name__ == "__main__":
     try:
         main()
-    except tsg.InputError as error:
+    except (tsg.InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)

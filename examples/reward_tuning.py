@@ -2,10 +2,9 @@
 
 import argparse
 
+import tfseqgen as tsg
 import keras
 import numpy as np
-
-import tfseqgen as tsg
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--model", help="a Seq2Seq (default: train one that spells out ISO dates)")

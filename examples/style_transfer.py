@@ -2,9 +2,8 @@
 
 import argparse
 
-import keras
-
 import tfseqgen as tsg
+import keras
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--corpora", nargs=2, metavar=("A", "B"), help="default: generated reviews")

@@ -2,10 +2,9 @@
 
 import argparse
 
+import tfseqgen as tsg
 import keras
 import sacrebleu
-
-import tfseqgen as tsg
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("files", nargs="*", metavar="SOURCE TARGET", help="default: generated dates")

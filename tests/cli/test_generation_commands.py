@@ -1,9 +1,11 @@
 import json
+import os
 import signal
 import subprocess
 import sys
 
 import pytest
+import tensorflow as tf
 
 import tfseqgen as tsg
 from tests.tiny import SOURCES, TARGETS
@@ -45,14 +47,25 @@ def test_tune_by_ratings_prefers_what_was_chosen(run, folder):
     assert tsg.models.load("o.keras").log_prob(*pair) > tsg.models.load("in.keras").log_prob(*pair)
 
 
-def test_ctrl_c_keeps_what_was_learned(folder):
-    command = [sys.executable, "-m", "tfseqgen", *TRAIN.split(), "--epochs", "5000"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+def test_ctrl_c_keeps_what_was_learned_and_the_same_command_goes_on(run, folder):
+    line = "train --target fr --width 16 --depth 1 --out out.keras --epochs 300 --tensorboard logs"
+    quiet_by_itself = {x: y for x, y in os.environ.items() if x != "TF_CPP_MIN_LOG_LEVEL"}
+    command = [sys.executable, "-m", "tfseqgen", *line.split()]
+    with subprocess.Popen(command, stderr=-1, text=True, env=quiet_by_itself) as process:
+        assert process.stderr.readline().startswith("Training on 5 lines")
         assert any("epoch" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         process.communicate(timeout=120)
     assert process.returncode == 130
-    assert tsg.models.load("out.keras").log_prob(SOURCES, TARGETS).mean() > -3
+    assert int(tsg.models.load("out.keras").output_bias.numpy().argmax()) > tsg.text.START_ID
+
+    status, out, err = run(f"{line} --json")
+    assert (status, json.loads(out)["epochs"], "Resumed from step" in err) == (0, 300, True)
+    assert not (folder / "out.keras.checkpoint").exists()
+    records = tf.data.TFRecordDataset([*map(str, folder.glob("logs/1-LanguageModel/*"))])
+    events = map(tf.compat.v1.Event.FromString, records.as_numpy_iterator())
+    losses = {x.step: x.summary.value[0].simple_value for x in events if x.summary.value}
+    assert sorted(losses) == [*range(1, 301)] and losses[300] < losses[1] / 2
 
 
 @pytest.mark.parametrize(
@@ -69,6 +82,9 @@ def test_ctrl_c_keeps_what_was_learned(folder):
         (f"{TRAIN} --export new --out new/m.keras", "inside --export"),
         (f"{TRAIN} --minutes nan", "not a number above 0"),
         (f"{TRAIN} --valid-source en", "--valid-source and --valid-target"),
+        (f"{TRAIN} --checkpoint en", "en: cannot write: it is a file"),
+        (f"{TRAIN} --export new --tensorboard new/logs", "inside --export"),
+        (f"{TRAIN} --strategy multi-worker", "needs TF_CONFIG"),
         ("generate en", "en: not a .keras model"),
         ("generate in.keras --beam 2 --temperature 1", "--beam cannot go with"),
         ("tune in.keras --source en --reward bleu --out out.keras", "needs --target"),

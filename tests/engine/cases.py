@@ -56,7 +56,7 @@ def by_reward_and_discriminator():
             optimizer=keras.optimizers.SGD(0.1, momentum=0.5),
         ),
     ]
-    return tsg.Trainer(tiny_model(dropout=0.0), goals), PAIRS
+    return tsg.Trainer(tiny_model(dropout=0.0), goals, seed=0), PAIRS
 
 
 def by_choices():

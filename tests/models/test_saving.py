@@ -1,5 +1,3 @@
-import zipfile
-
 import keras
 import numpy as np
 import pytest
@@ -38,19 +36,3 @@ def test_a_loaded_model_has_its_weights_and_optimizer(translator, translator_fil
     assert list(loaded.log_prob(SOURCES, TARGETS)) == list(translator.log_prob(SOURCES, TARGETS))
     for pair in zip(loaded.optimizer.variables, translator.optimizer.variables, strict=True):
         np.testing.assert_array_equal(*pair)
-
-
-def test_a_newer_or_damaged_file_is_refused_by_name(translator_file, tmp_path):
-    with (
-        zipfile.ZipFile(translator_file) as old,
-        zipfile.ZipFile(tmp_path / "new.keras", "w") as new,
-    ):
-        for name in old.namelist():
-            new.writestr(
-                name, old.read(name).replace(b'"format_version": 1', b'"format_version": 9')
-            )
-    with pytest.raises(tsg.InputError, match=r"new\.keras.*format version 9"):
-        tsg.models.load(tmp_path / "new.keras")
-    (tmp_path / "cut.keras").write_bytes(translator_file.read_bytes()[:5000])
-    with pytest.raises(tsg.InputError, match=r"cut\.keras.*damaged"):
-        tsg.models.load(tmp_path / "cut.keras")

@@ -32,10 +32,11 @@ class ProgressBar(keras.callbacks.Callback):
         self._epoch = epoch + 1
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        last = self.params["steps"] - 1  # The epoch's own line follows that one.
         if self._bar is not None and not self._bar.disable:
             self._bar.set_postfix_str(_describe(logs), refresh=False)
             self._bar.update(self.schedule.progress - self._bar.n)
-        elif self._reported + 0.1 <= self.schedule.progress < 1 and batch > 50:
+        elif self._reported + 0.1 <= self.schedule.progress < 1 and 50 < batch < last:
             self._report(logs)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:

@@ -20,7 +20,9 @@ class FrechetInceptionDistance(ImageMetric):
     >>> round(float(fid.result()), 2)
     12.0
 
-    The arguments are `value_range`, `extractor` and `weights`, as in `ImageMetric`.
+    Args:
+        value_range: of the pixels, such as (0, 1) or (-1, 1). Only uint8 images may go without.
+        extractor, weights: see `images.load_extractor`.
     """
 
     def __init__(self, *, name: str = "fid", **kwargs: Any) -> None:

@@ -16,7 +16,7 @@ from tfseqgen.metrics.state import Rows
 class InceptionScore(ImageMetric):
     """IS (Salimans et al., 2016). Higher is better. It keeps every image's class probabilities.
 
-    The other arguments are `value_range`, `extractor` and `weights`, as in `ImageMetric`.
+    `value_range`, `extractor` and `weights` are as in `FrechetInceptionDistance`.
     """
 
     def __init__(self, *, splits: int = 10, name: str = "is", **kwargs: Any) -> None:

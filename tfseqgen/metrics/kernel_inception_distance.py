@@ -14,7 +14,7 @@ from tfseqgen.metrics.state import Rows
 class KernelInceptionDistance(ImageMetric):
     """KID. Lower is better and, unlike FID, it has no bias on few images. It keeps every feature.
 
-    The other arguments are `value_range`, `extractor` and `weights`, as in `ImageMetric`.
+    `value_range`, `extractor` and `weights` are as in `FrechetInceptionDistance`.
     """
 
     def __init__(

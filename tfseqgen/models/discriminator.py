@@ -21,9 +21,11 @@ class Discriminator(Scorer):
     (1,)
 
     Args:
+        tokenizer: reads the prompts or, if it is the only one, the texts to score.
+        target_tokenizer: reads the replies, which are then scored as answers to their prompts.
         per_prefix: train it on every prefix, and not only on whole texts.
 
-    The other arguments are those of `Scorer`.
+    The other arguments are those of `Seq2Seq`.
     """
 
     def __init__(
@@ -32,9 +34,10 @@ class Discriminator(Scorer):
         target_tokenizer: Tokenizer | None = None,
         *,
         per_prefix: bool = True,
+        dropout: float = 0.0,
         **settings: Any,
     ) -> None:
-        super().__init__(tokenizer, target_tokenizer, **{"dropout": 0.0, **settings})
+        super().__init__(tokenizer, target_tokenizer, dropout=dropout, **settings)
         self.per_prefix = per_prefix
 
     def sequence_scores(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:

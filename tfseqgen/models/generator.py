@@ -23,14 +23,14 @@ from tfseqgen.text import PADDING_ID, START_ID, UNKNOWN_ID, Tokenizer
 from tfseqgen.text.batching import Batch, Batches, Column, addressed
 from tfseqgen.text.texts import Texts, as_texts
 
-MAX_LENGTH = 4096
+MAX_LENGTH, MAX_VOCABULARY = 4096, 250_000
 
 
 class Generator(TextModel):
     """P(output | input), as a product over the output's tokens and its end token.
 
     An output that fills `max_length` ends there for certain, so the probabilities of all outputs
-    sum to one. The methods on ids are for objectives; the others take and give text.
+    sum to one. This is the base of `Seq2Seq` and `LanguageModel`, and is not made directly.
     """
 
     default_sampler: samplers.Sampler = samplers.Greedy()
@@ -54,6 +54,11 @@ class Generator(TextModel):
         if require_count("max_length", max_length) > MAX_LENGTH:
             raise InputError(f"max_length can be at most {MAX_LENGTH}, not {max_length}")
         self.target_tokenizer = check_tokenizer(tokenizer)
+        if (size := tokenizer.vocabulary_size) > MAX_VOCABULARY:
+            raise InputError(
+                f"a vocabulary of {size:,} is past a generator's limit of {MAX_VOCABULARY:,}: "
+                "lower max_size (--max-size), or use subwords"
+            )
         self.architecture = require_choice("architecture", architecture, ARCHITECTURES)
         self.max_length = max_length
         self.target_embedding = layers.TokenEmbedding(
@@ -153,6 +158,7 @@ class Generator(TextModel):
         return self.target_tokenizer.decode_tensor(ids, sources=texts if self.copies else None)
 
     def tokenizers(self) -> list[Tokenizer]:
+        """The source's, if it reads one, and the target's."""
         return [self.target_tokenizer]
 
     def encode_targets(
@@ -260,7 +266,8 @@ class Generator(TextModel):
             batches = Batches(self.encode_corpus(corpus), batch_tokens=self.default_batch_tokens)
             for rows in batches.plan():
                 batch = batches.take(rows)
-                log_probs = self._score(source_ids_of(batch), batch["target_ids"])
+                ids = source_ids_of(batch), batch["target_ids"]
+                log_probs = self._score(*map(tf.convert_to_tensor, ids))
                 totals[rows] = log_probs.numpy().sum(axis=1, dtype=np.float64)
         return totals
 

@@ -16,6 +16,7 @@ from tfseqgen.models.scorer import Scorer
 from tfseqgen.ratings import Agreement, Choice, Scored
 from tfseqgen.ratings.agreement import hold_out_ratings, measure_agreement
 from tfseqgen.ratings.rating import as_ratings, check_informative
+from tfseqgen.text import Tokenizer
 from tfseqgen.text.batching import Batch, Column, Columns, Numbers, stack_padded
 
 _FEWEST_STEPS, _FEWEST_EPOCHS, _RATINGS_A_BATCH = 120, 2, 32
@@ -35,11 +36,14 @@ class RewardModel(Scorer):
         print(taste.held_out_agreement)
         Trainer(chatbot, [objectives.Reinforce(taste, kl_target=2)])
 
-    The arguments are those of `Scorer`.
+    With two tokenizers it reads a prompt and its reply, and with one the reply alone. The other
+    arguments are those of `Seq2Seq`.
     """
 
-    def __init__(self, *tokenizers: Any, **settings: Any) -> None:
-        super().__init__(*tokenizers, **settings)
+    def __init__(
+        self, tokenizer: Tokenizer, target_tokenizer: Tokenizer | None = None, **settings: Any
+    ) -> None:
+        super().__init__(tokenizer, target_tokenizer, **settings)
         self.held_out_agreement: Agreement | None = None
 
     def __call__(self, inputs: Any, *arguments: Any, **settings: Any) -> Any:

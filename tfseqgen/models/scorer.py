@@ -105,7 +105,8 @@ class Scorer(TextModel):
             batches = Batches(self._columns(corpus), batch_tokens=4000)
             for rows in batches.plan():
                 batch = batches.take(rows)
-                scores[rows] = self._scores(source_ids_of(batch), batch["target_ids"])
+                ids = source_ids_of(batch), batch["target_ids"]
+                scores[rows] = self._scores(*map(tf.convert_to_tensor, ids))
         return scores
 
     def tokenizers(self) -> list[Tokenizer]:

@@ -49,6 +49,8 @@ class Objective(keras.layers.Layer):
         return batch
 
     def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
+        """A mean over the rows. A batch has the texts `source` and `target`, where there are any,
+        and their padded `source_ids` and `target_ids`."""
         raise NotImplementedError
 
     def after_fit(self) -> None:

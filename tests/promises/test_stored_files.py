@@ -1,0 +1,63 @@
+"""Whatever a release has stored opens, whole."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import tfseqgen as tsg
+from tests.promises.stored import ANSWERS, answer
+
+FILES = Path(__file__).with_name("files")
+SHIPPED = Path(__file__).parents[2] / "saved_models"
+READERS = {
+    "classifier.keras": tsg.models.load,
+    "statistics.npz": tsg.metrics.Statistics.load,
+    "ratings.jsonl": tsg.ratings.read_ratings,
+}
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+@pytest.mark.parametrize("release", sorted(each.name for each in FILES.iterdir()))
+def test_it_answers_as_it_did(release, name):
+    expected = json.loads((FILES / release / "expected.json").read_text(encoding="utf-8"))[name]
+    found = keras.tree.flatten(answer(FILES / release / name))
+    assert found == pytest.approx(keras.tree.flatten(expected), abs=2e-4)
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_a_newer_file_is_refused_by_name(name, tmp_path):
+    old, new = FILES / "1" / name, tmp_path / name
+    versions = '"format_version": 1', '"format_version": 9'
+    if name.endswith(".jsonl"):
+        new.write_text(old.read_text(encoding="utf-8").replace(*versions), encoding="utf-8")
+    elif name.endswith(".npz"):
+        np.savez(new, **{**np.load(old), "record": str(np.load(old)["record"]).replace(*versions)})
+    else:
+        with zipfile.ZipFile(old) as reader, zipfile.ZipFile(new, "w") as writer:
+            for part in reader.namelist():
+                writer.writestr(part, reader.read(part).replace(*map(str.encode, versions)))
+    with pytest.raises(tsg.InputError, match=f"{name}.*format version 9"):
+        READERS[name](new)
+
+
+@pytest.mark.parametrize("name", ["classifier.keras", "statistics.npz"])
+def test_a_file_that_is_cut_or_has_one_wrong_weight_is_refused_by_name(name, tmp_path):
+    whole, loaded = (FILES / "1" / name).read_bytes(), READERS[name](FILES / "1" / name)
+    value = (loaded.mean if name.endswith(".npz") else loaded.table.numpy()[5]).tobytes()
+    for damaged in (b"", whole[: len(whole) // 2], whole.replace(value, b"\1" + value[1:])):
+        (tmp_path / name).write_bytes(damaged)
+        with pytest.raises(tsg.InputError, match=name):
+            READERS[name](tmp_path / name)
+
+
+def test_the_shipped_models_work_and_are_small():
+    translator = tsg.models.load(SHIPPED / "translator.keras")
+    assert translator.generate(["I like dogs."]) == ["J'aime les chiens."]
+    dates = tf.saved_model.load(str(SHIPPED / "quickstart"))
+    assert dates.serve(text=tf.constant(["3 May 2001"]))["text"].numpy() == [b"2001-05-03"]
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 15_000_000
