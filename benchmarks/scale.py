@@ -1,6 +1,7 @@
 """Time and peak memory of whole commands, for one epoch over a corpus and over ten times as much.
 
-The larger corpus is ten copies of the smaller, so both have the same vocabulary.
+The larger corpus is ten copies of the smaller, so both have the same words. Further flags go to
+the command.
 """
 
 import gzip
@@ -10,7 +11,7 @@ from pathlib import Path
 import harness
 
 COMMANDS = {
-    "train": ("tatoeba/train.en", "tatoeba/train.fr"),
+    "train": ("multi30k/train.en", "multi30k/train.fr"),
     "align": ("hansards/train.en.gz", "hansards/train.fr.gz"),
     "embed": ("mono/news.txt.gz",),
 }
@@ -28,7 +29,7 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("command", choices=COMMANDS)
     parser.add_argument("--lines", type=int, help="of the smaller corpus (default: all)")
-    arguments = parser.parse_args()
+    arguments, settings = parser.parse_known_args()
     command, work, runs = arguments.command, arguments.work, []
     work.mkdir(parents=True, exist_ok=True)
     for count in (1, 10):
@@ -39,7 +40,8 @@ def main() -> None:
         flags = [*files, "--min-count", 5 * count]
         if command != "embed":
             flags = ["--source", files[0], "--target", files[1]]
-        runs.append(harness.tfseqgen(command, *flags, "--epochs", 1, "--out", work / "scale.keras"))
+        flags += [*settings, "--epochs", 1, "--out", work / "scale.keras"]
+        runs.append(harness.tfseqgen(command, *flags))
         print(f"{count} times: {runs[-1].seconds:.0f} s, {runs[-1].peak_megabytes} MB", flush=True)
     small, large = runs
     time, memory = large.seconds / small.seconds, large.peak_megabytes / small.peak_megabytes

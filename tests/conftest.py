@@ -2,6 +2,8 @@ import os
 
 # Two workers on two cores gain nothing from more threads. TensorFlow reads this on import.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+# oneDNN and the graph optimizer cost tiny models more than they save. `pytest docs` has both on.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 import tfseqgen as tsg  # isort: skip  (it sets TensorFlow up)
 
@@ -12,6 +14,7 @@ from hypothesis import settings
 
 from tests.tiny import SOURCES, TARGETS
 
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )

@@ -9,6 +9,7 @@ import json, sys
 sys.modules["tfseqgen"] = None
 import tensorflow as tf
 
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # As in conftest.
 answers = []
 for folder, signature, inputs in json.load(sys.stdin):
     loaded = tf.saved_model.load(folder)

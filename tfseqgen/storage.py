@@ -1,7 +1,6 @@
 """Atomic writes and format versions."""
 
 import contextlib
-import errno
 import glob
 import os
 import shutil
@@ -39,11 +38,11 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     try:
         with _replacing(Path(path).resolve()) if workers.is_chief() else _dropping(path) as draft:
             yield draft
-    except (OSError, tf.errors.ResourceExhaustedError) as error:  # The latter is a full disk.
-        number = getattr(error, "errno", errno.ENOSPC)
-        raise InputError(
-            f"{path}: cannot write: {os.strerror(number) if number else error}"
-        ) from error
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"{path}: cannot write: {cause}") from error
+    except (tf.errors.ResourceExhaustedError, tf.errors.OutOfRangeError) as error:
+        raise InputError(f"{path}: cannot write: there is no room for it") from error
 
 
 @contextlib.contextmanager

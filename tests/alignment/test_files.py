@@ -73,6 +73,7 @@ def test_a_word_stays_text_in_a_spreadsheet(tmp_path):
     "text",
     [
         "dog chien\n-ish -âtre\n",
+        "Note;Target;Source\n;chien;dog\nrare;-âtre;-ish\n",
         "dog - chien\n-ish -> -âtre\n",
         "\ufeffMy own list\r\n\r\nSource;Target\r\ndog;chien\r\n;\r\n-ish;-âtre",
         'My list,\n"dog", chien\n-ish,-âtre,a note\n',
@@ -82,3 +83,12 @@ def test_a_word_stays_text_in_a_spreadsheet(tmp_path):
 def test_a_word_list_reads_the_same_however_it_was_saved(tmp_path, text):
     (tmp_path / "list").write_bytes(text.encode())
     assert tsg.alignment.read_word_list(tmp_path / "list") == [("dog", "chien"), ("-ish", "-âtre")]
+
+
+def test_blank_lines_after_gold_links_are_no_pairs(tmp_path):
+    (tmp_path / "gold").write_text("0-0\n\n0-1\n\n \n")
+    assert [x.sure for x in tsg.alignment.read_gold(tmp_path / "gold")] == [
+        {(0, 0)},
+        set(),
+        {(0, 1)},
+    ]

@@ -47,7 +47,7 @@ def test_a_shuffled_dataset_of_pairs_stays_paired():
     pairs = tf.data.Dataset.from_tensor_slices((numbers, numbers)).shuffle(50)
     for dataset in (pairs, pairs.batch(7)):
         sources, targets = as_corpus(dataset)
-        assert sources == targets
+        assert list(sources) == list(targets)
         assert sorted(sources) == sorted(numbers)
 
 

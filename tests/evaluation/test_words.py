@@ -47,6 +47,7 @@ def test_entailment_has_a_direction_and_a_control(skip_gram):
         "a\tb\t1.5\nc\td\t1\n",
         "Ratings\r\nw1;w2;score\r\na;b;1,5\r\n;;\r\nc;d;TRUE",
         'a,b,1.5\n"c",d,1',
+        'Word 1,Word 2,Human (mean),Note\na,b,"1,5",hard\nc,d,1,',
     ],
 )
 def test_word_pairs_as_people_save_them(text, tmp_path):
@@ -54,8 +55,11 @@ def test_word_pairs_as_people_save_them(text, tmp_path):
     assert tsg.evaluation.read_word_pairs(tmp_path / "pairs") == [("a", "b", 1.5), ("c", "d", 1)]
 
 
-def test_a_faulty_pair_is_named(tmp_path):
-    (tmp_path / "pairs").write_text("a b 1\nc d\n", encoding="utf-8")
+@pytest.mark.parametrize(
+    "text", ["a b 1\nc d\n", "a,b,1\nTotal,,1\n", "\na;b;NaN\nc;d;1", "\na\tb\t\nc\td\t1"]
+)
+def test_a_faulty_pair_is_named(tmp_path, text):
+    (tmp_path / "pairs").write_text(text, encoding="utf-8")
     with pytest.raises(tsg.InputError, match="pairs, line 2"):
         tsg.evaluation.read_word_pairs(tmp_path / "pairs")
 

@@ -25,4 +25,5 @@ def test_rouge_l_is_the_longest_common_subsequence(first, second):
 def test_other_scripts_count():
     assert rouge("Привет, мир", "привет друг", variant="1") == 0.5
     assert rouge("我喜欢猫", "我喜欢狗", variant="1") == 0.75
+    assert rouge("ກຂຄງ", "ກຂຄຈ", variant="1") == 0.75
     assert rouge("e\u0301te\u0301", "été") == 1

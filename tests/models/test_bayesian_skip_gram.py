@@ -100,7 +100,7 @@ def test_a_word_has_other_neighbours_in_another_sentence(skip_gram):
     river, money = (
         dict(skip_gram.most_similar_in_context(each, 4, top_k=100)) for each in (RIVER, MONEY)
     )
-    assert river["shore"] > river["lender"] and money["lender"] > money["shore"]
+    assert (river["shore"] - river["lender"]) - (money["shore"] - money["lender"]) > 0.1
     for sentence, best in ((RIVER, "shore"), (MONEY, "lender")):
         for asked in (sentence, sentence.replace("bank", "zzz")):
             ranking = skip_gram.rank_substitutes(asked, 4, ["unheard", "shore", "lender"])

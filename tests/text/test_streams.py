@@ -72,3 +72,9 @@ def test_a_bad_byte_is_named_by_its_line(tmp_path, monkeypatch):
 def test_a_list_of_words_may_have_any_separator(tmp_path):
     (tmp_path / "stop").write_text("the, of;a\r\n\r\nand or\n,\n", encoding="utf-8-sig")
     assert read_words(tmp_path / "stop") == ["the", "of", "a", "and", "or", ","]
+
+
+def test_running_text_with_bare_carriage_returns_is_refused(tmp_path):
+    (tmp_path / "text").write_bytes(b"a b\rc d\r")
+    with pytest.raises(tsg.InputError, match="bare CR"):
+        streams.count_words(tsg.text.TextFiles(tmp_path / "text"))

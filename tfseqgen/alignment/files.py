@@ -65,6 +65,8 @@ def read_gold(path: PathLike, *, first: int | None = None) -> list[GoldLinks]:
         raise InputError(f"{path}: every line is blank")
     if re.fullmatch(r"[\d,;SPsp]+", opening) and not _PHARAOH.fullmatch(opening):
         return _naacl(lines, str(path))
+    while not lines[-1].strip():  # These would score the next pairs as having no links.
+        lines.pop()
     gold = _pharaoh(lines, str(path), first or 0)
     if first is None and not any(0 in link for each in gold for link in each.possible):
         raise InputError(

@@ -56,22 +56,27 @@ def write_word_list(translations: Iterable[Translation], path: storage.PathLike)
 def read_word_list(path: storage.PathLike) -> list[tuple[str, str]]:
     """The first two cells of each line, which tabs, semicolons, commas, dashes or spaces part.
 
-    Titles are passed over, and so is the header that `write_word_list` writes.
+    Titles are passed over. A header with `source` and `target` says which cells to take instead.
     """
     lines = [(n, x) for n, x in enumerate(read_lines(path), 1) if x.strip("\t;,| \xa0")]
     lines = [(number, re.sub(" +(-+>?|[–—→]) +", "\t", line)) for number, line in lines]
     separator = next((x for x in "\t;,|=" if 2 * sum(x in y for _, y in lines) > len(lines)), None)
     pairs: list[tuple[str, str]] = []
+    columns = [0, 1]
     for place, (number, line) in enumerate(lines):
         cells = next(csv.reader([line], delimiter=separator)) if separator else line.split()
-        words = [re.sub("^'(?=[-=+@])", "", cell.strip()) for cell in cells[:2]]
+        cells = [re.sub("^'(?=[-=+@])", "", cell.strip()) for cell in cells]
+        names = [cell.lower() for cell in cells]
+        if place <= _MOST_TITLE_LINES and {"source", "target"} <= set(names):
+            pairs, columns = [], [names.index("source"), names.index("target")]
+            continue
+        words = [cells[column] for column in columns if column < len(cells)]
         if len(words) == 2 and all(words) and (separator or len(cells) == 2):
             pairs.append((words[0], words[1]))
         elif pairs or place >= _MOST_TITLE_LINES:
             raise InputError(
                 f"{path}, line {number}: expected a word and its translation: {line!r:.60}"
             )
-    pairs = [pair for pair in pairs if tuple(map(str.lower, pair)) != Translation._fields[:2]]
     if not pairs:
         raise InputError(f"{path}: has no line with a word and its translation")
     return pairs

@@ -20,9 +20,10 @@ from tfseqgen.models import LanguageModel, TextClassifier
 from tfseqgen.rewards.overlap import BLEU_TOKENIZERS
 from tfseqgen.text import UNKNOWN_ID
 from tfseqgen.text.texts import Texts, as_texts, check_same_count
+from tfseqgen.text.word_tokenizer import UNSPACED
 
 _EXAMPLES = 5
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}]{4}")
+_UNSPACED = regex.compile(UNSPACED + "{4}")
 _NOTABLE_UNKNOWNS = 0.05
 
 

@@ -1,5 +1,6 @@
 """The files of the word benchmarks."""
 
+import csv
 import math
 import re
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from tfseqgen.text.reading import open_bytes, read_lines
 
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _MOST_TITLE_LINES = 3
+_COLUMN_NAME = re.compile(r"(?!(nan?|inf(inity)?|null|none)$)[^\W\d][\w ()-]*", re.IGNORECASE)
 
 
 class Substitution(NamedTuple):
@@ -64,31 +66,46 @@ def read_substitutions(
 def read_word_pairs(path: PathLike) -> list[WordPair]:
     """Lines of `word word value`, where a value is a number, True or False.
 
-    Tabs, semicolons, spaces or commas may part them. A title or a header is passed over.
+    Tabs, semicolons, spaces or commas may part them. A title, a header and further columns are
+    passed over.
     """
     pairs: list[WordPair] = []
     lines = [(n, x) for n, x in enumerate(read_lines(path), 1) if x.strip("\t;, \xa0")]
     for place, (number, line) in enumerate(lines):
-        if pair := _word_pair(line):
+        cells = _cells(line)
+        if pair := _word_pair(cells):
             pairs.append(pair)
-        elif pairs or place >= min(_MOST_TITLE_LINES, len(lines) - 1):
+        elif pairs or place >= min(_MOST_TITLE_LINES, len(lines) - 1) or _is_data(cells, line):
             raise InputError(f"{path}, line {number}: expected two words and a value: {line!r:.60}")
     if not pairs:
         raise InputError(f"{path}: every line is blank")
     return pairs
 
 
-def _word_pair(line: str) -> WordPair | None:
+def _cells(line: str) -> list[str]:
     separator = next((each for each in "\t;" if each in line), None)
-    if separator is None and line.count(",") >= 2:
-        separator = ","
-    cells = [cell.strip().strip('"') for cell in line.strip("\t;, ").split(separator, 2)]
+    if separator is None and line.count(",") < 2:
+        return line.split(None, 2)
+    line = re.sub(r"^([^,]*,[^,]*,)(\d+),(\d+)$", r"\1\2.\3", line)  # A bare decimal comma.
+    cells = next(
+        csv.reader([line.lstrip("\t;, ")], delimiter=separator or ",", skipinitialspace=True)
+    )
+    return [cell.strip() for cell in cells[:3]]
+
+
+def _word_pair(cells: list[str]) -> WordPair | None:
     try:
         first, second, text = cells
-        value = float(_TRUTHS.get(text.lower(), text.replace(",", ".")))
+        value = float(_TRUTHS.get(text.strip().lower(), text.replace(",", ".")))
     except ValueError:
         return None
-    return WordPair(first, second, value) if math.isfinite(value) else None
+    return WordPair(first, second, value) if first and second and math.isfinite(value) else None
+
+
+def _is_data(cells: list[str], line: str) -> bool:
+    """Whether a line that opens a table is a pair with a faulty value, and no header."""
+    is_row = len(cells) == 3 and all(cells[:2]) and bool(re.search("[\t;]|,.*,", line))
+    return is_row and not _COLUMN_NAME.fullmatch(cells[2])
 
 
 def _fields(path: PathLike, pattern: str, shape: str) -> list[tuple[int, tuple[str, ...]]]:

@@ -4,6 +4,8 @@ import tensorflow as tf
 
 
 def product(x: tf.Tensor, y: tf.Tensor, **transposes: bool) -> tf.Tensor:
+    if x.dtype == tf.float16:  # A CPU has no such kernel.
+        return tf.raw_ops.BatchMatMulV2(x=x, y=y, **transposes)
     return tf.raw_ops.BatchMatMulV3(x=x, y=y, Tout=x.dtype, **transposes)
 
 

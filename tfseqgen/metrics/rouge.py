@@ -6,11 +6,11 @@ import unicodedata
 import regex
 
 from tfseqgen.errors import require_choice
+from tfseqgen.text.word_tokenizer import UNSPACED
 
 VARIANTS = ("1", "2", "L")
 _WORD = regex.compile(
-    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]\p{M}*"
-    r"|[[\p{L}\p{N}\p{M}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+",
+    rf"{UNSPACED}\p{{M}}*|[[\p{{L}}\p{{N}}\p{{M}}]--{UNSPACED}]+",
     regex.VERSION1,
 )
 

@@ -14,6 +14,7 @@ from tfseqgen.text.reading import decode_lines, open_bytes
 from tfseqgen.text.tables import table_rows
 
 _JSON_SUFFIXES = {".jsonl", ".json", ".ndjson"}
+_TOTALS = {"total", "sum", "mean", "average"}
 
 
 def read_ratings(path: PathLike) -> list[Rating]:
@@ -53,11 +54,17 @@ def without_cut_line(data: bytes, path: PathLike) -> bytes:
 
 
 def _rated(rows: Iterator[tuple[int, dict[str, str]]], path: PathLike) -> list[tuple[int, dict]]:
-    """In a spreadsheet, a blank score is a skip."""
+    """In a spreadsheet, a blank score is a skip, and a row of totals is no rating."""
     rated, skipped = [], []
     for number, cells in rows:
         if not cells.get("score", "none").strip() and not cells.get("chosen"):
             skipped.append(number)
+        elif (
+            not cells.get("completion", "none")
+            and cells.get("prompt", "").lower().strip(" :") in _TOTALS
+        ):
+            message = f"{path}, line {number}: looks like a row of totals, and is left out"
+            warnings.warn(message, InputWarning, stacklevel=3)
         else:
             rated.append((number, cells))
     if skipped:

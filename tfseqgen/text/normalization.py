@@ -79,6 +79,8 @@ def _tables() -> tuple[_Table, _Table, _Table]:
     return _Table.of(decompositions), _Table.of(classes), _Table.of(composites)
 
 
+# Traced once, and not again in every graph that reads text.
+@tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
 def _nfc(texts: tf.Tensor) -> tf.Tensor:
     # One flat run of code points; the line feeds keep texts from composing with each other.
     codes = tf.strings.unicode_decode(tf.strings.reduce_join(texts + "\n"), "UTF-8")

@@ -83,10 +83,7 @@ def decode_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
     for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), start=1):
         if len(raw) > MAX_LINE_BYTES:
             raise InputError(f"{name}, line {number}: longer than {MAX_LINE_BYTES >> 20} MB")
-        line = decode(raw, name, number).rstrip("\r\n")
-        if number == 1 and "\r" in line and not raw.endswith(b"\n"):
-            raise InputError(f"{name}, line 1: lines end in a bare CR; save it with LF or CRLF")
-        yield line
+        yield decode(raw, name, number).rstrip("\r\n")
 
 
 def decode(raw: bytes, name: str, first_line: int) -> str:
@@ -98,6 +95,8 @@ def decode(raw: bytes, name: str, first_line: int) -> str:
             f"{name}, line {number}: byte 0x{error.object[error.start]:02x} is not UTF-8; "
             "save the file as UTF-8"
         ) from error
+    if first_line == 1 and "\n" not in text and "\r" in text.rstrip("\r"):
+        raise InputError(f"{name}, line 1: lines end in a bare CR; save it with LF or CRLF")
     if "\0" in text:
         number = first_line + text.count("\n", 0, text.index("\0"))
         raise InputError(f"{name}, line {number}: holds a NUL byte; save it as UTF-8 text")

@@ -11,8 +11,9 @@ from tfseqgen.text.tokenizer import Tokenizer
 
 # Normalised text holds no control characters, so these can never be mistaken for the user's.
 JOINER, _OPEN, _CLOSE = "\x1f", "\x02", "\x03"
-# Punctuation, and each character of the scripts that are written without spaces.
-_SYMBOL = r"(?:[^\pL\pN\pM ]|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}])\pM*"
+# A character of the scripts that are written without spaces.
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}]"
+_SYMBOL = rf"(?:[^\pL\pN\pM ]|{UNSPACED})\pM*"
 _MARK_JOINS = (
     (f"({_SYMBOL})", rf"{_OPEN}\1{_CLOSE}"),
     (_CLOSE + _OPEN, _OPEN),
