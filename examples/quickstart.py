@@ -47,16 +47,16 @@ def main() -> None:
 
     if arguments.source:
         corpus = tsg.text.read_parallel(arguments.source, arguments.target)
-        tokens, epochs = arguments.tokens or "word", None
+        tokens, plan = arguments.tokens or "word", {}
     else:
         corpus = tsg.datasets.dates(4000, seed=arguments.seed)
         # So few epochs leave the reward something to mend.
-        tokens, epochs = arguments.tokens or "character", 3
+        tokens, plan = arguments.tokens or "character", {"epochs": 6, "batch_tokens": 1000}
     training, held_out = tsg.text.hold_out(*corpus, count=min(500, -(-len(corpus[0]) // 8)))
 
     model = tsg.models.for_corpus(*training, tokens=tokens)
     model.compile()
-    model.fit(*training, epochs=epochs, minutes=0.6 * arguments.minutes)
+    model.fit(*training, minutes=0.6 * arguments.minutes, **plan)
     show("After likelihood", model, *held_out)
 
     trainer = tsg.Trainer(model, [tsg.objectives.Reinforce(closeness, kl_weight=0.01)])

@@ -26,5 +26,5 @@ def serve(*requests):
     """The answer to each (folder, signature, inputs)."""
     command, text = [sys.executable, "-c", _SERVE], json.dumps(requests, default=str)
     served = subprocess.run(command, input=text, capture_output=True, text=True)
-    assert served.returncode == 0, served.stderr
+    assert served.returncode == 0 and "WARNING:absl" not in served.stderr, served.stderr
     return json.loads(served.stdout)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from tfseqgen.losses.gradients import custom_gradient
 from tfseqgen.losses.likelihood import take_rows
 
 MASKED = -1e9
@@ -43,7 +44,7 @@ class Packing:
         rows = self._rows[:, None, :] * heads + tf.range(heads)[:, None]
         depth = packed.shape[-1] // heads
 
-        @tf.custom_gradient
+        @custom_gradient
         def split(packed: tf.Tensor) -> tuple[tf.Tensor, Callable]:
             # Padding gets no gradient, so gathering back will do, and is quicker than summing.
             def gradient(upstream: tf.Tensor) -> tf.Tensor:

@@ -6,6 +6,7 @@ from typing import Self
 
 import tensorflow as tf
 
+from tfseqgen.losses.gradients import custom_gradient
 from tfseqgen.losses.hidden_markov import Expectations, forward_backward
 from tfseqgen.losses.products import times
 
@@ -51,7 +52,7 @@ class Direction:
         return tf.reduce_sum(links * self.log_emissions) + of_jumps
 
 
-@tf.custom_gradient
+@custom_gradient
 def two_way_log_normalizers(
     u: tf.Tensor, u_biases: tf.Tensor, v: tf.Tensor, v_biases: tf.Tensor
 ) -> tuple[tuple[tf.Tensor, tf.Tensor], Callable]:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from tfseqgen.losses.gradients import custom_gradient
+
 # Slices this wide keep a usual batch's logits in the cache, and run side by side.
 _WORDS_A_SLICE = 2048
 _MOST_SLICES = 16
@@ -83,7 +85,7 @@ def _over_slices(hidden: tf.Tensor, kernels: list[tf.Tensor]) -> tf.Tensor:
     return tf.reduce_logsumexp(tf.stack([_log_sum_exp(hidden, kernel) for kernel in kernels]), 0)
 
 
-@tf.custom_gradient
+@custom_gradient
 def _log_sum_exp(hidden: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
     """The logits dominate a small model's time, so the gradient makes no second such matrix."""
     logits = hidden @ kernel

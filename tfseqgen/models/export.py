@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tfseqgen import storage
 from tfseqgen.errors import InputError
+from tfseqgen.losses.gradients import without_gradients
 from tfseqgen.models.generation import Writer, row_keys
 from tfseqgen.text import Tokenizer
 
@@ -49,6 +50,7 @@ def _server(writer: Writer, domain: int) -> Callable:
     return serve
 
 
+@without_gradients()
 def export_functions(
     model: keras.Model,
     tokenizers: Sequence[Tokenizer],
@@ -67,6 +69,5 @@ def export_functions(
     module.format_version = tf.Variable(FORMAT_VERSION, trainable=False)
     module.weights = [weight.value for weight in model.weights]
     module.tables = [tokenizer.table for tokenizer in tokenizers]
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with model.distribute_strategy.scope(), storage.atomic_path(path) as draft:
-        tf.saved_model.save(module, str(draft), signatures=signatures, options=options)
+        tf.saved_model.save(module, str(draft), signatures=signatures)

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tfseqgen.engine.graphs import compiled
 from tfseqgen.errors import InputError, require_count
+from tfseqgen.losses.gradients import without_gradients
 from tfseqgen.samplers import Sampler
 from tfseqgen.samplers.random import mix_keys
 from tfseqgen.text.batching import addressed, warn_of_cuts
@@ -52,6 +53,7 @@ class Writer:
         warn_of_cuts("inputs", np.concatenate(lengths), self.model.max_length)
         return found
 
+    @without_gradients()
     def _in_batches(self, texts: tf.Tensor, keys: tf.Tensor, domain: tf.Tensor) -> tuple:
         """Outputs and log-probabilities [texts, n_best], and the inputs' lengths before any cut."""
         source_ids, prefixes, lengths = self.model.read_inputs(texts)
