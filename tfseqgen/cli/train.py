@@ -38,9 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
     files = Run(arguments)
     job = Job(arguments, INPUTS)
     names = ("tokens", "max_size", "lowercase", "max_length", "architecture", "width", "dropout")
-    settings = kinds.given(arguments, *names, "heads")
-    for name in ("encoder_depth", "decoder_depth") if arguments.source else ("depth",):
-        settings[name] = arguments.depth
+    settings = kinds.given(arguments, *names, "heads", "depth")
     if arguments.copy:
         settings["copy"] = True
     model = models.for_corpus(*files.training, **settings)

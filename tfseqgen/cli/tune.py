@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
             batch_tokens=arguments.batch_tokens,
             **(kinds.given(arguments, "minutes", "epochs") or defaults),
         )
-        kinds.note("Saving, and comparing the model with what it was.")
+        kinds.note("Comparing the model with what it was.")
         saved = files.save(model)
         judged = files.validation_data or [side[:_MOST_JUDGED] for side in files.training]
         both = {"before": original, "after": model}
@@ -104,7 +104,10 @@ def _values(found: evaluation.Result) -> dict:
 def _table(found: evaluation.Result, part: str) -> str:
     values = _values(found)
     rows = [
-        [metric.replace("_", " "), *(column.get(metric) for column in values.values())]
+        [
+            metric.replace("_", " ", 1).replace("_", "-"),
+            *(column.get(metric) for column in values.values()),
+        ]
         for metric in found.metrics
     ]
     headers = [f"{found.settings['lines']} {part} lines", *[*values][:-1], "p of the change"]

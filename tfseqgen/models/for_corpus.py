@@ -33,6 +33,7 @@ def for_corpus(
     max_size: int | None = None,
     lowercase: bool = False,
     max_length: int | None = None,
+    depth: int | None = None,
     **settings: Any,
 ) -> Generator:
     """An untrained `Seq2Seq` for pairs, or a `LanguageModel` for one sequence of texts.
@@ -45,6 +46,7 @@ def for_corpus(
         tokens: "word", "subword" or "character".
         max_size: of a vocabulary; by default 16,000, or 4,000 subwords.
         max_length: by default twice the longest text, between 64 and 512 tokens.
+        depth: layers in the decoder, and in the encoder if there is one.
     """
     require_choice("tokens", tokens, TOKENIZERS)
     sides = [texts for texts in as_corpus(sources, targets) if texts is not None]
@@ -56,7 +58,10 @@ def for_corpus(
     if max_length is None:
         max_length = max(map(length_limit, tokenizers * 2, sides))
     model = Seq2Seq if len(sides) == 2 else LanguageModel
-    return model(*tokenizers, max_length=max_length, **settings)
+    depths = dict.fromkeys(
+        ["depth"] if len(sides) == 1 else ["encoder_depth", "decoder_depth"], depth
+    )
+    return model(*tokenizers, max_length=max_length, **depths | settings)
 
 
 def length_limit(tokenizer: Tokenizer, texts: Sequence[str]) -> int:

@@ -9,7 +9,7 @@ _SHARE, _MOST, _FEWEST = 0.05, 1000, 10
 
 
 def hold_out(*sides: Texts, count: int | None = None) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-    """Split parallel texts into a part to train on and a part to judge by.
+    """Split parallel texts into the sides to train on, and the sides to judge by.
 
     The choice is scattered, and the same for any corpus of the same length, so a model is tuned
     with the lines held out that it was trained without. `count` defaults to 5%, at most 1,000, and

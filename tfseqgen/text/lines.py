@@ -1,10 +1,13 @@
 import array
 import copy
+import itertools
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from tfseqgen.errors import InputError
 from tfseqgen.text.spool import Spool
 
 _TEXTS_AT_ONCE = 512
@@ -14,17 +17,21 @@ class Lines(Sequence[str]):
     """A sequence of texts that stays on the disk, as `stream_lines` gives it.
 
     >>> lines = Lines(["one", "two", "three"])
-    >>> len(lines), lines[-1], list(lines[:2])
-    (3, 'three', ['one', 'two'])
+    >>> len(lines), lines[-1], lines[:1] + ["four"] == ["one", "four"]
+    (3, 'three', True)
 
     Args:
         texts: are read once, so a generator will do.
     """
 
     def __init__(self, texts: Iterable[str]) -> None:
+        if isinstance(texts, str):
+            raise InputError("Lines takes a sequence of texts, not one string: put it in a list")
         self._bytes, bounds = Spool(np.uint8), array.array("q", [0])
-        for encoded in map(str.encode, texts):
-            self._bytes.append(encoded)
+        for index, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise InputError(f"texts[{index}] is {type(text).__name__}, not text")
+            self._bytes.append(encoded := text.encode())
             bounds.append(bounds[-1] + len(encoded))
         self._bounds = np.frombuffer(bounds, np.int64)
         self._rows = np.arange(len(bounds) - 1, dtype=np.int32)
@@ -44,5 +51,16 @@ class Lines(Sequence[str]):
             spans = zip(self._bounds[rows].tolist(), self._bounds[rows + 1].tolist(), strict=True)
             yield from (str(data[start:end], "utf-8") for start, end in spans)
 
+    def __add__(self, more: Iterable[str]) -> "Lines":
+        return Lines(itertools.chain(self, more))
+
+    def __radd__(self, before: Iterable[str]) -> "Lines":
+        return Lines(itertools.chain(before, self))
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Lines | list):
+            return NotImplemented
+        return len(self) == len(other) and all(map(operator.eq, self, other))
+
     def __repr__(self) -> str:
-        return f"<{len(self)} Lines>"
+        return f"<{len(self)} Lines: {[text[:40] for text in self[:3]]}>"
