@@ -48,6 +48,14 @@ def test_training_goes_on_without_its_checkpoint(tmp_path):
     assert not contents(tmp_path)
 
 
+def test_training_goes_on_without_its_logs(tmp_path):
+    model, data = cases.classifier()
+    model.compile(run_eagerly=True)
+    hooks = [tsg.callbacks.ScalarLogs(tmp_path)]
+    with pytest.warns(tsg.InputWarning, match="cannot write the logs"), room_for(200):
+        assert len(model.fit(*data, epochs=5, callbacks=hooks, verbose=0).epoch) == 5
+
+
 def test_a_corpus_with_no_room_names_the_cure():
     with pytest.raises(tsg.InputError, match="TMPDIR"), room_for(2000):
         tsg.text.Lines(["a" * 2**21])

@@ -9,8 +9,9 @@ import tfseqgen as tsg
 def test_it_saves_a_model_and_its_vectors(run, folder):
     (folder / "stop").write_text("Le\n", encoding="utf-8")
     flags = "--min-count 1 --latent-dim 4 --stop-words stop --lowercase --epochs 2 --json"
-    status, out, _ = run(f"embed en fr --out words.keras --vectors words.txt {flags}")
-    assert (status, json.loads(out)["epochs"]) == (0, 2)
+    flags += " --strategy mirrored"
+    status, out, err = run(f"embed en fr --out words.keras --vectors words.txt {flags}")
+    assert (status, json.loads(out)["epochs"], "among 2 replicas" in err) == (0, 2, True)
     header, *lines = (folder / "words.txt").read_text(encoding="utf-8").splitlines()
     vectors = {word: list(map(float, numbers)) for word, *numbers in (x.split(" ") for x in lines)}
     assert header == f"{len(vectors)} 4" and "le" not in vectors

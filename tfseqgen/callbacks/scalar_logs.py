@@ -1,3 +1,6 @@
+import contextlib
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -5,7 +8,7 @@ import keras
 import tensorflow as tf
 
 from tfseqgen import storage, workers
-from tfseqgen.errors import require_count
+from tfseqgen.errors import InputWarning, require_count
 
 
 class ScalarLogs(keras.callbacks.Callback):
@@ -32,7 +35,8 @@ class ScalarLogs(keras.callbacks.Callback):
         self._writer = tf.summary.create_noop_writer()
         if is_chief:
             name = f"{self._fits}-{type(self.model).__name__}"
-            self._writer = tf.summary.create_file_writer(str(self.folder / name))
+            with self._giving_up():
+                self._writer = tf.summary.create_file_writer(str(self.folder / name))
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         if (batch + 1) % self.every == 0:
@@ -48,6 +52,17 @@ class ScalarLogs(keras.callbacks.Callback):
         summary = tf.compat.v1.Summary()
         for name, value in logs.items():
             summary.value.add(tag=name, simple_value=float(value))
-        with self._writer.as_default(step=int(self.model.optimizer.iterations.numpy())):
+        step = int(self.model.optimizer.iterations.numpy())
+        with self._giving_up(), self._writer.as_default(step=step):
             tf.summary.experimental.write_raw_pb(summary.SerializeToString())
-        self._writer.flush()
+            self._writer.flush()
+
+    @contextlib.contextmanager
+    def _giving_up(self) -> Iterator[None]:
+        """A full disk must not cost the run."""
+        try:
+            yield
+        except tf.errors.OpError:
+            self._writer = tf.summary.create_noop_writer()
+            message = f"{self.folder}: cannot write the logs; training goes on without them"
+            warnings.warn(message, InputWarning, stacklevel=1)

@@ -1,5 +1,6 @@
 """The `tfseqgen` command: one thin module for each subcommand."""
 
+import errno
 import io
 import logging
 import os
@@ -48,6 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             arguments = make_parser().parse_args(argv)
             with distributed(arguments):
                 arguments.run(arguments)
+            sys.stdout.flush()
     except InputError as error:
         print(f"tfseqgen: error: {error}", file=sys.stderr)
         return USER_MISTAKE
@@ -57,6 +59,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python would otherwise complain again as it flushes on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        print(f"tfseqgen: error: cannot write the output: {error.strerror}", file=sys.stderr)
+        return USER_MISTAKE
     return 0
 
 
