@@ -13,7 +13,7 @@ from PIL import Image
 
 GIGABYTES, SECONDS = 8, 300
 TRANSLATOR = Path(__file__).parents[1] / "saved_models" / "translator.keras"
-LINE_BYTES, GENERATOR_WORDS, SKIP_GRAM_WORDS = 16 * 2**20, 250_000, 2_000_000
+LINE_BYTES, GENERATOR_WORDS, SKIP_GRAM_WORDS = 16 * 2**20, 250_000, 1_000_000
 BRIEFLY = "--minutes 0.01 --out a.keras"
 CASES = {
     "a line of 16 MB, to generate": f"generate {TRANSLATOR} --input long",
@@ -22,7 +22,7 @@ CASES = {
     "a line of 1 GB, gzipped": "train --target endless.gz --out a.keras",
     "250,000 words, to train": f"train --target words --max-size 250000 {BRIEFLY}",
     "more words": "train --target many --max-size 300000 --out a.keras",
-    "2 million words, to embed": f"embed many --min-count 1 --max-size 2000000 {BRIEFLY}",
+    "a million words, to embed": f"embed many --min-count 1 --max-size 1000000 {BRIEFLY}",
     "images of 85 million pixels": "images large --extractor net.keras --save-statistics a.npz",
     "an image of 400 million": "images huge --extractor net.keras --save-statistics a.npz",
 }

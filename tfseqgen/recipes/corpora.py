@@ -11,6 +11,7 @@ from tfseqgen.models import Seq2Seq
 from tfseqgen.models.for_corpus import DEFAULT_MAX_SIZE, length_limit
 from tfseqgen.text import Lines, WordTokenizer, hold_out
 from tfseqgen.text.texts import Texts, without_blanks
+from tfseqgen.text.tokenizer import MAX_VOCABULARY
 
 DOMAINS = ("a", "b")
 OTHER = {"a": "b", "b": "a"}
@@ -52,7 +53,9 @@ def model_for(
 ) -> Seq2Seq:
     """Its vocabulary has the commonest words of each corpus, up to a share `coverage` of it."""
     texts = Lines(itertools.chain(*corpora.values()))
-    tokenizer = WordTokenizer.from_texts(texts, min_count=2, lowercase=lowercase)
+    tokenizer = WordTokenizer.from_texts(
+        texts, max_size=MAX_VOCABULARY, min_count=2, lowercase=lowercase
+    )
     needed: set[str] = set()
     for name in DOMAINS:
         commonest = tokenizer.count_tokens(corpora[name]).most_common()

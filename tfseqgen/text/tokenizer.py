@@ -18,7 +18,7 @@ from tfseqgen.text.texts import Texts, as_sequence, as_texts
 PADDING_ID, START_ID, END_ID, UNKNOWN_ID = range(4)
 SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
 FORMAT_VERSION = 1
-MAX_VOCABULARY = 2_000_000
+MAX_VOCABULARY = 1_000_000
 _TEXTS_AT_ONCE = 8192
 
 
