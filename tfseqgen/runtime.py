@@ -1,4 +1,4 @@
-"""Starts TensorFlow quietly, with defaults that it reads once. A variable that is set wins."""
+"""Starts TensorFlow quietly, unless the user has set its level of logging to 0."""
 
 import contextlib
 import importlib
@@ -7,8 +7,6 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterator
-
-import numpy as np
 
 _STANDARD_ERROR = 2
 _GREETINGS = re.compile(rb"^(I\d{4} |WARNING: All log messages before absl).*\n", re.MULTILINE)
@@ -27,15 +25,8 @@ def _without_greetings() -> Iterator[None]:
             real.write(_GREETINGS.sub(b"", caught.read()))
 
 
-def _has_avx512() -> bool:
-    found = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found", [])
-    return not {"X86_V4", "AVX512_SKX"}.isdisjoint(found)
-
-
 # Any lower level reports a missing GPU as an error. Real errors reach Python as exceptions.
 IS_QUIET = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0"
-if "tensorflow" not in sys.modules:
-    if _has_avx512():  # TensorFlow itself leaves oneDNN off on the older of these processors.
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    with _without_greetings() if IS_QUIET and sys.stderr else contextlib.nullcontext():
+if IS_QUIET and sys.stderr and "tensorflow" not in sys.modules:
+    with _without_greetings():
         importlib.import_module("tensorflow")

@@ -50,6 +50,7 @@ def test_tune_by_ratings_prefers_what_was_chosen(run, folder):
 def test_ctrl_c_keeps_what_was_learned_and_the_same_command_goes_on(run, folder):
     line = "train --target fr --width 16 --depth 1 --out out.keras --epochs 300 --tensorboard logs"
     quiet_by_itself = {x: y for x, y in os.environ.items() if x != "TF_CPP_MIN_LOG_LEVEL"}
+    quiet_by_itself["TF_ENABLE_ONEDNN_OPTS"] = "1"  # oneDNN greets at any level.
     command = [sys.executable, "-m", "tfseqgen", *line.split()]
     with subprocess.Popen(command, stderr=-1, text=True, env=quiet_by_itself) as process:
         assert process.stderr.readline().startswith("Training on 5 lines")
