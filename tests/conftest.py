@@ -2,7 +2,7 @@ import os
 
 # Two workers on two cores gain nothing from more threads. TensorFlow reads this on import.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
-# oneDNN and the graph optimizer cost tiny models more than they save. `pytest docs` has neither off.
+# oneDNN and the graph optimizer cost tiny models more than they save. `pytest docs` keeps both.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 import tfseqgen as tsg  # isort: skip  (it sets TensorFlow up)
