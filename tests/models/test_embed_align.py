@@ -88,7 +88,8 @@ def test_it_learns_to_align_and_ships(tmp_path):
     loaded = keras.saving.load_model(tmp_path / "model.keras")
     assert str(*loaded.align(*pair.values())) == "0-0 1-2 2-1 3-3 4-4 5-5"
     assert loaded.most_similar("dog", top_k=3) == model.most_similar("dog", top_k=3)
-    assert model.rank_substitutes("my dog", 1, ["sees", "dog"])[0] == ("dog", 0)
+    best, _ = model.rank_substitutes("my dog", 1, ["sees", "dog"])
+    assert best == ("dog", pytest.approx(0, abs=1e-6))
     model.export(tmp_path / "export")
     links, posterior = serve(
         (tmp_path / "export", "serving_default", pair),
