@@ -4,7 +4,7 @@ import pytest
 
 import tfseqgen as tsg
 from tests.tiny import SOURCES, TARGETS, all_texts, tiny_model
-from tfseqgen.models import LanguageModel, Seq2Seq
+from tfseqgen.models import LanguageModel, Seq2Seq, generation
 from tfseqgen.samplers import Beam, Greedy, Random
 
 ARCHITECTURES = ["transformer", "recurrent"]
@@ -34,6 +34,24 @@ def test_a_language_model_sums_to_one_and_scores_its_samples_the_same(architectu
     prompts = ["b", "never-seen", "b b a"]
     for prompt, output in zip(prompts, model.generate(prompts), strict=True):
         assert output.split()[: len(prompt.split())] == prompt.split()
+
+
+def test_a_stream_gets_the_same_samples_and_is_read_only_as_needed(monkeypatch):
+    model, sampler, prompts = tiny_model(LanguageModel), Random(seed=1), ["", "a"] * 10
+    expected, calls = model.generate(prompts, sampler=sampler), []
+    writer = model._writers.get(sampler, None)
+    graph, writer.graph = writer.graph, lambda *inputs: calls.append(1) or graph(*inputs)
+    monkeypatch.setattr(generation, "_OUTPUTS_A_CALL", 4)
+    found = model.iter_generate(tsg.text.Lines(prompts), sampler=sampler)
+    first = next(found)
+    assert len(calls) == 1
+    assert [best.text for [best] in (first, *found)] == expected and len(set(expected)) > 4
+
+
+@pytest.mark.parametrize("settings", [{"copy": True}, {"architecture": "recurrent"}])
+def test_the_loop_over_batches_has_no_state_which_would_make_them_take_turns(settings):
+    graph = tiny_model(**settings)._writers.get(Beam(2), None).graph.get_concrete_function().graph
+    assert [op.type for op in graph.get_operations() if "While" in op.type] == ["StatelessWhile"]
 
 
 def test_the_transformer_learns_raw_text(translator):

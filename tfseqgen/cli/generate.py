@@ -3,11 +3,12 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.errors import InputError
-from tfseqgen.text.reading import decode_lines, read_lines
+from tfseqgen.text import Lines, stream_lines
+from tfseqgen.text.reading import decode_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     sampler = kinds.chosen_sampler(arguments, model)
     settings = {"to": kinds.chosen_domain(arguments, model), "max_length": arguments.max_length}
     for lines in _requests(arguments.input):
-        for found in model.generate_scored(lines, sampler=sampler, **settings):
+        for found in model.iter_generate(lines, sampler=sampler, **settings):
             line = found[0].text
             if arguments.json:
                 n_best = {"n_best": [each._asdict() for each in found]} if arguments.n_best else {}
@@ -33,12 +34,12 @@ def run(arguments: argparse.Namespace) -> None:
         sys.stdout.flush()
 
 
-def _requests(path: str | None) -> Iterable[list[str]]:
+def _requests(path: str | None) -> Iterable[Sequence[str]]:
     """All the lines at once, or one by one as a person types them."""
     if path not in (None, "-"):
-        return [read_lines(path)]
+        return [stream_lines(path)]
     lines = decode_lines(sys.stdin.buffer, "standard input")
     if not sys.stdin.isatty():
-        return [list(lines)]
+        return [Lines(lines)]
     kinds.note("Type a line and press Enter. Ctrl-D ends.")
     return ([line] for line in lines)

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfseqgen import storage
 from tfseqgen.errors import InputError
 from tfseqgen.losses.gradients import without_gradients
-from tfseqgen.models.generation import Writer, row_keys
+from tfseqgen.models.generation import Writer, row_keys, text_hashes
 from tfseqgen.text import Tokenizer
 
 FORMAT_VERSION = 1
@@ -41,7 +41,7 @@ def _server(writer: Writer, domain: int) -> Callable:
 
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
         seed = tf.random.uniform([], 0, 2**62, tf.int64) if fixed_seed is None else fixed_seed
-        outputs, log_probs, _ = writer.graph(text, row_keys(text, seed), domain)
+        outputs, log_probs, _ = writer.graph(text, row_keys(text_hashes(text), seed), domain)
         answer = {"text": outputs[:, 0], "log_prob": log_probs[:, 0]}
         if writer.sampler.n_best > 1:
             answer.update(n_best_text=outputs, n_best_log_prob=log_probs)

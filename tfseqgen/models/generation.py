@@ -1,8 +1,10 @@
 """Text in, text out, as one graph. `generate` calls it and `export` saves it."""
 
 import random
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -12,11 +14,12 @@ from tfseqgen.losses.gradients import without_gradients
 from tfseqgen.samplers import Sampler
 from tfseqgen.samplers.random import mix_keys
 from tfseqgen.text.batching import addressed, warn_of_cuts
+from tfseqgen.text.tokenizer import chunks
 
 if TYPE_CHECKING:
     from tfseqgen.models.generator import Generator
 
-_TEXTS_A_CALL = 4096  # Python gets control back between calls, so Ctrl-C works.
+_OUTPUTS_A_CALL = 4096  # Python gets control back between calls, so Ctrl-C works.
 _TOKENS_A_BATCH = 4096
 _SHORTEST_COST = 16
 _CACHED_GRAPHS = 16
@@ -37,21 +40,24 @@ class Writer:
         signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64)]
         self.graph = compiled(self._in_batches, *signature, tf.TensorSpec([], tf.int32))
 
-    def write(self, texts: list[str], domain: int) -> list[list[Generation]]:
+    def write(self, texts: Sequence[str], domain: int) -> Iterator[list[Generation]]:
         seed = getattr(self.sampler, "seed", None)
-        tensor = tf.constant(texts, tf.string)
-        keys = row_keys(tensor, random.getrandbits(62) if seed is None else seed)
-        found, lengths = [], [np.zeros(0, np.int64)]
-        for start in range(0, len(texts), _TEXTS_A_CALL):
-            rows = slice(start, start + _TEXTS_A_CALL)
-            outputs, log_probs, input_lengths = self.graph(tensor[rows], keys[rows], domain)
-            lengths.append(input_lengths.numpy())
-            found += [
-                [Generation(text.decode(), score) for text, score in row if score != -np.inf]
-                for row in map(zip, outputs.numpy(), log_probs.numpy().tolist())
-            ]
-        warn_of_cuts("inputs", np.concatenate(lengths), self.model.max_length)
-        return found
+        hashes = tf.concat([tf.zeros([0], tf.int64), *map(text_hashes, chunks(texts))], axis=0)
+        keys = row_keys(hashes, random.getrandbits(62) if seed is None else seed)
+        return self._call_by_call(texts, keys, domain)
+
+    def _call_by_call(
+        self, texts: Sequence[str], keys: tf.Tensor, domain: int
+    ) -> Iterator[list[Generation]]:
+        lengths = np.zeros(len(texts), np.int32)
+        size = -(-_OUTPUTS_A_CALL // self.sampler.n_best)
+        for start in range(0, len(texts), size):
+            rows = slice(start, start + size)
+            tensor = tf.constant(list(texts[rows]), tf.string)
+            outputs, log_probs, lengths[rows] = self.graph(tensor, keys[rows], domain)
+            for row in map(zip, outputs.numpy(), log_probs.numpy().tolist()):
+                yield [Generation(text.decode(), score) for text, score in row if score != -np.inf]
+        warn_of_cuts("inputs", lengths, self.model.max_length)
 
     @without_gradients()
     def _in_batches(self, texts: tf.Tensor, keys: tf.Tensor, domain: tf.Tensor) -> tuple:
@@ -60,39 +66,38 @@ class Writer:
         batches = _group(tf.minimum(lengths, self.model.max_length), self.sampler.rows_per_input)
         n_best = self.sampler.n_best
 
-        def write_batch(index: tf.Tensor) -> tuple[tf.RaggedTensor, ...]:
+        def search(index: tf.Tensor, *arrays: tf.TensorArray) -> tuple:
             rows = batches[index]
-            prefix_ids = tf.gather(prefixes, rows).to_tensor()
             sources = tf.gather(source_ids, rows).to_tensor()
-            ids, log_probs = self.model.sample_ids(
+            found = self.model.sample_ids(
                 addressed(sources, domain) if self.model.domains else sources,
                 self.sampler,
                 tf.gather(keys, rows),
-                prefixes=prefix_ids,
+                prefixes=tf.gather(prefixes, rows).to_tensor(),
                 max_length=self.max_length,
             )
-            outputs = self.model.write_outputs(
-                tf.repeat(tf.gather(texts, rows), n_best),
-                tf.repeat(prefix_ids, n_best, axis=0),
-                tf.reshape(ids, [-1, self.max_length]),
-            )
-            return outputs, tf.reshape(log_probs, [-1])
-
-        def advance(index: tf.Tensor, *arrays: tf.TensorArray) -> tuple:
-            parts = zip(arrays, write_batch(index), strict=True)
-            return index + 1, *(array.write(index, part) for array, part in parts)
+            parts = zip(arrays, found, strict=True)
+            return index + 1, *(array.write(index, tf.reshape(x, [-1])) for array, x in parts)
 
         count = tf.cast(batches.nrows(), tf.int32)
         empty = [
             tf.TensorArray(dtype, count, infer_shape=False, element_shape=[None])
-            for dtype in (tf.string, tf.float32)
+            for dtype in (tf.int32, tf.float32)
         ]
-        _, *filled = tf.while_loop(
-            lambda index, *_: index < count, advance, (0, *empty), parallel_iterations=2
-        )
+        # Batches run side by side only if the loop touches no variable and no table.
+        with keras.StatelessScope([(x, tf.identity(x.value)) for x in self.model.weights]):
+            _, ids, log_probs = tf.while_loop(
+                lambda index, *_: index < count, search, (0, *empty), parallel_iterations=2
+            )
         order = tf.math.invert_permutation(batches.values)
-        outputs, log_probs = (tf.reshape(array.concat(), [-1, n_best]) for array in filled)
-        return tf.gather(outputs, order), tf.gather(log_probs, order), lengths
+        ids = tf.gather(tf.reshape(ids.concat(), [-1, n_best * self.max_length]), order)
+        outputs = self.model.write_outputs(
+            tf.repeat(texts, n_best),
+            tf.repeat(prefixes.to_tensor(), n_best, axis=0),
+            tf.reshape(ids, [-1, self.max_length]),
+        )
+        log_probs = tf.gather(tf.reshape(log_probs.concat(), [-1, n_best]), order)
+        return tf.reshape(outputs, [-1, n_best]), log_probs, lengths
 
 
 class Writers:
@@ -119,14 +124,16 @@ class Writers:
         return writer
 
 
-def row_keys(texts: tf.Tensor, seed: tf.Tensor | int) -> tf.Tensor:
+def text_hashes(texts: tf.Tensor) -> tf.Tensor:
+    return tf.strings.to_hash_bucket_fast(texts, 2**62)
+
+
+def row_keys(hashes: tf.Tensor, seed: tf.Tensor | int) -> tf.Tensor:
     """A key from each text and how often it has come before, so the others' order has no effect."""
-    _, kinds, counts = tf.unique_with_counts(texts)
+    _, kinds, counts = tf.unique_with_counts(hashes)
     rank = tf.math.invert_permutation(tf.argsort(kinds, stable=True))
     occurrence = rank - tf.gather(tf.cumsum(counts, exclusive=True), kinds)
-    return mix_keys(
-        tf.strings.to_hash_bucket_fast(texts, 2**62), occurrence, tf.cast(seed, tf.int64)
-    )
+    return mix_keys(hashes, occurrence, tf.cast(seed, tf.int64))
 
 
 def _group(lengths: tf.Tensor, rows_per_input: int) -> tf.RaggedTensor:

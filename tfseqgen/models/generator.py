@@ -1,6 +1,6 @@
 """What `Seq2Seq` and `LanguageModel` share: a decoder that writes text one token at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import keras
@@ -21,7 +21,7 @@ from tfseqgen.samplers.sampler import select_rows
 from tfseqgen.storage import PathLike
 from tfseqgen.text import PADDING_ID, START_ID, UNKNOWN_ID, Tokenizer
 from tfseqgen.text.batching import Batch, Batches, Column, addressed
-from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.texts import Texts, as_sequence
 
 MAX_LENGTH, MAX_VOCABULARY = 4096, 250_000
 
@@ -93,7 +93,7 @@ class Generator(TextModel):
         `to` names the domain to write, by default the last of a model that has `domains`.
         `max_length` limits the outputs, in tokens, to less than the model's own limit.
         """
-        found = self.generate_scored(inputs, to=to, sampler=sampler, max_length=max_length)
+        found = self.iter_generate(inputs, to=to, sampler=sampler, max_length=max_length)
         return [best.text for best, *_ in found]
 
     def generate_scored(
@@ -105,8 +105,19 @@ class Generator(TextModel):
         max_length: int | None = None,
     ) -> list[list[Generation]]:
         """For each input, its outputs with their log-probabilities: one, or a beam's `n_best`."""
+        return list(self.iter_generate(inputs, to=to, sampler=sampler, max_length=max_length))
+
+    def iter_generate(
+        self,
+        inputs: Texts,
+        *,
+        to: str | None = None,
+        sampler: samplers.Sampler | None = None,
+        max_length: int | None = None,
+    ) -> Iterator[list[Generation]]:
+        """`generate_scored`, one input at a time, so that a corpus is never all in memory."""
         writer = self._writers.get(sampler, max_length)
-        return writer.write(as_texts(inputs, "inputs"), self.domain_index(to))
+        return writer.write(self._as_inputs(inputs), self.domain_index(to))
 
     log_prob: Callable[..., np.ndarray]  # Of pairs or of texts, as the subclass defines it.
 
@@ -259,6 +270,9 @@ class Generator(TextModel):
             "dropout": self.decoder.dropout_rate,
             "max_length": self.max_length,
         }
+
+    def _as_inputs(self, inputs: Texts) -> Sequence[str]:
+        return as_sequence(inputs, "inputs")
 
     def _log_probs(self, corpus: Corpus) -> np.ndarray:
         totals = np.zeros(len(corpus[0]))

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -7,7 +8,6 @@ import tensorflow as tf
 from tfseqgen import samplers
 from tfseqgen.engine.inputs import Corpus, as_corpus
 from tfseqgen.errors import InputError, require_count
-from tfseqgen.models.generation import Generation
 from tfseqgen.models.generator import Generator
 from tfseqgen.text import Tokenizer
 from tfseqgen.text.batching import Column
@@ -65,11 +65,6 @@ class LanguageModel(Generator):
         """log P(text) for each text, the end token included."""
         return self._log_probs(as_corpus(texts))
 
-    def generate_scored(self, inputs: Texts | int, **settings: Any) -> list[list[Generation]]:
-        if isinstance(inputs, int | np.integer):
-            inputs = [""] * require_count("the number of texts", inputs, minimum=0)
-        return super().generate_scored(inputs, **settings)
-
     def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
         """The logits [batch, length, vocabulary] of each token, from padded ids."""
         return self.logits(inputs[:, :0], inputs, training=training)
@@ -96,3 +91,8 @@ class LanguageModel(Generator):
             "tokenizer": keras.saving.serialize_keras_object(self.target_tokenizer),
             "depth": self.decoder.depth,
         }
+
+    def _as_inputs(self, inputs: Texts | int) -> Sequence[str]:
+        if isinstance(inputs, int | np.integer):
+            return [""] * require_count("the number of texts", inputs, minimum=0)
+        return super()._as_inputs(inputs)

@@ -10,7 +10,7 @@ from tfseqgen.samplers.sampler import (
     Sampler,
     Step,
     run_to_end,
-    select_rows,
+    select_rows_if,
 )
 from tfseqgen.text import END_ID, START_ID
 
@@ -97,13 +97,27 @@ class Beam(Sampler):
             tokens=tf.gather_nd(tokens, going),
             prefixes=extend(going),
             log_probs=tf.gather_nd(log_probs, going),
-            state=select_rows(state, tf.gather_nd(parents, going)),
+            state=self._inherited(now, state, tf.gather_nd(parents, going)),
             ended=ended[:, -1],
             ended_ids=tf.tensor_scatter_nd_update(now.ended_ids, places, ending_ids),
             ended_log_probs=tf.tensor_scatter_nd_update(
                 now.ended_log_probs, places, tf.gather_nd(log_probs, ending)
             ),
         )
+
+    def _inherited(self, now: _Search, state: Any, parents: tf.Tensor) -> Any:
+        """Each parent's row of `state`.
+
+        A part that the step passed on untouched, such as the source, is the same for all of an
+        input's hypotheses. It can stay where it is for as long as every row keeps its input.
+        """
+        inputs = now.slots // self.width
+        before, after = tf.nest.flatten(now.state), tf.nest.flatten(state)
+        fixed = {n: part for n, part in enumerate(after) if part is before[n]}
+        if fixed:
+            fixed = select_rows_if(_differ(inputs, tf.gather(inputs, parents)), fixed, parents)
+        parts = [fixed[n] if n in fixed else tf.gather(x, parents) for n, x in enumerate(after)]
+        return tf.nest.pack_sequence_as(state, parts)
 
     def _best_extensions(self, now: _Search, gains: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Each input's best log-probabilities, parent rows and tokens, each [inputs, width]."""
@@ -120,3 +134,8 @@ class Beam(Sampler):
         )
         tokens = tf.gather(tf.reshape(tokens, [-1]), parents * per_row + best % per_row)
         return log_probs, parents, tokens
+
+
+def _differ(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
+    shared = tf.minimum(tf.size(a), tf.size(b))
+    return tf.not_equal(tf.size(a), tf.size(b)) | tf.reduce_any(a[:shared] != b[:shared])

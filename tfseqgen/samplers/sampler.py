@@ -9,7 +9,8 @@ import tensorflow as tf
 from tfseqgen.text import END_ID, START_ID
 
 # (last tokens [rows], position, state) -> (log-probabilities [rows, vocabulary], next state).
-# The state is any nest of tensors whose first axis is the rows.
+# The state is any nest of tensors whose first axis is the rows. A step changes the same parts of it
+# at every position.
 Step = Callable[[tf.Tensor, tf.Tensor, Any], tuple[tf.Tensor, Any]]
 
 # Log-probabilities below this mark tokens that must not be written.
@@ -53,8 +54,10 @@ class SinglePathSampler(Sampler):
             tokens = self.choose(log_probs, tf.gather(keys, path.rows), path.position)
             cells = tf.stack([path.rows, tf.fill(tf.shape(path.rows), path.position)], axis=1)
             gains = tf.gather(log_probs, tokens, batch_dims=1)
-            going = tf.where(tf.not_equal(tokens, END_ID))[:, 0]
-            rows, next_tokens, state = select_rows((path.rows, tokens, state), going)
+            goes_on = tf.not_equal(tokens, END_ID)
+            rows, next_tokens, state = select_rows_if(
+                ~tf.reduce_all(goes_on), (path.rows, tokens, state), tf.where(goes_on)[:, 0]
+            )
             ids = tf.tensor_scatter_nd_update(path.ids, cells, tokens)
             totals = tf.tensor_scatter_nd_add(path.log_probs, path.rows[:, None], gains)
             return (_Path(path.position + 1, rows, next_tokens, state, ids, totals),)
@@ -83,6 +86,11 @@ class _Path(NamedTuple):
 
 def select_rows(nest: Any, rows: tf.Tensor) -> Any:
     return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), nest)
+
+
+def select_rows_if(is_needed: tf.Tensor, nest: Any, rows: tf.Tensor) -> Any:
+    """Copying a decoder's state costs about as much as attending to it."""
+    return tf.cond(is_needed, lambda: select_rows(nest, rows), lambda: nest)
 
 
 def run_to_end(advance: Callable, start: Any, max_length: int) -> Any:
