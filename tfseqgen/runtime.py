@@ -1,4 +1,4 @@
-"""Starts TensorFlow quietly, unless the user has set its level of logging to 0."""
+"""How TensorFlow starts: quietly, unless the user has set its level of logging to 0."""
 
 import contextlib
 import importlib
@@ -10,6 +10,16 @@ from collections.abc import Iterator
 
 _STANDARD_ERROR = 2
 _GREETINGS = re.compile(rb"^(I\d{4} |WARNING: All log messages before absl).*\n", re.MULTILINE)
+
+
+def give_each_op_one_thread() -> None:
+    """Our graphs keep two cores busy with separate ops, and lose time if each op is split as well.
+
+    It holds for the whole process, so it is for commands, and must come before the first op.
+    """
+    has_affinity = hasattr(os, "sched_getaffinity")
+    if (len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count()) == 2:
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 
 
 @contextlib.contextmanager

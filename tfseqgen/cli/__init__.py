@@ -17,7 +17,7 @@ from tfseqgen.cli import align, embed, export, generate, images, rate, score, tr
 from tfseqgen.cli.arguments import Parser
 from tfseqgen.cli.strategies import distributed
 from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.runtime import IS_QUIET
+from tfseqgen.runtime import IS_QUIET, give_each_op_one_thread
 
 COMMANDS = (train, generate, rate, tune, unpaired, export, score, images, align, embed)
 USER_MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
@@ -47,6 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("default", InputWarning)
             warnings.showwarning = _show_warning
             arguments = make_parser().parse_args(argv)
+            # A user's own network may well be one chain of large ops.
+            if not getattr(arguments, "extractor", "").endswith(".keras"):
+                give_each_op_one_thread()
             with distributed(arguments):
                 arguments.run(arguments)
             sys.stdout.flush()
