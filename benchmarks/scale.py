@@ -1,7 +1,7 @@
-"""Time and peak memory of whole commands, for one epoch over a corpus and over ten times as much.
+"""Time and peak memory of whole commands, for one pass over a corpus and over ten times as much.
 
-The larger corpus is ten copies of the smaller, so both have the same words. Further flags go to
-the command.
+The larger corpus is ten copies of the smaller, so both have the same words. `unpaired` has no
+passes, and trains for a minute on either. Further flags go to the command.
 """
 
 import gzip
@@ -10,10 +10,14 @@ from pathlib import Path
 
 import harness
 
+TRANSLATOR = Path(__file__).parents[1] / "saved_models" / "translator.keras"
+PAIRS = "--source {0} --target {1} --epochs 1 --out {out}"
 COMMANDS = {
-    "train": ("multi30k/train.en", "multi30k/train.fr"),
-    "align": ("hansards/train.en.gz", "hansards/train.fr.gz"),
-    "embed": ("mono/news.txt.gz",),
+    "train": (PAIRS, "multi30k/train.en", "multi30k/train.fr"),
+    "align": (PAIRS, "hansards/train.en.gz", "hansards/train.fr.gz"),
+    "embed": ("{0} --min-count {min_count} --epochs 1 --out {out}", "mono/news.txt.gz"),
+    "unpaired": ("style {0} {1} --minutes 1 --out {out}", "yelp/train.neg", "yelp/train.pos"),
+    "generate": ("{model} --input {0}", "tatoeba/train.en"),
 }
 
 
@@ -32,16 +36,15 @@ def main() -> None:
     arguments, settings = parser.parse_known_args()
     command, work, runs = arguments.command, arguments.work, []
     work.mkdir(parents=True, exist_ok=True)
+    template, *names = COMMANDS[command]
     for count in (1, 10):
         files = [
             copies(arguments.data / name, arguments.lines, count, work / f"scale.{side}")
-            for side, name in enumerate(COMMANDS[command])
+            for side, name in enumerate(names)
         ]
-        flags = [*files, "--min-count", 5 * count]
-        if command != "embed":
-            flags = ["--source", files[0], "--target", files[1]]
-        flags += [*settings, "--epochs", 1, "--out", work / "scale.keras"]
-        runs.append(harness.tfseqgen(command, *flags))
+        values = {"out": work / "scale.keras", "min_count": 5 * count, "model": TRANSLATOR}
+        flags = [word.format(*files, **values) for word in template.split()]
+        runs.append(harness.tfseqgen(command, *flags, *settings))
         print(f"{count} times: {runs[-1].seconds:.0f} s, {runs[-1].peak_megabytes} MB", flush=True)
     small, large = runs
     time, memory = large.seconds / small.seconds, large.peak_megabytes / small.peak_megabytes

@@ -35,8 +35,9 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 
     On a worker that is not the chief, what was written is dropped.
     """
+    is_chief = workers.is_chief(tf.distribute.get_strategy())
     try:
-        with _replacing(Path(path).resolve()) if workers.is_chief() else _dropping(path) as draft:
+        with _replacing(Path(path).resolve()) if is_chief else _dropping(path) as draft:
             yield draft
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error

@@ -5,9 +5,9 @@ import numpy.typing as npt
 import tensorflow as tf
 
 
-def is_chief() -> bool:
-    """By the strategy in whose scope this runs. Only the chief writes."""
-    return bool(tf.distribute.get_strategy().extended.should_checkpoint)
+def is_chief(strategy: tf.distribute.Strategy) -> bool:
+    """Only the chief writes."""
+    return bool(strategy.extended.should_checkpoint)
 
 
 def are_several(strategy: tf.distribute.Strategy) -> bool:

@@ -3,6 +3,7 @@ import json
 import pytest
 
 import tfseqgen as tsg
+from tfseqgen.cli.job import Job
 
 PAIRS = "the black dog sees a cat . ||| le chien noir voit un chat .\n ||| le chien\n"
 LINKS = "0-0 1-2 2-1 3-3 4-4 5-5 6-6"
@@ -16,6 +17,13 @@ def test_it_trains_saves_and_writes_a_line_for_each_pair(run, folder):
     assert err.count("passed over 1 of 502 pairs with an empty side") == 1
     assert "\ndog\tchien\t" in (folder / "words.tsv").read_text(encoding="utf-8")
     assert run("align -i pairs --model out.keras")[1] == out
+
+
+def test_a_run_resumes_though_it_is_to_write_something_else(run, folder, monkeypatch):
+    monkeypatch.setattr(Job, "finish", lambda self: None)  # As if killed at the last moment.
+    command = "align --source en --target fr --checkpoint kept --epochs 1"
+    assert run(command)[0] == 0
+    assert "Resumed from its end" in run(f"{command} --method union --confidence")[2]
 
 
 def test_confidences_scores_and_a_heat_map(run, folder, aligner):
@@ -39,7 +47,7 @@ def test_confidences_scores_and_a_heat_map(run, folder, aligner):
         ("-i en", "en, line 1: has no |||"),
         ("--source en --target fr --model in.keras", "holds a Seq2Seq"),
         ("--source en --target fr --model in.keras --epochs 2", "--model does not train"),
-        ("--source en --target fr --word-list fr", "would replace the target file"),
+        ("--source en --target fr --word-list fr", "would replace fr (target)"),
         ("--source en --target fr --method union --threshold 0.3", "not to union"),
         ("--source en --target fr --gold short", "short: a gold link of pair 1 lies outside"),
     ],

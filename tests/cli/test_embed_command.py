@@ -24,7 +24,7 @@ def test_it_saves_a_model_and_its_vectors(run, folder):
     [
         ("missing --out a.keras", "missing: cannot read"),
         ("en --out a.keras --min-count 9", "no token occurs 9 times"),
-        ("en fr --out a.keras --vectors fr", "would replace the corpus file"),
+        ("en fr --out a.keras --vectors fr", "would replace fr (corpus)"),
     ],
 )
 def test_mistakes_are_refused_before_training(run, flags, message):

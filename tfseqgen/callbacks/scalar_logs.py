@@ -30,10 +30,8 @@ class ScalarLogs(keras.callbacks.Callback):
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._fits += 1
-        with self.model.distribute_strategy.scope():
-            is_chief = workers.is_chief()
         self._writer = tf.summary.create_noop_writer()
-        if is_chief:
+        if workers.is_chief(self.model.distribute_strategy):
             name = f"{self._fits}-{type(self.model).__name__}"
             with self._giving_up():
                 self._writer = tf.summary.create_file_writer(str(self.folder / name))

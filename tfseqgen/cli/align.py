@@ -19,6 +19,10 @@ from tfseqgen.plots.alignment import check_drawable
 from tfseqgen.plots.figures import check_figure_path
 
 _OF_TRAINING = ("out", "epochs", *FLAGS)
+_OF_OUTPUT = (
+    *("method", "threshold", "confidence"),
+    *("gold", "gold_first", "word_list", "heat_map", "line"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
             path = arguments.input or arguments.source
             raise InputError(f"{path}, line {drawn + 1}: {error}") from error
 
-    job = Job(arguments, ("source", "target", "input"))
+    job = Job(arguments, ("source", "target", "input"), _OF_OUTPUT)
     if model is None:
         model = _train(arguments, pairs, job)
         warnings.simplefilter("ignore", PassedOverWarning)  # Training has named them.

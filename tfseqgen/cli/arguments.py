@@ -54,13 +54,11 @@ def check_outputs(
     paths = {name: np.atleast_1d(x) for name, x in given(arguments, *inputs, *checks).items()}
     for name, path in given(arguments, *checks).items():
         checks[name](path)
-        for other in paths.keys() - {name}:
-            if any(
-                Path(each).resolve().is_relative_to(Path(path).resolve()) for each in paths[other]
-            ):
-                raise InputError(
-                    f"{path}: writing there would replace the {other.replace('_', ' ')} file"
-                )
+        for other in sorted(paths.keys() - {name}):
+            for each in paths[other]:
+                if Path(each).resolve().is_relative_to(Path(path).resolve()):
+                    role = other.replace("_", "-")
+                    raise InputError(f"{path}: writing there would replace {each} ({role})")
 
 
 def add_sampler_arguments(parser: argparse.ArgumentParser) -> None:

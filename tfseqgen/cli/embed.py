@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.stop_words:
         settings["stop_words"] = read_words(arguments.stop_words)
     corpus = text.TextFiles(*arguments.corpus)
-    job = Job(arguments, ("corpus", "stop_words"))
+    job = Job(arguments, ("corpus", "stop_words"), outputs=["vectors"])
     model = models.BayesianSkipGram.for_corpus(corpus, **settings)
     model.compile()
     with job.training():

@@ -15,13 +15,14 @@ from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.strategies import STRATEGIES
 from tfseqgen.engine.checkpoint import DEFAULT_SECONDS
 from tfseqgen.errors import InputError
+from tfseqgen.models.export import check_export_path
 
 FLAGS = ("minutes", "seed", "strategy", "checkpoint", "checkpoint_every", "tensorboard")
 # A run may be resumed with these changed, since none has a say in what is learned.
-_BESIDE_THE_RUN = {
-    *("run", "json", "strategy", "checkpoint", "checkpoint_every", "tensorboard"),
-    *("out", "export", "beam", "vectors"),
-}
+_BESIDE_THE_RUN = (
+    *("run", "json", "out", "export", "beam"),
+    *("strategy", "checkpoint", "checkpoint_every", "tensorboard"),
+)
 
 
 def add_job_arguments(parser: argparse.ArgumentParser, *, default_limit: str) -> None:
@@ -40,9 +41,13 @@ class Job:
 
     Args:
         inputs: the flags that name files to learn from. A checkpoint knows them by their contents.
+        outputs: the command's own flags that say only what to write once it has learned.
     """
 
-    def __init__(self, arguments: argparse.Namespace, inputs: Sequence[str]) -> None:
+    def __init__(
+        self, arguments: argparse.Namespace, inputs: Sequence[str], outputs: Sequence[str] = ()
+    ) -> None:
+        kinds.check_outputs(arguments, ("checkpoint", "tensorboard"), export=check_export_path)
         self.seed = arguments.seed or 0
         keras.utils.set_random_seed(self.seed)
         self._stop = callbacks.StopOnInterrupt()
@@ -50,12 +55,10 @@ class Job:
         if arguments.tensorboard is not None:
             self.callbacks.append(callbacks.ScalarLogs(arguments.tensorboard))
         folder = arguments.checkpoint or (arguments.out and f"{arguments.out}.checkpoint")
-        for each in filter(None, (folder, arguments.tensorboard)) if arguments.export else ():
-            if Path(each).resolve().is_relative_to(Path(arguments.export).resolve()):
-                raise InputError(f"{each}: lies inside --export, which is replaced whole")
         self._checkpoint = None
         if folder:
-            every, run = arguments.checkpoint_every or DEFAULT_SECONDS, _identity(arguments, inputs)
+            every = arguments.checkpoint_every or DEFAULT_SECONDS
+            run = _identity(arguments, inputs, (*_BESIDE_THE_RUN, *outputs))
             self._checkpoint = callbacks.Checkpoint(folder, every=every, run=run)
             self.callbacks.append(self._checkpoint)
         elif arguments.checkpoint_every:
@@ -81,12 +84,14 @@ class Job:
             self._checkpoint.remove()
 
 
-def _identity(arguments: argparse.Namespace, inputs: Sequence[str]) -> dict[str, Any]:
+def _identity(
+    arguments: argparse.Namespace, inputs: Sequence[str], ignored: Sequence[str]
+) -> dict[str, Any]:
     """Only the flags that were given, so that a later release's new ones change nothing."""
     flags = {
         name: value
         for name, value in vars(arguments).items()
-        if name not in _BESIDE_THE_RUN and value is not None and value is not False
+        if name not in ignored and value is not None and value is not False
     }
     for name in flags.keys() & set(inputs):
         flags[name] = [*map(_digest, np.atleast_1d(flags[name]))]

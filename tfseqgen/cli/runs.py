@@ -3,7 +3,6 @@
 import argparse
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -41,12 +40,8 @@ class Run:
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         self.arguments = arguments
-        check_model_path(arguments.out)
-        if arguments.export is not None:
-            check_export_path(arguments.export)
-            if Path(arguments.out).resolve().is_relative_to(Path(arguments.export).resolve()):
-                raise InputError(f"{arguments.out}: lies inside --export, which is replaced whole")
-        elif arguments.beam is not None:
+        kinds.check_outputs(arguments, INPUTS, out=check_model_path, export=check_export_path)
+        if arguments.beam is not None and arguments.export is None:
             raise InputError("--beam says how the export searches, so it needs --export")
         self._sampler = None if arguments.beam is None else samplers.Beam(arguments.beam)
 

@@ -27,7 +27,7 @@ def distributed(arguments: argparse.Namespace) -> Iterator[None]:
     count = strategy.num_replicas_in_sync
     kinds.note(f"Sharing each batch among {count} replica{'s' * (count > 1)}.")
     with strategy.scope(), contextlib.ExitStack() as stack:
-        if not workers.is_chief():
+        if not workers.is_chief(strategy):
             nowhere = stack.enter_context(Path(os.devnull).open("w", encoding="utf-8"))
             stack.enter_context(contextlib.redirect_stdout(nowhere))
         try:

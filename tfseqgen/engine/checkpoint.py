@@ -48,7 +48,7 @@ class Checkpoint(keras.callbacks.Callback):
 
     def remove(self) -> None:
         """Delete this run's files, once its result is safe, and the folder if that empties it."""
-        if self._paths and self._is_chief:
+        if self._paths and workers.is_chief(self.model.distribute_strategy):
             for path in reversed(self._paths):
                 path.unlink(missing_ok=True)
             with contextlib.suppress(OSError):
@@ -83,20 +83,15 @@ class Checkpoint(keras.callbacks.Callback):
 
     def write(self, loop: "Loop") -> None:
         start = time.monotonic()
-        with loop.model.distribute_strategy.scope():
+        with (strategy := loop.model.distribute_strategy).scope():
             state = _state(loop)  # On every worker, since reading a metric takes them all.
             try:
-                if workers.is_chief():
+                if workers.is_chief(strategy):
                     write_snapshot(self._paths[-1], state)
             except InputError as error:
                 warnings.warn(f"{error}; training goes on", InputWarning, stacklevel=2)
         end = time.monotonic()
         self._due = end + max(self.every, (end - start) / _MOST_TIME_WRITING)
-
-    @property
-    def _is_chief(self) -> bool:
-        with self.model.distribute_strategy.scope():
-            return workers.is_chief()
 
 
 def _identity(loop: "Loop") -> bytes:

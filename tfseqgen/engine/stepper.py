@@ -28,9 +28,9 @@ class Stepper:
             signature: list[Any] = [[specs] * len(filled), tf.TensorSpec([], tf.int32)]
             is_eager = self._model.run_eagerly
             self._graphs[kind] = self._run if is_eager else compiled(self._run, *signature)
-        with strategy.scope(), tf.device("CPU:0"):
-            batches = tf.nest.map_structure(tf.constant, filled)
         with strategy.scope():
+            with tf.device("CPU:0"):
+                batches = tf.nest.map_structure(tf.constant, filled)
             logs = self._graphs[kind](batches, len(parts))
         return {name: float(value) for name, value in sorted(logs.items())}
 
