@@ -25,7 +25,7 @@ def test_lines_act_as_a_list_does():
     assert list(lines[rows]) == [TEXTS[row] for row in rows]
     assert not Lines([]) and list(Lines([""])) == [""]
     assert ["z"] + lines[:2] + lines[2:] == ["z", *TEXTS] != lines  # noqa: RUF005
-    for wrong in ("abc", ["a", None]):
+    for wrong in ("abc", b"abc", ["a", None], ["a", "\ud800"]):
         with pytest.raises(tsg.InputError, match="text"):
             Lines(wrong)
     with pytest.raises(IndexError):

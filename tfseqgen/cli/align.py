@@ -136,8 +136,7 @@ def _train(arguments: argparse.Namespace, pairs: tuple, job: Job) -> models.Word
     with job.training():
         model.fit(*pairs, callbacks=job.callbacks, **kinds.given(arguments, "minutes", "epochs"))
         if arguments.out:
-            model.compile()  # Drops the optimizer's state.
-            model.save(arguments.out)
+            kinds.save_without_optimizer(model, arguments.out)
             kinds.note(f"Saved {arguments.out}.")
     return model
 

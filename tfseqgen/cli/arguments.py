@@ -102,12 +102,16 @@ def load_generator(path: str) -> models.Generator:
 
 def save(arguments: argparse.Namespace, model: TextModel, **export_settings: Any) -> str:
     """Write `--out` and `--export`, and say so."""
-    model.compile()  # Drops the optimizer's state, which is most of the file.
-    model.save(arguments.out)
+    save_without_optimizer(model, arguments.out)
     if arguments.export is None:
         return f"Saved {arguments.out}."
     model.export(arguments.export, **export_settings)
     return f"Saved {arguments.out} and exported it to {arguments.export}."
+
+
+def save_without_optimizer(model: TextModel, path: str) -> None:
+    model.compile()  # Drops the optimizer's state, which is most of the file.
+    model.save(path)
 
 
 def note(message: str) -> None:

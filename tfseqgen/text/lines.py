@@ -25,13 +25,11 @@ class Lines(Sequence[str]):
     """
 
     def __init__(self, texts: Iterable[str]) -> None:
-        if isinstance(texts, str):
+        if isinstance(texts, str | bytes):
             raise InputError("Lines takes a sequence of texts, not one string: put it in a list")
         self._bytes, bounds = Spool(np.uint8), array.array("q", [0])
         for index, text in enumerate(texts):
-            if not isinstance(text, str):
-                raise InputError(f"texts[{index}] is {type(text).__name__}, not text")
-            self._bytes.append(encoded := text.encode())
+            self._bytes.append(encoded := as_text(text, "texts", index).encode())
             bounds.append(bounds[-1] + len(encoded))
         self._bounds = np.frombuffer(bounds, np.int64)
         self._rows = np.arange(len(bounds) - 1, dtype=np.int32)
@@ -64,3 +62,15 @@ class Lines(Sequence[str]):
 
     def __repr__(self) -> str:
         return f"<{len(self)} Lines: {[text[:40] for text in self[:3]]}>"
+
+
+def as_text(text: object, name: str, index: int) -> str:
+    if not isinstance(text, str | bytes):
+        raise InputError(f"{name}[{index}] is {type(text).__name__}, not text")
+    try:
+        if isinstance(text, bytes):
+            return text.decode()
+        text.encode()  # Fails on a lone surrogate, which no tensor can hold.
+    except UnicodeError as error:
+        raise InputError(f"{name}[{index}] is not valid UTF-8: {error}") from error
+    return str(text)

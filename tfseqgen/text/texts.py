@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
-from tfseqgen.text.lines import Lines
+from tfseqgen.text.lines import Lines, as_text
 
 # A list, `Lines`, a NumPy array, a string tensor or a `tf.data.Dataset`, batched or not.
 Texts = Iterable[str] | Iterable[bytes]
@@ -22,7 +22,7 @@ def as_texts(texts: Texts, name: str = "texts") -> list[str]:
         texts = np.atleast_1d(texts.numpy())
     if not isinstance(texts, Iterable):
         raise InputError(f"{name} must be a sequence of texts, not {type(texts).__name__}")
-    return [_as_text(text, name, index) for index, text in enumerate(texts)]
+    return [as_text(text, name, index) for index, text in enumerate(texts)]
 
 
 def as_sequence(texts: Texts, name: str = "texts") -> Sequence[str]:
@@ -54,7 +54,7 @@ def drawn_rows(size: int, count: int, chance: np.random.Generator) -> np.ndarray
 def dataset_texts(texts: tf.data.Dataset, name: str) -> Iterator[str]:
     batches = flat_dataset(texts, name).batch(256).as_numpy_iterator()
     for index, text in enumerate(text for batch in batches for text in batch):
-        yield _as_text(text, name, index)
+        yield as_text(text, name, index)
 
 
 def flat_dataset(texts: tf.data.Dataset, name: str) -> tf.data.Dataset:
@@ -69,15 +69,3 @@ def check_same_count(**columns: Sized) -> None:
     if len({len(texts) for texts in columns.values()}) > 1:
         counts = " but ".join(f"{len(texts)} {name}" for name, texts in columns.items())
         raise InputError(f"got {counts}: they must come in pairs")
-
-
-def _as_text(text: object, name: str, index: int) -> str:
-    if not isinstance(text, str | bytes):
-        raise InputError(f"{name}[{index}] is {type(text).__name__}, not text")
-    try:
-        if isinstance(text, bytes):
-            return text.decode()
-        text.encode()  # Fails on a lone surrogate, which no tensor can hold.
-    except UnicodeError as error:
-        raise InputError(f"{name}[{index}] is not valid UTF-8: {error}") from error
-    return str(text)
