@@ -84,7 +84,8 @@ def parameters(value: Any, method: str | None = None) -> list[inspect.Parameter]
 
 
 def page() -> str:
-    lines, section, seen = [_OPENING], "", {}
+    lines, section = [_OPENING], ""
+    seen: dict[tuple, str] = {(tfseqgen.engine.text_model.TextModel, "fit"): "models.Generator"}
     for name, value in exported():
         if (module := name.rpartition(".")[0]) != section:
             section = module

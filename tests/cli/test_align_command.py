@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -56,3 +58,10 @@ def test_mistakes_are_refused_before_training(run, folder, flags, message):
     (folder / "short").write_text("0-9\n", encoding="utf-8")
     status, out, err = run(f"align {flags}")
     assert (status, out, err.count("\n")) == (2, "", 1) and message in err
+
+
+def test_a_word_list_may_not_replace_the_redirected_links(folder):
+    line = "-m tfseqgen align --source en --target fr --word-list links"
+    with (folder / "links").open("wb") as links:
+        done = subprocess.run([sys.executable, *line.split()], stdout=links, stderr=-1, check=False)
+    assert done.returncode == 2 and b"links: the command's own output is redirected" in done.stderr

@@ -25,9 +25,12 @@ def test_tensorflow_alone_answers_exactly_as_generate_does(translator, tmp_path)
     assert [list(zip(x["text"], x["log_prob"], strict=True)) for x in answers] == expected
 
 
-def test_an_export_never_replaces_other_files(translator, tmp_path):
-    (tmp_path / "thesis.txt").touch()
-    with pytest.raises(tsg.InputError, match="not an export"):
+@pytest.mark.parametrize("name", ["thesis.txt", "assets/model.keras", "variables/notes"])
+def test_an_export_never_replaces_other_files(translator, tmp_path, name):
+    (tmp_path / "saved_model.pb").touch()
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).touch()
+    with pytest.raises(tsg.InputError, match=f"holds {name}, and is not an export"):
         translator.export(tmp_path)
 
 

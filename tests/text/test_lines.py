@@ -6,6 +6,7 @@ import pytest
 import tfseqgen as tsg
 from tfseqgen.text import Lines, id_rows, spool
 from tfseqgen.text.batching import Batches, Column
+from tfseqgen.text.texts import as_sequence
 
 TEXTS = ["a", "", "b é", "a b a"] * 30
 
@@ -53,3 +54,10 @@ def test_memory_follows_the_number_of_lines_and_not_their_length(monkeypatch):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 1_000_000
+
+
+def test_an_iterator_goes_to_the_disk_and_is_checked_under_its_name():
+    lines = as_sequence(iter(["a", b"b"]))
+    assert isinstance(lines, Lines) and lines == ["a", "b"]
+    with pytest.raises(tsg.InputError, match=r"inputs\[1\] is int"):
+        as_sequence(iter(["a", 1]), "inputs")

@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ import numpy as np
 from tfseqgen import models, samplers
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError
+
+_STANDARD_OUTPUT = 1
 
 
 class Parser(argparse.ArgumentParser):
@@ -54,11 +57,17 @@ def check_outputs(
     paths = {name: np.atleast_1d(x) for name, x in given(arguments, *inputs, *checks).items()}
     for name, path in given(arguments, *checks).items():
         checks[name](path)
+        if _is_standard_output(path):
+            raise InputError(f"{path}: the command's own output is redirected to the same file")
         for other in sorted(paths.keys() - {name}):
             for each in paths[other]:
                 if Path(each).resolve().is_relative_to(Path(path).resolve()):
                     role = other.replace("_", "-")
                     raise InputError(f"{path}: writing there would replace {each} ({role})")
+
+
+def _is_standard_output(path: str) -> bool:
+    return Path(path).is_file() and os.path.samestat(Path(path).stat(), os.fstat(_STANDARD_OUTPUT))
 
 
 def add_sampler_arguments(parser: argparse.ArgumentParser) -> None:

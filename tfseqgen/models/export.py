@@ -1,6 +1,7 @@
 """Models as SavedModels."""
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -15,16 +16,20 @@ from tfseqgen.text import Tokenizer
 
 FORMAT_VERSION = 1
 TEXTS = tf.TensorSpec([None], tf.string)
+_PARTS = re.compile(
+    r"(saved_model|fingerprint)\.pb|assets|variables(/variables\.(index|data-\d+-of-\d+))?"
+)
 
 
 def check_export_path(path: storage.PathLike) -> None:
     """An export replaces its whole folder, so that may hold nothing but an earlier export."""
     storage.check_writable(path, folder=True)
     if Path(path).is_dir():
-        names = {entry.name for entry in Path(path).iterdir()}
-        ours = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
-        if names and not ("saved_model.pb" in names and names <= ours):
-            raise InputError(f"{path}: holds files that are not an export; choose a new folder")
+        is_export = (Path(path) / "saved_model.pb").exists()
+        for entry in Path(path).rglob("*"):
+            name = entry.relative_to(path).as_posix()
+            if not (is_export and _PARTS.fullmatch(name)):
+                raise InputError(f"{path}: holds {name}, and is not an export; choose a new folder")
 
 
 def export_generator(writer: Writer, default_domain: int, path: storage.PathLike) -> None:

@@ -115,7 +115,11 @@ class Generator(TextModel):
         sampler: samplers.Sampler | None = None,
         max_length: int | None = None,
     ) -> Iterator[list[Generation]]:
-        """`generate_scored`, one input at a time, so that a corpus is never all in memory."""
+        """`generate_scored`, one result at a time, so that a corpus is never all in memory.
+
+        It first reads and checks all the inputs, to a temporary file unless they are in memory
+        already. Results are then made a few thousand at a time, by the weights of that moment.
+        """
         writer = self._writers.get(sampler, max_length)
         return writer.write(self._as_inputs(inputs), self.domain_index(to))
 

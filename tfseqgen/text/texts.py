@@ -26,9 +26,11 @@ def as_texts(texts: Texts, name: str = "texts") -> list[str]:
 
 
 def as_sequence(texts: Texts, name: str = "texts") -> Sequence[str]:
-    """`as_texts` for a corpus: `Lines` stay on the disk, and a dataset goes there."""
+    """`as_texts` for a corpus: `Lines` stay on the disk, and a dataset or iterator goes there."""
     if isinstance(texts, tf.data.Dataset):
         return Lines(dataset_texts(texts, name))
+    if isinstance(texts, Iterator):
+        return Lines(as_text(text, name, index) for index, text in enumerate(texts))
     return texts if isinstance(texts, Lines) else as_texts(texts, name)
 
 
@@ -61,7 +63,7 @@ def flat_dataset(texts: tf.data.Dataset, name: str) -> tf.data.Dataset:
     if not isinstance(texts.element_spec, tf.TensorSpec):
         raise InputError(f"{name} must be a dataset of strings, not {texts.element_spec}")
     if texts.cardinality() == tf.data.INFINITE_CARDINALITY:
-        raise InputError(f"{name} repeats for ever: drop `repeat()` and set `epochs`")
+        raise InputError(f"{name} repeats for ever: drop `repeat()`; `fit` has `epochs`")
     return texts.unbatch() if texts.element_spec.shape.rank else texts
 
 
