@@ -85,6 +85,7 @@ def test_ctrl_c_keeps_what_was_learned_and_the_same_command_goes_on(run, folder)
         (f"{TRAIN} --valid-source en", "--valid-source and --valid-target"),
         (f"{TRAIN} --checkpoint en", "en: cannot write: it is a file"),
         (f"{TRAIN} --export new --tensorboard new/logs", "would replace new/logs (tensorboard)"),
+        (f"{TRAIN} --out m.keras --export m.keras.checkpoint", "m.keras.checkpoint (checkpoint)"),
         (f"{TRAIN} --strategy multi-worker", "needs TF_CONFIG"),
         ("generate en", "en: not a .keras model"),
         ("generate in.keras --beam 2 --temperature 1", "--beam cannot go with"),

@@ -54,16 +54,21 @@ def check_outputs(
     arguments: argparse.Namespace, inputs: Sequence[str], **checks: Callable[[str], None]
 ) -> None:
     """Run each given output's check, and refuse one that would replace an input or another."""
-    paths = {name: np.atleast_1d(x) for name, x in given(arguments, *inputs, *checks).items()}
+    paths = given(arguments, *inputs, *checks)
     for name, path in given(arguments, *checks).items():
         checks[name](path)
         if _is_standard_output(path):
             raise InputError(f"{path}: the command's own output is redirected to the same file")
-        for other in sorted(paths.keys() - {name}):
-            for each in paths[other]:
-                if Path(each).resolve().is_relative_to(Path(path).resolve()):
-                    role = other.replace("_", "-")
-                    raise InputError(f"{path}: writing there would replace {each} ({role})")
+        check_outside(path, **{other: paths[other] for other in paths.keys() - {name}})
+
+
+def check_outside(output: str, **others: str | Sequence[str] | None) -> None:
+    """Refuse an output that is, or holds, one of the paths of the other flags."""
+    for name, paths in sorted(others.items()):
+        for each in () if paths is None else np.atleast_1d(paths):
+            if Path(each).resolve().is_relative_to(Path(output).resolve()):
+                role = name.replace("_", "-")
+                raise InputError(f"{output}: writing there would replace {each} ({role})")
 
 
 def _is_standard_output(path: str) -> bool:

@@ -15,7 +15,6 @@ from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.strategies import STRATEGIES
 from tfseqgen.engine.checkpoint import DEFAULT_SECONDS
 from tfseqgen.errors import InputError
-from tfseqgen.models.export import check_export_path
 
 FLAGS = ("minutes", "seed", "strategy", "checkpoint", "checkpoint_every", "tensorboard")
 # A run may be resumed with these changed, since none has a say in what is learned.
@@ -47,14 +46,17 @@ class Job:
     def __init__(
         self, arguments: argparse.Namespace, inputs: Sequence[str], outputs: Sequence[str] = ()
     ) -> None:
-        kinds.check_outputs(arguments, ("checkpoint", "tensorboard"), export=check_export_path)
+        folder = arguments.checkpoint or (arguments.out and f"{arguments.out}.checkpoint")
+        if arguments.export:
+            kinds.check_outside(
+                arguments.export, checkpoint=folder, tensorboard=arguments.tensorboard
+            )
         self.seed = arguments.seed or 0
         keras.utils.set_random_seed(self.seed)
         self._stop = callbacks.StopOnInterrupt()
         self.callbacks: list[Any] = [self._stop]
         if arguments.tensorboard is not None:
             self.callbacks.append(callbacks.ScalarLogs(arguments.tensorboard))
-        folder = arguments.checkpoint or (arguments.out and f"{arguments.out}.checkpoint")
         self._checkpoint = None
         if folder:
             every = arguments.checkpoint_every or DEFAULT_SECONDS
