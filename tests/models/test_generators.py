@@ -36,7 +36,7 @@ def test_a_language_model_sums_to_one_and_scores_its_samples_the_same(architectu
         assert output.split()[: len(prompt.split())] == prompt.split()
 
 
-def test_a_stream_gets_the_same_samples_and_is_read_only_as_needed(monkeypatch):
+def test_a_stream_gets_the_same_samples_which_are_made_only_as_needed(monkeypatch):
     model, sampler, prompts = tiny_model(LanguageModel), Random(seed=1), ["", "a"] * 10
     expected, calls = model.generate(prompts, sampler=sampler), []
     writer = model._writers.get(sampler, None)

@@ -24,12 +24,12 @@ class Lines(Sequence[str]):
         texts: are read once, so a generator will do.
     """
 
-    def __init__(self, texts: Iterable[str]) -> None:
+    def __init__(self, texts: Iterable[str], *, _name: str = "texts") -> None:
         if isinstance(texts, str | bytes):
             raise InputError("Lines takes a sequence of texts, not one string: put it in a list")
         self._bytes, bounds = Spool(np.uint8), array.array("q", [0])
         for index, text in enumerate(texts):
-            self._bytes.append(encoded := as_text(text, "texts", index).encode())
+            self._bytes.append(encoded := as_text(text, _name, index).encode())
             bounds.append(bounds[-1] + len(encoded))
         self._bounds = np.frombuffer(bounds, np.int64)
         self._rows = np.arange(len(bounds) - 1, dtype=np.int32)

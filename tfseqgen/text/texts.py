@@ -30,7 +30,7 @@ def as_sequence(texts: Texts, name: str = "texts") -> Sequence[str]:
     if isinstance(texts, tf.data.Dataset):
         return Lines(dataset_texts(texts, name))
     if isinstance(texts, Iterator):
-        return Lines(as_text(text, name, index) for index, text in enumerate(texts))
+        return Lines(texts, _name=name)
     return texts if isinstance(texts, Lines) else as_texts(texts, name)
 
 
