@@ -10,6 +10,7 @@ import pytest
 import tensorflow as tf
 
 import tfseqgen as tsg
+from tests.promises import in_training
 from tests.promises.stored import ANSWERS, answer
 
 FILES = Path(__file__).with_name("files")
@@ -26,6 +27,15 @@ READERS = {
 def test_it_answers_as_it_did(release, name):
     expected = json.loads((FILES / release / "expected.json").read_text(encoding="utf-8"))[name]
     found = keras.tree.flatten(answer(FILES / release / name))
+    assert found == pytest.approx(keras.tree.flatten(expected), abs=2e-4)
+
+
+@pytest.mark.parametrize("name", in_training.NAMES)
+@pytest.mark.parametrize("release", sorted(each.name for each in FILES.iterdir()))
+def test_it_goes_on_training_as_it_did(release, name):
+    folder = FILES / release / "in_training"
+    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))[name]
+    found = keras.tree.flatten(in_training.answer(folder, name))
     assert found == pytest.approx(keras.tree.flatten(expected), abs=2e-4)
 
 
