@@ -15,9 +15,10 @@ setup(
     license="MIT",
     python_requires=">=3.11",
     packages=find_packages(include=["tfseqgen", "tfseqgen.*"]),
-    package_data={"tfseqgen": ["py.typed", "datasets/sources.json"]},
+    package_data={"": ["*.pyi"], "tfseqgen": ["py.typed", "datasets/sources.json"]},
     install_requires=[
-        "keras>=3.16",
+        "keras>=3.16,<3.17",  # The tested range: see tfseqgen/engine/keras_hooks.py.
+        "lazy-loader>=0.4",
         "matplotlib>=3.8",
         "numpy>=2",
         "pillow>=11.3",
@@ -26,7 +27,7 @@ setup(
         "scipy>=1.13",
         "setuptools",  # tensorflow-probability imports distutils, which Python 3.12 dropped.
         "tabulate",
-        "tensorflow>=2.22",
+        "tensorflow>=2.22,<2.23",
         "tensorflow-probability[tf]>=0.25",
         "tqdm>=4.66",
     ],

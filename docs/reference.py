@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import tfseqgen
+from tfseqgen.engine.text_model import TextModel
 
 PAGE = Path(__file__).with_name("api.md")
 # Classes have further methods that the package's own modules call. Those may change.
@@ -46,7 +47,7 @@ def exported(module: Any = tfseqgen, prefix: str = "") -> Iterator[tuple[str, An
 def methods(kind: type) -> dict[str, type]:
     """The public ones, each with the class that defines it."""
     owners = {name: owner for owner in reversed(_own_classes(kind)) for name in vars(owner)}
-    if issubclass(kind, tfseqgen.engine.text_model.TextModel):
+    if issubclass(kind, TextModel):
         owners.pop("encode", None)  # Of ids, and unlike a tokenizer's.
     if kind is tfseqgen.models.Discriminator:
         owners = {name: owners[name] for name in ("from_generator", "score", "save", "tokenizers")}
@@ -85,7 +86,7 @@ def parameters(value: Any, method: str | None = None) -> list[inspect.Parameter]
 
 def page() -> str:
     lines, section = [_OPENING], ""
-    seen: dict[tuple, str] = {(tfseqgen.engine.text_model.TextModel, "fit"): "models.Generator"}
+    seen: dict[tuple, str] = {(TextModel, "fit"): "models.Generator"}
     for name, value in exported():
         if (module := name.rpartition(".")[0]) != section:
             section = module

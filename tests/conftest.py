@@ -77,6 +77,6 @@ def skip_gram():
 @pytest.fixture
 def short_recipes(monkeypatch):
     """The generated corpora need far less than a recipe's shortest run."""
-    monkeypatch.setattr("tfseqgen.recipes.recipe._FEWEST_STEPS", 100)
+    monkeypatch.setattr("tfseqgen.recipes.unpaired.recipe._FEWEST_STEPS", 100)
     monkeypatch.setattr(tsg.models.Seq2Seq, "default_batch_tokens", 400)
     monkeypatch.setattr(tsg.recipes.StyleTransfer, "batch_tokens", 200)

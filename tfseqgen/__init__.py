@@ -1,50 +1,13 @@
 """Train text generators on your own data, and find out whether they are any good."""
 
-from tfseqgen import runtime  # noqa: F401  # isort: skip  (before TensorFlow)
-from tfseqgen import (
-    alignment,
-    callbacks,
-    datasets,
-    evaluation,
-    images,
-    layers,
-    losses,
-    metrics,
-    models,
-    objectives,
-    optimizers,
-    plots,
-    ratings,
-    recipes,
-    rewards,
-    samplers,
-    text,
-)
-from tfseqgen.errors import InputError, InputWarning, StopTraining
-from tfseqgen.training import Trainer
+import lazy_loader
+
+from tfseqgen import registry, runtime
 
 __version__ = "0.1.0"
 
-__all__ = [
-    "InputError",
-    "InputWarning",
-    "StopTraining",
-    "Trainer",
-    "alignment",
-    "callbacks",
-    "datasets",
-    "evaluation",
-    "images",
-    "layers",
-    "losses",
-    "metrics",
-    "models",
-    "objectives",
-    "optimizers",
-    "plots",
-    "ratings",
-    "recipes",
-    "rewards",
-    "samplers",
-    "text",
-]
+# The names are in `__init__.pyi`. Each loads on first use, since TensorFlow takes seconds.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+runtime.prepare_tensorflow()
+runtime.around_import("keras", registry.registering)

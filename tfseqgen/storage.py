@@ -8,9 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import tensorflow as tf
-
-from tfseqgen import workers
+from tfseqgen import runtime
 from tfseqgen.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -35,14 +33,16 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 
     On a worker that is not the chief, what was written is dropped.
     """
-    is_chief = workers.is_chief(tf.distribute.get_strategy())
+    tf = runtime.loaded_tensorflow()
+    is_chief = tf is None or tf.distribute.get_strategy().extended.should_checkpoint
+    no_room = () if tf is None else (tf.errors.ResourceExhaustedError, tf.errors.OutOfRangeError)
     try:
         with _replacing(Path(path).resolve()) if is_chief else _dropping(path) as draft:
             yield draft
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
         raise InputError(f"{path}: cannot write: {cause}") from error
-    except (tf.errors.ResourceExhaustedError, tf.errors.OutOfRangeError) as error:
+    except no_room as error:
         raise InputError(f"{path}: cannot write: there is no room for it") from error
 
 

@@ -8,8 +8,9 @@ import tfseqgen as tsg
 from tests.engine import cases
 from tests.engine.cases import trained
 from tests.tiny import flat_weights, tiny_model
-from tfseqgen import objectives, replicas
-from tfseqgen.models.gaussian_words import distributions
+from tfseqgen import objectives
+from tfseqgen.engine import replicas
+from tfseqgen.networks.gaussian_words import distributions
 
 pytestmark = pytest.mark.filterwarnings("ignore:the reward model shows no sign")
 MODELS = [

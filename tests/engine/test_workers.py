@@ -12,7 +12,7 @@ import tensorflow as tf
 
 import tfseqgen as tsg
 from tests.engine import cases
-from tests.metrics.test_image_metrics import scores_under
+from tests.images.test_metrics import scores_under
 
 WORKER = """
 import json
@@ -24,7 +24,7 @@ flags = "--width 8 --depth 1 --minutes 0.03 --checkpoint-every 0.1 --tensorboard
 assert main(f"train --target ../text --out a.keras --strategy multi-worker {flags}".split()) == 0
 
 from tests.engine import cases
-from tests.metrics.test_image_metrics import scores_under
+from tests.images.test_metrics import scores_under
 
 steps, logs = cases.trained(cases.seq2seq, strategy)
 print(json.dumps([steps.tolist(), logs, scores_under(strategy)]))

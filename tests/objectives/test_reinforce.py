@@ -8,8 +8,8 @@ import tensorflow as tf
 
 import tfseqgen as tsg
 from tests.tiny import all_texts, tiny_model
-from tfseqgen.losses.likelihood import take_rows
 from tfseqgen.objectives import MaximumLikelihood, Reinforce
+from tfseqgen.ops.rows import take_rows
 from tfseqgen.text.batching import terminate
 
 TEXTS = all_texts("ab", 2)

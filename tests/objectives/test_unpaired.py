@@ -5,8 +5,8 @@ import tensorflow as tf
 import tfseqgen as tsg
 from tests.tiny import flat_weights, tiny_model
 from tfseqgen import objectives
+from tfseqgen.objectives import unpaired
 from tfseqgen.objectives.noise import Noise
-from tfseqgen.training import unpaired
 
 CORPORA = {"x": ["a", "a Oslo", "a a", ""], "y": ["b b"]}
 KEY = tf.constant(0, tf.int64)

@@ -5,8 +5,9 @@ import pytest
 
 import tfseqgen as tsg
 from tfseqgen.ratings import Choice, Scored, read_ratings
-from tfseqgen.ratings.agreement import hold_out_ratings, measure_agreement
 from tfseqgen.ratings.log import RatingLog
+from tfseqgen.results.agreement import measure_agreement
+from tfseqgen.text.ratings import hold_out_ratings
 
 RATINGS = [Scored("Ça va ?", 'Oui, "très" bien', 4.5), Scored("Hi", "", -1.0)]
 LINES = "".join(f"{json.dumps(vars(rating), ensure_ascii=False)}\n" for rating in RATINGS)

@@ -5,10 +5,10 @@ import pytest
 import tensorflow as tf
 
 import tfseqgen as tsg
-from tfseqgen.layers.windows import window_mask, window_scores
+from tfseqgen.networks.windows import window_mask, window_scores
 from tfseqgen.text import streams
-from tfseqgen.text.id_stream import IdStream, SkipGramBatches, keep_probabilities
 from tfseqgen.text.reading import read_words
+from tfseqgen.words.id_stream import IdStream, SkipGramBatches, keep_probabilities
 
 TEXTS = tsg.datasets.topics(300)
 

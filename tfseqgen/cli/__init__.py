@@ -17,7 +17,7 @@ from tfseqgen.cli import align, embed, export, generate, images, rate, score, tr
 from tfseqgen.cli.arguments import Parser
 from tfseqgen.cli.strategies import distributed
 from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.runtime import IS_QUIET, give_each_op_one_thread
+from tfseqgen.runtime import give_each_op_one_thread, is_quiet
 
 COMMANDS = (train, generate, rate, tune, unpaired, export, score, images, align, embed)
 USER_MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
@@ -37,7 +37,7 @@ def make_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if IS_QUIET:
+    if is_quiet():
         for logger in (tf.get_logger(), logging.getLogger("absl")):
             logger.setLevel(logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):  # UTF-8 like the input, in any locale.

@@ -6,17 +6,18 @@ import json
 import sys
 import warnings
 
-from tfseqgen import alignment, evaluation, models, plots, storage, text
+from tfseqgen import alignment, storage, text
+from tfseqgen.alignment.alignment_model import AlignmentModel, PassedOverWarning
+from tfseqgen.alignment.evaluation import check_gold, compare_alignments
+from tfseqgen.alignment.plots import check_drawable, plot_alignment
 from tfseqgen.alignment.symmetrization import GROWING, METHODS
+from tfseqgen.alignment.word_aligner import WordAligner
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.job import FLAGS, Job, add_job_arguments
-from tfseqgen.engine.text_model import check_model_path
+from tfseqgen.engine.loading import load
+from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputError
-from tfseqgen.evaluation.alignments import check_gold
-from tfseqgen.models.alignment_model import AlignmentModel, PassedOverWarning
-from tfseqgen.models.export import check_export_path
-from tfseqgen.plots.alignment import check_drawable
-from tfseqgen.plots.figures import check_figure_path
+from tfseqgen.results.figures import check_figure_path
 
 _OF_TRAINING = ("out", "epochs", *FLAGS)
 _OF_OUTPUT = (
@@ -49,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
     model = _load(arguments) if arguments.model else None
     choice = kinds.given(arguments, "method", "threshold")
-    (model or models.WordAligner).check_method(**choice)
+    (model or WordAligner).check_method(**choice)
     pairs = _read(arguments)
     gold = _read_gold(arguments, pairs)
     drawn = (arguments.line or 1) - 1
@@ -72,9 +73,9 @@ def run(arguments: argparse.Namespace) -> None:
         print(_line(arguments, each))
         if arguments.heat_map and row == drawn:
             right = gold[row] if row < len(gold) else None
-            plots.plot_alignment(each, pairs[0][row], pairs[1][row], arguments.heat_map, gold=right)
+            plot_alignment(each, pairs[0][row], pairs[1][row], arguments.heat_map, gold=right)
     if gold:
-        result = evaluation.compare_alignments(scored, gold, sources=pairs[0], targets=pairs[1])
+        result = compare_alignments(scored, gold, sources=pairs[0], targets=pairs[1])
         kinds.note(json.dumps(result.to_dict()) if arguments.json else str(result))
     if arguments.word_list:
         alignment.write_word_list(model.word_list(), arguments.word_list)
@@ -106,8 +107,8 @@ def _check(arguments: argparse.Namespace) -> None:
 
 
 def _load(arguments: argparse.Namespace) -> AlignmentModel:
-    model = models.load(arguments.model)
-    wanted = models.WordAligner if arguments.word_list else AlignmentModel
+    model = load(arguments.model)
+    wanted = WordAligner if arguments.word_list else AlignmentModel
     if not isinstance(model, wanted):
         raise InputError(f"{arguments.model}: holds a {type(model).__name__}, not a WordAligner")
     return model
@@ -130,8 +131,8 @@ def _read_gold(arguments: argparse.Namespace, pairs: tuple) -> list[alignment.Go
     return gold
 
 
-def _train(arguments: argparse.Namespace, pairs: tuple, job: Job) -> models.WordAligner:
-    model = models.WordAligner.for_corpus(*pairs)
+def _train(arguments: argparse.Namespace, pairs: tuple, job: Job) -> WordAligner:
+    model = WordAligner.for_corpus(*pairs)
     model.compile()
     with job.training():
         model.fit(*pairs, callbacks=job.callbacks, **kinds.given(arguments, "minutes", "epochs"))

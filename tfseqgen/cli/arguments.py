@@ -11,9 +11,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from tfseqgen import models, samplers
+from tfseqgen import samplers
+from tfseqgen.engine.loading import load
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError
+from tfseqgen.generation.generator import Generator
 
 _STANDARD_OUTPUT = 1
 
@@ -86,7 +88,7 @@ def add_sampler_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max-length", type=count, metavar="N", help="of an output, in tokens")
 
 
-def chosen_sampler(arguments: argparse.Namespace, model: models.Generator) -> samplers.Sampler:
+def chosen_sampler(arguments: argparse.Namespace, model: Generator) -> samplers.Sampler:
     search = given(arguments, "length_penalty", "n_best")
     chance = given(arguments, "temperature", "top_k", "top_p")
     if arguments.beam is not None:
@@ -100,16 +102,16 @@ def chosen_sampler(arguments: argparse.Namespace, model: models.Generator) -> sa
     return model.default_sampler
 
 
-def chosen_domain(arguments: argparse.Namespace, model: models.Generator) -> str | None:
+def chosen_domain(arguments: argparse.Namespace, model: Generator) -> str | None:
     index = model.domain_index(arguments.to)
     if model.domains and arguments.to is None:
         note(f"Writing {model.domains[index]}; --to chooses among {', '.join(model.domains)}.")
     return arguments.to
 
 
-def load_generator(path: str) -> models.Generator:
-    model = models.load(path)
-    if not isinstance(model, models.Generator):
+def load_generator(path: str) -> Generator:
+    model = load(path)
+    if not isinstance(model, Generator):
         raise InputError(f"{path}: holds a {type(model).__name__}, which does not write text")
     return model
 

@@ -2,14 +2,13 @@
 
 import argparse
 
-from tfseqgen import models, storage, text
+from tfseqgen import storage, text
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.job import Job, add_job_arguments
-from tfseqgen.engine.text_model import check_model_path
-from tfseqgen.layers.gaussian_embedding import VARIANCES
-from tfseqgen.models.bayesian_skip_gram import DECODERS
-from tfseqgen.models.export import check_export_path
+from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.text.reading import read_words
+from tfseqgen.words.bayesian_skip_gram import DECODERS, BayesianSkipGram
+from tfseqgen.words.gaussian_embedding import VARIANCES
 
 _OF_THE_MODEL = ("min_count", "max_size", "latent_dim", "window_radius", "variance", "decoder")
 
@@ -46,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
         settings["stop_words"] = read_words(arguments.stop_words)
     corpus = text.TextFiles(*arguments.corpus)
     job = Job(arguments, ("corpus", "stop_words"), outputs=["vectors"])
-    model = models.BayesianSkipGram.for_corpus(corpus, **settings)
+    model = BayesianSkipGram.for_corpus(corpus, **settings)
     model.compile()
     with job.training():
         limits = kinds.given(arguments, "minutes", "epochs")

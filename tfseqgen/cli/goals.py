@@ -4,13 +4,18 @@ import argparse
 import math
 from typing import Any
 
-from tfseqgen import models, objectives, ratings, training
+from tfseqgen import objectives, ratings
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.reward_names import NAMES, parse_rewards
 from tfseqgen.cli.runs import Run
 from tfseqgen.errors import InputError
+from tfseqgen.generation.discriminator import Discriminator
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.reward_model import RewardModel
+from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.objectives.policy_gradient import BASELINES
-from tfseqgen.ratings.agreement import hold_out_ratings
+from tfseqgen.objectives.trainer import Trainer
+from tfseqgen.text.ratings import hold_out_ratings
 
 KL_WEIGHT, KL_TARGET = 0.01, 2.0
 LIKELIHOOD_BESIDE_ADVERSARY = 0.3
@@ -47,7 +52,7 @@ def add_goal_arguments(parser: argparse.ArgumentParser) -> None:
 class Goals:
     """Making one checks the flags and reads the ratings, before any long work."""
 
-    def __init__(self, arguments: argparse.Namespace, model: models.Generator) -> None:
+    def __init__(self, arguments: argparse.Namespace, model: Generator) -> None:
         self.arguments, self.model = arguments, model
         self.reward = parse_rewards(arguments.reward, model) if arguments.reward else None
         self._check_flags()
@@ -63,9 +68,9 @@ class Goals:
         settings = kinds.given(arguments, *_OF_REINFORCE, "temperature")
         goal: objectives.Objective
         if arguments.adversarial:
-            if isinstance(self.model, models.Seq2Seq):
+            if isinstance(self.model, Seq2Seq):
                 settings.setdefault("temperature", TEMPERATURE_OF_REPLIES)
-            discriminator = models.Discriminator.from_generator(self.model)
+            discriminator = Discriminator.from_generator(self.model)
             goal = objectives.Adversarial(discriminator, **settings)
             likelihood = LIKELIHOOD_BESIDE_ADVERSARY if likelihood is None else likelihood
         elif arguments.dpo:
@@ -84,18 +89,18 @@ class Goals:
             return usual
         # On a small corpus the usual epochs would end within the discriminator's warm-up.
         tokens = self.model.target_tokenizer.count_tokens(files.training[-1]).total()
-        batch_tokens = self.arguments.batch_tokens or training.Trainer.default_batch_tokens
+        batch_tokens = self.arguments.batch_tokens or Trainer.default_batch_tokens
         return max(usual, _FEWEST_ADVERSARIAL_STEPS // math.ceil(tokens / batch_tokens))
 
-    def agreement(self, original: models.Generator) -> ratings.Agreement | None:
+    def agreement(self, original: Generator) -> ratings.Agreement | None:
         """Of whatever learned from the ratings, on those that were held out."""
         if self.arguments.dpo:
             return objectives.DirectPreference.agreement_of(self.model, original, self.held_out)
         return getattr(self.reward, "held_out_agreement", None)
 
-    def _reward_model(self, callbacks: list[Any]) -> models.RewardModel:
+    def _reward_model(self, callbacks: list[Any]) -> RewardModel:
         kinds.note(f"Fitting a reward model to {len(self.ratings)} ratings.")
-        reward = models.RewardModel.from_generator(self.model)
+        reward = RewardModel.from_generator(self.model)
         reward.compile()
         reward.fit(self.ratings, callbacks=callbacks)
         kinds.note(f"Its agreement is {reward.held_out_agreement}.")

@@ -2,12 +2,11 @@
 
 import argparse
 
-from tfseqgen import evaluation, plots
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.errors import InputError
-from tfseqgen.evaluation.images import METRICS, SAMPLE_SIZE
-from tfseqgen.metrics.statistics import check_statistics_path
-from tfseqgen.plots.report import check_report_path
+from tfseqgen.images.evaluation import METRICS, SAMPLE_SIZE, compare_images, image_statistics
+from tfseqgen.results.report import check_report_path, write_report
+from tfseqgen.results.statistics import check_statistics_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,10 +44,10 @@ def run(arguments: argparse.Namespace) -> None:
         check_report_path(arguments.report)
     names = ("metrics", "extractor", "weights", "value_range", "real_range", "sample_size", "seed")
     settings = kinds.given(arguments, *names, "save_statistics")
-    result = evaluation.compare_images(arguments.real, arguments.generated, **settings)
+    result = compare_images(arguments.real, arguments.generated, **settings)
     kinds.print_result(arguments, result.to_dict(), str(result))
     if arguments.report is not None:
-        plots.write_report(result, arguments.report)
+        write_report(result, arguments.report)
 
 
 def _save_statistics(arguments: argparse.Namespace) -> None:
@@ -56,7 +55,7 @@ def _save_statistics(arguments: argparse.Namespace) -> None:
     if path is None or arguments.report is not None:
         raise InputError("give GENERATED as well, or --save-statistics alone")
     check_statistics_path(path)
-    statistics = evaluation.image_statistics(
+    statistics = image_statistics(
         arguments.real,
         value_range=arguments.real_range or arguments.value_range,
         **kinds.given(arguments, "extractor", "weights"),

@@ -10,10 +10,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfseqgen import callbacks
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.strategies import STRATEGIES
-from tfseqgen.engine.checkpoint import DEFAULT_SECONDS
+from tfseqgen.engine.checkpoint import DEFAULT_SECONDS, Checkpoint
+from tfseqgen.engine.scalar_logs import ScalarLogs
+from tfseqgen.engine.stop_on_interrupt import StopOnInterrupt
 from tfseqgen.errors import InputError
 
 FLAGS = ("minutes", "seed", "strategy", "checkpoint", "checkpoint_every", "tensorboard")
@@ -53,15 +54,15 @@ class Job:
             )
         self.seed = arguments.seed or 0
         keras.utils.set_random_seed(self.seed)
-        self._stop = callbacks.StopOnInterrupt()
+        self._stop = StopOnInterrupt()
         self.callbacks: list[Any] = [self._stop]
         if arguments.tensorboard is not None:
-            self.callbacks.append(callbacks.ScalarLogs(arguments.tensorboard))
+            self.callbacks.append(ScalarLogs(arguments.tensorboard))
         self._checkpoint = None
         if folder:
             every = arguments.checkpoint_every or DEFAULT_SECONDS
             run = _identity(arguments, inputs, (*_BESIDE_THE_RUN, *outputs))
-            self._checkpoint = callbacks.Checkpoint(folder, every=every, run=run)
+            self._checkpoint = Checkpoint(folder, every=every, run=run)
             self.callbacks.append(self._checkpoint)
         elif arguments.checkpoint_every:
             raise InputError("--checkpoint-every needs --checkpoint or --out")

@@ -2,9 +2,10 @@
 
 import argparse
 
-from tfseqgen import models, ratings, text
+from tfseqgen import ratings, text
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.errors import InputError
+from tfseqgen.generation.language_model import LanguageModel
 
 _TEXTS_FROM_NOTHING = 10_000
 
@@ -28,7 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
         prompts = [line for line in text.read_lines(arguments.input) if line.strip()]
         if not prompts:
             raise InputError(f"{arguments.input}: every line is blank")
-    elif isinstance(model, models.LanguageModel):
+    elif isinstance(model, LanguageModel):
         prompts = [""] * _TEXTS_FROM_NOTHING
     else:
         raise InputError(f"{arguments.model}: this model needs prompts; give --input")

@@ -6,13 +6,14 @@ import runpy
 import sys
 from pathlib import Path
 
-from tfseqgen import models, rewards
+from tfseqgen import rewards
 from tfseqgen.errors import InputError
+from tfseqgen.generation.generator import Generator
 
 NAMES = "bleu, chrf, rouge, rouge1, rouge2, length, length:WORDS or FILE.py:FUNCTION"
 
 
-def parse_rewards(specs: list[str], model: models.Generator) -> rewards.Reward:
+def parse_rewards(specs: list[str], model: Generator) -> rewards.Reward:
     """One reward from one or more of NAME or NAME=WEIGHT."""
     terms = []
     for spec in specs:
@@ -27,7 +28,7 @@ def parse_rewards(specs: list[str], model: models.Generator) -> rewards.Reward:
     return terms[0][0] if len(terms) == 1 and terms[0][1] == 1 else rewards.WeightedSum(terms)
 
 
-def _named(name: str, model: models.Generator) -> rewards.Reward:
+def _named(name: str, model: Generator) -> rewards.Reward:
     path, _, function = name.rpartition(":")
     if path.endswith(".py"):
         return _from_file(Path(path), function)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfseqgen import models, samplers, text
+from tfseqgen import samplers, text
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.job import add_job_arguments
-from tfseqgen.engine.text_model import check_model_path
+from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.models.export import check_export_path
+from tfseqgen.generation.generator import Generator
 from tfseqgen.text.batching import CutWarning, warn_of_cuts
 from tfseqgen.text.reading import read_aligned
 from tfseqgen.text.texts import is_filled
@@ -58,7 +58,7 @@ class Run:
             self.training, self.held_out = text.hold_out(*self.training)
         self.validation_data = self.held_out if self.held_out[0] else None
 
-    def announce(self, model: models.Generator) -> None:
+    def announce(self, model: Generator) -> None:
         """Say what it will train on, and name the lines that are too long by their own files."""
         for side, path, lines in self._files:
             # No text has more tokens than characters, but for a subword's leading space.
@@ -70,7 +70,7 @@ class Run:
         held_out = len(self.held_out[0]) or "too few to have any"
         kinds.note(f"Training on {len(self.training[0])} lines; held out: {held_out}.")
 
-    def save(self, model: models.Generator) -> str:
+    def save(self, model: Generator) -> str:
         return kinds.save(self.arguments, model, sampler=self._sampler)
 
     def _read(self, *paths: str) -> Sides:

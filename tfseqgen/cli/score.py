@@ -4,11 +4,14 @@ import argparse
 
 import keras
 
-from tfseqgen import evaluation, models, plots, text
+from tfseqgen import text
 from tfseqgen.cli import arguments as kinds
+from tfseqgen.engine.loading import load
 from tfseqgen.errors import InputError
-from tfseqgen.plots.report import check_report_path
-from tfseqgen.rewards.overlap import BLEU_TOKENIZERS
+from tfseqgen.results.report import check_report_path, write_report
+from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
+from tfseqgen.scoring.text_classifier import TextClassifier
+from tfseqgen.scoring.texts import compare_texts
 from tfseqgen.text.reading import read_aligned
 
 
@@ -38,12 +41,12 @@ def run(arguments: argparse.Namespace) -> None:
     lines = read_aligned(paths, text.read_lines) if paired else [*map(text.read_lines, paths)]
     files = dict(zip(paths, lines, strict=True))
     keras.utils.set_random_seed(arguments.seed)
-    result = evaluation.compare_texts(
+    result = compare_texts(
         {path: files[path] for path in arguments.outputs},
         references=[files[path] for path in arguments.references] or None,
         sources=files.get(arguments.sources),
         real=arguments.real and text.read_lines(arguments.real),
-        language_model=arguments.language_model and models.load(arguments.language_model),
+        language_model=arguments.language_model and load(arguments.language_model),
         classifier=_classifier(arguments),
         labels=arguments.label,
         tokenize=arguments.tokenize,
@@ -51,12 +54,12 @@ def run(arguments: argparse.Namespace) -> None:
     )
     kinds.print_result(arguments, result.to_dict(), str(result))
     if arguments.report is not None:
-        plots.write_report(result, arguments.report)
+        write_report(result, arguments.report)
 
 
 def _classifier(arguments: argparse.Namespace) -> keras.Model | None:
     if arguments.classes is None:
-        return arguments.classifier and models.load(arguments.classifier)
+        return arguments.classifier and load(arguments.classifier)
     corpora: dict[str, list[str]] = {}
     for spec in arguments.classes:
         name, _, path = spec.partition("=")
@@ -65,4 +68,4 @@ def _classifier(arguments: argparse.Namespace) -> keras.Model | None:
         corpora.setdefault(name, []).extend(text.read_lines(path))
     if arguments.label not in (None, *corpora):
         raise InputError(f"--label {arguments.label}: not one of {', '.join(corpora)}")
-    return models.TextClassifier.from_corpora(corpora)
+    return TextClassifier.from_corpora(corpora)

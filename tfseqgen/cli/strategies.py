@@ -9,8 +9,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tfseqgen import workers
 from tfseqgen.cli import arguments as kinds
+from tfseqgen.engine import workers
 from tfseqgen.errors import InputError
 
 STRATEGIES = ("mirrored", "multi-worker")

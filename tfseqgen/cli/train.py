@@ -3,13 +3,14 @@
 import argparse
 import math
 
-from tfseqgen import callbacks, models
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.job import Job
 from tfseqgen.cli.runs import INPUTS, Run, add_run_arguments
+from tfseqgen.engine.keep_best import KeepBest
 from tfseqgen.errors import InputError
-from tfseqgen.layers.architectures import ARCHITECTURES
-from tfseqgen.models.for_corpus import DEFAULT_MAX_SIZE, TOKENIZERS
+from tfseqgen.generation.for_corpus import DEFAULT_MAX_SIZE, TOKENIZERS, for_corpus
+from tfseqgen.generation.generator import Generator
+from tfseqgen.networks.architectures import ARCHITECTURES
 from tfseqgen.text.subword_tokenizer import DEFAULT_SUBWORDS
 
 DEFAULT_MINUTES, DEFAULT_EPOCHS, FEWEST_STEPS = 15, 12, 400
@@ -41,14 +42,14 @@ def run(arguments: argparse.Namespace) -> None:
     settings = kinds.given(arguments, *names, "heads", "depth")
     if arguments.copy:
         settings["copy"] = True
-    model = models.for_corpus(*files.training, **settings)
+    model = for_corpus(*files.training, **settings)
     model.compile(learning_rate=arguments.learning_rate)
     limits = kinds.given(arguments, "minutes", "epochs") or _default_limits(model, files)
 
     # A translator's outputs go on improving long after its perplexity has turned upwards.
-    best = callbacks.KeepBest("val_accuracy", mode="max")
+    best = KeepBest("val_accuracy", mode="max")
     if arguments.source is None:
-        best = callbacks.KeepBest("val_loss")
+        best = KeepBest("val_loss")
     files.announce(model)
     with job.training():
         history = model.fit(
@@ -70,7 +71,7 @@ def run(arguments: argparse.Namespace) -> None:
     job.finish()
 
 
-def _default_limits(model: models.Generator, files: Run) -> dict[str, float]:
+def _default_limits(model: Generator, files: Run) -> dict[str, float]:
     tokens = model.target_tokenizer.count_tokens(files.training[-1]).total()
     steps = math.ceil(tokens / (files.arguments.batch_tokens or model.default_batch_tokens))
     return {"minutes": DEFAULT_MINUTES, "epochs": max(DEFAULT_EPOCHS, FEWEST_STEPS // steps)}

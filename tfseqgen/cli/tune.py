@@ -7,12 +7,18 @@ from pathlib import Path
 
 import tabulate
 
-from tfseqgen import callbacks, evaluation, models, training
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.goals import Goals, add_goal_arguments
 from tfseqgen.cli.job import Job
 from tfseqgen.cli.runs import INPUTS, Run, add_run_arguments
+from tfseqgen.engine.keep_best import KeepBest
 from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.language_model import LanguageModel
+from tfseqgen.objectives.alarms import Alarms
+from tfseqgen.objectives.trainer import Trainer
+from tfseqgen.results.result import Result
+from tfseqgen.scoring.models import compare_models
 
 DEFAULT_MINUTES, DEFAULT_EPOCHS = 5, 10
 _MOST_JUDGED = 1000
@@ -32,15 +38,15 @@ def run(arguments: argparse.Namespace) -> None:
     job = Job(arguments, (*INPUTS, "model", "ratings"))
     original = model.frozen_copy()
     defaults = {"minutes": DEFAULT_MINUTES, "epochs": goals.epochs(files, DEFAULT_EPOCHS)}
-    alarms = callbacks.Alarms()
+    alarms = Alarms()
 
     files.announce(model)
     with job.training():
         objectives = goals.objectives(job.callbacks)
-    trainer = training.Trainer(model, objectives)
+    trainer = Trainer(model, objectives)
     trainer.compile(learning_rate=arguments.learning_rate)
     with job.training():
-        best = [callbacks.KeepBest("val_reward", mode="max")] if goals.reward else []
+        best = [KeepBest("val_reward", mode="max")] if goals.reward else []
         # A discriminator's verdict moves with the discriminator, so it cannot choose an epoch.
         validation_data = files.validation_data if best else None
         trainer.fit(
@@ -54,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
         saved = files.save(model)
         judged = files.validation_data or [side[:_MOST_JUDGED] for side in files.training]
         both = {"before": original, "after": model}
-        found = evaluation.compare_models(both, *judged, reward=goals.reward, seed=job.seed)
+        found = compare_models(both, *judged, reward=goals.reward, seed=job.seed)
         result = {"model": arguments.out, "export": arguments.export, **_values(found)}
         result.update(interrupted=job.interrupted, alarms=alarms.raised, agreement=None)
         for message in doubts(result["before"], result["after"], model.max_length):
@@ -85,23 +91,23 @@ def doubts(before: dict[str, float], after: dict[str, float], max_length: int) -
         )
 
 
-def _check(arguments: argparse.Namespace, model: models.Generator) -> None:
+def _check(arguments: argparse.Namespace, model: Generator) -> None:
     if Path(arguments.out).exists() and Path(arguments.out).samefile(arguments.model):
         raise InputError(f"{arguments.out}: is the model to tune; give --out another name")
-    if isinstance(model, models.LanguageModel):
+    if isinstance(model, LanguageModel):
         if arguments.source is not None or arguments.target is None:
             raise InputError(f"{arguments.model}: a language model takes --target alone")
     elif arguments.source is None:
         raise InputError(f"{arguments.model}: this model needs --source")
 
 
-def _values(found: evaluation.Result) -> dict:
+def _values(found: Result) -> dict:
     columns = {**found.systems, **found.controls}
     values = {name: {x: y.value for x, y in scores.items()} for name, scores in columns.items()}
     return {**values, "p_values": {x: y.p_value for x, y in found.systems["after"].items()}}
 
 
-def _table(found: evaluation.Result, part: str) -> str:
+def _table(found: Result, part: str) -> str:
     values = _values(found)
     rows = [
         [

@@ -5,11 +5,10 @@ import argparse
 from tfseqgen import alignment, recipes, text
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.job import Job, add_job_arguments
-from tfseqgen.engine.text_model import check_model_path
+from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputError
-from tfseqgen.models.export import check_export_path
-from tfseqgen.recipes.corpora import checked_corpora
-from tfseqgen.recipes.recipe import DEFAULT_MINUTES
+from tfseqgen.recipes.unpaired.corpora import checked_corpora
+from tfseqgen.recipes.unpaired.recipe import DEFAULT_MINUTES
 
 TASKS: dict[str, type[recipes.Recipe]] = {
     "style": recipes.StyleTransfer,

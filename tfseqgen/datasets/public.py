@@ -6,14 +6,9 @@ are fetched into a cache.
 
 from tfseqgen.datasets.fetching import locate
 from tfseqgen.errors import require_choice
-from tfseqgen.evaluation.word_files import (
-    Substitution,
-    WordPair,
-    read_substitutions,
-    read_word_pairs,
-)
 from tfseqgen.storage import PathLike
 from tfseqgen.text import read_lines, read_parallel
+from tfseqgen.words.files import Substitution, WordPair, read_substitutions, read_word_pairs
 
 _LANGUAGES = ("en", "fr", "de")
 _COCO = {"train": "train", "test": "test"} | {

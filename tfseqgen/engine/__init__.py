@@ -1,1 +1,1 @@
-"""The base of everything that has `fit`."""
+"""`fit`, checkpoints, replicas and workers: the base of every model that trains."""

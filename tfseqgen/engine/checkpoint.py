@@ -12,7 +12,8 @@ import keras
 import numpy as np
 import tqdm
 
-from tfseqgen import storage, workers
+from tfseqgen import storage
+from tfseqgen.engine import workers
 from tfseqgen.engine.snapshot import read_snapshot, write_snapshot
 from tfseqgen.errors import InputError, InputWarning, require_positive
 

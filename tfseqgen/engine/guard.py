@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen import replicas
+from tfseqgen.engine import replicas
 from tfseqgen.optimizers import SparseAdam
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import keras
 
-from tfseqgen import workers
+from tfseqgen.engine import workers
 from tfseqgen.engine.checkpoint import Checkpoint
 from tfseqgen.engine.feed import feed, passes
 from tfseqgen.engine.schedule import Schedule

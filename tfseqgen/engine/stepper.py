@@ -5,8 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfseqgen import replicas
-from tfseqgen.engine.graphs import compiled
+from tfseqgen.engine import replicas
+from tfseqgen.ops.graphs import compiled
 from tfseqgen.text.batching import Arrays, Batch
 
 

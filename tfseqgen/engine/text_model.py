@@ -13,6 +13,7 @@ from tfseqgen import storage
 from tfseqgen.engine import loop
 from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.inputs import Corpus, as_corpus, as_validation_corpus, split_corpus
+from tfseqgen.engine.paths import check_model_path
 from tfseqgen.engine.progress import ProgressBar
 from tfseqgen.engine.schedule import WARM_UP_STEPS, Schedule
 from tfseqgen.engine.stepper import Stepper
@@ -279,14 +280,6 @@ def add_counter(layer: keras.layers.Layer, name: str) -> keras.Variable:
         initializer="zeros",
         trainable=False,
     )
-
-
-def check_model_path(path: storage.PathLike, *, overwrite: bool = True) -> None:
-    if not str(path).endswith(".keras"):
-        raise InputError(f"{path}: a model's file name must end in .keras")
-    if not overwrite and tf.io.gfile.exists(path):
-        raise InputError(f"{path}: the file exists already")
-    storage.check_writable(path)
 
 
 def _capped(count: int, cap: int | None) -> int:

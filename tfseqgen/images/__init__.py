@@ -1,7 +1,6 @@
 """Reading images, and the networks that turn them into features."""
 
-from tfseqgen.images.choosing import load_extractor
-from tfseqgen.images.extractor import Extractor
-from tfseqgen.images.reading import read_image
+import lazy_loader
 
-__all__ = ["Extractor", "load_extractor", "read_image"]
+# The names are in `__init__.pyi`. Each loads on first use, since TensorFlow takes seconds.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

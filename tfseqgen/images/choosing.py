@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from tfseqgen.engine.loading import load_keras_file
 from tfseqgen.errors import InputError
 from tfseqgen.images import inception_weights
 from tfseqgen.images.extractor import Extractor
 from tfseqgen.images.inception import Inception
-from tfseqgen.models.loading import load_keras_file
 from tfseqgen.storage import PathLike
 
 NAMES = ("keras", "2015")

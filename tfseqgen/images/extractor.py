@@ -10,9 +10,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.engine.graphs import compiled
 from tfseqgen.errors import InputError
 from tfseqgen.images.pixels import ValueRange, check_value_range
+from tfseqgen.ops.graphs import compiled
+from tfseqgen.results.origin import Origin
 
 UNKNOWN = "unknown"
 _PROBE_FEATURES = 32
@@ -22,21 +23,6 @@ _FEWEST_A_BATCH, _MOST_VALUES_WAITING = 16, 2**23
 class Extraction(NamedTuple):
     features: tf.Tensor  # float64 [batch, size]
     probabilities: tf.Tensor  # float64 [batch, classes]
-
-
-@dataclasses.dataclass(frozen=True)
-class Origin:
-    """What made a set of features. Only features of one origin compare."""
-
-    extractor: str
-    weights: str
-    resize: str
-    # A callable has no weights to hash, so it is known by its answer to one fixed image.
-    probe_shape: list[int] | None = dataclasses.field(default=None, compare=False)
-    probe_answer: list[float] | None = dataclasses.field(default=None, compare=False)
-
-    def __str__(self) -> str:
-        return f"{self.extractor} (weights {self.weights[:12]}, resize {self.resize})"
 
 
 class Extractor:

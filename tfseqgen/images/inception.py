@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.engine.graphs import compiled
-from tfseqgen.images.extractor import Extractor, Origin
+from tfseqgen.images.extractor import Extractor
 from tfseqgen.images.inception_layout import LAST_POOL, LAYOUT, Conv, Fork, Pooled, Step
+from tfseqgen.ops.graphs import compiled
+from tfseqgen.results.origin import Origin
 
 SIZE = 299
 _EPSILON = 1e-3

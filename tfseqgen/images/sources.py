@@ -3,7 +3,6 @@
 import contextlib
 import math
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -15,10 +14,10 @@ from PIL import Image
 from tfseqgen.errors import InputError
 from tfseqgen.images import reading
 from tfseqgen.images.pixels import ValueRange, check_value_range, standard_pixels
+from tfseqgen.results.numpy_files import FILE_ERRORS, read_header
 
 _IMAGES_A_BATCH = 64
 _VALUES_A_BATCH = 2**24
-FILE_ERRORS = (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
 class ImageSet:
@@ -184,13 +183,6 @@ def _array_stream(path: Path) -> Iterator[tuple[IO[bytes], tuple[int, ...], bool
         raise
     except FILE_ERRORS as error:
         raise InputError(f"{path}: not a NumPy file, or a damaged one: {error}") from error
-
-
-def read_header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    """The shape, order and type of the `.npy` array that `stream` holds."""
-    if np.lib.format.read_magic(stream) == (1, 0):
-        return np.lib.format.read_array_header_1_0(stream)
-    return np.lib.format.read_array_header_2_0(stream)
 
 
 def real_image_set(

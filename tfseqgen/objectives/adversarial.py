@@ -4,7 +4,8 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
-from tfseqgen import losses, optimizers, replicas, samplers
+from tfseqgen import optimizers, samplers
+from tfseqgen.engine import replicas
 from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.text_model import add_counter
 from tfseqgen.errors import (
@@ -14,14 +15,14 @@ from tfseqgen.errors import (
     require_count,
     require_positive,
 )
-from tfseqgen.losses.adversarial import KINDS, gumbel_noise_given
-from tfseqgen.losses.policy_gradient import token_advantages
-from tfseqgen.models import Discriminator, Generator
-from tfseqgen.models.generator import source_ids_of
+from tfseqgen.generation.discriminator import Discriminator
+from tfseqgen.generation.generator import Generator, source_ids_of
 from tfseqgen.objectives.contest import Contest
 from tfseqgen.objectives.drawing import draw_ids, sample_keys, uniforms
+from tfseqgen.objectives.gan_losses import KINDS, generator_loss, gumbel_noise_given
 from tfseqgen.objectives.objective import Objective
-from tfseqgen.samplers.random import mix_keys
+from tfseqgen.objectives.reinforce_losses import token_advantages
+from tfseqgen.ops.keys import mix_keys
 from tfseqgen.text import PADDING_ID, START_ID
 from tfseqgen.text.batching import Batch
 
@@ -144,7 +145,7 @@ class Adversarial(Objective):
             encoded = self.discriminator.encode(prepared["prompts"])
             scores = self.discriminator.token_scores(encoded, vectors)
             judged = Contest.judged(self.discriminator, scores)
-            loss = tf.reduce_mean(losses.generator_loss(judged, kind=self.kind))
+            loss = tf.reduce_mean(generator_loss(judged, kind=self.kind))
         else:
             log_probs = model.token_log_probs(
                 source_ids, ids, temperature=self.temperature, allow_unknown=False

@@ -6,10 +6,10 @@ import tensorflow as tf
 
 from tfseqgen import samplers
 from tfseqgen.errors import InputError, require_positive
-from tfseqgen.layers.packing import MASKED
-from tfseqgen.models import Generator
+from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.denoising import Denoising
 from tfseqgen.objectives.drawing import draw_ids, sample_keys
+from tfseqgen.ops.softmax import MASKED
 from tfseqgen.samplers.sampler import Step
 from tfseqgen.text import END_ID
 from tfseqgen.text.batching import Batch, Column, addressed

@@ -1,10 +1,10 @@
 import tensorflow as tf
 
-from tfseqgen import losses, replicas
-from tfseqgen.losses.adversarial import chord_penalty
-from tfseqgen.models import Discriminator
+from tfseqgen.engine import replicas
+from tfseqgen.generation.discriminator import Discriminator
+from tfseqgen.objectives.gan_losses import chord_penalty, discriminator_loss, gradient_penalty
+from tfseqgen.ops.rows import stack_padded
 from tfseqgen.text import PADDING_ID, UNKNOWN_ID
-from tfseqgen.text.batching import stack_padded
 
 
 class Contest:
@@ -54,7 +54,7 @@ class Contest:
     def loss(self, kind: str) -> tf.Tensor:
         def of(token_scores: tf.Tensor, real: bool) -> tf.Tensor:
             judged = self.judged(self.discriminator, token_scores)
-            return tf.reduce_mean(losses.discriminator_loss(judged, real=real, kind=kind), axis=1)
+            return tf.reduce_mean(discriminator_loss(judged, real=real, kind=kind), axis=1)
 
         false = of(self.fake_scores, False)
         for scores in self._misplaced_scores:
@@ -70,9 +70,7 @@ class Contest:
 
         real, fake = map(self._as_vectors, self._replies[:2])
         rises = total(self.real_scores) - total(self.fake_scores)
-        return losses.gradient_penalty(critic, real, fake, shares) + chord_penalty(
-            rises, real, fake
-        )
+        return gradient_penalty(critic, real, fake, shares) + chord_penalty(rises, real, fake)
 
     def gaps(self) -> tf.Tensor:
         """Each real text's score less its sample's."""

@@ -5,7 +5,7 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
-from tfseqgen.models import Generator
+from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.maximum_likelihood import MaximumLikelihood
 from tfseqgen.objectives.noise import Noise
 from tfseqgen.text.batching import Batch

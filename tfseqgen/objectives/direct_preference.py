@@ -5,15 +5,14 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen import losses
 from tfseqgen.errors import require_positive
-from tfseqgen.models import Generator
-from tfseqgen.models.generator import source_ids_of
+from tfseqgen.generation.generator import Generator, source_ids_of
+from tfseqgen.generation.losses import bradley_terry_loss
 from tfseqgen.objectives.objective import Objective
-from tfseqgen.ratings import Agreement, Choice
-from tfseqgen.ratings.agreement import measure_agreement
-from tfseqgen.ratings.rating import as_ratings
-from tfseqgen.text.batching import Batch, stack_padded
+from tfseqgen.ops.rows import stack_padded
+from tfseqgen.results.agreement import Agreement, measure_agreement
+from tfseqgen.text.batching import Batch
+from tfseqgen.text.ratings import Choice, as_ratings
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -48,7 +47,7 @@ class DirectPreference(Objective):
         chosen, rejected = tf.unstack(rewards, axis=1)
         self.agreement.update_state((tf.sign(chosen - rejected) + 1) / 2)
         self.margin.update_state(chosen - rejected)
-        return tf.reduce_mean(losses.bradley_terry_loss(chosen, rejected))
+        return tf.reduce_mean(bradley_terry_loss(chosen, rejected))
 
     @staticmethod
     def agreement_of(model: Generator, original: Generator, choices: Iterable[Any]) -> Agreement:

@@ -2,10 +2,10 @@
 
 import tensorflow as tf
 
-from tfseqgen import replicas
-from tfseqgen.models import Generator
+from tfseqgen.engine import replicas
+from tfseqgen.generation.generator import Generator
+from tfseqgen.ops.keys import mix_keys
 from tfseqgen.samplers import Sampler
-from tfseqgen.samplers.random import mix_keys
 
 
 def draw_ids(

@@ -3,11 +3,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfseqgen import losses
 from tfseqgen.errors import InputError, require_count
-from tfseqgen.layers.attention import projection
-from tfseqgen.models import Generator
-from tfseqgen.models.generator import source_ids_of
+from tfseqgen.generation.generator import Generator, source_ids_of
+from tfseqgen.networks.attention import projection
+from tfseqgen.objectives.gan_losses import discriminator_loss, generator_loss
 from tfseqgen.objectives.objective import Objective
 from tfseqgen.text.batching import Batch
 
@@ -49,7 +48,7 @@ class EncoderAdversary(Objective):
         judging = margins(tf.stop_gradient(states), *kernels)
         passing = margins(states, *map(tf.stop_gradient, kernels))
         self.accuracy.update_state(tf.cast(judging > 0, tf.float32))
-        both = losses.discriminator_loss(judging, real=True) + losses.generator_loss(-passing)
+        both = discriminator_loss(judging, real=True) + generator_loss(-passing)
         return tf.reduce_sum(both) / tf.cast(tf.size(prepared["domain"]), tf.float32)
 
     def get_config(self) -> dict[str, Any]:

@@ -3,8 +3,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfseqgen.models import Generator
-from tfseqgen.models.generator import source_ids_of
+from tfseqgen.generation.generator import Generator, source_ids_of
 from tfseqgen.objectives.objective import Objective
 from tfseqgen.text.batching import Batch
 

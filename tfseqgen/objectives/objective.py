@@ -4,7 +4,7 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_positive
-from tfseqgen.models import Generator
+from tfseqgen.generation.generator import Generator
 from tfseqgen.text.batching import Batch, Column
 
 

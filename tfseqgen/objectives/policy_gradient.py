@@ -3,12 +3,13 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfseqgen import losses, replicas, samplers
+from tfseqgen import samplers
+from tfseqgen.engine import replicas
 from tfseqgen.errors import InputError, require_choice, require_count, require_positive
-from tfseqgen.models import Generator
-from tfseqgen.models.generator import source_ids_of
+from tfseqgen.generation.generator import Generator, source_ids_of
 from tfseqgen.objectives.drawing import draw_ids, sample_keys
 from tfseqgen.objectives.objective import Objective
+from tfseqgen.objectives.reinforce_losses import leave_one_out_advantages, policy_gradient_loss
 from tfseqgen.text import END_ID
 from tfseqgen.text.batching import Batch
 
@@ -97,7 +98,7 @@ class PolicyGradient(Objective):
         logged = (prepared["rewards"], kl, surprise, lengths, kl_weight * tf.ones_like(kl))
         for log, values in zip(self.logs, logged, strict=False):
             log.update_state(tf.reshape(values, [-1]))
-        return losses.policy_gradient_loss(log_probs, self._advantages(returns, prepared, training))
+        return policy_gradient_loss(log_probs, self._advantages(returns, prepared, training))
 
     def get_config(self) -> dict[str, Any]:
         names = (
@@ -138,7 +139,7 @@ class PolicyGradient(Objective):
 
     def _advantages(self, returns: tf.Tensor, prepared: Batch, training: bool) -> tf.Tensor:
         if self.baseline == "leave_one_out":
-            return losses.leave_one_out_advantages(returns)
+            return leave_one_out_advantages(returns)
         if self.baseline == "greedy":
             return returns - prepared["greedy_rewards"]
         if self.baseline == "none":

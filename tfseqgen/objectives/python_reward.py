@@ -5,8 +5,8 @@ import threading
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.generation.samples import checked_scores
 from tfseqgen.rewards import Reward, Samples
-from tfseqgen.rewards.reward import checked_scores
 
 
 class PythonReward:

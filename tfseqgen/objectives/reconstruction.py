@@ -3,9 +3,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfseqgen import replicas
+from tfseqgen.engine import replicas
 from tfseqgen.errors import require_count
-from tfseqgen.models import Generator
+from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.policy_gradient import PolicyGradient
 from tfseqgen.text import END_ID
 from tfseqgen.text.batching import Batch, addressed

@@ -4,7 +4,7 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
-from tfseqgen.models import Generator
+from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.policy_gradient import PolicyGradient
 from tfseqgen.objectives.python_reward import PythonReward
 from tfseqgen.rewards import Reward, WeightedSum

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from tfseqgen.errors import InputError
-from tfseqgen.ratings.rating import FORMAT_VERSION, Rating, as_rating
 from tfseqgen.ratings.reading import json_records, without_cut_line
 from tfseqgen.storage import PathLike, check_writable
+from tfseqgen.text.ratings import FORMAT_VERSION, Rating, as_rating
 
 
 class RatingLog:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.ratings.rating import FIELDS, Rating, as_rating, check_informative
 from tfseqgen.storage import PathLike
+from tfseqgen.text.ratings import FIELDS, Rating, as_rating, check_informative
 from tfseqgen.text.reading import decode_lines, open_bytes
 from tfseqgen.text.tables import table_rows
 

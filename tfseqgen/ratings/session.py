@@ -11,9 +11,9 @@ from typing import Any
 from tfseqgen import samplers
 from tfseqgen.errors import InputError, InputWarning, require_count
 from tfseqgen.ratings.log import RatingLog
-from tfseqgen.ratings.rating import Rating
 from tfseqgen.ratings.terminal import Interview, Question
 from tfseqgen.storage import PathLike
+from tfseqgen.text.ratings import Rating
 from tfseqgen.text.texts import Texts, as_texts
 
 _PROMPTS_AT_ONCE = 16

@@ -5,14 +5,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import regex
-
 from tfseqgen.errors import InputError
 from tfseqgen.ratings.log import RatingLog
-from tfseqgen.ratings.rating import Choice, Rating, Scored, as_score
+from tfseqgen.text.display import harmless
+from tfseqgen.text.ratings import Choice, Rating, Scored, as_score
 
-# What can move the cursor, start an escape sequence or reorder a line.
-_STEERING = regex.compile(r"[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]")
 _COMMANDS = ("skip", "undo", "quit")
 
 
@@ -90,15 +87,6 @@ class Interview:
         except InputError:
             return None
         return Scored(prompt, replies[0], score) if self.low <= score <= self.high else None
-
-
-def harmless(text: str) -> str:
-    r"""The text with its control characters spelled out.
-
-    >>> print(harmless("\x1b[2Jhi"))
-    \x1b[2Jhi
-    """
-    return _STEERING.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def _say(text: str, end: str = "\n") -> None:

@@ -1,8 +1,6 @@
 """Tasks that have no pairs, each a short arrangement of objectives."""
 
-from tfseqgen.recipes.recipe import Recipe
-from tfseqgen.recipes.style_transfer import StyleTransfer
-from tfseqgen.recipes.summarization import Summarization
-from tfseqgen.recipes.translation import Translation
+import lazy_loader
 
-__all__ = ["Recipe", "StyleTransfer", "Summarization", "Translation"]
+# The names are in `__init__.pyi`. Each loads on first use, since TensorFlow takes seconds.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,9 +1,9 @@
 """A reward is any function from `Samples` to one number for each. These are ready to use."""
 
+from tfseqgen.generation.samples import Reward, Samples
 from tfseqgen.rewards.length import Length
 from tfseqgen.rewards.overlap import Bleu, Chrf, Rouge
 from tfseqgen.rewards.person import Person
-from tfseqgen.rewards.reward import Reward, Samples
 from tfseqgen.rewards.weighted_sum import WeightedSum
 
 __all__ = ["Bleu", "Chrf", "Length", "Person", "Reward", "Rouge", "Samples", "WeightedSum"]

@@ -1,7 +1,8 @@
 import keras
 
 from tfseqgen.errors import InputError, require_count
-from tfseqgen.rewards.reward import ReadyReward, Samples
+from tfseqgen.generation.samples import Samples
+from tfseqgen.rewards.reward import ReadyReward
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

@@ -4,11 +4,10 @@ import keras
 import sacrebleu
 
 from tfseqgen.errors import InputError, require_choice
-from tfseqgen.metrics.rouge import VARIANTS, rouge
-from tfseqgen.rewards.reward import ReadyReward, Samples, name_of
-
-# sacreBLEU's others download a model or need further packages.
-BLEU_TOKENIZERS = ("13a", "none", "intl", "zh", "char")
+from tfseqgen.generation.samples import Samples, name_of
+from tfseqgen.rewards.reward import ReadyReward
+from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
+from tfseqgen.scoring.rouge import VARIANTS, rouge
 
 
 class _Overlap(ReadyReward):

@@ -5,11 +5,12 @@ import keras
 import numpy as np
 
 from tfseqgen.errors import StopTraining
-from tfseqgen.ratings import Scored
+from tfseqgen.generation.samples import Samples
 from tfseqgen.ratings.log import RatingLog
 from tfseqgen.ratings.terminal import Interview, Question
-from tfseqgen.rewards.reward import ReadyReward, Samples
+from tfseqgen.rewards.reward import ReadyReward
 from tfseqgen.storage import PathLike
+from tfseqgen.text.ratings import Scored
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

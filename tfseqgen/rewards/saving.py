@@ -5,7 +5,7 @@ from typing import Any
 import keras
 
 from tfseqgen.errors import InputError
-from tfseqgen.rewards.reward import Reward, Samples, name_of
+from tfseqgen.generation.samples import Reward, Samples, name_of
 
 
 class _Missing:

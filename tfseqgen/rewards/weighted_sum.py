@@ -6,7 +6,7 @@ import keras
 import numpy as np
 
 from tfseqgen.errors import InputError
-from tfseqgen.rewards.reward import Reward, Samples, checked_scores
+from tfseqgen.generation.samples import Reward, Samples, checked_scores
 from tfseqgen.rewards.saving import deserialize_reward, serialize_reward
 
 

@@ -1,6 +1,7 @@
 import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.ops.keys import mix_keys
 from tfseqgen.samplers import blocks
 from tfseqgen.samplers.sampler import IMPOSSIBLE, SinglePathSampler
 
@@ -47,12 +48,6 @@ class Random(SinglePathSampler):
         if self.temperature == 1:
             return tf.exp(relative)
         return tf.where(log_probs > IMPOSSIBLE, tf.exp(relative / self.temperature), 0.0)
-
-
-def mix_keys(*keys: tf.Tensor) -> tf.Tensor:
-    """One well-spread int64 a row from a vector of integers and further vectors or scalars."""
-    columns = [tf.broadcast_to(tf.cast(key, tf.int64), tf.shape(keys[0])) for key in keys]
-    return tf.bitcast(tf.fingerprint(tf.stack(columns, axis=1)), tf.int64)
 
 
 def _uniforms(keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:

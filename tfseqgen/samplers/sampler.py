@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfseqgen.ops.rows import select_rows_if
 from tfseqgen.text import END_ID, START_ID
 
 # (last tokens [rows], position, state) -> (log-probabilities [rows, vocabulary], next state).
@@ -82,15 +83,6 @@ class _Path(NamedTuple):
     state: Any
     ids: tf.Tensor
     log_probs: tf.Tensor
-
-
-def select_rows(nest: Any, rows: tf.Tensor) -> Any:
-    return tf.nest.map_structure(lambda tensor: tf.gather(tensor, rows), nest)
-
-
-def select_rows_if(is_needed: tf.Tensor, nest: Any, rows: tf.Tensor) -> Any:
-    """Copying a decoder's state costs about as much as attending to it."""
-    return tf.cond(is_needed, lambda: select_rows(nest, rows), lambda: nest)
 
 
 def run_to_end(advance: Callable, start: Any, max_length: int) -> Any:

@@ -10,8 +10,9 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputWarning
 from tfseqgen.text.id_rows import IdRows
+from tfseqgen.text.ids import END_ID
 from tfseqgen.text.texts import pick
-from tfseqgen.text.tokenizer import END_ID, Tokenizer, chunks
+from tfseqgen.text.tokenizer import Tokenizer, chunks
 from tfseqgen.text.words import Words
 
 # For each column, such as "source": "source" is the texts [batch], "source_ids" [batch, length].
@@ -26,14 +27,6 @@ class CutWarning(InputWarning):
 def terminate(ids: tf.RaggedTensor, max_length: int) -> tf.RaggedTensor:
     """Add the end token and cut to `max_length`. A row that fills the limit has no end token."""
     return tf.concat([ids, tf.fill([ids.nrows(), 1], END_ID)], axis=1)[:, :max_length]
-
-
-def stack_padded(batches: list[tf.Tensor]) -> tf.Tensor:
-    """The rows of several batches [rows, length, ...] as one, padded with zeros to the longest."""
-    length = tf.reduce_max([tf.shape(batch)[1] for batch in batches])
-    rest = [[0, 0]] * (batches[0].shape.rank - 2)
-    padded = [tf.pad(x, [[0, 0], [0, length - tf.shape(x)[1]], *rest]) for x in batches]
-    return tf.ensure_shape(tf.concat(padded, axis=0), [None, None, *batches[0].shape[2:]])
 
 
 def addressed(source_ids: tf.Tensor, domains: tf.Tensor | int) -> tf.Tensor:

@@ -5,7 +5,8 @@ Such a word's id is the vocabulary's size plus the place where the source first 
 
 import tensorflow as tf
 
-from tfseqgen.text.tokenizer import UNKNOWN_ID, Tokenizer
+from tfseqgen.text.ids import UNKNOWN_ID
+from tfseqgen.text.tokenizer import Tokenizer
 
 
 def encode_source(tokenizer: Tokenizer, sources: tf.Tensor) -> tf.RaggedTensor:

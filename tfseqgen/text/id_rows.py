@@ -4,8 +4,8 @@ from typing import Self
 
 import numpy as np
 
+from tfseqgen.text.ids import PADDING_ID
 from tfseqgen.text.spool import Spool
-from tfseqgen.text.tokenizer import PADDING_ID
 
 _IDS_A_BLOCK = 2**21
 

@@ -8,9 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count
+from tfseqgen.text.ids import SPECIAL_TOKENS, UNKNOWN_ID
 from tfseqgen.text.normalization import normalize
 from tfseqgen.text.texts import Texts, as_sequence, as_texts
-from tfseqgen.text.tokenizer import SPECIAL_TOKENS, UNKNOWN_ID, Tokenizer, chunks
+from tfseqgen.text.tokenizer import Tokenizer, chunks
 
 DEFAULT_SUBWORDS = 4000
 _THEIR_SPACE = "▁"

@@ -12,11 +12,10 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.storage import check_version
+from tfseqgen.text.ids import END_ID, SPECIAL_TOKENS, UNKNOWN_ID
 from tfseqgen.text.normalization import normalize
 from tfseqgen.text.texts import Texts, as_sequence, as_texts
 
-PADDING_ID, START_ID, END_ID, UNKNOWN_ID = range(4)
-SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
 FORMAT_VERSION = 1
 MAX_VOCABULARY = 1_000_000
 _TEXTS_AT_ONCE = 8192
@@ -216,3 +215,12 @@ def chunks(texts: Sequence[str]) -> Iterator[tf.Tensor]:
     """String tensors small enough that tokenizing a large corpus takes little memory."""
     for start in range(0, len(texts), _TEXTS_AT_ONCE):
         yield tf.constant(list(texts[start : start + _TEXTS_AT_ONCE]), tf.string)
+
+
+def check_tokenizer(tokenizer: Tokenizer) -> Tokenizer:
+    if not isinstance(tokenizer, Tokenizer):
+        raise InputError(
+            f"expected a tokenizer, such as WordTokenizer.from_texts(texts), "
+            f"not {type(tokenizer).__name__}"
+        )
+    return tokenizer

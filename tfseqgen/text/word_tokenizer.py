@@ -5,14 +5,13 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
+from tfseqgen.text.scripts import UNSPACED
 from tfseqgen.text.streams import LINE_END, TextFiles, as_stream, count_words, word_blocks
 from tfseqgen.text.texts import Texts
 from tfseqgen.text.tokenizer import Tokenizer
 
 # Normalised text holds no control characters, so these can never be mistaken for the user's.
 JOINER, _OPEN, _CLOSE = "\x1f", "\x02", "\x03"
-# A character of the scripts that are written without spaces.
-UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}]"
 _SYMBOL = rf"(?:[^\pL\pN\pM ]|{UNSPACED})\pM*"
 _MARK_JOINS = (
     (f"({_SYMBOL})", rf"{_OPEN}\1{_CLOSE}"),

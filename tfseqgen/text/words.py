@@ -10,7 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.text.id_rows import IdRows
-from tfseqgen.text.tokenizer import END_ID, PADDING_ID, START_ID, chunks
+from tfseqgen.text.ids import END_ID, PADDING_ID, START_ID
+from tfseqgen.text.tokenizer import chunks
 
 # Words [words] to whole numbers about each, [words, features]. The first is its id.
 Describe = Callable[[tf.Tensor], tf.Tensor]

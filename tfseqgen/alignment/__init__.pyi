@@ -1,0 +1,10 @@
+from .files import GoldLinks as GoldLinks
+from .files import read_gold as read_gold
+from .files import read_links as read_links
+from .files import read_pairs as read_pairs
+from .files import stream_pairs as stream_pairs
+from .links import Alignment as Alignment
+from .symmetrization import grow_diag_final_and as grow_diag_final_and
+from .word_list import Translation as Translation
+from .word_list import read_word_list as read_word_list
+from .word_list import write_word_list as write_word_list

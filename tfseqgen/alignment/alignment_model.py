@@ -1,0 +1,264 @@
+"""What the aligners share: reading pairs, and turning posteriors into links."""
+
+import concurrent.futures
+import functools
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.alignment import symmetrization
+from tfseqgen.alignment.links import Alignment, Link
+from tfseqgen.engine.export import TEXTS, export_functions
+from tfseqgen.engine.inputs import Corpus, as_corpus
+from tfseqgen.engine.text_model import TextModel
+from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
+from tfseqgen.ops.graphs import compiled
+from tfseqgen.storage import PathLike
+from tfseqgen.text import END_ID, Tokenizer
+from tfseqgen.text.batching import Batches, Columns
+from tfseqgen.text.texts import Texts
+from tfseqgen.text.tokenizer import check_tokenizer
+from tfseqgen.text.words import Words, encode_words, split_words
+
+SIDES = ("source", "target")
+MAX_LENGTH = 1024
+_PAIRS_AT_ONCE, _TOKENS_AT_ONCE = 20_000, 6000
+_PLACES = tf.TensorSpec([None, None], tf.int32)
+
+
+class PassedOverWarning(InputWarning):
+    """Pairs were too long, or had an empty side."""
+
+
+class AlignmentModel(TextModel):
+    """A subclass describes words, and gives the posteriors of links in one direction or both."""
+
+    methods: tuple[str, ...] = symmetrization.METHODS
+
+    def __init__(
+        self,
+        source_tokenizer: Tokenizer,
+        target_tokenizer: Tokenizer,
+        max_length: int,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.source_tokenizer = check_tokenizer(source_tokenizer)
+        self.target_tokenizer = check_tokenizer(target_tokenizer)
+        self.max_length = require_count("max_length", max_length)
+        if max_length > MAX_LENGTH:
+            raise InputError(f"max_length can be {MAX_LENGTH} at most, not {max_length}")
+        self._graphs: dict[tuple, Any] = {}
+
+    def describe(self, side: str, words: tf.Tensor) -> tf.Tensor:
+        """The features of one side's words: see `text.words.Describe`."""
+        raise NotImplementedError
+
+    def read_words(self, source_words: tf.Tensor, target_words: tf.Tensor) -> Any:
+        """Whatever can be worked out once for each distinct word, from its features."""
+        raise NotImplementedError
+
+    def link_posteriors(
+        self, words: Any, source: tf.Tensor, target: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """P(target j came from source i), and the reverse, both [batch, i, j] with the markers.
+
+        `source` and `target` are padded places among the `words` of `read_words`.
+        """
+        raise NotImplementedError
+
+    def align(
+        self,
+        sources: Texts,
+        targets: Texts | None = None,
+        *,
+        method: str | None = None,
+        threshold: float | None = None,
+    ) -> list[Alignment]:
+        """An `Alignment` for each pair, over its space-separated words.
+
+        Args:
+            method: one of `methods`, by default the first. "agreement" keeps the links whose
+                confidence passes `threshold`. "forward" gives each target word its likeliest source
+                word or none, "reverse" does the opposite, and the others combine those two.
+            threshold: 0.5 by default.
+        """
+        return list(self.iter_align(sources, targets, method=method, threshold=threshold))
+
+    def iter_align(
+        self,
+        sources: Texts,
+        targets: Texts | None = None,
+        *,
+        method: str | None = None,
+        threshold: float | None = None,
+    ) -> Iterator[Alignment]:
+        """`align`, one pair at a time, so that a corpus's posteriors are never all in memory."""
+        choice = self.check_method(method, threshold)
+        sides, usable = self._encode(self.read_corpus(sources, targets))
+        return self._alignments(sides, usable, *choice) if usable.size else iter(())
+
+    @classmethod
+    def check_method(
+        cls, method: str | None = None, threshold: float | None = None
+    ) -> tuple[str, float]:
+        method = require_choice("method", method or cls.methods[0], cls.methods)
+        if threshold is not None and method != "agreement":
+            raise InputError(f"a threshold applies to the method agreement, not to {method}")
+        if threshold is not None and not 0 < threshold < 1:
+            raise InputError(f"threshold must lie between 0 and 1, not {threshold!r}")
+        return method, threshold or 0.5
+
+    def export(
+        self, filepath: PathLike, *, method: str | None = None, threshold: float | None = None
+    ) -> None:
+        """Write a SavedModel that needs only TensorFlow.
+
+        Its `serving_default(source=, target=)` takes strings [batch]. It gives `links`, in the
+        Pharaoh format, and `posterior` [batch, source words, target words], padded with zeros.
+        """
+        choice = self.check_method(method, threshold)
+        if method == symmetrization.GROWING:
+            raise InputError(f"an export cannot use {method}; choose another method")
+
+        def serve(source: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
+            posterior, (linked,) = self._link(*choice, *self._read_request(source, target))
+            row, i, j = tf.unstack(tf.where(linked), num=3, axis=1)
+            spelled = tf.strings.as_string(i) + "-" + tf.strings.as_string(j)
+            links = tf.RaggedTensor.from_value_rowids(spelled, row, tf.size(source, tf.int64))
+            return {
+                "links": tf.strings.reduce_join(links, 1, separator=" "),
+                "posterior": posterior,
+            }
+
+        functions = {"serving_default": (serve, [TEXTS, TEXTS]), **self.further_endpoints()}
+        export_functions(self, [self.source_tokenizer, self.target_tokenizer], functions, filepath)
+
+    def further_endpoints(self) -> dict[str, Any]:
+        return {}
+
+    def read_corpus(self, x: Any, y: Any = None) -> Corpus:
+        corpus = as_corpus(x, y)
+        if corpus[1] is None:
+            raise InputError("an aligner needs targets as well as sources")
+        return corpus
+
+    def encode_corpus(self, corpus: Corpus) -> Columns:
+        sides, usable = self._encode(corpus)
+        if not usable.any():
+            raise InputError(f"no pair has from 1 to {self.max_length} words on each side")
+        return {name: words.select(np.flatnonzero(usable)) for name, words in sides.items()}
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "source_tokenizer": keras.saving.serialize_keras_object(self.source_tokenizer),
+            "target_tokenizer": keras.saving.serialize_keras_object(self.target_tokenizer),
+            "max_length": self.max_length,
+        }
+
+    def _encode(self, corpus: Corpus) -> tuple[dict[str, Words], np.ndarray]:
+        """Both sides, and a mask of the pairs that can be aligned."""
+        sides = {
+            side: Words.encode(texts, functools.partial(self.describe, side))
+            for side, texts in zip(SIDES, corpus, strict=True)
+        }
+        return sides, self.usable_pairs(np.array([words.lengths - 2 for words in sides.values()]))
+
+    def usable_pairs(self, lengths: np.ndarray) -> np.ndarray:
+        """A mask, from both sides' lengths [2, pairs]. It warns of the others."""
+        faults = {
+            "with an empty side": lengths.min(axis=0) == 0,
+            f"of over {self.max_length} words": lengths.max(axis=0) > self.max_length,
+        }
+        for fault, marks in faults.items():
+            if marks.any():
+                count, first = f"{marks.sum()} of {len(marks)}", marks.argmax() + 1
+                message = f"passed over {count} pairs {fault}; the first is line {first}"
+                warnings.warn(message, PassedOverWarning, stacklevel=1)
+        return ~np.any([*faults.values()], axis=0)
+
+    def _alignments(
+        self, sides: dict[str, Words], usable: np.ndarray, method: str, threshold: float
+    ) -> Iterator[Alignment]:
+        features = [tf.constant(words.features) for words in sides.values()]
+        read = self._graph(self.read_words, (), *_specs(features))(*features)
+        graph = self._graph(self._link, (method, threshold), _specs(read), _PLACES, _PLACES)
+
+        def link(rows: np.ndarray) -> Any:
+            return graph(read, *(words.padded(rows) for words in sides.values()))
+
+        source, target = sides.values()
+        # The graph lets go of the interpreter, so it works ahead while Python unpacks its links.
+        with concurrent.futures.ThreadPoolExecutor(2) as workers:
+            for start in range(0, len(usable), _PAIRS_AT_ONCE):
+                stop = min(start + _PAIRS_AT_ONCE, len(usable))
+                chosen = start + np.flatnonzero(usable[start:stop])
+                columns = {name: words.select(chosen) for name, words in sides.items()}
+                batches = Batches(columns, batch_tokens=_TOKENS_AT_ONCE).plan()
+                batches = [chosen[rows] for rows in batches if rows.size]
+                found = {}
+                for rows, (posteriors, masks) in zip(
+                    batches, workers.map(link, batches), strict=True
+                ):
+                    for row, links, posterior in zip(
+                        rows, _links(masks), posteriors.numpy(), strict=True
+                    ):
+                        posterior = posterior[: source.lengths[row] - 2, : target.lengths[row] - 2]
+                        found[row] = Alignment(links, posterior)
+                for row in range(start, stop):
+                    yield found.pop(row) if usable[row] else Alignment(set(), np.zeros((0, 0), "f"))
+
+    def _graph(self, method: Callable, settings: tuple, *specs: Any) -> Any:
+        if (key := (method.__name__, *settings)) not in self._graphs:
+            self._graphs[key] = compiled(functools.partial(method, *settings), *specs)
+        return self._graphs[key]
+
+    def _link(
+        self, method: str, threshold: float, words: Any, source: tf.Tensor, target: tf.Tensor
+    ) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        """Confidences and the masks of links, without the markers."""
+        both_words = tf.cast((source > END_ID)[..., None] & (target > END_ID)[:, None], tf.float32)
+        forward, reverse = (
+            tf.minimum(posterior * both_words, 1.0)[:, 1:-1, 1:-1]
+            for posterior in self.link_posteriors(words, source, target)
+        )
+        parts = ("forward", "reverse") if method == symmetrization.GROWING else (method,)
+        masks = [symmetrization.choose_links(forward, reverse, x, threshold) for x in parts]
+        return symmetrization.agreement(forward, reverse), masks
+
+    def _read_request(self, *texts: tf.Tensor) -> tuple[Any, tf.Tensor, tf.Tensor]:
+        message = "source and target must have the same number of texts"
+        with tf.control_dependencies([tf.debugging.assert_equal(*map(tf.size, texts), message)]):
+            split = [split_words(each) for each in texts]
+        fits = tf.maximum(*(words.row_lengths() for words in split)) <= self.max_length
+        (source, source_words), (target, target_words) = (
+            encode_words(
+                tf.ragged.boolean_mask(
+                    words, words.with_values(tf.gather(fits, words.value_rowids()))
+                ),
+                functools.partial(self.describe, side),
+            )
+            for side, words in zip(SIDES, split, strict=True)
+        )
+        return self.read_words(source_words, target_words), source, target
+
+
+def _specs(tensors: Any) -> Any:
+    return tf.nest.map_structure(lambda x: tf.TensorSpec([None, *x.shape[1:]], x.dtype), tensors)
+
+
+def _links(masks: list[tf.Tensor]) -> Iterable[set[Link]]:
+    sets = [_as_sets(mask.numpy()) for mask in masks]
+    return sets[0] if len(sets) == 1 else map(symmetrization.grow_diag_final_and, *sets)
+
+
+def _as_sets(mask: np.ndarray) -> list[set[Link]]:
+    rows, *ends = np.nonzero(mask)
+    links = list(zip(*(each.tolist() for each in ends), strict=True))
+    bounds = np.searchsorted(rows, np.arange(len(mask) + 1)).tolist()
+    return [set(links[bounds[row] : bounds[row + 1]]) for row in range(len(mask))]

@@ -1,0 +1,205 @@
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen import optimizers
+from tfseqgen.alignment.alignment_model import SIDES, AlignmentModel
+from tfseqgen.engine import replicas
+from tfseqgen.engine.export import TEXTS
+from tfseqgen.engine.text_model import add_counter
+from tfseqgen.errors import require_count, require_positive
+from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSampling
+from tfseqgen.networks.context_encoders import make_context_encoder
+from tfseqgen.networks.gaussian_head import GaussianHead, Parameters
+from tfseqgen.networks.gaussian_words import GaussianWords, distributions, gaussian
+from tfseqgen.networks.precision import full_precision
+from tfseqgen.networks.sparse_embedding import SparseEmbedding
+from tfseqgen.text import END_ID, PADDING_ID, START_ID, UNKNOWN_ID, Tokenizer
+from tfseqgen.text.batching import Batch
+from tfseqgen.text.texts import Texts, as_texts
+
+_IMPOSSIBLE = -1e9
+
+
+class ElboTerms(NamedTuple):
+    """In nats for each pair. The ELBO is the first two less the third."""
+
+    source_log_likelihood: tf.Tensor
+    target_log_likelihood: tf.Tensor
+    kl: tf.Tensor
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class EmbedAlign(GaussianWords, AlignmentModel):
+    """Gaussian embeddings of source words, learned by aligning (Rios, Aziz and Sima'an, 2018).
+
+    Each source word x_i, and NULL, has a latent z_i ~ N(0, I). It generates x_i, and each target
+    word comes from one z_i, chosen uniformly. For links alone, `WordAligner` is far better.
+
+    Args:
+        encoder: what the posterior of z_i reads. "embedding": x_i alone. "bilstm": the sentence.
+            "mean": x_i and the mean of the other words. "window": x_i and its neighbours.
+        width: of the embeddings and the encoder.
+        num_samples: for complementary sum sampling. None gives the full softmax.
+        kl_weight: of the KL in training, where 1 makes the loss the negative ELBO.
+        annealing_steps: the weight rises from 0 over this many steps.
+        stop_words: are read as the unknown token, in either language. For rare words, give the
+            tokenizers a `min_count` or a `max_size`.
+        max_length: a pair with more words on a side is passed over.
+    """
+
+    methods = ("forward",)
+
+    @full_precision
+    def __init__(
+        self,
+        source_tokenizer: Tokenizer,
+        target_tokenizer: Tokenizer,
+        *,
+        encoder: str = "embedding",
+        latent_dim: int = 100,
+        width: int = 128,
+        window_radius: int = 3,
+        num_samples: int | None = 1000,
+        kl_weight: float = 0.05,
+        annealing_steps: int = 1000,
+        stop_words: Texts = (),
+        max_length: int = 256,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(source_tokenizer, target_tokenizer, max_length, **kwargs)
+        self.tokenizer = source_tokenizer
+        self.latent_dim = require_count("latent_dim", latent_dim)
+        self.encoder, self.width, self.window_radius = encoder, width, window_radius
+        self.num_samples = num_samples
+        self.kl_weight = require_positive("kl_weight", kl_weight, or_zero=True)
+        self.annealing_steps = require_count("annealing_steps", annealing_steps, minimum=0)
+        self.stop_words = tuple(as_texts(stop_words, "stop_words"))
+        tokenizers = (source_tokenizer, target_tokenizer)
+        self._read_as = {
+            side: tf.constant(tokenizer.ids_without(self.stop_words))
+            for side, tokenizer in zip(SIDES, tokenizers, strict=True)
+        }
+        self.embedding = SparseEmbedding(source_tokenizer.vocabulary_size, width)
+        self.context = make_context_encoder(encoder, width, window_radius)
+        self.to_gaussian = GaussianHead(self.context.output_width, latent_dim)
+        self.source_head, self.target_head = (
+            ComplementarySumSampling(each.vocabulary_size, latent_dim, num_samples=num_samples)
+            for each in tokenizers
+        )
+        self.steps = add_counter(self, "steps")
+        self.seeds = keras.random.SeedGenerator()
+        self.logs = [keras.metrics.Mean(name=name) for name in ("elbo", *ElboTerms._fields)]
+        distributions()  # Imported now, and not in the middle of a trace.
+        self.built = True
+
+    def prior(self) -> Any:
+        """N(0, I), the same for every word."""
+        return gaussian(tf.zeros([self.latent_dim]), tf.ones([self.latent_dim]))
+
+    def call(self, x: tf.Tensor) -> Parameters:
+        """The posteriors' parameters, from padded ids [batch, length] that start with NULL."""
+        return self.to_gaussian(self.context(self.embedding(x), x > PADDING_ID))
+
+    def elbo_terms(self, x: tf.Tensor, y: tf.Tensor, *, training: bool = False) -> ElboTerms:
+        """E_q[sum_i log P(x_i | z_i)], E_q[sum_j log P(y_j | z)] and sum_i KL(q_i || prior).
+
+        `x` and `y` are padded ids, and `x` starts with NULL. The expectations take one sample.
+        """
+        words = tf.where(x > PADDING_ID)  # From here on there is a row for each, and no padding.
+        posterior = gaussian(*(tf.gather_nd(each, words) for each in self(x)))
+        z = posterior.sample(seed=replicas.next_seed(self.seeds))
+        log_p_x = self.source_head(z, tf.gather_nd(x, words), training=training)
+        log_m = tf.math.log(tf.math.count_nonzero(x, 1, keepdims=True, dtype=tf.float32))
+        log_p_y = tf.reduce_logsumexp(self._log_emissions(z, x, y, training), axis=1) - log_m
+        kl = posterior.kl_divergence(self.prior())
+        return ElboTerms(
+            tf.math.unsorted_segment_sum(log_p_x, words[:, 0], tf.shape(x)[0]),
+            tf.reduce_sum(tf.where(y > PADDING_ID, log_p_y, 0.0), axis=1),
+            tf.math.unsorted_segment_sum(kl, words[:, 0], tf.shape(x)[0]),
+        )
+
+    def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
+        x, y = (tf.gather(batch[f"{side}_words"][:, 0], batch[side]) for side in SIDES)
+        x, y = _without_end(x)[:, :-1], _without_end(y)[:, 1:-1]
+        terms = self.elbo_terms(x, y, training=training)
+        log_likelihood = terms.source_log_likelihood + terms.target_log_likelihood
+        losses = self._current_kl_weight(training) * terms.kl - log_likelihood
+        values = (losses, log_likelihood - terms.kl, *terms)
+        for log, value in zip((self._loss_tracker, *self.logs), values, strict=True):
+            log.update_state(value)
+        words = tf.math.count_nonzero(x, dtype=tf.float32)
+        return tf.reduce_sum(losses) / words * replicas.share(words)
+
+    def default_optimizer(self) -> keras.optimizers.Optimizer:
+        return optimizers.SparseAdam(0.01)
+
+    def describe(self, side: str, words: tf.Tensor) -> tf.Tensor:
+        tokenizer = self.source_tokenizer if side == "source" else self.target_tokenizer
+        return tf.gather(self._read_as[side], tokenizer.encode_words(words))[:, None]
+
+    def read_words(self, source_words: tf.Tensor, target_words: tf.Tensor) -> list[tf.Tensor]:
+        return [source_words[:, 0], target_words[:, 0]]
+
+    def link_posteriors(
+        self, words: list[tf.Tensor], source: tf.Tensor, target: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        x, y = _without_end(tf.gather(words[0], source)), tf.gather(words[1], target)
+        z = tf.gather_nd(self(x)[0], tf.where(x > PADDING_ID))
+        posterior = tf.nn.softmax(self._log_emissions(z, x, y, training=False), axis=1)
+        return posterior, posterior
+
+    def further_endpoints(self) -> dict[str, Any]:
+        return {"posterior": (self.serve_posterior, [TEXTS])}
+
+    def word_ids(self, words: tf.Tensor) -> tf.Tensor:
+        return self.describe("source", words)[:, 0]
+
+    def known_ids(self) -> np.ndarray:
+        return np.flatnonzero(self._read_as["source"].numpy() > UNKNOWN_ID)
+
+    def parameters_alone(self, ids: tf.Tensor) -> Parameters:
+        loc, scale = self.parameters_in_context(ids[:, None])
+        return loc[:, 0], scale[:, 0]
+
+    def parameters_in_context(self, ids: tf.Tensor) -> Parameters:
+        loc, scale = self(tf.pad(ids, [[0, 0], [1, 0]], constant_values=START_ID))
+        return loc[:, 1:], scale[:, 1:]
+
+    def substitute_scores(self, ids: np.ndarray, position: int, candidates: np.ndarray) -> Any:
+        """-KL(the word's posterior || the candidate's, in the same place)."""
+        sentences = np.tile(ids, (len(candidates) + 1, 1))
+        sentences[1:, position] = candidates
+        in_context = self._graph(
+            self.parameters_in_context, (), tf.TensorSpec([None] * 2, tf.int32)
+        )
+        loc, scale = (x[:, position] for x in in_context(tf.constant(sentences, tf.int32)))
+        return -gaussian(loc[0], scale[0]).kl_divergence(gaussian(loc[1:], scale[1:]))
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("encoder", "latent_dim", "width", "window_radius", "num_samples", "kl_weight")
+        settings = {name: getattr(self, name) for name in (*names, "annealing_steps")}
+        return {**super().get_config(), **settings, "stop_words": list(self.stop_words)}
+
+    def _log_emissions(self, z: tf.Tensor, x: tf.Tensor, y: tf.Tensor, training: bool) -> tf.Tensor:
+        """log P(y_j | z_i) [batch, i, j], from a row of `z` for each word of `x`."""
+        words, shape = tf.where(x > PADDING_ID), tf.shape(x, tf.int64)
+        target_words = tf.boolean_mask(y, y > PADDING_ID)
+        log_normalizers = self.target_head.log_normalizer(z, target_words, training=training)
+        vectors, biases = self.target_head.rows(y)
+        z = tf.scatter_nd(words, z, [shape[0], shape[1], self.latent_dim])
+        scores = tf.matmul(z, vectors, transpose_b=True) + biases[:, None]
+        log_emissions = scores - tf.scatter_nd(words, log_normalizers, shape)[..., None]
+        return tf.where((x > PADDING_ID)[..., None], log_emissions, _IMPOSSIBLE)
+
+    def _current_kl_weight(self, training: bool) -> tf.Tensor | float:
+        if not training or not self.annealing_steps:
+            return self.kl_weight
+        steps = tf.cast(self.steps.assign_add(1), tf.float32)
+        return self.kl_weight * tf.minimum(steps / self.annealing_steps, 1.0)
+
+
+def _without_end(ids: tf.Tensor) -> tf.Tensor:
+    return tf.where(tf.equal(ids, END_ID), PADDING_ID, ids)

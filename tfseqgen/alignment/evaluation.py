@@ -1,0 +1,103 @@
+"""Word links against people's."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from tfseqgen.alignment.files import GoldLinks
+from tfseqgen.alignment.links import Alignment, Link
+from tfseqgen.errors import InputError
+from tfseqgen.results.resampling import Estimate, Resampler
+from tfseqgen.results.result import Result
+from tfseqgen.text.texts import Texts, as_sequence
+
+Links = Iterable[Alignment | Set[Link]]
+_RESAMPLES = 1000
+
+
+def compare_alignments(
+    alignments: Links | Mapping[str, Links],
+    gold: Sequence[GoldLinks],
+    *,
+    sources: Texts | None = None,
+    targets: Texts | None = None,
+    seed: int = 0,
+) -> Result:
+    """AER, precision, recall and F1, from 0 to 100, over the first pairs: as many as `gold` has.
+
+    Precision counts possible links as right, and recall counts only sure ones (Och and Ney, 2003).
+
+    >>> gold = [GoldLinks(sure={(0, 0), (1, 1)}, possible={(0, 0), (1, 1), (1, 2)})]
+    >>> compare_alignments([{(0, 0), (1, 2)}], gold)["aer"].value
+    25.0
+
+    Args:
+        alignments: one system's, or several by name. Each is tested against the first.
+        sources, targets: the texts. With them the gold links are checked, and the diagonal is
+            scored as a control.
+    """
+    if not any(each.sure for each in gold):
+        raise InputError("the gold links hold no sure link")
+    systems = alignments if isinstance(alignments, Mapping) else {"links": alignments}
+    resampler = Resampler(_RESAMPLES, seed)
+    found = {name: _estimates(name, links, gold, resampler) for name, links in systems.items()}
+    first = next(iter(found.values()))
+    scores = {
+        name: {x: y.score(None if each is first else first[x]) for x, y in each.items()}
+        for name, each in found.items()
+    }
+    controls = {}
+    if sources is not None and targets is not None:
+        diagonal = [_diagonal(*lengths) for lengths in check_gold(gold, sources, targets)]
+        estimates = _estimates("diagonal", diagonal, gold, resampler)
+        controls["diagonal"] = {metric: each.score() for metric, each in estimates.items()}
+    settings = {"pairs": len(gold), "sure_links": sum(len(each.sure) for each in gold)}
+    return Result(scores, controls, settings, [], {})
+
+
+def check_gold(gold: Sequence[GoldLinks], sources: Texts, targets: Texts) -> list[tuple[int, int]]:
+    """The lengths of the gold pairs, once every link is known to lie within them."""
+    sides = as_sequence(sources, "sources"), as_sequence(targets, "targets")
+    pairs = list(itertools.islice(zip(*sides, strict=False), len(gold)))
+    if len(pairs) < len(gold):
+        raise InputError(f"there are gold links for {len(gold)} pairs, but only {len(pairs)} pairs")
+    lengths = [(len(source.split()), len(target.split())) for source, target in pairs]
+    for number, (links, (rows, columns)) in enumerate(zip(gold, lengths, strict=True), 1):
+        if any(i >= rows or j >= columns for i, j in links.possible):
+            raise InputError(
+                f"a gold link of pair {number} lies outside its {rows} and {columns} words: the "
+                "gold pairs must come first, with the same tokens and the same order of languages"
+            )
+    return lengths
+
+
+def _estimates(
+    name: str, alignments: Links, gold: Sequence[GoldLinks], resampler: Resampler
+) -> dict[str, Estimate]:
+    counts = []
+    for right, each in zip(gold, alignments, strict=False):
+        links = each.links if isinstance(each, Alignment) else each
+        hits = len(links & right.sure), len(links & (right.possible | right.sure))
+        counts.append((len(links), len(right.sure), *hits))
+    if len(counts) < len(gold):
+        raise InputError(f"{name}: has {len(counts)} pairs, but the gold links have {len(gold)}")
+    return {
+        metric: resampler.summed(np.array(counts), lambda sums, x=metric: _measures(*sums)[x])  # type: ignore[misc]
+        for metric in ("aer", "precision", "recall", "f1")
+    }
+
+
+def _measures(links: float, sure: float, sure_hits: float, possible_hits: float) -> dict[str, Any]:
+    precision, recall = 100 * possible_hits / max(links, 1), 100 * sure_hits / max(sure, 1)
+    return {
+        "aer": 100 - 100 * (sure_hits + possible_hits) / max(links + sure, 1),
+        "precision": precision,
+        "recall": recall,
+        "f1": 2 * precision * recall / (precision + recall or 1),
+    }
+
+
+def _diagonal(rows: int, columns: int) -> set[Link]:
+    return {(int((j + 0.5) * rows / columns), j) for j in range(columns if rows else 0)}

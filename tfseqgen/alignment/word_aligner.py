@@ -1,0 +1,188 @@
+from typing import Any, NamedTuple, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen import optimizers
+from tfseqgen.alignment.alignment_model import MAX_LENGTH, SIDES, AlignmentModel
+from tfseqgen.alignment.jump_prior import JumpPrior
+from tfseqgen.alignment.lexicon import Lexicon
+from tfseqgen.alignment.losses import Direction
+from tfseqgen.alignment.symmetrization import agreement
+from tfseqgen.alignment.word_list import Translation, best_translations
+from tfseqgen.engine import replicas
+from tfseqgen.engine.inputs import split_corpus
+from tfseqgen.networks.precision import full_precision
+from tfseqgen.ops.products import product
+from tfseqgen.ops.rows import take_rows
+from tfseqgen.text import END_ID, START_ID, Tokenizer, WordTokenizer
+from tfseqgen.text.batching import Batch
+from tfseqgen.text.texts import Texts
+
+_NULL_SHARE = 0.08
+_MOST_EPOCHS, _FEWEST_STEPS = 100, 200
+_PLENTY_OF_WORDS = 3_000_000
+
+
+class _Words(NamedTuple):
+    """One language's `Entries`, and their jumps. The start marker serves as NULL."""
+
+    vectors: tf.Tensor
+    biases: tf.Tensor
+    log_normalizers: tf.Tensor
+    jump_logits: tf.Tensor
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class WordAligner(AlignmentModel):
+    """Two hidden Markov aligners, one for each direction, trained to agree (Liang et al., 2006).
+
+    Both read one score for a pair of words, the product of their vectors. Its `loss` is the
+    negative log-likelihood of a word, in the mean over both directions.
+
+    Args:
+        width: of a word's vector.
+        max_jump: longer jumps one way are all as likely as each other.
+        num_samples: for complementary sum sampling. None gives the full softmax.
+        max_length: a pair with more words on a side is passed over.
+    """
+
+    @full_precision
+    def __init__(
+        self,
+        source_tokenizer: Tokenizer,
+        target_tokenizer: Tokenizer,
+        *,
+        width: int = 64,
+        max_jump: int = 12,
+        num_samples: int | None = 500,
+        max_length: int = MAX_LENGTH,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(source_tokenizer, target_tokenizer, max_length, **kwargs)
+        self.width, self.max_jump, self.num_samples = width, max_jump, num_samples
+        tokenizers = {"source": source_tokenizer, "target": target_tokenizer}
+        self.lexicon = Lexicon(tokenizers, width, num_samples)
+        self.jumps = {side: JumpPrior(width, max_jump) for side in SIDES}
+        self.built = True
+
+    @classmethod
+    def for_corpus(
+        cls, sources: Texts, targets: Texts, *, max_size: int = 50_000, **settings: Any
+    ) -> Self:
+        """An untrained aligner, with each side's commonest `max_size` words, lowercased."""
+        options: Any = {"max_size": max_size, "lowercase": True}
+        return cls(
+            *(WordTokenizer.from_texts(x, **options) for x in (sources, targets)), **settings
+        )
+
+    def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
+        """As any model's `fit`, but the batches and the epochs follow the corpus's size.
+
+        With no `epochs`, the longest pairs of a large corpus are left out: see `longest_to_learn`.
+        """
+        sources, targets = self.read_corpus(x, y)
+        counts = (map(len, map(str.split, side)) for side in (sources, targets))
+        lengths = np.array([np.fromiter(side, np.int32) for side in counts])
+        batch_tokens, epochs = training_plan(int(lengths[1].sum()))
+        if not (settings.get("batch_tokens") or settings.get("batch_size")):
+            settings["batch_tokens"] = batch_tokens
+        if settings.get("epochs") is None:
+            settings["epochs"] = epochs
+            usable = self.usable_pairs(lengths)
+            kept = usable & (lengths.max(axis=0) <= longest_to_learn(lengths.max(axis=0)[usable]))
+            if kept.any():
+                sources, targets = split_corpus((sources, targets), kept)[1]
+        return super().fit(sources, targets, **settings)
+
+    def word_list(self) -> list[Translation]:
+        """Each source word of the vocabulary, the commonest first, with its best translation."""
+        words = self.read_words(*(self.lexicon.vocabulary_features[side] for side in SIDES))
+        vocabularies = self.source_tokenizer.vocabulary, self.target_tokenizer.vocabulary
+        return best_translations(*zip(vocabularies, words, strict=True))
+
+    def describe(self, side: str, words: tf.Tensor) -> tf.Tensor:
+        return self.lexicon.describe(side, words)
+
+    def read_words(
+        self, source_words: tf.Tensor, target_words: tf.Tensor, *, training: bool = False
+    ) -> list[_Words]:
+        features = {"source": source_words, "target": target_words}
+        sides = zip(SIDES, self.lexicon.read(features, training=training), strict=True)
+        return [_Words(*entries, self.jumps[side](entries.vectors)) for side, entries in sides]
+
+    def link_posteriors(
+        self, words: list[_Words], source: tf.Tensor, target: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        forward, reverse = self._directions(words, source, target)
+        return forward.expected.links, _flip(reverse.expected.links)
+
+    def default_optimizer(self) -> keras.optimizers.Optimizer:
+        return optimizers.SparseAdam(0.01, beta_1=0.0)
+
+    def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
+        words = self.read_words(batch["source_words"], batch["target_words"], training=training)
+        forward, reverse = self._directions(words, batch["source"], batch["target"])
+        agreed = agreement(forward.expected.links, _flip(reverse.expected.links))
+        count = tf.reduce_sum(forward.is_word) + tf.reduce_sum(reverse.is_word)
+        log_likelihood = forward.expected.log_likelihood + reverse.expected.log_likelihood
+        self._loss_tracker.update_state(-tf.reduce_sum(log_likelihood) / count, count)
+        expected = forward.expected_log_joint(agreed) + reverse.expected_log_joint(_flip(agreed))
+        return -expected / count * replicas.share(count)
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("width", "max_jump", "num_samples")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
+    def _directions(
+        self, words: list[_Words], source: tf.Tensor, target: tf.Tensor
+    ) -> tuple[Direction, Direction]:
+        places = {"source": source, "target": target}
+        read = {
+            side: _Words(*(take_rows(values, places[side]) for values in each))
+            for side, each in zip(SIDES, words, strict=True)
+        }
+
+        def infer(scores: tf.Tensor, given: str, generated: str) -> Direction:
+            biases, normalizers = read[generated].biases, read[given].log_normalizers
+            log_emissions = scores + biases[:, None] - normalizers[..., None]
+            log_jumps = self.jumps[given].log_probs(
+                read[given].jump_logits, places[given] > START_ID
+            )
+            masks = _masks(places[given]), _masks(places[generated])
+            return Direction.infer(log_emissions, log_jumps, *masks, _NULL_SHARE)
+
+        scores = product(read["source"].vectors, read["target"].vectors, adj_y=True)
+        return infer(scores, *SIDES), infer(_flip(scores), *SIDES[::-1])
+
+
+def training_plan(words: int) -> tuple[int, int]:
+    """Tokens in a batch, and epochs. A small corpus gets small batches, and many passes.
+
+    >>> [training_plan(words) for words in (30_000, 200_000, 5_000_000)]
+    [(792, 10), (1569, 4), (5000, 1)]
+    """
+    size = max(words, 1) / 5_000_000
+    batch_tokens = int(np.clip(5000 * size**0.36, 200, 5000))
+    epochs = max(size**-0.45, _FEWEST_STEPS * batch_tokens / max(words, 1))
+    return batch_tokens, int(np.clip(round(epochs), 1, _MOST_EPOCHS))
+
+
+def longest_to_learn(lengths: np.ndarray) -> int:
+    """A pair costs the cube of its length. So past 3 million words, the longest pairs are only
+    aligned and not learned from, up to a third of the words.
+
+    >>> [longest_to_learn(np.repeat([10, 20, 90], [8 * n, 4 * n, n // 2])) for n in (100, 100_000)]
+    [90, 20]
+    """
+    words = np.cumsum(np.bincount(lengths, weights=lengths, minlength=1))
+    return int(np.searchsorted(words, min(max(_PLENTY_OF_WORDS, words[-1] * 2 / 3), words[-1])))
+
+
+def _masks(places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    return tf.cast(places > END_ID, tf.float32), tf.cast(tf.equal(places, END_ID), tf.float32)
+
+
+def _flip(matrices: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(matrices, [0, 2, 1])

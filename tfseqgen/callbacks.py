@@ -1,0 +1,18 @@
+"""Keras callbacks."""
+
+from tfseqgen.engine.checkpoint import Checkpoint
+from tfseqgen.engine.keep_best import KeepBest
+from tfseqgen.engine.scalar_logs import ScalarLogs
+from tfseqgen.engine.stop_on_interrupt import StopOnInterrupt
+from tfseqgen.images.callback import ImageScores
+from tfseqgen.objectives.alarms import Alarms, TrainingWarning
+
+__all__ = [
+    "Alarms",
+    "Checkpoint",
+    "ImageScores",
+    "KeepBest",
+    "ScalarLogs",
+    "StopOnInterrupt",
+    "TrainingWarning",
+]

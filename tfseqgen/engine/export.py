@@ -1,0 +1,38 @@
+"""Models as SavedModels."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+
+import keras
+import tensorflow as tf
+
+from tfseqgen import storage
+from tfseqgen.engine.paths import check_export_path
+from tfseqgen.ops.gradients import without_gradients
+from tfseqgen.text import Tokenizer
+
+FORMAT_VERSION = 1
+TEXTS = tf.TensorSpec([None], tf.string)
+
+
+@without_gradients()
+def export_functions(
+    model: keras.Model,
+    tokenizers: Sequence[Tokenizer],
+    functions: Mapping[str, tuple[Callable, list[tf.TensorSpec]]],
+    path: storage.PathLike,
+) -> None:
+    """Write a signature for each function, whose inputs take the names of its parameters."""
+    check_export_path(path)
+    signatures = {}
+    for name, (function, specs) in functions.items():
+        names = inspect.signature(function).parameters
+        named = [tf.TensorSpec.from_spec(*each) for each in zip(specs, names, strict=True)]
+        signatures[name] = tf.function(function, input_signature=named, autograph=False)
+    module = tf.Module()
+    module.serve = signatures["serving_default"]
+    module.format_version = tf.Variable(FORMAT_VERSION, trainable=False)
+    module.weights = [weight.value for weight in model.weights]
+    module.tables = [tokenizer.table for tokenizer in tokenizers]
+    with model.distribute_strategy.scope(), storage.atomic_path(path) as draft:
+        tf.saved_model.save(module, str(draft), signatures=signatures)

@@ -1,0 +1,36 @@
+"""Whole evaluations: data in, and out a result with its uncertainty and its controls."""
+
+from tfseqgen.alignment.evaluation import compare_alignments
+from tfseqgen.images.evaluation import compare_images, image_statistics
+from tfseqgen.results.result import Result, Score
+from tfseqgen.scoring.curves import CurvePoint, Curves, quality_diversity
+from tfseqgen.scoring.models import compare_models
+from tfseqgen.scoring.texts import compare_texts
+from tfseqgen.words.evaluation import (
+    generalized_average_precision,
+    lexical_entailment,
+    lexical_substitution,
+    word_similarity,
+)
+from tfseqgen.words.files import Substitution, WordPair, read_substitutions, read_word_pairs
+
+__all__ = [
+    "CurvePoint",
+    "Curves",
+    "Result",
+    "Score",
+    "Substitution",
+    "WordPair",
+    "compare_alignments",
+    "compare_images",
+    "compare_models",
+    "compare_texts",
+    "generalized_average_precision",
+    "image_statistics",
+    "lexical_entailment",
+    "lexical_substitution",
+    "quality_diversity",
+    "read_substitutions",
+    "read_word_pairs",
+    "word_similarity",
+]

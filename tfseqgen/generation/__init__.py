@@ -1,0 +1,1 @@
+"""Generators and scorers: a head on a backbone, and their exports."""

@@ -1,0 +1,85 @@
+"""A model whose vocabularies and length limit suit a corpus."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from tfseqgen.engine.inputs import as_corpus
+from tfseqgen.errors import InputError, require_choice
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.language_model import LanguageModel
+from tfseqgen.generation.seq2seq import Seq2Seq
+from tfseqgen.text import CharacterTokenizer, Lines, SubwordTokenizer, Tokenizer, WordTokenizer
+from tfseqgen.text.subword_tokenizer import DEFAULT_SUBWORDS
+from tfseqgen.text.texts import Texts
+
+TOKENIZERS: dict[str, Any] = {
+    "word": WordTokenizer,
+    "subword": SubwordTokenizer,
+    "character": CharacterTokenizer,
+}
+DEFAULT_MAX_SIZE = 16_000
+_MOST_TEXT_TO_LOSE = 0.05
+_SHORTEST_LIMIT, _LONGEST_LIMIT = 64, 512
+
+
+def for_corpus(
+    sources: Texts,
+    targets: Texts | None = None,
+    *,
+    tokens: str = "word",
+    max_size: int | None = None,
+    lowercase: bool = False,
+    max_length: int | None = None,
+    depth: int | None = None,
+    **settings: Any,
+) -> Generator:
+    """An untrained `Seq2Seq` for pairs, or a `LanguageModel` for one sequence of texts.
+
+    Words seen once are left out of a vocabulary if they make up under 5% of the text: the model
+    gets faster and learns what an unknown word is like. Other settings go to the model; with
+    `copy` or `domains`, both sides share a vocabulary.
+
+    Args:
+        tokens: "word", "subword" or "character".
+        max_size: of a vocabulary; by default 16,000, or 4,000 subwords.
+        max_length: by default twice the longest text, between 64 and 512 tokens.
+        depth: layers in the decoder, and in the encoder if there is one.
+    """
+    require_choice("tokens", tokens, TOKENIZERS)
+    sides = [texts for texts in as_corpus(sources, targets) if texts is not None]
+    is_shared = settings.get("copy") or settings.get("domains")
+    if is_shared and len(sides) == 1:
+        raise InputError("a language model has no source to copy from, and no domains")
+    groups = [sides] if is_shared else [[texts] for texts in sides]
+    tokenizers = [_tokenizer(group, tokens, max_size, lowercase) for group in groups]
+    if max_length is None:
+        max_length = max(map(length_limit, tokenizers * 2, sides))
+    model = Seq2Seq if len(sides) == 2 else LanguageModel
+    depths = dict.fromkeys(
+        ["depth"] if len(sides) == 1 else ["encoder_depth", "decoder_depth"], depth
+    )
+    return model(*tokenizers, max_length=max_length, **depths | settings)
+
+
+def length_limit(tokenizer: Tokenizer, texts: Sequence[str]) -> int:
+    return min(max(2 * int(tokenizer.lengths(texts).max()), _SHORTEST_LIMIT), _LONGEST_LIMIT)
+
+
+def _tokenizer(sides: list, tokens: str, max_size: int | None, lowercase: bool) -> Tokenizer:
+    texts = sides[0] if len(sides) == 1 else Lines(itertools.chain(*sides))
+    if max_size is None:
+        max_size = DEFAULT_SUBWORDS if tokens == "subword" else DEFAULT_MAX_SIZE
+    tokenizer = TOKENIZERS[tokens].from_texts(texts, max_size=max_size, lowercase=lowercase)
+    if tokens != "word":
+        return tokenizer
+    counts = [tokenizer.count_tokens(side) for side in sides]
+    most = functools.reduce(operator.or_, counts)
+    rare = {token for token, count in most.items() if count == 1}
+    if len(rare) > _MOST_TEXT_TO_LOSE * sum(each.total() for each in counts):
+        # Too many to lose, but for those that can be copied from the other side.
+        rare = rare.intersection(*counts) if len(sides) > 1 else set()
+    kept = most.keys() - rare
+    return tokenizer if kept.isdisjoint(tokenizer.vocabulary) else tokenizer.narrowed(kept)

@@ -1,0 +1,144 @@
+"""Text in, text out, as one graph. `generate` calls it and `export` saves it."""
+
+import random
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.errors import InputError, require_count
+from tfseqgen.ops.gradients import without_gradients
+from tfseqgen.ops.graphs import compiled
+from tfseqgen.ops.keys import mix_keys
+from tfseqgen.samplers import Sampler
+from tfseqgen.text.batching import addressed, warn_of_cuts
+from tfseqgen.text.tokenizer import chunks
+
+if TYPE_CHECKING:
+    from tfseqgen.generation.generator import Generator
+
+_OUTPUTS_A_CALL = 4096  # Python gets control back between calls, so Ctrl-C works.
+_TOKENS_A_BATCH = 4096
+_SHORTEST_COST = 16
+_CACHED_GRAPHS = 16
+
+
+class Generation(NamedTuple):
+    """An output and the model's log P(output | input), whichever sampler chose it."""
+
+    text: str
+    log_prob: float
+
+
+class Writer:
+    """A model's generation graph for one sampler."""
+
+    def __init__(self, model: "Generator", sampler: Sampler, max_length: int) -> None:
+        self.model, self.sampler, self.max_length = model, sampler, max_length
+        signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64)]
+        self.graph = compiled(self._in_batches, *signature, tf.TensorSpec([], tf.int32))
+
+    def write(self, texts: Sequence[str], domain: int) -> Iterator[list[Generation]]:
+        seed = getattr(self.sampler, "seed", None)
+        hashes = tf.concat([tf.zeros([0], tf.int64), *map(text_hashes, chunks(texts))], axis=0)
+        keys = row_keys(hashes, random.getrandbits(62) if seed is None else seed)
+        return self._call_by_call(texts, keys, domain)
+
+    def _call_by_call(
+        self, texts: Sequence[str], keys: tf.Tensor, domain: int
+    ) -> Iterator[list[Generation]]:
+        lengths = np.zeros(len(texts), np.int32)
+        size = -(-_OUTPUTS_A_CALL // self.sampler.n_best)
+        for start in range(0, len(texts), size):
+            rows = slice(start, start + size)
+            tensor = tf.constant(list(texts[rows]), tf.string)
+            outputs, log_probs, lengths[rows] = self.graph(tensor, keys[rows], domain)
+            for row in map(zip, outputs.numpy(), log_probs.numpy().tolist()):
+                yield [Generation(text.decode(), score) for text, score in row if score != -np.inf]
+        warn_of_cuts("inputs", lengths, self.model.max_length)
+
+    @without_gradients()
+    def _in_batches(self, texts: tf.Tensor, keys: tf.Tensor, domain: tf.Tensor) -> tuple:
+        """Outputs and log-probabilities [texts, n_best], and the inputs' lengths before any cut."""
+        source_ids, prefixes, lengths = self.model.read_inputs(texts)
+        batches = _group(tf.minimum(lengths, self.model.max_length), self.sampler.rows_per_input)
+        n_best = self.sampler.n_best
+
+        def search(index: tf.Tensor, *arrays: tf.TensorArray) -> tuple:
+            rows = batches[index]
+            sources = tf.gather(source_ids, rows).to_tensor()
+            found = self.model.sample_ids(
+                addressed(sources, domain) if self.model.domains else sources,
+                self.sampler,
+                tf.gather(keys, rows),
+                prefixes=tf.gather(prefixes, rows).to_tensor(),
+                max_length=self.max_length,
+            )
+            parts = zip(arrays, found, strict=True)
+            return index + 1, *(array.write(index, tf.reshape(x, [-1])) for array, x in parts)
+
+        count = tf.cast(batches.nrows(), tf.int32)
+        empty = [
+            tf.TensorArray(dtype, count, infer_shape=False, element_shape=[None])
+            for dtype in (tf.int32, tf.float32)
+        ]
+        # Batches run side by side only if the loop touches no variable and no table.
+        with keras.StatelessScope([(x, tf.identity(x.value)) for x in self.model.weights]):
+            _, ids, log_probs = tf.while_loop(
+                lambda index, *_: index < count, search, (0, *empty), parallel_iterations=2
+            )
+        order = tf.math.invert_permutation(batches.values)
+        ids = tf.gather(tf.reshape(ids.concat(), [-1, n_best * self.max_length]), order)
+        outputs = self.model.write_outputs(
+            tf.repeat(texts, n_best),
+            tf.repeat(prefixes.to_tensor(), n_best, axis=0),
+            tf.reshape(ids, [-1, self.max_length]),
+        )
+        log_probs = tf.gather(tf.reshape(log_probs.concat(), [-1, n_best]), order)
+        return tf.reshape(outputs, [-1, n_best]), log_probs, lengths
+
+
+class Writers:
+    """The graphs that a model has built. Samplers that differ only in their seed share one."""
+
+    def __init__(self, model: "Generator") -> None:
+        self._model = model
+        self._cache: dict[tuple, Writer] = {}
+
+    def get(self, sampler: Sampler | None, max_length: int | None) -> Writer:
+        sampler = self._model.default_sampler if sampler is None else sampler
+        if not isinstance(sampler, Sampler):
+            raise InputError(f"sampler must be one such as samplers.Beam(), not {sampler!r}")
+        limit = self._model.max_length
+        if max_length is not None and require_count("max_length", max_length) > limit:
+            raise InputError(f"max_length is {max_length}, but the model's own limit is {limit}")
+        settings = {name: value for name, value in vars(sampler).items() if name != "seed"}
+        key = (type(sampler), repr(settings), max_length or limit)
+        writer = self._cache.pop(key, None) or Writer(self._model, sampler, max_length or limit)
+        writer.sampler = sampler
+        self._cache[key] = writer
+        if len(self._cache) > _CACHED_GRAPHS:
+            del self._cache[next(iter(self._cache))]
+        return writer
+
+
+def text_hashes(texts: tf.Tensor) -> tf.Tensor:
+    return tf.strings.to_hash_bucket_fast(texts, 2**62)
+
+
+def row_keys(hashes: tf.Tensor, seed: tf.Tensor | int) -> tf.Tensor:
+    """A key from each text and how often it has come before, so the others' order has no effect."""
+    _, kinds, counts = tf.unique_with_counts(hashes)
+    rank = tf.math.invert_permutation(tf.argsort(kinds, stable=True))
+    occurrence = rank - tf.gather(tf.cumsum(counts, exclusive=True), kinds)
+    return mix_keys(hashes, occurrence, tf.cast(seed, tf.int64))
+
+
+def _group(lengths: tf.Tensor, rows_per_input: int) -> tf.RaggedTensor:
+    """The row numbers of each batch. Long inputs never share one with short inputs."""
+    order = tf.argsort(lengths, stable=True)
+    costs = tf.maximum(tf.gather(lengths, order), _SHORTEST_COST)
+    batch = (tf.cumsum(costs * rows_per_input) - 1) // _TOKENS_A_BATCH + costs // 64
+    return tf.RaggedTensor.from_row_lengths(order, tf.unique_with_counts(batch)[2], validate=False)

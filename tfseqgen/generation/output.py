@@ -1,0 +1,127 @@
+"""A generator's last layer: from the decoder's states to the next token's distribution."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from tfseqgen.generation.pointer import Pointer, add_copies
+from tfseqgen.networks.packing import Packing
+from tfseqgen.ops.softmax import MASKED, copying_log_likelihood, softmax_log_likelihood
+from tfseqgen.samplers.blocks import BLOCK
+from tfseqgen.text import PADDING_ID, UNKNOWN_ID
+
+# What `Generator.encode` gave, with a row for each output.
+Encoded = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Output:
+    """A softmax over the vocabulary. States are [rows, length, width], in float32."""
+
+    table: tf.Tensor
+    bias: tf.Tensor
+
+    @property
+    def size(self) -> int:
+        return self.table.shape[0]
+
+    def logits(self, hidden: tf.Tensor, encoded: Encoded) -> tf.Tensor:
+        return tf.einsum("btw,vw->btv", hidden, self.table) + self.bias
+
+    def log_probs(
+        self, hidden: tf.Tensor, encoded: Encoded, ids: tf.Tensor, temperature: float
+    ) -> tf.Tensor:
+        packing = Packing(tf.not_equal(ids, PADDING_ID))
+        hidden, bias = packing.pack(hidden), self.bias
+        if temperature != 1:
+            hidden, bias = hidden / temperature, bias / temperature
+        return packing.unpack(softmax_log_likelihood(hidden, self.table, bias, packing.pack(ids)))
+
+    def predictor(self) -> Callable[..., tf.Tensor]:
+        """A function from one position's states [rows, width] to log-probabilities, for a sampler,
+        with as few passes over the vocabulary as can be.
+
+        Its last argument, [rows, 1] or [rows, 0], holds the token that a row must write, or
+        padding. Tokens that may not be written are masked after the softmax, so the rest keep the
+        model's own log-probabilities. The columns are padded to the samplers' blocks.
+        """
+        columns = self.size + -self.size % BLOCK
+        spare = [0, columns - self.table.shape[0]]
+        bias = tf.pad(self.bias, [spare], constant_values=MASKED)
+        kernel = tf.concat([tf.transpose(tf.pad(self.table, [spare, [0, 0]])), bias[None]], axis=0)
+
+        def predict(hidden: tf.Tensor, encoded: Encoded, due: tf.Tensor) -> tf.Tensor:
+            hidden = tf.cast(hidden, tf.float32)
+            logits = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1) @ kernel
+            log_probs = tf.nn.log_softmax(self._completed(logits, hidden, encoded))
+            log_probs = _without_unknown(log_probs, due)
+            masked = tf.cond(tf.size(due) > 0, lambda: _only_due(log_probs, due), lambda: log_probs)
+            return tf.ensure_shape(masked, [None, columns])
+
+        return predict
+
+    def _completed(self, logits: tf.Tensor, hidden: tf.Tensor, encoded: Encoded) -> tf.Tensor:
+        return logits
+
+
+@dataclasses.dataclass(frozen=True)
+class CopyingOutput(Output):
+    """One softmax over the vocabulary and the source's places (Gu et al., 2016).
+
+    A token's probability is that of writing it plus that of copying it. The ids past the
+    vocabulary are those of `text.copying`.
+    """
+
+    pointer: Pointer
+    max_length: int
+
+    @property
+    def size(self) -> int:
+        return self.table.shape[0] + self.max_length
+
+    def logits(self, hidden: tf.Tensor, encoded: Encoded) -> tf.Tensor:
+        spare = [[0, 0], [0, 0], [0, self.max_length]]
+        logits = tf.pad(super().logits(hidden, encoded), spare, constant_values=MASKED)
+        memory, source_ids = encoded["copyable"]
+        return add_copies(logits, self.pointer(hidden, memory, source_ids), source_ids[:, None])
+
+    def log_probs(
+        self, hidden: tf.Tensor, encoded: Encoded, ids: tf.Tensor, temperature: float
+    ) -> tf.Tensor:
+        memory, source_ids = encoded["copyable"]
+        matches = tf.equal(ids[..., None], source_ids[:, None])
+        is_lost = (ids >= self.table.shape[0]) & ~tf.reduce_any(matches, axis=2)
+        ids = tf.where(is_lost, UNKNOWN_ID, ids)
+        if temperature != 1:  # It applies to the sum of both ways, as it does in a sampler.
+            log_probs = tf.nn.log_softmax(self.logits(hidden, encoded) / temperature)
+            return tf.where(ids > PADDING_ID, tf.gather(log_probs, ids, batch_dims=2), 0.0)
+        packing = Packing(tf.not_equal(ids, PADDING_ID))
+        scores = self.pointer(hidden, memory, source_ids)
+        places = tf.cast(tf.where(packing.mask), tf.int32)
+        hidden, ids, scores, matches = (
+            tf.gather_nd(each, places) for each in (hidden, ids, scores, matches)
+        )
+        return packing.unpack(
+            copying_log_likelihood(hidden, self.table, self.bias, ids, scores, matches)
+        )
+
+    def _completed(self, logits: tf.Tensor, hidden: tf.Tensor, encoded: Encoded) -> tf.Tensor:
+        memory, source_ids = encoded["copyable"]
+        scores = self.pointer(hidden[:, None], memory, source_ids)[:, 0]
+        return add_copies(logits, scores, source_ids)
+
+
+def _without_unknown(log_probs: tf.Tensor, due: tf.Tensor) -> tf.Tensor:
+    """Unless it is due. Outside a branch, the update is made in place."""
+    rows = tf.range(tf.shape(log_probs)[0])
+    cells = tf.stack([rows, tf.fill(tf.shape(rows), UNKNOWN_ID)], axis=1)
+    is_due = tf.reduce_any(tf.equal(due, UNKNOWN_ID), axis=1)
+    values = tf.where(is_due, tf.gather_nd(log_probs, cells), MASKED)
+    return tf.tensor_scatter_nd_update(log_probs, cells, values)
+
+
+def _only_due(log_probs: tf.Tensor, due: tf.Tensor) -> tf.Tensor:
+    is_allowed = tf.equal(due, PADDING_ID) | tf.equal(tf.range(tf.shape(log_probs)[1]), due)
+    return tf.where(is_allowed, log_probs, MASKED)

@@ -1,0 +1,131 @@
+"""What the three streaming image metrics share."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.errors import InputError
+from tfseqgen.images.choosing import load_extractor
+from tfseqgen.images.extractor import Extraction, Extractor
+from tfseqgen.images.metric_state import State
+from tfseqgen.images.pixels import ValueRange, check_value_range, standard_pixels
+from tfseqgen.storage import PathLike
+
+REAL, GENERATED = range(2)
+_NOT_SAVED = "not saved"
+
+
+class ImageMetric(keras.metrics.Metric):
+    """A score of generated images, most often against real ones, fed a batch at a time.
+
+    Args:
+        value_range: of the pixels, such as (0, 1) or (-1, 1). Only uint8 images may go without.
+        extractor, weights: see `images.load_extractor`.
+    """
+
+    def __init__(
+        self,
+        state: Callable[[], State],
+        *,
+        name: str,
+        value_range: ValueRange | None = None,
+        extractor: Any = "keras",
+        weights: PathLike | None = None,
+        _lazily: bool = False,
+    ) -> None:
+        super().__init__(name=name, dtype="float64")
+        self.value_range = check_value_range(value_range)
+        is_named = isinstance(extractor, str | Path)
+        self._source = (str(extractor) if is_named else _NOT_SAVED, weights and str(weights))
+
+        @functools.cache  # A closure, which keeps the network out of any model that is saved.
+        def load() -> Extractor:
+            if isinstance(extractor, str) and extractor == _NOT_SAVED:
+                raise InputError(f"the extractor of {name} was not saved: make the metric anew")
+            with tf.init_scope():
+                return load_extractor(extractor, weights=weights)
+
+        self._load = load
+        if not _lazily:
+            load()
+        self._states: Any = (state(), state())
+        self.counts = self.add_variable(
+            shape=(2,), initializer="zeros", dtype="float64", name="counts"
+        )
+
+    @tf.autograph.experimental.do_not_convert
+    def update_state(
+        self, real_images: Any = None, generated_images: Any = None, sample_weight: Any = None
+    ) -> None:
+        """Add a batch of either kind, or of both. The two need not be of one size."""
+        if sample_weight is not None:
+            raise InputError(f"{self.name} takes no sample weights")
+        pixels = [
+            None if images is None else standard_pixels(images, self.value_range)
+            for images in (real_images, generated_images)
+        ]
+        # Both are checked and extracted first, so that an error leaves the state as it was.
+        extractions = [None if each is None else self._load()(each) for each in pixels]
+        for side, extraction in enumerate(extractions):
+            if extraction is not None:
+                self.add_extraction(side, extraction)
+
+    @tf.autograph.experimental.do_not_convert
+    def add_extraction(self, side: int, extraction: Extraction) -> None:
+        """`update_state` after the extractor, so that one pass can feed several metrics."""
+        rows = self._rows(extraction)
+        self._states[side].add(rows)
+        self.counts.assign_add(
+            tf.one_hot(side, 2, dtype=tf.float64) * tf.cast(tf.shape(rows)[0], tf.float64)
+        )
+
+    @tf.autograph.experimental.do_not_convert
+    def result(self) -> tf.Tensor:
+        real, generated = (state.tensors() for state in self._states)
+
+        def compute(*values: np.ndarray) -> np.float64:
+            return np.float64(self._compute(values[: len(real)], values[len(real) :]))
+
+        if tf.executing_eagerly():
+            return tf.constant(compute(*(value.numpy() for value in (*real, *generated))))
+        return tf.ensure_shape(tf.numpy_function(compute, [*real, *generated], tf.float64), [])
+
+    def reset_state(self, *, keep_real: bool = False) -> None:
+        """With `keep_real`, the next generator is scored without reading the real images again."""
+        for state in self._states[keep_real:]:
+            state.reset()
+        self.counts.assign(self.counts.numpy() * [keep_real, 0])
+
+    def merge_state(self, others: Sequence[Self]) -> None:
+        """Take in what other metrics of the same kind and extractor have seen."""
+        for other in others:
+            if type(other) is not type(self) or other._load().origin() != self._load().origin():
+                raise InputError(f"{other.name} has another kind or extractor than {self.name}")
+        for other in others:
+            for ours, theirs in zip(self._states, other._states, strict=True):
+                ours.merge(theirs)
+            self.counts.assign(self.counts.numpy() + other.counts.numpy())
+
+    def get_config(self) -> dict[str, Any]:
+        extractor, weights = self._source
+        return {
+            "name": self.name,
+            "value_range": self.value_range,
+            "extractor": extractor,
+            "weights": weights,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**config, _lazily=True)  # Loading a model must not start a download.
+
+    def _rows(self, extraction: Extraction) -> tf.Tensor:
+        return extraction.features
+
+    def _compute(self, real: Sequence[np.ndarray], generated: Sequence[np.ndarray]) -> float:
+        raise NotImplementedError

@@ -1,0 +1,19 @@
+"""Keras layers for models of your own."""
+
+from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSampling
+from tfseqgen.networks.recurrent_decoder import RecurrentDecoder
+from tfseqgen.networks.recurrent_encoder import RecurrentEncoder
+from tfseqgen.networks.token_embedding import TokenEmbedding
+from tfseqgen.networks.transformer_decoder import TransformerDecoder
+from tfseqgen.networks.transformer_encoder import TransformerEncoder
+from tfseqgen.words.word_embedding import WordEmbedding
+
+__all__ = [
+    "ComplementarySumSampling",
+    "RecurrentDecoder",
+    "RecurrentEncoder",
+    "TokenEmbedding",
+    "TransformerDecoder",
+    "TransformerEncoder",
+    "WordEmbedding",
+]

@@ -1,0 +1,29 @@
+"""Keras metrics, and the formulas under them on plain arrays and texts."""
+
+from tfseqgen.images.frechet_inception_distance import FrechetInceptionDistance
+from tfseqgen.images.inception_score_metric import InceptionScore
+from tfseqgen.images.kernel_inception_distance import KernelInceptionDistance
+from tfseqgen.results.classifier_scores import inception_score
+from tfseqgen.results.frechet import frechet_distance
+from tfseqgen.results.kernel_density import kernel_density_likelihood
+from tfseqgen.results.kernel_distance import kernel_distance
+from tfseqgen.results.precision_recall import precision_recall
+from tfseqgen.results.statistics import Statistics
+from tfseqgen.scoring.ngrams import distinct_n, pooled_bleu, self_bleu
+from tfseqgen.scoring.rouge import rouge
+
+__all__ = [
+    "FrechetInceptionDistance",
+    "InceptionScore",
+    "KernelInceptionDistance",
+    "Statistics",
+    "distinct_n",
+    "frechet_distance",
+    "inception_score",
+    "kernel_density_likelihood",
+    "kernel_distance",
+    "pooled_bleu",
+    "precision_recall",
+    "rouge",
+    "self_bleu",
+]

@@ -1,0 +1,29 @@
+"""Models that own their tokenizers: they take text, give text, and save as one piece."""
+
+from tfseqgen.alignment.embed_align import EmbedAlign
+from tfseqgen.alignment.word_aligner import WordAligner
+from tfseqgen.engine.loading import load
+from tfseqgen.generation.discriminator import Discriminator
+from tfseqgen.generation.for_corpus import for_corpus
+from tfseqgen.generation.generate_function import Generation
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.language_model import LanguageModel
+from tfseqgen.generation.reward_model import RewardModel
+from tfseqgen.generation.seq2seq import Seq2Seq
+from tfseqgen.scoring.text_classifier import TextClassifier
+from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
+
+__all__ = [
+    "BayesianSkipGram",
+    "Discriminator",
+    "EmbedAlign",
+    "Generation",
+    "Generator",
+    "LanguageModel",
+    "RewardModel",
+    "Seq2Seq",
+    "TextClassifier",
+    "WordAligner",
+    "for_corpus",
+    "load",
+]

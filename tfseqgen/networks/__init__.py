@@ -1,0 +1,1 @@
+"""`Backbone` and its blocks, and the Gaussian layers that two wings share."""

@@ -1,0 +1,84 @@
+"""Ways for a word to see its sentence: embeddings [batch, length, width] and a mask to vectors."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.errors import require_choice, require_count
+from tfseqgen.networks.recurrence import masked_lstm
+from tfseqgen.networks.windows import neighbours, window_mask
+
+ENCODERS = ("embedding", "bilstm", "mean", "window")
+
+
+def make_context_encoder(kind: str, width: int, radius: int) -> keras.layers.Layer:
+    """Its `output_width` is that of the vectors that it gives."""
+    if require_choice("encoder", kind, ENCODERS) == "window":
+        return WindowEncoder(width, radius)
+    return {"embedding": NoContext, "bilstm": BiLstmEncoder, "mean": MeanEncoder}[kind](width)
+
+
+class NoContext(keras.layers.Layer):
+    def __init__(self, width: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.output_width = width
+        self.built = True
+
+    def call(self, vectors: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+        return vectors
+
+
+class MeanEncoder(keras.layers.Layer):
+    """The word's embedding beside the mean of the others, which is zero if there are none."""
+
+    def __init__(self, width: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.output_width = 2 * width
+        self.built = True
+
+    def call(self, vectors: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+        weights = tf.cast(present, vectors.dtype)[..., None]
+        others = tf.reduce_sum(vectors * weights, axis=1, keepdims=True) - vectors
+        count = tf.reduce_sum(weights, axis=1, keepdims=True) - 1
+        return tf.concat([vectors, tf.math.divide_no_nan(others, count)], axis=2)
+
+
+class BiLstmEncoder(keras.layers.Layer):
+    """The word's embedding beside the states of an LSTM from each end."""
+
+    def __init__(self, width: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.recurrence = masked_lstm(width, both_ways=True)
+        self.output_width = width + 2 * (width // 2)
+        self.built = True
+
+    def call(self, vectors: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+        return tf.concat([vectors, self.recurrence(vectors, mask=present)], axis=2)
+
+
+class WindowEncoder(keras.layers.Layer):
+    """The sum, over the words c within `radius` of a word w, of relu(M [c; w]).
+
+    M splits into a product for c and one for w, so each word needs them once. A word with no
+    neighbours is read beside a context of zeros.
+    """
+
+    def __init__(self, width: int, radius: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.radius = require_count("window_radius", radius)
+        self.output_width = width
+        self.as_centre = keras.layers.Dense(width)
+        self.as_context = keras.layers.Dense(width, use_bias=False)
+        for layer in (self.as_centre, self.as_context):
+            layer.build((None, width))
+        self.built = True
+
+    def call(self, vectors: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
+        """`lines` is a mask, or numbers from 1 that keep the lines of one row apart."""
+        centres, seen = self.as_centre(vectors), window_mask(lines, self.radius)
+        contexts = neighbours(self.as_context(vectors), self.radius)
+        alone = 1 - tf.reduce_max(seen, axis=2, keepdims=True)
+        weights = tf.split(seen, len(contexts), axis=2)
+        terms = [tf.nn.relu(centres + x) * y for x, y in zip(contexts, weights, strict=True)]
+        return tf.add_n([*terms, tf.nn.relu(centres) * alone])

@@ -1,0 +1,204 @@
+"""What the models share in which a word is a Gaussian."""
+
+import functools
+import numbers
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.engine.export import TEXTS
+from tfseqgen.errors import InputError, require_choice, require_count
+from tfseqgen.networks.gaussian_head import Parameters
+from tfseqgen.ops.graphs import compiled
+from tfseqgen.storage import PathLike
+from tfseqgen.text import PADDING_ID, UNKNOWN_ID, Tokenizer
+from tfseqgen.text.batching import Batches
+from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.word_vectors import write_word2vec
+from tfseqgen.text.words import MARKERS, Words, split_words
+
+Ranking = list[tuple[str, float]]
+_TOKENS_AT_ONCE = 8000
+
+
+@functools.cache
+def distributions() -> Any:
+    import tensorflow_probability as tfp  # Here, since it takes seconds that other models can save.
+
+    return tfp.distributions
+
+
+def gaussian(loc: Any, scale: Any) -> Any:
+    """A TFP distribution over the last axis, with independent dimensions."""
+    return distributions().Independent(distributions().Normal(loc, scale), 1)
+
+
+def cosines(rows: tf.Tensor, vector: tf.Tensor) -> np.ndarray:
+    return tf.linalg.matvec(*(tf.math.l2_normalize(x, -1) for x in (rows, vector))).numpy()
+
+
+class GaussianWords:
+    """A model gives the parameters of words alone and in sentences, and gets these methods."""
+
+    tokenizer: Tokenizer
+    latent_dim: int
+
+    def word_ids(self, words: tf.Tensor) -> tf.Tensor:
+        return self.tokenizer.encode_words(words)
+
+    def known_ids(self) -> np.ndarray:
+        """Of the words that it has learned, the commonest first."""
+        raise NotImplementedError
+
+    def parameters_alone(self, ids: tf.Tensor) -> Parameters:
+        """From ids [words], with no sentence around them."""
+        raise NotImplementedError
+
+    def parameters_in_context(self, ids: tf.Tensor) -> Parameters:
+        """From padded sentences [batch, length], for each of their words."""
+        raise NotImplementedError
+
+    def substitute_scores(self, ids: np.ndarray, position: int, candidates: np.ndarray) -> Any:
+        """How well each of the ids `candidates` would stand at `position` of the sentence `ids`."""
+        raise NotImplementedError
+
+    def posterior(self, sentences: Texts, positions: Iterable[int] | None = None) -> Any:
+        """The TFP distribution of one word of each sentence, with batch shape [sentences].
+
+        A position counts space-separated words from 0. With none, the batch shape is
+        [sentences, longest], and a standard normal stands past a sentence's end.
+        """
+        words = self._encode_sentences(as_texts(sentences, "sentences"))
+        lengths = words.lengths - 2
+        chosen = None if positions is None else _check_positions(list(positions), lengths)
+        shape = (len(lengths), lengths.max(initial=0)) if chosen is None else (len(lengths),)
+        found = [np.full((*shape, self.latent_dim), value, np.float32) for value in (0, 1)]
+        batches = Batches({"words": words}, batch_tokens=_TOKENS_AT_ONCE)
+        for rows in batches.plan() if lengths.any() else []:
+            ids = _ids_of(words, rows)
+            if not ids.size:
+                continue
+            parts = _padded(self.parameters_in_context, tf.constant(ids))
+            for whole, part in zip(found, parts, strict=True):
+                if chosen is None:
+                    whole[rows, : ids.shape[1]] = part
+                else:
+                    whole[rows] = part.numpy()[np.arange(len(rows)), chosen[rows]]
+        return gaussian(*found)
+
+    def rank_substitutes(self, sentence: str, position: int, candidates: Texts) -> Ranking:
+        """(word, score) for each candidate, best first. Unknown ones come last, with -inf."""
+        candidates = as_texts(candidates, "candidates")
+        ids, found = self._encode_at(sentence, position), self.find(candidates)
+        scores, known = np.full(len(candidates), -np.inf), found != UNKNOWN_ID
+        if known.any():
+            scores[known] = self.substitute_scores(ids, position, found[known])
+        return [(candidates[x], float(scores[x])) for x in np.argsort(-scores, kind="stable")]
+
+    def most_similar(self, word: str, *, top_k: int = 10, metric: str = "cosine") -> Ranking:
+        """(word, score), best first: the cosine of the locations, or -KL(word || other)."""
+        ids = self.require_known([word])
+        return self._nearest(self.parameters_alone(tf.constant(ids)), ids[0], top_k, metric)
+
+    def most_similar_in_context(
+        self, sentence: str, position: int, *, top_k: int = 10, metric: str = "cosine"
+    ) -> Ranking:
+        """`most_similar`, for the posterior of one word of a sentence."""
+        ids = self._encode_at(sentence, position)
+        loc, scale = (x[:, position] for x in self.parameters_in_context(tf.constant(ids[None])))
+        return self._nearest((loc, scale), ids[position], top_k, metric)
+
+    def save_vectors(self, path: PathLike) -> None:
+        """Write each known word's location in word2vec's text format, the commonest first."""
+        ids = self.known_ids()
+        locs, _ = self.parameters_alone(tf.constant(ids, tf.int32))
+        write_word2vec([self.tokenizer.vocabulary[each] for each in ids], locs.numpy(), path)
+
+    def knows(self, words: Texts) -> np.ndarray:
+        return self.find(words) != UNKNOWN_ID
+
+    def find(self, words: Texts) -> np.ndarray:
+        """The id of each word that it has learned, and the unknown id for any other text."""
+        ids = self._single_ids(tf.constant(as_texts(words, "words"), tf.string)).numpy()
+        return np.where(np.isin(ids, self.known_ids()), ids, UNKNOWN_ID)
+
+    def require_known(self, words: Texts) -> np.ndarray:
+        words = as_texts(words, "words")
+        ids = self.find(words)
+        if (ids == UNKNOWN_ID).any():
+            raise InputError(f"the model does not know the word {words[ids.argmin()]!r}")
+        return ids
+
+    def serve_posterior(self, text: tf.Tensor) -> dict[str, tf.Tensor]:
+        return self.serve_words(text, self.parameters_in_context)
+
+    def serve_words(self, text: tf.Tensor, parameters: Callable) -> dict[str, tf.Tensor]:
+        """For an export: strings [batch] to `loc` and `scale` [batch, longest, latent]."""
+        words = split_words(text)
+        ids = words.with_values(self.word_ids(words.values)).to_tensor()
+        # One column more, since a layer may not take sentences of no length.
+        loc, scale = _padded(parameters, tf.pad(ids, [[0, 0], [0, 1]]))
+        return {"loc": loc[:, :-1], "scale": scale[:, :-1], "length": words.row_lengths()}
+
+    # Op by op, the tokenizer would compile its patterns again for every sentence.
+
+    @functools.cached_property
+    def _single_ids(self) -> Callable:
+        def single_ids(words: tf.Tensor) -> tf.Tensor:
+            tokens = self.tokenizer.encode_tensor(words, approximate=True)
+            first = tokens.to_tensor(UNKNOWN_ID, shape=[None, 1])[:, 0]
+            return tf.where(tf.equal(tokens.row_lengths(), 1), first, UNKNOWN_ID)
+
+        return compiled(single_ids, TEXTS)
+
+    @functools.cached_property
+    def _describe_words(self) -> Callable:
+        return compiled(lambda words: self.word_ids(words)[:, None], TEXTS)
+
+    def _encode_sentences(self, sentences: list[str]) -> Words:
+        return Words.encode(sentences, self._describe_words)
+
+    def _encode_at(self, sentence: str, position: int) -> np.ndarray:
+        words = self._encode_sentences(as_texts([sentence], "sentence"))
+        _check_positions([position], words.lengths - 2)
+        return _ids_of(words, np.arange(1))[0]
+
+    def _nearest(self, query: Parameters, itself: int, top_k: int, metric: str) -> Ranking:
+        require_count("top_k", top_k)
+        ids = np.setdiff1d(self.known_ids(), [itself])
+        loc, scale = self.parameters_alone(tf.constant(ids, tf.int32))
+        if require_choice("metric", metric, ("cosine", "kl")) == "kl":
+            scores = -gaussian(*query).kl_divergence(gaussian(loc, scale)).numpy()
+        else:
+            scores = cosines(loc, query[0][0])
+        best = np.argsort(-scores, kind="stable")[:top_k]
+        return [(self.tokenizer.vocabulary[ids[place]], float(scores[place])) for place in best]
+
+
+def _padded(parameters: Callable, ids: tf.Tensor) -> Parameters:
+    """With a standard normal on padding, and a scale for each dimension."""
+    (loc, scale), present = parameters(ids), (ids > PADDING_ID)[..., None]
+    return tf.where(present, loc, 0.0), tf.where(present, scale, tf.ones_like(loc))
+
+
+def _ids_of(words: Words, rows: np.ndarray) -> np.ndarray:
+    """Padded, and without the markers."""
+    ids = words.features[words.padded(rows)[:, 1:-1], 0]
+    return np.where(ids < MARKERS, PADDING_ID, ids)
+
+
+def _check_positions(positions: list[Any], lengths: np.ndarray) -> np.ndarray:
+    if len(positions) != len(lengths):
+        counts = f"{len(positions)} for {len(lengths)}"
+        raise InputError(f"give one position for each sentence, not {counts}")
+    for number, (position, length) in enumerate(zip(positions, lengths, strict=True)):
+        if not isinstance(position, numbers.Integral):
+            raise InputError(f"a position must be a whole number, not {position!r}")
+        if not 0 <= int(position) < length:
+            raise InputError(
+                f"position {position!r} is outside sentence {number}, which has {length} words; "
+                "positions count from 0"
+            )
+    return np.array(positions, np.int64)

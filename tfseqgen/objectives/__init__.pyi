@@ -1,0 +1,9 @@
+from .adversarial import Adversarial as Adversarial
+from .back_translation import BackTranslation as BackTranslation
+from .denoising import Denoising as Denoising
+from .direct_preference import DirectPreference as DirectPreference
+from .encoder_adversary import EncoderAdversary as EncoderAdversary
+from .maximum_likelihood import MaximumLikelihood as MaximumLikelihood
+from .objective import Objective as Objective
+from .reconstruction import Reconstruction as Reconstruction
+from .reinforce import Reinforce as Reinforce

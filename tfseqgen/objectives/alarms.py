@@ -1,0 +1,140 @@
+import collections
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from tfseqgen import samplers
+from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.language_model import LanguageModel
+from tfseqgen.text.texts import Texts, as_texts
+
+_HOLD = "hold the model with a KL penalty or MaximumLikelihood"
+CURES = {
+    "one_output": f"lower the learning rate, add an entropy bonus, or {_HOLD}",
+    "nothing": f"make sure that the reward does not favour silence, or {_HOLD}",
+    "copy": "make sure that the targets or the reward differ from the input, or add noise to it",
+    "discriminator": (
+        "train the model by likelihood for longer first, slow the discriminator down, or use the "
+        "Wasserstein loss"
+    ),
+    "runaway": "read some outputs, and set a kl_target or raise kl_weight",
+}
+_PROBES, _FEWEST_PROBES, _MOST_INPUTS_READ = 64, 8, 50_000
+_COLLAPSED_SHARE, _PERFECT_ACCURACY = 0.8, 0.99
+_RUNAWAY_NATS, _RUNAWAY_NATS_A_TOKEN = 10.0, 1.0
+
+
+class TrainingWarning(InputWarning):
+    """Training is going wrong in a known way."""
+
+
+class Alarms(keras.callbacks.Callback):
+    """Warns, once each and with the likely cure, of the ways in which tuning goes wrong.
+
+    `raised` holds the messages by the alarms' names: "one_output", "nothing", "copy",
+    "discriminator" and "runaway".
+
+    Args:
+        prompts: to draw samples for; by default, some of the training inputs.
+        to: the domain to draw them in, for a model that has several.
+        every: steps between checks. There is one more at the end.
+        ignore: names of alarms that do not apply, such as "copy" for a spelling corrector.
+    """
+
+    def __init__(
+        self,
+        prompts: Texts | None = None,
+        *,
+        to: str | None = None,
+        every: int = 50,
+        ignore: tuple[str, ...] = (),
+    ) -> None:
+        super().__init__()
+        self.to = to
+        self.every = require_count("every", every)
+        names = [ignore] if isinstance(ignore, str) else ignore
+        self.ignore = {require_choice("ignore", name, CURES) for name in names}
+        self.raised: dict[str, str] = {}
+        self._given = None if prompts is None else as_texts(prompts, "prompts")
+        self._prompts: list[str] = []
+        self.set_inputs([])
+
+    def set_inputs(self, inputs: Sequence[str]) -> None:
+        """`fit` calls this with its first texts."""
+        some = self._given or inputs[:: max(1, len(inputs) // _MOST_INPUTS_READ)]
+        distinct = [text for text in dict.fromkeys(some) if text.strip()]
+        self._prompts = distinct[:: max(1, len(distinct) // _PROBES)][:_PROBES]
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._generator: Any = getattr(self.model, "model", self.model)
+        if not isinstance(self._generator, Generator):
+            raise InputError("Alarms watches a Seq2Seq, a LanguageModel or a Trainer")
+        self.raised = {}
+        self._steps = self._window_steps = 0
+        self._window: collections.Counter[str] = collections.Counter()
+        self._windows: list[dict[str, float]] = []
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._epoch_sums: dict[str, float] = {}
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        # Keras logs means since the epoch began, which would hide a late turn for the worse.
+        sums = {name: float(mean) * (batch + 1) for name, mean in logs.items()}
+        # A resumed run starts within an epoch.
+        before = self._epoch_sums or {name: float(mean) * batch for name, mean in logs.items()}
+        self._window.update({name: sums[name] - before[name] for name in sums})
+        self._window_steps += 1
+        self._epoch_sums = sums
+        self._steps += 1
+        if self._steps % self.every == 0:
+            self._windows.append({x: y / self._window_steps for x, y in self._window.items()})
+            self._window, self._window_steps = collections.Counter(), 0
+            self._check_logs()
+            self._check_samples()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self._steps % self.every:
+            self._check_samples()
+
+    def get_state(self) -> dict[str, Any]:
+        return {"raised": self.raised, "steps": self._steps, "windows": self._windows}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.raised, self._steps, self._windows = state["raised"], state["steps"], state["windows"]
+
+    def _check_logs(self) -> None:
+        first, now = self._windows[0], self._windows[-1]
+        if now.get("discriminator_accuracy", 0) >= _PERFECT_ACCURACY:
+            accuracy = min(now["discriminator_accuracy"], 1)
+            found = f"the discriminator is right {accuracy:.0%} of the time"
+            self._raise("discriminator", f"{found}, and so has little to teach")
+        if len(self._windows) > 1 and {"reward", "kl", "length"} <= set(now):
+            limit = max(_RUNAWAY_NATS, _RUNAWAY_NATS_A_TOKEN * now["length"])
+            if now["kl"] > max(limit, self._windows[-2]["kl"]) and now["reward"] > first["reward"]:
+                found = f"the reward climbs while the KL runs away ({now['kl']:.0f} nats)"
+                self._raise("runaway", f"{found}, so the model may be gaming it")
+
+    def _check_samples(self) -> None:
+        prompts = [""] * _PROBES if isinstance(self._generator, LanguageModel) else self._prompts
+        if not prompts:
+            return
+        sampler = samplers.Random(seed=self._steps)
+        outputs = self._generator.generate(prompts, to=self.to, sampler=sampler)
+        commonest, count = collections.Counter(outputs).most_common(1)[0]
+        most = _COLLAPSED_SHARE * len(outputs)
+        words = self._generator.target_tokenizer.tokenize
+        copies = sum(map(list.__eq__, words(prompts), words(outputs)))
+        if count >= most and not commonest:
+            self._raise("nothing", f"{count} of {len(outputs)} samples are empty")
+        elif count >= most and len(outputs) >= _FEWEST_PROBES:
+            self._raise("one_output", f"{count} of {len(outputs)} samples are {commonest!r:.60}")
+        elif copies >= most:
+            self._raise("copy", f"{copies} of {len(outputs)} samples copy their input")
+
+    def _raise(self, name: str, found: str) -> None:
+        if name not in self.raised and name not in self.ignore:
+            self.raised[name] = f"at step {self._steps}, {found}: {CURES[name]}"
+            warnings.warn(self.raised[name], TrainingWarning, stacklevel=2)

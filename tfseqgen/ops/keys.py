@@ -1,0 +1,9 @@
+"""Keys that seed noise, so that a row's noise does not depend on its batch."""
+
+import tensorflow as tf
+
+
+def mix_keys(*keys: tf.Tensor) -> tf.Tensor:
+    """One well-spread int64 a row from a vector of integers and further vectors or scalars."""
+    columns = [tf.broadcast_to(tf.cast(key, tf.int64), tf.shape(keys[0])) for key in keys]
+    return tf.bitcast(tf.fingerprint(tf.stack(columns, axis=1)), tf.int64)

@@ -1,0 +1,1 @@
+"""Style transfer, summarization and translation from two corpora with no pairs."""

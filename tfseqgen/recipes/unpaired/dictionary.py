@@ -1,0 +1,89 @@
+"""A bilingual dictionary from two monolingual corpora."""
+
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse
+
+from tfseqgen.errors import InputError
+from tfseqgen.recipes.unpaired.contexts import Contexts, csls, transport
+from tfseqgen.recipes.unpaired.substitution import Substitution
+
+# The commonest words are matched first, since their contexts are the surest.
+_STAGES = (200, 300, 400, 600, 800, 1000, 1000, 1500, 1500, 8000)
+_ANCHORS, _FEWEST_SEEDS = 1000, 5
+_SPELLING_WEIGHT, _CHANCE_LIKENESS = 0.5, 0.3
+_LISTED_BONUS, _TEMPERATURE = 0.5, 0.05
+
+
+def induce_dictionary(
+    first: Contexts, second: Contexts, spellings: Sequence[str], listed: np.ndarray
+) -> tuple[Substitution, Substitution]:
+    """Word-by-word translators into the first language and into the second.
+
+    Two words match if their neighbours do. Each round's matches are the next round's neighbours,
+    from a start of identical strings (Artetxe et al., 2018; Wang, 2023).
+
+    Args:
+        listed: pairs of ids that the user gave, [pairs, 2]
+    """
+    ours, theirs = (side.ranked[: _STAGES[-1]] for side in (first, second))
+    shared = np.flatnonzero((first.counts > 0) & (second.counts > 0))
+    fits, fits_swapped = (
+        (first.counts[pairs[:, 0]] > 0) & (second.counts[pairs[:, 1]] > 0)
+        for pairs in (listed, listed[:, ::-1])
+    )
+    _check_seeds([spellings[each] for each in shared[1:]], fits, fits_swapped)
+    listed = listed[fits]
+    bonus = _spelling_likeness(*([spellings[each] for each in side] for side in (ours, theirs)))
+    bonus = _SPELLING_WEIGHT * np.maximum(bonus - _CHANCE_LIKENESS, 0)
+    cells = (np.ones(len(listed), bool), listed.T)
+    is_listed = scipy.sparse.csr_array(cells, shape=[len(spellings)] * 2)[ours][:, theirs]
+    bonus[is_listed.nonzero()] += _LISTED_BONUS
+
+    anchors = np.concatenate([np.column_stack([shared, shared]), listed])
+    anchors = anchors[np.argsort(-first.counts[anchors[:, 0]], kind="stable")[: 2 * _ANCHORS]].T
+    for count in _STAGES:
+        vectors = (
+            first.vectors(ours[:count], anchors[0]),
+            second.vectors(theirs[:count], anchors[1]),
+        )
+        scores = csls(vectors[0] @ vectors[1].T + bonus[:count, :count])
+        ahead, back = scores[:_ANCHORS].argmax(axis=1), scores[:, :_ANCHORS].argmax(axis=0)
+        pairs = [ours[: len(ahead)], theirs[ahead]], [ours[back], theirs[: len(back)]]
+        anchors = np.hstack(pairs)
+    plan = transport(scores, first.counts[ours], second.counts[theirs], _TEMPERATURE)
+    size = len(spellings)
+    return (
+        Substitution.from_plan(plan.T, theirs, ours, size),
+        Substitution.from_plan(plan, ours, theirs, size),
+    )
+
+
+def _check_seeds(shared: list[str], fits: np.ndarray, fits_swapped: np.ndarray) -> None:
+    """The masks say which pairs of the word list have their words in the corpora."""
+    if fits_swapped.sum() > 2 * fits.sum():
+        raise InputError("the word list is the wrong way round: put the first corpus's word first")
+    words = sum(any(map(str.isalnum, spelling)) for spelling in shared)
+    if words + fits.sum() < _FEWEST_SEEDS:
+        listed = f", and hold {fits.sum()} of the word list's {len(fits)} pairs" * bool(len(fits))
+        raise InputError(
+            f"the two corpora share {words} words{listed}. A dictionary needs {_FEWEST_SEEDS} to "
+            "start from: give a word list of common words (--word-list)"
+        )
+
+
+def _spelling_likeness(ours: list[str], theirs: list[str]) -> np.ndarray:
+    """The cosine of the sets of two and three letters, which finds words of one origin."""
+    numbers: dict[str, int] = {}
+    rows, columns = [], []
+    for row, word in enumerate(ours + theirs):
+        parts = unicodedata.normalize("NFD", word.lower())
+        plain = "".join(["<", *(x for x in parts if not unicodedata.combining(x)), ">"])
+        runs = dict.fromkeys(plain[i : i + n] for n in (2, 3) for i in range(len(plain) - n + 1))
+        rows += [row] * len(runs)
+        columns += [numbers.setdefault(run, len(numbers)) for run in runs]
+    weights = np.bincount(rows)[rows].astype(np.float32) ** -0.5
+    vectors = scipy.sparse.csr_array((weights, (rows, columns)))
+    return (vectors[: len(ours)] @ vectors[len(ours) :].T).toarray()

@@ -1,0 +1,136 @@
+"""How good a system is, as far as can be told with no pairs."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tfseqgen import rewards
+from tfseqgen.engine.keep_best import KeepBest
+from tfseqgen.recipes.unpaired.corpora import OTHER, Corpora
+from tfseqgen.results.resampling import Resampler
+from tfseqgen.results.result import Example, Result
+from tfseqgen.scoring.ngrams import NgramTable
+from tfseqgen.scoring.text_classifier import TextClassifier
+from tfseqgen.text.texts import drawn_rows, pick
+
+# From texts and a domain to the texts in that domain.
+System = Callable[[list[str], str], list[str]]
+_MOST_TEXTS, _EXAMPLES = 15_000, 3
+
+
+class Judge:
+    """Measures a system's outputs for held-out texts. Its classifier takes no part in training.
+
+    Args:
+        writes: the domains to write.
+        criteria: the measures whose geometric mean is the `score`.
+    """
+
+    def __init__(
+        self,
+        training: Corpora,
+        held_out: Mapping[str, list[str]],
+        writes: tuple[str, ...],
+        criteria: tuple[str, ...],
+    ) -> None:
+        self.held_out, self.writes, self.criteria = held_out, writes, criteria
+        count = min(max(map(len, training.values())), _MOST_TEXTS)
+        shuffler = np.random.default_rng(0)
+        # As many of each, so that the classifier favours neither.
+        self._real = {
+            name: list(pick(texts, drawn_rows(len(texts), count, shuffler)))
+            for name, texts in training.items()
+        }
+
+    def score(self, system: System) -> float:
+        return float(np.mean([self._score(system, to) for to in self.writes]))
+
+    def card(self, model: System, controls: Mapping[str, System]) -> Result:
+        resampler = Resampler(1000, 0)
+        scores: dict[str, dict] = {name: {} for name in ("model", *controls)}
+        for name, system in {"model": model, **controls}.items():
+            for to in self.writes:
+                measures = self._measure(system, to, [*dict.fromkeys([*self.criteria, "words"])])
+                columns = [np.ones(len(measures["words"])), *(measures[x] for x in self.criteria)]
+                overall = resampler.summed(
+                    np.column_stack(columns), lambda sums: _geometric_mean(sums[1:] / sums[0])
+                )
+                estimates = {
+                    "score": overall,
+                    **{x: resampler.mean(y) for x, y in measures.items()},
+                }
+                scores[name].update({f"{x}_to_{to}": y.score() for x, y in estimates.items()})
+        examples = [
+            Example(0.0, {OTHER[to]: source, f"to {to}": model([source], to)[0]})
+            for to in self.writes
+            for source in self.held_out[OTHER[to]][:_EXAMPLES]
+        ]
+        settings = {f"held_out_{name}": len(texts) for name, texts in self.held_out.items()}
+        notes = [
+            f"The score is the geometric mean of {', '.join(self.criteria)}, and chose the weights."
+        ]
+        return Result(
+            {"model": scores.pop("model")}, scores, settings, notes, {"Outputs": examples}
+        )
+
+    @functools.cached_property
+    def _classifier(self) -> TextClassifier:
+        return TextClassifier.from_corpora(self._real, buckets=30_000)
+
+    def _score(self, system: System, to: str) -> float:
+        return _geometric_mean(
+            [np.mean(x) for x in self._measure(system, to, self.criteria).values()]
+        )
+
+    def _measure(self, system: System, to: str, names: Any) -> dict[str, np.ndarray]:
+        """For each held-out text, the named measures: `words`, or a share from 0 to 100."""
+        sources = self.held_out[OTHER[to]]
+        outputs = system(sources, to)
+
+        def overlap(texts: list[str]) -> np.ndarray:
+            return 100 * np.asarray(
+                rewards.Bleu()(rewards.Samples(outputs=texts, references=sources))
+            )
+
+        measures: dict[str, Callable[[], Any]] = {
+            "accuracy": lambda: [100 * (x == to) for x in self._classifier.classify(outputs)],
+            "kept": lambda: overlap(outputs),
+            "round_trip": lambda: overlap(system(outputs, OTHER[to])),
+            "fluency": lambda: 100 * _pooled_bleu(outputs, self._real[to]),
+            "faithful": lambda: [*map(_share_from_source, outputs, sources)],
+            "words": lambda: [len(text.split()) for text in outputs],
+        }
+        return {name: np.asarray(measures[name](), float) for name in names}
+
+
+class KeepBestJudged(KeepBest):
+    """Logs `score` after each epoch. The weights from before the run count as epoch 0."""
+
+    def __init__(self, score: Callable[[], float]) -> None:
+        super().__init__("score", mode="max")
+        self._score = score
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        super().on_train_begin(logs)
+        self.on_epoch_end(-1, {})
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        logs["score"] = self._score()
+        super().on_epoch_end(epoch, logs)
+
+
+def _geometric_mean(values: Any) -> float:
+    return float(np.prod(values) ** (1 / len(values)))
+
+
+def _pooled_bleu(outputs: list[str], real: list[str]) -> np.ndarray:
+    ours = np.arange(len(outputs) + len(real)) < len(outputs)
+    return NgramTable(outputs + real, 4).pooled_bleu(ours, ~ours)
+
+
+def _share_from_source(output: str, source: str) -> float:
+    """Of the output's words, with no credit for a repeat."""
+    words = output.lower().split()
+    return 100 * len(set(words) & set(source.lower().split())) / max(len(words), 1)

@@ -1,0 +1,69 @@
+"""Tells Keras the names of our saved classes, without importing them.
+
+After `import tfseqgen`, `keras.saving.load_model` must find each class that a file names. Its
+module is imported only then, and its own decorator puts the class in place of the stand-in.
+"""
+
+import contextlib
+import dataclasses
+import importlib
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+# By public namespace. A released name never changes: stored files hold it.
+SAVED_CLASSES = {
+    "tfseqgen": ["Trainer"],
+    "tfseqgen.layers": [
+        "ComplementarySumSampling",
+        "RecurrentDecoder",
+        "RecurrentEncoder",
+        "TokenEmbedding",
+        "TransformerDecoder",
+        "TransformerEncoder",
+        "WordEmbedding",
+    ],
+    "tfseqgen.metrics": ["FrechetInceptionDistance", "InceptionScore", "KernelInceptionDistance"],
+    "tfseqgen.models": [
+        "BayesianSkipGram",
+        "Discriminator",
+        "EmbedAlign",
+        "LanguageModel",
+        "RewardModel",
+        "Seq2Seq",
+        "TextClassifier",
+        "WordAligner",
+    ],
+    "tfseqgen.objectives": [
+        "Adversarial",
+        "BackTranslation",
+        "Denoising",
+        "DirectPreference",
+        "EncoderAdversary",
+        "MaximumLikelihood",
+        "Reconstruction",
+        "Reinforce",
+    ],
+    "tfseqgen.optimizers": ["Muon", "SparseAdam"],
+    "tfseqgen.rewards": ["Bleu", "Chrf", "Length", "Person", "Rouge", "WeightedSum"],
+    "tfseqgen.text": ["CharacterTokenizer", "SubwordTokenizer", "WordTokenizer"],
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class _StandIn:
+    namespace: str
+    name: str
+
+    def from_config(self, config: dict[str, Any]) -> Any:
+        return getattr(importlib.import_module(self.namespace), self.name).from_config(config)
+
+
+@contextlib.contextmanager
+def registering() -> Iterator[None]:
+    """To go around the import of Keras."""
+    yield
+    registered = sys.modules["keras"].saving.get_custom_objects()
+    for namespace, names in SAVED_CLASSES.items():
+        for name in names:
+            registered.setdefault(f"tfseqgen>{name}", _StandIn(namespace, name))

@@ -1,0 +1,1 @@
+"""Scores with their confidence intervals, distances between sets of features, and the report."""

@@ -1,0 +1,16 @@
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """What made a set of features. Only features of one origin compare."""
+
+    extractor: str
+    weights: str
+    resize: str
+    # A callable has no weights to hash, so it is known by its answer to one fixed image.
+    probe_shape: list[int] | None = dataclasses.field(default=None, compare=False)
+    probe_answer: list[float] | None = dataclasses.field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.extractor} (weights {self.weights[:12]}, resize {self.resize})"

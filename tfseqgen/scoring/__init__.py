@@ -1,0 +1,1 @@
+"""Text metrics, judges and comparisons."""

@@ -1,0 +1,108 @@
+"""Quality against diversity, as the temperature of sampling trades one for the other."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import sacrebleu
+import tabulate
+
+from tfseqgen import samplers
+from tfseqgen.errors import InputError, require_choice, require_count
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.language_model import LanguageModel
+from tfseqgen.results.resampling import FEWEST_LINES, Resampler
+from tfseqgen.results.result import Score
+from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
+from tfseqgen.scoring.ngrams import NgramTable
+from tfseqgen.text.texts import Texts, as_texts
+
+
+@dataclasses.dataclass(frozen=True)
+class CurvePoint:
+    """Pooled BLEU against the real texts, and Self-BLEU, of which less is more diverse."""
+
+    temperature: float | None
+    quality: Score
+    self_bleu: Score
+
+
+@dataclasses.dataclass(frozen=True)
+class Curves:
+    """For each name, a point for each temperature, or one point for a fixed set of texts."""
+
+    points: dict[str, list[CurvePoint]]
+    order: int
+    count: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def __str__(self) -> str:
+        rows = [
+            [name, point.temperature, point.quality, point.self_bleu]
+            for name, points in self.points.items()
+            for point in points
+        ]
+        headers = ["", "temperature", f"BLEU-{self.order}", f"Self-BLEU-{self.order}"]
+        table = tabulate.tabulate(rows, headers, disable_numparse=True)
+        return f"{table}\n\ntexts a point: {self.count}"
+
+
+def quality_diversity(
+    systems: Mapping[str, Generator | Texts],
+    real: Texts,
+    *,
+    prompts: Texts | None = None,
+    temperatures: Sequence[float] = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0, 1.1),
+    count: int = 1000,
+    order: int = 4,
+    tokenize: str = "13a",
+    seed: int = 0,
+) -> Curves:
+    """Sample each model at each temperature. `plots.plot_curves` draws the result.
+
+    One model beats another only if its curve lies above, so compare curves and never two points.
+
+    Args:
+        systems: by name, models or fixed texts, such as a published system's or the training set.
+        real: held-out texts, which are the references for quality.
+        prompts: for a `Seq2Seq`; they are repeated or cut to `count`.
+        count: texts for each point. Self-BLEU grows with it, so fixed sets are cut to the same.
+        order: of the longest n-grams.
+        tokenize: one of sacreBLEU's tokenizers, or "none".
+    """
+    require_count("count", count, minimum=FEWEST_LINES)
+    require_count("order", order)
+    split = sacrebleu.BLEU(tokenize=require_choice("tokenize", tokenize, BLEU_TOKENIZERS)).tokenizer
+    references = [*map(split, as_texts(real, "real"))]
+    ways = [samplers.Random(temperature=each, seed=seed) for each in sorted(temperatures)]
+    if not (systems and references and ways):
+        raise InputError("a curve needs one or more systems, real texts and temperatures")
+    given = [] if prompts is None else as_texts(prompts, "prompts")
+    inputs = np.resize(np.array(given or [""], object), count)
+    fixed = {x: as_texts(y, x) for x, y in systems.items() if not isinstance(y, Generator)}
+    for name, system in systems.items():
+        if name in fixed and len(fixed[name]) < count:
+            raise InputError(f"{name} has {len(fixed[name])} texts, fewer than count={count}")
+        if name not in fixed and not given and not isinstance(system, LanguageModel):
+            raise InputError(f"{name} is a Seq2Seq, and needs prompts")
+    resampler = Resampler(1000, seed)
+
+    def point(texts: Sequence[str], temperature: float | None) -> CurvePoint:
+        texts = [*map(split, texts)]
+        ours = np.arange(count + len(references)) < count
+        quality = NgramTable(texts + references, order).pooled_bleu(ours, ~ours)
+        table = NgramTable(texts, order)
+        sameness = resampler.whole(count, lambda some: table.self_bleu(some).mean())
+        return CurvePoint(temperature, resampler.mean(quality).score(), sameness.score())
+
+    points = {}
+    for name, system in systems.items():
+        if isinstance(system, Generator):
+            points[name] = [point(system.generate(inputs, sampler=x), x.temperature) for x in ways]
+        else:
+            rows = np.random.default_rng(seed).permutation(len(fixed[name]))[:count]
+            points[name] = [point([fixed[name][row] for row in rows], None)]
+    return Curves(points, order, count)

@@ -1,0 +1,231 @@
+"""One or several systems' outputs, against references, real texts or a judge."""
+
+import collections
+import dataclasses
+import textwrap
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import regex
+import sacrebleu
+import tensorflow as tf
+
+from tfseqgen.errors import InputError, require_choice, require_count
+from tfseqgen.generation.language_model import LanguageModel
+from tfseqgen.results.resampling import FEWEST_LINES, Resampler
+from tfseqgen.results.result import Example, Result
+from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
+from tfseqgen.scoring.measures import Judge, Measures
+from tfseqgen.scoring.text_classifier import TextClassifier
+from tfseqgen.text import UNKNOWN_ID
+from tfseqgen.text.scripts import UNSPACED
+from tfseqgen.text.texts import Texts, as_texts, check_same_count
+
+_EXAMPLES = 5
+_UNSPACED = regex.compile(UNSPACED + "{4}")
+_NOTABLE_UNKNOWNS = 0.05
+
+
+def compare_texts(
+    outputs: Texts | Mapping[str, Texts],
+    *,
+    references: Texts | Iterable[Texts] | None = None,
+    sources: Texts | None = None,
+    real: Texts | None = None,
+    language_model: LanguageModel | None = None,
+    classifier: TextClassifier | None = None,
+    labels: Any = None,
+    encoder: Callable[[list[str]], Any] | None = None,
+    tokenize: str | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> Result:
+    """Measure quality and diversity, with intervals, paired tests and controls.
+
+    >>> compare_texts(["the cat sat down"], references=["the cat sat down"])["chrf"].value
+    100.0
+
+    Args:
+        outputs: texts, or several systems' texts by name. Each is tested against the first.
+        references: one text for each output, or a list of such sets, as sacreBLEU takes them.
+        sources: the input of each output.
+        real: human texts that are not paired with the outputs, as for a language model or a GAN.
+        language_model: gives `perplexity`.
+        classifier: gives `classifier_score`, `frechet` and, with `labels`, `accuracy`.
+        labels: the class that every output should have, or one for each.
+        encoder: a function from a list of texts to vectors, for `frechet`.
+        tokenize: one of sacreBLEU's tokenizers, for BLEU and the counts of words. By default BLEU
+            uses "13a", and words are what spaces part.
+        resamples: of the bootstrap.
+    """
+    named = outputs if isinstance(outputs, Mapping) else {"outputs": outputs}
+    systems = {str(name): _clean(texts, str(name)) for name, texts in named.items()}
+    if not systems or not all(systems.values()):
+        raise InputError("there are no outputs to score")
+    count = len(next(iter(systems.values())))
+    _check_models(language_model, classifier, labels)
+    if encoder is not None and references is None and real is None:
+        raise InputError("an encoder needs references or real texts to compare with")
+    judge = Judge(
+        Resampler(
+            require_count("resamples", resamples, minimum=100),
+            require_count("seed", seed, minimum=0),
+        ),
+        tokenize and require_choice("tokenize", tokenize, BLEU_TOKENIZERS),
+        _reference_sets(references, count),
+        None if sources is None else _clean(sources, "sources"),
+        None if real is None else [text for text in _clean(real, "real") if text],
+        language_model,
+        classifier,
+        _class_indices(classifier, labels, count),
+        encoder or (classifier and classifier.features),
+    )
+    _check_counts(systems, judge)
+
+    measured = {name: judge.measure(texts) for name, texts in systems.items()}
+    first = next(iter(measured.values()))
+    notes = list(_notes(systems, judge))
+    settings: dict[str, Any] = {"lines": count, "references": len(judge.references)}
+    if judge.references:
+        settings["bleu"] = f"sacreBLEU {sacrebleu.__version__}, tokenize {tokenize or '13a'}"
+    settings.update(resamples=resamples, seed=seed)
+    return Result(
+        {
+            name: {
+                x: y.score(None if measures is first else first.get(x)) for x, y in measures.items()
+            }
+            for name, measures in measured.items()
+        },
+        {
+            name: {metric: estimate.score() for metric, estimate in measures.items()}
+            for name, measures in _controls(next(iter(systems.values())), judge, notes)
+        },
+        settings,
+        notes,
+        {title: rows for name in systems for title, rows in _examples(name, systems[name], judge)},
+    )
+
+
+def _clean(texts: Texts, name: str) -> list[str]:
+    return [" ".join(unicodedata.normalize("NFC", text).split()) for text in as_texts(texts, name)]
+
+
+def _reference_sets(references: Any, count: int) -> list[list[str]]:
+    if references is None:
+        return []
+    if not isinstance(references, tf.data.Dataset | tf.Tensor | str | bytes):
+        references = list(references)
+        if (
+            references
+            and isinstance(references[0], Iterable)
+            and not isinstance(references[0], str | bytes)
+        ):
+            sets = [_clean(texts, "references") for texts in references]
+            if len(sets) == count != len(sets[0]):
+                raise InputError(
+                    "references must be a list of sets, each with one text for every output; "
+                    "for a list for each output, pass list(zip(*references))"
+                )
+            return sets
+    return [_clean(references, "references")]
+
+
+def _check_models(language_model: Any, classifier: Any, labels: Any) -> None:
+    for name, model, kind in (
+        ("language_model", language_model, LanguageModel),
+        ("classifier", classifier, TextClassifier),
+    ):
+        if model is not None and not isinstance(model, kind):
+            raise InputError(f"the {name} must be a {kind.__name__}, not a {type(model).__name__}")
+    if labels is not None and classifier is None:
+        raise InputError("labels need a classifier")
+
+
+def _class_indices(classifier: TextClassifier | None, labels: Any, count: int) -> np.ndarray | None:
+    if classifier is None or labels is None:
+        return None
+    return classifier.class_indices([labels] * count if np.isscalar(labels) else labels)
+
+
+def _check_counts(systems: dict[str, list[str]], judge: Judge) -> None:
+    if judge.real == []:
+        raise InputError("the real texts are all blank")
+    paired: dict[str, Any] = {
+        f"references in set {n}": x for n, x in enumerate(judge.references, 1)
+    }
+    paired.update(
+        {name: x for name in ("sources", "labels") if (x := getattr(judge, name)) is not None}
+    )
+    if paired:
+        check_same_count(**{f"lines in {name}": texts for name, texts in systems.items()}, **paired)
+
+
+def _notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
+    first, outputs = next(iter(systems.items()))
+    if len(outputs) < FEWEST_LINES:
+        yield f"Intervals and tests need {FEWEST_LINES} lines or more."
+    elif len(systems) > 1:
+        yield f"Each p-value tests the difference from {first}."
+    if judge.tokenize is None and sum(map(bool, map(_UNSPACED.search, outputs))) > len(outputs) / 2:
+        yield "This script has no spaces between words: set tokenize to zh or char."
+    if judge.classifier is not None and judge.classifier.held_out_accuracy is not None:
+        accuracy = judge.classifier.held_out_accuracy
+        yield f"The classifier gets {accuracy:.1%} of held-out texts right."
+    if len(sizes := {len(texts) for texts in systems.values()}) > 1:
+        yield f"The systems have {min(sizes)} to {max(sizes)} lines, and diversity falls with more."
+    if blank := sum(not text for texts in judge.references for text in texts):
+        yield f"Blank references: {blank}. ROUGE counts each as 0."
+    if judge.language_model is None:
+        return
+    for name, texts in systems.items():
+        ids = np.concatenate([[], *judge.language_model.target_tokenizer.encode(texts)])
+        if ids.size and (share := np.mean(ids == UNKNOWN_ID)) > _NOTABLE_UNKNOWNS:
+            yield f"The language model does not know {share:.0%} of the tokens of {name}."
+
+
+def _controls(outputs: list[str], judge: Judge, notes: list[str]) -> Iterator[tuple[str, Measures]]:
+    if judge.sources is not None:
+        yield "copy the source", judge.measure(judge.sources)
+    commonest = collections.Counter(outputs).most_common(1)[0][0]
+    yield "the most frequent output", judge.measure([commonest] * len(outputs))
+    notes.append(f"The most frequent output is {textwrap.shorten(commonest, 100)!r}.")
+    if judge.references:
+        first, *others = judge.references
+        name = "one reference against the others" if others else "the reference"
+        yield name, dataclasses.replace(judge, references=others).measure(first)
+        if others:
+            notes.append(
+                "The control reference is scored against one reference fewer than a system."
+            )
+    if judge.real is not None and len(judge.real) >= 2:
+        order = np.random.default_rng(judge.resampler.seed).permutation(len(judge.real))
+        size, texts = min(len(outputs), len(order) // 2), [judge.real[row] for row in order]
+        rest = dataclasses.replace(
+            judge, real=texts[size:], references=[], sources=None, labels=None
+        )
+        yield f"{size} real texts against the rest", rest.measure(texts[:size])
+
+
+def _examples(name: str, outputs: list[str], judge: Judge) -> Iterator[tuple[str, list[Example]]]:
+    if len(outputs) < 2 or (ranking := judge.rank(outputs)) is None:
+        return
+    measure, values = ranking
+    columns = {
+        "source": judge.sources,
+        "output": outputs,
+        "reference": next(iter(judge.references), None),
+    }
+    order, count = np.argsort(-values, kind="stable"), min(_EXAMPLES, len(outputs) // 2)
+    for title, rows in (("Best", order[:count]), ("Worst", order[::-1][:count])):
+        yield (
+            f"{title} of {name}, by {measure}",
+            [
+                Example(
+                    float(values[row]),
+                    {side: texts[row] for side, texts in columns.items() if texts},
+                )
+                for row in rows
+            ],
+        )

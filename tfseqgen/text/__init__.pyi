@@ -1,0 +1,15 @@
+from .character_tokenizer import CharacterTokenizer as CharacterTokenizer
+from .holding_out import hold_out as hold_out
+from .ids import END_ID as END_ID
+from .ids import PADDING_ID as PADDING_ID
+from .ids import START_ID as START_ID
+from .ids import UNKNOWN_ID as UNKNOWN_ID
+from .lines import Lines as Lines
+from .reading import read_lines as read_lines
+from .reading import read_parallel as read_parallel
+from .reading import stream_lines as stream_lines
+from .reading import stream_parallel as stream_parallel
+from .streams import TextFiles as TextFiles
+from .subword_tokenizer import SubwordTokenizer as SubwordTokenizer
+from .tokenizer import Tokenizer as Tokenizer
+from .word_tokenizer import WordTokenizer as WordTokenizer

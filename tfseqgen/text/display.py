@@ -1,0 +1,15 @@
+"""Users' text on a terminal."""
+
+import regex
+
+# What can move the cursor, start an escape sequence or reorder a line.
+_STEERING = regex.compile(r"[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]")
+
+
+def harmless(text: str) -> str:
+    r"""The text with its control characters spelled out.
+
+    >>> print(harmless("\x1b[2Jhi"))
+    \x1b[2Jhi
+    """
+    return _STEERING.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -1,0 +1,1 @@
+"""Words as Gaussians: the Bayesian skip-gram, and its evaluations."""

@@ -1,0 +1,290 @@
+from typing import Any, NamedTuple, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen import optimizers
+from tfseqgen.engine import replicas
+from tfseqgen.engine.export import TEXTS, export_functions
+from tfseqgen.engine.inputs import Corpus
+from tfseqgen.engine.text_model import TextModel
+from tfseqgen.errors import InputError, require_choice, require_count, require_positive
+from tfseqgen.networks.gaussian_head import Parameters
+from tfseqgen.networks.gaussian_words import GaussianWords, cosines, distributions, gaussian
+from tfseqgen.networks.precision import full_precision
+from tfseqgen.networks.windows import window_mask
+from tfseqgen.storage import PathLike
+from tfseqgen.text import PADDING_ID, UNKNOWN_ID, TextFiles, Tokenizer, WordTokenizer
+from tfseqgen.text.batching import Batch
+from tfseqgen.text.texts import Texts, as_texts, check_same_count
+from tfseqgen.text.tokenizer import check_tokenizer
+from tfseqgen.words.context_decoders import (
+    ContextDecoder,
+    GaussianDecoder,
+    HingeDecoder,
+    SoftmaxDecoder,
+)
+from tfseqgen.words.gaussian_embedding import GaussianEmbedding
+from tfseqgen.words.gaussian_table import GaussianTable
+from tfseqgen.words.id_stream import IdStream, SkipGramBatches, keep_probabilities
+from tfseqgen.words.word_embedding import WordEmbedding
+
+DECODERS = ("gaussian", "softmax", "css", "hinge")
+_COSINE_WEIGHT = 7.0  # Against nats.
+_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS, _SMALLEST_BATCH = 2000, 3, 30, 500
+_STEPS_A_WORD = 4
+_SETTINGS = ("latent_dim", "width", "window_radius", "variance", "tied")
+
+
+class ElboTerms(NamedTuple):
+    """In nats. A word's ELBO is the sum of the first, less the second."""
+
+    reconstruction: tf.Tensor  # E_q[log P(c | z)] for each neighbour c, [words, 2 * radius]
+    kl: tf.Tensor  # KL(q || the word's prior), [words]
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class BayesianSkipGram(GaussianWords, TextModel):
+    """Words as Gaussians (Bražinskas, Havrylov and Titov, 2018).
+
+    A word has a prior over z, which generates the words around it. Each use of the word has a
+    posterior, which reads those words. `fit` takes texts, or `text.TextFiles`, which it streams.
+
+    Args:
+        width: of the encoder.
+        window_radius: the neighbours on each side.
+        variance: "spherical", with one scale for a word, or "diagonal".
+        decoder: "gaussian", with the log-sum-exp estimate; "softmax", in full; "css", a softmax by
+            complementary sum sampling; or "hinge", the authors' loss, which is no ELBO.
+        num_samples: words drawn for the normaliser of "gaussian" or "css".
+        margin: of "hinge". None gives the plain Jensen form.
+        tied: whether "gaussian" and "hinge" score a context word by its prior, as the authors do,
+            and not by a second Gaussian.
+        kl_weight: of the KL in the loss. At 1 a posterior hardly differs from its prior.
+        taper: whether a neighbour's weight in the loss falls with its distance, as in word2vec.
+            Without it, and with a `kl_weight` of 1, the loss is the negative ELBO.
+        subsampling: in training, words with over this share of the text are thinned out.
+        stop_words: are read as the unknown token.
+    """
+
+    default_batch_tokens = 4000
+
+    @full_precision
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        *,
+        latent_dim: int = 100,
+        width: int = 32,
+        window_radius: int = 5,
+        variance: str = "spherical",
+        decoder: str = "gaussian",
+        num_samples: int = 128,
+        margin: float | None = 5.0,
+        tied: bool = False,
+        kl_weight: float = 0.45,
+        taper: bool = True,
+        subsampling: float | None = 1e-4,
+        stop_words: Texts = (),
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.tokenizer = check_tokenizer(tokenizer)
+        self.latent_dim, self.width = latent_dim, width
+        self.window_radius, self.variance = window_radius, variance
+        self.decoder, self.tied = require_choice("decoder", decoder, DECODERS), tied
+        self.num_samples = require_count("num_samples", num_samples)
+        self.margin = None if margin is None else require_positive("margin", margin, or_zero=True)
+        self.kl_weight, self.taper = require_positive("kl_weight", kl_weight), taper
+        self.subsampling = subsampling and require_positive("subsampling", subsampling)
+        self.stop_words = tuple(as_texts(stop_words, "stop_words"))
+        self._read_as = tf.constant(tokenizer.ids_without(self.stop_words))
+        size = tokenizer.vocabulary_size
+        self.words = GaussianEmbedding(size, latent_dim, width, window_radius, variance, tied=tied)
+        self.contexts = self._make_decoder(size)
+        rising = np.arange(1, window_radius + 1, dtype=np.float32) / window_radius
+        self._nearness = np.concatenate([rising, rising[::-1]]) ** taper
+        self.counts = self.add_weight(
+            name="counts", shape=(size,), dtype="int64", initializer="zeros", trainable=False
+        )
+        names = ElboTerms._fields if decoder == "hinge" else (*ElboTerms._fields, "elbo")
+        self.logs = [keras.metrics.Mean(name=name) for name in names]
+        distributions()  # Imported now, and not in the middle of a trace.
+        self.built = True
+
+    @classmethod
+    def for_corpus(
+        cls,
+        texts: Texts | TextFiles,
+        *,
+        min_count: int = 5,
+        max_size: int = 200_000,
+        lowercase: bool = False,
+        **settings: Any,
+    ) -> Self:
+        """An untrained model of the commonest words that occur `min_count` times or more."""
+        options: Any = {"min_count": min_count, "max_size": max_size, "lowercase": lowercase}
+        return cls(WordTokenizer.from_texts(texts, **options), **settings)
+
+    def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
+        """As any model's `fit`. It makes three passes, or more and in smaller batches if the
+        corpus is small.
+        """
+        if settings.get("validation_split"):
+            raise InputError("running text is not split: pass validation_data")
+        stream, _ = self.read_corpus(x, y)
+        words = stream.counts @ keep_probabilities(stream.counts, self.subsampling)
+        # Many steps over few words only add noise to their vectors.
+        steps = min(_STEPS, _STEPS_A_WORD * int(np.count_nonzero(stream.counts)))
+        size = int(np.clip(words / steps, _SMALLEST_BATCH, self.default_batch_tokens))
+        if settings.get("batch_tokens") is None:
+            settings["batch_tokens"] = size
+        if settings.get("epochs") is None and settings.get("minutes") is None:
+            settings["epochs"] = int(np.clip(steps * size / words, _FEWEST_EPOCHS, _MOST_EPOCHS))
+        return super().fit(stream, **settings)
+
+    def prior(self, words: Texts) -> Any:
+        """The TFP distribution of each word, with batch shape [words]."""
+        return gaussian(*self.parameters_alone(tf.constant(self.require_known(words))))
+
+    def entailment(self, narrow: Texts, broad: Texts) -> np.ndarray:
+        """-KL(prior || prior) for each pair: higher where the first lies within the second."""
+        narrow, broad = as_texts(narrow, "narrow"), as_texts(broad, "broad")
+        check_same_count(**{"narrow words": narrow, "broad words": broad})
+        return -self.prior(narrow).kl_divergence(self.prior(broad)).numpy()
+
+    def embedding_layer(
+        self, *, in_context: bool = False, trainable: bool = False
+    ) -> WordEmbedding:
+        """A copy for a model of your own: the priors' locations or, in context, the posteriors'."""
+        settings = {name: getattr(self, name) for name in (*_SETTINGS, "stop_words")}
+        layer = WordEmbedding(
+            self.tokenizer, in_context=in_context, trainable=trainable, **settings
+        )
+        layer.set_weights(self.words.get_weights())
+        return layer
+
+    def export(self, filepath: PathLike) -> None:
+        """Write a SavedModel that needs only TensorFlow.
+
+        Its `serving_default(text=)` takes strings [batch], and gives the posteriors' `loc` and
+        `scale` [batch, longest, latent_dim] and each text's `length`. `prior(text=)` is alike.
+        """
+        functions = {"serving_default": self.serve_posterior, "prior": self._serve_prior}
+        signatures = {name: (function, [TEXTS]) for name, function in functions.items()}
+        export_functions(self, [self.tokenizer], signatures, filepath)
+
+    def elbo_terms(self, ids: tf.Tensor, lines: tf.Tensor, *, training: bool = False) -> ElboTerms:
+        """For ids [words], and the numbers of their lines."""
+        prior, posterior = (
+            gaussian(tf.squeeze(loc, 0), tf.squeeze(scale, 0))
+            for loc, scale in self.words(ids[None], lines[None])
+        )
+        log_p_c = self.contexts.reconstruction(posterior, ids, training)
+        in_window = window_mask(lines[None], self.window_radius)[0]
+        return ElboTerms(log_p_c * in_window, posterior.kl_divergence(prior))
+
+    def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
+        log_p_c, kl = self.elbo_terms(batch["ids"], batch["lines"], training=training)
+        reconstruction = tf.reduce_sum(log_p_c, axis=1)
+        losses = self.kl_weight * kl - tf.reduce_sum(log_p_c * self._nearness, axis=1)
+        values = (losses, reconstruction, kl, reconstruction - kl)
+        for log, value in zip((self._loss_tracker, *self.logs), values, strict=False):
+            log.update_state(value)
+        words = tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype)
+        return tf.reduce_sum(losses) / words * replicas.share(words)
+
+    def read_corpus(self, x: Any, y: Any = None) -> Corpus:
+        if y is not None:
+            raise InputError("a skip-gram learns from one sequence of texts, with no targets")
+        if not isinstance(x, IdStream):
+            x = IdStream(x, self.word_ids, self.tokenizer.vocabulary_size)
+        if not x.counts[UNKNOWN_ID + 1 :].any():
+            raise InputError("the texts hold no word of the vocabulary, other than stop words")
+        if not x.has_neighbours:
+            raise InputError("no line has two words: a skip-gram needs running text")
+        return x, None
+
+    def make_batches(
+        self,
+        corpus: Corpus,
+        batch_tokens: int | None,
+        batch_size: int | None,
+        *,
+        training: bool = False,
+    ) -> SkipGramBatches:
+        if batch_size is not None:
+            raise InputError("a skip-gram's batches go by words: pass batch_tokens")
+        stream = corpus[0]
+        counts = self.counts.numpy() + training * stream.counts
+        if not counts.any():
+            raise InputError("call fit() first: the decoder needs the words' counts")
+        keep = keep_probabilities(counts, self.subsampling)
+        self.counts.assign(counts)
+        self.contexts.set_unigram(counts * keep / (counts @ keep))
+        if batch_tokens is None:
+            batch_tokens = self.default_batch_tokens
+        return SkipGramBatches(stream, keep, require_count("batch_tokens", batch_tokens))
+
+    def default_optimizer(self) -> keras.optimizers.Optimizer:
+        return optimizers.SparseAdam(0.01, beta_1=0.0)
+
+    def word_ids(self, words: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self._read_as, self.tokenizer.encode_words(words))
+
+    def known_ids(self) -> np.ndarray:
+        ids = np.flatnonzero(self.counts.numpy())
+        return ids[ids > UNKNOWN_ID]
+
+    def parameters_alone(self, ids: tf.Tensor) -> Parameters:
+        return self.words.priors(ids)
+
+    def parameters_in_context(self, ids: tf.Tensor) -> Parameters:
+        return self.words(ids, ids > PADDING_ID)[1]
+
+    def substitute_scores(self, ids: np.ndarray, position: int, candidates: np.ndarray) -> Any:
+        """A candidate should lie near the word's posterior, and predict the word's neighbours."""
+        start = max(position - self.window_radius, 0)
+        ids, position = ids[start : position + self.window_radius + 1], position - start
+        posterior = self.parameters_in_context(tf.constant(ids[None]))[0][0, position]
+        locs, _ = self.parameters_alone(tf.constant(candidates))
+        scores = _COSINE_WEIGHT * cosines(locs, posterior)
+        distances = np.abs(np.arange(len(ids)) - position)
+        if distances.any():
+            fits = self.contexts.fits(locs, tf.constant(ids[distances > 0])).numpy()
+            scores += fits @ (1 / distances[distances > 0])
+        return scores
+
+    def get_config(self) -> dict[str, Any]:
+        names = (
+            *_SETTINGS,
+            "decoder",
+            "num_samples",
+            "margin",
+            "kl_weight",
+            "taper",
+            "subsampling",
+        )
+        return {
+            **super().get_config(),
+            **{name: getattr(self, name) for name in names},
+            "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
+            "stop_words": list(self.stop_words),
+        }
+
+    def _make_decoder(self, size: int) -> ContextDecoder:
+        if self.decoder in ("softmax", "css"):
+            samples = self.num_samples if self.decoder == "css" else None
+            return SoftmaxDecoder(size, self.latent_dim, self.window_radius, samples)
+        table = self.words.priors
+        if not self.tied:
+            table = GaussianTable(
+                size, self.latent_dim, spherical=self.variance == "spherical", scores=True
+            )
+        if self.decoder == "hinge":
+            return HingeDecoder(table, self.window_radius, self.margin)
+        return GaussianDecoder(table, self.window_radius, self.num_samples)
+
+    def _serve_prior(self, text: tf.Tensor) -> dict[str, tf.Tensor]:
+        return self.serve_words(text, self.parameters_alone)

@@ -1,0 +1,143 @@
+"""P(context word | z), for each word of running text and each of its neighbours."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.engine import replicas
+from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSampling
+from tfseqgen.networks.windows import window_scores
+from tfseqgen.ops.rows import take_rows
+from tfseqgen.ops.softmax import log_normalizer, log_normalizer_in_blocks
+from tfseqgen.words.densities import natural_parameters, statistics
+from tfseqgen.words.gaussian_table import GaussianTable
+
+_COMMON_WORDS = 20_000
+
+
+class ContextDecoder(keras.layers.Layer):
+    """A score is features(z) . weights[c] + bias[c], in every decoder."""
+
+    def __init__(self, radius: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.radius = radius
+        self.seeds = keras.random.SeedGenerator()
+        self.built = True
+
+    def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
+        """[words, 2 * radius], from the words' posteriors and their ids."""
+        raise NotImplementedError
+
+    def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        raise NotImplementedError
+
+    def fits(self, z: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        """log P(c | z) [points, ids], up to a term for each c, normalised over common words."""
+        raise NotImplementedError
+
+    def set_unigram(self, shares: np.ndarray) -> None:
+        """Each word's share of the text that it trains on."""
+
+    def _scores(self, features: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        distinct, places = tf.unique(ids)
+        weights, biases = self.rows(distinct)
+        table = tf.concat([weights, biases[:, None]], axis=1)
+        features = tf.pad(features, [[0, 0], [0, 1]], constant_values=1)
+        return window_scores(features, take_rows(table, places), self.radius)
+
+    def _fits(self, features: tf.Tensor, ids: tf.Tensor, log_shares: tf.Tensor) -> tf.Tensor:
+        log_shares = log_shares[:_COMMON_WORDS]
+        weights, biases = self.rows(tf.concat([ids, tf.range(len(log_shares))], axis=0))
+        scores = tf.matmul(features, weights, transpose_b=True) + biases
+        own, common = tf.split(scores, [len(ids), -1], axis=1)
+        return own - tf.reduce_logsumexp(common + log_shares, axis=1, keepdims=True)
+
+    def _seed(self) -> tf.Tensor:
+        return replicas.next_seed(self.seeds)
+
+
+class SoftmaxDecoder(ContextDecoder):
+    """softmax(affine(z)): in full, or with `num_samples` by complementary sum sampling."""
+
+    def __init__(self, rows: int, latent_dim: int, radius: int, num_samples: int | None) -> None:
+        super().__init__(radius)
+        self.head = ComplementarySumSampling(rows, latent_dim, num_samples=num_samples)
+
+    def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
+        z = posterior.sample(seed=self._seed())
+        return self._scores(z, ids) - self.head.log_normalizer(z, ids, training=training)[:, None]
+
+    def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.head.rows(ids)
+
+    def fits(self, z: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        return self._fits(z, ids, tf.zeros([self.head.vocabulary_size]))
+
+
+class GaussianDecoder(ContextDecoder):
+    """P(c | z) is proportional to p(c) N(z | c's Gaussian), where p is the unigram distribution.
+
+    The normaliser is the mean density of words drawn from p. Training estimates it from
+    `num_samples` that the batch shares, and from c itself, which bounds the estimate.
+    """
+
+    def __init__(self, table: GaussianTable, radius: int, num_samples: int) -> None:
+        super().__init__(radius)
+        self.table, self.num_samples = table, num_samples
+        self.spherical = table.scales.table.shape[1] == 1
+        counted: Any = {
+            "shape": table.scales.table.shape[:1],
+            "initializer": "zeros",
+            "trainable": False,
+        }
+        self.log_shares = self.add_weight(name="log_shares", **counted)
+        self.bounds = self.add_weight(name="bounds", dtype="float64", autocast=False, **counted)
+
+    def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
+        features = statistics(posterior.sample(seed=self._seed()), spherical=self.spherical)
+        scores = self._scores(features, ids)
+        if training:
+            others = log_normalizer(features, *self.rows(self._draw(self.num_samples)))
+            ratios = tf.math.log(self.num_samples + 1.0) - tf.nn.softplus(others[:, None] - scores)
+        else:
+            weights, biases = self.rows(tf.range(self.log_shares.shape[0]))
+            exact = log_normalizer_in_blocks(features, weights, biases + self.log_shares.value)
+            ratios = scores - exact[:, None]
+        own = tf.gather(self.log_shares.value, ids)[:, None]
+        return ratios + window_scores(tf.ones_like(own), own, self.radius)
+
+    def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return natural_parameters(*self.table(ids))
+
+    def fits(self, z: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        return self._fits(statistics(z, spherical=self.spherical), ids, self.log_shares.value)
+
+    def set_unigram(self, shares: np.ndarray) -> None:
+        self.log_shares.assign(np.log(np.maximum(shares, 1e-30)))
+        self.bounds.assign(np.cumsum(shares))
+
+    def _draw(self, count: Any) -> tf.Tensor:
+        bounds = tf.convert_to_tensor(self.bounds.value)
+        points = tf.random.stateless_uniform([count], self._seed(), 0, bounds[-1], tf.float64)
+        return tf.searchsorted(bounds, points, side="right")
+
+
+class HingeDecoder(GaussianDecoder):
+    """-max(0, margin + KL(q || c's Gaussian) - KL(q || that of a word drawn from p)).
+
+    With no margin it is the plain difference, which Jensen's inequality leaves of the normaliser.
+    That lies above the likelihood and has no bound, so neither form gives an ELBO.
+    """
+
+    def __init__(self, table: GaussianTable, radius: int, margin: float | None) -> None:
+        super().__init__(table, radius, num_samples=1)
+        self.margin = margin
+
+    def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
+        # q's entropy cancels, which leaves the expected log-densities.
+        features = statistics(posterior.mean(), spherical=self.spherical, scale=posterior.stddev())
+        drawn = self._draw(tf.size(ids))
+        lead = self._scores(features, ids) - self._scores(features, drawn)
+        return lead if self.margin is None else -tf.nn.relu(self.margin - lead)

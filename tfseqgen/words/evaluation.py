@@ -1,0 +1,169 @@
+"""Word embeddings against people's judgements: substitution, similarity and entailment."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.stats
+import tensorflow as tf
+
+from tfseqgen.errors import InputError
+from tfseqgen.networks.gaussian_words import GaussianWords
+from tfseqgen.results.resampling import Resampler
+from tfseqgen.results.result import Result, Score
+from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
+from tfseqgen.words.files import Substitution, WordPair
+
+_RESAMPLES, _RANDOM_ORDERS, _FEWEST_PAIRS = 1000, 20, 4
+
+
+def generalized_average_precision(ranking: Sequence[str], gold: Mapping[str, float]) -> float:
+    """GAP (Kishida, 2005), from 0 to 1: `gold` says how many people chose each substitute.
+
+    >>> generalized_average_precision(["b", "x", "a"], {"a": 3, "b": 1})  # (1 + 4/3) / (3 + 4/2)
+    0.4666666666666666
+    """
+
+    def total(counts: list[float]) -> float:
+        precisions = np.cumsum(counts) / np.arange(1, len(counts) + 1)
+        return float(precisions[np.array(counts) > 0].sum())
+
+    if not any(count > 0 for count in gold.values()):
+        raise InputError("GAP needs a gold substitute with a count above 0")
+    ideal = total(sorted(gold.values(), reverse=True))
+    return total([gold.get(word, 0) for word in dict.fromkeys(ranking)]) / ideal
+
+
+def lexical_substitution(
+    model: GaussianWords, items: Sequence[Substitution], *, seed: int = 0
+) -> Result:
+    """The GAP of `rank_substitutes`, from 0 to 100, for a `BayesianSkipGram` or an `EmbedAlign`.
+
+    The controls are the same model shown the word alone, the commonest candidate first, and a
+    random order. Each has the p-value of its difference from the model.
+    """
+    _check_model(model, GaussianWords)
+    if not items:
+        raise InputError("there are no items to score")
+    words = sorted({word for item in items for word in item.candidates})
+    id_of = dict(zip(words, model.find(words).tolist(), strict=True))
+    known = {word for word, is_known in zip(words, model.knows(words), strict=True) if is_known}
+    generator = np.random.default_rng(seed)
+    gaps: dict[str, list[float]] = {}
+    for sentence, position, candidates, gold in items:
+        candidates = sorted(candidates)  # A file's own order may give the answer away.
+        alone = sentence.split()[position]
+        rankings: dict[str, list[Any]] = {
+            "model": [[x for x, _ in model.rank_substitutes(sentence, position, candidates)]],
+            "without context": [[x for x, _ in model.rank_substitutes(alone, 0, candidates)]],
+            "commonest first": [sorted(candidates, key=lambda x: (x not in known, id_of[x]))],
+            "random order": [generator.permutation(candidates) for _ in range(_RANDOM_ORDERS)],
+        }
+        for name, orders in rankings.items():
+            values = [generalized_average_precision(order, gold) for order in orders]
+            gaps.setdefault(name, []).append(100 * float(np.mean(values)))
+    resampler = Resampler(_RESAMPLES, seed)
+    ours = resampler.mean(gaps.pop("model"))
+    controls = {name: {"gap": resampler.mean(x).score(ours)} for name, x in gaps.items()}
+    targets = model.knows([item.sentence.split()[item.position] for item in items])
+    settings = {
+        "items": len(items),
+        "word_coverage": round(float(targets.mean()), 4),
+        "candidate_coverage": round(len(known) / max(len(words), 1), 4),
+    }
+    return Result({"model": {"gap": ours.score()}}, controls, settings, [], {})
+
+
+def word_similarity(model: GaussianWords, pairs: Sequence[WordPair], *, seed: int = 0) -> Result:
+    """Spearman's correlation of people's ratings with the cosine of the words' locations.
+
+    Pairs with an unknown word are left out, and counted in `coverage`. The control knows only how
+    common the words are.
+    """
+    _check_model(model, GaussianWords)
+    known, settings = _known_pairs(model, pairs)
+    ids = model.find([pair.first for pair in known]), model.find([pair.second for pair in known])
+    first, second = (
+        tf.math.l2_normalize(model.parameters_alone(tf.constant(x))[0], 1) for x in ids
+    )
+    ratings = np.array([pair.value for pair in known])
+    if np.ptp(ratings) == 0:
+        raise InputError("the pairs all have the same rating")
+    cosines = _correlation(np.sum(first * second, axis=1), ratings, seed)
+    control = _correlation(-np.abs(np.log(ids[0] / ids[1])), ratings, seed)
+    controls = {"alike in frequency": {"spearman": control}}
+    return Result({"model": {"spearman": cosines}}, controls, settings, [], {})
+
+
+def lexical_entailment(
+    model: BayesianSkipGram, pairs: Sequence[WordPair], *, seed: int = 0
+) -> Result:
+    """For pairs whose value says whether the first word entails the second.
+
+    `direction` is the share of entailing pairs that score higher than they do reversed. If some
+    pairs do not entail, `auc` is the chance that one of those scores lower than one that does.
+    The controls: the more frequent word is the broader, and the cosine, which has no direction.
+    """
+    _check_model(model, BayesianSkipGram)
+    if not {pair.value for pair in pairs} <= {0, 1}:
+        raise InputError("the value of each pair must be True or False")
+    known, settings = _known_pairs(model, pairs)
+    narrow, broad, values = zip(*known, strict=True)
+    entails = np.array(values, bool)
+    if not entails.any():
+        raise InputError("no pair of known words entails")
+    ids = [model.find(words) for words in (narrow, broad)]
+    lead = np.log(model.counts.numpy()[ids[1]] / model.counts.numpy()[ids[0]])
+    ahead, back = model.entailment(narrow, broad), model.entailment(broad, narrow)
+    locs = [tf.math.l2_normalize(model.prior(words).mean(), 1) for words in (narrow, broad)]
+
+    def scores(strength: np.ndarray, margin: np.ndarray | None) -> dict[str, Score]:
+        found = {}
+        if margin is not None:
+            right = np.mean((np.sign(margin[entails]) + 1) / 2)  # A tie is half right.
+            found["direction"] = Score.of_share(float(right), int(entails.sum()))
+        if not entails.all():
+            found["auc"] = _bootstrap(_auc, strength, entails, seed)
+        return found
+
+    controls = {
+        "more frequent is broader": scores(lead, lead),
+        "cosine": scores(np.sum(locs[0] * locs[1], axis=1), None),
+    }
+    return Result({"model": scores(ahead, ahead - back)}, controls, settings, [], {})
+
+
+def _check_model(model: Any, kind: type) -> None:
+    if not isinstance(model, kind):
+        wanted = "BayesianSkipGram" + " or an EmbedAlign" * (kind is GaussianWords)
+        raise InputError(f"this needs a {wanted}, not a {type(model).__name__}")
+
+
+def _known_pairs(model: GaussianWords, pairs: Sequence[WordPair]) -> tuple[list[WordPair], dict]:
+    marks = model.knows([x.first for x in pairs]) & model.knows([x.second for x in pairs])
+    if marks.sum() < _FEWEST_PAIRS:
+        raise InputError(f"the model knows both words of only {marks.sum()} of {len(pairs)} pairs")
+    settings = {"pairs": int(marks.sum()), "coverage": round(float(marks.mean()), 4)}
+    return [pair for pair, mark in zip(pairs, marks, strict=True) if mark], settings
+
+
+def _correlation(scores: np.ndarray, ratings: np.ndarray, seed: int) -> Score:
+    def spearman(first: np.ndarray, second: np.ndarray) -> float:
+        if np.ptp(first) == 0 or np.ptp(second) == 0:
+            return np.nan
+        return np.corrcoef(scipy.stats.rankdata(first), scipy.stats.rankdata(second))[0, 1]
+
+    return _bootstrap(spearman, scores, ratings, seed)
+
+
+def _auc(scores: np.ndarray, labels: np.ndarray) -> float:
+    if labels.all() or not labels.any():
+        return np.nan
+    return (scipy.stats.rankdata(scores)[labels].mean() - (labels.sum() + 1) / 2) / (~labels).sum()
+
+
+def _bootstrap(measure: Any, scores: np.ndarray, labels: np.ndarray, seed: int) -> Score:
+    generator = np.random.default_rng(seed)
+    draws = (generator.integers(len(scores), size=len(scores)) for _ in range(_RESAMPLES))
+    values = [measure(scores[rows], labels[rows]) for rows in draws]
+    return Score(float(measure(scores, labels)), *np.nanpercentile(values, [2.5, 97.5]).tolist())

@@ -1,0 +1,52 @@
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.errors import require_choice, require_count
+from tfseqgen.networks.context_encoders import WindowEncoder
+from tfseqgen.networks.gaussian_head import GaussianHead, Parameters
+from tfseqgen.networks.sparse_embedding import SparseEmbedding
+from tfseqgen.ops.rows import take_rows
+from tfseqgen.words.gaussian_table import GaussianTable
+
+VARIANCES = ("spherical", "diagonal")
+
+
+class GaussianEmbedding(keras.layers.Layer):
+    """Each word's prior, and its posterior among its neighbours.
+
+    The encoder gives a shift of the prior's location, in units of its scale, and a factor for that
+    scale. So a prior learns from the likelihood at once, and need not wait for the KL to draw it.
+    """
+
+    def __init__(
+        self,
+        rows: int,
+        latent_dim: int,
+        width: int,
+        window_radius: int,
+        variance: str,
+        *,
+        tied: bool,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.latent_dim = require_count("latent_dim", latent_dim)
+        spherical = require_choice("variance", variance, VARIANCES) == "spherical"
+        self.priors = GaussianTable(rows, latent_dim, spherical=spherical, scores=tied)
+        self.inputs = SparseEmbedding(rows, width)
+        self.window = WindowEncoder(width, window_radius)
+        self.to_change = GaussianHead(width, latent_dim, spherical=spherical)
+        self.built = True
+
+    def call(self, ids: tf.Tensor, lines: tf.Tensor) -> tuple[Parameters, Parameters]:
+        """Priors and posteriors, for ids [batch, length]. `WindowEncoder` explains `lines`."""
+        distinct, places = tf.unique(tf.reshape(ids, [-1]))
+        loc, scale, vectors = (
+            take_rows(rows, tf.reshape(places, tf.shape(ids)))
+            for rows in (*self.priors(distinct), self.inputs(distinct))
+        )
+        shift, factor = self.to_change(self.window(vectors, lines) / (2 * self.window.radius))
+        return (loc, scale), (loc + scale * shift, scale * factor / math.log(2))

@@ -1,0 +1,71 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tfseqgen.errors import InputError
+from tfseqgen.results.figures import check_figure_path, label, new_axes, save_figure
+from tfseqgen.storage import PathLike
+from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
+
+MOST_ELLIPSES = 200
+
+
+def plot_words(
+    model: BayesianSkipGram, words: Texts, path: PathLike, *, uses: Sequence[tuple[str, int]] = ()
+) -> None:
+    """Draw priors as ellipses of one standard deviation, as a PNG, SVG or PDF.
+
+    The plane is the one in which the locations differ most. Each (sentence, position) of `uses`
+    adds that word's posterior, in colour.
+    """
+    from matplotlib.patches import Ellipse
+
+    check_figure_path(path)
+    words = as_texts(words, "words")
+    if not words or not 3 <= len(words) + len(uses) <= MOST_ELLIPSES or model.latent_dim < 2:
+        raise InputError(f"a plot takes from 3 to {MOST_ELLIPSES} words, of 2 dimensions or more")
+    sentences, positions = [x for x, _ in uses], [x for _, x in uses]
+    both = model.prior(words), model.posterior(sentences, positions)
+    centres, covariances = project(
+        np.concatenate([each.mean() for each in both]),
+        np.concatenate([each.stddev() for each in both]),
+    )
+    with new_axes(7, 5.5) as axes:
+        ellipses = []
+        for place, (centre, covariance) in enumerate(zip(centres, covariances, strict=True)):
+            variances, directions = np.linalg.eigh(covariance)
+            angle = np.degrees(np.arctan2(*directions[::-1, 0]))
+            is_prior = place < len(words)
+            colour, opacity = ("grey", 0.12) if is_prior else (f"C{place - len(words)}", 0.35)
+            shape = Ellipse(centre, *2 * variances**0.5, angle=angle, color=colour, alpha=opacity)
+            ellipses.append(axes.add_patch(shape))
+        if uses:
+            names = [label(sentence, longest=80) for sentence in sentences]
+            legend = {"loc": "outside lower center", "frameon": False}
+            axes.figure.legend(ellipses[len(words) :], names, **legend)
+        axes.set(aspect="equal", xticks=[], yticks=[])
+        axes.autoscale_view()
+        _label_apart(axes, words, centres)
+        save_figure(axes, path)
+
+
+def _label_apart(axes: Any, words: list[str], centres: np.ndarray) -> None:
+    """Each label moves down from its word's centre until it is clear of those before it."""
+    axes.figure.draw_without_rendering()
+    boxes: list[Any] = []
+    for word, centre in zip(words, centres, strict=False):
+        text = axes.annotate(
+            label(word), centre, (0, 0), textcoords="offset points", ha="center", va="center"
+        )
+        while text.get_window_extent().count_overlaps(boxes):
+            text.set_y(text.get_position()[1] - text.get_size() / 2)
+        boxes.append(text.get_window_extent())
+
+
+def project(locs: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Gaussians' centres [words, 2] and covariances [words, 2, 2] on the principal plane."""
+    locs = locs - locs.mean(axis=0)
+    plane = np.linalg.svd(locs, full_matrices=False)[2][:2]
+    return locs @ plane.T, np.einsum("ad,wd,bd->wab", plane, scales**2, plane)

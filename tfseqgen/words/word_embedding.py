@@ -1,0 +1,86 @@
+from typing import Any, Self
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.networks.precision import full_precision
+from tfseqgen.storage import check_version
+from tfseqgen.text import PADDING_ID, Tokenizer
+from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.words import split_words
+from tfseqgen.words.gaussian_embedding import GaussianEmbedding
+
+FORMAT_VERSION = 1
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class WordEmbedding(keras.layers.Layer):
+    """Strings [batch] to a vector for each space-separated word, [batch, longest, latent_dim].
+
+    Padding is zero, and masked. `BayesianSkipGram.embedding_layer` gives a trained one, and
+    explains the arguments.
+    """
+
+    @full_precision
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        *,
+        latent_dim: int,
+        width: int,
+        window_radius: int,
+        variance: str,
+        tied: bool = False,
+        stop_words: Texts = (),
+        in_context: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.supports_jit = False  # XLA has no strings.
+        self.tokenizer, self.in_context = tokenizer, in_context
+        self.latent_dim, self.width = latent_dim, width
+        self.window_radius, self.variance, self.tied = window_radius, variance, tied
+        self.stop_words = tuple(as_texts(stop_words, "stop_words"))
+        self._read_as = tf.constant(tokenizer.ids_without(self.stop_words))
+        size = tokenizer.vocabulary_size
+        self.words = GaussianEmbedding(size, latent_dim, width, window_radius, variance, tied=tied)
+        self.words.trainable = self.trainable and in_context
+        self.words.priors.locs.trainable = self.trainable
+        self.words.to_change.to_scale.trainable = False  # No location depends on it.
+        self.built = True
+
+    def call(self, texts: tf.Tensor) -> tf.Tensor:
+        ids = self._ids(texts)
+        prior, posterior = self.words(ids, ids > PADDING_ID)
+        loc, _ = posterior if self.in_context else prior
+        return tf.where((ids > PADDING_ID)[..., None], loc, tf.zeros_like(loc))
+
+    def compute_mask(self, texts: Any, previous_mask: Any = None) -> Any:
+        if isinstance(texts, keras.KerasTensor):
+            return keras.KerasTensor((texts.shape[0], None), "bool")
+        return self._ids(texts) > PADDING_ID
+
+    def compute_output_shape(self, input_shape: tuple) -> tuple:
+        return input_shape[0], None, self.latent_dim
+
+    def get_config(self) -> dict[str, Any]:
+        names = ("latent_dim", "width", "window_radius", "variance", "tied", "in_context")
+        return {
+            **super().get_config(),
+            **{name: getattr(self, name) for name in names},
+            "format_version": FORMAT_VERSION,
+            "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
+            "stop_words": list(self.stop_words),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        config = dict(config)
+        check_version("this WordEmbedding", config.pop("format_version"), FORMAT_VERSION)
+        return cls(keras.saving.deserialize_keras_object(config.pop("tokenizer")), **config)
+
+    def _ids(self, texts: tf.Tensor) -> tf.Tensor:
+        words = split_words(tf.reshape(texts, [-1]))
+        ids = words.with_values(tf.gather(self._read_as, self.tokenizer.encode_words(words.values)))
+        # A recurrent layer cannot take a batch of no length.
+        return ids.to_tensor(shape=[-1, tf.maximum(ids.bounding_shape(1), 1)])
