@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tfseqgen.alignment import symmetrization
 from tfseqgen.alignment.links import Alignment, Link
+from tfseqgen.alignment.options import GROWING, METHODS
 from tfseqgen.engine.export import TEXTS, export_functions
 from tfseqgen.engine.inputs import Corpus, as_corpus
 from tfseqgen.engine.text_model import TextModel
@@ -37,7 +38,7 @@ class PassedOverWarning(InputWarning):
 class AlignmentModel(TextModel):
     """A subclass describes words, and gives the posteriors of links in one direction or both."""
 
-    methods: tuple[str, ...] = symmetrization.METHODS
+    methods: tuple[str, ...] = METHODS
 
     def __init__(
         self,
@@ -122,7 +123,7 @@ class AlignmentModel(TextModel):
         Pharaoh format, and `posterior` [batch, source words, target words], padded with zeros.
         """
         choice = self.check_method(method, threshold)
-        if method == symmetrization.GROWING:
+        if method == GROWING:
             raise InputError(f"an export cannot use {method}; choose another method")
 
         def serve(source: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -227,7 +228,7 @@ class AlignmentModel(TextModel):
             tf.minimum(posterior * both_words, 1.0)[:, 1:-1, 1:-1]
             for posterior in self.link_posteriors(words, source, target)
         )
-        parts = ("forward", "reverse") if method == symmetrization.GROWING else (method,)
+        parts = ("forward", "reverse") if method == GROWING else (method,)
         masks = [symmetrization.choose_links(forward, reverse, x, threshold) for x in parts]
         return symmetrization.agreement(forward, reverse), masks
 

@@ -28,9 +28,9 @@ from tfseqgen.words.context_decoders import (
 from tfseqgen.words.gaussian_embedding import GaussianEmbedding
 from tfseqgen.words.gaussian_table import GaussianTable
 from tfseqgen.words.id_stream import IdStream, SkipGramBatches, keep_probabilities
+from tfseqgen.words.options import DECODERS
 from tfseqgen.words.word_embedding import WordEmbedding
 
-DECODERS = ("gaussian", "softmax", "css", "hinge")
 _COSINE_WEIGHT = 7.0  # Against nats.
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS, _SMALLEST_BATCH = 2000, 3, 30, 500
 _STEPS_A_WORD = 4

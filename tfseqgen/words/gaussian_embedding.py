@@ -10,8 +10,7 @@ from tfseqgen.networks.gaussian_head import GaussianHead, Parameters
 from tfseqgen.networks.sparse_embedding import SparseEmbedding
 from tfseqgen.ops.rows import take_rows
 from tfseqgen.words.gaussian_table import GaussianTable
-
-VARIANCES = ("spherical", "diagonal")
+from tfseqgen.words.options import VARIANCES
 
 
 class GaussianEmbedding(keras.layers.Layer):

@@ -1,0 +1,4 @@
+"""The aligners' choices. It imports nothing, so that `--help` need not load TensorFlow."""
+
+GROWING = "grow-diag-final-and"
+METHODS = ("agreement", "forward", "reverse", "intersection", "union", GROWING)
