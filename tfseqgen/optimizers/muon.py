@@ -5,15 +5,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-_QUINTIC = (
-    3.4445,
-    -4.7750,
-    2.0315,
-)  # Jordan et al. (2024): the steepest at zero that stays near 1.
+# Jordan et al. (2024): the steepest at zero that stays near 1.
+_QUINTIC = (3.4445, -4.7750, 2.0315)
 _ITERATIONS = 3
-_ADAM_STEP_SIZE = (
-    0.2  # The root mean square of a usual Adam update, which lets one rate serve both.
-)
+# The root mean square of a usual Adam update, which lets one rate serve both.
+_ADAM_STEP_SIZE = 0.2
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -36,7 +32,9 @@ class Muon(keras.optimizers.Optimizer):
         **kwargs: Any,
     ) -> None:
         super().__init__(learning_rate=learning_rate, **kwargs)
-        self.momentum, self.beta_2, self.epsilon = momentum, beta_2, epsilon
+        self.momentum = momentum
+        self.beta_2 = beta_2
+        self.epsilon = epsilon
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         if self.built:
@@ -48,10 +46,17 @@ class Muon(keras.optimizers.Optimizer):
             for each in variables
         ]
 
+    def apply(
+        self, grads: Sequence[Any], trainable_variables: Sequence[keras.Variable] | None = None
+    ) -> None:
+        # Keras cannot unscale a sparse gradient, and would clip one before its rows are summed.
+        dense = [None if each is None else tf.convert_to_tensor(each) for each in grads]
+        super().apply(dense, trainable_variables)
+
     def update_step(self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: Any) -> None:
         index = self._get_variable_index(variable)
         mean, square = self._means[index], self._squares[index]
-        gradient, rate = tf.convert_to_tensor(gradient), tf.cast(learning_rate, variable.dtype)
+        rate = tf.cast(learning_rate, variable.dtype)
         if square is None:
             velocity = self.momentum * mean.value + gradient
             self.assign(mean, velocity)
