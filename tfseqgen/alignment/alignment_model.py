@@ -27,7 +27,8 @@ from tfseqgen.text.words import Words, encode_words, split_words
 
 SIDES = ("source", "target")
 MAX_LENGTH = 1024
-_PAIRS_AT_ONCE, _TOKENS_AT_ONCE = 20_000, 6000
+_PAIRS_AT_ONCE = 20_000
+_TOKENS_AT_ONCE = 6000
 _PLACES = tf.TensorSpec([None, None], tf.int32)
 
 
@@ -193,7 +194,14 @@ class AlignmentModel(TextModel):
         def link(rows: np.ndarray) -> Any:
             return graph(read, *(words.padded(rows) for words in sides.values()))
 
-        source, target = sides.values()
+        def unpack(
+            rows: np.ndarray, posteriors: tf.Tensor, masks: list[tf.Tensor]
+        ) -> Iterator[tuple[int, Alignment]]:
+            for row, links, padded in zip(rows, _links(masks), posteriors.numpy(), strict=True):
+                source_length = sides["source"].lengths[row] - 2  # Without the markers.
+                target_length = sides["target"].lengths[row] - 2
+                yield row, Alignment(links, padded[:source_length, :target_length])
+
         # The graph lets go of the interpreter, so it works ahead while Python unpacks its links.
         with concurrent.futures.ThreadPoolExecutor(2) as workers:
             for start in range(0, len(usable), _PAIRS_AT_ONCE):
@@ -202,20 +210,15 @@ class AlignmentModel(TextModel):
                 columns = {name: words.select(chosen) for name, words in sides.items()}
                 batches = Batches(columns, batch_tokens=_TOKENS_AT_ONCE).plan()
                 batches = [chosen[rows] for rows in batches if rows.size]
-                found = {}
-                for rows, (posteriors, masks) in zip(
-                    batches, workers.map(link, batches), strict=True
-                ):
-                    for row, links, posterior in zip(
-                        rows, _links(masks), posteriors.numpy(), strict=True
-                    ):
-                        posterior = posterior[: source.lengths[row] - 2, : target.lengths[row] - 2]
-                        found[row] = Alignment(links, posterior)
+                found: dict[int, Alignment] = {}
+                for rows, output in zip(batches, workers.map(link, batches), strict=True):
+                    found.update(unpack(rows, *output))
                 for row in range(start, stop):
                     yield found.pop(row) if usable[row] else Alignment(set(), np.zeros((0, 0), "f"))
 
     def _graph(self, method: Callable, settings: tuple, *specs: Any) -> Any:
-        if (key := (method.__name__, *settings)) not in self._graphs:
+        key = (method.__name__, *settings)
+        if key not in self._graphs:
             self._graphs[key] = compiled(functools.partial(method, *settings), *specs)
         return self._graphs[key]
 
@@ -232,20 +235,23 @@ class AlignmentModel(TextModel):
         masks = [symmetrization.choose_links(forward, reverse, x, threshold) for x in parts]
         return symmetrization.agreement(forward, reverse), masks
 
-    def _read_request(self, *texts: tf.Tensor) -> tuple[Any, tf.Tensor, tf.Tensor]:
+    def _read_request(
+        self, sources: tf.Tensor, targets: tf.Tensor
+    ) -> tuple[Any, tf.Tensor, tf.Tensor]:
         message = "source and target must have the same number of texts"
-        with tf.control_dependencies([tf.debugging.assert_equal(*map(tf.size, texts), message)]):
-            split = [split_words(each) for each in texts]
-        fits = tf.maximum(*(words.row_lengths() for words in split)) <= self.max_length
-        (source, source_words), (target, target_words) = (
-            encode_words(
-                tf.ragged.boolean_mask(
-                    words, words.with_values(tf.gather(fits, words.value_rowids()))
-                ),
-                functools.partial(self.describe, side),
-            )
-            for side, words in zip(SIDES, split, strict=True)
-        )
+        same_count = tf.debugging.assert_equal(tf.size(sources), tf.size(targets), message)
+        with tf.control_dependencies([same_count]):
+            sources, targets = split_words(sources), split_words(targets)
+        fits = tf.maximum(sources.row_lengths(), targets.row_lengths()) <= self.max_length
+
+        def encode(side: str, words: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
+            """A pair that is too long becomes an empty one."""
+            is_kept = words.with_values(tf.gather(fits, words.value_rowids()))
+            kept = tf.ragged.boolean_mask(words, is_kept)
+            return encode_words(kept, functools.partial(self.describe, side))
+
+        source, source_words = encode("source", sources)
+        target, target_words = encode("target", targets)
         return self.read_words(source_words, target_words), source, target
 
 
@@ -259,7 +265,7 @@ def _links(masks: list[tf.Tensor]) -> Iterable[set[Link]]:
 
 
 def _as_sets(mask: np.ndarray) -> list[set[Link]]:
-    rows, *ends = np.nonzero(mask)
-    links = list(zip(*(each.tolist() for each in ends), strict=True))
+    rows, sources, targets = np.nonzero(mask)
+    links = list(zip(sources.tolist(), targets.tolist(), strict=True))
     bounds = np.searchsorted(rows, np.arange(len(mask) + 1)).tolist()
     return [set(links[bounds[row] : bounds[row + 1]]) for row in range(len(mask))]

@@ -72,7 +72,9 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         super().__init__(source_tokenizer, target_tokenizer, max_length, **kwargs)
         self.tokenizer = source_tokenizer
         self.latent_dim = require_count("latent_dim", latent_dim)
-        self.encoder, self.width, self.window_radius = encoder, width, window_radius
+        self.encoder = encoder
+        self.width = width
+        self.window_radius = window_radius
         self.num_samples = num_samples
         self.kl_weight = require_positive("kl_weight", kl_weight, or_zero=True)
         self.annealing_steps = require_count("annealing_steps", annealing_steps, minimum=0)
@@ -91,7 +93,10 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         )
         self.steps = add_counter(self, "steps")
         self.seeds = keras.random.SeedGenerator()
-        self.logs = [keras.metrics.Mean(name=name) for name in ("elbo", *ElboTerms._fields)]
+        self._elbo_tracker = keras.metrics.Mean(name="elbo")
+        self._source_tracker = keras.metrics.Mean(name="source_log_likelihood")
+        self._target_tracker = keras.metrics.Mean(name="target_log_likelihood")
+        self._kl_tracker = keras.metrics.Mean(name="kl")
         distributions()  # Imported now, and not in the middle of a trace.
         self.built = True
 
@@ -122,14 +127,16 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         )
 
     def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
-        x, y = (tf.gather(batch[f"{side}_words"][:, 0], batch[side]) for side in SIDES)
-        x, y = _without_end(x)[:, :-1], _without_end(y)[:, 1:-1]
+        x = _without_end(tf.gather(batch["source_words"][:, 0], batch["source"]))[:, :-1]
+        y = _without_end(tf.gather(batch["target_words"][:, 0], batch["target"]))[:, 1:-1]
         terms = self.elbo_terms(x, y, training=training)
         log_likelihood = terms.source_log_likelihood + terms.target_log_likelihood
         losses = self._current_kl_weight(training) * terms.kl - log_likelihood
-        values = (losses, log_likelihood - terms.kl, *terms)
-        for log, value in zip((self._loss_tracker, *self.logs), values, strict=True):
-            log.update_state(value)
+        self._loss_tracker.update_state(losses)
+        self._elbo_tracker.update_state(log_likelihood - terms.kl)
+        self._source_tracker.update_state(terms.source_log_likelihood)
+        self._target_tracker.update_state(terms.target_log_likelihood)
+        self._kl_tracker.update_state(terms.kl)
         words = tf.math.count_nonzero(x, dtype=tf.float32)
         return tf.reduce_sum(losses) / words * replicas.share(words)
 
@@ -179,9 +186,17 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         return -gaussian(loc[0], scale[0]).kl_divergence(gaussian(loc[1:], scale[1:]))
 
     def get_config(self) -> dict[str, Any]:
-        names = ("encoder", "latent_dim", "width", "window_radius", "num_samples", "kl_weight")
-        settings = {name: getattr(self, name) for name in (*names, "annealing_steps")}
-        return {**super().get_config(), **settings, "stop_words": list(self.stop_words)}
+        return {
+            **super().get_config(),
+            "encoder": self.encoder,
+            "latent_dim": self.latent_dim,
+            "width": self.width,
+            "window_radius": self.window_radius,
+            "num_samples": self.num_samples,
+            "kl_weight": self.kl_weight,
+            "annealing_steps": self.annealing_steps,
+            "stop_words": list(self.stop_words),
+        }
 
     def _log_emissions(self, z: tf.Tensor, x: tf.Tensor, y: tf.Tensor, training: bool) -> tf.Tensor:
         """log P(y_j | z_i) [batch, i, j], from a row of `z` for each word of `x`."""

@@ -10,7 +10,7 @@ from tfseqgen.alignment.files import GoldLinks
 from tfseqgen.alignment.links import Alignment, Link
 from tfseqgen.errors import InputError
 from tfseqgen.results.resampling import Estimate, Resampler
-from tfseqgen.results.result import Result
+from tfseqgen.results.result import Result, Score
 from tfseqgen.text.texts import Texts, as_sequence
 
 Links = Iterable[Alignment | Set[Link]]
@@ -44,10 +44,11 @@ def compare_alignments(
     resampler = Resampler(_RESAMPLES, seed)
     found = {name: _estimates(name, links, gold, resampler) for name, links in systems.items()}
     first = next(iter(found.values()))
-    scores = {
-        name: {x: y.score(None if each is first else first[x]) for x, y in each.items()}
-        for name, each in found.items()
-    }
+    scores: dict[str, dict[str, Score]] = {name: {} for name in found}
+    for name, estimates in found.items():
+        for metric, estimate in estimates.items():
+            baseline = None if estimates is first else first[metric]
+            scores[name][metric] = estimate.score(baseline)
     controls = {}
     if sources is not None and targets is not None:
         diagonal = [_diagonal(*lengths) for lengths in check_gold(gold, sources, targets)]
@@ -83,10 +84,11 @@ def _estimates(
         counts.append((len(links), len(right.sure), *hits))
     if len(counts) < len(gold):
         raise InputError(f"{name}: has {len(counts)} pairs, but the gold links have {len(gold)}")
-    return {
-        metric: resampler.summed(np.array(counts), lambda sums, x=metric: _measures(*sums)[x])  # type: ignore[misc]
-        for metric in ("aer", "precision", "recall", "f1")
-    }
+
+    def estimate(metric: str) -> Estimate:
+        return resampler.summed(np.array(counts), lambda sums: _measures(*sums)[metric])
+
+    return {metric: estimate(metric) for metric in ("aer", "precision", "recall", "f1")}
 
 
 def _measures(links: float, sure: float, sure_hits: float, possible_hits: float) -> dict[str, Any]:
@@ -100,4 +102,6 @@ def _measures(links: float, sure: float, sure_hits: float, possible_hits: float)
 
 
 def _diagonal(rows: int, columns: int) -> set[Link]:
-    return {(int((j + 0.5) * rows / columns), j) for j in range(columns if rows else 0)}
+    if not rows:
+        return set()
+    return {(int((j + 0.5) * rows / columns), j) for j in range(columns)}

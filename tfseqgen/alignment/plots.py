@@ -26,10 +26,12 @@ def plot_alignment(
         axes.figure.colorbar(image, label="confidence", shrink=0.7)
         links = sorted(alignment.links)
         axes.scatter([j for _, j in links], [i for i, _ in links], 12, "white", edgecolors="black")
-        for i, j in gold.possible if gold else ():
-            style = "-" if gold and (i, j) in gold.sure else ":"
-            corners = [j - 0.5, j + 0.5, j + 0.5, j - 0.5], [i - 0.5, i - 0.5, i + 0.5, i + 0.5]
-            axes.fill(*corners, fill=False, edgecolor="darkorange", linestyle=style)
+        if gold is not None:
+            for i, j in gold.possible:
+                style = "-" if (i, j) in gold.sure else ":"
+                xs = [j - 0.5, j + 0.5, j + 0.5, j - 0.5]
+                ys = [i - 0.5, i - 0.5, i + 0.5, i + 0.5]
+                axes.fill(xs, ys, fill=False, edgecolor="darkorange", linestyle=style)
         axes.set_yticks(range(len(rows)), [*map(label, rows)])
         axes.set_xticks(range(len(columns)), [*map(label, columns)], rotation=90)
         axes.xaxis.tick_top()

@@ -46,7 +46,8 @@ def grow_diag_final_and(forward: Set[Link], reverse: Set[Link]) -> set[Link]:
         targets.add(j)
 
     size = -1
-    while size < (size := len(links)):
+    while size < len(links):
+        size = len(links)
         for i, j in sorted(union - links):
             is_free = i not in sources or j not in targets
             if is_free and any((i + down, j + right) in links for down, right in _NEIGHBOURS):

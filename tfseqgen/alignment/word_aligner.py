@@ -21,7 +21,8 @@ from tfseqgen.text.batching import Batch
 from tfseqgen.text.texts import Texts
 
 _NULL_SHARE = 0.08
-_MOST_EPOCHS, _FEWEST_STEPS = 100, 200
+_MOST_EPOCHS = 100
+_FEWEST_STEPS = 200
 _PLENTY_OF_WORDS = 3_000_000
 
 
@@ -32,6 +33,9 @@ class _Words(NamedTuple):
     biases: tf.Tensor
     log_normalizers: tf.Tensor
     jump_logits: tf.Tensor
+
+    def at(self, places: tf.Tensor) -> "_Words":
+        return _Words(*(take_rows(values, places) for values in self))
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -61,7 +65,9 @@ class WordAligner(AlignmentModel):
         **kwargs: Any,
     ) -> None:
         super().__init__(source_tokenizer, target_tokenizer, max_length, **kwargs)
-        self.width, self.max_jump, self.num_samples = width, max_jump, num_samples
+        self.width = width
+        self.max_jump = max_jump
+        self.num_samples = num_samples
         tokenizers = {"source": source_tokenizer, "target": target_tokenizer}
         self.lexicon = Lexicon(tokenizers, width, num_samples)
         self.jumps = {side: JumpPrior(width, max_jump) for side in SIDES}
@@ -72,10 +78,9 @@ class WordAligner(AlignmentModel):
         cls, sources: Texts, targets: Texts, *, max_size: int = 50_000, **settings: Any
     ) -> Self:
         """An untrained aligner, with each side's commonest `max_size` words, lowercased."""
-        options: Any = {"max_size": max_size, "lowercase": True}
-        return cls(
-            *(WordTokenizer.from_texts(x, **options) for x in (sources, targets)), **settings
-        )
+        source_tokenizer = WordTokenizer.from_texts(sources, max_size=max_size, lowercase=True)
+        target_tokenizer = WordTokenizer.from_texts(targets, max_size=max_size, lowercase=True)
+        return cls(source_tokenizer, target_tokenizer, **settings)
 
     def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
         """As any model's `fit`, but the batches and the epochs follow the corpus's size.
@@ -98,9 +103,11 @@ class WordAligner(AlignmentModel):
 
     def word_list(self) -> list[Translation]:
         """Each source word of the vocabulary, the commonest first, with its best translation."""
-        words = self.read_words(*(self.lexicon.vocabulary_features[side] for side in SIDES))
-        vocabularies = self.source_tokenizer.vocabulary, self.target_tokenizer.vocabulary
-        return best_translations(*zip(vocabularies, words, strict=True))
+        features = self.lexicon.vocabulary_features
+        source, target = self.read_words(features["source"], features["target"])
+        return best_translations(
+            (self.source_tokenizer.vocabulary, source), (self.target_tokenizer.vocabulary, target)
+        )
 
     def describe(self, side: str, words: tf.Tensor) -> tf.Tensor:
         return self.lexicon.describe(side, words)
@@ -132,17 +139,18 @@ class WordAligner(AlignmentModel):
         return -expected / count * replicas.share(count)
 
     def get_config(self) -> dict[str, Any]:
-        names = ("width", "max_jump", "num_samples")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+        return {
+            **super().get_config(),
+            "width": self.width,
+            "max_jump": self.max_jump,
+            "num_samples": self.num_samples,
+        }
 
     def _directions(
         self, words: list[_Words], source: tf.Tensor, target: tf.Tensor
     ) -> tuple[Direction, Direction]:
         places = {"source": source, "target": target}
-        read = {
-            side: _Words(*(take_rows(values, places[side]) for values in each))
-            for side, each in zip(SIDES, words, strict=True)
-        }
+        read = {side: each.at(places[side]) for side, each in zip(SIDES, words, strict=True)}
 
         def infer(scores: tf.Tensor, given: str, generated: str) -> Direction:
             biases, normalizers = read[generated].biases, read[given].log_normalizers
@@ -154,7 +162,7 @@ class WordAligner(AlignmentModel):
             return Direction.infer(log_emissions, log_jumps, *masks, _NULL_SHARE)
 
         scores = product(read["source"].vectors, read["target"].vectors, adj_y=True)
-        return infer(scores, *SIDES), infer(_flip(scores), *SIDES[::-1])
+        return infer(scores, "source", "target"), infer(_flip(scores), "target", "source")
 
 
 def training_plan(words: int) -> tuple[int, int]:

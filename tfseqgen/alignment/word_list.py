@@ -11,7 +11,8 @@ from tfseqgen.text import UNKNOWN_ID, read_lines
 from tfseqgen.text.word_tokenizer import JOINER
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_WORDS_AT_ONCE, _MOST_TITLE_LINES = 512, 3
+_WORDS_AT_ONCE = 512
+_MOST_TITLE_LINES = 3
 
 
 class Translation(NamedTuple):
@@ -49,7 +50,7 @@ def write_word_list(translations: Iterable[Translation], path: storage.PathLike)
         writer = csv.writer(file, delimiter="\t", lineterminator="\n")
         writer.writerow(Translation._fields)
         for source, target, *probabilities in translations:
-            words = ["'" * word.startswith(_FORMULA_STARTS) + word for word in (source, target)]
+            words = [_escape_formula(source), _escape_formula(target)]
             writer.writerow([*words, *(f"{each:.4f}" for each in probabilities)])
 
 
@@ -60,7 +61,7 @@ def read_word_list(path: storage.PathLike) -> list[tuple[str, str]]:
     """
     lines = [(n, x) for n, x in enumerate(read_lines(path), 1) if x.strip("\t;,| \xa0")]
     lines = [(number, re.sub(" +(-+>?|[–—→]) +", "\t", line)) for number, line in lines]
-    separator = next((x for x in "\t;,|=" if 2 * sum(x in y for _, y in lines) > len(lines)), None)
+    separator = _find_separator([line for _, line in lines])
     pairs: list[tuple[str, str]] = []
     columns = [0, 1]
     for place, (number, line) in enumerate(lines):
@@ -80,6 +81,18 @@ def read_word_list(path: storage.PathLike) -> list[tuple[str, str]]:
     if not pairs:
         raise InputError(f"{path}: has no line with a word and its translation")
     return pairs
+
+
+def _escape_formula(word: str) -> str:
+    return f"'{word}" if word.startswith(_FORMULA_STARTS) else word
+
+
+def _find_separator(lines: list[str]) -> str | None:
+    """The first that most lines hold."""
+    for separator in "\t;,|=":
+        if 2 * sum(separator in line for line in lines) > len(lines):
+            return separator
+    return None
 
 
 def _ordinary_words(vocabulary: Sequence[str], words: Any) -> tuple[Any, ...]:

@@ -84,5 +84,9 @@ class ComplementarySumSampling(keras.layers.Layer):
         return tf.concat([exact, drawn], axis=0), log_weights
 
     def get_config(self) -> dict[str, Any]:
-        names = ("vocabulary_size", "width", "num_samples")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+        return {
+            **super().get_config(),
+            "vocabulary_size": self.vocabulary_size,
+            "width": self.width,
+            "num_samples": self.num_samples,
+        }

@@ -36,7 +36,9 @@ def gaussian(loc: Any, scale: Any) -> Any:
 
 
 def cosines(rows: tf.Tensor, vector: tf.Tensor) -> np.ndarray:
-    return tf.linalg.matvec(*(tf.math.l2_normalize(x, -1) for x in (rows, vector))).numpy()
+    return tf.linalg.matvec(
+        tf.math.l2_normalize(rows, -1), tf.math.l2_normalize(vector, -1)
+    ).numpy()
 
 
 class GaussianWords:
@@ -75,8 +77,9 @@ class GaussianWords:
         chosen = None if positions is None else _check_positions(list(positions), lengths)
         shape = (len(lengths), lengths.max(initial=0)) if chosen is None else (len(lengths),)
         found = [np.full((*shape, self.latent_dim), value, np.float32) for value in (0, 1)]
-        batches = Batches({"words": words}, batch_tokens=_TOKENS_AT_ONCE)
-        for rows in batches.plan() if lengths.any() else []:
+        if not lengths.any():
+            return gaussian(*found)
+        for rows in Batches({"words": words}, batch_tokens=_TOKENS_AT_ONCE).plan():
             ids = _ids_of(words, rows)
             if not ids.size:
                 continue
@@ -179,7 +182,8 @@ class GaussianWords:
 
 def _padded(parameters: Callable, ids: tf.Tensor) -> Parameters:
     """With a standard normal on padding, and a scale for each dimension."""
-    (loc, scale), present = parameters(ids), (ids > PADDING_ID)[..., None]
+    loc, scale = parameters(ids)
+    present = (ids > PADDING_ID)[..., None]
     return tf.where(present, loc, 0.0), tf.where(present, scale, tf.ones_like(loc))
 
 

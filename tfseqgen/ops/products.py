@@ -3,10 +3,10 @@
 import tensorflow as tf
 
 
-def product(x: tf.Tensor, y: tf.Tensor, **transposes: bool) -> tf.Tensor:
+def product(x: tf.Tensor, y: tf.Tensor, *, adj_x: bool = False, adj_y: bool = False) -> tf.Tensor:
     if x.dtype == tf.float16:  # A CPU has no such kernel.
-        return tf.raw_ops.BatchMatMulV2(x=x, y=y, **transposes)
-    return tf.raw_ops.BatchMatMulV3(x=x, y=y, Tout=x.dtype, **transposes)
+        return tf.raw_ops.BatchMatMulV2(x=x, y=y, adj_x=adj_x, adj_y=adj_y)
+    return tf.raw_ops.BatchMatMulV3(x=x, y=y, Tout=x.dtype, adj_x=adj_x, adj_y=adj_y)
 
 
 def times(matrices: tf.Tensor, vectors: tf.Tensor, *, transposed: bool = False) -> tf.Tensor:

@@ -32,9 +32,11 @@ from tfseqgen.words.options import DECODERS
 from tfseqgen.words.word_embedding import WordEmbedding
 
 _COSINE_WEIGHT = 7.0  # Against nats.
-_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS, _SMALLEST_BATCH = 2000, 3, 30, 500
+_STEPS = 2000
+_FEWEST_EPOCHS = 3
+_MOST_EPOCHS = 30
+_SMALLEST_BATCH = 500
 _STEPS_A_WORD = 4
-_SETTINGS = ("latent_dim", "width", "window_radius", "variance", "tied")
 
 
 class ElboTerms(NamedTuple):
@@ -91,12 +93,16 @@ class BayesianSkipGram(GaussianWords, TextModel):
     ) -> None:
         super().__init__(**kwargs)
         self.tokenizer = check_tokenizer(tokenizer)
-        self.latent_dim, self.width = latent_dim, width
-        self.window_radius, self.variance = window_radius, variance
-        self.decoder, self.tied = require_choice("decoder", decoder, DECODERS), tied
+        self.latent_dim = latent_dim
+        self.width = width
+        self.window_radius = window_radius
+        self.variance = variance
+        self.decoder = require_choice("decoder", decoder, DECODERS)
+        self.tied = tied
         self.num_samples = require_count("num_samples", num_samples)
         self.margin = None if margin is None else require_positive("margin", margin, or_zero=True)
-        self.kl_weight, self.taper = require_positive("kl_weight", kl_weight), taper
+        self.kl_weight = require_positive("kl_weight", kl_weight)
+        self.taper = taper
         self.subsampling = subsampling and require_positive("subsampling", subsampling)
         self.stop_words = tuple(as_texts(stop_words, "stop_words"))
         self._read_as = tf.constant(tokenizer.ids_without(self.stop_words))
@@ -104,12 +110,14 @@ class BayesianSkipGram(GaussianWords, TextModel):
         self.words = GaussianEmbedding(size, latent_dim, width, window_radius, variance, tied=tied)
         self.contexts = self._make_decoder(size)
         rising = np.arange(1, window_radius + 1, dtype=np.float32) / window_radius
-        self._nearness = np.concatenate([rising, rising[::-1]]) ** taper
+        tapered = np.concatenate([rising, rising[::-1]])
+        self._window_weights = tapered if taper else np.ones_like(tapered)
         self.counts = self.add_weight(
             name="counts", shape=(size,), dtype="int64", initializer="zeros", trainable=False
         )
-        names = ElboTerms._fields if decoder == "hinge" else (*ElboTerms._fields, "elbo")
-        self.logs = [keras.metrics.Mean(name=name) for name in names]
+        self._reconstruction_tracker = keras.metrics.Mean(name="reconstruction")
+        self._kl_tracker = keras.metrics.Mean(name="kl")
+        self._elbo_tracker = None if decoder == "hinge" else keras.metrics.Mean(name="elbo")
         distributions()  # Imported now, and not in the middle of a trace.
         self.built = True
 
@@ -124,8 +132,10 @@ class BayesianSkipGram(GaussianWords, TextModel):
         **settings: Any,
     ) -> Self:
         """An untrained model of the commonest words that occur `min_count` times or more."""
-        options: Any = {"min_count": min_count, "max_size": max_size, "lowercase": lowercase}
-        return cls(WordTokenizer.from_texts(texts, **options), **settings)
+        tokenizer = WordTokenizer.from_texts(
+            texts, min_count=min_count, max_size=max_size, lowercase=lowercase
+        )
+        return cls(tokenizer, **settings)
 
     def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
         """As any model's `fit`. It makes three passes, or more and in smaller batches if the
@@ -158,9 +168,16 @@ class BayesianSkipGram(GaussianWords, TextModel):
         self, *, in_context: bool = False, trainable: bool = False
     ) -> WordEmbedding:
         """A copy for a model of your own: the priors' locations or, in context, the posteriors'."""
-        settings = {name: getattr(self, name) for name in (*_SETTINGS, "stop_words")}
         layer = WordEmbedding(
-            self.tokenizer, in_context=in_context, trainable=trainable, **settings
+            self.tokenizer,
+            latent_dim=self.latent_dim,
+            width=self.width,
+            window_radius=self.window_radius,
+            variance=self.variance,
+            tied=self.tied,
+            stop_words=self.stop_words,
+            in_context=in_context,
+            trainable=trainable,
         )
         layer.set_weights(self.words.get_weights())
         return layer
@@ -188,10 +205,12 @@ class BayesianSkipGram(GaussianWords, TextModel):
     def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
         log_p_c, kl = self.elbo_terms(batch["ids"], batch["lines"], training=training)
         reconstruction = tf.reduce_sum(log_p_c, axis=1)
-        losses = self.kl_weight * kl - tf.reduce_sum(log_p_c * self._nearness, axis=1)
-        values = (losses, reconstruction, kl, reconstruction - kl)
-        for log, value in zip((self._loss_tracker, *self.logs), values, strict=False):
-            log.update_state(value)
+        losses = self.kl_weight * kl - tf.reduce_sum(log_p_c * self._window_weights, axis=1)
+        self._loss_tracker.update_state(losses)
+        self._reconstruction_tracker.update_state(reconstruction)
+        self._kl_tracker.update_state(kl)
+        if self._elbo_tracker is not None:
+            self._elbo_tracker.update_state(reconstruction - kl)
         words = tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype)
         return tf.reduce_sum(losses) / words * replicas.share(words)
 
@@ -257,18 +276,19 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return scores
 
     def get_config(self) -> dict[str, Any]:
-        names = (
-            *_SETTINGS,
-            "decoder",
-            "num_samples",
-            "margin",
-            "kl_weight",
-            "taper",
-            "subsampling",
-        )
         return {
             **super().get_config(),
-            **{name: getattr(self, name) for name in names},
+            "latent_dim": self.latent_dim,
+            "width": self.width,
+            "window_radius": self.window_radius,
+            "variance": self.variance,
+            "tied": self.tied,
+            "decoder": self.decoder,
+            "num_samples": self.num_samples,
+            "margin": self.margin,
+            "kl_weight": self.kl_weight,
+            "taper": self.taper,
+            "subsampling": self.subsampling,
             "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
             "stop_words": list(self.stop_words),
         }

@@ -85,15 +85,21 @@ class GaussianDecoder(ContextDecoder):
 
     def __init__(self, table: GaussianTable, radius: int, num_samples: int) -> None:
         super().__init__(radius)
-        self.table, self.num_samples = table, num_samples
+        self.table = table
+        self.num_samples = num_samples
         self.spherical = table.scales.table.shape[1] == 1
-        counted: Any = {
-            "shape": table.scales.table.shape[:1],
-            "initializer": "zeros",
-            "trainable": False,
-        }
-        self.log_shares = self.add_weight(name="log_shares", **counted)
-        self.bounds = self.add_weight(name="bounds", dtype="float64", autocast=False, **counted)
+        shape = table.scales.table.shape[:1]
+        self.log_shares = self.add_weight(
+            name="log_shares", shape=shape, initializer="zeros", trainable=False
+        )
+        self.bounds = self.add_weight(
+            name="bounds",
+            shape=shape,
+            initializer="zeros",
+            dtype="float64",
+            trainable=False,
+            autocast=False,
+        )
 
     def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
         features = statistics(posterior.sample(seed=self._seed()), spherical=self.spherical)

@@ -14,7 +14,9 @@ from tfseqgen.results.result import Result, Score
 from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 from tfseqgen.words.files import Substitution, WordPair
 
-_RESAMPLES, _RANDOM_ORDERS, _FEWEST_PAIRS = 1000, 20, 4
+_RESAMPLES = 1000
+_RANDOM_ORDERS = 20
+_FEWEST_PAIRS = 4
 
 
 def generalized_average_precision(ranking: Sequence[str], gold: Mapping[str, float]) -> float:
@@ -135,7 +137,7 @@ def lexical_entailment(
 
 def _check_model(model: Any, kind: type) -> None:
     if not isinstance(model, kind):
-        wanted = "BayesianSkipGram" + " or an EmbedAlign" * (kind is GaussianWords)
+        wanted = "BayesianSkipGram or an EmbedAlign" if kind is GaussianWords else kind.__name__
         raise InputError(f"this needs a {wanted}, not a {type(model).__name__}")
 
 

@@ -20,7 +20,8 @@ class GaussianTable(keras.layers.Layer):
         super().__init__(**kwargs)
         self.locs = SparseEmbedding(rows, latent_dim, spread=0.02)
         self.scales = SparseEmbedding(rows, 1 if spherical else latent_dim, spread=0.0)
-        self.start, self.pace = (0.0, 1 / latent_dim) if scores else (-1.5, 1.0)
+        self.start = 0.0 if scores else -1.5
+        self.pace = 1 / latent_dim if scores else 1.0
         self.built = True
 
     def call(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

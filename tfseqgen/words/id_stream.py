@@ -30,9 +30,8 @@ class IdStream:
         self.has_neighbours = False
         for words in word_blocks(texts):
             distinct = list(set(words))
-            id_of = dict(
-                zip(distinct, word_ids(tf.constant(distinct)).numpy().tolist(), strict=True)
-            )
+            distinct_ids = word_ids(tf.constant(distinct)).numpy().tolist()
+            id_of = dict(zip(distinct, distinct_ids, strict=True))
             id_of[LINE_END] = END_ID
             ids = np.fromiter(map(id_of.__getitem__, words), np.int32, len(words))
             ids = ids[ids != PADDING_ID]
@@ -68,8 +67,12 @@ class SkipGramBatches:
         return int(np.clip(kept // self.batch_tokens, 1, self.stream.spans))
 
     def plan(self, shuffler: np.random.Generator | None = None) -> list[tuple[np.ndarray, int]]:
-        spans = (shuffler.permutation if shuffler else np.arange)(self.stream.spans)
-        seeds = (shuffler or np.random.default_rng(0)).integers(2**62, size=len(self))
+        if shuffler is None:
+            spans = np.arange(self.stream.spans)
+            shuffler = np.random.default_rng(0)
+        else:
+            spans = shuffler.permutation(self.stream.spans)
+        seeds = shuffler.integers(2**62, size=len(self))
         return list(zip(np.array_split(spans, len(self)), seeds, strict=True))
 
     def take(self, step: tuple[np.ndarray, int]) -> Arrays:

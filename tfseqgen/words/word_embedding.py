@@ -37,9 +37,13 @@ class WordEmbedding(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         self.supports_jit = False  # XLA has no strings.
-        self.tokenizer, self.in_context = tokenizer, in_context
-        self.latent_dim, self.width = latent_dim, width
-        self.window_radius, self.variance, self.tied = window_radius, variance, tied
+        self.tokenizer = tokenizer
+        self.in_context = in_context
+        self.latent_dim = latent_dim
+        self.width = width
+        self.window_radius = window_radius
+        self.variance = variance
+        self.tied = tied
         self.stop_words = tuple(as_texts(stop_words, "stop_words"))
         self._read_as = tf.constant(tokenizer.ids_without(self.stop_words))
         size = tokenizer.vocabulary_size
@@ -64,10 +68,14 @@ class WordEmbedding(keras.layers.Layer):
         return input_shape[0], None, self.latent_dim
 
     def get_config(self) -> dict[str, Any]:
-        names = ("latent_dim", "width", "window_radius", "variance", "tied", "in_context")
         return {
             **super().get_config(),
-            **{name: getattr(self, name) for name in names},
+            "latent_dim": self.latent_dim,
+            "width": self.width,
+            "window_radius": self.window_radius,
+            "variance": self.variance,
+            "tied": self.tied,
+            "in_context": self.in_context,
             "format_version": FORMAT_VERSION,
             "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
             "stop_words": list(self.stop_words),
