@@ -5,7 +5,8 @@ import random
 
 from tfseqgen.errors import InputError, require_count
 
-_FIRST, _LAST = datetime.date(1950, 1, 1), datetime.date(2049, 12, 31)
+_FIRST = datetime.date(1950, 1, 1)
+_LAST = datetime.date(2049, 12, 31)
 # Spelled out because `strftime` follows the locale.
 _MONTHS = (
     *("January", "February", "March", "April", "May", "June", "July"),

@@ -15,7 +15,7 @@ from tfseqgen import storage
 from tfseqgen.errors import InputError
 
 _GITHUB = "https://raw.githubusercontent.com"
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 @functools.cache
@@ -47,7 +47,7 @@ def _cached(name: str) -> Path:
     print(f"Fetching {url}", file=sys.stderr)
     advice = f"Fetch it elsewhere, save it as {name} in a folder, and give that as folder="
     try:
-        with urllib.request.urlopen(url, timeout=_PATIENCE_SECONDS) as response:
+        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
             data = response.read(source["bytes"] + 1)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise InputError(f"{url}: cannot fetch: {error}. {advice}") from error

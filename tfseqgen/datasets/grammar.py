@@ -1,19 +1,18 @@
 """Sentences of a small grammar, so that a program can say whether a sample is valid."""
 
-import itertools
 import random
 
 from tfseqgen.errors import require_count
 
 _ADJECTIVES = ("old", "young", "quiet", "brave")
 _NOUNS = {"singular": ("dog", "cat", "bird", "fox"), "plural": ("dogs", "cats", "birds", "foxes")}
+_ANY_NOUN = _NOUNS["singular"] + _NOUNS["plural"]
 _PLACES = ("near", "behind", "beside")
 _VERBS = {"singular": ("runs", "sleeps", "sings"), "plural": ("run", "sleep", "sing")}
 _ADVERBS = ("today", "often", "again")
 # The verb agrees with the subject, four words before it, and not with the noun beside it.
 _PATTERNS = [
-    [["the"], _ADJECTIVES, _NOUNS[number], _PLACES, ["the"], any_noun, _VERBS[number], _ADVERBS]
-    for any_noun in [tuple(itertools.chain(*_NOUNS.values()))]
+    [["the"], _ADJECTIVES, _NOUNS[number], _PLACES, ["the"], _ANY_NOUN, _VERBS[number], _ADVERBS]
     for number in _NOUNS
 ]
 

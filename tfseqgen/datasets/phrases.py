@@ -33,11 +33,9 @@ def phrases(count: int = 2000, *, seed: int = 0) -> tuple[list[str], list[str]]:
     sources: list[str] = []
     targets: list[str] = []
     for _ in range(require_count("count", count)):
-        subject, verb, thing = (
-            _noun_phrase(generator),
-            generator.choice(_VERBS),
-            _noun_phrase(generator),
-        )
+        subject = _noun_phrase(generator)
+        verb = generator.choice(_VERBS)
+        thing = _noun_phrase(generator)
         time = generator.sample(_TIMES, generator.randrange(2))
         for side, texts in enumerate((sources, targets)):
             entries = [*subject[side], verb, *thing[side], *time]

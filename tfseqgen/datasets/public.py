@@ -11,8 +11,12 @@ from tfseqgen.text import read_lines, read_parallel
 from tfseqgen.words.files import Substitution, WordPair, read_substitutions, read_word_pairs
 
 _LANGUAGES = ("en", "fr", "de")
-_COCO = {"train": "train", "test": "test"} | {
-    system: f"published/{system}" for system in ("mle", "seqgan", "leakgan")
+_COCO = {
+    "train": "train",
+    "test": "test",
+    "mle": "published/mle",
+    "seqgan": "published/seqgan",
+    "leakgan": "published/leakgan",
 }
 _SIMILARITIES = {"men": "EN-MEN-TR-3k", "simlex": "EN-SIMLEX-999", "wordsim": "EN-WS-353-ALL"}
 
@@ -62,7 +66,8 @@ def entailments(*, direction: bool = False, folder: PathLike | None = None) -> l
     Args:
         direction: only the pairs that entail, with the narrower word first.
     """
-    return read_word_pairs(locate(f"entailment/baroni2012{'_direction' * direction}.tsv", folder))
+    stem = "baroni2012_direction" if direction else "baroni2012"
+    return read_word_pairs(locate(f"entailment/{stem}.tsv", folder))
 
 
 def substitutions(part: str = "test", *, folder: PathLike | None = None) -> list[Substitution]:

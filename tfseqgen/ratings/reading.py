@@ -57,12 +57,11 @@ def _rated(rows: Iterator[tuple[int, dict[str, str]]], path: PathLike) -> list[t
     """In a spreadsheet, a blank score is a skip, and a row of totals is no rating."""
     rated, skipped = [], []
     for number, cells in rows:
-        if not cells.get("score", "none").strip() and not cells.get("chosen"):
+        has_blank_score = "score" in cells and not cells["score"].strip()
+        has_blank_completion = "completion" in cells and not cells["completion"]
+        if has_blank_score and not cells.get("chosen"):
             skipped.append(number)
-        elif (
-            not cells.get("completion", "none")
-            and cells.get("prompt", "").lower().strip(" :") in _TOTALS
-        ):
+        elif has_blank_completion and cells.get("prompt", "").lower().strip(" :") in _TOTALS:
             message = f"{path}, line {number}: looks like a row of totals, and is left out"
             warnings.warn(message, InputWarning, stacklevel=3)
         else:

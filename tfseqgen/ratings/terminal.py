@@ -81,7 +81,9 @@ class Interview:
     def _rating(self, question: Question, typed: str) -> Rating | None:
         prompt, replies = question.prompt, question.replies
         if len(replies) == 2:
-            return {"1": Choice(prompt, *replies), "2": Choice(prompt, *replies[::-1])}.get(typed)
+            first, second = replies
+            choices = {"1": Choice(prompt, first, second), "2": Choice(prompt, second, first)}
+            return choices.get(typed)
         try:
             score = as_score(typed, "")
         except InputError:

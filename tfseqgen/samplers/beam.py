@@ -9,10 +9,10 @@ from tfseqgen.samplers.sampler import IMPOSSIBLE, Hypotheses, Sampler, Step, run
 from tfseqgen.text import END_ID, START_ID
 
 MAX_WIDTH = 1024
-_NOTHING = -float("inf")
+_NEGATIVE_INFINITY = -float("inf")
 
 
-class _Search(NamedTuple):
+class _BeamState(NamedTuple):
     position: tf.Tensor
     # One row for each live hypothesis.
     slots: tf.Tensor  # input * width + rank
@@ -51,7 +51,7 @@ class Beam(Sampler):
 
     def sample(self, step: Step, state: Any, keys: tf.Tensor, max_length: int) -> Hypotheses:
         count = tf.size(keys)
-        start = _Search(
+        start = _BeamState(
             position=tf.constant(0),
             slots=tf.range(count) * self.width,
             tokens=tf.fill([count], START_ID),
@@ -60,7 +60,7 @@ class Beam(Sampler):
             state=state,
             ended=tf.zeros([count], tf.int32),
             ended_ids=tf.zeros([count, self.width, max_length], tf.int32),
-            ended_log_probs=tf.fill([count, self.width], _NOTHING),
+            ended_log_probs=tf.fill([count, self.width], _NEGATIVE_INFINITY),
         )
         end = run_to_end(lambda now: (self._advance(step, now, max_length),), start, max_length)
         lengths = tf.maximum(tf.math.count_nonzero(end.ended_ids, axis=2, dtype=tf.float32), 1.0)
@@ -70,7 +70,7 @@ class Beam(Sampler):
             tf.gather(end.ended_log_probs, best, batch_dims=1),
         )
 
-    def _advance(self, step: Step, now: _Search, max_length: int) -> _Search:
+    def _advance(self, step: Step, now: _BeamState, max_length: int) -> _BeamState:
         gains, state = step(now.tokens, now.position, now.state)
         log_probs, parents, tokens = self._best_extensions(now, gains)
         chosen = (tf.range(self.width) < self.width - now.ended[:, None]) & (log_probs > IMPOSSIBLE)
@@ -85,13 +85,13 @@ class Beam(Sampler):
         ended = now.ended[:, None] + tf.cumsum(tf.cast(ends, tf.int32), axis=1)
         places = tf.stack([ending[:, 0], tf.gather_nd(ended, ending) - 1], axis=1)
         ending_ids = tf.pad(extend(ending), [[0, 0], [0, max_length - now.position - 1]])
-        return _Search(
+        return _BeamState(
             position=now.position + 1,
             slots=going[:, 0] * self.width + going[:, 1],
             tokens=tf.gather_nd(tokens, going),
             prefixes=extend(going),
             log_probs=tf.gather_nd(log_probs, going),
-            state=self._inherited(now, state, tf.gather_nd(parents, going)),
+            state=self._reorder_state(now, state, tf.gather_nd(parents, going)),
             ended=ended[:, -1],
             ended_ids=tf.tensor_scatter_nd_update(now.ended_ids, places, ending_ids),
             ended_log_probs=tf.tensor_scatter_nd_update(
@@ -99,7 +99,7 @@ class Beam(Sampler):
             ),
         )
 
-    def _inherited(self, now: _Search, state: Any, parents: tf.Tensor) -> Any:
+    def _reorder_state(self, now: _BeamState, state: Any, parents: tf.Tensor) -> Any:
         """Each parent's row of `state`.
 
         A part that the step passed on untouched, such as the source, is the same for all of an
@@ -113,13 +113,15 @@ class Beam(Sampler):
         parts = [fixed[n] if n in fixed else tf.gather(x, parents) for n, x in enumerate(after)]
         return tf.nest.pack_sequence_as(state, parts)
 
-    def _best_extensions(self, now: _Search, gains: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    def _best_extensions(self, now: _BeamState, gains: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Each input's best log-probabilities, parent rows and tokens, each [inputs, width]."""
         per_row = min(self.width, gains.shape[1])
         gains, tokens = top_k(gains, per_row)
         slot_count, slots = tf.size(now.ended) * self.width, now.slots[:, None]
         table = tf.tensor_scatter_nd_update(
-            tf.fill([slot_count, per_row], _NOTHING), slots, now.log_probs[:, None] + gains
+            tf.fill([slot_count, per_row], _NEGATIVE_INFINITY),
+            slots,
+            now.log_probs[:, None] + gains,
         )
         log_probs, best = tf.math.top_k(tf.reshape(table, [-1, self.width * per_row]), self.width)
         row_of_slot = tf.scatter_nd(slots, tf.range(tf.size(now.slots)), [slot_count])

@@ -8,4 +8,5 @@ class Greedy(SinglePathSampler):
     """The likeliest token at every step."""
 
     def choose(self, log_probs: tf.Tensor, keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
-        return top_k(log_probs, 1)[1][:, 0]
+        _, tokens = top_k(log_probs, 1)
+        return tokens[:, 0]

@@ -50,21 +50,21 @@ class SinglePathSampler(Sampler):
         """The next token of each row."""
 
     def sample(self, step: Step, state: Any, keys: tf.Tensor, max_length: int) -> Hypotheses:
-        def advance(path: _Path) -> tuple[_Path]:
-            log_probs, state = step(path.tokens, path.position, path.state)
-            tokens = self.choose(log_probs, tf.gather(keys, path.rows), path.position)
-            cells = tf.stack([path.rows, tf.fill(tf.shape(path.rows), path.position)], axis=1)
+        def advance(now: _LoopState) -> tuple[_LoopState]:
+            log_probs, state = step(now.tokens, now.position, now.state)
+            tokens = self.choose(log_probs, tf.gather(keys, now.rows), now.position)
+            cells = tf.stack([now.rows, tf.fill(tf.shape(now.rows), now.position)], axis=1)
             gains = tf.gather(log_probs, tokens, batch_dims=1)
             goes_on = tf.not_equal(tokens, END_ID)
             rows, next_tokens, state = select_rows_if(
-                ~tf.reduce_all(goes_on), (path.rows, tokens, state), tf.where(goes_on)[:, 0]
+                ~tf.reduce_all(goes_on), (now.rows, tokens, state), tf.where(goes_on)[:, 0]
             )
-            ids = tf.tensor_scatter_nd_update(path.ids, cells, tokens)
-            totals = tf.tensor_scatter_nd_add(path.log_probs, path.rows[:, None], gains)
-            return (_Path(path.position + 1, rows, next_tokens, state, ids, totals),)
+            ids = tf.tensor_scatter_nd_update(now.ids, cells, tokens)
+            totals = tf.tensor_scatter_nd_add(now.log_probs, now.rows[:, None], gains)
+            return (_LoopState(now.position + 1, rows, next_tokens, state, ids, totals),)
 
         count = tf.size(keys)
-        start = _Path(
+        start = _LoopState(
             position=tf.constant(0),
             rows=tf.range(count),
             tokens=tf.fill([count], START_ID),
@@ -76,7 +76,7 @@ class SinglePathSampler(Sampler):
         return Hypotheses(end.ids[:, None], end.log_probs[:, None])
 
 
-class _Path(NamedTuple):
+class _LoopState(NamedTuple):
     position: tf.Tensor
     rows: tf.Tensor
     tokens: tf.Tensor

@@ -56,9 +56,14 @@ class _Table(NamedTuple):
         return tf.equal(tf.gather(known, rows), keys), tf.gather(self.values, rows)
 
 
+class _UnicodeTables(NamedTuple):
+    decompositions: _Table  # Canonical, and padded with 0.
+    combining_classes: _Table
+    composites: _Table  # Of pairs.
+
+
 @functools.cache
-def _tables() -> tuple[_Table, _Table, _Table]:
-    """Canonical decompositions (padded with 0), combining classes, and composites of pairs."""
+def _tables() -> _UnicodeTables:
     decompositions, classes, composites = {}, {}, {}
     for code in range(0x30000):  # No higher plane decomposes or combines.
         character = chr(code)
@@ -76,7 +81,7 @@ def _tables() -> tuple[_Table, _Table, _Table]:
             else:
                 first, second = (int(x, 16) for x in unicodedata.decomposition(character).split())
             composites[first * _CODE_POINTS + second] = code
-    return _Table.of(decompositions), _Table.of(classes), _Table.of(composites)
+    return _UnicodeTables(_Table.of(decompositions), _Table.of(classes), _Table.of(composites))
 
 
 # Traced once, and not again in every graph that reads text.
@@ -89,7 +94,7 @@ def _nfc(texts: tf.Tensor) -> tf.Tensor:
 
 
 def _padded_parts(codes: tf.Tensor) -> tf.Tensor:
-    found, parts = _tables()[0].find(codes)
+    found, parts = _tables().decompositions.find(codes)
     return tf.where(found[:, None], parts, tf.pad(codes[:, None], [[0, 0], [0, 3]]))
 
 
@@ -100,7 +105,7 @@ def _decompose(codes: tf.Tensor) -> tf.Tensor:
 
 def _reorder(codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Sort each run of combining marks by class. Returns the codes and their classes."""
-    found, classes = _tables()[1].find(codes)
+    found, classes = _tables().combining_classes.find(codes)
     classes = tf.where(found, classes, 0)
     runs = tf.cumsum(tf.cast(~found, tf.int64))
     order = tf.argsort(runs * 256 + tf.cast(classes, tf.int64), stable=True)
@@ -117,7 +122,7 @@ def _compose(codes: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
         starter = tf.gather(tf.boolean_mask(positions, is_starter), run)
         unblocked = tf.equal(starter, positions - 1) | (tf.roll(classes, 1, 0) < classes)
         pairs = tf.cast(tf.gather(codes, starter), tf.int64) * _CODE_POINTS
-        found, composites = _tables()[2].find(pairs + tf.cast(codes, tf.int64))
+        found, composites = _tables().composites.find(pairs + tf.cast(codes, tf.int64))
         joins = found & unblocked & (positions > 0)
         candidates = tf.where(joins, positions, tf.size(codes))
         first = tf.math.unsorted_segment_min(candidates, run, tf.size(codes))

@@ -109,6 +109,12 @@ def hold_out_ratings(ratings: list[Rating]) -> tuple[list[Rating], list[Rating]]
         groups = [str(row) for row in range(len(ratings))]
     names = sorted(set(groups), key=lambda name: (zlib.crc32(name.encode()), name))
     share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(ratings))
-    held_out = set(names[: round(share * len(names)) if len(names) >= _FEWEST_GROUPS else 0])
-    pairs = list(zip(ratings, groups, strict=True))
-    return [x for x, y in pairs if y not in held_out], [x for x, y in pairs if y in held_out]
+    count = round(share * len(names)) if len(names) >= _FEWEST_GROUPS else 0
+    held_out_groups = set(names[:count])
+    training, held_out = [], []
+    for rating, group in zip(ratings, groups, strict=True):
+        if group in held_out_groups:
+            held_out.append(rating)
+        else:
+            training.append(rating)
+    return training, held_out

@@ -74,9 +74,15 @@ def _joined(texts: Iterable[str]) -> Iterator[str]:
     for text in texts:
         start = 0
         while start <= len(text):
-            end = text.find(" ", start + _BLOCK) + 1 or len(text) + 1
-            parts.append(text[start:end] + "\n" * (end > len(text)))
-            size, start = size + end - start, end
+            space = text.find(" ", start + _BLOCK)
+            if space >= 0:
+                end = space + 1
+                parts.append(text[start:end])
+            else:
+                end = len(text) + 1
+                parts.append(text[start:] + "\n")
+            size += end - start
+            start = end
             if size >= _BLOCK:
                 yield "".join(parts)
                 parts, size = [], 0

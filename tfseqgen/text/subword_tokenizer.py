@@ -14,9 +14,12 @@ from tfseqgen.text.texts import Texts, as_sequence, as_texts
 from tfseqgen.text.tokenizer import Tokenizer, chunks
 
 DEFAULT_SUBWORDS = 4000
-_THEIR_SPACE = "▁"
-_LONGEST_PIECE, _LONGEST_RUN = 16, 48  # In characters. A longer word is split run by run.
-_MOST_TEXTS, _LONGEST_TEXT, _MOST_CHARACTERS = 200_000, 1000, 30_000_000
+_SENTENCEPIECE_SPACE = "▁"
+_LONGEST_PIECE = 16  # In characters.
+_LONGEST_RUN = 48  # A longer word is split run by run.
+_MOST_TEXTS = 200_000
+_LONGEST_TEXT = 1000
+_MOST_CHARACTERS = 30_000_000
 _UNKNOWN_PENALTY = 10.0
 
 
@@ -58,7 +61,7 @@ class SubwordTokenizer(Tokenizer):
                 f"(--max-size) must hold: make it {len(characters) + len(SPECIAL_TOKENS)} or more"
             )
         # It would read its own mark as a space, and leave some rare characters out.
-        spare = characters & {_THEIR_SPACE, "▅"}
+        spare = characters & {_SENTENCEPIECE_SPACE, "▅"}
         pieces = _unigram_model(sample, size - len(SPECIAL_TOKENS) - len(spare))
         pieces |= dict.fromkeys(sorted(spare), min(pieces.values()))
         return cls(pieces, pieces.values(), lowercase=lowercase)
@@ -151,6 +154,6 @@ def _unigram_model(texts: list[str], size: int) -> dict[str, float]:
     )
     learned = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
     return {
-        learned.id_to_piece(index).replace(_THEIR_SPACE, " "): learned.get_score(index)
+        learned.id_to_piece(index).replace(_SENTENCEPIECE_SPACE, " "): learned.get_score(index)
         for index in range(1, len(learned))
     }

@@ -171,9 +171,8 @@ class Tokenizer(abc.ABC):
         tokens = self.split_tensor(words, approximate=True)
         sizes = tf.strings.length(tf.strings.regex_replace(tokens.values, r"[^\pL\pN]+", ""))
         # Packed into one number, the largest of which has the longest token's id in its low half.
-        keys = tf.cast(sizes, tf.int64) * 2**32 + tf.cast(
-            self.table.lookup(tokens.values), tf.int64
-        )
+        ids = tf.cast(self.table.lookup(tokens.values), tf.int64)
+        keys = tf.cast(sizes, tf.int64) * 2**32 + ids
         best = tf.math.unsorted_segment_max(keys, tokens.value_rowids(), tf.size(words))
         return tf.cast(tf.maximum(best, UNKNOWN_ID) % 2**32, tf.int32)
 

@@ -11,7 +11,9 @@ from tfseqgen.text.texts import Texts
 from tfseqgen.text.tokenizer import Tokenizer
 
 # Normalised text holds no control characters, so these can never be mistaken for the user's.
-JOINER, _OPEN, _CLOSE = "\x1f", "\x02", "\x03"
+JOINER = "\x1f"
+_OPEN = "\x02"
+_CLOSE = "\x03"
 _SYMBOL = rf"(?:[^\pL\pN\pM ]|{UNSPACED})\pM*"
 _MARK_JOINS = (
     (f"({_SYMBOL})", rf"{_OPEN}\1{_CLOSE}"),

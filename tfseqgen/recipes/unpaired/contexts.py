@@ -6,7 +6,9 @@ import scipy.sparse
 from tfseqgen.text import END_ID
 from tfseqgen.text.batching import Column
 
-_WINDOW, _NEIGHBOURS, _BALANCING_ROUNDS = 5, 10, 50
+_WINDOW = 5
+_NEIGHBOURS = 10
+_SINKHORN_ITERATIONS = 50
 # A wide window shows what a word is about, and the nearest words show its part of speech.
 _WEIGHTS = {"window": 1.0, "adjacent": 0.3, "before": 0.15, "after": 0.15}
 
@@ -38,10 +40,13 @@ class Contexts:
         adjacent = at(1)
         near = adjacent + at(2)
         window = sum(map(at, range(3, _WINDOW + 1)), near)
-        views = {"window": window + window.T, "adjacent": adjacent + adjacent.T}
-        self._views = {
-            name: _damped(view) for name, view in {**views, "before": near.T, "after": near}.items()
+        views = {
+            "window": window + window.T,
+            "adjacent": adjacent + adjacent.T,
+            "before": near.T,
+            "after": near,
         }
+        self._views = {name: _damped(view) for name, view in views.items()}
 
     def vectors(self, words: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
         """Unit vectors, which compare with another corpus's if their `neighbours` correspond."""
@@ -69,7 +74,7 @@ def transport(
     """
     plan = np.exp((scores - scores.max()).astype(np.float64) / temperature)
     rows = np.ones(len(plan))
-    for _ in range(_BALANCING_ROUNDS):
+    for _ in range(_SINKHORN_ITERATIONS):
         columns = demand / demand.sum() / (rows @ plan)
         rows = supply / supply.sum() / (plan @ columns)
     plan *= rows[:, None]

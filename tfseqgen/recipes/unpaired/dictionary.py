@@ -12,9 +12,12 @@ from tfseqgen.recipes.unpaired.substitution import Substitution
 
 # The commonest words are matched first, since their contexts are the surest.
 _STAGES = (200, 300, 400, 600, 800, 1000, 1000, 1500, 1500, 8000)
-_ANCHORS, _FEWEST_SEEDS = 1000, 5
-_SPELLING_WEIGHT, _CHANCE_LIKENESS = 0.5, 0.3
-_LISTED_BONUS, _TEMPERATURE = 0.5, 0.05
+_ANCHORS = 1000
+_FEWEST_SEEDS = 5
+_SPELLING_WEIGHT = 0.5
+_CHANCE_SIMILARITY = 0.3
+_LISTED_BONUS = 0.5
+_TEMPERATURE = 0.05
 
 
 def induce_dictionary(
@@ -30,14 +33,12 @@ def induce_dictionary(
     """
     ours, theirs = (side.ranked[: _STAGES[-1]] for side in (first, second))
     shared = np.flatnonzero((first.counts > 0) & (second.counts > 0))
-    fits, fits_swapped = (
-        (first.counts[pairs[:, 0]] > 0) & (second.counts[pairs[:, 1]] > 0)
-        for pairs in (listed, listed[:, ::-1])
-    )
+    fits = (first.counts[listed[:, 0]] > 0) & (second.counts[listed[:, 1]] > 0)
+    fits_swapped = (first.counts[listed[:, 1]] > 0) & (second.counts[listed[:, 0]] > 0)
     _check_seeds([spellings[each] for each in shared[1:]], fits, fits_swapped)
     listed = listed[fits]
-    bonus = _spelling_likeness(*([spellings[each] for each in side] for side in (ours, theirs)))
-    bonus = _SPELLING_WEIGHT * np.maximum(bonus - _CHANCE_LIKENESS, 0)
+    bonus = _spelling_similarity([spellings[x] for x in ours], [spellings[x] for x in theirs])
+    bonus = _SPELLING_WEIGHT * np.maximum(bonus - _CHANCE_SIMILARITY, 0)
     cells = (np.ones(len(listed), bool), listed.T)
     is_listed = scipy.sparse.csr_array(cells, shape=[len(spellings)] * 2)[ours][:, theirs]
     bonus[is_listed.nonzero()] += _LISTED_BONUS
@@ -67,14 +68,16 @@ def _check_seeds(shared: list[str], fits: np.ndarray, fits_swapped: np.ndarray) 
         raise InputError("the word list is the wrong way round: put the first corpus's word first")
     words = sum(any(map(str.isalnum, spelling)) for spelling in shared)
     if words + fits.sum() < _FEWEST_SEEDS:
-        listed = f", and hold {fits.sum()} of the word list's {len(fits)} pairs" * bool(len(fits))
+        listed = ""
+        if len(fits):
+            listed = f", and hold {fits.sum()} of the word list's {len(fits)} pairs"
         raise InputError(
             f"the two corpora share {words} words{listed}. A dictionary needs {_FEWEST_SEEDS} to "
             "start from: give a word list of common words (--word-list)"
         )
 
 
-def _spelling_likeness(ours: list[str], theirs: list[str]) -> np.ndarray:
+def _spelling_similarity(ours: list[str], theirs: list[str]) -> np.ndarray:
     """The cosine of the sets of two and three letters, which finds words of one origin."""
     numbers: dict[str, int] = {}
     rows, columns = [], []

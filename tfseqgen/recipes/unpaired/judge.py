@@ -9,7 +9,7 @@ import numpy as np
 from tfseqgen import rewards
 from tfseqgen.engine.keep_best import KeepBest
 from tfseqgen.recipes.unpaired.corpora import OTHER, Corpora
-from tfseqgen.results.resampling import Resampler
+from tfseqgen.results.resampling import Estimate, Resampler
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.ngrams import NgramTable
 from tfseqgen.scoring.text_classifier import TextClassifier
@@ -17,7 +17,9 @@ from tfseqgen.text.texts import drawn_rows, pick
 
 # From texts and a domain to the texts in that domain.
 System = Callable[[list[str], str], list[str]]
-_MOST_TEXTS, _EXAMPLES = 15_000, 3
+_MOST_TEXTS = 15_000
+_EXAMPLES = 3
+_RESAMPLES = 1000
 
 
 class Judge:
@@ -35,7 +37,9 @@ class Judge:
         writes: tuple[str, ...],
         criteria: tuple[str, ...],
     ) -> None:
-        self.held_out, self.writes, self.criteria = held_out, writes, criteria
+        self.held_out = held_out
+        self.writes = writes
+        self.criteria = criteria
         count = min(max(map(len, training.values())), _MOST_TEXTS)
         shuffler = np.random.default_rng(0)
         # As many of each, so that the classifier favours neither.
@@ -48,20 +52,12 @@ class Judge:
         return float(np.mean([self._score(system, to) for to in self.writes]))
 
     def card(self, model: System, controls: Mapping[str, System]) -> Result:
-        resampler = Resampler(1000, 0)
+        resampler = Resampler(_RESAMPLES, 0)
         scores: dict[str, dict] = {name: {} for name in ("model", *controls)}
         for name, system in {"model": model, **controls}.items():
             for to in self.writes:
-                measures = self._measure(system, to, [*dict.fromkeys([*self.criteria, "words"])])
-                columns = [np.ones(len(measures["words"])), *(measures[x] for x in self.criteria)]
-                overall = resampler.summed(
-                    np.column_stack(columns), lambda sums: _geometric_mean(sums[1:] / sums[0])
-                )
-                estimates = {
-                    "score": overall,
-                    **{x: resampler.mean(y) for x, y in measures.items()},
-                }
-                scores[name].update({f"{x}_to_{to}": y.score() for x, y in estimates.items()})
+                for measure, estimate in self._estimates(system, to, resampler).items():
+                    scores[name][f"{measure}_to_{to}"] = estimate.score()
         examples = [
             Example(0.0, {OTHER[to]: source, f"to {to}": model([source], to)[0]})
             for to in self.writes
@@ -78,6 +74,16 @@ class Judge:
     @functools.cached_property
     def _classifier(self) -> TextClassifier:
         return TextClassifier.from_corpora(self._real, buckets=30_000)
+
+    def _estimates(self, system: System, to: str, resampler: Resampler) -> dict[str, Estimate]:
+        measures = self._measure(system, to, dict.fromkeys([*self.criteria, "words"]))
+        # The first column counts the texts, so that each resample's sums give its means.
+        columns = [np.ones(len(measures["words"])), *(measures[name] for name in self.criteria)]
+        score = resampler.summed(
+            np.column_stack(columns), lambda sums: _geometric_mean(sums[1:] / sums[0])
+        )
+        means = {name: resampler.mean(values) for name, values in measures.items()}
+        return {"score": score, **means}
 
     def _score(self, system: System, to: str) -> float:
         return _geometric_mean(

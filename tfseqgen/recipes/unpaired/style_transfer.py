@@ -12,8 +12,12 @@ from tfseqgen.text import END_ID, UNKNOWN_ID
 from tfseqgen.text.texts import Texts
 
 _SMOOTHING = 10
-_SLIGHT, _CLEAR = 1.5, 6.0  # How many times as common a word is in its own style.
-_NEIGHBOURS, _MOST_MARKERS, _TEMPERATURE = 1000, 3000, 0.1
+# How many times as common a word is in its own style.
+_SLIGHT = 1.5
+_CLEAR = 6.0
+_NEIGHBOURS = 1000
+_MOST_MARKERS = 3000
+_TEMPERATURE = 0.1
 
 
 class StyleTransfer(Recipe):
@@ -24,8 +28,12 @@ class StyleTransfer(Recipe):
     """
 
     judged_by = ("accuracy", "kept")
-    coverage, start_passes, passes, start_share = 0.98, 1, 0.25, 0.5
-    learning_rate, batch_tokens = 2e-3, 1000
+    coverage = 0.98
+    start_passes = 1
+    passes = 0.25
+    start_share = 0.5
+    learning_rate = 2e-3
+    batch_tokens = 1000
 
     def __init__(self, a: Texts, b: Texts, **settings: Any) -> None:
         super().__init__(a, b, **settings)
@@ -33,7 +41,8 @@ class StyleTransfer(Recipe):
         contexts = {name: Contexts(self._columns[name], size) for name in DOMAINS}
         shares = {name: each.counts / each.counts.sum() for name, each in contexts.items()}
         floor = _SMOOTHING / min(each.counts.sum() for each in contexts.values())
-        self._salience, markers = {}, {}
+        self._salience = {}
+        markers = {}
         for name, own in contexts.items():
             ratios = (shares[name] + floor) / (shares[OTHER[name]] + floor)
             ratios[: UNKNOWN_ID + 1] = 1

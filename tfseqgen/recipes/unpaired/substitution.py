@@ -13,7 +13,8 @@ class Substitution:
     """
 
     def __init__(self, choices: np.ndarray, chances: np.ndarray) -> None:
-        self.choices, self.chances = choices, chances
+        self.choices = choices
+        self.chances = chances
 
     @classmethod
     def from_plan(cls, plan: np.ndarray, words: np.ndarray, others: np.ndarray, size: int) -> Self:

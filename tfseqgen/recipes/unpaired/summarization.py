@@ -12,7 +12,10 @@ from tfseqgen.recipes.unpaired.recipe import MOST_PSEUDO_PAIRS, Recipe
 from tfseqgen.text import END_ID, PADDING_ID
 from tfseqgen.text.texts import Texts
 
-_STEM_LETTERS, _SMOOTHING, _MOST_LIKING, _FALL = 5, 10, 1.0, 0.4
+_STEM_LETTERS = 5
+_SMOOTHING = 10
+_MAX_LOG_RATIO = 1.0
+_POSITION_PENALTY = 0.4
 
 
 class Summarization(Recipe):
@@ -26,8 +29,12 @@ class Summarization(Recipe):
 
     writes = ("b",)
     judged_by = ("accuracy", "faithful", "fluency")
-    coverage, start_passes, passes, start_share = 0.9, 2, 0.4, 0.5
-    learning_rate, batch_tokens = 5e-4, 800
+    coverage = 0.9
+    start_passes = 2
+    passes = 0.4
+    start_share = 0.5
+    learning_rate = 5e-4
+    batch_tokens = 800
 
     def __init__(self, a: Texts, b: Texts, *, length: int | None = None, **settings: Any) -> None:
         super().__init__(a, b, **settings)
@@ -41,7 +48,7 @@ class Summarization(Recipe):
         if self.length >= documents:
             usual = f"{documents:.0f} words on average"
             raise InputError(f"the length is {length}, but a document has only {usual}")
-        self._liking = self._log_ratios()
+        self._salience = self._log_ratios()
 
     def objectives(self) -> list[objectives.Objective]:
         discriminator = Discriminator(self.model.target_tokenizer)
@@ -59,13 +66,13 @@ class Summarization(Recipe):
         )
         expected = documents * summaries.sum() / documents.sum()
         ratios = np.log((summaries + _SMOOTHING) / (expected + _SMOOTHING))
-        return np.minimum(ratios, _MOST_LIKING)[stems]
+        return np.minimum(ratios, _MAX_LOG_RATIO)[stems]
 
     def _edit(self, ids: np.ndarray, to: str, chance: np.random.Generator | None) -> np.ndarray:
         if to == "a":
             raise InputError("no simple edit makes a document of a summary")
         places = np.arange(ids.shape[1])
-        scores = self._liking.take(ids, mode="clip") - _FALL * places / self.length
+        scores = self._salience.take(ids, mode="clip") - _POSITION_PENALTY * places / self.length
         order = np.argsort(ids, axis=1, kind="stable")
         is_repeat = np.zeros(ids.shape, bool)
         ascending = np.take_along_axis(ids, order, axis=1)

@@ -27,8 +27,12 @@ class Translation(Recipe):
     """
 
     judged_by = ("round_trip", "fluency", "accuracy")
-    coverage, start_passes, passes, start_share = 0.99, 4, 16, 0.15
-    learning_rate, batch_tokens = 6e-3, 1000
+    coverage = 0.99
+    start_passes = 4
+    passes = 16
+    start_share = 0.15
+    learning_rate = 6e-3
+    batch_tokens = 1000
 
     def __init__(
         self,
