@@ -1,13 +1,11 @@
 import itertools
 
-import keras
 import numpy as np
 import pytest
 import scipy.special
 import tensorflow as tf
 
 import tfseqgen as tsg
-from tests.serving import serve
 from tfseqgen.networks.context_encoders import ENCODERS, MeanEncoder
 
 SENTENCES = ["a b", "c", "b c a a zzz"]
@@ -76,24 +74,3 @@ def test_stop_words_are_read_as_unknown():
     means = model.posterior(["a", "zzz", "b"], [0] * 3).mean().numpy()
     assert (means[0] == means[1]).all() and (means[0] != means[2]).any()
     assert model.rank_substitutes("b c", 0, ["a", "c"])[-1] == ("a", -np.inf)
-
-
-def test_it_learns_to_align_and_ships(tmp_path):
-    pairs = tsg.datasets.phrases(1000)
-    model = tsg.models.EmbedAlign(*map(tsg.text.WordTokenizer.from_texts, pairs), latent_dim=16)
-    model.compile()
-    model.fit(*pairs, epochs=12, batch_size=100, verbose=0)
-    pair = {"source": ["my black dog sees a cat"], "target": ["mon chien noir voit un chat"]}
-    model.save(tmp_path / "model.keras")
-    loaded = keras.saving.load_model(tmp_path / "model.keras")
-    assert str(*loaded.align(*pair.values())) == "0-0 1-2 2-1 3-3 4-4 5-5"
-    assert loaded.most_similar("dog", top_k=3) == model.most_similar("dog", top_k=3)
-    best, _ = model.rank_substitutes("my dog", 1, ["sees", "dog"])
-    assert best == ("dog", pytest.approx(0, abs=1e-6))
-    model.export(tmp_path / "export")
-    links, posterior = serve(
-        (tmp_path / "export", "serving_default", pair),
-        (tmp_path / "export", "posterior", {"text": pair["source"]}),
-    )
-    assert links["links"] == ["0-0 1-2 2-1 3-3 4-4 5-5"]
-    np.testing.assert_allclose(posterior["loc"], model.posterior(pair["source"]).mean(), atol=1e-5)

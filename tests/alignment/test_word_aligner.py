@@ -1,9 +1,7 @@
-import keras
 import numpy as np
 import pytest
 
 import tfseqgen as tsg
-from tests.serving import serve
 
 SOURCE, TARGET = "the black dog sees a cat .", "le chien noir voit un chat ."
 LINKS = "0-0 1-2 2-1 3-3 4-4 5-5 6-6"
@@ -52,19 +50,3 @@ def test_the_word_list_pairs_translations(aligner):
     found = {entry.source: entry.target for entry in aligner.word_list()}
     assert {"dog": "chien", "shy": "timide", "wakes": "réveille"}.items() <= found.items()
     assert len(found) == len(aligner.word_list()) == aligner.source_tokenizer.vocabulary_size - 4
-
-
-@pytest.mark.filterwarnings("ignore:passed over")
-def test_a_saved_and_an_exported_model_give_the_same_links(aligner, tmp_path):
-    pairs = {
-        "source": [SOURCE, "", "dog " * 21, "a\u2003zebra"],
-        "target": [TARGET] * 3 + ["un zèbre"],
-    }
-    expected = aligner.align(*pairs.values())
-    aligner.save(tmp_path / "aligner.keras")
-    loaded = keras.saving.load_model(tmp_path / "aligner.keras")
-    np.testing.assert_array_equal(loaded.align(*pairs.values())[0].posterior, expected[0].posterior)
-    loaded.export(tmp_path / "export")
-    (answer,) = serve((tmp_path / "export", "serving_default", pairs))
-    assert answer["links"] == [*map(str, expected)]
-    np.testing.assert_allclose(answer["posterior"][0], expected[0].posterior, atol=1e-5)

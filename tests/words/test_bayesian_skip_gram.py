@@ -11,7 +11,8 @@ from tests.serving import serve
 
 RIVER, MONEY = "a boat near the bank of the river", "a loan from the bank with interest"
 IDS = np.array([4, 5, 6], np.int32)
-COPIES = 20_000
+COPIES = 200
+BATCHES = 100
 
 
 def tiny(**settings):
@@ -26,10 +27,15 @@ def tiny(**settings):
 
 
 def mean_terms(model, training=False):
-    """For the "b" of "a b c", over many samples."""
-    lines = np.repeat(np.arange(1, COPIES + 1, dtype=np.int32), 3)
-    terms = model.elbo_terms(tf.tile(IDS, [COPIES]), tf.constant(lines), training=training)
-    return [float(np.sum(each[1::3], dtype=float)) / COPIES for each in terms]
+    """For the "b" of "a b c", over many samples: in batches, whose logits fit in the cache."""
+    ids, lines = np.tile(IDS, COPIES), np.repeat(np.arange(1, COPIES + 1, dtype=np.int32), 3)
+
+    @tf.function(autograph=False)
+    def sums():
+        terms = model.elbo_terms(tf.constant(ids), tf.constant(lines), training=training)
+        return [tf.reduce_sum(each[1::3]) for each in terms]
+
+    return (np.mean([sums() for _ in range(BATCHES)], axis=0, dtype=float) / COPIES).tolist()
 
 
 def log_decoder(model, z):
@@ -72,7 +78,8 @@ def test_the_kl_equals_its_monte_carlo_estimate(variance):
     prior, posterior = model.prior(["b"]), model.posterior(["a b c"], [1])
     z = posterior.sample(200_000, seed=(0, 1))
     estimate = np.mean(posterior.log_prob(z) - prior.log_prob(z))
-    assert mean_terms(model)[1] == pytest.approx(estimate, abs=0.01) and estimate > 0.1
+    kl = model.elbo_terms(tf.constant(IDS), tf.ones(3, tf.int32)).kl[1]
+    assert float(kl) == pytest.approx(estimate, abs=0.01) and estimate > 0.1
 
 
 @pytest.mark.parametrize("margin", [None, 0.5])
@@ -177,10 +184,6 @@ def test_the_layer_trains_and_saves_inside_a_users_model(skip_gram, in_context, 
     assert np.allclose(layer(texts)[0, 4], expected[0], atol=1e-5) != in_context
     np.testing.assert_array_equal(skip_gram.prior(["bank"]).mean(), before)
     model.save(tmp_path / "mine.keras")
-    np.testing.assert_allclose(
-        keras.saving.load_model(tmp_path / "mine.keras")(texts), model(texts)
-    )
-    assert (
-        bool(keras.saving.load_model(tmp_path / "mine.keras").layers[0].trainable_weights)
-        == in_context
-    )
+    loaded = keras.saving.load_model(tmp_path / "mine.keras")
+    np.testing.assert_allclose(loaded(texts), model(texts))
+    assert bool(loaded.layers[0].trainable_weights) == in_context
