@@ -11,6 +11,7 @@ import numpy as np
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
 from tfseqgen.images.choosing import load_extractor
 from tfseqgen.images.extractor import Extractor
+from tfseqgen.images.options import METRICS, SAMPLE_SIZE
 from tfseqgen.images.pixels import ValueRange, check_value_range
 from tfseqgen.images.scores import NEIGHBOURS, SPLITS, fid_score, is_score, sample_scores
 from tfseqgen.images.sources import ImageSet, real_image_set
@@ -21,8 +22,6 @@ from tfseqgen.results.result import Example, Result, Score
 from tfseqgen.results.statistics import Statistics, check_statistics_path, holds_statistics
 from tfseqgen.storage import PathLike
 
-METRICS = ("fid", "is", "kid", "precision", "recall")
-SAMPLE_SIZE = 5000
 _FEWEST_IMAGES = {"is": SPLITS, "precision": NEIGHBOURS + 1, "recall": NEIGHBOURS + 1}
 _EXAMPLES = 8
 Side = ImageSet | Statistics

@@ -3,20 +3,22 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import sacrebleu
 
 from tfseqgen.errors import InputError
-from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.results import frechet
 from tfseqgen.results.arrays import as_rows
 from tfseqgen.results.classifier_scores import inception_score
 from tfseqgen.results.resampling import Estimate, Resampler
 from tfseqgen.scoring.ngrams import NgramTable
 from tfseqgen.scoring.rouge import VARIANTS, rouge
-from tfseqgen.scoring.text_classifier import TextClassifier
+
+if TYPE_CHECKING:
+    from tfseqgen.generation.language_model import LanguageModel
+    from tfseqgen.scoring.text_classifier import TextClassifier
 
 Measures = dict[str, Estimate]
 
@@ -30,8 +32,8 @@ class Judge:
     references: list[list[str]]
     sources: list[str] | None
     real: list[str] | None
-    language_model: LanguageModel | None
-    classifier: TextClassifier | None
+    language_model: "LanguageModel | None"
+    classifier: "TextClassifier | None"
     labels: np.ndarray | None
     encoder: Callable[[list[str]], Any] | None
 

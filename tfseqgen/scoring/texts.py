@@ -5,23 +5,24 @@ import dataclasses
 import textwrap
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import regex
 import sacrebleu
-import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_choice, require_count
-from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.results.resampling import FEWEST_LINES, Resampler
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
 from tfseqgen.scoring.measures import Judge, Measures
-from tfseqgen.scoring.text_classifier import TextClassifier
-from tfseqgen.text import UNKNOWN_ID
+from tfseqgen.text.ids import UNKNOWN_ID
 from tfseqgen.text.scripts import UNSPACED
-from tfseqgen.text.texts import Texts, as_texts, check_same_count
+from tfseqgen.text.texts import Texts, as_texts, check_same_count, is_dataset, is_tensor
+
+if TYPE_CHECKING:
+    from tfseqgen.generation.language_model import LanguageModel
+    from tfseqgen.scoring.text_classifier import TextClassifier
 
 _EXAMPLES = 5
 _UNSPACED = regex.compile(UNSPACED + "{4}")
@@ -34,8 +35,8 @@ def compare_texts(
     references: Texts | Iterable[Texts] | None = None,
     sources: Texts | None = None,
     real: Texts | None = None,
-    language_model: LanguageModel | None = None,
-    classifier: TextClassifier | None = None,
+    language_model: "LanguageModel | None" = None,
+    classifier: "TextClassifier | None" = None,
     labels: Any = None,
     encoder: Callable[[list[str]], Any] | None = None,
     tokenize: str | None = None,
@@ -115,35 +116,45 @@ def _clean(texts: Texts, name: str) -> list[str]:
 def _reference_sets(references: Any, count: int) -> list[list[str]]:
     if references is None:
         return []
-    if not isinstance(references, tf.data.Dataset | tf.Tensor | str | bytes):
-        references = list(references)
-        if (
-            references
-            and isinstance(references[0], Iterable)
-            and not isinstance(references[0], str | bytes)
-        ):
-            sets = [_clean(texts, "references") for texts in references]
-            if len(sets) == count != len(sets[0]):
-                raise InputError(
-                    "references must be a list of sets, each with one text for every output; "
-                    "for a list for each output, pass list(zip(*references))"
-                )
-            return sets
-    return [_clean(references, "references")]
+    is_one_set = (
+        isinstance(references, str | bytes) or is_dataset(references) or is_tensor(references)
+    )
+    if is_one_set:
+        return [_clean(references, "references")]
+    items = list(references)
+    if not items or isinstance(items[0], str | bytes) or not isinstance(items[0], Iterable):
+        return [_clean(items, "references")]
+    sets = [_clean(texts, "references") for texts in items]
+    if len(sets) == count and len(sets[0]) != count:
+        raise InputError(
+            "references must be a list of sets, each with one text for every output; "
+            "for a list for each output, pass list(zip(*references))"
+        )
+    return sets
+
+
+def _check_type(name: str, model: object, kind: type) -> None:
+    if not isinstance(model, kind):
+        raise InputError(f"the {name} must be a {kind.__name__}, not a {type(model).__name__}")
 
 
 def _check_models(language_model: Any, classifier: Any, labels: Any) -> None:
-    for name, model, kind in (
-        ("language_model", language_model, LanguageModel),
-        ("classifier", classifier, TextClassifier),
-    ):
-        if model is not None and not isinstance(model, kind):
-            raise InputError(f"the {name} must be a {kind.__name__}, not a {type(model).__name__}")
+    # The classes are imported here, so that scoring without a model never loads TensorFlow.
+    if language_model is not None:
+        from tfseqgen.generation.language_model import LanguageModel
+
+        _check_type("language_model", language_model, LanguageModel)
+    if classifier is not None:
+        from tfseqgen.scoring.text_classifier import TextClassifier
+
+        _check_type("classifier", classifier, TextClassifier)
     if labels is not None and classifier is None:
         raise InputError("labels need a classifier")
 
 
-def _class_indices(classifier: TextClassifier | None, labels: Any, count: int) -> np.ndarray | None:
+def _class_indices(
+    classifier: "TextClassifier | None", labels: Any, count: int
+) -> np.ndarray | None:
     if classifier is None or labels is None:
         return None
     return classifier.class_indices([labels] * count if np.isscalar(labels) else labels)

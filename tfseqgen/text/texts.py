@@ -1,24 +1,37 @@
 """The forms in which users hand over a sequence of texts."""
 
 from collections.abc import Iterable, Iterator, Sequence, Sized
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
-import tensorflow as tf
 
 from tfseqgen.errors import InputError
+from tfseqgen.runtime import loaded_tensorflow
 from tfseqgen.text.lines import Lines, as_text
+
+if TYPE_CHECKING:
+    import tensorflow as tf
 
 # A list, `Lines`, a NumPy array, a string tensor or a `tf.data.Dataset`, batched or not.
 Texts = Iterable[str] | Iterable[bytes]
 
 
+def is_dataset(value: object) -> TypeGuard["tf.data.Dataset"]:
+    tensorflow = loaded_tensorflow()
+    return tensorflow is not None and isinstance(value, tensorflow.data.Dataset)
+
+
+def is_tensor(value: object) -> TypeGuard["tf.Tensor"]:
+    tensorflow = loaded_tensorflow()
+    return tensorflow is not None and isinstance(value, tensorflow.Tensor)
+
+
 def as_texts(texts: Texts, name: str = "texts") -> list[str]:
     if isinstance(texts, str | bytes):
         raise InputError(f"{name} must be a sequence of texts, not one string: put it in a list")
-    if isinstance(texts, tf.data.Dataset):
+    if is_dataset(texts):
         return list(dataset_texts(texts, name))
-    if isinstance(texts, tf.Tensor):
+    if is_tensor(texts):
         texts = np.atleast_1d(texts.numpy())
     if not isinstance(texts, Iterable):
         raise InputError(f"{name} must be a sequence of texts, not {type(texts).__name__}")
@@ -27,7 +40,7 @@ def as_texts(texts: Texts, name: str = "texts") -> list[str]:
 
 def as_sequence(texts: Texts, name: str = "texts") -> Sequence[str]:
     """`as_texts` for a corpus: `Lines` stay on the disk, and a dataset or iterator goes there."""
-    if isinstance(texts, tf.data.Dataset):
+    if is_dataset(texts):
         return Lines(dataset_texts(texts, name))
     if isinstance(texts, Iterator):
         return Lines(texts, _name=name)
@@ -53,13 +66,15 @@ def drawn_rows(size: int, count: int, chance: np.random.Generator) -> np.ndarray
     return np.resize(chance.permutation(size), count)
 
 
-def dataset_texts(texts: tf.data.Dataset, name: str) -> Iterator[str]:
+def dataset_texts(texts: "tf.data.Dataset", name: str) -> Iterator[str]:
     batches = flat_dataset(texts, name).batch(256).as_numpy_iterator()
     for index, text in enumerate(text for batch in batches for text in batch):
         yield as_text(text, name, index)
 
 
-def flat_dataset(texts: tf.data.Dataset, name: str) -> tf.data.Dataset:
+def flat_dataset(texts: "tf.data.Dataset", name: str) -> "tf.data.Dataset":
+    import tensorflow as tf  # Here, so that plain texts never load it.
+
     if not isinstance(texts.element_spec, tf.TensorSpec):
         raise InputError(f"{name} must be a dataset of strings, not {texts.element_spec}")
     if texts.cardinality() == tf.data.INFINITE_CARDINALITY:
