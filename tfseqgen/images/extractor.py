@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
-from tfseqgen.images.pixels import ValueRange, check_value_range
+from tfseqgen.images.pixels import ValueRange, check_value_range, with_pixels
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.results.origin import Origin
 
@@ -75,7 +75,7 @@ class Extractor:
 
     def __call__(self, pixels: tf.Tensor) -> Extraction:
         """From pixels between 0 and 255, [batch, height, width, 1 or 3]."""
-        return self.extract(self.resize(pixels))
+        return self.extract(self.resize(with_pixels(pixels)))
 
     def resize(self, pixels: tf.Tensor) -> tf.Tensor:
         if pixels.shape.rank != 4:

@@ -12,6 +12,7 @@ from tfseqgen.images.reading import rgb_pixels
 
 ValueRange = tuple[float, float]
 _OVERSHOOT = 0.01  # Of the range: interpolation and rounding leave this much, and it is clipped.
+_NO_PIXELS = "have no pixels: their height, width or depth is 0"
 
 
 def check_value_range(value_range: Any) -> ValueRange | None:
@@ -29,6 +30,7 @@ def check_value_range(value_range: Any) -> ValueRange | None:
 def standard_pixels(images: Any, value_range: ValueRange | None) -> tf.Tensor:
     """float32 from 0 to 255, [batch, height, width, 1 or 3]. Rows of vectors pass unchanged."""
     images = images if tf.is_tensor(images) else _as_tensor(images)
+    images = with_pixels(images)
     if images.shape.rank == 2:
         return images
     images = _channels_last(images)
@@ -55,6 +57,22 @@ def standard_pixels(images: Any, value_range: ValueRange | None) -> tf.Tensor:
         return tf.clip_by_value((images - low) * (255 / (high - low)), 0.0, 255.0)
 
 
+def with_pixels(images: tf.Tensor) -> tf.Tensor:
+    """The batch, unless its images have an axis of length 0. A batch of no images is no mistake."""
+    shape = images.shape
+    if not shape.rank or shape[0] == 0:
+        return images
+    if 0 in shape[1:].as_list():
+        raise InputError(f"images of shape {shape} {_NO_PIXELS}")
+    if shape[1:].is_fully_defined():
+        return images
+    # In a graph that takes any size, it shows only at run time.
+    is_fine = (tf.shape(images)[0] == 0) | (tf.size(images, tf.int64) > 0)
+    check = tf.debugging.Assert(is_fine, [f"the images {_NO_PIXELS}", tf.shape(images)], 4)
+    with tf.control_dependencies([check]):
+        return tf.identity(images)
+
+
 def _as_tensor(images: Any) -> tf.Tensor:
     if isinstance(images, list | tuple):
         images = [rgb_pixels(x, "an image") if isinstance(x, Image.Image) else x for x in images]
@@ -64,7 +82,10 @@ def _as_tensor(images: Any) -> tf.Tensor:
         raise InputError("the images of one batch must have one size") from error
     if array.dtype.kind not in "buif":
         raise InputError(f"images must be an array of numbers, not of {array.dtype}")
-    return tf.convert_to_tensor(array)
+    if array.dtype.type is np.longdouble:
+        array = array.astype(np.float64)
+    # TensorFlow takes only the machine's own byte order.
+    return tf.convert_to_tensor(array.astype(array.dtype.newbyteorder("="), copy=False))
 
 
 def _channels_last(images: tf.Tensor) -> tf.Tensor:

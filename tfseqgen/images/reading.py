@@ -28,6 +28,8 @@ def read_image(path: PathLike) -> np.ndarray:
 
 
 def rgb_pixels(image: Image.Image, name: str) -> np.ndarray:
+    if 0 in image.size:
+        raise InputError(f"{name}: has no pixels: it is {image.width} by {image.height}")
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip, not scale.
         grey = np.asarray(image)

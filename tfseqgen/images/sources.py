@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -14,7 +13,8 @@ from PIL import Image
 from tfseqgen.errors import InputError
 from tfseqgen.images import reading
 from tfseqgen.images.pixels import ValueRange, check_value_range, standard_pixels
-from tfseqgen.results.numpy_files import FILE_ERRORS, read_header
+from tfseqgen.results import numpy_files
+from tfseqgen.results.numpy_files import Header
 
 _IMAGES_A_BATCH = 64
 _VALUES_A_BATCH = 2**24
@@ -68,7 +68,9 @@ class ImageSet:
         for array in self._arrays():
             value_range = self.value_range
             is_bytes = self._range_is_borrowed and array.dtype in (np.uint8, tf.uint8)
-            if is_bytes and not (value_range == (0, 1) and np.max(array) <= 1):  # Binary images.
+            if is_bytes and not (
+                value_range == (0, 1) and np.max(array, initial=0) <= 1
+            ):  # Binary images.
                 value_range = None
             try:
                 batch = standard_pixels(array, value_range)
@@ -86,8 +88,11 @@ class ImageSet:
             self.count, self.value_range = len(paths), None
             self._arrays = lambda: _gathered(reading.read_image(each)[None] for each in paths)
         elif path.suffix.lower() in (".npz", ".npy"):
-            with _array_stream(path) as (_, shape, _, _):
-                self.count = shape[0]
+            with _array_stream(path) as (_, header):
+                self.count = header.shape[0]
+            if path.suffix.lower() == ".npz":  # Or damage would show only after the last batch.
+                with numpy_files.refusing_damage(path), numpy_files.open_archive(path) as archive:
+                    numpy_files.verify_checksums(archive)
             self._arrays = lambda: _stored_batches(path)
         else:
             raise InputError(f"{path}: not a folder of images, or a .npz or .npy file")
@@ -137,7 +142,7 @@ def _gathered(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
 
 
 def _stored_batches(path: Path) -> Iterator[np.ndarray]:
-    with _array_stream(path) as (stream, shape, is_fortran, dtype):
+    with _array_stream(path) as (stream, (shape, is_fortran, dtype)):
 
         def read(count: int) -> np.ndarray:
             size = count * math.prod(shape[1:])
@@ -152,37 +157,42 @@ def _stored_batches(path: Path) -> Iterator[np.ndarray]:
 
 
 @contextlib.contextmanager
-def _array_stream(path: Path) -> Iterator[tuple[IO[bytes], tuple[int, ...], bool, np.dtype]]:
+def _array_stream(path: Path) -> Iterator[tuple[IO[bytes], Header]]:
     """The file's array of images, open just past its header."""
-    try:
-        with contextlib.ExitStack() as stack:
-            streams: dict[str, IO[bytes]]
-            if path.suffix.lower() == ".npy":
-                streams = {"images": stack.enter_context(path.open("rb"))}
-            else:
-                archive = stack.enter_context(zipfile.ZipFile(path))
-                streams = {
-                    name.removesuffix(".npy"): stack.enter_context(archive.open(name))
-                    for name in archive.namelist()
-                }
-            headers = {name: read_header(stream) for name, stream in streams.items()}
-            found = [name for name, (shape, _, _) in headers.items() if len(shape) in (3, 4)]
-            if len(found) != 1 and "images" not in found:
-                shapes = ", ".join(f"{name} {header[0]}" for name, header in headers.items())
-                raise InputError(f"{path}: needs one array of images, but holds {shapes or 'none'}")
-            name = "images" if "images" in found else found[0]
-            shape, is_fortran, dtype = headers[name]
-            if dtype.kind not in "buif":
-                raise InputError(f"{path}: {name} must hold numbers, not {dtype}")
-            if math.prod(shape[1:]) > 3 * reading.MAX_PIXELS:
-                raise InputError(
-                    f"{path}: an image is past the limit of {reading.MAX_PIXELS:,} pixels"
-                )
-            yield streams[name], shape, is_fortran, dtype
-    except InputError:
-        raise
-    except FILE_ERRORS as error:
-        raise InputError(f"{path}: not a NumPy file, or a damaged one: {error}") from error
+    with numpy_files.refusing_damage(path), contextlib.ExitStack() as stack:
+        streams: dict[str, IO[bytes]] = {}
+        sizes: dict[str, int] = {}
+        if path.suffix.lower() == ".npy":
+            streams["images"] = stack.enter_context(path.open("rb"))
+            sizes["images"] = path.stat().st_size
+        else:
+            archive = stack.enter_context(numpy_files.open_archive(path))
+            for entry in archive.infolist():
+                name = entry.filename.removesuffix(".npy")
+                streams[name] = stack.enter_context(archive.open(entry))
+                sizes[name] = entry.file_size
+        headers = {name: numpy_files.read_header(stream) for name, stream in streams.items()}
+        name = _choose_array(path, headers)
+        numpy_files.check_data_size(headers[name], sizes[name] - streams[name].tell())
+        yield streams[name], headers[name]
+
+
+def _choose_array(path: Path, headers: dict[str, Header]) -> str:
+    """The name of the array that holds the images."""
+    candidates = [name for name, header in headers.items() if len(header.shape) in (3, 4)]
+    if "images" in candidates:
+        name = "images"
+    elif len(candidates) == 1:
+        name = candidates[0]
+    else:
+        shapes = ", ".join(f"{name} {header.shape}" for name, header in headers.items())
+        raise InputError(f"{path}: needs one array of images, but holds {shapes or 'none'}")
+    header = headers[name]
+    if header.dtype.kind not in "buif":
+        raise InputError(f"{path}: {name} must hold numbers, not {header.dtype}")
+    if math.prod(header.shape[1:]) > 3 * reading.MAX_PIXELS:
+        raise InputError(f"{path}: an image is past the limit of {reading.MAX_PIXELS:,} pixels")
+    return name
 
 
 def real_image_set(

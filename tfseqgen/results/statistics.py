@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import math
 import warnings
 import zipfile
 from pathlib import Path
@@ -13,8 +12,8 @@ import numpy.typing as npt
 
 from tfseqgen import storage
 from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.results import numpy_files
 from tfseqgen.results.arrays import as_rows
-from tfseqgen.results.numpy_files import FILE_ERRORS, read_header
 from tfseqgen.results.origin import Origin
 
 FORMAT_VERSION = 1
@@ -49,20 +48,19 @@ class Statistics:
     def load(cls, path: storage.PathLike) -> Self:
         """Read what `save` wrote, or another tool's `mu` and `sigma`."""
         try:
-            with zipfile.ZipFile(path) as archive:
-                for name in {"mu.npy", "sigma.npy", "record.npy"} & {*archive.namelist()}:
-                    shape, _, dtype = read_header(archive.open(name))
-                    if math.prod(shape) * dtype.itemsize > 8 * MAX_FEATURES**2:
-                        raise ValueError(f"it has more than {MAX_FEATURES:,} features")
-            with np.load(path, allow_pickle=False) as arrays:
-                mean, covariance = (arrays[name].astype(np.float64) for name in ("mu", "sigma"))
-                record = json.loads(str(arrays["record"])) if "record" in arrays else {}
+            with numpy_files.open_archive(path) as archive:
+                mean = _read_array(archive, "mu").astype(np.float64)
+                covariance = _read_array(archive, "sigma").astype(np.float64)
+                record = {}
+                if "record.npy" in archive.namelist():
+                    record = json.loads(str(_read_array(archive, "record")))
             storage.check_version("it", record.get("format_version", 1), FORMAT_VERSION)
             origin = Origin(**record["origin"]) if record.get("origin") else None
             count = None if record.get("count") is None else int(record["count"])
             _check_moments(mean, covariance)
-        except (*FILE_ERRORS, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{path}: cannot load statistics: {error}") from error
+        except (*numpy_files.FILE_ERRORS, TypeError, AttributeError) as error:
+            cause = numpy_files.cause(error)
+            raise InputError(f"{path}: cannot load statistics: {cause}") from error
         return cls(mean, covariance, count, origin)
 
     def check_origin(self, origin: Origin, name: str = "the statistics") -> None:
@@ -85,13 +83,11 @@ class Statistics:
 
 
 def holds_statistics(path: storage.PathLike) -> bool:
-    if not (Path(path).is_file() and zipfile.is_zipfile(path)):
-        return False
-    try:
-        with zipfile.ZipFile(path) as archive:
+    with numpy_files.refusing_damage(path):
+        if not Path(path).is_file() or not _is_zip(path):
+            return False
+        with numpy_files.open_archive(path) as archive:
             return {"mu.npy", "sigma.npy"} <= set(archive.namelist())
-    except FILE_ERRORS as error:
-        raise InputError(f"{path}: not a NumPy file, or a damaged one: {error}") from error
 
 
 def check_statistics_path(path: storage.PathLike) -> None:
@@ -105,6 +101,28 @@ def check_statistics_path(path: storage.PathLike) -> None:
 def check_feature_count(count: int) -> None:
     if count > MAX_FEATURES:
         raise InputError(f"{count:,} features are past the limit of {MAX_FEATURES:,}: pool them")
+
+
+def _is_zip(path: storage.PathLike) -> bool:
+    """By its start too, since `is_zipfile` takes a zip with a damaged end for another format."""
+    with Path(path).open("rb") as stream:
+        start = stream.read(len(np.lib.format.MAGIC_PREFIX))
+    if start == np.lib.format.MAGIC_PREFIX:  # Pixels can spell a zip's signature.
+        return False
+    return start.startswith(b"PK\x03\x04") or zipfile.is_zipfile(path)
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    if f"{name}.npy" not in archive.namelist():
+        raise ValueError(f"it has no array {name}")
+    entry = archive.getinfo(f"{name}.npy")
+    with archive.open(entry) as stream:
+        header = numpy_files.read_header(stream)
+        if header.data_bytes > 8 * MAX_FEATURES**2:
+            raise ValueError(f"it has more than {MAX_FEATURES:,} features")
+        numpy_files.check_data_size(header, entry.file_size - stream.tell())
+        stream.seek(0)
+        return np.lib.format.read_array(stream, allow_pickle=False)
 
 
 def _check_moments(mean: np.ndarray, covariance: np.ndarray) -> None:
