@@ -51,7 +51,8 @@ class ImageScores(keras.callbacks.Callback):
     ) -> None:
         super().__init__()
         kinds = [_KINDS[require_choice("a metric", name, _KINDS)] for name in metrics]
-        self.generate, self.every = generate, require_count("every", every)
+        self.generate = generate
+        self.every = require_count("every", every)
         self.value_range = check_value_range(value_range)
         self._real: ImageSet | None = real_image_set(real, real_range, self.value_range)
         self._latest: dict[str, float] = {}

@@ -18,13 +18,42 @@ from tfseqgen.images.sources import ImageSet, real_image_set
 from tfseqgen.images.survey import Survey, survey
 from tfseqgen.results.arrays import check_same_size, squared_distances
 from tfseqgen.results.frechet import Gaussian, between, bias_caution
+from tfseqgen.results.origin import Origin
 from tfseqgen.results.result import Example, Result, Score
-from tfseqgen.results.statistics import Statistics, check_statistics_path, holds_statistics
+from tfseqgen.results.statistics import (
+    Statistics,
+    check_statistics_path,
+    holds_statistics,
+    unknown_origin_caution,
+)
 from tfseqgen.storage import PathLike
 
-_FEWEST_IMAGES = {"is": SPLITS, "precision": NEIGHBOURS + 1, "recall": NEIGHBOURS + 1}
+_FEWEST_IMAGES = {"kid": 2, "is": SPLITS, "precision": NEIGHBOURS + 1, "recall": NEIGHBOURS + 1}
 _EXAMPLES = 8
-Side = ImageSet | Statistics
+
+
+@dataclasses.dataclass(frozen=True)
+class _Side:
+    """The real or the generated set: its images, or else statistics in their place."""
+
+    name: str
+    count: int | None
+    images: ImageSet | None = None
+    statistics: Statistics | None = None
+
+    @classmethod
+    def of_images(cls, images: ImageSet) -> "_Side":
+        return cls(images.name, images.count, images=images)
+
+    @classmethod
+    def of_statistics(cls, source: Any) -> "_Side | None":
+        """None if `source` is neither statistics nor their file."""
+        if isinstance(source, Statistics):
+            return cls("the statistics", source.count, statistics=source)
+        if isinstance(source, str | Path) and holds_statistics(source):
+            statistics = Statistics.load(source)
+            return cls(str(source), statistics.count, statistics=statistics)
+        return None
 
 
 def compare_images(
@@ -59,45 +88,66 @@ def compare_images(
     if save_statistics is not None:
         check_statistics_path(save_statistics)
     value_range = check_value_range(value_range)
-    sides = (
-        _statistics(real) or real_image_set(real, real_range, value_range),
-        _statistics(generated) or ImageSet(generated, "the generated images", value_range),
-    )
-    wanted = _choose_metrics(metrics, *sides)
+    real_side = _Side.of_statistics(real)
+    if real_side is None:
+        real_side = _Side.of_images(real_image_set(real, real_range, value_range))
+    generated_side = _Side.of_statistics(generated)
+    if generated_side is None:
+        generated_side = _Side.of_images(ImageSet(generated, "the generated images", value_range))
+    sides = (real_side, generated_side)
+    wanted = _choose_metrics(metrics, real_side, generated_side)
     network = load_extractor(extractor, weights=weights)
-    notes = [*network.notes, *_check_sides(sides, (real, generated), network)]
+    _check_origins(sides, network)
 
-    first, second = (
-        survey(
-            side,
+    def survey_of(
+        side: _Side, *, seed: int, with_statistics: bool, with_thumbnails: bool
+    ) -> Survey:
+        if side.images is None:
+            return Survey(side.count, side.statistics)
+        return survey(
+            side.images,
             network,
             sample_size=sample_size,
-            seed=seed + is_generated,
-            with_statistics="fid" in wanted or (save_statistics is not None and not is_generated),
-            with_probabilities="is" in wanted and (None if metrics is None else True),
-            with_thumbnails=bool(is_generated),
+            seed=seed,
+            with_statistics=with_statistics,
+            with_probabilities="is" in wanted,
+            features_as_logits=metrics is not None,
+            with_thumbnails=with_thumbnails,
         )
-        if isinstance(side, ImageSet)
-        else Survey(side.count, side)
-        for is_generated, side in enumerate(sides)
-    )
-    if save_statistics is not None and first.statistics is not None:
-        origin = network.probed_origin() if isinstance(sides[0], ImageSet) else sides[0].origin
-        dataclasses.replace(first.statistics, origin=origin).save(save_statistics)
-    if metrics is None:  # A dataset's size, and an extractor's outputs, show only now.
-        wanted = [x for x in _choose_metrics(None, first, second) if x in wanted]
-        wanted = [name for name in wanted if name != "is" or network.gives_classes]
 
-    scores = _scores(first, second, wanted, notes)
-    controls = _controls(first, second, wanted, seed)
+    real_survey = survey_of(
+        real_side,
+        seed=seed,
+        with_statistics="fid" in wanted or save_statistics is not None,
+        with_thumbnails=False,
+    )
+    generated_survey = survey_of(
+        generated_side, seed=seed + 1, with_statistics="fid" in wanted, with_thumbnails=True
+    )
+    origin = network.origin()  # Not sooner: a Keras model may make its weights on the first batch.
+    if save_statistics is not None:
+        statistics = real_side.statistics or _with_origin(real_survey, network.with_probe(origin))
+        statistics.save(save_statistics)
+    if metrics is None:  # A dataset's size, and an extractor's outputs, show only now.
+        wanted = [name for name in wanted if _can_score(name, real_survey, generated_survey)]
+
+    notes = list(network.notes)
+    for side in sides:
+        notes += _input_notes(side, origin)
+    scores = _scores(real_survey, generated_survey, wanted, notes)
+    controls = _controls(real_survey, generated_survey, wanted, seed)
     if not controls:
         notes.append("There is no control: it needs four or more real images, not statistics.")
-    settings = {"extractor": str(network.origin()), "real_images": first.count or "unknown"}
-    settings.update(generated_images=second.count or "unknown")
-    settings["skipped_files"] = sum(len(getattr(side, "skipped", ())) for side in sides)
-    if max(first.count or 0, second.count or 0) > sample_size:
+    settings = {
+        "extractor": str(origin),
+        "real_images": real_survey.count or "unknown",
+        "generated_images": generated_survey.count or "unknown",
+        "skipped_files": sum(len(side.images.skipped) for side in sides if side.images),
+    }
+    if max(real_survey.count or 0, generated_survey.count or 0) > sample_size:
         settings["sample_size"] = sample_size
-    return Result({"generated": scores}, controls, settings, notes, _examples(first, second))
+    examples = _examples(real_survey, generated_survey)
+    return Result({"generated": scores}, controls, settings, notes, examples)
 
 
 def image_statistics(
@@ -112,51 +162,66 @@ def image_statistics(
     network = load_extractor(extractor, weights=weights)
     for message in _skipped_note(image_set):
         warnings.warn(message, InputWarning, stacklevel=2)
-    statistics = survey(image_set, network, sample_size=0, with_statistics=True).statistics
-    assert statistics is not None
-    return dataclasses.replace(statistics, origin=network.probed_origin())
+    surveyed = survey(image_set, network, sample_size=0, with_statistics=True)
+    return _with_origin(surveyed, network.with_probe(network.origin()))
 
 
-def _statistics(source: Any) -> Statistics | None:
-    if isinstance(source, str | Path) and holds_statistics(source):
-        return Statistics.load(source)
-    return source if isinstance(source, Statistics) else None
+def _with_origin(surveyed: Survey, origin: Origin) -> Statistics:
+    assert surveyed.statistics is not None
+    return dataclasses.replace(surveyed.statistics, origin=origin)
 
 
-def _choose_metrics(
-    metrics: Sequence[str] | None, real: Side | Survey, generated: Side | Survey
-) -> list[str]:
-    def obstacle(name: str) -> str | None:
-        for side in {"fid": (), "is": (generated,)}.get(name, (real, generated)):
-            if isinstance(side, Statistics):
-                return f"{name} needs the images themselves: statistics serve only fid"
-            if side.count is not None and side.count < (fewest := _FEWEST_IMAGES.get(name, 2)):
-                where = getattr(side, "name", "")
-                return f"{where}: has {side.count} images; {name.upper()} needs {fewest}"
-        return None
-
+def _choose_metrics(metrics: Sequence[str] | None, real: _Side, generated: _Side) -> list[str]:
+    """Those asked for, or by default all that nothing known so far rules out."""
     if metrics is None:
-        return [name for name in METRICS if obstacle(name) is None]
-    names = [metrics] if isinstance(metrics, str) else list(metrics) or [""]
-    names = [require_choice("a metric", name.lower(), METRICS) for name in names]
-    for message in filter(None, map(obstacle, names)):
-        raise InputError(message)
+        return [name for name in METRICS if _obstacle(name, real, generated) is None]
+    given = [metrics] if isinstance(metrics, str) else list(metrics)
+    if not given:
+        raise InputError(f"a metric must be one of {', '.join(METRICS)}, but none was given")
+    names = [require_choice("a metric", name.lower(), METRICS) for name in given]
+    for name in names:
+        if obstacle := _obstacle(name, real, generated):
+            raise InputError(obstacle)
     return [name for name in METRICS if name in names]
 
 
-def _check_sides(sides: Sequence[Side], sources: Sequence[Any], network: Extractor) -> list[str]:
-    notes = []
-    for side, source in zip(sides, sources, strict=True):
-        if isinstance(side, ImageSet):
-            notes += _skipped_note(side)
-            continue
-        name = "the statistics" if source is side else str(source)
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", InputWarning)
-            shape = side.origin.probe_shape if side.origin else None
-            side.check_origin(network.probed_origin(shape), name)
-        notes += [f"{each.message}." for each in caught if each.category is InputWarning]
-    return notes
+def _obstacle(metric: str, real: _Side, generated: _Side) -> str | None:
+    if metric == "fid":
+        return None
+    fewest = _FEWEST_IMAGES[metric]
+    sides = [generated] if metric == "is" else [real, generated]
+    for side in sides:
+        if side.images is None:
+            return f"{metric} needs the images themselves: statistics serve only fid"
+        if side.count is not None and side.count < fewest:
+            return f"{side.name}: has {side.count} images; {metric.upper()} needs {fewest}"
+    return None
+
+
+def _can_score(metric: str, real: Survey, generated: Survey) -> bool:
+    if metric == "fid":
+        return True
+    if metric == "is":
+        return generated.probabilities is not None and len(generated.probabilities) >= SPLITS
+    return min(real.count or 0, generated.count or 0) >= _FEWEST_IMAGES[metric]
+
+
+def _check_origins(sides: Sequence[_Side], network: Extractor) -> None:
+    """Refuse statistics that another extractor made."""
+    origin = None
+    for side in sides:
+        if side.statistics is not None and side.statistics.origin is not None:
+            origin = origin or network.origin()
+            probed = network.with_probe(origin, side.statistics.origin.probe_shape)
+            side.statistics.check_origin(probed, side.name)
+
+
+def _input_notes(side: _Side, origin: Origin) -> list[str]:
+    if side.images is not None:
+        return _skipped_note(side.images)
+    if side.statistics is not None and side.statistics.origin is None:
+        return [f"{unknown_origin_caution(side.name, origin)}."]
+    return []
 
 
 def _skipped_note(images: ImageSet) -> list[str]:
@@ -175,7 +240,7 @@ def _scores(
         scores["fid"] = fid_score(*gaussians, real.features, generated.features)
         if caution := bias_caution(*gaussians):
             warnings.warn(caution, InputWarning, stacklevel=3)
-            notes.append(f"W{caution[1:]}.")
+            notes.append(f"{caution[0].upper()}{caution[1:]}.")
     if "is" in wanted and generated.probabilities is not None:
         scores["is"] = is_score(generated.probabilities)
     if real.features is not None and generated.features is not None:
@@ -199,7 +264,8 @@ def _controls(
     if generated.features is not None:
         rivals["generated"] = shuffler.permutation(generated.features)
         size = min(size, len(generated.features))
-    controls, reference = {}, Gaussian(rows[:size], "") if "fid" in wanted else None
+    reference = Gaussian(rows[:size], "") if "fid" in wanted else None
+    controls = {}
     for name, others in rivals.items():
         scores = sample_scores(rows[:size], others[:size], wanted)
         if reference is not None:
@@ -224,7 +290,8 @@ def _examples(real: Survey, generated: Survey) -> dict[str, list[Example]]:
     ranked = [
         Example(float(distances[x]), image=generated.thumbnails[x]) for x in distances.argsort()
     ]
-    count, among = min(_EXAMPLES, len(ranked) // 2), f"of {len(ranked)} generated images"
+    count = min(_EXAMPLES, len(ranked) // 2)
+    among = f"of {len(ranked)} generated images"
     return {
         f"Best {among}: nearest to a real one in features": ranked[:count],
         f"Worst {among}: farthest from any real one": ranked[::-1][:count],

@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -17,7 +16,8 @@ from tfseqgen.results.origin import Origin
 
 UNKNOWN = "unknown"
 _PROBE_FEATURES = 32
-_FEWEST_A_BATCH, _MOST_VALUES_WAITING = 16, 2**23
+_FEWEST_A_BATCH = 16
+_MOST_VALUES_WAITING = 2**23
 
 
 class Extraction(NamedTuple):
@@ -56,7 +56,8 @@ class Extractor:
             )
         self.network = network
         self.input_range = check_value_range(input_range) or (0.0, 255.0)
-        self.image_size, self.channels = image_size, None
+        self.image_size = image_size
+        self.channels: int | None = None
         shape = getattr(network, "input_shape", None)
         if isinstance(shape, tuple) and len(shape) in (3, 4):
             self.image_size = image_size or (shape[1:3] if all(shape[1:3]) else None)
@@ -115,9 +116,9 @@ class Extractor:
         weights = getattr(self.network, "weights", None) or []
         return Origin(self.name, hash_arrays(weight.numpy() for weight in weights), resize)
 
-    def probed_origin(self, shape: list[int] | None = None) -> Origin:
+    def with_probe(self, origin: Origin, shape: list[int] | None = None) -> Origin:
         """`origin`, with a probe of the given or the last seen shape if there are no weights."""
-        origin, shape = self.origin(), shape or self._last_shape
+        shape = shape or self._last_shape
         if origin.weights != UNKNOWN or shape is None:
             return origin
         image = np.random.RandomState(0).uniform(0, 255, [1, *shape]).astype(np.float32)
@@ -127,16 +128,17 @@ class Extractor:
     def extract_all(self, batches: Iterable[tf.Tensor]) -> Iterator[tuple[tf.Tensor, Extraction]]:
         """The resized images and their extraction. Small batches are joined after resizing."""
         waiting: list[tf.Tensor] = []
-        for resized in itertools.chain(map(self.resize, batches), [None]):
-            if waiting and (
-                resized is None
-                or resized.shape[1:] != waiting[0].shape[1:]
-                or sum(map(len, waiting)) >= _FEWEST_A_BATCH
-                or sum(each.shape.num_elements() for each in waiting) > _MOST_VALUES_WAITING
-            ):
-                batch, waiting = tf.concat(waiting, axis=0), []
-                yield batch, self.extract(batch)
+        for resized in map(self.resize, batches):
+            if waiting and (resized.shape[1:] != waiting[0].shape[1:] or _fill_a_batch(waiting)):
+                yield self._extract_joined(waiting)
+                waiting = []
             waiting.append(resized)
+        if waiting:
+            yield self._extract_joined(waiting)
+
+    def _extract_joined(self, batches: list[tf.Tensor]) -> tuple[tf.Tensor, Extraction]:
+        joined = tf.concat(batches, axis=0)
+        return joined, self.extract(joined)
 
     def _interpolate(self, pixels: tf.Tensor) -> tf.Tensor:
         return tf.image.resize(pixels, self.image_size, antialias=True)
@@ -153,7 +155,9 @@ class Extractor:
             keys = [key for key in ("features", "logits", "probabilities") if key in outputs][:2]
             outputs = tuple(outputs[key] for key in keys)
         is_several = isinstance(outputs, tuple | list) and all(map(_is_batch, outputs))
-        parts = [*map(_pooled, outputs if is_several else [outputs])]
+        if not is_several:
+            outputs = [outputs]
+        parts = [_pooled(output) for output in outputs]
         if len(parts) not in (1, 2):
             raise InputError(f"{self.name} must give features, or features and class scores")
         self.gives_classes = len(parts) == 2
@@ -166,6 +170,12 @@ def hash_arrays(arrays: Iterable[np.ndarray]) -> str:
         digest = digest or hashlib.sha256()
         digest.update(np.ascontiguousarray(array).tobytes())
     return digest.hexdigest() if digest else UNKNOWN
+
+
+def _fill_a_batch(batches: list[tf.Tensor]) -> bool:
+    images = sum(len(batch) for batch in batches)
+    values = sum(batch.shape.num_elements() for batch in batches)
+    return images >= _FEWEST_A_BATCH or values > _MOST_VALUES_WAITING
 
 
 def _is_batch(output: Any) -> bool:

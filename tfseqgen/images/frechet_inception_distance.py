@@ -6,7 +6,9 @@ import numpy as np
 
 from tfseqgen.images.image_metric import ImageMetric
 from tfseqgen.images.metric_state import Moments
+from tfseqgen.images.pixels import ValueRange
 from tfseqgen.results.frechet import frechet_distance
+from tfseqgen.storage import PathLike
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -25,8 +27,23 @@ class FrechetInceptionDistance(ImageMetric):
         extractor, weights: see `images.load_extractor`.
     """
 
-    def __init__(self, *, name: str = "fid", **kwargs: Any) -> None:
-        super().__init__(Moments, name=name, **kwargs)
+    def __init__(
+        self,
+        *,
+        name: str = "fid",
+        value_range: ValueRange | None = None,
+        extractor: Any = "keras",
+        weights: PathLike | None = None,
+        _lazily: bool = False,
+    ) -> None:
+        super().__init__(
+            Moments,
+            name=name,
+            value_range=value_range,
+            extractor=extractor,
+            weights=weights,
+            _lazily=_lazily,
+        )
 
     def _compute(self, real: Sequence[np.ndarray], generated: Sequence[np.ndarray]) -> float:
         return frechet_distance(

@@ -16,7 +16,8 @@ from tfseqgen.images.metric_state import State
 from tfseqgen.images.pixels import ValueRange, check_value_range, standard_pixels
 from tfseqgen.storage import PathLike
 
-REAL, GENERATED = range(2)
+REAL = 0
+GENERATED = 1
 _NOT_SAVED = "not saved"
 
 
@@ -41,7 +42,8 @@ class ImageMetric(keras.metrics.Metric):
         super().__init__(name=name, dtype="float64")
         self.value_range = check_value_range(value_range)
         is_named = isinstance(extractor, str | Path)
-        self._source = (str(extractor) if is_named else _NOT_SAVED, weights and str(weights))
+        self._extractor_name = str(extractor) if is_named else _NOT_SAVED
+        self._weights_path = None if weights is None else str(weights)
 
         @functools.cache  # A closure, which keeps the network out of any model that is saved.
         def load() -> Extractor:
@@ -97,9 +99,13 @@ class ImageMetric(keras.metrics.Metric):
 
     def reset_state(self, *, keep_real: bool = False) -> None:
         """With `keep_real`, the next generator is scored without reading the real images again."""
-        for state in self._states[keep_real:]:
-            state.reset()
-        self.counts.assign(self.counts.numpy() * [keep_real, 0])
+        counts = np.zeros(2)
+        if keep_real:
+            counts[REAL] = self.counts.numpy()[REAL]
+        else:
+            self._states[REAL].reset()
+        self._states[GENERATED].reset()
+        self.counts.assign(counts)
 
     def merge_state(self, others: Sequence[Self]) -> None:
         """Take in what other metrics of the same kind and extractor have seen."""
@@ -112,12 +118,11 @@ class ImageMetric(keras.metrics.Metric):
             self.counts.assign(self.counts.numpy() + other.counts.numpy())
 
     def get_config(self) -> dict[str, Any]:
-        extractor, weights = self._source
         return {
             "name": self.name,
             "value_range": self.value_range,
-            "extractor": extractor,
-            "weights": weights,
+            "extractor": self._extractor_name,
+            "weights": self._weights_path,
         }
 
     @classmethod

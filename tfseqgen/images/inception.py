@@ -40,7 +40,9 @@ class Inception(Extractor):
             input_range=(-1, 127 / 128) if as_in_2015 else (-1, 1),
             name="InceptionV3 of 2015" if as_in_2015 else "InceptionV3 of Keras",
         )
-        self.as_in_2015, self.channels, self.gives_classes = as_in_2015, 3, True
+        self.as_in_2015 = as_in_2015
+        self.channels = 3
+        self.gives_classes = True
         self._digest = weights.digest
         with tf.init_scope():
             self._convs = {name: _folded(conv) for name, conv in weights.convs.items()}
@@ -68,7 +70,8 @@ class Inception(Extractor):
         _, filled = tf.while_loop(
             lambda start, _: start < count, pooled, (0, empty), parallel_iterations=2
         )
-        features, (kernel, bias) = filled.concat(), self._classifier
+        features = filled.concat()
+        kernel, bias = self._classifier
         return tf.cast(features, tf.float64), tf.cast(features @ kernel + bias, tf.float64)
 
     def _apply(self, steps: list[Step], maps: tf.Tensor) -> tf.Tensor:

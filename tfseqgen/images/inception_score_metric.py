@@ -9,7 +9,9 @@ from tfseqgen.errors import require_count
 from tfseqgen.images.extractor import Extraction
 from tfseqgen.images.image_metric import GENERATED, ImageMetric
 from tfseqgen.images.metric_state import Rows
+from tfseqgen.images.pixels import ValueRange
 from tfseqgen.results.classifier_scores import ClassifierScores, inception_score
+from tfseqgen.storage import PathLike
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -19,9 +21,25 @@ class InceptionScore(ImageMetric):
     `value_range`, `extractor` and `weights` are as in `FrechetInceptionDistance`.
     """
 
-    def __init__(self, *, splits: int = 10, name: str = "is", **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        splits: int = 10,
+        name: str = "is",
+        value_range: ValueRange | None = None,
+        extractor: Any = "keras",
+        weights: PathLike | None = None,
+        _lazily: bool = False,
+    ) -> None:
         self.splits = require_count("splits", splits)
-        super().__init__(Rows, name=name, **kwargs)
+        super().__init__(
+            Rows,
+            name=name,
+            value_range=value_range,
+            extractor=extractor,
+            weights=weights,
+            _lazily=_lazily,
+        )
 
     @tf.autograph.experimental.do_not_convert
     def update_state(

@@ -7,7 +7,9 @@ import numpy as np
 from tfseqgen.errors import require_count
 from tfseqgen.images.image_metric import ImageMetric
 from tfseqgen.images.metric_state import Rows
+from tfseqgen.images.pixels import ValueRange
 from tfseqgen.results.kernel_distance import kernel_distance
+from tfseqgen.storage import PathLike
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -18,11 +20,26 @@ class KernelInceptionDistance(ImageMetric):
     """
 
     def __init__(
-        self, *, subsets: int = 100, subset_size: int = 1000, name: str = "kid", **kwargs: Any
+        self,
+        *,
+        subsets: int = 100,
+        subset_size: int = 1000,
+        name: str = "kid",
+        value_range: ValueRange | None = None,
+        extractor: Any = "keras",
+        weights: PathLike | None = None,
+        _lazily: bool = False,
     ) -> None:
         self.subsets = require_count("subsets", subsets)
         self.subset_size = require_count("subset_size", subset_size, minimum=2)
-        super().__init__(Rows, name=name, **kwargs)
+        super().__init__(
+            Rows,
+            name=name,
+            value_range=value_range,
+            extractor=extractor,
+            weights=weights,
+            _lazily=_lazily,
+        )
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "subsets": self.subsets, "subset_size": self.subset_size}

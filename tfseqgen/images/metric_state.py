@@ -12,7 +12,6 @@ import tensorflow as tf
 from tfseqgen.engine import workers
 from tfseqgen.errors import InputError
 from tfseqgen.ops.graphs import compiled
-from tfseqgen.results.origin import Origin
 from tfseqgen.results.statistics import Statistics, check_feature_count
 
 
@@ -21,7 +20,8 @@ class State:
 
     def __init__(self, arrays: int) -> None:
         self._strategy = tf.distribute.get_strategy()
-        self._initial = [np.zeros(()), *[np.zeros((1, 1))] * arrays]  # Workers cannot share none.
+        # The arrays start as [1, 1], since workers cannot share an empty one.
+        self._initial = [np.zeros(())] + [np.zeros((1, 1)) for _ in range(arrays)]
         with tf.init_scope():
             self._variables = [
                 tf.Variable(
@@ -100,21 +100,20 @@ class Moments(State):
                 self._join(self._copies()[0], *values[start : start + 3])
 
     @staticmethod
-    def statistics(
-        values: Sequence[np.ndarray], name: str, origin: Origin | None = None
-    ) -> Statistics:
+    def statistics(values: Sequence[np.ndarray], name: str) -> Statistics:
         """From the values of `tensors`."""
-        parts = [values[start : start + 3] for start in range(0, len(values), 3) if values[start]]
-        count = sum(float(part[0]) for part in parts)
+        replicas = zip(values[::3], values[1::3], values[2::3], strict=True)
+        parts = [(size, centre, own) for size, centre, own in replicas if size]
+        count = sum(float(size) for size, _, _ in parts)
         if count < 2:
             raise InputError(f"FID needs 2 {name} images or more, but has seen {count:.0f}")
-        mean = sum(part[0] / count * part[1] for part in parts)
+        mean = sum(size / count * centre for size, centre, _ in parts)
         scatter = sum(
             own + size * (centre - mean).T @ (centre - mean) for size, centre, own in parts
         )
         if not np.isfinite(scatter).all():
             raise InputError(f"the features of the {name} images are not finite")
-        return Statistics(np.ravel(mean), np.asarray(scatter) / (count - 1), int(count), origin)
+        return Statistics(np.ravel(mean), np.asarray(scatter) / (count - 1), int(count))
 
     def _add(self, rows: tf.Tensor, variables: Sequence[tf.Variable] | None = None) -> None:
         count = tf.cast(tf.shape(rows)[0], tf.float64)
@@ -129,7 +128,8 @@ class Moments(State):
         old_count, old_mean, old_scatter = (variable.read_value() for variable in variables)
 
         def joined() -> tuple[tf.Tensor, tf.Tensor]:
-            shift, share = mean - old_mean, count / (old_count + count)
+            shift = mean - old_mean
+            share = count / (old_count + count)
             between = tf.matmul(shift, shift * (old_count * share), transpose_a=True)
             return old_mean + share * shift, tf.add_n([old_scatter, scatter, between])
 
@@ -159,7 +159,8 @@ class Rows(State):
     def _add(self, rows: tf.Tensor, variables: Sequence[tf.Variable] | None = None) -> None:
         count, table = variables or self._copies()[0]
         start = tf.cast(count.read_value(), tf.int32)
-        end, shape = start + tf.shape(rows)[0], tf.raw_ops.VariableShape(input=table.handle)
+        end = start + tf.shape(rows)[0]
+        shape = tf.raw_ops.VariableShape(input=table.handle)
 
         def grow() -> tf.Tensor:
             table.assign(tf.pad(table.read_value(), [[0, end], [0, tf.shape(rows)[1] - shape[1]]]))

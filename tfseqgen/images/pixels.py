@@ -50,10 +50,14 @@ def standard_pixels(images: Any, value_range: ValueRange | None) -> tf.Tensor:
         return True
 
     # The sum carries a NaN through, which a minimum might not.
-    found = [tf.reduce_min(images) + 0 * tf.reduce_sum(images), tf.reduce_max(images)]
-    found.append(tf.shape(images)[0])
-    done = check(*found) if tf.executing_eagerly() else tf.numpy_function(check, found, tf.bool)
-    with tf.control_dependencies([] if tf.executing_eagerly() else [done]):
+    least = tf.reduce_min(images) + 0 * tf.reduce_sum(images)
+    summary = [least, tf.reduce_max(images), tf.shape(images)[0]]
+    checks = []
+    if tf.executing_eagerly():
+        check(*summary)
+    else:
+        checks.append(tf.numpy_function(check, summary, tf.bool))
+    with tf.control_dependencies(checks):
         return tf.clip_by_value((images - low) * (255 / (high - low)), 0.0, 255.0)
 
 

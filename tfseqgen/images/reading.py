@@ -65,7 +65,10 @@ def list_images(folder: PathLike) -> tuple[list[Path], list[Path]]:
         folders.sort()
         for path in (Path(parent, name) for name in sorted(names)):
             is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-            (images if path.suffix.lower() in SUFFIXES and not is_hidden else others).append(path)
+            if path.suffix.lower() in SUFFIXES and not is_hidden:
+                images.append(path)
+            else:
+                others.append(path)
     return images, others
 
 

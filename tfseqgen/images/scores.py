@@ -11,7 +11,9 @@ from tfseqgen.results.kernel_distance import kernel_distance, standard_error
 from tfseqgen.results.precision_recall import precision_recall
 from tfseqgen.results.result import Z_95, Score
 
-SPLITS, KID_SUBSETS, NEIGHBOURS = 10, 100, 3
+SPLITS = 10
+KID_SUBSETS = 100
+NEIGHBOURS = 3
 
 
 def fid_score(

@@ -36,7 +36,8 @@ class ImageSet:
         *,
         range_is_borrowed: bool = False,
     ) -> None:
-        self.name, self.value_range = name, value_range
+        self.name = name
+        self.value_range = value_range
         self._range_is_borrowed = range_is_borrowed
         self.skipped: list[Path] = []
         self.count: int | None = None
@@ -48,7 +49,10 @@ class ImageSet:
             self.count = len(source) if len(source.shape) else 0
             self._arrays = lambda: _slices(source)
         elif isinstance(source, Iterable):
-            if isinstance(source, tf.data.Dataset) and source.cardinality() == -1:
+            if (
+                isinstance(source, tf.data.Dataset)
+                and source.cardinality() == tf.data.INFINITE_CARDINALITY
+            ):
                 raise InputError(f"{name}: the dataset repeats for ever; end it with `take`")
             self._arrays = lambda: _gathered(map(_as_batch, source))
         else:
@@ -85,7 +89,8 @@ class ImageSet:
             paths, self.skipped = reading.list_images(path)
             for each in paths:
                 reading.check_image(each)
-            self.count, self.value_range = len(paths), None
+            self.count = len(paths)
+            self.value_range = None
             self._arrays = lambda: _gathered(reading.read_image(each)[None] for each in paths)
         elif path.suffix.lower() in (".npz", ".npy"):
             with _array_stream(path) as (_, header):
@@ -109,10 +114,10 @@ def _slices(array: Any) -> Iterator[Any]:
 
 def _as_batch(item: Any) -> np.ndarray:
     """One image or a batch, perhaps with its labels, as a batch."""
-    if isinstance(item, dict) and (
-        key := next((k for k in ("image", "images") if k in item), None)
-    ):
-        item = item[key]
+    if isinstance(item, dict) and "image" in item:
+        item = item["image"]
+    elif isinstance(item, dict) and "images" in item:
+        item = item["images"]
     if isinstance(item, Image.Image):
         return reading.rgb_pixels(item, "an image")[None]
     if isinstance(item, str | Path):

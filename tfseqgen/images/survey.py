@@ -11,14 +11,16 @@ from tfseqgen.images.metric_state import Moments
 from tfseqgen.images.sources import ImageSet
 from tfseqgen.results.statistics import Statistics
 
-_THUMBNAILS, _THUMBNAIL_SIZE = 256, (96, 96)
+_THUMBNAILS = 256
+_THUMBNAIL_SIZE = (96, 96)
 
 
 class Reservoir:
     """A uniform sample of a stream of rows, in bounded memory and whatever the batching."""
 
     def __init__(self, size: int, seed: int) -> None:
-        self.size, self.seen = size, 0
+        self.size = size
+        self.seen = 0
         self._generator = np.random.default_rng(seed)
         self._kept: dict[int, np.ndarray] = {}
 
@@ -56,12 +58,16 @@ def survey(
     sample_size: int,
     seed: int = 0,
     with_statistics: bool,
-    with_probabilities: bool | None = False,
+    with_probabilities: bool = False,
+    features_as_logits: bool = False,
     with_thumbnails: bool = False,
 ) -> Survey:
-    """`with_probabilities=None` keeps them if the extractor turns out to give class scores."""
-    moments, probabilities = Moments(), []
-    sample, pictures, pictured = (Reservoir(x, seed) for x in (sample_size, *[_THUMBNAILS] * 2))
+    """An extractor without class scores gives probabilities only with `features_as_logits`."""
+    moments = Moments()
+    probabilities = []
+    sample = Reservoir(sample_size, seed)
+    thumbnails = Reservoir(_THUMBNAILS, seed)
+    thumbnail_features = Reservoir(_THUMBNAILS, seed)
     with tqdm.tqdm(
         total=images.count, desc=images.name, unit=" images", disable=None, leave=False
     ) as bar:
@@ -69,23 +75,32 @@ def survey(
             features = extraction.features.numpy()
             if with_statistics:
                 moments.add(extraction.features)
-            if with_probabilities or (with_probabilities is None and extractor.gives_classes):
+            if with_probabilities and (extractor.gives_classes or features_as_logits):
                 probabilities.append(extraction.probabilities.numpy())
             for slot, row in sample.offer(len(features)).items():
                 sample.keep(slot, features[row])
             if with_thumbnails and resized.shape.rank == 4:
-                for slot, row in pictures.offer(len(features)).items():
-                    small = tf.image.resize(resized[row], _THUMBNAIL_SIZE, antialias=True)
-                    pictures.keep(slot, np.clip(np.round(small), 0, 255).astype(np.uint8))
-                    pictured.keep(slot, features[row])
+                slots = thumbnails.offer(len(features))
+                pictures = _thumbnails_of(resized, list(slots.values()))
+                for (slot, row), picture in zip(slots.items(), pictures, strict=True):
+                    thumbnails.keep(slot, picture)
+                    thumbnail_features.keep(slot, features[row])
             bar.update(len(features))
     images.require(sample.seen, 2)
     found = Survey(sample.seen, features=sample.rows())
     if with_statistics:
         values = [value.numpy() for value in moments.tensors()]
-        found.statistics = Moments.statistics(values, images.name, extractor.origin())
+        found.statistics = Moments.statistics(values, images.name)
     if probabilities:
         found.probabilities = np.concatenate(probabilities)
-    if pictures.seen:
-        found.thumbnails, found.thumbnail_features = pictures.rows(), pictured.rows()
+    if thumbnails.seen:
+        found.thumbnails = thumbnails.rows()
+        found.thumbnail_features = thumbnail_features.rows()
     return found
+
+
+def _thumbnails_of(images: tf.Tensor, rows: list[int]) -> list[np.ndarray]:
+    if not rows:
+        return []
+    small = tf.image.resize(tf.gather(images, rows), _THUMBNAIL_SIZE, antialias=True)
+    return list(np.clip(np.round(small.numpy()), 0, 255).astype(np.uint8))

@@ -66,11 +66,7 @@ class Statistics:
     def check_origin(self, origin: Origin, name: str = "the statistics") -> None:
         """Refuse features of another origin, and warn if there is no telling."""
         if self.origin is None:
-            message = (
-                f"{name}: the origin is unknown. The score means something only if "
-                f"{origin.extractor} made them; other tools' files need the 2015 extractor"
-            )
-            warnings.warn(message, InputWarning, stacklevel=3)
+            warnings.warn(unknown_origin_caution(name, origin), InputWarning, stacklevel=3)
         elif self.origin != origin:
             raise InputError(f"{name}: made by {self.origin}, which does not compare with {origin}")
         elif self.origin.probe_answer and origin.probe_answer:
@@ -80,6 +76,13 @@ class Statistics:
                 raise InputError(
                     f"{name}: made by another extractor of the name {origin.extractor}"
                 )
+
+
+def unknown_origin_caution(name: str, origin: Origin) -> str:
+    return (
+        f"{name}: the origin is unknown. The score means something only if "
+        f"{origin.extractor} made them; other tools' files need the 2015 extractor"
+    )
 
 
 def holds_statistics(path: storage.PathLike) -> bool:
