@@ -42,7 +42,8 @@ def inception_score(
         entropies.append(_entropy(normalised).sum())
     sizes = np.array([len(part) for part in parts])
     scores = np.exp(_entropy(np.array(totals) / sizes[:, None]) - np.array(entropies) / sizes)
-    quality, diversity = sum(entropies) / len(rows), _entropy(np.sum(totals, axis=0) / len(rows))
+    quality = sum(entropies) / len(rows)
+    diversity = _entropy(np.sum(totals, axis=0) / len(rows))
     return ClassifierScores(*map(float, (scores.mean(), scores.std(), quality, diversity)))
 
 

@@ -29,7 +29,8 @@ class Gaussian:
             data = Statistics.of(rows)
         # Cholesky with pivoting stops at the rank, so a singular covariance needs no added jitter.
         lower, pivots, rank, _ = scipy.linalg.lapack.dpstrf(data.covariance, lower=True)
-        self.count, self.mean = data.count, data.mean
+        self.count = data.count
+        self.mean = data.mean
         self.factor = np.tril(lower)[np.argsort(pivots), :rank]
         self.is_singular = rank < len(self.mean) or (self.count or np.inf) <= len(self.mean)
 

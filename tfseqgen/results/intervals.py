@@ -5,17 +5,17 @@ import io
 from tfseqgen.results.figures import label, new_axes
 from tfseqgen.results.result import Result
 
-_SYSTEM, _CONTROL = "#1f5fa8", "#7a7a7a"
+_SYSTEM_COLOUR = "#1f5fa8"
+_CONTROL_COLOUR = "#7a7a7a"
 
 
 def interval_plot(result: Result, metric: str) -> bytes:
     """An SVG file."""
-    rows = [
-        (name, scores[metric], colour)
-        for group, colour in ((result.systems, _SYSTEM), (result.controls, _CONTROL))
-        for name, scores in group.items()
-        if metric in scores
-    ]
+    rows = []
+    for group, colour in ((result.systems, _SYSTEM_COLOUR), (result.controls, _CONTROL_COLOUR)):
+        rows += [
+            (name, scores[metric], colour) for name, scores in group.items() if metric in scores
+        ]
     with new_axes(5.2, 0.75 + 0.27 * len(rows)) as axes:
         for place, (_, score, colour) in enumerate(rows):
             if score.low is not None and score.high is not None:

@@ -29,22 +29,25 @@ def kernel_distance(
 
     It is unbiased, so it falls below zero half the time when the two sets are alike.
     """
-    sets = as_two_sets(real, generated)
-    size = min(require_count("subset_size", subset_size, minimum=2), *map(len, sets))
+    real, generated = as_two_sets(real, generated)
+    size = min(require_count("subset_size", subset_size, minimum=2), len(real), len(generated))
     generator = np.random.RandomState(seed)
-    draws = [
-        [generator.choice(len(rows), size, replace=False) for rows in sets]
-        for _ in range(require_count("subsets", subsets))
-    ]
-    if max(map(len, sets)) ** 2 <= subsets * size**2:
+    draws = []
+    for _ in range(require_count("subsets", subsets)):
+        real_rows = generator.choice(len(real), size, replace=False)
+        generated_rows = generator.choice(len(generated), size, replace=False)
+        draws.append((real_rows, generated_rows))
+    if max(len(real), len(generated)) ** 2 <= subsets * size**2:
         # The subsets overlap so much that it is quicker to make each kernel value once.
-        members = [np.zeros((len(rows), subsets)) for rows in sets]
-        for number, draw in enumerate(draws):
-            members[0][draw[0], number] = members[1][draw[1], number] = 1
-        values = _mmd(*sets, *members)
+        in_real = np.zeros((len(real), subsets))
+        in_generated = np.zeros((len(generated), subsets))
+        for subset, (real_rows, generated_rows) in enumerate(draws):
+            in_real[real_rows, subset] = 1
+            in_generated[generated_rows, subset] = 1
+        values = _mmd(real, generated, in_real, in_generated)
     else:
         ones = np.ones((size, 1))
-        values = np.ravel([_mmd(sets[0][one], sets[1][other], ones, ones) for one, other in draws])
+        values = np.ravel([_mmd(real[one], generated[other], ones, ones) for one, other in draws])
     return KernelDistance(float(values.mean()), float(values.std()))
 
 

@@ -9,7 +9,8 @@ import scipy.stats
 
 from tfseqgen.results.result import Score
 
-_HALVES, FEWEST_LINES = 40, 4
+FEWEST_LINES = 4
+_HALVES = 40
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +41,8 @@ class Estimate:
 
     def _p_value(self, baseline: "Estimate") -> float:
         """Two-sided: how often chance alone parts the two as far as they are."""
-        gap, noise = abs(self.value - baseline.value), self.deviations - baseline.deviations
+        gap = abs(self.value - baseline.value)
+        noise = self.deviations - baseline.deviations
         if gap < 1e-12:
             return 1.0
         if self.is_bootstrap:
@@ -56,7 +58,8 @@ class Resampler:
     def summed(self, statistics: np.ndarray, score: Callable[[np.ndarray], float]) -> Estimate:
         """The bootstrap (Koehn, 2004), for a function of the sums of statistics [lines, kinds]."""
         statistics = np.asarray(statistics, np.float64)
-        count, value = len(statistics), float(score(statistics.sum(axis=0)))
+        count = len(statistics)
+        value = float(score(statistics.sum(axis=0)))
         generator = np.random.default_rng(self.seed)
         values = [
             score(np.bincount(generator.integers(count, size=count), minlength=count) @ statistics)
@@ -86,4 +89,6 @@ class Resampler:
             for _ in range(_HALVES if count >= FEWEST_LINES else 0)
         ]
         deviations = np.array(halves) - (np.mean(halves) if halves else 0)
-        return Estimate(float(score(np.ones(count, bool))), deviations, False, bounds)
+        return Estimate(
+            float(score(np.ones(count, bool))), deviations, is_bootstrap=False, bounds=bounds
+        )

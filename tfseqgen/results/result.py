@@ -94,11 +94,15 @@ class Result:
 
     def __str__(self) -> str:
         # A block for each metric stays narrow however many systems there are.
-        columns = [*self.systems.items(), *((f"control: {x}", y) for x, y in self.controls.items())]
+        columns = list(self.systems.items())
+        columns += [(f"control: {name}", scores) for name, scores in self.controls.items()]
         rows = []
         for metric in self.metrics:
-            scored = [(name, scores[metric]) for name, scores in columns if metric in scores]
-            rows += [[metric * (not row), *map(str, pair)] for row, pair in enumerate(scored)]
+            heading = metric
+            for name, scores in columns:
+                if metric in scores:
+                    rows.append([heading, str(name), str(scores[metric])])
+                    heading = ""
         headers = ["metric", "", "score [95% interval]"]
         lines = [tabulate.tabulate(rows, headers, disable_numparse=True), ""]
         lines += [f"{name.replace('_', ' ')}: {value}" for name, value in self.settings.items()]

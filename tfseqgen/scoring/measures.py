@@ -58,10 +58,11 @@ class Judge:
         if self.real is not None:
             return "pooled BLEU", self._pooled_bleu(outputs)
         if self.language_model is not None:
-            return "log-probability a token", np.divide(*self._log_probs(outputs).T)
+            log_probs, lengths = self._log_probs(outputs).T
+            return "log-probability a token", log_probs / lengths
         if self.classifier is not None and self.labels is not None:
-            chances = self.classifier.predict(outputs)[np.arange(len(outputs)), self.labels]
-            return "the wanted class's probability", chances
+            probabilities = self.classifier.predict(outputs)[np.arange(len(outputs)), self.labels]
+            return "the wanted class's probability", probabilities
         return None
 
     def _overlap(self, outputs: list[str]) -> Measures:
@@ -82,26 +83,27 @@ class Judge:
         return measures
 
     def _by_models(self, outputs: list[str]) -> Measures:
-        measures, count = {}, len(outputs)
+        measures = {}
+        count = len(outputs)
         if self.language_model is not None:
             measures["perplexity"] = self.resampler.summed(
                 self._log_probs(outputs), lambda sums: math.exp(-sums[0] / sums[1])
             )
         if self.classifier is not None:
-            chances = self.classifier.predict(outputs)
+            probabilities = self.classifier.predict(outputs)
             if self.labels is not None:
-                measures["accuracy"] = self.resampler.share(chances.argmax(axis=1) == self.labels)
+                measures["accuracy"] = self.resampler.share(
+                    probabilities.argmax(axis=1) == self.labels
+                )
             measures["classifier_score"] = self.resampler.whole(
                 count,
-                lambda rows: inception_score(chances[rows], splits=1).mean,
-                (1, chances.shape[1]),
+                lambda rows: inception_score(probabilities[rows], splits=1).mean,
+                (1, probabilities.shape[1]),
             )
         real = self.real or [text for texts in self.references for text in texts]
         if self.encoder is not None and min(count, len(real)) >= 2:
-            ours, theirs = (
-                self._encode(outputs),
-                frechet.Gaussian(self._encode(real), "the real texts"),
-            )
+            ours = self._encode(outputs)
+            theirs = frechet.Gaussian(self._encode(real), "the real texts")
             measures["frechet"] = self.resampler.whole(
                 count,
                 lambda rows: frechet.between(theirs, frechet.Gaussian(ours[rows], "")),
@@ -110,10 +112,11 @@ class Judge:
         return measures
 
     def _by_words(self, outputs: list[str]) -> Measures:
-        whole, mean, count = self.resampler.whole, self.resampler.mean, len(outputs)
+        whole = self.resampler.whole
+        count = len(outputs)
         table = NgramTable(self._spaced(outputs), 4)
         numbers: dict[str, int] = {}
-        kinds = np.array([numbers.setdefault(text, len(numbers)) for text in outputs])
+        text_ids = np.array([numbers.setdefault(text, len(numbers)) for text in outputs])
         measures = {
             "distinct_1": whole(count, lambda rows: table.distinct(rows, 1)),
             "distinct_2": whole(count, lambda rows: table.distinct(rows, 2)),
@@ -121,7 +124,7 @@ class Judge:
         if count >= 2:
             measures["self_bleu"] = whole(count, lambda rows: table.self_bleu(rows).mean())
         measures["repeated"] = whole(
-            count, lambda rows: 1 - len(np.unique(kinds[rows])) / rows.sum()
+            count, lambda rows: 1 - len(np.unique(text_ids[rows])) / rows.sum()
         )
         measures["empty"] = self.resampler.share([not text for text in outputs])
         if self.sources is not None:
@@ -129,7 +132,7 @@ class Judge:
             measures["copied"] = self.resampler.share(
                 [_letters(ours) == _letters(theirs) != "" for ours, theirs in pairs]
             )
-        measures["words"] = mean(table.lengths)
+        measures["words"] = self.resampler.mean(table.lengths)
         return measures
 
     def _spaced(self, texts: list[str]) -> list[str]:

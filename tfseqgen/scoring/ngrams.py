@@ -70,7 +70,8 @@ class NgramTable:
         matches = []
         for whole in self.orders:
             ours, theirs = whole.among(chosen), whole.among(references)
-            most, firsts = np.zeros(whole.grams.max(initial=0) + 1, np.int64), theirs.firsts()
+            firsts = theirs.firsts()
+            most = np.zeros(whole.grams.max(initial=0) + 1, np.int64)
             most[theirs.grams[firsts]] = theirs.counts[firsts]
             clipped = np.minimum(ours.counts, most[ours.grams])
             matches.append(np.bincount(ours.texts, clipped, len(chosen))[chosen])
@@ -115,7 +116,8 @@ def _closest(lengths: np.ndarray, pool: np.ndarray, *, leave_out_own: bool = Fal
     """The nearest length in the pool; of two as near, the shorter."""
     ordered = np.concatenate([[-np.inf], np.sort(pool), [np.inf]])
     place = np.searchsorted(ordered, lengths)
-    below, above = ordered[place - 1], ordered[place + leave_out_own]
+    below = ordered[place - 1]
+    above = ordered[place + 1] if leave_out_own else ordered[place]
     return np.where(lengths - below <= above - lengths, below, above)
 
 

@@ -13,7 +13,7 @@ import sacrebleu
 
 from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.results.resampling import FEWEST_LINES, Resampler
-from tfseqgen.results.result import Example, Result
+from tfseqgen.results.result import Example, Result, Score
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
 from tfseqgen.scoring.measures import Judge, Measures
 from tfseqgen.text.ids import UNKNOWN_ID
@@ -69,44 +69,47 @@ def compare_texts(
     _check_models(language_model, classifier, labels)
     if encoder is not None and references is None and real is None:
         raise InputError("an encoder needs references or real texts to compare with")
+    if encoder is None and classifier is not None:
+        encoder = classifier.features
+    if tokenize:
+        require_choice("tokenize", tokenize, BLEU_TOKENIZERS)
     judge = Judge(
-        Resampler(
+        resampler=Resampler(
             require_count("resamples", resamples, minimum=100),
             require_count("seed", seed, minimum=0),
         ),
-        tokenize and require_choice("tokenize", tokenize, BLEU_TOKENIZERS),
-        _reference_sets(references, count),
-        None if sources is None else _clean(sources, "sources"),
-        None if real is None else [text for text in _clean(real, "real") if text],
-        language_model,
-        classifier,
-        _class_indices(classifier, labels, count),
-        encoder or (classifier and classifier.features),
+        tokenize=tokenize,
+        references=_reference_sets(references, count),
+        sources=None if sources is None else _clean(sources, "sources"),
+        real=None if real is None else [text for text in _clean(real, "real") if text],
+        language_model=language_model,
+        classifier=classifier,
+        labels=_class_indices(classifier, labels, count),
+        encoder=encoder,
     )
     _check_counts(systems, judge)
 
-    measured = {name: judge.measure(texts) for name, texts in systems.items()}
-    first = next(iter(measured.values()))
+    first, *others = systems
+    baseline = judge.measure(systems[first])
+    scores = {first: _scores(baseline)}
+    for name in others:
+        scores[name] = _scores(judge.measure(systems[name]), baseline)
     notes = list(_notes(systems, judge))
+    controls = {name: _scores(found) for name, found in _controls(systems[first], judge, notes)}
     settings: dict[str, Any] = {"lines": count, "references": len(judge.references)}
     if judge.references:
         settings["bleu"] = f"sacreBLEU {sacrebleu.__version__}, tokenize {tokenize or '13a'}"
     settings.update(resamples=resamples, seed=seed)
-    return Result(
-        {
-            name: {
-                x: y.score(None if measures is first else first.get(x)) for x, y in measures.items()
-            }
-            for name, measures in measured.items()
-        },
-        {
-            name: {metric: estimate.score() for metric, estimate in measures.items()}
-            for name, measures in _controls(next(iter(systems.values())), judge, notes)
-        },
-        settings,
-        notes,
-        {title: rows for name in systems for title, rows in _examples(name, systems[name], judge)},
-    )
+    examples: dict[str, list[Example]] = {}
+    for name, texts in systems.items():
+        examples.update(_examples(name, texts, judge))
+    return Result(scores, controls, settings, notes, examples)
+
+
+def _scores(measures: Measures, baseline: Measures | None = None) -> dict[str, Score]:
+    """Each gets a p-value if the baseline has the same metric."""
+    baseline = baseline or {}
+    return {metric: estimate.score(baseline.get(metric)) for metric, estimate in measures.items()}
 
 
 def _clean(texts: Texts, name: str) -> list[str]:
@@ -163,12 +166,13 @@ def _class_indices(
 def _check_counts(systems: dict[str, list[str]], judge: Judge) -> None:
     if judge.real == []:
         raise InputError("the real texts are all blank")
-    paired: dict[str, Any] = {
-        f"references in set {n}": x for n, x in enumerate(judge.references, 1)
-    }
-    paired.update(
-        {name: x for name in ("sources", "labels") if (x := getattr(judge, name)) is not None}
-    )
+    paired: dict[str, Any] = {}
+    for number, texts in enumerate(judge.references, 1):
+        paired[f"references in set {number}"] = texts
+    if judge.sources is not None:
+        paired["sources"] = judge.sources
+    if judge.labels is not None:
+        paired["labels"] = judge.labels
     if paired:
         check_same_count(**{f"lines in {name}": texts for name, texts in systems.items()}, **paired)
 
@@ -179,7 +183,8 @@ def _notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
         yield f"Intervals and tests need {FEWEST_LINES} lines or more."
     elif len(systems) > 1:
         yield f"Each p-value tests the difference from {first}."
-    if judge.tokenize is None and sum(map(bool, map(_UNSPACED.search, outputs))) > len(outputs) / 2:
+    unspaced = sum(1 for text in outputs if _UNSPACED.search(text))
+    if judge.tokenize is None and unspaced > len(outputs) / 2:
         yield "This script has no spaces between words: set tokenize to zh or char."
     if judge.classifier is not None and judge.classifier.held_out_accuracy is not None:
         accuracy = judge.classifier.held_out_accuracy
@@ -212,7 +217,8 @@ def _controls(outputs: list[str], judge: Judge, notes: list[str]) -> Iterator[tu
             )
     if judge.real is not None and len(judge.real) >= 2:
         order = np.random.default_rng(judge.resampler.seed).permutation(len(judge.real))
-        size, texts = min(len(outputs), len(order) // 2), [judge.real[row] for row in order]
+        size = min(len(outputs), len(order) // 2)
+        texts = [judge.real[row] for row in order]
         rest = dataclasses.replace(
             judge, real=texts[size:], references=[], sources=None, labels=None
         )
@@ -228,15 +234,12 @@ def _examples(name: str, outputs: list[str], judge: Judge) -> Iterator[tuple[str
         "output": outputs,
         "reference": next(iter(judge.references), None),
     }
-    order, count = np.argsort(-values, kind="stable"), min(_EXAMPLES, len(outputs) // 2)
-    for title, rows in (("Best", order[:count]), ("Worst", order[::-1][:count])):
-        yield (
-            f"{title} of {name}, by {measure}",
-            [
-                Example(
-                    float(values[row]),
-                    {side: texts[row] for side, texts in columns.items() if texts},
-                )
-                for row in rows
-            ],
-        )
+
+    def example(row: int) -> Example:
+        shown = {side: texts[row] for side, texts in columns.items() if texts}
+        return Example(float(values[row]), shown)
+
+    order = np.argsort(-values, kind="stable")
+    count = min(_EXAMPLES, len(outputs) // 2)
+    yield f"Best of {name}, by {measure}", [example(row) for row in order[:count]]
+    yield f"Worst of {name}, by {measure}", [example(row) for row in order[::-1][:count]]

@@ -5,7 +5,9 @@ import numpy as np
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.text.texts import Texts, as_sequence, check_same_count, pick
 
-_SHARE, _MOST, _FEWEST = 0.05, 1000, 10
+_SHARE = 0.05
+_MOST = 1000
+_FEWEST = 10
 
 
 def hold_out(*sides: Texts, count: int | None = None) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
@@ -27,8 +29,6 @@ def hold_out(*sides: Texts, count: int | None = None) -> tuple[tuple[Any, ...], 
     elif require_count("count", count, minimum=0) >= size:
         raise InputError(f"cannot hold out {count} of {size} texts")
     order = np.random.RandomState(0).permutation(size)  # This generator's stream never changes.
-    kept, held = (
-        tuple(pick(texts, np.sort(rows)) for texts in columns.values())
-        for rows in (order[count:], order[:count])
-    )
+    kept = tuple(pick(texts, np.sort(order[count:])) for texts in columns.values())
+    held = tuple(pick(texts, np.sort(order[:count])) for texts in columns.values())
     return kept, held

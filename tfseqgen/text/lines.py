@@ -27,9 +27,11 @@ class Lines(Sequence[str]):
     def __init__(self, texts: Iterable[str], *, _name: str = "texts") -> None:
         if isinstance(texts, str | bytes):
             raise InputError("Lines takes a sequence of texts, not one string: put it in a list")
-        self._bytes, bounds = Spool(np.uint8), array.array("q", [0])
+        self._bytes = Spool(np.uint8)
+        bounds = array.array("q", [0])
         for index, text in enumerate(texts):
-            self._bytes.append(encoded := as_text(text, _name, index).encode())
+            encoded = as_text(text, _name, index).encode()
+            self._bytes.append(encoded)
             bounds.append(bounds[-1] + len(encoded))
         self._bounds = np.frombuffer(bounds, np.int64)
         self._rows = np.arange(len(bounds) - 1, dtype=np.int32)
@@ -45,7 +47,8 @@ class Lines(Sequence[str]):
 
     def __iter__(self) -> Iterator[str]:
         for first in range(0, len(self), _TEXTS_AT_ONCE):
-            rows, data = self._rows[first : first + _TEXTS_AT_ONCE], self._bytes.view().data
+            rows = self._rows[first : first + _TEXTS_AT_ONCE]
+            data = self._bytes.view().data
             spans = zip(self._bounds[rows].tolist(), self._bounds[rows + 1].tolist(), strict=True)
             yield from (str(data[start:end], "utf-8") for start, end in spans)
 
