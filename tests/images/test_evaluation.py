@@ -75,18 +75,18 @@ def test_statistics_of_another_extractor_weights_or_resize_are_refused(tmp_path)
         layers = [keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(2)]
         return keras.Sequential([keras.Input((None, None, 3)), *layers])
 
-    ours = model()
-    pairs = [
-        (ours, model()),
-        (ours, Extractor(ours, image_size=(4, 4))),
-        (ours, colours),
-        (lambda images: colours(images), lambda images: 2 * colours(images)),
+    network = model()
+    ours = Extractor(network)  # Shared, so that it is traced once.
+    cases = [
+        (ours, [model(), Extractor(network, image_size=(4, 4)), colours]),
+        (lambda images: colours(images), [lambda images: 2 * colours(images)]),
     ]
-    for first, second in pairs:
-        image_statistics(REAL, extractor=first).save(tmp_path / "real.npz")
-        compare_images(tmp_path / "real.npz", DARK, extractor=first)
-        with pytest.raises(InputError, match=r"real\.npz: made by"):
-            compare_images(tmp_path / "real.npz", DARK, extractor=second)
+    for maker, others in cases:
+        image_statistics(REAL[:20], extractor=maker).save(tmp_path / "real.npz")
+        assert compare_images(tmp_path / "real.npz", DARK[:20], extractor=maker)["fid"].value > 0
+        for other in others:
+            with pytest.raises(InputError, match=r"real\.npz: made by"):
+                compare_images(tmp_path / "real.npz", DARK[:20], extractor=other)
 
 
 def test_a_peers_file_loads_with_a_note(tmp_path):
@@ -125,15 +125,14 @@ def test_two_images_give_finite_scores_and_a_warning():
 
 
 def test_uint8_real_images_go_with_floats_of_any_range_and_pillow_images_by_colour():
-    palette = [
-        Image.fromarray(image).quantize() for image in REAL
-    ]  # Few enough pixels to be exact.
+    real = REAL[:20]
+    palette = [Image.fromarray(image).quantize() for image in real]  # Few pixels, so it is exact.
     for generated, value_range in (
-        (REAL / 127.5 - 1, (-1, 1)),
-        (REAL / 255, (0, 1)),
+        (real / 127.5 - 1, (-1, 1)),
+        (real / 255, (0, 1)),
         (palette, None),
     ):
         result = compare_images(
-            REAL, generated, extractor=colours, value_range=value_range, metrics=["fid"]
+            real, generated, extractor=colours, value_range=value_range, metrics=["fid"]
         )
         assert result["fid"].value < 1e-6

@@ -79,11 +79,14 @@ def scores_under(strategy):
             KINDS[2](extractor=corner, splits=1)
         ]
 
+    @tf.autograph.experimental.do_not_convert
     def update(pair):
         for metric in kinds:
             metric.update_state(*pair)
 
-    step = tf.function(lambda pair: strategy.run(update, (pair,)), reduce_retracing=True)
+    step = tf.function(
+        lambda pair: strategy.run(update, (pair,)), reduce_retracing=True, autograph=False
+    )
     batches = tf.data.Dataset.from_tensor_slices((REAL, GENERATED)).batch(27)
     for pair in strategy.experimental_distribute_dataset(batches):
         step(pair)
