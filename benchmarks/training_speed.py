@@ -33,7 +33,9 @@ def main() -> None:
     model.compile()
 
     corpus = sources[: arguments.pairs], targets[: arguments.pairs]
-    plan = Batches(model.encode_corpus(corpus), batch_tokens=model.default_batch_tokens)
+    plan = Batches(
+        model.encode_examples(tsg.text.Pairs(*corpus)), batch_tokens=model.default_batch_tokens
+    )
     random.seed(0)  # `fit` seeds its shuffle in the same way.
     batches = [plan.take(rows) for rows in plan.plan(np.random.default_rng(random.getrandbits(64)))]
     tokens = sum(np.count_nonzero(batch["target_ids"]) for batch in batches[WARM_UP:])

@@ -5,7 +5,8 @@ import time
 import keras
 import unpaired_tasks
 
-from tfseqgen.cli.unpaired import TASKS as RECIPES
+from tfseqgen import recipes
+from tfseqgen.cli.unpaired import RECIPES
 
 
 def main() -> None:
@@ -13,7 +14,7 @@ def main() -> None:
     task = unpaired_tasks.TASKS[arguments.task](arguments, is_test=True)
     keras.utils.set_random_seed(0)
     start = time.perf_counter()
-    recipe = RECIPES[arguments.task](*task.corpora)
+    recipe = getattr(recipes, RECIPES[arguments.task])(*task.corpora)
     systems = {"the simple edits": task.outputs(recipe.edit)}
     recipe.start()
     recipe.model.save(arguments.work / f"{arguments.task}-start.keras")

@@ -4,7 +4,8 @@ import keras
 import unpaired_tasks
 
 import tfseqgen as tsg
-from tfseqgen.cli.unpaired import TASKS as RECIPES
+from tfseqgen import recipes
+from tfseqgen.cli.unpaired import RECIPES
 
 
 def trials(recipe: tsg.recipes.Recipe) -> dict[str, list[tsg.objectives.Objective]]:
@@ -32,7 +33,7 @@ def main() -> None:
     arguments = parser.parse_args()
     task = unpaired_tasks.TASKS[arguments.task](arguments, is_test=False)
     keras.utils.set_random_seed(0)
-    recipe = RECIPES[arguments.task](*task.corpora)
+    recipe = getattr(recipes, RECIPES[arguments.task])(*task.corpora)
     if arguments.start_minutes:
         recipe.start(minutes=arguments.start_minutes)
     else:

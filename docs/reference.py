@@ -9,6 +9,7 @@ from typing import Any
 
 import tfseqgen
 from tfseqgen.engine.text_model import TextModel
+from tfseqgen.networks.decoder import Decoder
 
 PAGE = Path(__file__).with_name("api.md")
 # Classes have further methods that the package's own modules call. Those may change.
@@ -18,7 +19,9 @@ METHODS = {
     *("tokenize", "encode", "decode", "encode_tensor", "decode_tensor", "vocabulary_size"),
     *("split", "join"),
     *("generate", "generate_scored", "iter_generate", "log_prob", "token_log_probs"),
-    *("frozen_copy", "tokenizers"),
+    *("frozen_copy", "tokenizers", "train_on_batch", "test_on_batch", "condition"),
+    *("check", "embed", "output_table", "default_optimizer", "repeated"),
+    *("rewards", "log_probs_under", "by_prompt", "with_rewards"),
     *("score", "agreement", "beats_chance", "classify", "features"),
     *("align", "iter_align", "word_list", "pharaoh"),
     *("prior", "posterior", "most_similar", "most_similar_in_context", "rank_substitutes"),
@@ -27,6 +30,12 @@ METHODS = {
     *("sample", "initial_state", "step", "remove", "to_dict"),
     *("update_state", "result", "reset_state", "merge_state", "scores"),
 }
+# Users subclass these. Our own subclasses offer no further methods.
+_SEAMS = (
+    tfseqgen.layers.Backbone,
+    tfseqgen.objectives.Objective,
+    tfseqgen.objectives.RolloutObjective,
+)
 _OPENING = """# API reference
 
 These names, and the commands' flags, keep working in every later release. Anything else may change.
@@ -48,10 +57,10 @@ def methods(kind: type) -> dict[str, type]:
     """The public ones, each with the class that defines it."""
     owners = {name: owner for owner in reversed(_own_classes(kind)) for name in vars(owner)}
     if issubclass(kind, TextModel):
-        owners.pop("encode", None)  # Of ids, and unlike a tokenizer's.
-    if kind is tfseqgen.models.Discriminator:
-        owners = {name: owners[name] for name in ("from_generator", "score", "save", "tokenizers")}
-    if issubclass(kind, tfseqgen.objectives.Objective) and kind.__name__ != "Objective":
+        del owners["default_optimizer"]  # A backbone's is public, and a model's is not.
+    if issubclass(kind, Decoder):
+        del owners["decode"]
+    if issubclass(kind, _SEAMS) and kind not in _SEAMS:
         return {}
     return {
         name: owner

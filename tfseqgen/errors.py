@@ -9,6 +9,14 @@ class InputError(ValueError):
     """A mistake that the user can mend. The message names the place and the cause."""
 
 
+class SettingError(InputError):
+    """A mistake in a recipe's settings. The command spells each `name` in it as its flag."""
+
+
+class DivergenceError(InputError):
+    """Training has left the model worse than a guess. Nothing has been saved."""
+
+
 class InputWarning(UserWarning):
     """The work went on, but not on quite what was given, or with a result that needs care."""
 

@@ -3,6 +3,7 @@
 from tfseqgen.alignment.embed_align import EmbedAlign
 from tfseqgen.alignment.word_aligner import WordAligner
 from tfseqgen.engine.loading import load
+from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.discriminator import Discriminator
 from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generate_function import Generation
@@ -15,6 +16,7 @@ from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 
 __all__ = [
     "BayesianSkipGram",
+    "Condition",
     "Discriminator",
     "EmbedAlign",
     "Generation",

@@ -16,9 +16,11 @@ SAVED_CLASSES = {
     "tfseqgen": ["Trainer"],
     "tfseqgen.layers": [
         "ComplementarySumSampling",
+        "RecurrentBackbone",
         "RecurrentDecoder",
         "RecurrentEncoder",
         "TokenEmbedding",
+        "TransformerBackbone",
         "TransformerDecoder",
         "TransformerEncoder",
         "WordEmbedding",

@@ -18,6 +18,7 @@ def check_writable(path: PathLike, *, folder: bool = False) -> None:
     """Raise `InputError` now if writing `path` would fail later. Nothing is created."""
     path = Path(path)
     try:
+        _refuse_special_file(path)
         if path.exists() and path.is_dir() != folder:
             raise InputError(f"{path}: cannot write: it is a {'file' if folder else 'folder'}")
         ancestor = next(parent for parent in path.resolve().parents if parent.exists())
@@ -37,7 +38,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     is_chief = tf is None or tf.distribute.get_strategy().extended.should_checkpoint
     no_room = () if tf is None else (tf.errors.ResourceExhaustedError, tf.errors.OutOfRangeError)
     try:
-        with _replacing(Path(path).resolve()) if is_chief else _dropping(path) as draft:
+        _refuse_special_file(Path(path))
+        with _replacing(Path(path)) if is_chief else _dropping(path) as draft:
             yield draft
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
@@ -46,13 +48,21 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         raise InputError(f"{path}: cannot write: there is no room for it") from error
 
 
+def _refuse_special_file(path: Path) -> None:
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path}: cannot write: it is a pipe or a device; name a file")
+
+
 @contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
+def _replacing(given: Path) -> Iterator[Path]:
+    # A link is written through, but its own name says what format to write.
+    path = given.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     prefix = f".{path.name[:50]}.draft-"
     left_by_kills = list(path.parent.glob(f"{glob.escape(prefix)}*"))
     scratch = Path(tempfile.mkdtemp(dir=path.parent, prefix=prefix))
-    draft, replaced = scratch / path.name, scratch / "replaced"
+    draft = scratch / (given.name if given.is_symlink() else path.name)
+    replaced = scratch / ".replaced"
     try:
         yield draft
         # Or a loss of power could leave the new name on a file that never reached the disk.

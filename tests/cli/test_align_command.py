@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import tfseqgen as tsg
-from tfseqgen.cli.job import Job
+from tfseqgen.recipes.job import Job
 
 PAIRS = "the black dog sees a cat . ||| le chien noir voit un chat .\n ||| le chien\n"
 LINKS = "0-0 1-2 2-1 3-3 4-4 5-5 6-6"

@@ -8,7 +8,8 @@ import tfseqgen as tsg
 from tests.engine import cases
 from tests.tiny import tiny_model
 from tfseqgen.callbacks import Checkpoint, KeepBest
-from tfseqgen.engine import checkpoint
+from tfseqgen.engine import snapshot
+from tfseqgen.engine.variable_paths import variables_by_path
 
 
 class Killed(Exception):
@@ -43,7 +44,8 @@ def script(case, folder, *, steps=99, epochs=2, run=None, **settings):
     hooks = [Kill(steps), Checkpoint(folder, run=run), best]
     size = {"batch_tokens": 4} if case is cases.skip_gram else {"batch_size": 2}
     history = model.fit(*data, epochs=epochs, callbacks=hooks, verbose=0, **size, **settings)
-    return [each.numpy() for each in model.state_variables()], history.history, best.best_epoch
+    values = {path: each.numpy() for path, each in variables_by_path(model).items()}
+    return values, history.history, best.best_epoch
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,7 @@ def test_the_clock_goes_on_from_where_it_stood(tmp_path):
     with pytest.raises(Killed):
         script(cases.classifier, tmp_path, steps=1, epochs=None, minutes=60)
     (path,) = tmp_path.iterdir()
-    checkpoint.write_snapshot(path, checkpoint.read_snapshot(path) | {"seconds": 3600 - 1e-9})
+    snapshot.write_snapshot(path, snapshot.read_snapshot(path) | {"seconds": 3600 - 1e-9})
     with pytest.warns(tsg.InputWarning, match="time ran out after [23] steps"):
         script(cases.classifier, tmp_path, epochs=None, minutes=60)
 
@@ -84,13 +86,13 @@ def test_a_newer_or_damaged_checkpoint_is_refused_by_name(tmp_path):
     script(cases.classifier, tmp_path)
     (path,) = tmp_path.iterdir()
     whole = path.read_bytes()
-    weights = max(checkpoint.read_snapshot(path)["variables"], key=np.std).tobytes()
+    weights = max(snapshot.read_snapshot(path)["variables"].values(), key=np.std).tobytes()
     for damaged in (b"", whole[: len(whole) // 2], whole.replace(weights, weights[::-1])):
         path.write_bytes(damaged)
         with pytest.raises(tsg.InputError, match=f"{path.name}: the checkpoint is damaged"):
             script(cases.classifier, tmp_path)
-    np.savez(path, record=np.frombuffer(json.dumps({"format_version": 2}).encode(), np.uint8))
-    with pytest.raises(tsg.InputError, match=f"{path.name}: the checkpoint has format version 2"):
+    np.savez(path, record=np.frombuffer(json.dumps({"format_version": 3}).encode(), np.uint8))
+    with pytest.raises(tsg.InputError, match=f"{path.name}: the checkpoint has format version 3"):
         script(cases.classifier, tmp_path)
 
 

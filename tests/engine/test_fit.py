@@ -6,7 +6,7 @@ import tensorflow as tf
 import tfseqgen as tsg
 from tests.tiny import flat_weights, tiny_model
 from tfseqgen.engine import schedule
-from tfseqgen.engine.inputs import as_corpus
+from tfseqgen.engine.inputs import as_examples
 
 SOURCES, TARGETS = ["a", "b", "a b", "b b"], ["b", "a", "b a", ""]
 
@@ -46,9 +46,9 @@ def test_a_shuffled_dataset_of_pairs_stays_paired():
     numbers = [str(number) for number in range(50)]
     pairs = tf.data.Dataset.from_tensor_slices((numbers, numbers)).shuffle(50)
     for dataset in (pairs, pairs.batch(7)):
-        sources, targets = as_corpus(dataset)
-        assert list(sources) == list(targets)
-        assert sorted(sources) == sorted(numbers)
+        examples = as_examples(dataset)
+        assert list(examples.sources) == list(examples.targets)
+        assert sorted(examples.sources) == sorted(numbers)
 
 
 def test_minutes_end_the_run_and_leave_the_peak_rate(model):

@@ -40,9 +40,9 @@ def test_a_language_model_sums_to_one_and_scores_its_samples_the_same(architectu
 def test_a_stream_gets_the_same_samples_which_are_made_only_as_needed(monkeypatch):
     model, sampler, prompts = tiny_model(LanguageModel), Random(seed=1), ["", "a"] * 10
     expected, calls = model.generate(prompts, sampler=sampler), []
-    writer = model._writers.get(sampler, None)
-    graph, writer.graph = writer.graph, lambda *inputs: calls.append(1) or graph(*inputs)
-    monkeypatch.setattr(generation, "_OUTPUTS_A_CALL", 4)
+    function = model._generate_functions.get(sampler, None)
+    graph, function.graph = function.graph, lambda *inputs: calls.append(1) or graph(*inputs)
+    monkeypatch.setattr(generation, "_OUTPUTS_PER_CALL", 4)
     found = model.iter_generate(tsg.text.Lines(prompts), sampler=sampler)
     first = next(found)
     assert len(calls) == 1
@@ -51,7 +51,12 @@ def test_a_stream_gets_the_same_samples_which_are_made_only_as_needed(monkeypatc
 
 @pytest.mark.parametrize("settings", [{"copy": True}, {"architecture": "recurrent"}])
 def test_the_loop_over_batches_has_no_state_which_would_make_them_take_turns(settings):
-    graph = tiny_model(**settings)._writers.get(Beam(2), None).graph.get_concrete_function().graph
+    graph = (
+        tiny_model(**settings)
+        ._generate_functions.get(Beam(2), None)
+        .graph.get_concrete_function()
+        .graph
+    )
     assert [op.type for op in graph.get_operations() if "While" in op.type] == ["StatelessWhile"]
 
 

@@ -1,16 +1,22 @@
-import itertools
-
 import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tfseqgen as tsg
-from tests.objectives.test_reinforce import SOURCE, TEXTS, gradient, ids_of, log_probs_of
+from tests.objectives.enumeration import (
+    SOURCE,
+    Scored,
+    gradient,
+    ids_of,
+    log_probs_of,
+    mean_over_pairs,
+    rollout_of,
+)
 from tests.tiny import flat_weights, tiny_model
 from tfseqgen.models import Discriminator
 from tfseqgen.objectives import Adversarial
-from tfseqgen.objectives.contest import Contest
+from tfseqgen.objectives.discriminator_pass import DiscriminatorPass
 
 PROMPTS = tf.constant([[4, 2], [5, 2]])
 REAL, FAKE = tf.constant([[4, 5, 2], [5, 2, 0]]), tf.constant([[2, 0], [4, 2]])
@@ -41,18 +47,20 @@ def test_a_real_reply_under_the_wrong_prompt_is_a_negative():
     real, fake, misplaced = (
         tf.reduce_sum(judge((PROMPTS, ids)), 1) for ids in (REAL, FAKE, REAL[::-1])
     )
-    loss = Contest(judge, PROMPTS, REAL, FAKE, training=False).loss("wasserstein")
+    loss = DiscriminatorPass(judge, PROMPTS, REAL, FAKE, training=False).loss("wasserstein")
     assert float(loss) == pytest.approx(np.mean((fake + misplaced) / 2 - real), abs=1e-5)
     # Under the same prompt, a neighbour's reply is a real one.
     same = tf.gather(PROMPTS, [0, 0])
-    contest = Contest(judge, same, REAL, FAKE, training=False)
-    assert float(contest.loss("wasserstein")) == pytest.approx(-np.mean(contest.gaps()), abs=1e-5)
+    scored = DiscriminatorPass(judge, same, REAL, FAKE, training=False)
+    assert float(scored.loss("wasserstein")) == pytest.approx(-np.mean(scored.gaps()), abs=1e-5)
 
 
 def test_the_unknown_token_does_not_give_real_texts_away():
     judge = judge_of(tiny_model(tsg.models.LanguageModel))
-    contest = Contest(judge, PROMPTS[:1, :0], tf.constant([[3, 4, 2]]), FAKE[1:], training=False)
-    assert float(contest.gaps()[0]) == pytest.approx(0, abs=1e-6)
+    scored = DiscriminatorPass(
+        judge, PROMPTS[:1, :0], tf.constant([[3, 4, 2]]), FAKE[1:], training=False
+    )
+    assert float(scored.gaps()[0]) == pytest.approx(0, abs=1e-6)
 
 
 @pytest.mark.parametrize("architecture", ["transformer", "recurrent"])
@@ -61,8 +69,8 @@ def test_the_penaltys_second_derivative_matches_finite_differences(architecture)
     table = judge.target_embedding.table
 
     def penalty():
-        contest = Contest(judge, PROMPTS, REAL, FAKE, training=False)
-        return contest.gradient_penalty(tf.constant([0.3, 0.8]))
+        scored = DiscriminatorPass(judge, PROMPTS, REAL, FAKE, training=False)
+        return scored.gradient_penalty(tf.constant([0.3, 0.8]))
 
     with tf.GradientTape() as tape:
         value = penalty()
@@ -81,14 +89,15 @@ def test_the_estimators_mean_is_the_gradient_of_the_expected_score():
     ids, chances = ids_of(model), np.exp(log_probs_of(model, 0.8))
     scores = judge((SOURCE, ids))
 
-    def loss_of(drawn):
-        prepared = {"sample_ids": tf.gather(ids, drawn), "token_scores": tf.gather(scores, drawn)}
-        prepared.update(source_ids=SOURCE, is_warm=True)
-        return objective.loss(model, prepared, training=False)
-
     def mean_loss():
-        draws = map(list, itertools.combinations_with_replacement(range(len(TEXTS)), 2))
-        return sum(len(set(drawn)) * chances[drawn].prod() * loss_of(drawn) for drawn in draws)
+        scored, batch = Scored(model, 0.8), {"source_ids": tf.tile(SOURCE, [2, 1])}
+
+        def loss_of(drawn):
+            drawn_ids, rewards = tf.gather(ids, drawn), tf.gather(scores, drawn)
+            rollout = rollout_of(objective, model, batch, drawn_ids, rewards)
+            return objective.loss(scored, {"rollout": rollout}, training=False)
+
+        return mean_over_pairs(chances, loss_of)
 
     def exact_loss():
         return -tf.reduce_sum(tf.exp(log_probs_of(model, 0.8)) * tf.reduce_sum(scores, 1))

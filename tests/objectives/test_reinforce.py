@@ -1,53 +1,32 @@
 """The estimator against the exact gradient, on a space of seven outputs."""
 
-import itertools
+import dataclasses
+import functools
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
 import tfseqgen as tsg
-from tests.tiny import all_texts, tiny_model
+from tests.objectives.enumeration import (
+    SOURCE,
+    TEXTS,
+    Scored,
+    gradient,
+    ids_of,
+    log_probs_of,
+    mean_over_pairs,
+    rollout_of,
+)
+from tests.tiny import tiny_model
 from tfseqgen.objectives import MaximumLikelihood, Reinforce
-from tfseqgen.ops.rows import take_rows
-from tfseqgen.text.batching import terminate
+from tfseqgen.objectives.reinforce_losses import position_advantages, reinforce_loss
 
-TEXTS = all_texts("ab", 2)
 REWARDS = np.array([0.3, -1.0, 2.0, 0.5, 1.5, -0.2, 0.9], np.float32)
-SOURCE = tf.constant([[4, 2]])
 
 
 def reward(samples):
     return [REWARDS[TEXTS.index(text)] for text in samples.outputs]
-
-
-def ids_of(model):
-    return terminate(model.target_tokenizer.encode_tensor(tf.constant(TEXTS)), 2).to_tensor()
-
-
-def log_probs_of(model, temperature=1.0):
-    log_probs = model.token_log_probs(
-        SOURCE, ids_of(model), temperature=temperature, allow_unknown=False
-    )
-    return tf.reduce_sum(log_probs, axis=1)
-
-
-class Remembered:
-    """Answers for a model from one pass over all outputs, which spares a pass for each draw."""
-
-    def __init__(self, scored, drawn):
-        self.log_probs = take_rows(scored, drawn)
-
-    def token_log_probs(self, source_ids, target_ids, **settings):
-        assert settings == {"temperature": 1.3, "allow_unknown": False}
-        return self.log_probs
-
-
-def gradient(model, function):
-    with tf.GradientTape() as tape:
-        value = function()
-    parts = tape.gradient(value, model.trainable_weights)
-    return np.concatenate([tf.convert_to_tensor(part).numpy().ravel() for part in parts])
 
 
 @pytest.mark.parametrize("baseline", ["none", "moving_average", "greedy", "leave_one_out"])
@@ -66,21 +45,19 @@ def test_the_estimators_mean_is_the_exact_gradient(baseline):
         log_p = log_probs_of(model, 1.3)
         return -tf.reduce_sum(tf.exp(log_p) * (REWARDS - 0.4 * log_p - 0.7 * (log_p - reference)))
 
-    def loss_of(drawn, scored):
-        prepared = {
-            "source_ids": SOURCE,
-            "sample_ids": tf.gather(ids, drawn),
-            "rewards": tf.gather(REWARDS, [drawn]),
-            "greedy_rewards": tf.constant([[0.8]]),
-            "reference_log_probs": tf.gather(reference, [drawn]),
-        }
-        return objective.loss(Remembered(scored, drawn), prepared, training=False)
-
     def mean_loss():
-        scored = model.token_log_probs(SOURCE, ids, temperature=1.3, allow_unknown=False)
-        draws = map(list, itertools.combinations_with_replacement(range(len(TEXTS)), 2))
-        return sum(len(set(x)) * chances[x].prod() * loss_of(x, scored) for x in draws)
+        scored, batch = Scored(model, 1.3), {"source_ids": SOURCE}
 
+        def loss_of(drawn):
+            rollout = rollout_of(objective, model, batch, tf.gather(ids, drawn), REWARDS[drawn])
+            prepared = {"rollout": dataclasses.replace(rollout, reference=scored_by_reference)}
+            if baseline == "greedy":
+                prepared["greedy"] = rollout_of(objective, model, batch, ids[:1], [0.8], "greedy")
+            return objective.loss(scored, prepared, training=False)
+
+        return mean_over_pairs(chances, loss_of)
+
+    scored_by_reference = Scored(objective.reference, 1.3)
     np.testing.assert_allclose(gradient(model, mean_loss), gradient(model, exact_loss), atol=2e-5)
 
 
@@ -120,3 +97,16 @@ def test_a_reward_of_one_on_the_data_is_maximum_likelihood():
 
     likelihood = gradient(model, lambda: MaximumLikelihood().loss(model, batch, training=False))
     np.testing.assert_allclose(likelihood, gradient(model, weighted), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("discount", "advantages"),
+    [(0.5, [[1.5, 2], [0, 0], [-1.5, -2]]), (0.0, [[0, 2], [1.5, 0], [-1.5, -2]])],
+)
+def test_a_token_is_measured_against_the_other_rows(discount, advantages):
+    rewards, mask = tf.constant([[1.0, 4], [2, 0], [0, 2]]), tf.constant([[1.0, 1], [1, 0], [1, 1]])
+    log_probs = tf.Variable(tf.zeros([3, 2]))
+    with tf.GradientTape() as tape:
+        baseline = functools.partial(position_advantages, mask=mask)
+        loss = reinforce_loss(log_probs, rewards, mask, baseline, discount=discount)
+    np.testing.assert_allclose(-3 * tape.gradient(loss, log_probs), advantages)

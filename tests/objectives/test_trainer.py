@@ -89,11 +89,13 @@ def test_a_saved_trainer_goes_on_exactly(tmp_path):
 
 def test_a_rewards_code_is_never_saved(tmp_path):
     tsg.Trainer(tiny_model(), [Reinforce(lambda samples: [1])]).save(tmp_path / "trainer.keras")
-    without = keras.saving.load_model(tmp_path / "trainer.keras").objectives[0]._reward.function
+    without = (
+        keras.saving.load_model(tmp_path / "trainer.keras").objectives[0].python_reward.function
+    )
     with pytest.raises(tsg.InputError, match="custom_objects"):
         without(None)
     given = keras.saving.load_model(tmp_path / "trainer.keras", custom_objects={"<lambda>": len})
-    assert given.objectives[0]._reward.function is len
+    assert given.objectives[0].python_reward.function is len
 
 
 def test_logs_of_the_same_name_are_numbered():

@@ -3,9 +3,10 @@ import pytest
 import tensorflow as tf
 
 import tfseqgen as tsg
+from tests.objectives.enumeration import rollout_of
 from tests.tiny import flat_weights, tiny_model
 from tfseqgen import objectives
-from tfseqgen.objectives import unpaired
+from tfseqgen.objectives import two_corpora
 from tfseqgen.objectives.noise import Noise
 
 CORPORA = {"x": ["a", "a Oslo", "a a", ""], "y": ["b b"]}
@@ -18,10 +19,9 @@ def model():
 
 
 def batch_for(model, domains):
-    batches = tsg.Trainer(model, [objectives.Denoising()]).make_batches(
-        unpaired.read_corpora(CORPORA, model), None, None
-    )
-    return unpaired.directed(
+    trainer = tsg.Trainer(model, [objectives.Denoising()])
+    batches = trainer.make_batches(trainer.read_examples(CORPORA), 400, None, training=False)
+    return two_corpora.directed(
         tf.nest.map_structure(tf.constant, batches.take(batches.plan()[0])), domains
     )
 
@@ -61,10 +61,17 @@ def test_back_translation_is_the_likelihood_of_a_text_given_its_rendering(model)
 
 def test_the_reconstruction_reward_is_the_likelihood_of_the_source_given_the_output(model):
     ids = tf.constant([[4, 2, 0], [4, 5, 2]] * 3)
-    rewards = objectives.Reconstruction().rewards(model, batch_for(model, [0]), ids, 2)
+    batch = batch_for(model, [0])
+
+    def rewards_of(objective):
+        return objective.rewards(
+            model, batch, rollout_of(objective, model, batch, ids), training=False
+        )
+
+    rewards = rewards_of(objectives.Reconstruction(num_samples=2))
     expected = model.log_prob(["a", "a b"] * 3, ["b b"] * 6, to="y") / 3
     np.testing.assert_allclose(rewards, expected, rtol=1e-4)
-    held = objectives.Reconstruction(length=2).rewards(model, batch_for(model, [0]), ids, 2)
+    held = rewards_of(objectives.Reconstruction(num_samples=2, length=2))
     np.testing.assert_allclose(rewards - held, [1.5, 0] * 3, atol=1e-5)
 
 

@@ -148,6 +148,7 @@ def trained_further(path):
     else:
         model.load_weights(path)
     before = checksum(model)
+    keras.utils.set_random_seed(0)  # Loading draws as many random numbers as it makes layers.
     logs = model.fit(*data, epochs=1, verbose=0).history
     return [before, checksum(model), logs]
 

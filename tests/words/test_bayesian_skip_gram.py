@@ -19,7 +19,7 @@ def tiny(**settings):
     """Three words in one dimension, with random weights."""
     settings = {"latent_dim": 1, "window_radius": 2, "subsampling": None, **settings}
     model = tsg.models.BayesianSkipGram(tsg.text.WordTokenizer(["a", "b", "c"]), **settings)
-    model.make_batches(model.read_corpus(["a a a b b c"]), None, None, training=True)
+    model.make_batches(model.read_examples(["a a a b b c"]), 4000, None, training=True)
     generator = np.random.default_rng(0)
     for weight in model.trainable_weights:
         weight.assign(generator.normal(0, 0.4, weight.shape))

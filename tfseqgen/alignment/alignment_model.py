@@ -14,13 +14,14 @@ from tfseqgen.alignment import symmetrization
 from tfseqgen.alignment.links import Alignment, Link
 from tfseqgen.alignment.options import GROWING, METHODS
 from tfseqgen.engine.export import TEXTS, export_functions
-from tfseqgen.engine.inputs import Corpus, as_corpus
+from tfseqgen.engine.inputs import as_pairs
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.storage import PathLike
 from tfseqgen.text import END_ID, Tokenizer
 from tfseqgen.text.batching import Batches, Columns
+from tfseqgen.text.examples import Pairs
 from tfseqgen.text.texts import Texts
 from tfseqgen.text.tokenizer import check_tokenizer
 from tfseqgen.text.words import Words, encode_words, split_words
@@ -101,7 +102,7 @@ class AlignmentModel(TextModel):
     ) -> Iterator[Alignment]:
         """`align`, one pair at a time, so that a corpus's posteriors are never all in memory."""
         choice = self.check_method(method, threshold)
-        sides, usable = self._encode(self.read_corpus(sources, targets))
+        sides, usable = self._encode(self.read_examples(sources, targets))
         return self._alignments(sides, usable, *choice) if usable.size else iter(())
 
     @classmethod
@@ -143,14 +144,11 @@ class AlignmentModel(TextModel):
     def further_endpoints(self) -> dict[str, Any]:
         return {}
 
-    def read_corpus(self, x: Any, y: Any = None) -> Corpus:
-        corpus = as_corpus(x, y)
-        if corpus[1] is None:
-            raise InputError("an aligner needs targets as well as sources")
-        return corpus
+    def read_examples(self, x: Any, y: Any = None) -> Pairs:
+        return as_pairs(x, y, needed_by="an aligner")
 
-    def encode_corpus(self, corpus: Corpus) -> Columns:
-        sides, usable = self._encode(corpus)
+    def encode_examples(self, examples: Pairs) -> Columns:
+        sides, usable = self._encode(examples)
         if not usable.any():
             raise InputError(f"no pair has from 1 to {self.max_length} words on each side")
         return {name: words.select(np.flatnonzero(usable)) for name, words in sides.items()}
@@ -163,11 +161,11 @@ class AlignmentModel(TextModel):
             "max_length": self.max_length,
         }
 
-    def _encode(self, corpus: Corpus) -> tuple[dict[str, Words], np.ndarray]:
+    def _encode(self, pairs: Pairs) -> tuple[dict[str, Words], np.ndarray]:
         """Both sides, and a mask of the pairs that can be aligned."""
         sides = {
             side: Words.encode(texts, functools.partial(self.describe, side))
-            for side, texts in zip(SIDES, corpus, strict=True)
+            for side, texts in zip(SIDES, (pairs.sources, pairs.targets), strict=True)
         }
         return sides, self.usable_pairs(np.array([words.lengths - 2 for words in sides.values()]))
 

@@ -8,7 +8,8 @@ from tfseqgen import optimizers
 from tfseqgen.alignment.alignment_model import SIDES, AlignmentModel
 from tfseqgen.engine import replicas
 from tfseqgen.engine.export import TEXTS
-from tfseqgen.engine.text_model import add_counter
+from tfseqgen.engine.logs import mean_log
+from tfseqgen.engine.text_model import BatchLoss, add_counter
 from tfseqgen.errors import require_count, require_positive
 from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSampling
 from tfseqgen.networks.context_encoders import make_context_encoder
@@ -93,10 +94,10 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         )
         self.steps = add_counter(self, "steps")
         self.seeds = keras.random.SeedGenerator()
-        self._elbo_tracker = keras.metrics.Mean(name="elbo")
-        self._source_tracker = keras.metrics.Mean(name="source_log_likelihood")
-        self._target_tracker = keras.metrics.Mean(name="target_log_likelihood")
-        self._kl_tracker = keras.metrics.Mean(name="kl")
+        self._elbo_tracker = mean_log("elbo", higher_is_better=True)
+        self._source_tracker = mean_log("source_log_likelihood", higher_is_better=True)
+        self._target_tracker = mean_log("target_log_likelihood", higher_is_better=True)
+        self._kl_tracker = mean_log("kl", higher_is_better=False)
         distributions()  # Imported now, and not in the middle of a trace.
         self.built = True
 
@@ -126,19 +127,19 @@ class EmbedAlign(GaussianWords, AlignmentModel):
             tf.math.unsorted_segment_sum(kl, words[:, 0], tf.shape(x)[0]),
         )
 
-    def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
+    def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         x = _without_end(tf.gather(batch["source_words"][:, 0], batch["source"]))[:, :-1]
         y = _without_end(tf.gather(batch["target_words"][:, 0], batch["target"]))[:, 1:-1]
         terms = self.elbo_terms(x, y, training=training)
         log_likelihood = terms.source_log_likelihood + terms.target_log_likelihood
         losses = self._current_kl_weight(training) * terms.kl - log_likelihood
-        self._loss_tracker.update_state(losses)
         self._elbo_tracker.update_state(log_likelihood - terms.kl)
         self._source_tracker.update_state(terms.source_log_likelihood)
         self._target_tracker.update_state(terms.target_log_likelihood)
         self._kl_tracker.update_state(terms.kl)
         words = tf.math.count_nonzero(x, dtype=tf.float32)
-        return tf.reduce_sum(losses) / words * replicas.share(words)
+        per_pair = (tf.reduce_mean(losses), tf.size(losses))
+        return BatchLoss(tf.reduce_sum(losses) / words, words, logged=per_pair)
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return optimizers.SparseAdam(0.01)

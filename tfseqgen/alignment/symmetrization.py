@@ -5,8 +5,6 @@ from collections.abc import Set
 import tensorflow as tf
 
 from tfseqgen.alignment.links import Link
-from tfseqgen.alignment.options import GROWING as GROWING
-from tfseqgen.alignment.options import METHODS as METHODS
 
 _TIE = 1e-3
 _NEIGHBOURS = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))

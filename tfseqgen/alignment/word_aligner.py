@@ -1,4 +1,4 @@
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, Unpack
 
 import keras
 import numpy as np
@@ -11,8 +11,7 @@ from tfseqgen.alignment.lexicon import Lexicon
 from tfseqgen.alignment.losses import Direction
 from tfseqgen.alignment.symmetrization import agreement
 from tfseqgen.alignment.word_list import Translation, best_translations
-from tfseqgen.engine import replicas
-from tfseqgen.engine.inputs import split_corpus
+from tfseqgen.engine.text_model import BatchLoss, FitOptions
 from tfseqgen.networks.precision import full_precision
 from tfseqgen.ops.products import product
 from tfseqgen.ops.rows import take_rows
@@ -82,13 +81,15 @@ class WordAligner(AlignmentModel):
         target_tokenizer = WordTokenizer.from_texts(targets, max_size=max_size, lowercase=True)
         return cls(source_tokenizer, target_tokenizer, **settings)
 
-    def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
+    def fit(
+        self, x: Any = None, y: Any = None, **settings: Unpack[FitOptions]
+    ) -> keras.callbacks.History:
         """As any model's `fit`, but the batches and the epochs follow the corpus's size.
 
         With no `epochs`, the longest pairs of a large corpus are left out: see `longest_to_learn`.
         """
-        sources, targets = self.read_corpus(x, y)
-        counts = (map(len, map(str.split, side)) for side in (sources, targets))
+        pairs = self.read_examples(x, y)
+        counts = (map(len, map(str.split, side)) for side in (pairs.sources, pairs.targets))
         lengths = np.array([np.fromiter(side, np.int32) for side in counts])
         batch_tokens, epochs = training_plan(int(lengths[1].sum()))
         if not (settings.get("batch_tokens") or settings.get("batch_size")):
@@ -98,8 +99,8 @@ class WordAligner(AlignmentModel):
             usable = self.usable_pairs(lengths)
             kept = usable & (lengths.max(axis=0) <= longest_to_learn(lengths.max(axis=0)[usable]))
             if kept.any():
-                sources, targets = split_corpus((sources, targets), kept)[1]
-        return super().fit(sources, targets, **settings)
+                pairs = pairs.select(np.flatnonzero(kept))
+        return super().fit(pairs, **settings)
 
     def word_list(self) -> list[Translation]:
         """Each source word of the vocabulary, the commonest first, with its best translation."""
@@ -128,15 +129,15 @@ class WordAligner(AlignmentModel):
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return optimizers.SparseAdam(0.01, beta_1=0.0)
 
-    def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
+    def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         words = self.read_words(batch["source_words"], batch["target_words"], training=training)
         forward, reverse = self._directions(words, batch["source"], batch["target"])
         agreed = agreement(forward.expected.links, _flip(reverse.expected.links))
         count = tf.reduce_sum(forward.is_word) + tf.reduce_sum(reverse.is_word)
         log_likelihood = forward.expected.log_likelihood + reverse.expected.log_likelihood
-        self._loss_tracker.update_state(-tf.reduce_sum(log_likelihood) / count, count)
         expected = forward.expected_log_joint(agreed) + reverse.expected_log_joint(_flip(agreed))
-        return -expected / count * replicas.share(count)
+        per_word = (-tf.reduce_sum(log_likelihood) / count, count)
+        return BatchLoss(-expected / count, count, logged=per_word)
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -1,26 +1,31 @@
-"""The `tfseqgen` command: one thin module for each subcommand."""
+"""The `tfseqgen` command: one thin module for each subcommand.
 
+`--help` and a usage error must not wait for TensorFlow. So these modules import only what needs
+none, and a command's `run` imports the rest once it has checked its flags.
+"""
+
+import contextlib
 import errno
 import io
 import logging
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import tensorflow as tf
 import tqdm
 
 import tfseqgen
+from tfseqgen import runtime
 from tfseqgen.cli import align, embed, export, generate, images, rate, score, train, tune, unpaired
-from tfseqgen.cli.arguments import Parser
-from tfseqgen.cli.strategies import distributed
+from tfseqgen.cli.arguments import Parser, spelled_with_flags
 from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.runtime import give_each_op_one_thread, is_quiet
 
 COMMANDS = (train, generate, rate, tune, unpaired, export, score, images, align, embed)
-USER_MISTAKE, INTERRUPTED, BROKEN_PIPE = 2, 130, 141
+USER_MISTAKE = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141
 
 
 def make_parser() -> Parser:
@@ -37,9 +42,8 @@ def make_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if is_quiet():
-        for logger in (tf.get_logger(), logging.getLogger("absl")):
-            logger.setLevel(logging.ERROR)
+    if runtime.is_quiet():
+        runtime.around_import("tensorflow", _quieting_its_loggers)
     if isinstance(sys.stdout, io.TextIOWrapper):  # UTF-8 like the input, in any locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
@@ -49,12 +53,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             arguments = make_parser().parse_args(argv)
             # A user's own network may well be one chain of large ops.
             if not getattr(arguments, "extractor", "").endswith(".keras"):
-                give_each_op_one_thread()
-            with distributed(arguments):
+                runtime.give_each_op_one_thread()
+            with _strategy_scope(getattr(arguments, "strategy", None)):
                 arguments.run(arguments)
             sys.stdout.flush()
     except InputError as error:
-        print(f"tfseqgen: error: {error}", file=sys.stderr)
+        print(f"tfseqgen: error: {spelled_with_flags(error)}", file=sys.stderr)
         return USER_MISTAKE
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -68,6 +72,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"tfseqgen: error: cannot write the output: {error.strerror}", file=sys.stderr)
         return USER_MISTAKE
     return 0
+
+
+@contextlib.contextmanager
+def _quieting_its_loggers() -> Iterator[None]:
+    yield
+    for name in ("tensorflow", "absl"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+
+
+def _strategy_scope(name: str | None) -> contextlib.AbstractContextManager:
+    if name is None:
+        return contextlib.nullcontext()
+
+    from tfseqgen.cli.strategies import distributed
+
+    return distributed(name)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -2,22 +2,18 @@
 
 import argparse
 import json
-import math
-import os
+import re
 import sys
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection
 from typing import Any, NoReturn
 
-import numpy as np
+from tfseqgen.engine.options import STRATEGIES
+from tfseqgen.errors import InputError, SettingError
+from tfseqgen.recipes import settings, values
 
-from tfseqgen import samplers
-from tfseqgen.engine.loading import load
-from tfseqgen.engine.text_model import TextModel
-from tfseqgen.errors import InputError
-from tfseqgen.generation.generator import Generator
-
-_STANDARD_OUTPUT = 1
+# Where a recipe's argument and its flag differ by more than their spelling.
+_FLAGS = {"sources": "--source", "targets": "--target"}
+_OF_THE_COMMAND_ALONE = ("run", "json", "strategy")
 
 
 class Parser(argparse.ArgumentParser):
@@ -29,22 +25,71 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message} (see `{self.prog} --help`)")
 
 
-def _number(convert: type, holds: Callable[[Any], bool], wanted: str) -> Callable[[str], Any]:
+def parser_of(kind: values.Kind) -> Callable[[str], Any]:
     def parse(text: str) -> Any:
         try:
-            if holds(value := convert(text)):
+            if kind.accepts(value := kind.parse(text)):
                 return value
         except ValueError:
             pass
-        raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}")
+        raise argparse.ArgumentTypeError(f"{text!r} is not {kind.wanted}")
 
     return parse
 
 
-count = _number(int, lambda value: value > 0, "a whole number above 0")
-seed = _number(int, lambda value: 0 <= value < 2**31, "a whole number from 0 to 2147483647")
-positive = _number(float, lambda value: 0 < value < math.inf, "a number above 0")
-non_negative = _number(float, lambda value: 0 <= value < math.inf, "a number of 0 or more")
+count = parser_of(values.COUNT)
+seed = parser_of(values.SEED)
+positive = parser_of(values.POSITIVE)
+non_negative = parser_of(values.NON_NEGATIVE)
+
+
+def flag(name: str) -> str:
+    return _FLAGS.get(name, f"--{name.replace('_', '-')}")
+
+
+def spelled_with_flags(error: InputError) -> str:
+    if not isinstance(error, SettingError):
+        return str(error)
+    return re.sub(r"`([a-z_]+)`", lambda match: flag(match[1]), str(error))
+
+
+def add_settings(
+    parser: argparse.ArgumentParser,
+    table: type,
+    *,
+    required: Collection[str] = (),
+    exactly_one_of: Collection[str] = (),
+) -> None:
+    """A flag for each setting of a table, and `--strategy`. The defaults are left to the recipe."""
+    alternatives = parser.add_mutually_exclusive_group(required=True) if exactly_one_of else parser
+    of_the_run = parser.add_argument_group("the run")
+    shared = settings.table(settings.JobSettings)
+    for name, setting in settings.table(table).items():
+        group: Any = parser
+        if name in exactly_one_of:
+            group = alternatives
+        elif name in shared:
+            group = of_the_run
+        options = _flag_options(setting)
+        if name in required:
+            options["required"] = True
+        group.add_argument(flag(name), **options)
+    of_the_run.add_argument(
+        "--strategy", choices=STRATEGIES, help="all this machine's GPUs, or TF_CONFIG's workers"
+    )
+
+
+def _flag_options(setting: settings.Setting) -> dict[str, Any]:
+    if setting.kind is values.SWITCH:
+        return {"action": "store_true", "help": setting.help}
+    options = {"metavar": setting.metavar, "help": setting.help}
+    if setting.default is not None:
+        options["help"] = f"{setting.help} (default: {setting.default})"
+    if setting.kind is values.REWARDS:
+        return {**options, "action": "append"}
+    if setting.kind.choices is not None:
+        return {**options, "choices": setting.kind.choices}
+    return {**options, "type": parser_of(setting.kind)}
 
 
 def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
@@ -52,82 +97,14 @@ def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(arguments, name)) is not None}
 
 
-def check_outputs(
-    arguments: argparse.Namespace, inputs: Sequence[str], **checks: Callable[[str], None]
-) -> None:
-    """Run each given output's check, and refuse one that would replace an input or another."""
-    paths = given(arguments, *inputs, *checks)
-    for name, path in given(arguments, *checks).items():
-        checks[name](path)
-        if _is_standard_output(path):
-            raise InputError(f"{path}: the command's own output is redirected to the same file")
-        check_outside(path, **{other: paths[other] for other in paths.keys() - {name}})
+def given_settings(arguments: argparse.Namespace, table: type) -> dict[str, Any]:
+    return settings.chosen(table, given(arguments, *settings.table(table)))
 
 
-def check_outside(output: str, **others: str | Sequence[str] | None) -> None:
-    """Refuse an output that is, or holds, one of the paths of the other flags."""
-    for name, paths in sorted(others.items()):
-        for each in () if paths is None else np.atleast_1d(paths):
-            if Path(each).resolve().is_relative_to(Path(output).resolve()):
-                role = name.replace("_", "-")
-                raise InputError(f"{output}: writing there would replace {each} ({role})")
-
-
-def _is_standard_output(path: str) -> bool:
-    return Path(path).is_file() and os.path.samestat(Path(path).stat(), os.fstat(_STANDARD_OUTPUT))
-
-
-def add_sampler_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--beam", type=count, metavar="N", help="beam search of this width")
-    parser.add_argument("--length-penalty", type=non_negative, metavar="A", help="default: 1")
-    parser.add_argument("--n-best", type=count, metavar="N", help="outputs a line, with --beam")
-    parser.add_argument("--temperature", type=positive, metavar="T", help="sample at random")
-    parser.add_argument("--top-k", type=count, metavar="K", help="sample among the K likeliest")
-    parser.add_argument("--top-p", type=positive, metavar="P", help="or the likeliest share P")
-    parser.add_argument("--seed", type=seed, help="makes sampling repeatable")
-    parser.add_argument("--max-length", type=count, metavar="N", help="of an output, in tokens")
-
-
-def chosen_sampler(arguments: argparse.Namespace, model: Generator) -> samplers.Sampler:
-    search = given(arguments, "length_penalty", "n_best")
-    chance = given(arguments, "temperature", "top_k", "top_p")
-    if arguments.beam is not None:
-        if chance:
-            raise InputError("--beam cannot go with --temperature, --top-k or --top-p")
-        return samplers.Beam(arguments.beam, **search)
-    if search:
-        raise InputError("--length-penalty and --n-best need --beam")
-    if chance or isinstance(model.default_sampler, samplers.Random):
-        return samplers.Random(seed=arguments.seed, **chance)
-    return model.default_sampler
-
-
-def chosen_domain(arguments: argparse.Namespace, model: Generator) -> str | None:
-    index = model.domain_index(arguments.to)
-    if model.domains and arguments.to is None:
-        note(f"Writing {model.domains[index]}; --to chooses among {', '.join(model.domains)}.")
-    return arguments.to
-
-
-def load_generator(path: str) -> Generator:
-    model = load(path)
-    if not isinstance(model, Generator):
-        raise InputError(f"{path}: holds a {type(model).__name__}, which does not write text")
-    return model
-
-
-def save(arguments: argparse.Namespace, model: TextModel, **export_settings: Any) -> str:
-    """Write `--out` and `--export`, and say so."""
-    save_without_optimizer(model, arguments.out)
-    if arguments.export is None:
-        return f"Saved {arguments.out}."
-    model.export(arguments.export, **export_settings)
-    return f"Saved {arguments.out} and exported it to {arguments.export}."
-
-
-def save_without_optimizer(model: TextModel, path: str) -> None:
-    model.compile()  # Drops the optimizer's state, which is most of the file.
-    model.save(path)
+def all_given(arguments: argparse.Namespace) -> dict[str, Any]:
+    """For a command with no table of its own: all that describes its run."""
+    found = given(arguments, *(vars(arguments).keys() - _OF_THE_COMMAND_ALONE))
+    return {name: value for name, value in found.items() if value is not False}
 
 
 def note(message: str) -> None:

@@ -2,13 +2,12 @@
 
 import argparse
 
-from tfseqgen import storage, text
 from tfseqgen.cli import arguments as kinds
-from tfseqgen.cli.job import Job, add_job_arguments
 from tfseqgen.engine.paths import check_export_path, check_model_path
-from tfseqgen.text.reading import read_words
-from tfseqgen.words.bayesian_skip_gram import DECODERS, BayesianSkipGram
-from tfseqgen.words.gaussian_embedding import VARIANCES
+from tfseqgen.recipes.outputs import check_outputs
+from tfseqgen.recipes.settings import JobSettings
+from tfseqgen.storage import check_writable
+from tfseqgen.words.options import DECODERS, VARIANCES
 
 _OF_THE_MODEL = ("min_count", "max_size", "latent_dim", "window_radius", "variance", "decoder")
 
@@ -29,43 +28,50 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--decoder", choices=DECODERS, help=f"default: {DECODERS[0]}")
     add("--subsampling", type=kinds.non_negative, metavar="SHARE", help="0 for none (0.0001)")
     add("--epochs", type=kinds.count, help="a limit in passes over the text")
-    add_job_arguments(parser, default_limit="3 epochs, or more over a small corpus")
+    kinds.add_settings(parser, JobSettings)
+    parser.epilog = "With no limit, it stops after 3 epochs, or more over a small corpus."
 
 
 def run(arguments: argparse.Namespace) -> None:
-    kinds.check_outputs(
-        arguments,
-        ("corpus", "stop_words"),
-        out=check_model_path,
-        vectors=storage.check_writable,
-        export=check_export_path,
+    given = kinds.all_given(arguments)
+    inputs = kinds.given(arguments, "corpus", "stop_words")
+    check_outputs(
+        given, inputs, out=check_model_path, vectors=check_writable, export=check_export_path
     )
+
+    from tfseqgen.recipes.job import Job
+    from tfseqgen.text.reading import read_words
+    from tfseqgen.text.streams import TextFiles
+    from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
+
     settings = kinds.given(arguments, *_OF_THE_MODEL, "lowercase", "subsampling")
     if arguments.stop_words:
         settings["stop_words"] = read_words(arguments.stop_words)
-    corpus = text.TextFiles(*arguments.corpus)
-    job = Job(arguments, ("corpus", "stop_words"), outputs=["vectors"])
+    corpus = TextFiles(*arguments.corpus)
+    job = Job(given, inputs, outputs=["vectors"])
     model = BayesianSkipGram.for_corpus(corpus, **settings)
     model.compile()
     with job.training():
         limits = kinds.given(arguments, "minutes", "epochs")
         logs = model.fit(corpus, callbacks=job.callbacks, **limits).history
-        saved = kinds.save(arguments, model)
-        if arguments.vectors:
-            model.save_vectors(arguments.vectors)
-            saved += f" The vectors are in {arguments.vectors}."
-        result = {
-            "model": arguments.out,
-            "vectors": arguments.vectors,
-            "export": arguments.export,
-            "corpus_words": int(model.counts.numpy().sum()),
-            "known_words": len(model.known_ids()),
-            "epochs": len(logs["loss"]),
-            "interrupted": job.interrupted,
-            **{name: values[-1] for name, values in logs.items()},
-        }
-        learned = (
-            f"Learned {result['known_words']} words from {result['corpus_words']} words of text."
-        )
-        kinds.print_result(arguments, result, f"{learned} {saved}")
+        saved = job.save(model)
+        vectors = arguments.vectors and job.destination(arguments.vectors)
+        if vectors:
+            model.save_vectors(vectors)
+    result = {
+        "model": saved.model,
+        "vectors": vectors,
+        "export": saved.export,
+        "corpus_words": int(model.counts.numpy().sum()),
+        "known_words": len(model.known_ids()),
+        "epochs": len(logs["loss"]),
+        "interrupted": job.interrupted,
+        **{name: values[-1] for name, values in logs.items()},
+    }
+    summary = f"Learned {result['known_words']} words from {result['corpus_words']} words of text."
+    summary += f" {saved.message}"
+    if vectors:
+        summary += f" The vectors are in {vectors}."
+    kinds.print_result(arguments, result, summary)
+    job.exit_if_interrupted()
     job.finish()

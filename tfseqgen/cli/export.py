@@ -3,19 +3,24 @@
 import argparse
 
 from tfseqgen.cli import arguments as kinds
+from tfseqgen.cli import sampling
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL.keras")
     parser.add_argument("folder", metavar="DIR")
     parser.add_argument("--to", metavar="DOMAIN", help="that the default signature writes")
-    kinds.add_sampler_arguments(parser)
+    sampling.add_sampler_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    model = kinds.load_generator(arguments.model)
-    sampler = kinds.chosen_sampler(arguments, model)
-    to = kinds.chosen_domain(arguments, model)
+    sampling.check_sampler_arguments(arguments)
+
+    from tfseqgen.generation.loading import load_generator
+
+    model = load_generator(arguments.model)
+    sampler = sampling.chosen_sampler(arguments, model)
+    to = sampling.chosen_domain(arguments, model)
     model.export(arguments.folder, to=to, sampler=sampler, max_length=arguments.max_length)
     result = {"export": arguments.folder, "sampler": repr(sampler)}
     domains = "".join(f" Its signature to_{name} writes {name}." for name in model.domains)

@@ -6,24 +6,27 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from tfseqgen.cli import arguments as kinds
+from tfseqgen.cli import sampling
 from tfseqgen.errors import InputError
-from tfseqgen.text import Lines, stream_lines
-from tfseqgen.text.reading import decode_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL.keras")
     parser.add_argument("--input", metavar="FILE", help="default: standard input")
     parser.add_argument("--to", metavar="DOMAIN", help="to write (default: the model's last)")
-    kinds.add_sampler_arguments(parser)
+    sampling.add_sampler_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     if (arguments.n_best or 1) > 1 and not arguments.json:
         raise InputError("--n-best needs --json: plain output has one line for each input")
-    model = kinds.load_generator(arguments.model)
-    sampler = kinds.chosen_sampler(arguments, model)
-    settings = {"to": kinds.chosen_domain(arguments, model), "max_length": arguments.max_length}
+    sampling.check_sampler_arguments(arguments)
+
+    from tfseqgen.generation.loading import load_generator
+
+    model = load_generator(arguments.model)
+    sampler = sampling.chosen_sampler(arguments, model)
+    settings = {"to": sampling.chosen_domain(arguments, model), "max_length": arguments.max_length}
     for lines in _requests(arguments.input):
         for found in model.iter_generate(lines, sampler=sampler, **settings):
             line = found[0].text
@@ -36,6 +39,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _requests(path: str | None) -> Iterable[Sequence[str]]:
     """All the lines at once, or one by one as a person types them."""
+    from tfseqgen.text import Lines, stream_lines
+    from tfseqgen.text.reading import decode_lines
+
     if path not in (None, "-"):
         return [stream_lines(path)]
     lines = decode_lines(sys.stdin.buffer, "standard input")

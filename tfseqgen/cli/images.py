@@ -1,12 +1,11 @@
 """Score generated images against real ones: FID, IS, KID, precision and recall."""
 
 import argparse
+from typing import Any
 
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.errors import InputError
-from tfseqgen.images.evaluation import METRICS, SAMPLE_SIZE, compare_images, image_statistics
-from tfseqgen.results.report import check_report_path, write_report
-from tfseqgen.results.statistics import check_statistics_path
+from tfseqgen.images.options import METRICS, SAMPLE_SIZE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="2015 is the papers'",
     )
     add("--weights", metavar="FILE", help="of the extractor (default: download them)")
-    pair = {"nargs": 2, "type": float, "metavar": ("LOW", "HIGH")}
-    add("--value-range", help="of the pixels in arrays that are not uint8", **pair)  # type: ignore[arg-type]
-    add("--real-range", help="of the real array, if it has another", **pair)  # type: ignore[arg-type]
+    pair: dict[str, Any] = {"nargs": 2, "type": float, "metavar": ("LOW", "HIGH")}
+    add("--value-range", help="of the pixels in arrays that are not uint8", **pair)
+    add("--real-range", help="of the real array, if it has another", **pair)
     help_ = "the most images of each set for KID, precision, recall and controls (%(default)s)"
     add("--sample-size", type=kinds.count, default=SAMPLE_SIZE, metavar="N", help=help_)
     add("--save-statistics", metavar="FILE.npz", help="of REAL, to give in its place next time")
@@ -40,6 +39,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.generated is None:
         _save_statistics(arguments)
         return
+
+    from tfseqgen.images.evaluation import compare_images
+    from tfseqgen.results.report import check_report_path, write_report
+
     if arguments.report is not None:
         check_report_path(arguments.report)
     names = ("metrics", "extractor", "weights", "value_range", "real_range", "sample_size", "seed")
@@ -54,6 +57,10 @@ def _save_statistics(arguments: argparse.Namespace) -> None:
     path = arguments.save_statistics
     if path is None or arguments.report is not None:
         raise InputError("give GENERATED as well, or --save-statistics alone")
+
+    from tfseqgen.images.evaluation import image_statistics
+    from tfseqgen.results.statistics import check_statistics_path
+
     check_statistics_path(path)
     statistics = image_statistics(
         arguments.real,

@@ -2,10 +2,8 @@
 
 import argparse
 
-from tfseqgen import ratings, text
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.errors import InputError
-from tfseqgen.generation.language_model import LanguageModel
 
 _TEXTS_FROM_NOTHING = 10_000
 
@@ -24,17 +22,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.pairs and arguments.scale:
         raise InputError("--scale is for scores, and cannot go with --pairs")
-    model = kinds.load_generator(arguments.model)
+
+    from tfseqgen import ratings, text
+    from tfseqgen.generation.loading import load_generator
+
+    model = load_generator(arguments.model)
     if arguments.input is not None:
         prompts = [line for line in text.read_lines(arguments.input) if line.strip()]
         if not prompts:
             raise InputError(f"{arguments.input}: every line is blank")
-    elif isinstance(model, LanguageModel):
+    elif not model.is_conditional:
         prompts = [""] * _TEXTS_FROM_NOTHING
     else:
         raise InputError(f"{arguments.model}: this model needs prompts; give --input")
     settings = kinds.given(arguments, "pairs", "scale", "temperature", "seed")
     count = len(ratings.rate(model, prompts, arguments.out, **settings))
     kinds.note("")
-    summary = f"{arguments.out} holds {count} rating{'s' * (count != 1)}."
+    summary = f"{arguments.out} holds {count} {'rating' if count == 1 else 'ratings'}."
     kinds.print_result(arguments, {"file": arguments.out, "ratings": count}, summary)

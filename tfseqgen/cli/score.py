@@ -1,18 +1,12 @@
 """Score one or several systems' outputs, with intervals, paired tests and controls."""
 
 import argparse
-
-import keras
+from typing import Any
 
 from tfseqgen import text
 from tfseqgen.cli import arguments as kinds
-from tfseqgen.engine.loading import load
 from tfseqgen.errors import InputError
-from tfseqgen.results.report import check_report_path, write_report
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
-from tfseqgen.scoring.text_classifier import TextClassifier
-from tfseqgen.scoring.texts import compare_texts
-from tfseqgen.text.reading import read_aligned
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,21 +26,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.report is not None:
-        check_report_path(arguments.report)
     if len(set(arguments.outputs)) < len(arguments.outputs):
         raise InputError("the same file of outputs is given twice")
+
+    from tfseqgen.results.report import check_report_path, write_report
+    from tfseqgen.scoring.texts import compare_texts
+    from tfseqgen.text.reading import read_aligned
+
+    if arguments.report is not None:
+        check_report_path(arguments.report)
     paired = arguments.references + ([arguments.sources] if arguments.sources else [])
     paths = arguments.outputs + paired
     lines = read_aligned(paths, text.read_lines) if paired else [*map(text.read_lines, paths)]
     files = dict(zip(paths, lines, strict=True))
-    keras.utils.set_random_seed(arguments.seed)
     result = compare_texts(
         {path: files[path] for path in arguments.outputs},
         references=[files[path] for path in arguments.references] or None,
         sources=files.get(arguments.sources),
         real=arguments.real and text.read_lines(arguments.real),
-        language_model=arguments.language_model and load(arguments.language_model),
+        language_model=_load(arguments.language_model),
         classifier=_classifier(arguments),
         labels=arguments.label,
         tokenize=arguments.tokenize,
@@ -57,9 +55,18 @@ def run(arguments: argparse.Namespace) -> None:
         write_report(result, arguments.report)
 
 
-def _classifier(arguments: argparse.Namespace) -> keras.Model | None:
+def _load(path: str | None) -> Any:
+    if path is None:
+        return None
+
+    from tfseqgen.engine.loading import load
+
+    return load(path)
+
+
+def _classifier(arguments: argparse.Namespace) -> Any:
     if arguments.classes is None:
-        return arguments.classifier and load(arguments.classifier)
+        return _load(arguments.classifier)
     corpora: dict[str, list[str]] = {}
     for spec in arguments.classes:
         name, _, path = spec.partition("=")
@@ -68,4 +75,10 @@ def _classifier(arguments: argparse.Namespace) -> keras.Model | None:
         corpora.setdefault(name, []).extend(text.read_lines(path))
     if arguments.label not in (None, *corpora):
         raise InputError(f"--label {arguments.label}: not one of {', '.join(corpora)}")
+
+    import keras
+
+    from tfseqgen.scoring.text_classifier import TextClassifier
+
+    keras.utils.set_random_seed(arguments.seed)
     return TextClassifier.from_corpora(corpora)

@@ -1,8 +1,6 @@
 """`--strategy`: the devices and the processes that a command trains on."""
 
-import argparse
 import contextlib
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,19 +11,13 @@ from tfseqgen.cli import arguments as kinds
 from tfseqgen.engine import workers
 from tfseqgen.errors import InputError
 
-STRATEGIES = ("mirrored", "multi-worker")
-
 
 @contextlib.contextmanager
-def distributed(arguments: argparse.Namespace) -> Iterator[None]:
+def distributed(name: str) -> Iterator[None]:
     """Every worker runs the whole command inside this, and only the chief's result is kept."""
-    name = getattr(arguments, "strategy", None)
-    if name is None:
-        yield
-        return
     strategy = _mirrored() if name == "mirrored" else _multi_worker()
     count = strategy.num_replicas_in_sync
-    kinds.note(f"Sharing each batch among {count} replica{'s' * (count > 1)}.")
+    kinds.note(f"Sharing each batch among {count} {'replica' if count == 1 else 'replicas'}.")
     with strategy.scope(), contextlib.ExitStack() as stack:
         if not workers.is_chief(strategy):
             nowhere = stack.enter_context(Path(os.devnull).open("w", encoding="utf-8"))
@@ -45,17 +37,21 @@ def _mirrored() -> tf.distribute.Strategy:
     return tf.distribute.MirroredStrategy(devices, tf.distribute.ReductionToOneDevice())
 
 
-def _multi_worker() -> tf.distribute.Strategy:
+def _own_address() -> str:
+    """From TF_CONFIG, as TensorFlow itself reads it."""
     try:
-        settings = json.loads(os.environ["TF_CONFIG"])
-        task = settings["task"]
-        address = settings["cluster"][task["type"]][task["index"]]
-    except (ValueError, LookupError, TypeError) as error:
+        resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
+        return resolver.cluster_spec().task_address(resolver.task_type, resolver.task_id)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(
             "--strategy multi-worker needs TF_CONFIG, such as "
             '{"cluster": {"worker": ["one:2222", "two:2222"]}, '
             '"task": {"type": "worker", "index": 0}}'
         ) from error
+
+
+def _multi_worker() -> tf.distribute.Strategy:
+    address = _own_address()
     kinds.note(f"Waiting at {address} for the other workers.")
     try:
         return tf.distribute.MultiWorkerMirroredStrategy()

@@ -1,33 +1,36 @@
 import contextlib
-import dataclasses
-import hashlib
-import json
 import sys
 import time
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import keras
-import numpy as np
 import tqdm
 
 from tfseqgen import storage
 from tfseqgen.engine import workers
-from tfseqgen.engine.snapshot import read_snapshot, write_snapshot
+from tfseqgen.engine.options import CHECKPOINT_SECONDS
+from tfseqgen.engine.run import Run
+from tfseqgen.engine.run_identity import (
+    FirstFormatNames,
+    Identity,
+    differences,
+    digest_of_json,
+    identify,
+)
+from tfseqgen.engine.run_state import RunState
+from tfseqgen.engine.snapshot import read_identity, read_snapshot, write_snapshot
 from tfseqgen.errors import InputError, InputWarning, require_positive
 
-if TYPE_CHECKING:
-    from tfseqgen.engine.loop import Loop
-
-DEFAULT_SECONDS = 30
 _MOST_TIME_WRITING = 0.1
 
 
 class Checkpoint(keras.callbacks.Callback):
     """Keeps the whole state of a run, so that the same script goes on from where it was stopped.
 
-    That is the weights, optimizers, discriminators, reference copies, noise, clock, history and
+    That is the weights that are not frozen, optimizers, discriminators, noise, clock, history and
     place in the data, and the state of any callback that has `get_state` and `set_state`. Give one
     `Checkpoint` to each `fit` of a script: those that had ended are restored, and not run again.
 
@@ -38,13 +41,18 @@ class Checkpoint(keras.callbacks.Callback):
     """
 
     def __init__(
-        self, folder: storage.PathLike, *, every: float = DEFAULT_SECONDS, run: Any = None
+        self, folder: storage.PathLike, *, every: float = CHECKPOINT_SECONDS, run: Any = None
     ) -> None:
         super().__init__()
         storage.check_writable(folder, folder=True)
-        self.folder, self.every = Path(folder), require_positive("every", every)
-        self._digest = hashlib.sha256(json.dumps(run, sort_keys=True).encode())
-        self._paths: list[Path] = []
+        self.folder = Path(folder)
+        self.every = require_positive("every", every)
+        # More can be added to these before the first `fit`.
+        self.settings: Identity = _as_identity(run)
+        self._first_format = FirstFormatNames(run) if any(self.folder.glob("*.npz")) else None
+        self._paths: list[Path] = []  # One for each `fit` so far.
+        self._first_format_paths: dict[Path, Path] = {}
+        self._has_started_anew = False
         self._due = 0.0
 
     def remove(self) -> None:
@@ -52,6 +60,7 @@ class Checkpoint(keras.callbacks.Callback):
         if self._paths and workers.is_chief(self.model.distribute_strategy):
             for path in reversed(self._paths):
                 path.unlink(missing_ok=True)
+                self._remove_first_format(path)
             with contextlib.suppress(OSError):
                 self.folder.rmdir()
 
@@ -60,87 +69,82 @@ class Checkpoint(keras.callbacks.Callback):
         return time.monotonic() >= self._due
 
     def set_model(self, model: keras.Model) -> None:
-        if not hasattr(model, "state_variables"):
+        if not hasattr(model, "frozen_weights"):
             raise InputError("Checkpoint is for tfseqgen's models; Keras has BackupAndRestore")
         super().set_model(model)
 
-    def resume(self, loop: "Loop") -> None:
-        self._digest.update(_identity(loop))
-        path = self.folder / f"{len(self._paths) + 1}-{self._digest.hexdigest()[:16]}.npz"
-        self._paths.append(path)
+    def resume(self, run: Run) -> bool:
+        """Begin a `fit`. Returns whether it had a checkpoint, which is then restored."""
+        self._state = RunState(run)
+        self._identity = {
+            **self.settings,
+            **identify(run, self._state.variables, self._state.frozen_checksums),
+            "an earlier fit": self._paths[-1].name if self._paths else None,
+        }
+        number = len(self._paths) + 1
+        self._paths.append(self.folder / f"{number}-{digest_of_json(self._identity)}.npz")
+        if self._first_format is not None:
+            name = self._first_format.name_next(run, number)
+            self._first_format_paths[self._paths[-1]] = self.folder / name
         self._due = time.monotonic() + self.every
-        if path.exists():
-            _restore(loop, read_snapshot(path), path)
-            done = "its end" if loop.place.is_finished else f"step {loop.schedule.step}"
-            tqdm.tqdm.write(f"Resumed from {done}, in {path}.", file=sys.stderr)
-        elif len(self._paths) == 1 and any(self.folder.glob("1-*.npz")):
-            message = (
-                f"{self.folder}: holds a run with other settings or data; this one starts anew"
-            )
-            warnings.warn(message, InputWarning, stacklevel=2)
-        step = loop.schedule.step
-        if sum(workers.highest(loop.model.distribute_strategy, [step, -step])):
-            raise InputError(f"{self.folder}: every worker must see the same checkpoint there")
 
-    def write(self, loop: "Loop") -> None:
+        path = self._stored_path()
+        if path is None:
+            self._warn_of_other_run(number)
+        else:
+            snapshot = read_snapshot(path)
+            self._state.restore(snapshot, path)
+            self._state.warn_of_other_frozen_weights(snapshot, path)
+            done = "its end" if run.state.is_finished else f"step {run.schedule.step}"
+            tqdm.tqdm.write(f"Resumed from {done}, in {path}.", file=sys.stderr)
+        if not workers.agree(run.model.distribute_strategy, run.schedule.step):
+            raise InputError(f"{self.folder}: every worker must see the same checkpoint there")
+        return path is not None
+
+    def restore_again(self) -> None:
+        """Undo what the callbacks have done since `resume`."""
+        if (path := self._stored_path()) is not None:
+            self._state.restore(read_snapshot(path), path)
+
+    def write(self) -> None:
         start = time.monotonic()
-        with (strategy := loop.model.distribute_strategy).scope():
-            state = _state(loop)  # On every worker, since reading a metric takes them all.
+        strategy = self.model.distribute_strategy
+        with strategy.scope():
+            state = self._state.capture()  # On every worker, since reading a metric takes them all.
             try:
                 if workers.is_chief(strategy):
-                    write_snapshot(self._paths[-1], state)
+                    write_snapshot(self._paths[-1], {"identity": self._identity, **state})
+                    self._remove_first_format(self._paths[-1])
             except InputError as error:
                 warnings.warn(f"{error}; training goes on", InputWarning, stacklevel=2)
         end = time.monotonic()
         self._due = end + max(self.every, (end - start) / _MOST_TIME_WRITING)
 
+    def _stored_path(self) -> Path | None:
+        for path in (self._paths[-1], self._first_format_paths.get(self._paths[-1])):
+            if path is not None and path.exists():
+                return path
+        return None
 
-def _identity(loop: "Loop") -> bytes:
-    batches, schedule = loop.batches, loop.schedule
-    shapes = [list(variable.shape) for variable in loop.model.state_variables()]
-    plan = batches.plan()
-    ends = [
-        values.tolist()
-        for step in (plan[0], plan[-1])
-        for _, values in sorted(batches.take(step).items())
-    ]
-    limits = [loop.steps_per_epoch, schedule.total_steps, schedule.total_seconds]
-    return json.dumps([type(loop.model).__name__, shapes, len(plan), ends, limits]).encode()
+    def _remove_first_format(self, path: Path) -> None:
+        if path in self._first_format_paths:
+            self._first_format_paths[path].unlink(missing_ok=True)
 
-
-def _state(loop: "Loop") -> dict[str, Any]:
-    history = loop.model.history
-    return {
-        "variables": [np.asarray(variable.numpy()) for variable in loop.model.state_variables()],
-        "place": dataclasses.asdict(loop.place),
-        "step": loop.schedule.step,
-        "seconds": loop.schedule.seconds,
-        "history": {"epoch": history.epoch, "logs": history.history},
-        "callbacks": {name: callback.get_state() for name, callback in _stateful(loop).items()},
-    }
-
-
-def _restore(loop: "Loop", state: dict[str, Any], path: Path) -> None:
-    variables, values = loop.model.state_variables(), state["variables"]
-    if [tuple(each.shape) for each in variables] != [each.shape for each in values]:
-        raise InputError(f"{path}: the checkpoint is of another model; delete it to start again")
-    with loop.model.distribute_strategy.scope():
-        for variable, value in zip(variables, values, strict=True):
-            variable.assign(value)
-    loop.place = dataclasses.replace(loop.place, **state["place"])
-    loop.schedule.step, loop.schedule.seconds = state["step"], state["seconds"]
-    history = loop.model.history
-    history.epoch, history.history = state["history"]["epoch"], state["history"]["logs"]
-    for name, callback in _stateful(loop).items():
-        if name in state["callbacks"]:
-            callback.set_state(state["callbacks"][name])
+    def _warn_of_other_run(self, number: int) -> None:
+        others = list(self.folder.glob(f"{number}-*.npz"))
+        if self._has_started_anew or not others:
+            return
+        self._has_started_anew = True
+        identities = filter(None, map(read_identity, others))
+        nearest = min((differences(self._identity, x) for x in identities), key=len, default=[])
+        reason = f" (changed: {', '.join(nearest)})" if nearest else ""
+        warnings.warn(
+            f"{self.folder}: holds a run with other settings or data{reason}; this one starts anew",
+            InputWarning,
+            stacklevel=2,
+        )
 
 
-def _stateful(loop: "Loop") -> dict[str, Any]:
-    """By class, and by their order within it."""
-    found: dict[str, Any] = {}
-    for callback in loop.callbacks.callbacks:
-        if hasattr(callback, "get_state"):
-            kind = type(callback).__name__
-            found[f"{kind} {sum(name.split()[0] == kind for name in found)}"] = callback
-    return found
+def _as_identity(run: Any) -> Identity:
+    named = run if isinstance(run, Mapping) else {"run": run}
+    return {str(name): digest_of_json(value) for name, value in named.items()}

@@ -1,6 +1,7 @@
 """Batches on their way to a step."""
 
 import concurrent.futures
+import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -8,6 +9,27 @@ from typing import Any
 import numpy as np
 
 from tfseqgen.text.batching import Arrays, BatchSource
+from tfseqgen.text.examples import Examples
+
+
+@dataclasses.dataclass(frozen=True)
+class Shards:
+    """One batch, with a part for each replica.
+
+    Attributes:
+        used: how many of the parts hold rows of their own. If a batch is too small to go round,
+            each spare replica gets a copy of the first part, and its result counts for nothing.
+    """
+
+    parts: list[Arrays]
+    used: int
+    kind: type[Examples]
+
+
+def read_shards(batches: BatchSource, step: Any, replicas: int) -> Shards:
+    parts = batches.split(batches.take(step), replicas)
+    spares = [parts[0]] * (replicas - len(parts))
+    return Shards(parts + spares, len(parts), batches.kind)
 
 
 def passes(batches: BatchSource, seed: int | None, start: int) -> Iterator[Any]:
@@ -15,17 +37,18 @@ def passes(batches: BatchSource, seed: int | None, start: int) -> Iterator[Any]:
     first, done = divmod(start, len(batches))
     for number in itertools.count(first):
         plan = batches.plan(None if seed is None else np.random.default_rng([seed, number]))
-        yield from plan[done if number == first else 0 :]
+        yield from plan[done:]
+        done = 0
 
 
-def feed(batches: BatchSource, plan: Iterable[Any], replicas: int) -> Iterator[list[Arrays]]:
-    """Each batch in parts for the replicas. The next is read while a step works on this one."""
-
-    def read(step: Any) -> list[Arrays]:
-        return batches.split(batches.take(step), replicas)
-
+def feed(batches: BatchSource, plan: Iterable[Any], replicas: int) -> Iterator[Shards]:
+    """The next batch is read while a step works on this one."""
     with concurrent.futures.ThreadPoolExecutor(1) as reader:
-        reading = itertools.chain((reader.submit(read, step) for step in plan), [None])
-        for ready, _ in itertools.pairwise(reading):
-            assert ready is not None
+        ready = None
+        for step in plan:
+            following = reader.submit(read_shards, batches, step, replicas)
+            if ready is not None:
+                yield ready.result()
+            ready = following
+        if ready is not None:
             yield ready.result()

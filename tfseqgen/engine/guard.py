@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.engine import replicas
+from tfseqgen.errors import InputError
 from tfseqgen.optimizers import SparseAdam
 
 
@@ -24,8 +25,13 @@ def guarded_step(
         scaled = optimizer.scale_loss(loss)
     # Other optimizers mishandle a sparse gradient that repeats a row.
     is_sparse = isinstance(getattr(optimizer, "inner_optimizer", optimizer), SparseAdam)
-    found = zip(tape.gradient(scaled, variables), variables, strict=True)
-    gradients, moved = map(list, zip(*(x for x in found if x[0] is not None), strict=True))
+    gradients, moved = [], []
+    for gradient, variable in zip(tape.gradient(scaled, variables), variables, strict=True):
+        if gradient is not None:
+            gradients.append(gradient)
+            moved.append(variable)
+    if not moved:
+        raise InputError("the loss depends on no trainable weight, so there is nothing to learn")
     if not is_sparse:
         gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
     finite = replicas.everywhere(tf.math.is_finite(loss))

@@ -7,45 +7,61 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
-from tfseqgen.text.texts import as_sequence, check_same_count, pick
-
-# Sequences in step: the first texts, the texts paired with them or None, and any further columns.
-Corpus = tuple[Any, ...]
+from tfseqgen.text.examples import Examples, Pairs, PlainTexts
+from tfseqgen.text.texts import as_sequence
 
 
-def as_corpus(x: Any, y: Any = None) -> Corpus:
-    """From one or two sequences of texts, or from one `tf.data.Dataset` of pairs."""
-    if y is None and isinstance(x, tf.data.Dataset) and isinstance(x.element_spec, tuple):
-        if len(x.element_spec) != 2:
-            raise InputError("a dataset must hold texts or (source, target) pairs")
-        # One pass for both sides: a shuffled dataset has another order on the next.
-        pairs = x if x.element_spec[0].shape.rank else x.batch(4096)
-        flat = as_sequence(pairs.map(lambda *pair: tf.reshape(tf.stack(pair, axis=-1), [-1])))
-        x, y = flat[::2], flat[1::2]
-    if y is None:
-        corpus: Corpus = (as_sequence(x), None)
-    else:
-        sources, targets = as_sequence(x, "sources"), as_sequence(y, "targets")
-        check_same_count(sources=sources, targets=targets)
-        corpus = (sources, targets)
-    return corpus
+def as_examples(
+    x: Any, y: Any = None, *, single: Callable[[Any], Examples] = PlainTexts
+) -> Examples:
+    """From one or two sequences of texts, or from one `tf.data.Dataset` of pairs.
+
+    Args:
+        single: what one sequence of texts is to this model.
+    """
+    if isinstance(x, Examples):
+        if y is not None:
+            raise InputError(f"{type(x).__name__} hold their own targets: pass nothing beside them")
+        return x
+    if y is not None:
+        return Pairs(x, y)
+    if isinstance(x, tf.data.Dataset) and isinstance(x.element_spec, tuple):
+        return _pairs_of_dataset(x)
+    return single(x)
 
 
-def as_validation_corpus(data: Any, read: Callable[..., Corpus]) -> Corpus:
-    """From Keras's `validation_data`: a tuple or list of the arguments, or the only one."""
-    first = data[0] if isinstance(data, tuple | list) and data else None
-    if isinstance(first, Iterable) and not isinstance(first, str | bytes | Mapping):
-        if len(data) > 2:
-            raise InputError("validation_data must be (sources, targets), or one sequence of texts")
-        return read(*data)
-    return read(data)
+def as_pairs(x: Any, y: Any, *, needed_by: str) -> Pairs:
+    examples = as_examples(x, y)
+    if not isinstance(examples, Pairs):
+        raise InputError(f"{needed_by} needs targets as well as sources")
+    return examples
 
 
-def split_corpus(corpus: Corpus, held_out: np.ndarray) -> tuple[Corpus, Corpus]:
-    """The rows where the mask `held_out` is false, and those where it is true."""
+def unpack_arguments(data: Any) -> tuple[Any, Any]:
+    """`x` and `y` from Keras's `validation_data`: a tuple or list of them, or `x` alone."""
+    if not (isinstance(data, tuple | list) and data):
+        return data, None
+    if isinstance(data[0], str | bytes | Mapping) or not isinstance(data[0], Iterable | Examples):
+        return data, None  # A list of texts, or of ratings.
+    if len(data) > 2:
+        raise InputError("validation_data must be (sources, targets), or one sequence of texts")
+    return data[0], data[1] if len(data) == 2 else None
 
-    def select(mask: np.ndarray) -> Corpus:
-        rows = np.flatnonzero(mask)
-        return tuple(None if side is None else pick(side, rows) for side in corpus)
 
-    return select(~held_out), select(held_out)
+def split_off_end(examples: Examples, share: float) -> tuple[Examples, Examples]:
+    """As Keras's `validation_split` does."""
+    rows = np.arange(len(examples))
+    kept = int(len(rows) * (1 - share))
+    parts = examples.select(rows[:kept]), examples.select(rows[kept:])
+    if not 0 < kept < len(rows):
+        raise InputError(f"validation_split={share} leaves one part of {len(rows)} texts empty")
+    return parts
+
+
+def _pairs_of_dataset(dataset: tf.data.Dataset) -> Pairs:
+    if len(dataset.element_spec) != 2:
+        raise InputError("a dataset must hold texts or (source, target) pairs")
+    # One pass for both sides: a shuffled dataset has another order on the next.
+    pairs = dataset if dataset.element_spec[0].shape.rank else dataset.batch(4096)
+    flat = as_sequence(pairs.map(lambda *pair: tf.reshape(tf.stack(pair, axis=-1), [-1])))
+    return Pairs(flat[::2], flat[1::2])

@@ -21,13 +21,17 @@ def load_keras_file(path: PathLike, *, compile: bool) -> keras.Model:
         raise InputError(f"{path}: is a folder; give the .keras file")
     if not Path(path).exists():
         raise InputError(f"{path}: cannot read: No such file or directory")
-    if not zipfile.is_zipfile(path) or Path(path).suffix != ".keras":
+    # Keras goes by the suffix, which a link or its target may lack.
+    names = [
+        name for name in (Path(path).absolute(), Path(path).resolve()) if name.suffix == ".keras"
+    ]
+    if not (names and Path(path).is_file() and zipfile.is_zipfile(path)):
         raise InputError(f"{path}: not a .keras model, or a damaged one")
     try:
         with zipfile.ZipFile(path) as archive:  # Keras reads the weights past their checksum.
             if damaged := archive.testzip():
                 raise InputError(f"its {damaged} is damaged")
-        return keras.saving.load_model(Path(path).resolve(), compile=compile, safe_mode=True)
+        return keras.saving.load_model(names[0], compile=compile, safe_mode=True)
     except Exception as error:  # Keras, zipfile and HDF5 each have their own for a bad file.
         cause: BaseException = error
         while cause.__context__ is not None and not isinstance(cause, InputError):

@@ -5,122 +5,98 @@ share out a batch whose size is not known in advance. These call the same steps 
 """
 
 import contextlib
-import dataclasses
-import random
 import time
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 import keras
 
-from tfseqgen.engine import workers
+from tfseqgen.engine import keras_hooks, workers
 from tfseqgen.engine.checkpoint import Checkpoint
-from tfseqgen.engine.feed import feed, passes
-from tfseqgen.engine.schedule import Schedule
-from tfseqgen.text.batching import Arrays, BatchSource
-
-if TYPE_CHECKING:
-    from tfseqgen.engine.text_model import TextModel
+from tfseqgen.engine.feed import Shards, feed, passes
+from tfseqgen.engine.run import Run
+from tfseqgen.text.batching import BatchSource
 
 
-@dataclasses.dataclass
-class Place:
-    """Where a run stands, beside its schedule's step."""
+class TrainingLoop:
+    """Carries out one call to `fit`."""
 
-    seed: int | None  # Of the order of the batches.
-    epoch: int
-    batch: int = 0
-    logs: dict[str, float] = dataclasses.field(default_factory=dict)
-    is_finished: bool = False
-
-
-class Loop:
-    """One call to `fit`."""
-
-    def __init__(
-        self,
-        model: "TextModel",
-        batches: BatchSource,
-        held_out: BatchSource | None,
-        *,
-        epochs: range,
-        steps_per_epoch: int,
-        schedule: Schedule,
-        shuffle: bool,
-        validation_freq: int | Sequence[int],
-        callbacks: list[keras.callbacks.Callback],
-        verbose: int,
-    ) -> None:
-        self.model, self.batches, self.held_out = model, batches, held_out
-        self.epochs, self.steps_per_epoch, self.schedule = epochs, steps_per_epoch, schedule
-        self.validation_freq, self._strategy = validation_freq, model.distribute_strategy
-        (seed,) = workers.highest(self._strategy, [random.getrandbits(52)])
-        self.place = Place(int(seed) if shuffle else None, epochs.start)
-        self.callbacks = keras.callbacks.CallbackList(
-            callbacks,
-            add_history=True,
-            add_progbar=verbose != 0,
-            model=model,
-            verbose=verbose,
-            epochs=epochs.stop,
-            steps=steps_per_epoch,
-        )
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._strategy = run.model.distribute_strategy
+        callbacks = run.callbacks.callbacks
         self._checkpoints = [each for each in callbacks if isinstance(each, Checkpoint)]
         self._interruptible = [each for each in callbacks if hasattr(each, "interrupted")]
+        self._resumed_from: list[Checkpoint] = []
         self._was_interrupted = False
         self._clock_start: float | None = None
 
-    def run(self) -> None:
-        model = self.model
+    def train(self) -> None:
+        run, model, state = self.run, self.run.model, self.run.state
         model.stop_training = False
         model.reset_metrics()
-        self.callbacks.on_train_begin()
-        if model._initial_epoch:  # Keras's BackupAndRestore sets this, and never clears it.
-            self.schedule.step = (model._initial_epoch - self.epochs.start) * self.steps_per_epoch
-            self.place.epoch, model._initial_epoch = model._initial_epoch, None
-        for checkpoint in self._checkpoints:
-            checkpoint.resume(self)
-        plan = passes(self.batches, self.place.seed, self.schedule.step)
-        if not self.place.is_finished:
-            fed = feed(self.batches, plan, self._strategy.num_replicas_in_sync)
-            while self.place.epoch < self.epochs.stop and not model.stop_training:
-                self._epoch(fed)
+        run.callbacks.on_train_begin()
+        if restored_epoch := keras_hooks.take_initial_epoch(model):
+            state.epoch = restored_epoch
+            run.schedule.step = (restored_epoch - run.epochs.start) * run.steps_per_epoch
+        self._resumed_from = [each for each in self._checkpoints if each.resume(run)]
+
+        if not state.is_finished:
+            self._run_epochs()
+        run.callbacks.on_train_end(state.logs or None)
+        if state.has_called_train_end:
+            self._undo_repeated_hook()
+        elif not self._was_interrupted:
+            # Only now, since a callback may have just restored the best weights.
+            state.has_called_train_end = True
+            self._write_checkpoints()
+
+    def _run_epochs(self) -> None:
+        run, model, state = self.run, self.run.model, self.run.state
+        plan = passes(run.batches, state.seed, run.schedule.step)
+        batches = feed(run.batches, plan, self._strategy.num_replicas_in_sync)
+        while state.epoch < run.epochs.stop and not model.stop_training:
+            self._run_epoch(batches)
+        # With no step taken, the optimizer's moving averages are stale or zero.
+        if run.schedule.step and int(model.optimizer.iterations.numpy()):
             model.optimizer.finalize_variable_values(model.weights_to_train)
-            self.place.is_finished = True
-            for checkpoint in [] if self._was_interrupted else self._checkpoints:
-                checkpoint.write(self)
-        self.callbacks.on_train_end(self.place.logs or None)
+        state.is_finished = True
 
-    def _epoch(self, fed: Iterator[list[Arrays]]) -> None:
-        model, place = self.model, self.place
-        if not place.batch:
+    def _run_epoch(self, batches: Iterator[Shards]) -> None:
+        run, model, state = self.run, self.run.model, self.run.state
+        is_resumed = state.batch > 0
+        if not is_resumed:
             model.reset_metrics()
-        self.callbacks.on_epoch_begin(place.epoch)
-        model.stop_training |= self.schedule.ran_out_of_time  # An interrupt can come that late.
-        while place.batch < self.steps_per_epoch and not model.stop_training:
-            self._step(next(fed))
-        logs = dict(place.logs)
-        if self.held_out is not None and self._validates(place.epoch + 1):
-            found = evaluate(model, self.held_out, self.callbacks)
-            logs.update({f"val_{name}": value for name, value in found.items()})
-        self.callbacks.on_epoch_end(place.epoch, logs)
-        model.stop_training = any(workers.highest(self._strategy, [model.stop_training]))
-        place.epoch, place.batch, place.logs = place.epoch + 1, 0, logs
+        run.callbacks.on_epoch_begin(state.epoch)
+        if is_resumed:
+            self._undo_repeated_hook()
+        model.stop_training |= run.schedule.ran_out_of_time  # An interrupt can come that late.
+        while state.batch < run.steps_per_epoch and not model.stop_training:
+            self._run_step(next(batches))
 
-    def _step(self, parts: list[Arrays]) -> None:
-        model, place, schedule = self.model, self.place, self.schedule
-        self.callbacks.on_train_batch_begin(place.batch)
-        with (
-            schedule.scaled_rate(model.optimizer) if model.plans_rate else contextlib.nullcontext()
-        ):
-            place.logs = model.run_step(parts, training=True)
+        logs = dict(state.logs)
+        if run.validation_batches is not None and run.validates_after(state.epoch + 1):
+            found = evaluate(model, run.validation_batches, run.callbacks)
+            logs.update({f"val_{name}": value for name, value in found.items()})
+        run.callbacks.on_epoch_end(state.epoch, logs)
+        model.stop_training = workers.any_of(self._strategy, model.stop_training)
+        state.epoch += 1
+        state.batch = 0
+        state.logs = logs
+
+    def _run_step(self, shards: Shards) -> None:
+        run, model, state, schedule = self.run, self.run.model, self.run.state, self.run.schedule
+        run.callbacks.on_train_batch_begin(state.batch)
+        with contextlib.ExitStack() as stack:
+            if model.plans_rate:
+                stack.enter_context(schedule.scaled_rate(model.optimizer))
+            state.logs = model.run_step(shards, training=True)
         if self._clock_start is None:  # The first step builds the graph, which is no training.
             self._clock_start = time.monotonic() - schedule.seconds
         schedule.step += 1
         schedule.seconds = time.monotonic() - self._clock_start
         model.stop_training |= schedule.ran_out_of_time
-        self.callbacks.on_train_batch_end(place.batch, dict(place.logs))
-        place.batch += 1
+        run.callbacks.on_train_batch_end(state.batch, dict(state.logs))
+        state.batch += 1
 
         # Each worker has its own clock and its own signals, and all must act alike.
         own = [
@@ -134,27 +110,35 @@ class Loop:
         self._was_interrupted = bool(interrupted)
         for each in self._interruptible:
             each.interrupted |= self._was_interrupted
-        for checkpoint in self._checkpoints if interrupted or (is_due and not stops) else []:
-            checkpoint.write(self)
+        if interrupted or (is_due and not stops):
+            self._write_checkpoints()
 
-    def _validates(self, epoch: int) -> bool:
-        every = self.validation_freq
-        return epoch % every == 0 if isinstance(every, int) else epoch in every
+    def _undo_repeated_hook(self) -> None:
+        """Callbacks need each hook in every process, but its effect is in the checkpoint already.
+
+        Without this, a `LearningRateScheduler` would apply an epoch's change twice.
+        """
+        for checkpoint in self._resumed_from:
+            checkpoint.restore_again()
+
+    def _write_checkpoints(self) -> None:
+        for checkpoint in self._checkpoints:
+            checkpoint.write()
 
 
 def evaluate(
-    model: "TextModel", batches: BatchSource, callbacks: keras.callbacks.CallbackList
+    model: keras.Model, batches: BatchSource, callbacks: keras.callbacks.CallbackList
 ) -> dict[str, float]:
     model.stop_evaluating = False
     model.reset_metrics()
     callbacks.on_test_begin()
     logs: dict[str, float] = {}
     strategy = model.distribute_strategy
-    for number, parts in enumerate(feed(batches, batches.plan(), strategy.num_replicas_in_sync)):
+    for number, shards in enumerate(feed(batches, batches.plan(), strategy.num_replicas_in_sync)):
         callbacks.on_test_batch_begin(number)
-        logs = model.run_step(parts, training=False)
+        logs = model.run_step(shards, training=False)
         callbacks.on_test_batch_end(number, logs)
-        if any(workers.highest(strategy, [model.stop_evaluating])):
+        if workers.any_of(strategy, model.stop_evaluating):
             break
     callbacks.on_test_end(logs)
     return logs

@@ -60,3 +60,15 @@ class ProgressBar(keras.callbacks.Callback):
 
 def _describe(logs: dict[str, float]) -> str:
     return ", ".join(f"{name} {float(value):.4g}" for name, value in logs.items())
+
+
+class OpenEndedProgbar(keras.callbacks.ProgbarLogger):
+    """Keras's own display, for a run whose number of epochs only the clock will decide."""
+
+    def set_params(self, params: dict[str, Any]) -> None:
+        super().set_params({**params, "epochs": 1})  # With one epoch, Keras prints no heading.
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        if self.verbose:
+            print(f"Epoch {epoch + 1}")
+        super().on_epoch_begin(epoch, logs)

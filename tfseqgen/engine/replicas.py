@@ -24,6 +24,11 @@ def spare_if(condition: tf.Tensor) -> Iterator[None]:
         del _own.is_spare
 
 
+def number() -> tf.Tensor:
+    """This replica's, from 0."""
+    return tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int32)
+
+
 def total(value: Any) -> Any:
     """The sum over the replicas. No gradient flows through it."""
     return value if _is_alone() else _sum(_unless_spare(value))
@@ -49,7 +54,7 @@ def row_numbers(count: tf.Tensor) -> tf.Tensor:
     """The places of this replica's `count` rows in the whole batch."""
     if _is_alone():
         return tf.range(count)
-    return tf.range(count) + _unless_spare(tf.reduce_sum(_each(count)[: _number()]))
+    return tf.range(count) + _unless_spare(tf.reduce_sum(_each(count)[: number()]))
 
 
 def widened(ids: tf.Tensor) -> tf.Tensor:
@@ -71,7 +76,7 @@ def previous_rows(ids: tf.Tensor) -> tf.Tensor:
 
 def own_seed(seed: tf.Tensor) -> tf.Tensor:
     """A seed [2] that differs on each replica, so that they do not all draw the same noise."""
-    return seed if _is_alone() else seed + tf.cast([2**20, 0] * _number(), seed.dtype)
+    return seed if _is_alone() else seed + tf.cast([2**20, 0] * number(), seed.dtype)
 
 
 def next_seed(generator: keras.random.SeedGenerator) -> tf.Tensor:
@@ -105,17 +110,13 @@ def _is_alone() -> bool:
     return context is None or context.num_replicas_in_sync == 1
 
 
-def _number() -> tf.Tensor:
-    return tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int32)
-
-
 def _unless_spare(value: tf.Tensor) -> tf.Tensor:
     return tf.where(getattr(_own, "is_spare", False), tf.zeros_like(value), value)
 
 
 def _each(value: tf.Tensor) -> tf.Tensor:
     count = tf.distribute.get_replica_context().num_replicas_in_sync
-    return total(tf.one_hot(_number(), count, dtype=value.dtype) * value)
+    return total(tf.one_hot(number(), count, dtype=value.dtype) * value)
 
 
 def _sum(value: tf.Tensor) -> tf.Tensor:

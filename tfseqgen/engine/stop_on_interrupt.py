@@ -1,5 +1,6 @@
 import signal
 import sys
+import threading
 from typing import Any, Self
 
 import keras
@@ -20,19 +21,23 @@ class StopOnInterrupt(keras.callbacks.Callback):
     def __init__(self) -> None:
         super().__init__()
         self.interrupted = False
+        self._is_in_block = False
         self._previous: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
-        self._previous = {number: signal.signal(number, self._handle) for number in _SIGNALS}
+        self._is_in_block = True
+        if threading.current_thread() is threading.main_thread():  # No other gets signals.
+            self._previous = {number: signal.signal(number, self._handle) for number in _SIGNALS}
         return self
 
     def __exit__(self, *_: Any) -> None:
         for number, handler in self._previous.items():
             signal.signal(number, handler)
         self._previous = {}
+        self._is_in_block = False
 
     def on_train_begin(self, logs: Any = None) -> None:
-        if not (self._previous or self.interrupted):
+        if not (self._is_in_block or self.interrupted):
             raise RuntimeError("use it in a block: `with StopOnInterrupt() as stop:`")
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:

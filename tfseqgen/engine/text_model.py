@@ -1,28 +1,63 @@
 """Keras's `compile`, `fit`, `evaluate` and `save`, for models that take text."""
 
+import math
+import random
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self, TypeAlias, TypedDict
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from tfseqgen import storage
-from tfseqgen.engine import loop
+from tfseqgen.engine import keras_hooks, loop, replicas, variable_paths, workers
+from tfseqgen.engine.feed import Shards, read_shards
 from tfseqgen.engine.guard import guarded_step
-from tfseqgen.engine.inputs import Corpus, as_corpus, as_validation_corpus, split_corpus
+from tfseqgen.engine.inputs import as_examples, split_off_end, unpack_arguments
+from tfseqgen.engine.logs import resolve_auto_modes
 from tfseqgen.engine.paths import check_model_path
-from tfseqgen.engine.progress import ProgressBar
+from tfseqgen.engine.progress import OpenEndedProgbar, ProgressBar
+from tfseqgen.engine.run import Run, TrainingState
 from tfseqgen.engine.schedule import WARM_UP_STEPS, Schedule
 from tfseqgen.engine.stepper import Stepper
 from tfseqgen.errors import InputError, InputWarning, require_count, require_positive
-from tfseqgen.text.batching import Arrays, Batch, Batches, BatchSource, Columns
+from tfseqgen.ops.memory import require_memory
+from tfseqgen.text.batching import Batch, Batches, BatchSource, Columns
+from tfseqgen.text.examples import Examples
+
+Callbacks: TypeAlias = Sequence[keras.callbacks.Callback] | keras.callbacks.Callback | None
+_ALL_TOKENS = 2**40
+
+
+class FitOptions(TypedDict, total=False):
+    """The keyword arguments of `TextModel.fit`, for the subclasses that hand them on."""
+
+    epochs: int | None
+    minutes: float | None
+    batch_tokens: int | None
+    batch_size: int | None
+    validation_data: Any
+    validation_split: float
+    callbacks: Callbacks
+    shuffle: bool
+    initial_epoch: int
+    steps_per_epoch: int | None
+    validation_freq: int | list[int]
+    verbose: int | str
+
+
+class BatchLoss(NamedTuple):
+    """What to minimise on one replica: a mean, and the number of items that it is over."""
+
+    mean: tf.Tensor
+    count: tf.Tensor
+    # Another mean and its count, where that says more as the log `loss`.
+    logged: tuple[tf.Tensor, tf.Tensor] | None = None
 
 
 class TextModel(keras.Model):
-    """A subclass says how texts become columns of ids, and what a batch of them costs."""
+    """A subclass says how examples become columns of ids, and what a batch of them costs."""
 
     format_version = 1
     default_batch_tokens = 2000
@@ -34,44 +69,48 @@ class TextModel(keras.Model):
         self.skipped_steps = add_counter(self, "skipped_steps")
         self.plans_rate = False
 
+    # For subclasses to define.
+
+    def read_examples(self, x: Any, y: Any = None) -> Examples:
+        """From the arguments of `fit`."""
+        return as_examples(x, y)
+
+    def encode_examples(self, examples: Any) -> Columns:
+        raise NotImplementedError
+
+    def make_batches(
+        self, examples: Examples, batch_tokens: int, batch_size: int | None, *, training: bool
+    ) -> BatchSource:
+        if not len(examples):
+            raise InputError("there are no texts to work on")
+        return Batches(
+            self.encode_examples(examples),
+            batch_tokens=batch_tokens,
+            batch_size=batch_size,
+            mixed=self.mixes_lengths,
+            kind=type(examples),
+        )
+
+    def before_training(self, examples: Examples, batches: BatchSource) -> None:
+        """Called once the training data has passed its checks."""
+
+    def default_optimizer(self) -> keras.optimizers.Optimizer:
+        raise NotImplementedError
+
+    def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
+        """It also updates the model's metrics, apart from `loss`."""
+        raise NotImplementedError
+
     @property
     def weights_to_train(self) -> list[keras.Variable]:
         """Those that the model's own optimizer moves."""
         return self.trainable_weights
 
-    def read_corpus(self, x: Any, y: Any = None) -> Corpus:
-        return as_corpus(x, y)
+    def penalties(self) -> list[tf.Tensor]:
+        """From the regularizers of those weights, and from `add_loss`."""
+        return self.losses
 
-    def encode_corpus(self, corpus: Corpus) -> Columns:
-        raise NotImplementedError
-
-    def make_batches(
-        self,
-        corpus: Corpus,
-        batch_tokens: int | None,
-        batch_size: int | None,
-        *,
-        training: bool = False,
-    ) -> BatchSource:
-        if not corpus[0]:
-            raise InputError("there are no texts to work on")
-        if batch_tokens is not None and batch_size is not None:
-            raise InputError("pass batch_tokens or batch_size, not both")
-        if batch_tokens is None:
-            batch_tokens = self.default_batch_tokens
-        return Batches(
-            self.encode_corpus(corpus),
-            batch_tokens=require_count("batch_tokens", batch_tokens),
-            batch_size=None if batch_size is None else require_count("batch_size", batch_size),
-            mixed=self.mixes_lengths,
-        )
-
-    def default_optimizer(self) -> keras.optimizers.Optimizer:
-        raise NotImplementedError
-
-    def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
-        """This replica's share of what to minimise. It also updates the metrics and `loss`."""
-        raise NotImplementedError
+    # Training.
 
     def compile(
         self, optimizer: Any = None, *, learning_rate: float | None = None, **kwargs: Any
@@ -80,8 +119,9 @@ class TextModel(keras.Model):
 
         `learning_rate` sets that one's peak. An optimizer that you pass is used as it is.
         """
-        if unused := [name for name in ("loss", "metrics", "weighted_metrics") if kwargs.get(name)]:
-            raise InputError(f"{type(self).__name__} has its own {unused[0]}: do not pass one")
+        for name in ("loss", "metrics", "weighted_metrics"):
+            if kwargs.get(name):
+                raise InputError(f"{type(self).__name__} has its own {name}: do not pass one")
         if kwargs.get("steps_per_execution", 1) != 1:
             raise InputError("batches differ in shape, so steps_per_execution must be 1")
         if optimizer is not None and learning_rate is not None:
@@ -93,8 +133,7 @@ class TextModel(keras.Model):
             if learning_rate is not None:
                 optimizer.learning_rate = require_positive("learning_rate", learning_rate)
             super().compile(optimizer, **{"jit_compile": False, **kwargs})
-        self.train_function = Stepper(self, self.train_step)
-        self.test_function = Stepper(self, self.test_step)
+        self._reset_graphs()
 
     def fit(
         self,
@@ -107,14 +146,14 @@ class TextModel(keras.Model):
         batch_size: int | None = None,
         validation_data: Any = None,
         validation_split: float = 0.0,
-        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        callbacks: Callbacks = None,
         shuffle: bool = True,
         initial_epoch: int = 0,
         steps_per_epoch: int | None = None,
         validation_freq: int | list[int] = 1,
         verbose: int | str = "auto",
     ) -> keras.callbacks.History:
-        """Train on texts: lists, `text.Lines`, NumPy arrays, datasets, or one dataset of pairs.
+        """Train on texts: lists, `text.Lines`, NumPy arrays, datasets, or `text.Examples`.
 
         Args:
             epochs: passes over the data; one if there is no limit in minutes either.
@@ -126,44 +165,55 @@ class TextModel(keras.Model):
 
         The other arguments are those of `keras.Model.fit`.
         """
-        if not self.compiled:
-            raise InputError("call compile() before fit()")
+        self._require_compiled("fit")
         if minutes is not None:
             require_positive("minutes", minutes)
-        if epochs is not None or minutes is None:
-            epochs = require_count("epochs", 1 if epochs is None else epochs, minimum=0)
+        elif epochs is None:
+            epochs = 1
+        if epochs is not None:
+            epochs = require_count("epochs", epochs, minimum=0)
         if steps_per_epoch is not None:
             require_count("steps_per_epoch", steps_per_epoch)
-        corpus, held_out = self._with_validation(
-            self.read_corpus(x, y), validation_data, validation_split
-        )
-        batches = self.make_batches(corpus, batch_tokens, batch_size, training=True)
-        if held_out is not None:
-            held_out = self.make_batches(held_out, batch_tokens, batch_size)
-        for callback in callbacks or []:
-            if hasattr(callback, "set_inputs"):  # Keras shows a callback none of the data.
-                callback.set_inputs(corpus[0])
+
+        examples, validation = self.read_examples(x, y), None
+        if validation_data is None and validation_split:
+            examples, validation = split_off_end(examples, validation_split)
+        batches = self._batches(examples, batch_tokens, batch_size, training=True)
+        if validation_data is not None:
+            validation = self.read_examples(*unpack_arguments(validation_data))
+        validation_batches = None
+        if validation is not None:
+            validation_batches = self._batches(validation, batch_tokens, batch_size)
 
         steps = _capped(steps_per_epoch or len(batches), keras.config.max_steps_per_epoch())
-        last = _capped(sys.maxsize if epochs is None else epochs, keras.config.max_epochs())
-        total_steps = None if epochs is None else (last - initial_epoch) * steps
-        schedule = Schedule(total_steps, minutes and 60 * minutes)
+        last_epoch = _capped(sys.maxsize if epochs is None else epochs, keras.config.max_epochs())
+        schedule = Schedule(
+            total_steps=None if epochs is None else (last_epoch - initial_epoch) * steps,
+            total_seconds=None if minutes is None else 60 * minutes,
+        )
         bar = ProgressBar(schedule)
+        hooks = self._fit_callbacks(callbacks, examples)
+        if verbose == "auto":
+            hooks.append(bar)
+            verbose = 0
+        elif verbose and epochs is None:
+            hooks.append(OpenEndedProgbar())
         self._build_optimizer()
+        (seed,) = workers.highest(self.distribute_strategy, [random.getrandbits(52)])
+        run = Run(
+            model=self,
+            batches=batches,
+            validation_batches=validation_batches,
+            epochs=range(initial_epoch, last_epoch),
+            steps_per_epoch=steps,
+            validation_freq=validation_freq,
+            schedule=schedule,
+            callbacks=self._callback_list(hooks, int(verbose), last_epoch, steps, history=True),
+            state=TrainingState(seed=int(seed) if shuffle else None, epoch=initial_epoch),
+        )
         skipped_before = int(self.skipped_steps.numpy())
         try:
-            loop.Loop(
-                self,
-                batches,
-                held_out,
-                epochs=range(initial_epoch, last),
-                steps_per_epoch=steps,
-                schedule=schedule,
-                shuffle=shuffle,
-                validation_freq=validation_freq,
-                callbacks=[*(callbacks or []), *[bar] * (verbose == "auto")],
-                verbose=0 if verbose == "auto" else int(verbose),
-            ).run()
+            loop.TrainingLoop(run).train()
         finally:
             bar.close()
             _warn_of_lost_steps(schedule, int(self.skipped_steps.numpy()) - skipped_before)
@@ -176,36 +226,70 @@ class TextModel(keras.Model):
         *,
         batch_tokens: int | None = None,
         batch_size: int | None = None,
-        callbacks: Sequence[keras.callbacks.Callback] | None = None,
+        callbacks: Callbacks = None,
         return_dict: bool = False,
         verbose: int | str = 0,
     ) -> Any:
         """The loss and metrics on texts, as `keras.Model.evaluate` returns them."""
-        if not self.compiled:
-            raise InputError("call compile() before evaluate()")
-        batches = self.make_batches(self.read_corpus(x, y), batch_tokens, batch_size)
-        settings = {"verbose": verbose, "epochs": 1, "steps": len(batches)}
-        hooks = keras.callbacks.CallbackList(callbacks, False, verbose != 0, self, **settings)
-        logs = loop.evaluate(self, batches, hooks)
-        values = [logs[metric.name] for metric in self.metrics if metric.name in logs]
-        return logs if return_dict else values[0] if len(values) == 1 else values
+        self._require_compiled("evaluate")
+        batches = self._batches(self.read_examples(x, y), batch_tokens, batch_size)
+        hooks = self._callback_list(_as_list(callbacks), verbose, 1, len(batches), history=False)
+        return self._as_result(loop.evaluate(self, batches, hooks), return_dict)
 
-    def run_step(self, parts: list[Arrays], *, training: bool) -> dict[str, float]:
+    def train_on_batch(
+        self,
+        x: Any,
+        y: Any = None,
+        sample_weight: None = None,
+        class_weight: None = None,
+        return_dict: bool = False,
+    ) -> Any:
+        """One step on all of these texts, at the optimizer's own rate. It takes no weights."""
+        self._require_compiled("train_on_batch")
+        if sample_weight is not None or class_weight is not None:
+            raise InputError(f"{type(self).__name__} takes no sample or class weights")
+        self._build_optimizer()
+        return self._as_result(self._run_on_batch(x, y, training=True), return_dict)
+
+    def test_on_batch(
+        self, x: Any, y: Any = None, sample_weight: None = None, return_dict: bool = False
+    ) -> Any:
+        """`evaluate`, with all of these texts in one batch."""
+        self._require_compiled("test_on_batch")
+        if sample_weight is not None:
+            raise InputError(f"{type(self).__name__} takes no sample weights")
+        return self._as_result(self._run_on_batch(x, y, training=False), return_dict)
+
+    def run_step(self, shards: Shards, *, training: bool) -> dict[str, float]:
         """`train_step` or `test_step` on each replica's part of a batch. Returns the logs."""
-        return (self.train_function if training else self.test_function)(parts)
-
-    def state_variables(self) -> list[keras.Variable]:
-        """All that a step reads or changes, in the order in which a checkpoint keeps it."""
-        return [*self.variables, *self.optimizer.variables, *self.metrics_variables]
+        return self._train_stepper(shards) if training else self._test_stepper(shards)
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
-            loss = self.batch_loss(batch, training=True)
-        return self._descend(tape, loss)
+            loss = self._penalized_loss(batch, training=True)
+        is_taken = guarded_step(self.optimizer, tape, loss, self.weights_to_train)
+        self.skipped_steps.assign_add(tf.cast(~is_taken, tf.int64))
+        return self.get_metrics_result()
 
     def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
-        self.batch_loss(batch, training=False)
+        self._penalized_loss(batch, training=False)
         return self.get_metrics_result()
+
+    # For checkpoints.
+
+    def frozen_weights(self) -> list[keras.Variable]:
+        """Those that training leaves alone, and a checkpoint leaves out."""
+        return variable_paths.frozen_weights(self)
+
+    def is_auxiliary(self, path: str) -> bool:
+        """Whether a variable only serves the training, and is no part of its result."""
+        return False
+
+    def variables_by_position(self) -> list[keras.Variable]:
+        """As a checkpoint of format 1 lists them."""
+        return [*self.variables, *self.optimizer.variables, *self.metrics_variables]
+
+    # Files.
 
     def save(self, filepath: storage.PathLike, overwrite: bool = True, **kwargs: Any) -> None:
         """As in Keras, but an earlier file is replaced only once the new one is whole."""
@@ -249,27 +333,88 @@ class TextModel(keras.Model):
         if config["optimizer_built"]:
             self._build_optimizer()
 
-    def _descend(self, tape: tf.GradientTape, loss: tf.Tensor) -> dict[str, tf.Tensor]:
-        taken = guarded_step(self.optimizer, tape, loss, self.weights_to_train)
-        self.skipped_steps.assign_add(tf.cast(~taken, tf.int64))
-        return self.get_metrics_result()
+    def _reset_graphs(self) -> None:
+        self._train_stepper = Stepper(self, self.train_step)
+        self._test_stepper = Stepper(self, self.test_step)
+
+    def _require_compiled(self, method: str) -> None:
+        if not self.compiled:
+            raise InputError(f"call compile() before {method}()")
 
     def _build_optimizer(self) -> None:
         # Its variables cannot be made later, inside the guard's `tf.cond`.
         if not self.optimizer.built:
+            count = sum(math.prod(weight.shape) for weight in self.weights_to_train)
+            require_memory(count, "training this model", copies=3)
             with self.distribute_strategy.scope():
                 self.optimizer.build(self.weights_to_train)
 
-    def _with_validation(self, corpus: Corpus, data: Any, share: float) -> tuple[Corpus, Any]:
-        if data is not None:
-            return corpus, as_validation_corpus(data, self.read_corpus)
-        if not share:
-            return corpus, None
-        count = len(corpus[0])
-        kept = int(count * (1 - share))
-        if not 0 < kept < count:
-            raise InputError(f"validation_split={share} leaves one part of {count} texts empty")
-        return split_corpus(corpus, np.arange(count) >= kept)
+    def _batches(
+        self,
+        examples: Examples,
+        batch_tokens: int | None,
+        batch_size: int | None,
+        *,
+        training: bool = False,
+    ) -> BatchSource:
+        if batch_tokens is not None and batch_size is not None:
+            raise InputError("pass batch_tokens or batch_size, not both")
+        if batch_tokens is None:
+            batch_tokens = self.default_batch_tokens
+        if batch_size is not None:
+            batch_size = require_count("batch_size", batch_size)
+        batch_tokens = require_count("batch_tokens", batch_tokens)
+        batches = self.make_batches(examples, batch_tokens, batch_size, training=training)
+        if training:
+            self.before_training(examples, batches)
+        return batches
+
+    def _fit_callbacks(self, callbacks: Callbacks, examples: Examples) -> list[Any]:
+        hooks = _as_list(callbacks)
+        resolve_auto_modes(hooks, self.metrics)
+        for callback in hooks:
+            if hasattr(callback, "set_inputs"):  # Keras shows a callback none of the data.
+                callback.set_inputs(examples.inputs)
+        return hooks
+
+    def _callback_list(
+        self, callbacks: list[Any], verbose: int | str, epochs: int, steps: int, *, history: bool
+    ) -> keras.callbacks.CallbackList:
+        return keras.callbacks.CallbackList(
+            callbacks,
+            add_history=history,
+            add_progbar=verbose != 0,
+            model=self,
+            verbose=verbose,
+            epochs=epochs,
+            steps=steps,
+        )
+
+    def _run_on_batch(self, x: Any, y: Any, *, training: bool) -> dict[str, float]:
+        batches = self._batches(self.read_examples(x, y), _ALL_TOKENS, None, training=training)
+        (step,) = batches.plan()
+        self.reset_metrics()
+        shards = read_shards(batches, step, self.distribute_strategy.num_replicas_in_sync)
+        return self.run_step(shards, training=training)
+
+    def _penalized_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
+        """This replica's share of what to minimise."""
+        keras_hooks.clear_losses(self)
+        loss = self.batch_loss(batch, training=training)
+        penalty = sum_penalties(self.penalties())
+        mean, count = loss.logged or (loss.mean, loss.count)
+        keras_hooks.loss_tracker(self).update_state(mean + penalty, sample_weight=count)
+        return (loss.mean + penalty) * replicas.share(loss.count)
+
+    def _as_result(self, logs: dict[str, float], return_dict: bool) -> Any:
+        if return_dict:
+            return logs
+        values = [logs[metric.name] for metric in self.metrics if metric.name in logs]
+        return values[0] if len(values) == 1 else values
+
+
+def sum_penalties(penalties: list[tf.Tensor]) -> tf.Tensor | float:
+    return sum((tf.reduce_sum(tf.cast(each, tf.float32)) for each in penalties), 0.0)
 
 
 def add_counter(layer: keras.layers.Layer, name: str) -> keras.Variable:
@@ -301,3 +446,9 @@ def _warn_of_lost_steps(schedule: Schedule, skipped: int) -> None:
 def _deserialize(value: Any) -> Any:
     is_object = isinstance(value, dict | list)
     return keras.saving.deserialize_keras_object(value) if is_object else value
+
+
+def _as_list(callbacks: Callbacks) -> list[Any]:
+    if isinstance(callbacks, keras.callbacks.CallbackList):
+        return list(callbacks.callbacks)
+    return keras.tree.flatten(callbacks) if callbacks else []

@@ -22,3 +22,13 @@ def highest(strategy: tf.distribute.Strategy, values: npt.ArrayLike) -> list[flo
         own = strategy.experimental_distribute_values_from_function(lambda _: tf.constant(rows))
         rows = strategy.gather(own, axis=0).numpy()
     return rows.max(axis=0).tolist()
+
+
+def agree(strategy: tf.distribute.Strategy, value: float) -> bool:
+    """Whether every worker has the same value."""
+    most, minus_least = highest(strategy, [value, -value])
+    return most == -minus_least
+
+
+def any_of(strategy: tf.distribute.Strategy, condition: bool) -> bool:
+    return bool(highest(strategy, [condition])[0])

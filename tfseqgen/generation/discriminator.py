@@ -1,11 +1,17 @@
-from typing import Any, NoReturn
+from typing import Any, Unpack
 
 import keras
 import tensorflow as tf
 
+from tfseqgen.engine.text_model import BatchLoss
 from tfseqgen.errors import InputError
-from tfseqgen.generation.scorer import Scorer
+from tfseqgen.generation.gan_losses import discriminator_loss
+from tfseqgen.generation.scorer import Scorer, ScorerOptions
+from tfseqgen.ops.rows import stack_padded
 from tfseqgen.text import Tokenizer
+from tfseqgen.text.batching import Batch, Column, Columns
+from tfseqgen.text.examples import Examples, Preferences
+from tfseqgen.text.ratings import holds_ratings
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -14,6 +20,7 @@ class Discriminator(Scorer):
 
     The score of a prefix is the sum of its tokens' scores, and is higher for a real one. So one
     causal pass scores every prefix, and a token's own score says how much it gave away.
+    Its own `fit` pretrains it, on a list of `ratings.Choice(prompt, real text, generated text)`.
 
     >>> from tfseqgen.text import WordTokenizer
     >>> words = WordTokenizer(["hi", "there"])
@@ -35,16 +42,45 @@ class Discriminator(Scorer):
         *,
         per_prefix: bool = True,
         dropout: float = 0.0,
-        **settings: Any,
+        **settings: Unpack[ScorerOptions],
     ) -> None:
         super().__init__(tokenizer, target_tokenizer, dropout=dropout, **settings)
         self.per_prefix = per_prefix
 
-    def sequence_scores(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_sum(self.token_scores(self.encode(source_ids), target_ids), axis=1)
+    def sequence_scores(self, source_ids: tf.Tensor | None, target_ids: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(self.token_scores(self.read_prompts(source_ids), target_ids), axis=1)
 
-    def fit(self, *_: Any, **__: Any) -> NoReturn:
-        raise InputError("a Discriminator learns in a Trainer, through objectives.Adversarial")
+    def read_examples(self, x: Any, y: Any = None) -> Examples:
+        if isinstance(x, Preferences) and y is None:
+            return x
+        if y is not None or not holds_ratings(x):
+            raise InputError(
+                "a Discriminator learns in a Trainer, through objectives.Adversarial, or from a "
+                "list of ratings.Choice(prompt, real text, generated text)"
+            )
+        return Preferences(x)
+
+    def encode_examples(self, examples: Preferences) -> Columns:
+        rejected = Column.encode(
+            "generated text", examples.rejected, self.target_tokenizer, self.max_length
+        )
+        return {**self._encode_replies(examples.sources, examples.chosen), "rejected": rejected}
+
+    def judged(self, token_scores: tf.Tensor) -> tf.Tensor:
+        """The scores that losses apply to: of every prefix, or of the whole text alone."""
+        prefixes = tf.cumsum(token_scores, axis=1)
+        return prefixes if self.per_prefix else prefixes[:, -1:]
+
+    def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
+        prompts = self.read_prompts(batch.get("source_ids"), training=training)
+        replies = stack_padded([batch["target_ids"], batch["rejected_ids"]])
+        scores = self.judged(self.token_scores(prompts, replies, training=training))
+        real, generated = tf.split(scores, 2)
+        losses = discriminator_loss(real, real=True) + discriminator_loss(generated, real=False)
+        return BatchLoss(tf.reduce_mean(losses), tf.shape(real)[0])
+
+    def default_optimizer(self) -> keras.optimizers.Optimizer:
+        return self.backbone.default_optimizer("scoring")
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "per_prefix": self.per_prefix}

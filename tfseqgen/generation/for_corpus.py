@@ -6,13 +6,14 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from tfseqgen.engine.inputs import as_corpus
+from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, require_choice
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.text import CharacterTokenizer, Lines, SubwordTokenizer, Tokenizer, WordTokenizer
-from tfseqgen.text.subword_tokenizer import DEFAULT_SUBWORDS
+from tfseqgen.text.examples import Pairs
+from tfseqgen.text.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS
 from tfseqgen.text.texts import Texts
 
 TOKENIZERS: dict[str, Any] = {
@@ -20,9 +21,9 @@ TOKENIZERS: dict[str, Any] = {
     "subword": SubwordTokenizer,
     "character": CharacterTokenizer,
 }
-DEFAULT_MAX_SIZE = 16_000
 _MOST_TEXT_TO_LOSE = 0.05
-_SHORTEST_LIMIT, _LONGEST_LIMIT = 64, 512
+_SHORTEST_LIMIT = 64
+_LONGEST_LIMIT = 512
 
 
 def for_corpus(
@@ -34,6 +35,7 @@ def for_corpus(
     lowercase: bool = False,
     max_length: int | None = None,
     depth: int | None = None,
+    decoder_only: bool = False,
     **settings: Any,
 ) -> Generator:
     """An untrained `Seq2Seq` for pairs, or a `LanguageModel` for one sequence of texts.
@@ -47,21 +49,28 @@ def for_corpus(
         max_size: of a vocabulary; by default 16,000, or 4,000 subwords.
         max_length: by default twice the longest text, between 64 and 512 tokens.
         depth: layers in the decoder, and in the encoder if there is one.
+        decoder_only: for pairs, make a conditional `LanguageModel`, with one vocabulary.
     """
     require_choice("tokens", tokens, TOKENIZERS)
-    sides = [texts for texts in as_corpus(sources, targets) if texts is not None]
-    is_shared = settings.get("copy") or settings.get("domains")
-    if is_shared and len(sides) == 1:
-        raise InputError("a language model has no source to copy from, and no domains")
-    groups = [sides] if is_shared else [[texts] for texts in sides]
-    tokenizers = [_tokenizer(group, tokens, max_size, lowercase) for group in groups]
-    if max_length is None:
-        max_length = max(map(length_limit, tokenizers * 2, sides))
-    model = Seq2Seq if len(sides) == 2 else LanguageModel
-    depths = dict.fromkeys(
-        ["depth"] if len(sides) == 1 else ["encoder_depth", "decoder_depth"], depth
+    examples = as_examples(sources, targets)
+    sides = (
+        [examples.sources, examples.targets] if isinstance(examples, Pairs) else [examples.inputs]
     )
-    return model(*tokenizers, max_length=max_length, **depths | settings)
+    is_language_model = decoder_only or len(sides) == 1
+    needs_one_vocabulary = settings.get("copy") or settings.get("domains")
+    if needs_one_vocabulary and is_language_model:
+        raise InputError("a language model has no source to copy from, and no domains")
+    if needs_one_vocabulary or is_language_model:
+        tokenizers = [_tokenizer(sides, tokens, max_size, lowercase)] * len(sides)
+    else:
+        tokenizers = [_tokenizer([texts], tokens, max_size, lowercase) for texts in sides]
+    if max_length is None:
+        max_length = max(map(length_limit, tokenizers, sides))
+    if is_language_model:
+        settings = {"depth": depth, "conditional": len(sides) == 2, **settings}
+        return LanguageModel(tokenizers[0], max_length=max_length, **settings)
+    settings = {"encoder_depth": depth, "decoder_depth": depth, **settings}
+    return Seq2Seq(*tokenizers, max_length=max_length, **settings)
 
 
 def length_limit(tokenizer: Tokenizer, texts: Sequence[str]) -> int:

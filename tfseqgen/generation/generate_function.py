@@ -1,26 +1,25 @@
 """Text in, text out, as one graph. `generate` calls it and `export` saves it."""
 
+import math
 import random
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count
+from tfseqgen.generation.condition import Condition
 from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.ops.keys import mix_keys
 from tfseqgen.samplers import Sampler
-from tfseqgen.text.batching import addressed, warn_of_cuts
+from tfseqgen.text.batching import warn_of_cuts
 from tfseqgen.text.tokenizer import chunks
 
-if TYPE_CHECKING:
-    from tfseqgen.generation.generator import Generator
-
-_OUTPUTS_A_CALL = 4096  # Python gets control back between calls, so Ctrl-C works.
-_TOKENS_A_BATCH = 4096
+_OUTPUTS_PER_CALL = 4096  # Python gets control back between calls, so Ctrl-C works.
+_TOKENS_PER_BATCH = 4096
 _SHORTEST_COST = 16
 _CACHED_GRAPHS = 16
 
@@ -32,31 +31,38 @@ class Generation(NamedTuple):
     log_prob: float
 
 
-class Writer:
+class GenerateFunction:
     """A model's generation graph for one sampler."""
 
-    def __init__(self, model: "Generator", sampler: Sampler, max_length: int) -> None:
-        self.model, self.sampler, self.max_length = model, sampler, max_length
+    def __init__(self, model: keras.Model, sampler: Sampler, max_length: int) -> None:
+        self.model = model
+        self.sampler = sampler
+        self.max_length = max_length
         signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64)]
         self.graph = compiled(self._in_batches, *signature, tf.TensorSpec([], tf.int32))
 
-    def write(self, texts: Sequence[str], domain: int) -> Iterator[list[Generation]]:
+    def run(
+        self, texts: Sequence[str], domain: int, batch_size: int | None = None
+    ) -> Iterator[list[Generation]]:
+        size = math.ceil(_OUTPUTS_PER_CALL / self.sampler.n_best)
+        if batch_size is not None:
+            size = min(size, require_count("batch_size", batch_size))
         seed = getattr(self.sampler, "seed", None)
         hashes = tf.concat([tf.zeros([0], tf.int64), *map(text_hashes, chunks(texts))], axis=0)
         keys = row_keys(hashes, random.getrandbits(62) if seed is None else seed)
-        return self._call_by_call(texts, keys, domain)
+        return self._call_by_call(texts, keys, domain, size)
 
     def _call_by_call(
-        self, texts: Sequence[str], keys: tf.Tensor, domain: int
+        self, texts: Sequence[str], keys: tf.Tensor, domain: int, size: int
     ) -> Iterator[list[Generation]]:
         lengths = np.zeros(len(texts), np.int32)
-        size = -(-_OUTPUTS_A_CALL // self.sampler.n_best)
         for start in range(0, len(texts), size):
             rows = slice(start, start + size)
             tensor = tf.constant(list(texts[rows]), tf.string)
             outputs, log_probs, lengths[rows] = self.graph(tensor, keys[rows], domain)
-            for row in map(zip, outputs.numpy(), log_probs.numpy().tolist()):
-                yield [Generation(text.decode(), score) for text, score in row if score != -np.inf]
+            for n_best, scores in zip(outputs.numpy(), log_probs.numpy().tolist(), strict=True):
+                found = map(Generation, map(bytes.decode, n_best), scores)
+                yield [output for output in found if output.log_prob != -np.inf]
         warn_of_cuts("inputs", lengths, self.model.max_length)
 
     @without_gradients()
@@ -68,9 +74,12 @@ class Writer:
 
         def search(index: tf.Tensor, *arrays: tf.TensorArray) -> tuple:
             rows = batches[index]
-            sources = tf.gather(source_ids, rows).to_tensor()
+            condition = Condition(tf.size(rows))
+            if self.model.is_conditional:
+                domains = tf.fill(tf.shape(rows), domain) if self.model.domains else None
+                condition = Condition.of(tf.gather(source_ids, rows).to_tensor(), domains)
             found = self.model.sample_ids(
-                addressed(sources, domain) if self.model.domains else sources,
+                condition,
                 self.sampler,
                 tf.gather(keys, rows),
                 prefixes=tf.gather(prefixes, rows).to_tensor(),
@@ -100,14 +109,14 @@ class Writer:
         return tf.reshape(outputs, [-1, n_best]), log_probs, lengths
 
 
-class Writers:
+class GenerateFunctions:
     """The graphs that a model has built. Samplers that differ only in their seed share one."""
 
-    def __init__(self, model: "Generator") -> None:
+    def __init__(self, model: keras.Model) -> None:
         self._model = model
-        self._cache: dict[tuple, Writer] = {}
+        self._cache: dict[tuple, GenerateFunction] = {}
 
-    def get(self, sampler: Sampler | None, max_length: int | None) -> Writer:
+    def get(self, sampler: Sampler | None, max_length: int | None) -> GenerateFunction:
         sampler = self._model.default_sampler if sampler is None else sampler
         if not isinstance(sampler, Sampler):
             raise InputError(f"sampler must be one such as samplers.Beam(), not {sampler!r}")
@@ -115,13 +124,14 @@ class Writers:
         if max_length is not None and require_count("max_length", max_length) > limit:
             raise InputError(f"max_length is {max_length}, but the model's own limit is {limit}")
         settings = {name: value for name, value in vars(sampler).items() if name != "seed"}
-        key = (type(sampler), repr(settings), max_length or limit)
-        writer = self._cache.pop(key, None) or Writer(self._model, sampler, max_length or limit)
-        writer.sampler = sampler
-        self._cache[key] = writer
+        max_length = max_length or limit
+        key = (type(sampler), repr(settings), max_length, self._model.is_conditional)
+        function = self._cache.pop(key, None) or GenerateFunction(self._model, sampler, max_length)
+        function.sampler = sampler
+        self._cache[key] = function  # As the newest.
         if len(self._cache) > _CACHED_GRAPHS:
             del self._cache[next(iter(self._cache))]
-        return writer
+        return function
 
 
 def text_hashes(texts: tf.Tensor) -> tf.Tensor:
@@ -140,5 +150,5 @@ def _group(lengths: tf.Tensor, rows_per_input: int) -> tf.RaggedTensor:
     """The row numbers of each batch. Long inputs never share one with short inputs."""
     order = tf.argsort(lengths, stable=True)
     costs = tf.maximum(tf.gather(lengths, order), _SHORTEST_COST)
-    batch = (tf.cumsum(costs * rows_per_input) - 1) // _TOKENS_A_BATCH + costs // 64
+    batch = (tf.cumsum(costs * rows_per_input) - 1) // _TOKENS_PER_BATCH + costs // 64
     return tf.RaggedTensor.from_row_lengths(order, tf.unique_with_counts(batch)[2], validate=False)

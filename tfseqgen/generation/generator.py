@@ -1,85 +1,82 @@
-"""What `Seq2Seq` and `LanguageModel` share: a decoder that writes text one token at a time."""
+"""What `Seq2Seq` and `LanguageModel` share: a head that writes text one token at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
+import tqdm
 
-from tfseqgen import optimizers, samplers
-from tfseqgen.engine import replicas
-from tfseqgen.engine.inputs import Corpus
-from tfseqgen.engine.text_model import TextModel
+from tfseqgen import samplers
+from tfseqgen.engine.inputs import as_examples
+from tfseqgen.engine.logs import Perplexity, mean_log
+from tfseqgen.engine.text_model import BatchLoss
 from tfseqgen.errors import InputError, require_choice, require_count
+from tfseqgen.generation.backbone_model import BackboneModel
+from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.export import export_generator
-from tfseqgen.generation.generate_function import Generation, Writers
-from tfseqgen.generation.output import Encoded, Output
-from tfseqgen.networks.architectures import ARCHITECTURES, make_decoder
-from tfseqgen.networks.token_embedding import TokenEmbedding
-from tfseqgen.ops.graphs import compiled
-from tfseqgen.ops.rows import select_rows
+from tfseqgen.generation.generate_function import GenerateFunctions, Generation
+from tfseqgen.generation.output import HeadState, Output
+from tfseqgen.networks.backbone import State
+from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.softmax import MASKED
 from tfseqgen.storage import PathLike
-from tfseqgen.text import PADDING_ID, START_ID, UNKNOWN_ID, Tokenizer
-from tfseqgen.text.batching import Batch, Batches, Column, addressed
+from tfseqgen.text.batching import Batch, Batches, BatchSource, Column, Columns, terminate
+from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Preferences, Prompts
+from tfseqgen.text.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.text.texts import Texts, as_sequence
-from tfseqgen.text.tokenizer import check_tokenizer
+from tfseqgen.text.tokenizer import Tokenizer, chunks
 
-MAX_LENGTH, MAX_VOCABULARY = 4096, 250_000
+MAX_LENGTH = 4096
+MAX_VOCABULARY = 250_000
 
 
-class Generator(TextModel):
+class Generator(BackboneModel):
     """P(output | input), as a product over the output's tokens and its end token.
 
     An output that fills `max_length` ends there for certain, so the probabilities of all outputs
     sum to one. This is the base of `Seq2Seq` and `LanguageModel`, and is not made directly.
+
+    Attributes:
+        backbone: the network under the head.
+        is_conditional: whether it answers an input, and does not go on from it.
     """
 
-    default_sampler: samplers.Sampler = samplers.Greedy()
     domains: tuple[str, ...] = ()
     copies = False
 
     def __init__(
         self,
-        tokenizer: Tokenizer,
+        source_tokenizer: Tokenizer,
+        target_tokenizer: Tokenizer,
         *,
-        architecture: str,
-        width: int,
-        depth: int,
-        heads: int,
-        dropout: float,
         max_length: int,
-        reads_memory: bool,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(source_tokenizer, target_tokenizer, **kwargs)
         if require_count("max_length", max_length) > MAX_LENGTH:
             raise InputError(f"max_length can be at most {MAX_LENGTH}, not {max_length}")
-        self.target_tokenizer = check_tokenizer(tokenizer)
-        if (size := tokenizer.vocabulary_size) > MAX_VOCABULARY:
+        size = target_tokenizer.vocabulary_size
+        if size > MAX_VOCABULARY:
             raise InputError(
                 f"a vocabulary of {size:,} is past a generator's limit of {MAX_VOCABULARY:,}: "
                 "lower max_size (--max-size), or use subwords"
             )
-        self.architecture = require_choice("architecture", architecture, ARCHITECTURES)
         self.max_length = max_length
-        self.target_embedding = TokenEmbedding(
-            tokenizer.vocabulary_size, width, name="target_embedding"
-        )
-        self.decoder = make_decoder(
-            architecture, width, depth, heads, dropout, reads_memory=reads_memory
-        )
+        self.is_conditional = True
+        self.shares_vocabulary = source_tokenizer is target_tokenizer
         self.output_bias = self.add_weight(
-            name="output_bias",
-            shape=(tokenizer.vocabulary_size,),
-            initializer="zeros",
-            autocast=False,
+            name="output_bias", shape=(size,), initializer="zeros", autocast=False
         )
-        self.perplexity = _Perplexity(name="perplexity")
-        self.accuracy = keras.metrics.Mean(name="accuracy")
-        self._writers = Writers(self)
-        self._score = compiled(self.token_log_probs, *[tf.TensorSpec([None, None], tf.int32)] * 2)
+        self.perplexity = Perplexity()
+        self.accuracy = mean_log("accuracy", higher_is_better=True)
+        self._generate_functions = GenerateFunctions(self)
+        self._score = AnyShape(self._target_log_probs)
+
+    @property
+    def default_sampler(self) -> samplers.Sampler:
+        return samplers.Greedy() if self.is_conditional else samplers.Random()
 
     # Text.
 
@@ -97,7 +94,7 @@ class Generator(TextModel):
         `max_length` limits the outputs, in tokens, to less than the model's own limit.
         """
         found = self.iter_generate(inputs, to=to, sampler=sampler, max_length=max_length)
-        return [best.text for best, *_ in found]
+        return [outputs[0].text for outputs in found]
 
     def generate_scored(
         self,
@@ -123,14 +120,35 @@ class Generator(TextModel):
         It first reads and checks all the inputs, to a temporary file unless they are in memory
         already. Results are then made a few thousand at a time, by the weights of that moment.
         """
-        writer = self._writers.get(sampler, max_length)
-        return writer.write(self._as_inputs(inputs), self.domain_index(to))
+        function = self._generate_functions.get(sampler, max_length)
+        return function.run(self._as_inputs(inputs), self.domain_index(to))
 
     log_prob: Callable[..., np.ndarray]  # Of pairs or of texts, as the subclass defines it.
 
-    def predict(self, x: Texts, *_: Any, **__: Any) -> np.ndarray:
-        """`generate` under Keras's name."""
-        return np.array(self.generate(x), object)
+    def predict(
+        self,
+        x: Texts,
+        batch_size: int | None = None,
+        verbose: int | str = "auto",
+        *,
+        to: str | None = None,
+        sampler: samplers.Sampler | None = None,
+        max_length: int | None = None,
+    ) -> np.ndarray:
+        """`generate` under Keras's name.
+
+        Args:
+            batch_size: the most texts to work on at once.
+            verbose: 1 or 2 shows a progress bar.
+        """
+        inputs = self._as_inputs(x)
+        function = self._generate_functions.get(sampler, max_length)
+        found = function.run(inputs, self.domain_index(to), batch_size)
+        found = tqdm.tqdm(found, total=len(inputs), disable=verbose in (0, "auto"))
+        return np.array([outputs[0].text for outputs in found], object)
+
+    def predict_on_batch(self, x: Texts) -> np.ndarray:
+        return self.predict(x)
 
     def export(
         self,
@@ -145,16 +163,22 @@ class Generator(TextModel):
         Its `serving_default(text=)` takes strings [batch] and gives `text` and `log_prob`.
         That one writes the domain `to`, and each domain also has a signature `to_NAME`.
         """
-        export_generator(self._writers.get(sampler, max_length), self.domain_index(to), filepath)
+        function = self._generate_functions.get(sampler, max_length)
+        export_generator(function, self.domain_index(to), filepath)
 
     def frozen_copy(self) -> Self:
         """The model as it is now, which further training leaves alone."""
-        copy = type(self).from_config({**self.get_config(), "name": "reference"})
+        with self._knowing_own_classes():
+            copy = type(self).from_config({**self.get_config(), "name": "reference"})
         copy.set_weights(self.get_weights())
         copy.trainable = False
         return copy
 
-    # Ids. With domains, each row of `source_ids` begins with the one to write: see `addressed`.
+    def tokenizers(self) -> list[Tokenizer]:
+        """The source's, if it reads one, and the target's."""
+        if self.is_conditional:
+            return [self.source_tokenizer, self.target_tokenizer]
+        return [self.target_tokenizer]
 
     def domain_index(self, name: str | None) -> int:
         if name is None:
@@ -163,30 +187,68 @@ class Generator(TextModel):
             raise InputError(f"this model has no domains, so it cannot be told to write {name!r}")
         return self.domains.index(require_choice("the domain", name, self.domains))
 
-    def encode(self, source_ids: tf.Tensor, *, training: bool = False) -> Encoded:
-        """What is read of the sources: `memory`, `memory_mask` and more, or nothing."""
-        return {}
+    # From text to ids, and back.
 
-    def read_inputs(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
-        """The source ids, the ids that the outputs must begin with, and the inputs' lengths."""
-        raise NotImplementedError
+    def read_examples(self, x: Any, y: Any = None) -> Examples:
+        return as_examples(x, y, single=Prompts if self.is_conditional else PlainTexts)
 
-    def write_outputs(self, texts: tf.Tensor, prefixes: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
-        """The output text for each input text, given its prefix and the sampled ids."""
-        return self.target_tokenizer.decode_tensor(ids, sources=texts if self.copies else None)
+    def encode_examples(self, examples: Examples) -> Columns:
+        if isinstance(examples, Prompts):
+            return {"source": self.encode_sources(examples.sources)}
+        if isinstance(examples, Pairs):
+            return {
+                "source": self.encode_sources(examples.sources),
+                "target": self.encode_targets(examples.targets, examples.sources),
+            }
+        if isinstance(examples, Preferences):
+            columns = (
+                {"source": self.encode_sources(examples.sources)} if self.is_conditional else {}
+            )
+            return columns | {
+                "target": self.encode_targets(examples.chosen, examples.sources),
+                "rejected": self.encode_targets(
+                    examples.rejected, examples.sources, "rejected text"
+                ),
+            }
+        raise InputError(f"a {type(self).__name__} cannot read {examples.description}")
 
-    def tokenizers(self) -> list[Tokenizer]:
-        """The source's, if it reads one, and the target's."""
-        return [self.target_tokenizer]
+    def encode_sources(self, texts: Sequence[str], name: str = "source") -> Column:
+        return Column.collect(name, texts, map(self._source_ids, chunks(texts)), self.max_length)
 
     def encode_targets(
         self, texts: Sequence[str], sources: Sequence[str], name: str = "target"
     ) -> Column:
         return Column.encode(name, texts, self.target_tokenizer, self.max_length)
 
+    def read_inputs(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
+        """The source ids, the ids that the outputs must begin with, and the inputs' lengths."""
+        ids = self._source_ids(texts)
+        lengths = ids.row_lengths()
+        # A blank line stays blank: its output must begin with the end token.
+        is_blank = tf.cast(tf.equal(lengths, 0), lengths.dtype)
+        ends = tf.fill([tf.reduce_sum(is_blank)], END_ID)
+        prefixes = tf.RaggedTensor.from_row_lengths(ends, is_blank, validate=False)
+        return terminate(ids, self.max_length), prefixes, lengths
+
+    def write_outputs(self, texts: tf.Tensor, prefixes: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        """The output text for each input text, given its prefix and the sampled ids."""
+        return self.target_tokenizer.decode_tensor(ids, sources=texts if self.copies else None)
+
+    # Ids.
+
+    def condition(self, batch: Mapping[str, Any]) -> Condition:
+        """What the targets of a batch, or samples in their place, are conditioned on."""
+        if "source_ids" not in batch:
+            return Condition(tf.shape(batch["target_ids"])[0])
+        condition = Condition.of(batch["source_ids"], batch.get("domain"))
+        if isinstance(batch, Batch) or "target_ids" not in batch:
+            return condition
+        # In a batch that the user has made, several targets may share each source.
+        return condition.repeated(tf.shape(batch["target_ids"])[0] // condition.count)
+
     def token_log_probs(
         self,
-        source_ids: tf.Tensor,
+        source_ids: Condition | tf.Tensor,
         target_ids: tf.Tensor,
         *,
         temperature: float = 1.0,
@@ -195,15 +257,20 @@ class Generator(TextModel):
     ) -> tf.Tensor:
         """log P(token | earlier tokens, source), [targets, length], and 0 on padding.
 
-        Several consecutive targets may share each source. Samplers never write the unknown token,
-        so a sample is scored under the distribution that drew it with `allow_unknown=False`.
+        Samplers never write the unknown token, so a sample is scored under the distribution that
+        drew it with `allow_unknown=False`.
+
+        Args:
+            source_ids: a `Condition`, which suits every model. Or padded ids, each row of which
+                several consecutive targets may share; with domains, a row begins with the index of
+                the one to write.
         """
-        hidden, encoded = self._decode(source_ids, target_ids, training)
-        return self._output(allow_unknown).log_probs(hidden, encoded, target_ids, temperature)
+        hidden, head_state = self._decode(source_ids, target_ids, training)
+        return self._output(allow_unknown).log_probs(hidden, head_state, target_ids, temperature)
 
     def logits(
         self,
-        source_ids: tf.Tensor,
+        source_ids: Condition | tf.Tensor,
         target_ids: tf.Tensor,
         *,
         allow_unknown: bool = True,
@@ -214,47 +281,56 @@ class Generator(TextModel):
 
     def sample_ids(
         self,
-        source_ids: tf.Tensor,
+        condition: Condition,
         sampler: samplers.Sampler,
         keys: tf.Tensor,
         *,
         prefixes: tf.Tensor | None = None,
         max_length: tf.Tensor | int | None = None,
     ) -> samplers.Hypotheses:
-        """Run `sampler` for each of `keys`. Several consecutive keys may share each source."""
-        rows = tf.size(keys)
+        """Run `sampler` for each of the condition's rows, with one of `keys` each."""
         predict = self._output(allow_unknown=True).predictor()
-        prefixes = tf.zeros([rows, 0], tf.int32) if prefixes is None else prefixes
+        if prefixes is None:
+            prefixes = tf.zeros([tf.size(keys), 0], tf.int32)
+        first_state, first_head_state = self._start(condition, training=False)
 
-        def step(tokens: tf.Tensor, position: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
-            decoder_state, encoded, prefix = state
-            embedded = self._embed_outputs(tokens, encoded)
-            hidden, decoder_state = self.decoder.step(embedded, position, decoder_state)
-            log_probs = predict(hidden, encoded, prefix[:, position : position + 1])
-            return log_probs, (decoder_state, encoded, prefix)
+        def step(tokens: tf.Tensor, position: tf.Tensor, carried: Any) -> tuple[tf.Tensor, Any]:
+            state, head_state, prefix = carried
+            tf.nest.map_structure(_restore_width, state, first_state)
+            inputs = self._embed_outputs(tokens, head_state)
+            hidden, state = self.backbone.step(state, inputs, position)
+            log_probs = predict(hidden, head_state, prefix[:, position : position + 1])
+            return log_probs, (state, head_state, prefix)
 
-        memory, encoded = self._encode_for(rows, source_ids, training=False)
-        state = (self.decoder.initial_state(rows, **memory), encoded, prefixes)
         limit = self.max_length if max_length is None else max_length
-        return sampler.sample(step, state, keys, limit)
+        return sampler.sample(step, (first_state, first_head_state, prefixes), keys, limit)
 
     def call(self, inputs: tuple[tf.Tensor, tf.Tensor], training: bool = False) -> tf.Tensor:
         """The logits [batch, length, vocabulary] of each target token, from padded ids."""
         return self.logits(*inputs, training=training)
 
-    # Training.
+    # Training by likelihood.
+
+    def make_batches(
+        self, examples: Examples, batch_tokens: int, batch_size: int | None, *, training: bool
+    ) -> BatchSource:
+        name = type(self).__name__
+        if isinstance(examples, Prompts):
+            raise InputError(f"this {name} needs targets as well as sources")
+        if not isinstance(examples, Pairs | PlainTexts):
+            raise InputError(f"a {name} learns from {examples.description} only in a Trainer")
+        return super().make_batches(examples, batch_tokens, batch_size, training=training)
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
-        return optimizers.Muon(weight_decay=0.1)
+        return self.backbone.default_optimizer("likelihood")
 
-    def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
+    def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         targets = batch["target_ids"]
-        log_probs = self.token_log_probs(source_ids_of(batch), targets, training=training)
+        log_probs = self.token_log_probs(self.condition(batch), targets, training=training)
         tokens = tf.math.count_nonzero(targets, dtype=tf.float32)
         loss = -tf.reduce_sum(log_probs) / tokens
-        for tracker in (self._loss_tracker, self.perplexity):
-            tracker.update_state(loss, sample_weight=tokens)
-        return (loss + tf.add_n([0.0, *self.losses])) * replicas.share(tokens)
+        self.perplexity.update_state(loss, sample_weight=tokens)
+        return BatchLoss(loss, tokens)
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         logs = super().train_step(batch)
@@ -263,69 +339,78 @@ class Generator(TextModel):
     def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         """Adds `accuracy`: how often the likeliest next token is the right one."""
         targets = batch["target_ids"]
-        likeliest = tf.argmax(self.logits(source_ids_of(batch), targets), 2, tf.int32)
+        likeliest = tf.argmax(self.logits(self.condition(batch), targets), 2, tf.int32)
         is_right = tf.boolean_mask(tf.equal(likeliest, targets), targets > PADDING_ID)
         self.accuracy.update_state(tf.cast(is_right, tf.float32))
         return super().test_step(batch)
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "architecture": self.architecture,
-            "width": self.decoder.width,
-            "heads": self.decoder.heads,
-            "dropout": self.decoder.dropout_rate,
-            "max_length": self.max_length,
-        }
+        return {**super().get_config(), **self._backbone_config(), "max_length": self.max_length}
 
     def _as_inputs(self, inputs: Texts) -> Sequence[str]:
         return as_sequence(inputs, "inputs")
 
-    def _log_probs(self, corpus: Corpus) -> np.ndarray:
-        totals = np.zeros(len(corpus[0]))
-        if corpus[0]:
-            batches = Batches(self.encode_corpus(corpus), batch_tokens=self.default_batch_tokens)
+    def _source_ids(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return self.source_tokenizer.encode_tensor(texts, approximate=True)
+
+    def _log_probs(self, examples: Examples) -> np.ndarray:
+        totals = np.zeros(len(examples))
+        if len(examples):
+            columns = self.encode_examples(examples)
+            batches = Batches(columns, batch_tokens=self.default_batch_tokens)
             for rows in batches.plan():
-                batch = batches.take(rows)
-                ids = source_ids_of(batch), batch["target_ids"]
-                log_probs = self._score(*map(tf.convert_to_tensor, ids))
-                totals[rows] = log_probs.numpy().sum(axis=1, dtype=np.float64)
+                totals[rows] = self._score(batches.take(rows)).numpy().sum(axis=1, dtype=np.float64)
         return totals
 
-    def _encode_for(self, rows: tf.Tensor, source_ids: tf.Tensor, training: bool) -> tuple:
-        """What `encode` gives, for each of `rows` outputs: the decoder's part, and the rest."""
-        source_of_row = tf.range(rows) // (rows // tf.shape(source_ids)[0])
-        encoded = select_rows(self.encode(source_ids, training=training), source_of_row)
-        memory = {name: encoded.pop(name) for name in ("memory", "memory_mask") if name in encoded}
-        return memory, encoded
+    def _target_log_probs(self, tensors: dict[str, tf.Tensor]) -> tf.Tensor:
+        batch = Batch(tensors, Examples)
+        return self.token_log_probs(self.condition(batch), batch["target_ids"])
+
+    def _as_condition(self, source_ids: Condition | tf.Tensor, target_ids: tf.Tensor) -> Condition:
+        if isinstance(source_ids, Condition):
+            return source_ids
+        rows = tf.shape(target_ids)[0]
+        if not self.is_conditional:
+            return Condition(rows)
+        source_ids = tf.convert_to_tensor(source_ids)
+        if self.domains:
+            condition = Condition.of(source_ids[:, 1:], domains=source_ids[:, 0])
+        else:
+            condition = Condition.of(source_ids)
+        return condition.repeated(rows // condition.count)
+
+    def _start(self, condition: Condition, *, training: bool) -> tuple[State, HeadState]:
+        """The backbone's state and the head's, with a row for each output."""
+        if condition.ids is None:
+            return self.backbone.start(condition.rows, None, training=training), {}
+        state = self.backbone.start(condition.count, condition.ids, training=training)
+        return condition.spread(state), {}
 
     def _decode(
-        self, source_ids: tf.Tensor, target_ids: tf.Tensor, training: bool
-    ) -> tuple[tf.Tensor, Encoded]:
-        memory, encoded = self._encode_for(tf.shape(target_ids)[0], source_ids, training)
+        self, source_ids: Condition | tf.Tensor, target_ids: tf.Tensor, training: bool
+    ) -> tuple[tf.Tensor, HeadState]:
+        condition = self._as_condition(source_ids, target_ids)
+        state, head_state = self._start(condition, training=training)
         previous = tf.pad(target_ids[:, :-1], [[0, 0], [1, 0]], constant_values=START_ID)
+        inputs = self._embed_outputs(previous, head_state)
         mask = tf.not_equal(target_ids, PADDING_ID)
-        embedded = self._embed_outputs(previous, encoded)
-        hidden = self.decoder(embedded, inputs_mask=mask, training=training, **memory)
-        return tf.cast(hidden, tf.float32), encoded
+        hidden = self.backbone.decode(state, inputs, mask, training=training)
+        return tf.cast(hidden, tf.float32), head_state
 
-    def _embed_outputs(self, ids: tf.Tensor, encoded: Encoded) -> tf.Tensor:
-        return self.target_embedding(ids)
+    def _embed_outputs(self, ids: tf.Tensor, head_state: HeadState) -> tf.Tensor:
+        return self.backbone.embed(ids)
 
     def _output(self, allow_unknown: bool) -> Output:
-        hidden_ids = (PADDING_ID, START_ID) if allow_unknown else (PADDING_ID, START_ID, UNKNOWN_ID)
-        is_hidden = np.isin(np.arange(self.target_tokenizer.vocabulary_size), hidden_ids)
-        bias = tf.convert_to_tensor(self.output_bias) + tf.constant(is_hidden * MASKED, tf.float32)
-        return Output(tf.convert_to_tensor(self.target_embedding.table), bias)
+        barred = [PADDING_ID, START_ID] if allow_unknown else [PADDING_ID, START_ID, UNKNOWN_ID]
+        penalties = np.zeros(self.target_tokenizer.vocabulary_size, np.float32)
+        penalties[barred] = MASKED
+        bias = tf.convert_to_tensor(self.output_bias) + penalties
+        return Output(self.backbone.output_table(), bias)
 
 
-class _Perplexity(keras.metrics.Mean):
-    def result(self) -> tf.Tensor:
-        return tf.exp(super().result())
-
-
-def source_ids_of(batch: Batch) -> tf.Tensor:
-    """A batch's source ids as its model takes them, with no columns for one that reads none."""
-    if "domain" in batch:
-        return addressed(batch["source_ids"], batch["domain"])
-    return batch["source_ids"] if "source_ids" in batch else batch["target_ids"][:, :0]
+def _restore_width(tensor: tf.Tensor, first: tf.Tensor) -> None:
+    """A sampler's loop forgets every size, and Keras's layers need that of their last axis."""
+    if tf.executing_eagerly() or not tensor.dtype.is_floating or first.shape.rank < 2:
+        return
+    if first.shape[-1]:
+        tensor.set_shape([None] * (first.shape.rank - 1) + [first.shape[-1]])

@@ -5,35 +5,41 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen import samplers
-from tfseqgen.engine.inputs import Corpus, as_corpus
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.generator import Generator
-from tfseqgen.text import Tokenizer
-from tfseqgen.text.batching import Column
+from tfseqgen.networks.backbone import Backbone
+from tfseqgen.networks.stack_backbones import StackBackbone, backbone_type
+from tfseqgen.text.batching import BatchSource, Column, Columns
+from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.text.normalization import normalize
 from tfseqgen.text.texts import Texts
+from tfseqgen.text.tokenizer import Tokenizer
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class LanguageModel(Generator):
-    """Writes texts like those it was trained on, from nothing or on from a prompt.
+    """A decoder-only model, for plain texts or for prompts and their completions.
 
-    `generate` takes prompts, or a number of texts to write from nothing, and samples at random
-    unless told otherwise. An output begins with its prompt.
+    After `fit(texts)`, `generate` takes prompts, or a number of texts to write from nothing. It
+    samples at random unless told otherwise, and an output begins with its prompt.
 
-    >>> from tfseqgen.text import WordTokenizer
+    >>> from tfseqgen import samplers, text
     >>> texts = ["a dog barks", "a cat purrs"]
-    >>> model = LanguageModel(WordTokenizer.from_texts(texts), width=32)
+    >>> model = LanguageModel(text.WordTokenizer.from_texts(texts), width=32, depth=1)
     >>> model.compile()
     >>> _ = model.fit(texts, epochs=60, verbose=0)
     >>> model.generate(["a cat"], sampler=samplers.Greedy())
     ['a cat purrs']
 
-    The arguments are those of `Seq2Seq`.
-    """
+    After `fit(prompts, completions)` it is conditional, and acts as a `Seq2Seq` does: `generate`
+    gives only the completion, greedily, and one sequence of texts is taken for prompts.
 
-    default_sampler = samplers.Random()
+    Args:
+        conditional: makes it so from the start.
+        max_length: the most tokens of a text, or of a prompt and of a completion each.
+
+    The other arguments are those of `Seq2Seq`.
+    """
 
     def __init__(
         self,
@@ -45,54 +51,75 @@ class LanguageModel(Generator):
         heads: int = 4,
         dropout: float = 0.1,
         max_length: int = 256,
+        conditional: bool = False,
+        backbone: Backbone | None = None,
         **kwargs: Any,
     ) -> None:
-        usual_depth = 2 if architecture == "transformer" else 1
-        super().__init__(
-            tokenizer,
-            architecture=architecture,
-            width=width,
-            depth=usual_depth if depth is None else depth,
-            heads=heads,
-            dropout=dropout,
-            max_length=max_length,
-            reads_memory=False,
-            **kwargs,
-        )
+        super().__init__(tokenizer, tokenizer, max_length=max_length, **kwargs)
+        self.is_conditional = bool(conditional)
+        sizes: dict[str, Any] = {"width": width, "heads": heads, "dropout": dropout}
+        if backbone is not None:
+            if isinstance(backbone, StackBackbone) and backbone.encoder_depth:
+                raise InputError("a LanguageModel is decoder-only: pass encoder_depth=0")
+            sizes.update(architecture=architecture, depth=depth)
+            self._use_given(backbone, LanguageModel.__init__, sizes)
+        else:
+            sizes.update(encoder_depth=0, decoder_depth=depth)
+            built = backbone_type(architecture)(tokenizer.vocabulary_size, **sizes)
+            self._use_built(built, ("target_embedding", "decoder"))
         self.built = True
 
-    def log_prob(self, texts: Texts) -> np.ndarray:
-        """log P(text) for each text, the end token included."""
-        return self._log_probs(as_corpus(texts))
+    def log_prob(self, texts: Texts, completions: Texts | None = None) -> np.ndarray:
+        """log P(text) for each text, or log P(completion | prompt), the end token included."""
+        examples = self.read_examples(texts, completions)
+        if isinstance(examples, Prompts):
+            raise InputError("this LanguageModel is conditional: give prompts and completions")
+        return self._log_probs(examples)
 
-    def call(self, inputs: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """The logits [batch, length, vocabulary] of each token, from padded ids."""
-        return self.logits(inputs[:, :0], inputs, training=training)
+    def call(self, inputs: Any, training: bool = False) -> tf.Tensor:
+        """The logits [batch, length, vocabulary] of each token, from padded ids.
+
+        A conditional model takes those of the prompts and those of the completions, as a pair.
+        """
+        prompts, targets = inputs if self.is_conditional else (None, inputs)
+        return self.logits(prompts, targets, training=training)
+
+    def encode_examples(self, examples: Examples) -> Columns:
+        if not isinstance(examples, PlainTexts):
+            return super().encode_examples(examples)
+        column = Column.encode("text", examples.texts, self.target_tokenizer, self.max_length)
+        return {"target": column}
+
+    def before_training(self, examples: Examples, batches: BatchSource) -> None:
+        if isinstance(examples, Pairs | Prompts):
+            self.is_conditional = True
 
     def read_inputs(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
+        if self.is_conditional:
+            return super().read_inputs(texts)
         ids = self.target_tokenizer.encode_tensor(texts)
         return ids[:, :0], ids[:, : self.max_length], ids.row_lengths()
 
     def write_outputs(self, texts: tf.Tensor, prefixes: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        if self.is_conditional:
+            return super().write_outputs(texts, prefixes, ids)
         # The prompt comes back as it was written, even its unknown words.
         decode = self.target_tokenizer.decode_tensor
         prompts = normalize(texts, lowercase=self.target_tokenizer.lowercase)
         start = tf.strings.length(decode(prefixes[:, : tf.shape(ids)[1]]))
         return prompts + tf.strings.substr(decode(ids), start, -tf.ones_like(start))
 
-    def encode_corpus(self, corpus: Corpus) -> dict[str, Column]:
-        if corpus[1] is not None:
-            raise InputError("a LanguageModel takes one sequence of texts; for pairs use Seq2Seq")
-        return {"target": Column.encode("text", corpus[0], self.target_tokenizer, self.max_length)}
-
     def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "tokenizer": keras.saving.serialize_keras_object(self.target_tokenizer),
-            "depth": self.decoder.depth,
-        }
+        config = super().get_config()
+        if self.has_built_backbone:
+            del config["encoder_depth"]
+            config["depth"] = config.pop("decoder_depth")
+        tokenizer = keras.saving.serialize_keras_object(self.target_tokenizer)
+        return {**config, "tokenizer": tokenizer, "conditional": self.is_conditional}
 
     def _as_inputs(self, inputs: Texts | int) -> Sequence[str]:
-        if isinstance(inputs, int | np.integer):
-            return [""] * require_count("the number of texts", inputs, minimum=0)
-        return super()._as_inputs(inputs)
+        if not isinstance(inputs, int | np.integer):
+            return super()._as_inputs(inputs)
+        if self.is_conditional:
+            raise InputError("this LanguageModel is conditional: give prompts, and not a number")
+        return [""] * require_count("the number of texts", inputs, minimum=0)

@@ -12,8 +12,8 @@ from tfseqgen.ops.softmax import MASKED, copying_log_likelihood, softmax_log_lik
 from tfseqgen.samplers.blocks import BLOCK
 from tfseqgen.text import PADDING_ID, UNKNOWN_ID
 
-# What `Generator.encode` gave, with a row for each output.
-Encoded = dict[str, Any]
+# What the head keeps of the condition, with a row for each output.
+HeadState = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,11 +27,11 @@ class Output:
     def size(self) -> int:
         return self.table.shape[0]
 
-    def logits(self, hidden: tf.Tensor, encoded: Encoded) -> tf.Tensor:
+    def logits(self, hidden: tf.Tensor, head_state: HeadState) -> tf.Tensor:
         return tf.einsum("btw,vw->btv", hidden, self.table) + self.bias
 
     def log_probs(
-        self, hidden: tf.Tensor, encoded: Encoded, ids: tf.Tensor, temperature: float
+        self, hidden: tf.Tensor, head_state: HeadState, ids: tf.Tensor, temperature: float
     ) -> tf.Tensor:
         packing = Packing(tf.not_equal(ids, PADDING_ID))
         hidden, bias = packing.pack(hidden), self.bias
@@ -52,17 +52,21 @@ class Output:
         bias = tf.pad(self.bias, [spare], constant_values=MASKED)
         kernel = tf.concat([tf.transpose(tf.pad(self.table, [spare, [0, 0]])), bias[None]], axis=0)
 
-        def predict(hidden: tf.Tensor, encoded: Encoded, due: tf.Tensor) -> tf.Tensor:
+        def predict(hidden: tf.Tensor, head_state: HeadState, forced: tf.Tensor) -> tf.Tensor:
             hidden = tf.cast(hidden, tf.float32)
             logits = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1) @ kernel
-            log_probs = tf.nn.log_softmax(self._completed(logits, hidden, encoded))
-            log_probs = _without_unknown(log_probs, due)
-            masked = tf.cond(tf.size(due) > 0, lambda: _only_due(log_probs, due), lambda: log_probs)
+            log_probs = tf.nn.log_softmax(self._with_copies(logits, hidden, head_state))
+            log_probs = _without_unknown(log_probs, forced)
+            masked = tf.cond(
+                tf.size(forced) > 0, lambda: _only_forced(log_probs, forced), lambda: log_probs
+            )
             return tf.ensure_shape(masked, [None, columns])
 
         return predict
 
-    def _completed(self, logits: tf.Tensor, hidden: tf.Tensor, encoded: Encoded) -> tf.Tensor:
+    def _with_copies(
+        self, logits: tf.Tensor, hidden: tf.Tensor, head_state: HeadState
+    ) -> tf.Tensor:
         return logits
 
 
@@ -81,21 +85,21 @@ class CopyingOutput(Output):
     def size(self) -> int:
         return self.table.shape[0] + self.max_length
 
-    def logits(self, hidden: tf.Tensor, encoded: Encoded) -> tf.Tensor:
+    def logits(self, hidden: tf.Tensor, head_state: HeadState) -> tf.Tensor:
         spare = [[0, 0], [0, 0], [0, self.max_length]]
-        logits = tf.pad(super().logits(hidden, encoded), spare, constant_values=MASKED)
-        memory, source_ids = encoded["copyable"]
+        logits = tf.pad(super().logits(hidden, head_state), spare, constant_values=MASKED)
+        memory, source_ids = head_state["copyable"]
         return add_copies(logits, self.pointer(hidden, memory, source_ids), source_ids[:, None])
 
     def log_probs(
-        self, hidden: tf.Tensor, encoded: Encoded, ids: tf.Tensor, temperature: float
+        self, hidden: tf.Tensor, head_state: HeadState, ids: tf.Tensor, temperature: float
     ) -> tf.Tensor:
-        memory, source_ids = encoded["copyable"]
+        memory, source_ids = head_state["copyable"]
         matches = tf.equal(ids[..., None], source_ids[:, None])
         is_lost = (ids >= self.table.shape[0]) & ~tf.reduce_any(matches, axis=2)
         ids = tf.where(is_lost, UNKNOWN_ID, ids)
         if temperature != 1:  # It applies to the sum of both ways, as it does in a sampler.
-            log_probs = tf.nn.log_softmax(self.logits(hidden, encoded) / temperature)
+            log_probs = tf.nn.log_softmax(self.logits(hidden, head_state) / temperature)
             return tf.where(ids > PADDING_ID, tf.gather(log_probs, ids, batch_dims=2), 0.0)
         packing = Packing(tf.not_equal(ids, PADDING_ID))
         scores = self.pointer(hidden, memory, source_ids)
@@ -107,21 +111,23 @@ class CopyingOutput(Output):
             copying_log_likelihood(hidden, self.table, self.bias, ids, scores, matches)
         )
 
-    def _completed(self, logits: tf.Tensor, hidden: tf.Tensor, encoded: Encoded) -> tf.Tensor:
-        memory, source_ids = encoded["copyable"]
+    def _with_copies(
+        self, logits: tf.Tensor, hidden: tf.Tensor, head_state: HeadState
+    ) -> tf.Tensor:
+        memory, source_ids = head_state["copyable"]
         scores = self.pointer(hidden[:, None], memory, source_ids)[:, 0]
         return add_copies(logits, scores, source_ids)
 
 
-def _without_unknown(log_probs: tf.Tensor, due: tf.Tensor) -> tf.Tensor:
-    """Unless it is due. Outside a branch, the update is made in place."""
+def _without_unknown(log_probs: tf.Tensor, forced: tf.Tensor) -> tf.Tensor:
+    """Unless it is forced. Outside a branch, the update is made in place."""
     rows = tf.range(tf.shape(log_probs)[0])
     cells = tf.stack([rows, tf.fill(tf.shape(rows), UNKNOWN_ID)], axis=1)
-    is_due = tf.reduce_any(tf.equal(due, UNKNOWN_ID), axis=1)
-    values = tf.where(is_due, tf.gather_nd(log_probs, cells), MASKED)
+    is_forced = tf.reduce_any(tf.equal(forced, UNKNOWN_ID), axis=1)
+    values = tf.where(is_forced, tf.gather_nd(log_probs, cells), MASKED)
     return tf.tensor_scatter_nd_update(log_probs, cells, values)
 
 
-def _only_due(log_probs: tf.Tensor, due: tf.Tensor) -> tf.Tensor:
-    is_allowed = tf.equal(due, PADDING_ID) | tf.equal(tf.range(tf.shape(log_probs)[1]), due)
+def _only_forced(log_probs: tf.Tensor, forced: tf.Tensor) -> tf.Tensor:
+    is_allowed = tf.equal(forced, PADDING_ID) | tf.equal(tf.range(tf.shape(log_probs)[1]), forced)
     return tf.where(is_allowed, log_probs, MASKED)

@@ -13,7 +13,7 @@ from tfseqgen.errors import InputError
 class Samples:
     """Lists of equal length: item i of each belongs to output i.
 
-    `sources` is None for a language model, and `references` when there are no targets.
+    `sources` is None for a language model on plain texts, and `references` with no targets.
     """
 
     outputs: list[str]
@@ -48,7 +48,9 @@ def checked_scores(reward: Reward, samples: Samples) -> np.ndarray:
             "it must return one number for each"
         )
     scores = scores.reshape(count).astype(np.float64)
-    for index in np.flatnonzero(~(np.abs(scores) <= np.finfo(np.float32).max))[:1]:
+    is_finite = np.abs(scores) <= np.finfo(np.float32).max
+    if not is_finite.all():
+        index = is_finite.argmin()
         raise InputError(
             f"the reward {name_of(reward)} returned {scores[index]} for the output "
             f"{samples.outputs[index][:80]!r}: every reward must be finite, and not NaN"

@@ -1,28 +1,45 @@
-"""What `RewardModel` and `Discriminator` share: a network that reads a reply and gives a number."""
+"""What `RewardModel` and `Discriminator` share: a head that reads a reply and gives a number."""
 
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypedDict
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.engine.inputs import Corpus, as_corpus
-from tfseqgen.engine.text_model import TextModel
-from tfseqgen.errors import InputError, require_choice, require_count
-from tfseqgen.generation.generator import Generator, source_ids_of
+from tfseqgen.engine.inputs import as_examples
+from tfseqgen.errors import InputError, require_count
+from tfseqgen.generation.backbone_model import BackboneModel
+from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.seq2seq import Seq2Seq
-from tfseqgen.networks.architectures import ARCHITECTURES, make_decoder, make_encoder
-from tfseqgen.networks.token_embedding import TokenEmbedding
-from tfseqgen.ops.graphs import compiled
+from tfseqgen.networks.backbone import Backbone, State
+from tfseqgen.networks.stack_backbones import backbone_type
+from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.rows import select_rows
-from tfseqgen.text import PADDING_ID, Tokenizer
 from tfseqgen.text.batching import Batches, Column
+from tfseqgen.text.examples import Pairs
+from tfseqgen.text.ids import PADDING_ID
 from tfseqgen.text.texts import Texts
-from tfseqgen.text.tokenizer import check_tokenizer
+from tfseqgen.text.tokenizer import Tokenizer
+
+_TOKENS_PER_BATCH = 4000
 
 
-class Scorer(TextModel):
-    """A generator's layers under a head that scores each token, given those before it.
+class ScorerOptions(TypedDict, total=False):
+    """The keyword arguments of `Scorer` but `dropout`, for the subclasses that hand them on."""
+
+    architecture: str
+    width: int
+    encoder_depth: int
+    decoder_depth: int
+    heads: int
+    max_length: int
+    backbone: Backbone | None
+    name: str
+
+
+class Scorer(BackboneModel):
+    """A backbone under a head that scores each token, given those before it.
 
     Args:
         tokenizer: reads the prompts or, if it is the only one, the texts to score.
@@ -44,29 +61,39 @@ class Scorer(TextModel):
         heads: int = 4,
         dropout: float = 0.1,
         max_length: int = 256,
+        backbone: Backbone | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(tokenizer, target_tokenizer or tokenizer, **kwargs)
         self.is_conditional = target_tokenizer is not None
-        self.source_tokenizer = check_tokenizer(tokenizer)
-        self.target_tokenizer = check_tokenizer(target_tokenizer or tokenizer)
-        self.architecture = require_choice("architecture", architecture, ARCHITECTURES)
         self.max_length = require_count("max_length", max_length)
-        self.encoder_depth = encoder_depth
-        if self.is_conditional:
-            size = tokenizer.vocabulary_size
-            self.source_embedding = TokenEmbedding(size, width, name="source_embedding")
-            self.encoder = make_encoder(architecture, width, encoder_depth, heads, dropout)
-        size = self.target_tokenizer.vocabulary_size
-        self.target_embedding = TokenEmbedding(size, width, name="target_embedding")
-        self.decoder = make_decoder(
-            architecture, width, decoder_depth, heads, dropout, reads_memory=self.is_conditional
+        sizes: dict[str, Any] = {
+            "width": width,
+            "encoder_depth": encoder_depth,
+            "decoder_depth": decoder_depth,
+            "heads": heads,
+            "dropout": dropout,
+        }
+        if backbone is not None:
+            if dropout == 0:  # A discriminator's default.
+                del sizes["dropout"]
+            self._use_given(backbone, Scorer.__init__, {"architecture": architecture, **sizes})
+        else:
+            if self.is_conditional:
+                require_count("depth", encoder_depth)
+                sizes["source_vocabulary_size"] = tokenizer.vocabulary_size
+            else:
+                sizes["encoder_depth"] = 0
+            built = backbone_type(architecture)(self.target_tokenizer.vocabulary_size, **sizes)
+            self._use_built(built, ("source_embedding", "encoder", "target_embedding", "decoder"))
+        width = self.backbone.width
+        self.head = self.add_weight(  # A bias, and then a weight for each hidden unit.
+            name="head",
+            shape=(width + 1,),
+            initializer=keras.initializers.RandomNormal(stddev=0.1 * width**-0.5),
+            autocast=False,
         )
-        initializer = keras.initializers.RandomNormal(stddev=0.1 * width**-0.5)
-        self.head = self.add_weight(
-            name="head", shape=(width + 1,), initializer=initializer, autocast=False
-        )
-        self._scores = compiled(self.sequence_scores, *[tf.TensorSpec([None, None], tf.int32)] * 2)
+        self._score = AnyShape(self._batch_scores)
         self.built = True
 
     @classmethod
@@ -74,101 +101,100 @@ class Scorer(TextModel):
         """One that starts from a copy of the generator's weights, and so can already read."""
         if not isinstance(model, Generator):
             raise InputError(f"expected a Seq2Seq or a LanguageModel, not {type(model).__name__}")
-        decoder = model.decoder
-        if isinstance(model, Seq2Seq):
-            settings["encoder_depth"] = model.encoder.depth
-        scorer = cls(
-            *model.tokenizers(),
-            architecture=model.architecture,
-            width=decoder.width,
-            decoder_depth=decoder.depth,
-            heads=decoder.heads,
-            **{"max_length": model.max_length, "dropout": decoder.dropout_rate, **settings},
-        )
-        copies: list[tuple] = [(scorer.decoder, decoder)]
-        copies.append((scorer.target_embedding, model.target_embedding))
-        if isinstance(model, Seq2Seq):
-            embedding = (
-                model.target_embedding if model.shares_vocabulary else model.source_embedding
-            )
-            copies += [(scorer.source_embedding, embedding), (scorer.encoder, model.encoder)]
-        for copy, original in copies:
-            copy.set_weights(original.get_weights())
+        settings = {"max_length": model.max_length, **settings}
+        is_prompted_decoder = model.is_conditional and not isinstance(model, Seq2Seq)
+        if is_prompted_decoder or not model.has_built_backbone:
+            return cls(*model.tokenizers(), backbone=model.copy_backbone(), **settings)
+
+        scorer = cls(*model.tokenizers(), **{**model._backbone_config(), **settings})
+        scorer.target_embedding.set_weights(model.target_embedding.get_weights())
+        scorer.decoder.set_weights(model.decoder.get_weights())
+        if model.is_conditional:
+            original = model.target_embedding if model.shares_vocabulary else model.source_embedding
+            scorer.source_embedding.set_weights(original.get_weights())
+            scorer.encoder.set_weights(model.encoder.get_weights())
         return scorer
 
     def score(self, texts: Texts, replies: Texts | None = None) -> np.ndarray:
         """A number for each text or, if the model is conditional, for each prompt and reply."""
-        corpus = as_corpus(texts, replies)
-        if self.is_conditional and corpus[1] is None:
+        examples = as_examples(texts, replies)
+        if self.is_conditional and not isinstance(examples, Pairs):
             raise InputError(f"this {type(self).__name__} is conditional: give prompts and replies")
-        scores = np.zeros(len(corpus[0]))
-        if corpus[0]:
-            batches = Batches(self._columns(corpus), batch_tokens=4000)
+        scores = np.zeros(len(examples))
+        if len(examples):
+            scored = examples.targets if isinstance(examples, Pairs) else examples.inputs
+            columns = self._encode_replies(examples.inputs, scored)
+            batches = Batches(columns, batch_tokens=_TOKENS_PER_BATCH)
             for rows in batches.plan():
-                batch = batches.take(rows)
-                ids = source_ids_of(batch), batch["target_ids"]
-                scores[rows] = self._scores(*map(tf.convert_to_tensor, ids))
+                scores[rows] = self._score(batches.take(rows))
         return scores
 
     def tokenizers(self) -> list[Tokenizer]:
-        return [self.source_tokenizer, self.target_tokenizer][not self.is_conditional :]
+        if self.is_conditional:
+            return [self.source_tokenizer, self.target_tokenizer]
+        return [self.target_tokenizer]
 
-    def encode(self, source_ids: tf.Tensor, *, training: bool = False) -> dict[str, tf.Tensor]:
-        """What the decoder reads of the prompts: `memory` and `memory_mask`, or nothing."""
+    def read_prompts(self, source_ids: tf.Tensor | None, *, training: bool = False) -> State | None:
+        """The backbone's state for each prompt, or None if the model is not conditional."""
         if not self.is_conditional:
-            return {}
-        mask = tf.not_equal(source_ids, PADDING_ID)
-        memory = self.encoder(self.source_embedding(source_ids), mask=mask, training=training)
-        return {"memory": memory, "memory_mask": mask}
+            return None
+        return self.backbone.start(tf.shape(source_ids)[0], source_ids, training=training)
 
     def token_scores(
-        self, encoded: dict[str, tf.Tensor], replies: tf.Tensor, *, training: bool = False
+        self, prompts: State | None, replies: tf.Tensor, *, training: bool = False
     ) -> tf.Tensor:
         """A score for each token, [replies, length], and 0 on padding.
 
-        Replies are padded ids, or probability vectors [replies, length, vocabulary] that are all
-        zero on padding. If there are several for each prompt, they go round the prompts in turn.
+        Args:
+            prompts: from `read_prompts`.
+            replies: padded ids, or probability vectors [replies, length, vocabulary] that are all
+                zero on padding. If there are several for each prompt, they go round the prompts.
         """
+        replies = tf.convert_to_tensor(replies)
         if replies.shape.rank == 2:
             presence = tf.cast(tf.not_equal(replies, PADDING_ID), tf.float32)
-            embedded = self.target_embedding(replies)
         else:
             presence = tf.stop_gradient(tf.reduce_sum(replies, axis=2))
-            embedded = self.target_embedding.mix(replies)
-        if encoded:
-            prompts = tf.range(tf.shape(replies)[0]) % tf.shape(encoded["memory"])[0]
-            encoded = select_rows(encoded, prompts)
-        hidden = self.decoder(embedded, inputs_mask=presence > 0, training=training, **encoded)
+        rows = tf.shape(replies)[0]
+        if prompts is None:
+            state = self.backbone.start(rows, None, training=training)
+        else:
+            count = tf.shape(tf.nest.flatten(prompts)[0])[0]
+            state = select_rows(prompts, tf.range(rows) % count)
+        inputs = self.backbone.embed(replies)
+        hidden = self.backbone.decode(state, inputs, presence > 0, training=training)
         head = tf.convert_to_tensor(self.head)
         return (tf.reduce_sum(tf.cast(hidden, tf.float32) * head[1:], 2) + head[0]) * presence
 
-    def sequence_scores(self, source_ids: tf.Tensor, target_ids: tf.Tensor) -> tf.Tensor:
+    def sequence_scores(self, source_ids: tf.Tensor | None, target_ids: tf.Tensor) -> tf.Tensor:
         """What `score` gives, from padded ids."""
         raise NotImplementedError
 
     def call(self, inputs: Any, training: bool = False) -> tf.Tensor:
         """`token_scores`, from replies, or from (source ids, replies) if it is conditional."""
         source_ids, replies = inputs if self.is_conditional else (None, inputs)
-        encoded = self.encode(source_ids, training=training)
-        return self.token_scores(encoded, replies, training=training)
+        prompts = self.read_prompts(source_ids, training=training)
+        return self.token_scores(prompts, replies, training=training)
 
     def get_config(self) -> dict[str, Any]:
-        tokenizers = map(keras.saving.serialize_keras_object, self.tokenizers())
+        serialize = keras.saving.serialize_keras_object
         return {
             **super().get_config(),
-            **dict(zip(("tokenizer", "target_tokenizer"), tokenizers, strict=False)),
-            "architecture": self.architecture,
-            "width": self.decoder.width,
-            "encoder_depth": self.encoder_depth,
-            "decoder_depth": self.decoder.depth,
-            "heads": self.decoder.heads,
-            "dropout": self.decoder.dropout_rate,
+            **self._backbone_config(),
+            "tokenizer": serialize(self.source_tokenizer),
+            "target_tokenizer": serialize(self.target_tokenizer) if self.is_conditional else None,
             "max_length": self.max_length,
         }
 
-    def _columns(self, corpus: Corpus) -> dict[str, Any]:
-        replies = corpus[0] if corpus[1] is None else corpus[1]
-        sides = {"target": (replies, self.target_tokenizer)}
+    def _batch_scores(self, batch: Mapping[str, tf.Tensor]) -> tf.Tensor:
+        return self.sequence_scores(batch.get("source_ids"), batch["target_ids"])
+
+    def _encode_replies(self, prompts: Sequence[str], replies: Sequence[str]) -> dict[str, Column]:
+        columns = {
+            "target": Column.encode("target", replies, self.target_tokenizer, self.max_length)
+        }
         if self.is_conditional:
-            sides["source"] = (corpus[0], self.source_tokenizer)
-        return {name: Column.encode(name, *side, self.max_length) for name, side in sides.items()}
+            columns["source"] = Column.encode(
+                "source", prompts, self.source_tokenizer, self.max_length, approximate=True
+            )
+        return columns

@@ -6,17 +6,22 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.engine.inputs import Corpus, as_corpus, as_validation_corpus
-from tfseqgen.errors import InputError
+from tfseqgen.engine.inputs import as_examples, as_pairs, unpack_arguments
+from tfseqgen.errors import InputError, require_count
+from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.output import CopyingOutput, Encoded, Output
+from tfseqgen.generation.output import CopyingOutput, HeadState, Output
 from tfseqgen.generation.pointer import Pointer
-from tfseqgen.networks.architectures import make_encoder
+from tfseqgen.networks.backbone import Backbone, State
+from tfseqgen.networks.stack_backbones import StackBackbone, backbone_type
 from tfseqgen.networks.token_embedding import TokenEmbedding
-from tfseqgen.text import END_ID, PADDING_ID, UNKNOWN_ID, Lines, Tokenizer, copying
-from tfseqgen.text.batching import BatchSource, Column, Numbers, terminate
+from tfseqgen.text import copying
+from tfseqgen.text.batching import Column, Columns, Numbers
+from tfseqgen.text.examples import DomainPairs, Examples, Pairs
+from tfseqgen.text.ids import UNKNOWN_ID
+from tfseqgen.text.lines import Lines
 from tfseqgen.text.texts import Texts, as_texts
-from tfseqgen.text.tokenizer import check_tokenizer, chunks
+from tfseqgen.text.tokenizer import Tokenizer, chunks
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -44,6 +49,8 @@ class Seq2Seq(Generator):
             takes `{name: (sources, targets)}`, with the targets in the domain of that name.
         copy: lets it point at a word of the source, even one outside the vocabulary, instead of
             writing one. Both sides must share a tokenizer.
+        backbone: a `layers.Backbone`, in place of the one that `architecture`, `width`, the depths,
+            `heads` and `dropout` describe.
     """
 
     def __init__(
@@ -60,90 +67,82 @@ class Seq2Seq(Generator):
         max_length: int = 256,
         domains: Sequence[str] = (),
         copy: bool = False,
+        backbone: Backbone | None = None,
         **kwargs: Any,
     ) -> None:
-        usual_depth = 2 if architecture == "transformer" else 1
-        super().__init__(
-            source_tokenizer if target_tokenizer is None else target_tokenizer,
-            architecture=architecture,
-            width=width,
-            depth=usual_depth if decoder_depth is None else decoder_depth,
-            heads=heads,
-            dropout=dropout,
-            max_length=max_length,
-            reads_memory=True,
-            **kwargs,
-        )
-        self.source_tokenizer = check_tokenizer(source_tokenizer)
-        self.shares_vocabulary = self.source_tokenizer is self.target_tokenizer
-        if not self.shares_vocabulary:
-            self.source_embedding = TokenEmbedding(
-                source_tokenizer.vocabulary_size, width, name="source_embedding"
-            )
-        depth = usual_depth if encoder_depth is None else encoder_depth
-        self.encoder = make_encoder(architecture, width, depth, heads, dropout)
-        self.domains, self.copies = _check_domains(domains), bool(copy)
+        if target_tokenizer is None:
+            target_tokenizer = source_tokenizer
+        super().__init__(source_tokenizer, target_tokenizer, max_length=max_length, **kwargs)
+        sizes: dict[str, Any] = {
+            "width": width,
+            "encoder_depth": encoder_depth,
+            "decoder_depth": decoder_depth,
+            "heads": heads,
+            "dropout": dropout,
+        }
+        if backbone is not None:
+            self._use_given(backbone, Seq2Seq.__init__, {"architecture": architecture, **sizes})
+        else:
+            if encoder_depth is not None:
+                require_count("depth", encoder_depth)
+            if not self.shares_vocabulary:
+                sizes["source_vocabulary_size"] = source_tokenizer.vocabulary_size
+            built = backbone_type(architecture)(target_tokenizer.vocabulary_size, **sizes)
+            self._use_built(built, ("target_embedding", "decoder", "source_embedding", "encoder"))
+
+        self.domains = _check_domains(domains)
         if self.domains:
-            count = len(self.domains)
-            self.domain_embedding = TokenEmbedding(count, width, name="domain_embedding")
+            self.domain_embedding = TokenEmbedding(
+                len(self.domains), self.backbone.width, name="domain_embedding"
+            )
+        self.copies = bool(copy)
         if self.copies:
             if not self.shares_vocabulary:
                 raise InputError("to copy, a model needs one tokenizer, made from both sides")
-            self.pointer = Pointer(width, name="pointer")
+            self.require_encoder("copying")
+            self.pointer = Pointer(self.backbone.width, name="pointer")
         self.built = True
 
     def log_prob(self, sources: Texts, targets: Texts, *, to: str | None = None) -> np.ndarray:
         """log P(target | source) for each pair, the end token included."""
-        corpus = as_corpus(sources, targets)
-        return self._log_probs((*corpus, [self.domain_index(to)] * len(corpus[0])))
+        pairs = as_pairs(sources, targets, needed_by="log_prob")
+        domains = np.full(len(pairs), self.domain_index(to))
+        return self._log_probs(DomainPairs(pairs.sources, pairs.targets, domains))
 
-    def encode(self, source_ids: tf.Tensor, *, training: bool = False) -> Encoded:
-        encoded: Encoded = {}
-        if self.domains:  # Only the decoder is told, so the encoder's states serve every domain.
-            encoded["domain"], source_ids = source_ids[:, 0], source_ids[:, 1:]
-        embedding = self.target_embedding if self.shares_vocabulary else self.source_embedding
-        mask = tf.not_equal(source_ids, PADDING_ID)
-        memory = self.encoder(embedding(self._known(source_ids)), mask=mask, training=training)
-        if self.copies:
-            encoded["copyable"] = (memory, source_ids)
-        return {**encoded, "memory": memory, "memory_mask": mask}
+    def require_encoder(self, needed_by: str) -> None:
+        if not (isinstance(self.backbone, StackBackbone) and self.backbone.encoder_depth):
+            raise InputError(
+                f"{needed_by} needs the encoder of a TransformerBackbone or a RecurrentBackbone"
+            )
 
-    def read_inputs(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
-        ids = self._source_ids(texts)
-        lengths = ids.row_lengths()
-        # A blank line stays blank: its output must begin with the end token.
-        blank = tf.cast(tf.equal(lengths, 0), lengths.dtype)
-        ends = tf.fill([tf.reduce_sum(blank)], END_ID)
-        prefixes = tf.RaggedTensor.from_row_lengths(ends, blank, validate=False)
-        return terminate(ids, self.max_length), prefixes, lengths
+    def encoder_states(self, source_ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
+        """[sources, length, width]. Only the decoder is told the domain, so these serve all."""
+        return self.backbone.encode(self._known(source_ids), training=training)
 
-    def tokenizers(self) -> list[Tokenizer]:
-        return [self.source_tokenizer, self.target_tokenizer]
-
-    def read_corpus(self, x: Any, y: Any = None) -> Corpus:
+    def read_examples(self, x: Any, y: Any = None) -> Examples:
         if y is not None or not isinstance(x, Mapping):
-            return as_corpus(x, y)
-        corpora = {name: as_validation_corpus(pairs, as_corpus) for name, pairs in x.items()}
-        for name, (_, targets) in corpora.items():
-            if targets is None:
+            return super().read_examples(x, y)
+        sources, targets, domains = [], [], []
+        for name, data in x.items():
+            pairs = as_examples(*unpack_arguments(data))
+            if not isinstance(pairs, Pairs):
                 raise InputError(f"{name} needs (sources, targets); a Trainer learns without pairs")
-        sides = ([corpus[side] for corpus in corpora.values()] for side in (0, 1))
-        sizes = [len(sources) for sources, _ in corpora.values()]
-        domains = np.repeat([*map(self.domain_index, corpora)], sizes)
-        return *(Lines(itertools.chain(*side)) for side in sides), domains
+            sources.append(pairs.sources)
+            targets.append(pairs.targets)
+            domains += [self.domain_index(name)] * len(pairs)
+        return DomainPairs(
+            Lines(itertools.chain(*sources)), Lines(itertools.chain(*targets)), np.array(domains)
+        )
 
-    def encode_corpus(self, corpus: Corpus) -> dict[str, Any]:
-        sources, targets, *domains = corpus
-        columns: dict[str, Any] = {"source": self.encode_sources(sources)}
-        if targets is not None:
-            columns["target"] = self.encode_targets(targets, sources)
-        if self.domains:
-            indices = domains[0] if domains else [self.domain_index(None)] * len(sources)
-            columns["domain"] = Numbers(np.array(indices, np.int32))
-        return columns
-
-    def encode_sources(self, texts: Sequence[str], name: str = "source") -> Column:
-        return Column.collect(name, texts, map(self._source_ids, chunks(texts)), self.max_length)
+    def encode_examples(self, examples: Examples) -> Columns:
+        columns = super().encode_examples(examples)
+        if not self.domains:
+            return columns
+        if isinstance(examples, DomainPairs):
+            domains = examples.domains
+        else:
+            domains = np.full(len(examples), self.domain_index(None))
+        return {**columns, "domain": Numbers(domains.astype(np.int32))}
 
     def encode_targets(
         self, texts: Sequence[str], sources: Sequence[str], name: str = "target"
@@ -154,19 +153,12 @@ class Seq2Seq(Generator):
         parts = (copying.encode_target(self.target_tokenizer, *pair) for pair in pairs)
         return Column.collect(name, texts, parts, self.max_length)
 
-    def make_batches(self, corpus: Corpus, *sizes: Any, **settings: Any) -> BatchSource:
-        if corpus[1] is None:
-            raise InputError("a Seq2Seq needs targets as well as sources")
-        return super().make_batches(corpus, *sizes, **settings)
-
     def get_config(self) -> dict[str, Any]:
         source, target = map(keras.saving.serialize_keras_object, self.tokenizers())
         return {
             **super().get_config(),
             "source_tokenizer": source,
             "target_tokenizer": None if self.shares_vocabulary else target,
-            "encoder_depth": self.encoder.depth,
-            "decoder_depth": self.decoder.depth,
             "domains": list(self.domains),
             "copy": self.copies,
         }
@@ -174,20 +166,33 @@ class Seq2Seq(Generator):
     def _source_ids(self, texts: tf.Tensor) -> tf.RaggedTensor:
         if self.copies:
             return copying.encode_source(self.source_tokenizer, texts)
-        return self.source_tokenizer.encode_tensor(texts, approximate=True)
+        return super()._source_ids(texts)
 
     def _known(self, ids: tf.Tensor) -> tf.Tensor:
+        """A copied word outside the vocabulary has the unknown token's embedding."""
         size = self.target_tokenizer.vocabulary_size
         return tf.where(ids < size, ids, UNKNOWN_ID) if self.copies else ids
 
-    def _embed_outputs(self, ids: tf.Tensor, encoded: Encoded) -> tf.Tensor:
-        embedded = self.target_embedding(self._known(ids))
+    def _start(self, condition: Condition, *, training: bool) -> tuple[State, HeadState]:
+        head_state: HeadState = {}
+        if self.domains:
+            head_state["domain"] = condition.domains
+        if self.copies:
+            memory = self.encoder_states(condition.ids, training=training)
+            state = self.backbone.start_from(memory, condition.ids)
+            head_state["copyable"] = (memory, condition.ids)
+        else:
+            state = self.backbone.start(condition.count, condition.ids, training=training)
+        return condition.spread((state, head_state))
+
+    def _embed_outputs(self, ids: tf.Tensor, head_state: HeadState) -> tf.Tensor:
+        embedded = self.backbone.embed(self._known(ids))
         if not self.domains:
             return embedded
-        domains = encoded["domain"]
-        return embedded + self.domain_embedding(
-            domains[:, None] if ids.shape.rank == 2 else domains
-        )
+        domains = head_state["domain"]
+        if ids.shape.rank == 2:  # A whole output, and not one step.
+            domains = domains[:, None]
+        return embedded + self.domain_embedding(domains)
 
     def _output(self, allow_unknown: bool) -> Output:
         plain = super()._output(allow_unknown)

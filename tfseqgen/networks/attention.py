@@ -30,19 +30,20 @@ class Attention(keras.layers.Layer):
         super().__init__(**kwargs)
         if width % require_count("heads", heads):
             raise InputError(f"width ({width}) must be a multiple of heads ({heads})")
-        self.heads, self.depth = heads, width // heads
+        self.heads = heads
+        self.depth = width // heads
         self.query = projection(width, width, "query", gain=0.7)
         self.key = projection(width, width, "key", gain=0.7)
         self.value = projection(width, width, "value", gain=0.7)
         self.merge = projection(width, width, "merge", gain=0.5)
         self.built = True
 
-    def remember(self, inputs: tf.Tensor, packing: Packing | None = None) -> KeysAndValues:
+    def keys_and_values(self, inputs: tf.Tensor, packing: Packing | None = None) -> KeysAndValues:
         return KeysAndValues(
             self._split(self.key(inputs), packing), self._split(self.value(inputs), packing)
         )
 
-    def nothing_remembered(self, rows: tf.Tensor) -> KeysAndValues:
+    def empty_cache(self, rows: tf.Tensor) -> KeysAndValues:
         empty = tf.zeros([rows, self.heads, 0, self.depth], self.compute_dtype)
         return KeysAndValues(empty, empty)
 

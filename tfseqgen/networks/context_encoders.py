@@ -8,12 +8,15 @@ import tensorflow as tf
 from tfseqgen.errors import require_choice, require_count
 from tfseqgen.networks.recurrence import masked_lstm
 from tfseqgen.networks.windows import neighbours, window_mask
+from tfseqgen.ops.memory import require_memory
 
 ENCODERS = ("embedding", "bilstm", "mean", "window")
 
 
 def make_context_encoder(kind: str, width: int, radius: int) -> keras.layers.Layer:
     """Its `output_width` is that of the vectors that it gives."""
+    if kind in ("window", "bilstm"):
+        require_memory(2 * width**2, f"an encoder of width {width}", copies=2)
     if require_choice("encoder", kind, ENCODERS) == "window":
         return WindowEncoder(width, radius)
     return {"embedding": NoContext, "bilstm": BiLstmEncoder, "mean": MeanEncoder}[kind](width)

@@ -28,6 +28,27 @@ class Decoder(Stack):
         """The state of `rows` sequences before their first position."""
         raise NotImplementedError
 
+    def read_prompt(self, inputs: tf.Tensor, mask: tf.Tensor, *, training: bool = False) -> State:
+        """The state of a decoder with no memory, after the padded embeddings of prompts."""
+        raise NotImplementedError
+
+    def decode(
+        self, state: State, inputs: tf.Tensor, mask: tf.Tensor | None, *, training: bool = False
+    ) -> tf.Tensor:
+        """The full pass, on from a state that `initial_state` or `read_prompt` gave."""
+        raise NotImplementedError
+
+    def call(
+        self,
+        inputs: tf.Tensor,
+        memory: tf.Tensor | None = None,
+        inputs_mask: tf.Tensor | None = None,
+        memory_mask: tf.Tensor | None = None,
+        training: bool = False,
+    ) -> tf.Tensor:
+        state = self.initial_state(tf.shape(inputs)[0], memory, memory_mask)
+        return self.decode(state, inputs, inputs_mask, training=training)
+
     def step(self, inputs: tf.Tensor, position: tf.Tensor, state: State) -> tuple[tf.Tensor, State]:
         """The outputs [rows, width] for one position's embeddings, and the next state."""
         raise NotImplementedError

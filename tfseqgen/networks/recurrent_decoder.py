@@ -31,27 +31,23 @@ class RecurrentDecoder(Decoder):
         **kwargs: Any,
     ) -> None:
         super().__init__(width, depth, heads, dropout, reads_memory, **kwargs)
-        self.recurrences = [masked_lstm(width) for _ in range(depth)]
+        self.recurrences = [masked_lstm(width, return_state=True) for _ in range(depth)]
         if reads_memory:
             self.attention = Attention(width, heads)
         self.mix = projection(width, width, "mix")
         self.norm = RootMeanSquareNorm(width)
         self.built = True
 
-    def call(
-        self,
-        inputs: tf.Tensor,
-        memory: tf.Tensor | None = None,
-        inputs_mask: tf.Tensor | None = None,
-        memory_mask: tf.Tensor | None = None,
-        training: bool = False,
+    def read_prompt(self, inputs: tf.Tensor, mask: tf.Tensor, *, training: bool = False) -> State:
+        _, cells = self._recur(self.initial_state(tf.shape(inputs)[0]), inputs, mask, training)
+        return {"cells": cells}
+
+    def decode(
+        self, state: State, inputs: tf.Tensor, mask: tf.Tensor | None, *, training: bool = False
     ) -> tf.Tensor:
-        hidden = inputs
-        for recurrence in self.recurrences:
-            hidden = recurrence(self.dropout(hidden, training=training), mask=inputs_mask)
-        packing = Packing.of(inputs, inputs_mask)
-        state = self.initial_state(tf.shape(inputs)[0], memory, memory_mask)
-        return packing.unpack(self._read(packing.pack(hidden), state, packing, training))
+        hidden, _ = self._recur(state, inputs, mask, training)
+        packing = Packing.of(inputs, mask)
+        return packing.unpack(self._attend(packing.pack(hidden), state, packing, training))
 
     def initial_state(
         self, rows: tf.Tensor, memory: tf.Tensor | None = None, memory_mask: tf.Tensor | None = None
@@ -61,7 +57,7 @@ class RecurrentDecoder(Decoder):
         state: State = {"cells": [[zeros, zeros] for _ in self.recurrences]}
         if memory is not None:
             packing = Packing.of(memory, memory_mask)
-            state["memory"] = self.attention.remember(packing.pack(memory), packing)
+            state["memory"] = self.attention.keys_and_values(packing.pack(memory), packing)
             state["memory_bias"] = packing.key_bias()
         return state
 
@@ -71,9 +67,20 @@ class RecurrentDecoder(Decoder):
             before = [tf.ensure_shape(part, [None, self.width]) for part in before]
             hidden, after = recurrence.cell(hidden, before)
             cells.append(list(after))
-        return self._read(hidden, state, None, False), {**state, "cells": cells}
+        return self._attend(hidden, state, None, False), {**state, "cells": cells}
 
-    def _read(
+    def _recur(
+        self, state: State, hidden: tf.Tensor, mask: tf.Tensor | None, training: bool
+    ) -> tuple[tf.Tensor, list[list[tf.Tensor]]]:
+        """The last LSTM's outputs, and each one's cell after a row's last token."""
+        cells = []
+        for recurrence, before in zip(self.recurrences, state["cells"], strict=True):
+            hidden = self.dropout(hidden, training=training)
+            hidden, *after = recurrence(hidden, initial_state=before, mask=mask)
+            cells.append(after)
+        return hidden, cells
+
+    def _attend(
         self, hidden: tf.Tensor, state: State, packing: Packing | None, training: bool
     ) -> tf.Tensor:
         hidden = unit_rms(hidden)

@@ -4,6 +4,7 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.errors import require_count
+from tfseqgen.ops.memory import require_memory
 
 
 class SparseEmbedding(keras.layers.Layer):
@@ -11,9 +12,11 @@ class SparseEmbedding(keras.layers.Layer):
 
     def __init__(self, rows: int, width: int, *, spread: float = 0.1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        size = require_count("rows", rows) * require_count("width", width)
+        require_memory(size, f"a table of width {width}", copies=2)
         self.table = self.add_weight(
             name="table",
-            shape=(require_count("rows", rows), require_count("width", width)),
+            shape=(rows, width),
             initializer=keras.initializers.RandomNormal(stddev=spread),
             autocast=False,
         )

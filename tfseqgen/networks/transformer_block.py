@@ -13,10 +13,10 @@ from tfseqgen.networks.packing import Packing
 
 
 def sinusoids(positions: tf.Tensor, width: int) -> tf.Tensor:
-    """Position encodings, [positions, width]: all the sines, then all the cosines."""
+    """Position encodings, [..., width]: all the sines, then all the cosines."""
     frequencies = 1e4 ** (-np.arange(0, width, 2) / width)
-    angles = tf.cast(positions, tf.float32)[:, None] * frequencies.astype(np.float32)
-    return tf.concat([tf.sin(angles), tf.cos(angles)], axis=1)[:, :width]
+    angles = tf.cast(positions, tf.float32)[..., None] * frequencies.astype(np.float32)
+    return tf.concat([tf.sin(angles), tf.cos(angles)], axis=-1)[..., :width]
 
 
 class TransformerBlock(keras.layers.Layer):
@@ -47,7 +47,7 @@ class TransformerBlock(keras.layers.Layer):
     ) -> tuple[tf.Tensor, KeysAndValues]:
         """Returns the outputs, and the keys and values of `past` and `inputs` together."""
         normed = unit_rms(inputs)
-        seen = self.self_attention.remember(normed, packing)
+        seen = self.self_attention.keys_and_values(normed, packing)
         if past is not None:
             seen = KeysAndValues(*(tf.concat(pair, 2) for pair in zip(past, seen, strict=True)))
         update = self.self_attention.attend(normed, seen, bias, packing)

@@ -7,3 +7,5 @@ from .maximum_likelihood import MaximumLikelihood as MaximumLikelihood
 from .objective import Objective as Objective
 from .reconstruction import Reconstruction as Reconstruction
 from .reinforce import Reinforce as Reinforce
+from .rollout import Rollout as Rollout
+from .rollout_objective import RolloutObjective as RolloutObjective

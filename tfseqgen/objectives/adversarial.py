@@ -1,13 +1,13 @@
+import dataclasses
 import warnings
 from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
-from tfseqgen import optimizers, samplers
-from tfseqgen.engine import replicas
+from tfseqgen.engine import keras_hooks, replicas
 from tfseqgen.engine.guard import guarded_step
-from tfseqgen.engine.text_model import add_counter
+from tfseqgen.engine.text_model import add_counter, sum_penalties
 from tfseqgen.errors import (
     InputError,
     InputWarning,
@@ -16,21 +16,23 @@ from tfseqgen.errors import (
     require_positive,
 )
 from tfseqgen.generation.discriminator import Discriminator
-from tfseqgen.generation.generator import Generator, source_ids_of
-from tfseqgen.objectives.contest import Contest
-from tfseqgen.objectives.drawing import draw_ids, sample_keys, uniforms
-from tfseqgen.objectives.gan_losses import KINDS, generator_loss, gumbel_noise_given
-from tfseqgen.objectives.objective import Objective
-from tfseqgen.objectives.reinforce_losses import token_advantages
-from tfseqgen.ops.keys import mix_keys
-from tfseqgen.text import PADDING_ID, START_ID
+from tfseqgen.generation.gan_losses import KINDS, generator_loss, gumbel_noise_given
+from tfseqgen.generation.generator import Generator
+from tfseqgen.objectives.discriminator_pass import DiscriminatorPass
+from tfseqgen.objectives.drawing import uniforms
+from tfseqgen.objectives.objective import WITH_REAL_TEXTS, Prepared
+from tfseqgen.objectives.reinforce_losses import position_advantages, reinforce_loss
+from tfseqgen.objectives.rollout import Rollout, Sampling
+from tfseqgen.objectives.rollout_objective import RolloutObjective
 from tfseqgen.text.batching import Batch
+from tfseqgen.text.examples import Examples, PlainTexts, TwoCorpora
+from tfseqgen.text.ids import START_ID
 
 ESTIMATORS = ("reinforce", "softmax")
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class Adversarial(Objective):
+class Adversarial(RolloutObjective):
     """Trains a discriminator to tell targets from samples, and the model to fool it.
 
     It logs `discriminator_loss`, and either `discriminator_accuracy` (0.5 is chance) or, for the
@@ -54,7 +56,8 @@ class Adversarial(Objective):
         optimizer: the discriminator's. It is saved with the trainer.
     """
 
-    needs_targets = needs_mixed_lengths = True
+    takes = WITH_REAL_TEXTS
+    needs_mixed_lengths = True
 
     def __init__(
         self,
@@ -70,9 +73,10 @@ class Adversarial(Objective):
         temperature: float = 1.0,
         optimizer: keras.optimizers.Optimizer | None = None,
         weight: float = 1.0,
+        to: str | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(weight=weight, **kwargs)
+        super().__init__(num_samples=1, temperature=temperature, weight=weight, to=to, **kwargs)
         if not isinstance(discriminator, Discriminator):
             raise InputError(f"expected a models.Discriminator, not {discriminator!r}")
         self.discriminator = discriminator
@@ -89,27 +93,36 @@ class Adversarial(Objective):
         self.gradient_penalty = require_positive("gradient_penalty", gradient_penalty, or_zero=True)
         self.warm_up = require_count("warm_up", warm_up, minimum=0)
         self.discriminator_steps = require_count("discriminator_steps", discriminator_steps)
-        self.temperature = require_positive("temperature", temperature)
-        # A critic cannot win outright, so it may learn faster.
-        rate = 1e-2 if loss == "wasserstein" else 2e-3
-        self.optimizer = keras.optimizers.get(optimizer or optimizers.Muon(rate))
+        is_critic = loss == "wasserstein"
+        if optimizer is None:
+            # A critic cannot win outright, so it may learn faster.
+            optimizer = discriminator.backbone.default_optimizer(
+                "critic" if is_critic else "scoring"
+            )
+        self.optimizer = keras.optimizers.get(optimizer)
         is_scaled = isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer)
         if discriminator.compute_dtype == "float16" and not is_scaled:
             self.optimizer = keras.optimizers.LossScaleOptimizer(self.optimizer)
         if not self.optimizer.built:  # Now, so that loading finds the variables to fill.
             self.optimizer.build(discriminator.trainable_weights)
         self.steps = add_counter(self, "steps")
-        verdict = "critic_gap" if loss == "wasserstein" else "discriminator_accuracy"
-        self.logs = [keras.metrics.Mean(name=name) for name in ("discriminator_loss", verdict)]
+        self.mean_loss = keras.metrics.Mean(name="discriminator_loss")
+        self.mean_lead = keras.metrics.Mean(
+            name="critic_gap" if is_critic else "discriminator_accuracy"
+        )
 
     @property
     def weights_to_train(self) -> list[keras.Variable]:
         return []
 
     def attach(self, model: Generator) -> None:
-        own = self.discriminator.tokenizers()
-        theirs = model.tokenizers()[-len(own) :]
-        if [each.vocabulary for each in own] != [each.vocabulary for each in theirs]:
+        discriminator = self.discriminator
+        is_alike = discriminator.target_tokenizer.vocabulary == model.target_tokenizer.vocabulary
+        if discriminator.is_conditional:
+            is_alike &= (
+                discriminator.source_tokenizer.vocabulary == model.source_tokenizer.vocabulary
+            )
+        if not is_alike:
             raise InputError(
                 "the discriminator needs the model's own tokenizers: make it with "
                 "Discriminator(*model.tokenizers()) or Discriminator.from_generator(model)"
@@ -117,45 +130,43 @@ class Adversarial(Objective):
         if model.copies and self.estimator == "softmax":
             raise InputError("a model that copies needs the reinforce estimator")
 
-    def prepare(self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool) -> Batch:
-        def play(turn: tf.Tensor, *_: tf.Tensor) -> tuple[tf.Tensor, ...]:
-            own_key = mix_keys(tf.reshape(key, [1]), turn)[0]
-            return turn + 1, *self._train_discriminator(model, batch, own_key, training)
+    def check_examples(self, examples: Examples) -> None:
+        super().check_examples(examples)
+        if self.discriminator.is_conditional and isinstance(examples, PlainTexts):
+            raise InputError("plain texts have no prompts for a conditional discriminator to read")
 
-        turns = self.discriminator_steps if training else 1
-        if turns > 1 and not tf.distribute.has_strategy():  # Replicas cannot meet inside a loop.
-            shapes = [tf.TensorShape([None] * rank) for rank in (0, 2, 2, 0)]
-            _, ids, scores, key = tf.while_loop(
-                lambda turn, *_: turn < turns,
-                play,
-                [tf.constant(0), tf.zeros([0, 0], tf.int32), tf.zeros([0, 0]), key],
-                shape_invariants=shapes,
-                parallel_iterations=1,
-            )
-        else:
-            _, ids, scores, key = [play(tf.constant(turn)) for turn in range(turns)][-1]
-        is_warm = self.steps.value.assign_add(1) > self.warm_up if training else tf.constant(True)
-        prepared = {"sample_ids": ids, "token_scores": scores, "key": key, "is_warm": is_warm}
-        return {**prepared, "source_ids": source_ids_of(batch), "prompts": _prompts(model, batch)}
+    def samplings(self, *, training: bool) -> dict[str, Sampling]:
+        """The model learns from the samples of the discriminator's last step."""
+        turn = self.discriminator_steps - 1 if training else 0
+        return {"rollout": Sampling(num_samples=1, temperature=self.temperature, turn=turn)}
 
-    def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
-        source_ids, ids = prepared["source_ids"], prepared["sample_ids"]
+    def rewards(
+        self, model: Generator, batch: Batch, rollout: Rollout, *, training: bool
+    ) -> tf.Tensor:
+        """Trains the discriminator, and gives its token scores from before its last step."""
+        if training:
+            self._train_on_earlier_turns(model, batch, rollout)
+            self.steps.value.assign_add(1)
+        return self._train_discriminator(model, batch, rollout, training)
+
+    def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
+        rollout: Rollout = prepared["rollout"]
         if self.estimator == "softmax":
-            vectors = self._relaxed(model, source_ids, ids, prepared["key"])
-            encoded = self.discriminator.encode(prepared["prompts"])
-            scores = self.discriminator.token_scores(encoded, vectors)
-            judged = Contest.judged(self.discriminator, scores)
-            loss = tf.reduce_mean(generator_loss(judged, kind=self.kind))
+            prompts = self.discriminator.read_prompts(_prompts(model, prepared))
+            scores = self.discriminator.token_scores(prompts, self._relaxed(model, rollout))
+            loss = tf.reduce_mean(generator_loss(self.discriminator.judged(scores), kind=self.kind))
         else:
-            log_probs = model.token_log_probs(
-                source_ids, ids, temperature=self.temperature, allow_unknown=False
+            loss = reinforce_loss(
+                rollout.log_probs_under(model),
+                rollout.rewards,
+                rollout.mask,
+                lambda returns: position_advantages(returns, rollout.mask),
+                # Undiscounted, a token's return is the whole text's score less its prefix's.
+                discount=self.discount if self.discriminator.per_prefix else 1.0,
             )
-            # Undiscounted, a token's return is the whole text's score less its prefix's.
-            discount = self.discount if self.discriminator.per_prefix else 1.0
-            mask = tf.cast(ids > PADDING_ID, tf.float32)
-            advantages = token_advantages(prepared["token_scores"], mask, discount)
-            loss = -tf.reduce_mean(tf.reduce_sum(advantages * log_probs, axis=1))
-        return loss * tf.cast(prepared["is_warm"], tf.float32)
+        if not training:
+            return loss
+        return loss * tf.cast(self.steps.value > self.warm_up, tf.float32)
 
     def after_fit(self) -> None:
         if (steps := int(self.steps.numpy())) <= self.warm_up:
@@ -167,55 +178,79 @@ class Adversarial(Objective):
             )
 
     def get_config(self) -> dict[str, Any]:
-        names = ("estimator", "gumbel_temperature", "discount", "gradient_penalty", "warm_up")
+        config = super().get_config()
+        del config["num_samples"], config["max_length"]
         return {
-            **super().get_config(),
-            **{x: getattr(self, x) for x in (*names, "discriminator_steps", "temperature")},
-            "loss": self.kind,
+            **config,
             "discriminator": keras.saving.serialize_keras_object(self.discriminator),
+            "loss": self.kind,
+            "estimator": self.estimator,
+            "gumbel_temperature": self.gumbel_temperature,
+            "discount": self.discount,
+            "gradient_penalty": self.gradient_penalty,
+            "warm_up": self.warm_up,
+            "discriminator_steps": self.discriminator_steps,
             "optimizer": keras.optimizers.serialize(self.optimizer),
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        parts = ("discriminator", "optimizer")
-        return cls(**config | {x: keras.saving.deserialize_keras_object(config[x]) for x in parts})
+        config = dict(config)
+        for name in ("discriminator", "optimizer"):
+            config[name] = keras.saving.deserialize_keras_object(config[name])
+        return cls(**config)
+
+    def _train_on_earlier_turns(self, model: Generator, batch: Batch, last: Rollout) -> None:
+        def train(turn: tf.Tensor | int) -> list[tf.Tensor]:
+            sampling = dataclasses.replace(last.sampling, turn=turn)
+            rollout = self.rollout(model, batch, sampling, last.step_key)
+            self._train_discriminator(model, batch, rollout, training=True)
+            return [turn + 1]
+
+        turns = self.discriminator_steps - 1
+        if turns > 1 and not tf.distribute.has_strategy():  # Replicas cannot meet inside a loop.
+            tf.while_loop(lambda turn: turn < turns, train, [0], parallel_iterations=1)
+        else:
+            for turn in range(turns):
+                train(turn)
 
     def _train_discriminator(
-        self, model: Generator, batch: Batch, key: tf.Tensor, training: bool
-    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        """One step, on new samples. Returns them, their token scores before the step, and `key`."""
-        source_ids, real = source_ids_of(batch), _readable(model, batch["target_ids"])
-        keys = sample_keys(tf.shape(real)[0], key)
-        ids = draw_ids(model, source_ids, samplers.Random(temperature=self.temperature), keys)
-        ids = replicas.widened(ids)  # Losses are means over all of a batch's places.
-        fake, prompts = _readable(model, ids), _prompts(model, batch)
-        if self.estimator == "softmax":
-            fake = self._relaxed(model, source_ids, ids, key)
-        with tf.GradientTape() as tape:
-            contest = Contest(self.discriminator, prompts, real, fake, training=training)
-            loss = contest.loss(self.kind)
-            if self.gradient_penalty:
-                shares = uniforms(tf.shape(keys), key + 1)
-                loss += self.gradient_penalty * contest.gradient_penalty(shares)
-            own_loss = loss * replicas.share(tf.size(keys))
-        if training:
-            guarded_step(self.optimizer, tape, own_loss, self.discriminator.trainable_weights)
-        verdicts = contest.gaps() if self.kind == "wasserstein" else contest.hits()
-        self.logs[0].update_state(loss, sample_weight=tf.size(keys))
-        self.logs[1].update_state(verdicts)
-        return ids, contest.fake_scores[:, : tf.shape(ids)[1]], key
-
-    def _relaxed(
-        self, model: Generator, source_ids: tf.Tensor, ids: tf.Tensor, key: tf.Tensor
+        self, model: Generator, batch: Batch, rollout: Rollout, training: bool
     ) -> tf.Tensor:
+        """One step. Returns the samples' token scores from before it."""
+        discriminator, rows = self.discriminator, tf.shape(rollout.ids)[0]
+        real = _readable(model, batch["target_ids"])
+        if self.estimator == "softmax":
+            generated = self._relaxed(model, rollout)
+        else:
+            generated = _readable(model, rollout.ids)
+        keras_hooks.clear_losses(discriminator)
+        with tf.GradientTape() as tape:
+            scored = DiscriminatorPass(
+                discriminator, _prompts(model, batch), real, generated, training=training
+            )
+            loss = scored.loss(self.kind) + sum_penalties(discriminator.losses)
+            if self.gradient_penalty:
+                shares = uniforms([rows], rollout.sampling.noise_key(rollout.step_key) + 1)
+                loss += self.gradient_penalty * scored.gradient_penalty(shares)
+            own_loss = loss * replicas.share(rows)
+        if training:
+            guarded_step(self.optimizer, tape, own_loss, discriminator.trainable_weights)
+        self.mean_loss.update_state(loss, sample_weight=rows)
+        self.mean_lead.update_state(scored.gaps() if self.kind == "wasserstein" else scored.hits())
+        return scored.generated_scores[:, : tf.shape(rollout.ids)[1]]
+
+    def _relaxed(self, model: Generator, rollout: Rollout) -> tf.Tensor:
         """A probability vector for each sampled token, and zeros on padding."""
-        logits = model.logits(source_ids, ids, allow_unknown=False) / self.temperature
+        logits = (
+            model.logits(rollout.condition, rollout.ids, allow_unknown=False) / self.temperature
+        )
         if self.gumbel_temperature is not None:
             logits = tf.nn.log_softmax(logits)
-            noise = gumbel_noise_given(logits, ids, uniforms(tf.shape(logits), key))
+            draws = uniforms(tf.shape(logits), rollout.sampling.noise_key(rollout.step_key))
+            noise = gumbel_noise_given(logits, rollout.ids, draws)
             logits = (logits + tf.stop_gradient(noise)) / self.gumbel_temperature
-        return tf.nn.softmax(logits) * tf.cast(ids > PADDING_ID, tf.float32)[..., None]
+        return tf.nn.softmax(logits) * rollout.mask[..., None]
 
 
 def _readable(model: Generator, ids: tf.Tensor) -> tf.Tensor:
@@ -224,7 +259,8 @@ def _readable(model: Generator, ids: tf.Tensor) -> tf.Tensor:
     return tf.where(ids < size, ids, START_ID) if model.copies else ids
 
 
-def _prompts(model: Generator, batch: Batch) -> tf.Tensor:
-    if "target" not in batch:  # The real texts answer no source.
+def _prompts(model: Generator, batch: Prepared) -> tf.Tensor | None:
+    """What a conditional discriminator is told."""
+    if isinstance(batch, Batch) and batch.kind is TwoCorpora:  # The real texts answer no source.
         return batch["domain"][:, None] + START_ID
-    return _readable(model, batch.get("source_ids", batch["target_ids"][:, :0]))
+    return _readable(model, batch["source_ids"]) if "source_ids" in batch else None

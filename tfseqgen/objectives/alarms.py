@@ -1,4 +1,5 @@
 import collections
+import operator
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +9,6 @@ import keras
 from tfseqgen import samplers
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.text.texts import Texts, as_texts
 
 _HOLD = "hold the model with a KL penalty or MaximumLikelihood"
@@ -22,9 +22,13 @@ CURES = {
     ),
     "runaway": "read some outputs, and set a kl_target or raise kl_weight",
 }
-_PROBES, _FEWEST_PROBES, _MOST_INPUTS_READ = 64, 8, 50_000
-_COLLAPSED_SHARE, _PERFECT_ACCURACY = 0.8, 0.99
-_RUNAWAY_NATS, _RUNAWAY_NATS_A_TOKEN = 10.0, 1.0
+_PROBES = 64
+_FEWEST_PROBES = 8
+_MOST_INPUTS_READ = 50_000
+_COLLAPSED_SHARE = 0.8
+_PERFECT_ACCURACY = 0.99
+_RUNAWAY_NATS = 10.0
+_RUNAWAY_NATS_PER_TOKEN = 1.0
 
 
 class TrainingWarning(InputWarning):
@@ -112,13 +116,13 @@ class Alarms(keras.callbacks.Callback):
             found = f"the discriminator is right {accuracy:.0%} of the time"
             self._raise("discriminator", f"{found}, and so has little to teach")
         if len(self._windows) > 1 and {"reward", "kl", "length"} <= set(now):
-            limit = max(_RUNAWAY_NATS, _RUNAWAY_NATS_A_TOKEN * now["length"])
+            limit = max(_RUNAWAY_NATS, _RUNAWAY_NATS_PER_TOKEN * now["length"])
             if now["kl"] > max(limit, self._windows[-2]["kl"]) and now["reward"] > first["reward"]:
                 found = f"the reward climbs while the KL runs away ({now['kl']:.0f} nats)"
                 self._raise("runaway", f"{found}, so the model may be gaming it")
 
     def _check_samples(self) -> None:
-        prompts = [""] * _PROBES if isinstance(self._generator, LanguageModel) else self._prompts
+        prompts = self._prompts if self._generator.is_conditional else [""] * _PROBES
         if not prompts:
             return
         sampler = samplers.Random(seed=self._steps)
@@ -126,7 +130,7 @@ class Alarms(keras.callbacks.Callback):
         commonest, count = collections.Counter(outputs).most_common(1)[0]
         most = _COLLAPSED_SHARE * len(outputs)
         words = self._generator.target_tokenizer.tokenize
-        copies = sum(map(list.__eq__, words(prompts), words(outputs)))
+        copies = sum(map(operator.eq, words(prompts), words(outputs)))
         if count >= most and not commonest:
             self._raise("nothing", f"{count} of {len(outputs)} samples are empty")
         elif count >= most and len(outputs) >= _FEWEST_PROBES:

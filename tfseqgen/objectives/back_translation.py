@@ -1,3 +1,4 @@
+import dataclasses
 from typing import Any
 
 import keras
@@ -5,23 +6,28 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen import samplers
+from tfseqgen.engine.logs import mean_log
 from tfseqgen.errors import InputError, require_positive
+from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.generator import Generator
-from tfseqgen.objectives.denoising import Denoising
-from tfseqgen.objectives.drawing import draw_ids, sample_keys
+from tfseqgen.objectives.drawing import draw_ids
+from tfseqgen.objectives.maximum_likelihood import likelihood_loss
+from tfseqgen.objectives.noise import Noise
+from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.ops.softmax import MASKED
 from tfseqgen.samplers.sampler import Step
 from tfseqgen.text import END_ID
-from tfseqgen.text.batching import Batch, Column, addressed
+from tfseqgen.text.batching import Batch, Column
+from tfseqgen.text.examples import Pairs, Preferences, TwoCorpora
 
 _SPARE_TOKENS = 3
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class BackTranslation(Denoising):
+class BackTranslation(Objective):
     """Rebuilds each real text from the model's own rendering of it in the other domain.
 
-    No gradient passes through the rendering. It logs `back_translation`, in nats a token.
+    No gradient passes through the rendering. It logs `back_translation`, in nats per token.
 
     Args:
         temperature: of the rendering, which is greedy without one.
@@ -30,7 +36,7 @@ class BackTranslation(Denoising):
         drop, blank, shuffle: corrupt the rendering, as in `Denoising`.
     """
 
-    log_name = "back_translation"
+    takes = (Pairs, Preferences, TwoCorpora)
 
     def __init__(
         self,
@@ -40,14 +46,19 @@ class BackTranslation(Denoising):
         drop: float = 0.0,
         blank: float = 0.0,
         shuffle: int = 0,
+        weight: float = 1.0,
+        to: str | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(drop=drop, blank=blank, shuffle=shuffle, **kwargs)
+        super().__init__(weight=weight, to=to, **kwargs)
+        self.noise = Noise(drop, blank, shuffle)
+        self.nll = mean_log("back_translation", higher_is_better=False)
         if temperature is not None:
             require_positive("temperature", temperature)
         if foreign_ratio is not None and require_positive("foreign_ratio", foreign_ratio) <= 1:
             raise InputError(f"foreign_ratio must be above 1, not {foreign_ratio!r}")
-        self.temperature, self.foreign_ratio = temperature, foreign_ratio
+        self.temperature = temperature
+        self.foreign_ratio = foreign_ratio
 
     def attach(self, model: Generator) -> None:
         self.require_two_domains(model)
@@ -63,36 +74,49 @@ class BackTranslation(Denoising):
         if self.foreign_ratio is not None:
             self.is_foreign.assign(shares[::-1] > self.foreign_ratio * shares)
 
-    def prepare(self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool) -> Batch:
-        real = batch["target_ids"]
+    def prepare(
+        self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool
+    ) -> Prepared:
+        real, other_domain = batch["target_ids"], 1 - batch["domain"]
         sampler: samplers.Sampler = samplers.Greedy()
         if self.temperature is not None:
             sampler = samplers.Random(temperature=self.temperature)
-        sampler = _Barred(sampler, MASKED * self.is_foreign.value, 1 - batch["domain"])
+        sampler = _Penalized(sampler, MASKED * self.is_foreign.value, other_domain)
         # One rendering that loops would otherwise hold up the whole batch.
         longest = tf.maximum(tf.shape(real)[1], tf.shape(batch["source_ids"])[1])
-        keys = sample_keys(tf.shape(real)[0], key)
-        sources = addressed(real, 1 - batch["domain"])
-        rendered = draw_ids(model, sources, sampler, keys, longest + longest // 4 + _SPARE_TOKENS)
+        limit = longest + longest // 4 + _SPARE_TOKENS
+        rendered = draw_ids(model, Condition.of(real, other_domain), sampler, key, limit)
         return {**batch, "source_ids": self.noise(rendered, key)}
 
+    def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
+        return likelihood_loss(model, prepared, self.nll, training=training)
+
     def get_config(self) -> dict[str, Any]:
-        settings = {"temperature": self.temperature, "foreign_ratio": self.foreign_ratio}
-        return {**super().get_config(), **settings}
+        return {
+            **super().get_config(),
+            **dataclasses.asdict(self.noise),
+            "temperature": self.temperature,
+            "foreign_ratio": self.foreign_ratio,
+        }
 
 
-class _Barred(samplers.Sampler):
+class _Penalized(samplers.Sampler):
     """Adds a row of `penalties`, chosen by `domains`, to each output's log-probabilities."""
 
     def __init__(self, sampler: samplers.Sampler, penalties: tf.Tensor, domains: tf.Tensor) -> None:
-        self.sampler, self.penalties, self.domains = sampler, penalties, domains
+        self.sampler = sampler
+        self.penalties = penalties
+        self.domains = domains
 
     def sample(
         self, step: Step, state: Any, keys: tf.Tensor, max_length: int
     ) -> samplers.Hypotheses:
-        def barred(tokens: tf.Tensor, position: tf.Tensor, both: Any) -> tuple[tf.Tensor, Any]:
-            log_probs, state = step(tokens, position, both[0])
+        def penalized(
+            tokens: tf.Tensor, position: tf.Tensor, carried: Any
+        ) -> tuple[tf.Tensor, Any]:
+            state, domains = carried
+            log_probs, state = step(tokens, position, state)
             spare = [[0, 0], [0, log_probs.shape[1] - self.penalties.shape[1]]]
-            return log_probs + tf.gather(tf.pad(self.penalties, spare), both[1]), (state, both[1])
+            return log_probs + tf.gather(tf.pad(self.penalties, spare), domains), (state, domains)
 
-        return self.sampler.sample(barred, (state, self.domains), keys, max_length)
+        return self.sampler.sample(penalized, (state, self.domains), keys, max_length)

@@ -5,19 +5,21 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.engine.logs import mean_log
 from tfseqgen.errors import require_positive
-from tfseqgen.generation.generator import Generator, source_ids_of
-from tfseqgen.generation.losses import bradley_terry_loss
-from tfseqgen.objectives.objective import Objective
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.preference_loss import bradley_terry_loss
+from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.results.agreement import Agreement, measure_agreement
 from tfseqgen.text.batching import Batch
+from tfseqgen.text.examples import Preferences
 from tfseqgen.text.ratings import Choice, as_ratings
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class DirectPreference(Objective):
-    """DPO (Rafailov et al., 2023): learns from choices, with no reward model and no sampling.
+    """DPO (Rafailov et al., 2023): learns from preference pairs, with no reward model.
 
     Pass the choices to the trainer: `trainer.fit(ratings.read_ratings(path))`. The loss is
     -log sigmoid(r(chosen) - r(rejected)) with r = beta log(P / P at the start). It logs
@@ -28,21 +30,22 @@ class DirectPreference(Objective):
         beta: higher keeps the model nearer to what it was when the trainer was made.
     """
 
-    needs_targets = needs_pairs = needs_choices = True
+    takes = (Preferences,)
+    needs_reference = True
 
     def __init__(self, *, beta: float = 0.5, weight: float = 1.0, **kwargs: Any) -> None:
         super().__init__(weight=weight, **kwargs)
         self.beta = require_positive("beta", beta)
-        self.agreement = keras.metrics.Mean(name="agreement")
-        self.margin = keras.metrics.Mean(name="margin")
+        self.agreement = mean_log("agreement", higher_is_better=True)
+        self.margin = mean_log("margin", higher_is_better=True)
 
-    def attach(self, model: Generator) -> None:
-        self.reference = model.frozen_copy()
-
-    def prepare(self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool) -> Batch:
+    def prepare(
+        self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool
+    ) -> Prepared:
+        assert self.reference is not None
         return {**batch, "reference_log_probs": _log_probs(self.reference, batch)}
 
-    def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
+    def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
         rewards = self.beta * (_log_probs(model, prepared) - prepared["reference_log_probs"])
         chosen, rejected = tf.unstack(rewards, axis=1)
         self.agreement.update_state((tf.sign(chosen - rejected) + 1) / 2)
@@ -53,11 +56,9 @@ class DirectPreference(Objective):
     def agreement_of(model: Generator, original: Generator, choices: Iterable[Any]) -> Agreement:
         """How often tuning has raised the chosen reply's probability by more than the other's."""
         pairs = [x for x in as_ratings(choices) if isinstance(x, Choice) and x.chosen != x.rejected]
-        texts = [
-            [x.prompt for x in pairs] * 2,
-            [x.chosen for x in pairs] + [x.rejected for x in pairs],
-        ]
-        sides = texts[-len(model.tokenizers()) :]
+        replies = [pair.chosen for pair in pairs] + [pair.rejected for pair in pairs]
+        prompts = [pair.prompt for pair in pairs] * 2
+        sides = (prompts, replies) if model.is_conditional else (replies,)
         chosen, rejected = (model.log_prob(*sides) - original.log_prob(*sides)).reshape(2, -1)
         return measure_agreement(np.zeros(0), np.zeros(0), chosen - rejected)
 
@@ -65,10 +66,9 @@ class DirectPreference(Objective):
         return {**super().get_config(), "beta": self.beta}
 
 
-def _log_probs(model: Generator, batch: Batch) -> tf.Tensor:
+def _log_probs(model: Generator, batch: Prepared) -> tf.Tensor:
     """Of the chosen and the rejected reply, [pairs, 2], without dropout, like the reference's."""
-    both = tf.stack(tf.split(stack_padded([batch["target_ids"], batch["rejected_ids"]]), 2), 1)
-    log_probs = model.token_log_probs(
-        source_ids_of(batch), tf.reshape(both, [-1, tf.shape(both)[2]])
-    )
+    chosen, rejected = tf.split(stack_padded([batch["target_ids"], batch["rejected_ids"]]), 2)
+    in_turn = tf.reshape(tf.stack([chosen, rejected], axis=1), [-1, tf.shape(chosen)[1]])
+    log_probs = model.token_log_probs(model.condition(batch).repeated(2), in_turn)
     return tf.reshape(tf.reduce_sum(log_probs, axis=1), [-1, 2])

@@ -3,6 +3,7 @@
 import tensorflow as tf
 
 from tfseqgen.engine import replicas
+from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.generator import Generator
 from tfseqgen.ops.keys import mix_keys
 from tfseqgen.samplers import Sampler
@@ -10,20 +11,17 @@ from tfseqgen.samplers import Sampler
 
 def draw_ids(
     model: Generator,
-    source_ids: tf.Tensor,
+    condition: Condition,
     sampler: Sampler,
-    keys: tf.Tensor,
+    key: tf.Tensor,
     max_length: tf.Tensor | int | None = None,
 ) -> tf.Tensor:
-    """An output for each key, as ids padded to the longest."""
+    """An output for each of the condition's rows, as ids padded to the longest."""
+    # The same keys however the batch is shared among replicas.
+    keys = mix_keys(replicas.row_numbers(condition.rows), key)
     limit = None if max_length is None else tf.minimum(max_length, model.max_length)
-    found = model.sample_ids(source_ids, sampler, keys, max_length=limit)
+    found = model.sample_ids(condition, sampler, keys, max_length=limit)
     return without_spare_padding(found.ids[:, 0])
-
-
-def sample_keys(count: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
-    """One for each of `count` outputs, the same however the batch is shared among replicas."""
-    return mix_keys(replicas.row_numbers(count), key)
 
 
 def without_spare_padding(ids: tf.Tensor) -> tf.Tensor:

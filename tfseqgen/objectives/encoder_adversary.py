@@ -4,11 +4,12 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count
-from tfseqgen.generation.generator import Generator, source_ids_of
+from tfseqgen.generation.gan_losses import discriminator_loss, generator_loss
+from tfseqgen.generation.generator import Generator
 from tfseqgen.networks.attention import projection
-from tfseqgen.objectives.gan_losses import discriminator_loss, generator_loss
-from tfseqgen.objectives.objective import Objective
-from tfseqgen.text.batching import Batch
+from tfseqgen.objectives.objective import Objective, Prepared
+from tfseqgen.text.examples import TwoCorpora
+from tfseqgen.text.ids import PADDING_ID
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -20,7 +21,7 @@ class EncoderAdversary(Objective):
         width: of the network's hidden layer.
     """
 
-    needs_corpora = True
+    takes = (TwoCorpora,)
 
     def __init__(self, *, width: int = 128, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -31,13 +32,14 @@ class EncoderAdversary(Objective):
 
     def attach(self, model: Generator) -> None:
         self.require_two_domains(model)
-        self.hidden = projection(model.decoder.width, self.width, "hidden")
+        model.require_encoder("EncoderAdversary")
+        self.hidden = projection(model.backbone.width, self.width, "hidden")
         self.verdict = projection(self.width, 1, "verdict")
 
-    def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
-        encoded = model.encode(source_ids_of(prepared), training=training)
-        places = tf.where(encoded["memory_mask"])
-        states = tf.cast(tf.gather_nd(encoded["memory"], places), tf.float32)
+    def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
+        memory = model.encoder_states(prepared["source_ids"], training=training)
+        places = tf.where(prepared["source_ids"] > PADDING_ID)
+        states = tf.cast(tf.gather_nd(memory, places), tf.float32)
         signs = tf.cast(2 * tf.gather(prepared["domain"], places[:, 0]) - 1, tf.float32)
         kernels = [tf.convert_to_tensor(layer.kernel) for layer in (self.hidden, self.verdict)]
 

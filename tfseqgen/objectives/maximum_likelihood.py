@@ -3,9 +3,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfseqgen.generation.generator import Generator, source_ids_of
-from tfseqgen.objectives.objective import Objective
-from tfseqgen.text.batching import Batch
+from tfseqgen.engine.logs import mean_log
+from tfseqgen.generation.generator import Generator
+from tfseqgen.objectives.objective import WITH_OWN_TARGETS, Objective, Prepared
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -15,16 +15,22 @@ class MaximumLikelihood(Objective):
     It logs `nll`, the same for each token.
     """
 
-    needs_targets = needs_pairs = True
-    log_name = "nll"
+    takes = WITH_OWN_TARGETS
 
-    def __init__(self, *, weight: float = 1.0, **kwargs: Any) -> None:
-        super().__init__(weight=weight, **kwargs)
-        self.nll = keras.metrics.Mean(name=self.log_name)
+    def __init__(self, *, weight: float = 1.0, to: str | None = None, **kwargs: Any) -> None:
+        super().__init__(weight=weight, to=to, **kwargs)
+        self.nll = mean_log("nll", higher_is_better=False)
 
-    def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
-        targets = prepared["target_ids"]
-        log_probs = model.token_log_probs(source_ids_of(prepared), targets, training=training)
-        tokens = tf.math.count_nonzero(targets, dtype=tf.float32)
-        self.nll.update_state(-tf.reduce_sum(log_probs) / tokens, sample_weight=tokens)
-        return -tf.reduce_mean(tf.reduce_sum(log_probs, axis=1))
+    def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
+        return likelihood_loss(model, prepared, self.nll, training=training)
+
+
+def likelihood_loss(
+    model: Generator, batch: Prepared, nll: keras.metrics.Mean, *, training: bool
+) -> tf.Tensor:
+    """The mean over the targets. The metric `nll` gets that over their tokens."""
+    targets = batch["target_ids"]
+    log_probs = model.token_log_probs(model.condition(batch), targets, training=training)
+    tokens = tf.math.count_nonzero(targets, dtype=tf.float32)
+    nll.update_state(-tf.reduce_sum(log_probs) / tokens, sample_weight=tokens)
+    return -tf.reduce_mean(tf.reduce_sum(log_probs, axis=1))

@@ -19,7 +19,8 @@ class Noise:
 
     def __post_init__(self) -> None:
         require_count("shuffle", self.shuffle, minimum=0)
-        lost = sum(require_positive(x, getattr(self, x), or_zero=True) for x in ("drop", "blank"))
+        lost = require_positive("drop", self.drop, or_zero=True)
+        lost += require_positive("blank", self.blank, or_zero=True)
         if lost > 1:
             raise InputError(f"drop and blank are shares of the words, but add up to {lost:g}")
 

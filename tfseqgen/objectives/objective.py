@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -6,6 +7,21 @@ import tensorflow as tf
 from tfseqgen.errors import InputError, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.text.batching import Batch, Column
+from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Preferences, Prompts, TwoCorpora
+
+# What `prepare` gives to `loss`.
+Prepared = Mapping[str, Any]
+ExampleTypes = tuple[type[Examples], ...]
+
+WITH_OWN_TARGETS: ExampleTypes = (Pairs, PlainTexts, Preferences)
+WITH_REAL_TEXTS: ExampleTypes = (*WITH_OWN_TARGETS, TwoCorpora)
+# Objectives of the first release say what they take by attributes of these names.
+_TYPES_BY_FLAG: dict[str, ExampleTypes] = {
+    "needs_targets": WITH_REAL_TEXTS,
+    "needs_pairs": (*WITH_OWN_TARGETS, Prompts),
+    "needs_choices": (Preferences,),
+    "needs_corpora": (TwoCorpora,),
+}
 
 
 class Objective(keras.layers.Layer):
@@ -13,18 +29,22 @@ class Objective(keras.layers.Layer):
 
     A step calls `prepare`, outside the gradient tape, and then `loss`, inside it. Losses are means
     over sequences, so that the weights of different objectives compare. Keras metrics that an
-    objective holds as attributes are logged.
+    objective holds as attributes are logged. For a loss on samples, see `RolloutObjective`.
 
     Args:
         to: the domain that it teaches the model to write. By default that is the last one on
             pairs, and both on two corpora.
+
+    Attributes:
+        takes: the types of `text.Examples` that it can learn from; by default all.
+        needs_reference: whether it reads `reference`.
+        reference: the trainer's frozen copy of the model, from when the trainer was made.
     """
 
-    needs_targets = False
-    needs_pairs = False  # Otherwise a target may be any real text of the domain.
-    needs_corpora = False
-    needs_choices = False
+    takes: ExampleTypes = (*WITH_REAL_TEXTS, Prompts)
+    needs_reference = False
     needs_mixed_lengths = False  # Otherwise a batch holds texts of one length, which is quicker.
+    reference: Generator | None = None
 
     def __init__(self, *, weight: float = 1.0, to: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -40,15 +60,19 @@ class Objective(keras.layers.Layer):
 
     def attach(self, model: Generator) -> None:
         """Called once, when the trainer is made."""
+        if self.needs_reference and self.reference is None:  # In a training loop of the user's.
+            self.reference = model.frozen_copy()
 
     def read_corpora(self, corpora: list[Column]) -> None:
-        """Called before training without pairs, with the ids of each domain's corpus."""
+        """Called before training on two corpora, with the ids of each domain's."""
 
-    def prepare(self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool) -> Batch:
-        """Draw samples and score them. `key` is an int64 that seeds this step's noise."""
+    def prepare(
+        self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool
+    ) -> Prepared:
+        """Work out what needs no gradient. `key` is an int64 that seeds this step's noise."""
         return batch
 
-    def loss(self, model: Generator, prepared: Batch, *, training: bool) -> tf.Tensor:
+    def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
         """A mean over the rows. A batch has the texts `source` and `target`, where there are any,
         and their padded `source_ids` and `target_ids`."""
         raise NotImplementedError
@@ -59,6 +83,19 @@ class Objective(keras.layers.Layer):
     def take_error(self) -> BaseException | None:
         """An error that Python code raised inside the last step, for the trainer to raise."""
         return None
+
+    def check_examples(self, examples: Examples) -> None:
+        takes = self.takes
+        for flag, types in _TYPES_BY_FLAG.items():
+            if getattr(self, flag, False):
+                takes = tuple(each for each in takes if each in types)
+        if isinstance(examples, takes):
+            return
+        name = type(self).__name__
+        if isinstance(examples, Prompts) and Pairs in takes:
+            raise InputError(f"{name} needs targets as well as sources")
+        wanted = " or ".join(each.description for each in takes)
+        raise InputError(f"{name} needs {wanted}, and was given {examples.description}")
 
     def require_two_domains(self, model: Generator) -> None:
         if len(model.domains) != 2 or not model.shares_vocabulary:

@@ -1,5 +1,7 @@
 """REINFORCE and its baselines."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 
 from tfseqgen.engine import replicas
@@ -25,18 +27,32 @@ def leave_one_out_advantages(rewards: tf.Tensor) -> tf.Tensor:
     return rewards - (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / others
 
 
-def token_advantages(rewards: tf.Tensor, mask: tf.Tensor, discount: float) -> tf.Tensor:
-    """G_t - b_t, where G_t = sum over k of discount^k r_(t+k), and 0 on padding.
+def reinforce_loss(
+    log_probs: tf.Tensor,
+    rewards: tf.Tensor,
+    mask: tf.Tensor,
+    advantages_of: Callable[[tf.Tensor], tf.Tensor],
+    *,
+    discount: float = 1.0,
+) -> tf.Tensor:
+    """-mean over the samples of sum_t (G_t - b_t) log P(x_t), with G_t = sum_k discount^k r_(t+k).
 
-    b_t is the mean G_t of the other rows that are as long, so a row's baseline adds no bias.
+    Every REINFORCE is this one: they differ in their rewards and their baselines.
 
     Args:
-        rewards: for each token, and 0 on padding, [rows, length]
-        mask: 1 for a token and 0 for padding, [rows, length]
+        log_probs, rewards, mask: for each token, and 0 on padding, [samples, length]
+        advantages_of: from the returns G to G - b, [samples, length] or [samples, 1]
     """
-    tf.debugging.assert_shapes([(rewards, "RT"), (mask, "RT")])
+    tf.debugging.assert_shapes([(log_probs, "ST"), (rewards, "ST"), (mask, "ST")])
     positions = tf.range(tf.shape(rewards)[1], dtype=tf.float32)
     delays = positions[:, None] - positions
     returns = rewards @ tf.where(delays >= 0, discount ** tf.abs(delays), 0.0)
-    sums, counts = (replicas.total(tf.reduce_sum(each, 0)) for each in (returns, mask))
-    return (returns - tf.math.divide_no_nan(sums - returns, counts - 1)) * mask
+    advantages = tf.stop_gradient(advantages_of(returns)) * mask
+    return -tf.reduce_mean(tf.reduce_sum(advantages * log_probs, axis=1))
+
+
+def position_advantages(returns: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """G_t less the mean G_t of the other rows that are as long, which adds no bias."""
+    sums = replicas.total(tf.reduce_sum(returns, axis=0))
+    counts = replicas.total(tf.reduce_sum(mask, axis=0))
+    return returns - tf.math.divide_no_nan(sums - returns, counts - 1)

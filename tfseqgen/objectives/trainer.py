@@ -1,24 +1,37 @@
 import collections
 import dataclasses
+import functools
 import random
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Unpack
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from tfseqgen import optimizers
-from tfseqgen.engine import replicas
-from tfseqgen.engine.inputs import Corpus
-from tfseqgen.engine.text_model import TextModel, add_counter
+from tfseqgen.engine import keras_hooks, replicas, workers
+from tfseqgen.engine.feed import Shards
+from tfseqgen.engine.inputs import as_examples
+from tfseqgen.engine.stepper import ReplicaMap
+from tfseqgen.engine.text_model import BatchLoss, FitOptions, TextModel, add_counter
 from tfseqgen.errors import InputError, StopTraining, require_count
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.language_model import LanguageModel
-from tfseqgen.generation.seq2seq import Seq2Seq
-from tfseqgen.objectives import Objective, unpaired
+from tfseqgen.objectives import two_corpora
+from tfseqgen.objectives.objective import Objective, Prepared
+from tfseqgen.objectives.python_reward import sample_texts
+from tfseqgen.objectives.rollout_objective import RolloutObjective
 from tfseqgen.ops.keys import mix_keys
-from tfseqgen.text.batching import Arrays, Batch, Columns
-from tfseqgen.text.ratings import Choice, as_ratings, check_informative, holds_ratings
+from tfseqgen.text.batching import Batch, Columns
+from tfseqgen.text.examples import Examples, PlainTexts, Preferences, Prompts, TwoCorpora
+from tfseqgen.text.ratings import holds_ratings
+
+# For each objective, its rollouts that a Python reward scores, by name.
+Drawn = list[dict[str, dict[str, Any]]]
+
+
+class _PreparedStep(NamedTuple):
+    rows: tf.Tensor
+    by_objective: list[Prepared]
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -36,6 +49,9 @@ class Trainer(TextModel):
         model: a `Seq2Seq` or a `LanguageModel`.
         objectives: one or more. If two log the same name, the second's gets `_2`.
         seed: for the samples. By default it follows `keras.utils.set_random_seed`.
+
+    Attributes:
+        reference: a frozen copy of the model as the trainer found it, if an objective needs one.
     """
 
     default_batch_tokens = 400
@@ -61,109 +77,144 @@ class Trainer(TextModel):
             if objective.is_attached:
                 raise InputError(f"this {type(objective).__name__} belongs to another Trainer")
             model.domain_index(objective.to)
+        reference = None
         for objective in objectives:
+            if objective.needs_reference:
+                reference = reference or model.frozen_copy()
+                objective.reference = reference
             objective.attach(model)
             objective.is_attached = True
         self.mixes_lengths = any(objective.needs_mixed_lengths for objective in objectives)
+        # In this order, Keras stores the reference under the first objective that holds it.
         self.model = model
         self.objectives = list(objectives)
-        self.seed = (
-            random.getrandbits(31) if seed is None else require_count("seed", seed, minimum=0)
-        )
+        self.reference = reference
+        if seed is None:
+            seed = random.getrandbits(31)
+        self.seed = require_count("seed", seed, minimum=0)
         self.steps = add_counter(self, "steps")
         _number_repeated_names(self._objective_metrics())
         self.built = True
 
     @property
     def metrics(self) -> list[keras.metrics.Metric]:
-        return ([self._loss_tracker] if self.compiled else []) + self._objective_metrics()
+        loss = [keras_hooks.loss_tracker(self)] if self.compiled else []
+        return loss + self._objective_metrics()
 
     @property
     def weights_to_train(self) -> list[keras.Variable]:
         own = [weight for objective in self.objectives for weight in objective.weights_to_train]
         return self.model.trainable_weights + own
 
-    def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
+    def fit(
+        self, x: Any = None, y: Any = None, **settings: Unpack[FitOptions]
+    ) -> keras.callbacks.History:
         """As a model's `fit`. It also takes one list of `ratings.Choice`, whose prompts are then
         the sources and whose chosen replies are the targets. Or it takes two corpora with no
         pairs, as `{domain: texts}`: an epoch is then a pass over the larger."""
-        if isinstance(x, Mapping) and settings.get("validation_split"):
-            raise InputError("with two corpora, give validation_data={domain: texts}")
         history = super().fit(x, y, **settings)
         for objective in self.objectives:
             objective.after_fit()
         return history
 
-    def read_corpus(self, x: Any, y: Any = None) -> Corpus:
-        if y is None and isinstance(x, Mapping):
-            return unpaired.read_corpora(x, self.model)
-        if y is not None or not holds_ratings(x):
-            return super().read_corpus(x, y)
-        ratings = as_ratings(x)
-        choices = [rating for rating in ratings if isinstance(rating, Choice)]
-        if len(choices) < len(ratings):
-            raise InputError("a Trainer learns from choices; for scores, fit a RewardModel")
-        check_informative(ratings)
-        prompts, chosen, rejected = map(list, zip(*map(dataclasses.astuple, choices), strict=True))
-        if isinstance(self.model, LanguageModel):
-            return chosen, None, rejected
-        return prompts, chosen, rejected
-
     def default_optimizer(self) -> keras.optimizers.Optimizer:
-        return optimizers.Muon(1e-3)
+        return self.model.backbone.default_optimizer("fine_tuning")
 
-    def make_batches(self, corpus: Corpus, *sizes: Any, training: bool = False) -> Any:
-        batches: Any = super().make_batches(corpus, *sizes, training=training)
-        if training and isinstance(corpus, unpaired.Corpora):
-            for objective in self.objectives:
-                objective.read_corpora([*batches.columns.values()])
-        return batches
+    # Examples.
 
-    def encode_corpus(self, corpus: Corpus) -> Columns:
-        is_unpaired = isinstance(corpus, unpaired.Corpora)
+    def read_examples(self, x: Any, y: Any = None) -> Examples:
+        if y is None and isinstance(x, Mapping):
+            x = TwoCorpora(x)
+        elif y is None and holds_ratings(x):
+            x = Preferences(x)
+        examples = as_examples(x, y, single=Prompts if self.model.is_conditional else PlainTexts)
+        if isinstance(examples, TwoCorpora):
+            return two_corpora.in_domain_order(examples, self.model)
+        return examples
+
+    def encode_examples(self, examples: Examples) -> Columns:
         for objective in self.objectives:
-            name = type(objective).__name__
-            if objective.needs_choices and len(corpus) < 3:
-                raise InputError(f"{name} needs a list of ratings.Choice")
-            if objective.needs_pairs and is_unpaired:
-                raise InputError(f"{name} needs pairs, and two corpora have none")
-            if objective.needs_corpora and not is_unpaired:
-                raise InputError(f"{name} needs two corpora, as {{domain: texts}}")
-            if objective.needs_targets and corpus[1] is None and isinstance(self.model, Seq2Seq):
-                raise InputError(f"{name} needs targets as well as sources")
-        if isinstance(corpus, unpaired.Corpora):
-            return unpaired.encode_corpora(corpus, self.model, by_length=not self.mixes_lengths)
-        columns = dict(self.model.encode_corpus(corpus[:2]))
-        for rejected in corpus[2:]:
-            columns["rejected"] = self.model.encode_targets(rejected, corpus[0], "rejected text")
-        return columns
+            objective.check_examples(examples)
+        if isinstance(examples, TwoCorpora):
+            by_length = not self.mixes_lengths
+            return two_corpora.encode_corpora(examples, self.model, by_length=by_length)
+        return self.model.encode_examples(examples)
 
-    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
-        prepared = self._prepare(batch, self.steps.value.assign_add(1), training=True)
-        with tf.GradientTape() as tape:
-            loss = self._total_loss(prepared, _rows(batch), training=True)
-        return self._descend(tape, loss)
+    def before_training(self, examples: Examples, batches: Any) -> None:
+        self.model.before_training(examples, batches)
+        for objective in self.objectives:
+            for layer in keras_hooks.sublayers(objective):
+                if isinstance(layer, type(self.model)) and layer.name == "reference":
+                    layer.before_training(examples, batches)  # A copy reads what the model does.
+            if isinstance(examples, TwoCorpora):
+                objective.read_corpora(list(batches.columns.values()))
 
-    def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
-        # The noise follows the batch, not the step, so that two evaluations compare.
-        texts = next(x for x in batch.values() if x.dtype == tf.string)
-        moment = replicas.total(tf.reduce_sum(tf.strings.to_hash_bucket_fast(texts, 2**31)))
-        self._total_loss(self._prepare(batch, moment, training=False), _rows(batch), training=False)
-        return self.get_metrics_result()
+    # A step. A Python reward runs between two graphs: inside one, it would hold a thread that its
+    # own TensorFlow ops may need, and its exceptions would be wrapped.
 
-    def run_step(self, parts: list[Arrays], *, training: bool) -> dict[str, float]:
-        """The step, followed by any error that the user's Python code met inside it."""
-        logs = super().run_step(parts, training=training)
-        for error in filter(None, [objective.take_error() for objective in self.objectives]):
-            self.skipped_steps.assign(self.skipped_steps - 1)  # The error says it better.
-            if not isinstance(error, StopTraining):
-                raise error
-            self.stop_training = self.stop_evaluating = True
+    def run_step(self, shards: Shards, *, training: bool) -> dict[str, float]:
+        error: BaseException | None = None
+        if any(map(_is_scored_between_graphs, self.objectives)):
+            drawn = (self._train_draw if training else self._test_draw)(shards)
+            try:
+                shards = self._with_scores(shards, drawn)
+            except BaseException as raised:  # The other workers must hear of it first.
+                error = raised
+            if workers.any_of(self.distribute_strategy, error is not None):
+                self._handle(error)
+                return {name: float(value) for name, value in self.get_metrics_result().items()}
+        logs = super().run_step(shards, training=training)
+        errors = [objective.take_error() for objective in self.objectives]
+        for error in filter(None, errors):
+            if training:
+                self.skipped_steps.assign(self.skipped_steps - 1)  # The error says it better.
+            self._handle(error)
         return logs
 
-    def state_variables(self) -> list[keras.Variable]:
-        optimizers = [each.optimizer for each in self.objectives if hasattr(each, "optimizer")]
-        return [*super().state_variables(), *(x for each in optimizers for x in each.variables)]
+    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        prepared = self._prepare(batch, training=True)
+        self.steps.value.assign_add(1)
+        return super().train_step(prepared)
+
+    def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        return super().test_step(self._prepare(batch, training=False))
+
+    def batch_loss(self, batch: Any, *, training: bool) -> BatchLoss:
+        losses = [
+            objective.weight * objective.loss(self.model, prepared, training=training)
+            for objective, prepared in zip(self.objectives, batch.by_objective, strict=True)
+        ]
+        return BatchLoss(tf.add_n(losses), batch.rows)
+
+    def penalties(self) -> list[tf.Tensor]:
+        trained = [objective for objective in self.objectives if objective.weights_to_train]
+        return self.model.losses + [penalty for each in trained for penalty in each.losses]
+
+    # Files.
+
+    def frozen_weights(self) -> list[keras.Variable]:
+        frozen = super().frozen_weights()
+        for objective in self.objectives:
+            if isinstance(objective, RolloutObjective):
+                frozen += [x for model in objective.reward_models for x in model.trainable_weights]
+        return frozen
+
+    def is_auxiliary(self, path: str) -> bool:
+        return not path.startswith("model/")
+
+    def variables_by_position(self) -> list[keras.Variable]:
+        # Format 1 has a reference of its own for each objective that needs one.
+        repeated = {id(each) for each in self.reference.variables} if self.reference else set()
+        variables, seen = keras_hooks.own_variables(self), set()
+        layers: list[keras.layers.Layer] = [self.model, *self.objectives]
+        for layer in layers:
+            variables += [each for each in layer.variables if id(each) not in seen]
+            seen |= {id(each) for each in layer.variables} - repeated
+        variables += [*self.optimizer.variables, *self.metrics_variables]
+        for objective in self.objectives:
+            if hasattr(objective, "optimizer"):
+                variables += objective.optimizer.variables
+        return variables
 
     def get_config(self) -> dict[str, Any]:
         serialize = keras.saving.serialize_keras_object
@@ -174,37 +225,93 @@ class Trainer(TextModel):
             "seed": self.seed,
         }
 
-    def _prepare(self, batch: Batch, moment: tf.Tensor, *, training: bool) -> list[Batch]:
-        keys = mix_keys(tf.range(len(self.objectives)), moment, self.seed)
-        return [
-            each.prepare(self.model, self._directed(batch, each.to), keys[index], training=training)
-            for index, each in enumerate(self.objectives)
+    def _reset_graphs(self) -> None:
+        super()._reset_graphs()
+        self._train_draw = ReplicaMap(self, functools.partial(self._draw, training=True))
+        self._test_draw = ReplicaMap(self, functools.partial(self._draw, training=False))
+
+    def _draw(self, batch: Batch, *, training: bool) -> Drawn:
+        """The ids and texts of the samples that Python rewards are to score."""
+        keys = self._keys(batch, training)
+        drawn: Drawn = [{} for _ in self.objectives]
+        for index, objective in enumerate(self.objectives):
+            if not _is_scored_between_graphs(objective):
+                continue
+            directed = self._directed(batch, objective.to)
+            for name, sampling in objective.samplings(training=training).items():
+                ids = sampling.draw(self.model, self.model.condition(directed), keys[index])
+                texts = sample_texts(self.model, directed, ids, sampling.num_samples)
+                drawn[index][name] = {"ids": ids, "texts": texts}
+        return drawn
+
+    def _with_scores(self, shards: Shards, drawn: dict[int, Drawn]) -> Shards:
+        for replica, by_objective in drawn.items():
+            for objective, rollouts in zip(self.objectives, by_objective, strict=True):
+                for rollout in rollouts.values():
+                    texts = rollout.pop("texts")
+                    if replica < shards.used:
+                        rollout["scores"] = objective.python_reward.score(texts)
+                    else:
+                        rollout["scores"] = np.zeros(len(rollout["ids"]), np.float32)
+        stand_in = next(
+            iter(drawn.values())
+        )  # For other workers' parts, which this one never reads.
+        parts = [
+            {**part, "drawn": drawn.get(replica, stand_in)}
+            for replica, part in enumerate(shards.parts)
         ]
+        return dataclasses.replace(shards, parts=parts)
+
+    def _handle(self, error: BaseException | None) -> None:
+        if isinstance(error, StopTraining):
+            self.stop_training = True
+            self.stop_evaluating = True
+        elif error is not None:
+            raise error
+
+    def _keys(self, batch: Batch, training: bool) -> tf.Tensor:
+        """One for each objective, to seed its noise."""
+        if training:
+            moment = self.steps.value + 1
+        else:  # The noise follows the batch, not the step, so that two evaluations compare.
+            texts = next(column for column in batch.values() if column.dtype == tf.string)
+            moment = replicas.total(tf.reduce_sum(tf.strings.to_hash_bucket_fast(texts, 2**31)))
+        return mix_keys(tf.range(len(self.objectives)), moment, self.seed)
+
+    def _prepare(self, batch: Batch, *, training: bool) -> Any:
+        drawn = batch.pop("drawn", [{}] * len(self.objectives))
+        keys = self._keys(batch, training)
+        prepared = []
+        for index, objective in enumerate(self.objectives):
+            own, key = self._directed(batch, objective.to), keys[index]
+            if _takes_rollouts(objective):
+                rollouts = {
+                    name: objective.rollout(self.model, own, sampling, key, drawn[index].get(name))
+                    for name, sampling in objective.samplings(training=training).items()
+                }
+                own = own.replace(**rollouts)
+            prepared.append(objective.prepare(self.model, own, key, training=training))
+        return _PreparedStep(rows=tf.shape(next(iter(batch.values())))[0], by_objective=prepared)
 
     def _directed(self, batch: Batch, to: str | None) -> Batch:
         domain = self.model.domain_index(to)
-        if unpaired.is_unpaired(batch):
-            return unpaired.directed(batch, [0, 1] if to is None else [domain])
+        if batch.kind is TwoCorpora:
+            return two_corpora.directed(batch, [0, 1] if to is None else [domain])
         if to is None:
             return batch
-        return {**batch, "domain": tf.fill(tf.shape(batch["domain"]), domain)}
-
-    def _total_loss(self, prepared: list[Batch], rows: tf.Tensor, *, training: bool) -> tf.Tensor:
-        loss = tf.add_n(
-            [
-                objective.weight * objective.loss(self.model, batch, training=training)
-                for objective, batch in zip(self.objectives, prepared, strict=True)
-            ]
-        )
-        self._loss_tracker.update_state(loss, sample_weight=rows)
-        return loss * replicas.share(rows)
+        return batch.replace(domain=tf.fill(tf.shape(batch["domain"]), domain))
 
     def _objective_metrics(self) -> list[keras.metrics.Metric]:
-        return [metric for objective in self.objectives for metric in objective._metrics]
+        return [metric for each in self.objectives for metric in keras_hooks.own_metrics(each)]
 
 
-def _rows(batch: Batch) -> tf.Tensor:
-    return tf.shape(next(iter(batch.values())))[0]
+def _takes_rollouts(objective: Objective) -> bool:
+    """One with a `prepare` of its own may change the batch there, and so must draw after that."""
+    return type(objective).prepare is RolloutObjective.prepare
+
+
+def _is_scored_between_graphs(objective: Objective) -> bool:
+    return _takes_rollouts(objective) and objective.python_reward is not None
 
 
 def _number_repeated_names(metrics: list[keras.metrics.Metric]) -> None:

@@ -1,4 +1,4 @@
-"""Tasks that have no pairs, each a short arrangement of objectives."""
+"""What the commands that train do, with the same defaults."""
 
 import lazy_loader
 

@@ -11,7 +11,6 @@ import tabulate
 from tfseqgen import samplers
 from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.results.resampling import FEWEST_LINES, Resampler
 from tfseqgen.results.result import Score
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
@@ -86,8 +85,8 @@ def quality_diversity(
     for name, system in systems.items():
         if name in fixed and len(fixed[name]) < count:
             raise InputError(f"{name} has {len(fixed[name])} texts, fewer than count={count}")
-        if name not in fixed and not given and not isinstance(system, LanguageModel):
-            raise InputError(f"{name} is a Seq2Seq, and needs prompts")
+        if not given and isinstance(system, Generator) and system.is_conditional:
+            raise InputError(f"{name} is conditional, and needs prompts")
     resampler = Resampler(1000, seed)
 
     def point(texts: Sequence[str], temperature: float | None) -> CurvePoint:

@@ -1,19 +1,20 @@
 """Models side by side on the same prompts, as before and after tuning."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import sacrebleu
 
 from tfseqgen import samplers
-from tfseqgen.engine.inputs import as_corpus
+from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.generation.samples import Reward, Samples, checked_scores
 from tfseqgen.results.resampling import Estimate, Resampler
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.ngrams import NgramTable
+from tfseqgen.text.examples import Pairs
 from tfseqgen.text.texts import Texts
 
 _EXAMPLES = 3
@@ -39,11 +40,14 @@ def compare_models(
     """
     if not models or not all(isinstance(model, Generator) for model in models.values()):
         raise InputError("models must map names to one or more Seq2Seq or LanguageModel")
-    corpus = as_corpus(texts, references)
-    if not corpus[0]:
+    examples = as_examples(texts, references)
+    if not len(examples):
         raise InputError("there are no texts to compare the models on")
-    sources, targets = corpus
-    if isinstance(next(iter(models.values())), LanguageModel):
+    if len({model.is_conditional for model in models.values()}) > 1:
+        raise InputError("a conditional model does not compare with one for plain texts")
+    sources: Any = examples.inputs
+    targets: Any = examples.targets if isinstance(examples, Pairs) else None
+    if not next(iter(models.values())).is_conditional:
         if targets is not None:
             raise InputError("language models are compared on one sequence of real texts")
         sources, targets = None, sources
@@ -65,7 +69,7 @@ def compare_models(
             shown.setdefault(name, outputs)
         if targets is not None:
             lengths = [len(ids) + 1 for ids in model.target_tokenizer.encode(targets)]
-            log_probs = model.log_prob(*filter(None, [sources, targets]))
+            log_probs = model.log_prob(sources, targets) if sources else model.log_prob(targets)
             statistics = np.column_stack([log_probs, np.minimum(lengths, model.max_length)])
             estimates[name]["perplexity"] = resampler.summed(
                 statistics, lambda sums: np.exp(-sums[0] / sums[1])
@@ -80,9 +84,11 @@ def compare_models(
     if targets is not None:
         own = measure("sampled", targets)
         controls["references"] = {x: y.score() for x, y in own.items() if x != "sampled_chrf"}
-    rows = range(min(_EXAMPLES, len(corpus[0])))
-    examples = [Example(0.0, {name: lines[row] for name, lines in shown.items()}) for row in rows]
-    return Result(systems, controls, {"lines": len(corpus[0])}, [], {"Outputs": examples})
+    rows = range(min(_EXAMPLES, len(examples)))
+    outputs_shown = [
+        Example(0.0, {name: lines[row] for name, lines in shown.items()}) for row in rows
+    ]
+    return Result(systems, controls, {"lines": len(examples)}, [], {"Outputs": outputs_shown})
 
 
 def _measure(samples: Samples, reward: Reward | None, resampler: Resampler) -> dict[str, Estimate]:

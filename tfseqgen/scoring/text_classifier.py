@@ -1,25 +1,29 @@
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
+import tqdm
 
 from tfseqgen import optimizers
-from tfseqgen.engine import replicas
-from tfseqgen.engine.inputs import Corpus, as_corpus
-from tfseqgen.engine.text_model import TextModel
+from tfseqgen.engine.inputs import as_examples
+from tfseqgen.engine.logs import mean_log
+from tfseqgen.engine.text_model import BatchLoss, TextModel
 from tfseqgen.errors import InputError, require_count
+from tfseqgen.ops.memory import require_memory
 from tfseqgen.ops.rows import take_rows
 from tfseqgen.text import PADDING_ID, Tokenizer, WordTokenizer, hold_out
 from tfseqgen.text.batching import Batch, Batches, Column, Columns, Numbers
+from tfseqgen.text.examples import Examples, Pairs
 from tfseqgen.text.texts import Texts, as_texts
 from tfseqgen.text.tokenizer import check_tokenizer
 
 _MAX_LENGTH = 4096
 _LARGE_PRIME = 1_000_003
-_FEWEST_STEPS, _FEWEST_EPOCHS = 100, 2
+_FEWEST_STEPS = 100
+_FEWEST_EPOCHS = 2
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -57,7 +61,9 @@ class TextClassifier(TextModel):
         self.classes = tuple(x.item() if isinstance(x, np.generic) else x for x in labels)
         if not 2 <= len(set(map(str, self.classes))) == len(self.classes):
             raise InputError(f"classes must be two or more different labels, not {self.classes}")
-        self.width, self.buckets = require_count("width", width), require_count("buckets", buckets)
+        self.width = require_count("width", width)
+        self.buckets = require_count("buckets", buckets)
+        require_memory((tokenizer.vocabulary_size + buckets) * width, "this classifier", copies=2)
         self.table = self.add_weight(
             name="table",
             shape=(tokenizer.vocabulary_size + buckets, width),
@@ -65,7 +71,7 @@ class TextClassifier(TextModel):
         )
         self.head = keras.layers.Dense(len(self.classes), name="head")
         self.head.build((None, width))
-        self.accuracy = keras.metrics.Mean(name="accuracy")
+        self.accuracy = mean_log("accuracy", higher_is_better=True)
         self.held_out_accuracy: float | None = None
         self.built = True
 
@@ -96,17 +102,22 @@ class TextClassifier(TextModel):
 
     def features(self, texts: Texts) -> np.ndarray:
         """The mean embedding of each text, [texts, width]."""
-        texts = as_texts(texts)
-        features = np.zeros((len(texts), self.width), np.float32)
-        if texts:
-            batches = Batches(self.encode_corpus((texts, None)), batch_tokens=100_000)
-            for rows in batches.plan():
-                features[rows] = self._embed(tf.constant(batches.take(rows)["text_ids"]))
-        return features
+        return self._features(as_texts(texts), None, show=False)
 
-    def predict(self, x: Texts, *_: Any, **__: Any) -> np.ndarray:
-        """The probability of each of `classes` for each text."""
-        return tf.nn.softmax(self.head(self.features(x))).numpy()
+    def predict(
+        self, x: Texts, batch_size: int | None = None, verbose: int | str = "auto"
+    ) -> np.ndarray:
+        """The probability of each of `classes` for each text.
+
+        Args:
+            batch_size: the most texts to work on at once.
+            verbose: 1 or 2 shows a progress bar.
+        """
+        features = self._features(as_texts(x), batch_size, show=verbose not in (0, "auto"))
+        return tf.nn.softmax(self.head(features)).numpy()
+
+    def predict_on_batch(self, x: Texts) -> np.ndarray:
+        return self.predict(x)
 
     def classify(self, texts: Texts) -> list[str | int]:
         return [self.classes[index] for index in self.predict(texts).argmax(axis=1)]
@@ -123,31 +134,28 @@ class TextClassifier(TextModel):
         """Logits, from padded ids."""
         return self.head(self._embed(ids))
 
-    def read_corpus(self, x: Any, y: Any = None) -> Corpus:
+    def read_examples(self, x: Any, y: Any = None) -> Examples:
+        """Pairs of a text and its label, spelled out."""
         if y is None and isinstance(x, tf.data.Dataset) and isinstance(x.element_spec, tuple):
-            return as_corpus(x.map(lambda text, label: (text, tf.strings.as_string(label))))
+            return as_examples(x.map(lambda text, label: (text, tf.strings.as_string(label))))
         if y is None:
             raise InputError("a TextClassifier needs labels as well as texts")
-        return as_corpus(x, [*map(_spelled, y)])
+        return Pairs(x, [_spelled(label) for label in y])
 
-    def encode_corpus(self, corpus: Corpus) -> Columns:
-        texts, labels = corpus
-        columns = {"text": Column.encode("text", texts, self.tokenizer, _MAX_LENGTH)}
-        return (
-            columns if labels is None else {**columns, "label": Numbers(self.class_indices(labels))}
-        )
+    def encode_examples(self, examples: Pairs) -> Columns:
+        labels = Numbers(self.class_indices(examples.targets))
+        return {"text": self._encode(examples.sources), "label": labels}
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return optimizers.Muon(0.02)
 
-    def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
+    def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         labels, logits = batch["label"], tf.cast(self(batch["text_ids"]), tf.float32)
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
-        self._loss_tracker.update_state(losses)
         self.accuracy.update_state(
             tf.cast(tf.equal(tf.argmax(logits, 1, tf.int32), labels), tf.float32)
         )
-        return tf.reduce_mean(losses) * replicas.share(tf.size(losses))
+        return BatchLoss(tf.reduce_mean(losses), tf.size(losses))
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -166,6 +174,20 @@ class TextClassifier(TextModel):
         model = super().from_config(config)
         model.held_out_accuracy = accuracy
         return model
+
+    def _encode(self, texts: Sequence[str]) -> Column:
+        return Column.encode("text", texts, self.tokenizer, _MAX_LENGTH)
+
+    def _features(self, texts: list[str], batch_size: int | None, *, show: bool) -> np.ndarray:
+        features = np.zeros((len(texts), self.width), np.float32)
+        if batch_size is not None:
+            require_count("batch_size", batch_size)
+        if texts:
+            column = self._encode(texts)
+            batches = Batches({"text": column}, batch_tokens=100_000, batch_size=batch_size)
+            for rows in tqdm.tqdm(batches.plan(), disable=not show):
+                features[rows] = self._embed(tf.constant(column.padded(rows)))
+        return features
 
     def _embed(self, ids: tf.Tensor) -> tf.Tensor:
         ids = tf.cast(ids, tf.int64)

@@ -1,4 +1,10 @@
 from .character_tokenizer import CharacterTokenizer as CharacterTokenizer
+from .examples import Examples as Examples
+from .examples import Pairs as Pairs
+from .examples import PlainTexts as PlainTexts
+from .examples import Preferences as Preferences
+from .examples import Prompts as Prompts
+from .examples import TwoCorpora as TwoCorpora
 from .holding_out import hold_out as hold_out
 from .ids import END_ID as END_ID
 from .ids import PADDING_ID as PADDING_ID

@@ -9,15 +9,29 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputWarning
+from tfseqgen.text.examples import Examples
 from tfseqgen.text.id_rows import IdRows
 from tfseqgen.text.ids import END_ID
 from tfseqgen.text.texts import pick
 from tfseqgen.text.tokenizer import Tokenizer, chunks
 from tfseqgen.text.words import Words
 
-# For each column, such as "source": "source" is the texts [batch], "source_ids" [batch, length].
-Batch = dict[str, tf.Tensor]
-Arrays = dict[str, np.ndarray]
+Arrays = dict[str, Any]  # NumPy arrays, or nests of them.
+
+
+class Batch(dict[str, Any]):
+    """Tensors by name, such as the texts `source` [rows] and their padded `source_ids`.
+
+    Attributes:
+        kind: the type of the examples that they came from, which says what names there are.
+    """
+
+    def __init__(self, tensors: Mapping[str, Any], kind: type[Examples]) -> None:
+        super().__init__(tensors)
+        self.kind = kind
+
+    def replace(self, **tensors: Any) -> "Batch":
+        return Batch({**self, **tensors}, self.kind)
 
 
 class CutWarning(InputWarning):
@@ -27,12 +41,6 @@ class CutWarning(InputWarning):
 def terminate(ids: tf.RaggedTensor, max_length: int) -> tf.RaggedTensor:
     """Add the end token and cut to `max_length`. A row that fills the limit has no end token."""
     return tf.concat([ids, tf.fill([ids.nrows(), 1], END_ID)], axis=1)[:, :max_length]
-
-
-def addressed(source_ids: tf.Tensor, domains: tf.Tensor | int) -> tf.Tensor:
-    """Padded ids after a first column that holds the index of the domain to write."""
-    column = tf.broadcast_to(tf.cast(domains, tf.int32), tf.shape(source_ids)[:1])
-    return tf.concat([column[:, None], source_ids], axis=1)
 
 
 def warn_of_cuts(name: str, lengths: np.ndarray, max_length: int) -> None:
@@ -53,8 +61,16 @@ class Column(IdRows):
     texts: Sequence[str]
 
     @classmethod
-    def encode(cls, name: str, texts: Sequence[str], tokenizer: Tokenizer, max_length: int) -> Self:
-        parts = (tokenizer.encode_tensor(x, approximate=name == "source") for x in chunks(texts))
+    def encode(
+        cls,
+        name: str,
+        texts: Sequence[str],
+        tokenizer: Tokenizer,
+        max_length: int,
+        *,
+        approximate: bool = False,
+    ) -> Self:
+        parts = (tokenizer.encode_tensor(x, approximate=approximate) for x in chunks(texts))
         return cls.collect(name, texts, parts, max_length)
 
     @classmethod
@@ -80,6 +96,11 @@ class Column(IdRows):
         texts = np.array([*pick(self.texts, rows)], object)
         return {name: texts, f"{name}_ids": self.padded(rows)}
 
+    def contents(self) -> Iterator[bytes]:
+        yield from super().contents()
+        for text in self.texts:  # A reward reads even the words that have no id.
+            yield f"{text}\n".encode()
+
 
 @dataclasses.dataclass(frozen=True)
 class Numbers:
@@ -94,12 +115,18 @@ class Numbers:
     def take(self, name: str, rows: np.ndarray) -> Arrays:
         return {name: self.values[rows]}
 
+    def contents(self) -> Iterator[bytes]:
+        yield self.values.tobytes()
+
 
 Columns = Mapping[str, Column | Numbers | Words]
 
 
 class BatchSource(Protocol):
     """What `fit` draws its batches from."""
+
+    @property
+    def kind(self) -> type[Examples]: ...
 
     def __len__(self) -> int: ...
 
@@ -110,6 +137,9 @@ class BatchSource(Protocol):
 
     def split(self, batch: Arrays, count: int) -> list[Arrays]:
         """The batch in `count` parts, or in fewer if it is too small. None is empty."""
+
+    def contents(self) -> Iterator[bytes]:
+        """All the data, for a checkpoint to tell one run from another."""
 
 
 class Batches:
@@ -122,6 +152,7 @@ class Batches:
         batch_size: a number of rows to use instead.
         mixed: make each batch a fair sample of the corpus, of about `batch_tokens` without its
             padding. Only rows of over four times the mean length still go by their length.
+        kind: the type of the examples.
     """
 
     def __init__(
@@ -131,8 +162,10 @@ class Batches:
         batch_tokens: int,
         batch_size: int | None = None,
         mixed: bool = False,
+        kind: type[Examples] = Examples,
     ) -> None:
         self.columns = columns
+        self.kind = kind
         self._lengths = np.max([column.lengths for column in columns.values()], axis=0)
         if mixed:
             mean = round(self._lengths.mean())
@@ -155,17 +188,28 @@ class Batches:
         return [batches[index] for index in shuffler.permutation(len(batches))]
 
     def take(self, rows: np.ndarray) -> Arrays:
-        batch = {}
+        batch: Arrays = {}
         for name, column in self.columns.items():
             batch.update(column.take(name, rows))
         return batch
 
     def split(self, batch: Arrays, count: int) -> list[Arrays]:
         rows = len(next(iter(batch.values())))
+        # Every part needs the whole table of a batch's distinct words.
+        tables = {
+            column.table_key(name)
+            for name, column in self.columns.items()
+            if isinstance(column, Words)
+        }
         return [
-            {name: x if name.endswith("_words") else x[part] for name, x in batch.items()}
+            {name: values if name in tables else values[part] for name, values in batch.items()}
             for part in np.array_split(np.arange(rows), min(count, rows))
         ]
+
+    def contents(self) -> Iterator[bytes]:
+        yield np.array(self._ends, np.int64).tobytes()
+        for column in self.columns.values():
+            yield from column.contents()
 
 
 def _ends_by_tokens(ascending: np.ndarray, batch_tokens: int) -> Iterator[int]:

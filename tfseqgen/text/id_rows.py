@@ -47,6 +47,11 @@ class IdRows:
             shifts = np.repeat(self.starts[rows] - (np.cumsum(lengths) - lengths), lengths)
             yield self.spool.view()[shifts + np.arange(len(shifts))], lengths
 
+    def contents(self) -> Iterator[bytes]:
+        yield self.lengths.tobytes()
+        for ids, _ in self.blocks():
+            yield ids.tobytes()
+
     def counts(self, size: int) -> np.ndarray:
         """How often each id below `size` occurs, and last how often any other does."""
         blocks = (np.minimum(ids, size) for ids, _ in self.blocks())

@@ -10,10 +10,10 @@ import tensorflow as tf
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.text.ids import SPECIAL_TOKENS, UNKNOWN_ID
 from tfseqgen.text.normalization import normalize
+from tfseqgen.text.options import DEFAULT_SUBWORDS
 from tfseqgen.text.texts import Texts, as_sequence, as_texts
 from tfseqgen.text.tokenizer import Tokenizer, chunks
 
-DEFAULT_SUBWORDS = 4000
 _SENTENCEPIECE_SPACE = "▁"
 _LONGEST_PIECE = 16  # In characters.
 _LONGEST_RUN = 48  # A longer word is split run by run.

@@ -50,7 +50,15 @@ class Words(IdRows):
         padded = self.padded(rows)
         distinct, places = np.unique(np.append(PADDING_ID, padded), return_inverse=True)
         places = places[1:].reshape(padded.shape).astype(np.int32)
-        return {name: places, f"{name}_words": self.features[distinct]}
+        return {name: places, self.table_key(name): self.features[distinct]}
+
+    @staticmethod
+    def table_key(name: str) -> str:
+        return f"{name}_words"
+
+    def contents(self) -> Iterator[bytes]:
+        yield from super().contents()
+        yield self.features.tobytes()
 
 
 def split_words(texts: tf.Tensor) -> tf.RaggedTensor:

@@ -1,14 +1,13 @@
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, Unpack
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from tfseqgen import optimizers
-from tfseqgen.engine import replicas
 from tfseqgen.engine.export import TEXTS, export_functions
-from tfseqgen.engine.inputs import Corpus
-from tfseqgen.engine.text_model import TextModel
+from tfseqgen.engine.logs import mean_log
+from tfseqgen.engine.text_model import BatchLoss, FitOptions, TextModel
 from tfseqgen.errors import InputError, require_choice, require_count, require_positive
 from tfseqgen.networks.gaussian_head import Parameters
 from tfseqgen.networks.gaussian_words import GaussianWords, cosines, distributions, gaussian
@@ -17,6 +16,7 @@ from tfseqgen.networks.windows import window_mask
 from tfseqgen.storage import PathLike
 from tfseqgen.text import PADDING_ID, UNKNOWN_ID, TextFiles, Tokenizer, WordTokenizer
 from tfseqgen.text.batching import Batch
+from tfseqgen.text.examples import PlainTexts
 from tfseqgen.text.texts import Texts, as_texts, check_same_count
 from tfseqgen.text.tokenizer import check_tokenizer
 from tfseqgen.words.context_decoders import (
@@ -115,9 +115,9 @@ class BayesianSkipGram(GaussianWords, TextModel):
         self.counts = self.add_weight(
             name="counts", shape=(size,), dtype="int64", initializer="zeros", trainable=False
         )
-        self._reconstruction_tracker = keras.metrics.Mean(name="reconstruction")
-        self._kl_tracker = keras.metrics.Mean(name="kl")
-        self._elbo_tracker = None if decoder == "hinge" else keras.metrics.Mean(name="elbo")
+        self._reconstruction_tracker = mean_log("reconstruction", higher_is_better=True)
+        self._kl_tracker = mean_log("kl", higher_is_better=False)
+        self._elbo_tracker = None if decoder == "hinge" else mean_log("elbo", higher_is_better=True)
         distributions()  # Imported now, and not in the middle of a trace.
         self.built = True
 
@@ -137,13 +137,15 @@ class BayesianSkipGram(GaussianWords, TextModel):
         )
         return cls(tokenizer, **settings)
 
-    def fit(self, x: Any = None, y: Any = None, **settings: Any) -> keras.callbacks.History:
+    def fit(
+        self, x: Any = None, y: Any = None, **settings: Unpack[FitOptions]
+    ) -> keras.callbacks.History:
         """As any model's `fit`. It makes three passes, or more and in smaller batches if the
         corpus is small.
         """
         if settings.get("validation_split"):
             raise InputError("running text is not split: pass validation_data")
-        stream, _ = self.read_corpus(x, y)
+        stream = self.read_examples(x, y)
         words = stream.counts @ keep_probabilities(stream.counts, self.subsampling)
         # Many steps over few words only add noise to their vectors.
         steps = min(_STEPS, _STEPS_A_WORD * int(np.count_nonzero(stream.counts)))
@@ -202,49 +204,45 @@ class BayesianSkipGram(GaussianWords, TextModel):
         in_window = window_mask(lines[None], self.window_radius)[0]
         return ElboTerms(log_p_c * in_window, posterior.kl_divergence(prior))
 
-    def batch_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
+    def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         log_p_c, kl = self.elbo_terms(batch["ids"], batch["lines"], training=training)
         reconstruction = tf.reduce_sum(log_p_c, axis=1)
         losses = self.kl_weight * kl - tf.reduce_sum(log_p_c * self._window_weights, axis=1)
-        self._loss_tracker.update_state(losses)
         self._reconstruction_tracker.update_state(reconstruction)
         self._kl_tracker.update_state(kl)
         if self._elbo_tracker is not None:
             self._elbo_tracker.update_state(reconstruction - kl)
-        words = tf.cast(tf.maximum(tf.size(losses), 1), losses.dtype)
-        return tf.reduce_sum(losses) / words * replicas.share(words)
+        words = tf.size(losses, tf.int32)  # Subsampling may have left none.
+        mean = tf.math.divide_no_nan(tf.reduce_sum(losses), tf.cast(words, losses.dtype))
+        return BatchLoss(mean, words)
 
-    def read_corpus(self, x: Any, y: Any = None) -> Corpus:
+    def read_examples(self, x: Any, y: Any = None) -> IdStream:
         if y is not None:
             raise InputError("a skip-gram learns from one sequence of texts, with no targets")
+        if isinstance(x, PlainTexts):
+            x = x.texts
         if not isinstance(x, IdStream):
             x = IdStream(x, self.word_ids, self.tokenizer.vocabulary_size)
         if not x.counts[UNKNOWN_ID + 1 :].any():
             raise InputError("the texts hold no word of the vocabulary, other than stop words")
         if not x.has_neighbours:
             raise InputError("no line has two words: a skip-gram needs running text")
-        return x, None
+        return x
 
     def make_batches(
-        self,
-        corpus: Corpus,
-        batch_tokens: int | None,
-        batch_size: int | None,
-        *,
-        training: bool = False,
+        self, examples: Any, batch_tokens: int, batch_size: int | None, *, training: bool
     ) -> SkipGramBatches:
         if batch_size is not None:
             raise InputError("a skip-gram's batches go by words: pass batch_tokens")
-        stream = corpus[0]
-        counts = self.counts.numpy() + training * stream.counts
+        counts = self.counts.numpy()
+        if training:
+            counts = counts + examples.counts
         if not counts.any():
             raise InputError("call fit() first: the decoder needs the words' counts")
         keep = keep_probabilities(counts, self.subsampling)
         self.counts.assign(counts)
         self.contexts.set_unigram(counts * keep / (counts @ keep))
-        if batch_tokens is None:
-            batch_tokens = self.default_batch_tokens
-        return SkipGramBatches(stream, keep, require_count("batch_tokens", batch_tokens))
+        return SkipGramBatches(examples, keep, batch_tokens)
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return optimizers.SparseAdam(0.01, beta_1=0.0)

@@ -2,27 +2,31 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tfseqgen.text.batching import Arrays
+from tfseqgen.text.examples import Examples
 from tfseqgen.text.ids import END_ID, PADDING_ID
 from tfseqgen.text.spool import Spool
 from tfseqgen.text.streams import LINE_END, word_blocks
 
 _SPAN = 256  # Words. A batch draws spans from all over the corpus.
+_IDS_AT_ONCE = 2**21
 
 
-class IdStream:
+class IdStream(Examples):
     """One reading gives exact counts, and passes in any order, for 4 bytes of disk a word.
 
     Args:
         texts: `TextFiles`, a dataset or a list.
         word_ids: from words to their ids. Those that get the padding id are left out.
     """
+
+    description = "running text"
 
     def __init__(self, texts: Any, word_ids: Callable, vocabulary_size: int) -> None:
         self._ids = Spool(np.int32)
@@ -40,6 +44,14 @@ class IdStream:
             self._ids.append(ids)
         self.spans = -(-int(self.counts.sum()) // _SPAN)
         self.counts[END_ID] = 0
+
+    @property
+    def inputs(self) -> list[str]:
+        return []  # Only the ids are kept.
+
+    def contents(self) -> Iterator[bytes]:
+        for start in range(0, self.spans * _SPAN, _IDS_AT_ONCE):
+            yield self._ids.view()[start : start + _IDS_AT_ONCE].tobytes()
 
     def spans_at(self, numbers: np.ndarray) -> list[np.ndarray]:
         """Whole lines, unless one is longer than a span. Every id is in exactly one span."""
@@ -61,6 +73,11 @@ class SkipGramBatches:
     stream: IdStream
     keep: np.ndarray
     batch_tokens: int
+    kind: type[Examples] = IdStream
+
+    def contents(self) -> Iterator[bytes]:
+        yield self.keep.tobytes()
+        yield from self.stream.contents()
 
     def __len__(self) -> int:
         kept = self.stream.counts @ self.keep

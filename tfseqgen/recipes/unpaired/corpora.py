@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from tfseqgen.errors import InputError
-from tfseqgen.generation.for_corpus import DEFAULT_MAX_SIZE, length_limit
+from tfseqgen.generation.for_corpus import length_limit
 from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.text import Lines, WordTokenizer, hold_out
+from tfseqgen.text.options import DEFAULT_MAX_SIZE
 from tfseqgen.text.texts import Texts, without_blanks
 from tfseqgen.text.tokenizer import MAX_VOCABULARY
 
 DOMAINS = ("a", "b")
 OTHER = {"a": "b", "b": "a"}
 FEWEST_TEXTS = 20
-_MOST_HELD_OUT, _ALWAYS_KEPT = 500, 2000
+_MOST_HELD_OUT = 500
+_ALWAYS_KEPT = 2000
 
 Corpora = dict[str, Sequence[str]]
 

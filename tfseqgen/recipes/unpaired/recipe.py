@@ -14,6 +14,7 @@ from tfseqgen.errors import require_positive
 from tfseqgen.objectives import Objective
 from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.trainer import Trainer
+from tfseqgen.recipes.settings import UNPAIRED_MINUTES
 from tfseqgen.recipes.unpaired.corpora import (
     DOMAINS,
     OTHER,
@@ -26,8 +27,8 @@ from tfseqgen.results.result import Result
 from tfseqgen.text.batching import Batches
 from tfseqgen.text.texts import Texts, as_texts, drawn_rows, pick
 
-DEFAULT_MINUTES = 17
-_FEWEST_STEPS, _STEPS_A_CHECK = 200, 100
+_FEWEST_STEPS = 200
+_STEPS_A_CHECK = 100
 MOST_PSEUDO_PAIRS = 200_000
 _FAR_BEHIND = 0.9
 
@@ -166,5 +167,5 @@ def _limits(minutes: float | None, share: float, steps: float) -> dict[str, Any]
     limits: dict[str, Any] = {"steps_per_epoch": _STEPS_A_CHECK, "minutes": minutes}
     if minutes is None:
         epochs = math.ceil(max(steps, _FEWEST_STEPS) / _STEPS_A_CHECK)
-        limits.update(minutes=share * DEFAULT_MINUTES, epochs=epochs)
+        limits.update(minutes=share * UNPAIRED_MINUTES, epochs=epochs)
     return limits

@@ -4,8 +4,7 @@ import scipy.stats
 import tensorflow as tf
 
 from tfseqgen import losses
-from tfseqgen.objectives.gan_losses import chord_penalty, gumbel_noise_given
-from tfseqgen.objectives.reinforce_losses import token_advantages
+from tfseqgen.generation.gan_losses import chord_penalty, gumbel_noise_given
 
 
 @pytest.mark.parametrize(
@@ -45,9 +44,3 @@ def test_noise_drawn_after_the_sample_is_plain_gumbel_noise():
     assert (np.argmax(log_probs + noise, axis=1) == chosen).all()
     for column in noise.numpy().T:
         assert scipy.stats.kstest(column, "gumbel_r").pvalue > 0.01
-
-
-def test_a_token_is_measured_against_the_other_rows():
-    rewards, mask = tf.constant([[1.0, 4], [2, 0], [0, 2]]), tf.constant([[1.0, 1], [1, 0], [1, 1]])
-    np.testing.assert_allclose(token_advantages(rewards, mask, 0.5), [[1.5, 2], [0, 0], [-1.5, -2]])
-    np.testing.assert_allclose(token_advantages(rewards, mask, 0.0), [[0, 2], [1.5, 0], [-1.5, -2]])

@@ -2,12 +2,12 @@ import tensorflow as tf
 
 from tfseqgen.engine import replicas
 from tfseqgen.generation.discriminator import Discriminator
-from tfseqgen.objectives.gan_losses import chord_penalty, discriminator_loss, gradient_penalty
+from tfseqgen.generation.gan_losses import chord_penalty, discriminator_loss, gradient_penalty
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.text import PADDING_ID, UNKNOWN_ID
 
 
-class Contest:
+class DiscriminatorPass:
     """A discriminator's scores for one batch of real and generated replies, from one pass.
 
     A conditional one also sees each real reply under its neighbour's prompt, as a false example,
@@ -15,15 +15,15 @@ class Contest:
 
     Args:
         real: padded ids.
-        fake: padded ids, or probability vectors.
+        generated: padded ids, or probability vectors.
     """
 
     def __init__(
         self,
         discriminator: Discriminator,
-        source_ids: tf.Tensor,
+        source_ids: tf.Tensor | None,
         real: tf.Tensor,
-        fake: tf.Tensor,
+        generated: tf.Tensor,
         *,
         training: bool,
     ) -> None:
@@ -36,50 +36,50 @@ class Contest:
         if discriminator.is_conditional:
             differs &= tf.reduce_any(source_ids != replicas.previous_rows(source_ids), 1)
         self._is_misplaced = tf.cast(differs, tf.float32)
-        groups = [real, fake, misplaced] if discriminator.is_conditional else [real, fake]
-        if fake.shape.rank == 3:
+        groups = [real, generated, misplaced] if discriminator.is_conditional else [real, generated]
+        if generated.shape.rank == 3:
             groups = [self._as_vectors(group) for group in groups]
         replies = stack_padded(groups)
-        self._encoded = discriminator.encode(source_ids, training=training)
+        self._prompts = discriminator.read_prompts(source_ids, training=training)
         self._replies = tf.split(replies, len(groups))
-        scores = discriminator.token_scores(self._encoded, replies, training=training)
-        self.real_scores, self.fake_scores, *self._misplaced_scores = tf.split(scores, len(groups))
-
-    @staticmethod
-    def judged(discriminator: Discriminator, token_scores: tf.Tensor) -> tf.Tensor:
-        """The scores that losses apply to: of every prefix, or of the whole text alone."""
-        prefixes = tf.cumsum(token_scores, axis=1)
-        return prefixes if discriminator.per_prefix else prefixes[:, -1:]
+        scores = discriminator.token_scores(self._prompts, replies, training=training)
+        self.real_scores, self.generated_scores, *self._misplaced_scores = tf.split(
+            scores, len(groups)
+        )
 
     def loss(self, kind: str) -> tf.Tensor:
-        def of(token_scores: tf.Tensor, real: bool) -> tf.Tensor:
-            judged = self.judged(self.discriminator, token_scores)
+        def mean_loss(token_scores: tf.Tensor, *, real: bool) -> tf.Tensor:
+            judged = self.discriminator.judged(token_scores)
             return tf.reduce_mean(discriminator_loss(judged, real=real, kind=kind), axis=1)
 
-        false = of(self.fake_scores, False)
+        negatives = mean_loss(self.generated_scores, real=False)
         for scores in self._misplaced_scores:
-            false += self._is_misplaced * (of(scores, False) - false) / 2
-        return tf.reduce_mean(of(self.real_scores, True) + false)
+            negatives += self._is_misplaced * (mean_loss(scores, real=False) - negatives) / 2
+        return tf.reduce_mean(mean_loss(self.real_scores, real=True) + negatives)
 
     def gradient_penalty(self, shares: tf.Tensor) -> tf.Tensor:
         def total(token_scores: tf.Tensor) -> tf.Tensor:
-            return tf.reduce_mean(self.judged(self.discriminator, token_scores), axis=1)
+            return tf.reduce_mean(self.discriminator.judged(token_scores), axis=1)
 
         def critic(vectors: tf.Tensor) -> tf.Tensor:
-            return total(self.discriminator.token_scores(self._encoded, vectors))
+            return total(self.discriminator.token_scores(self._prompts, vectors))
 
-        real, fake = map(self._as_vectors, self._replies[:2])
-        rises = total(self.real_scores) - total(self.fake_scores)
-        return gradient_penalty(critic, real, fake, shares) + chord_penalty(rises, real, fake)
+        real, generated = map(self._as_vectors, self._replies[:2])
+        rises = total(self.real_scores) - total(self.generated_scores)
+        return gradient_penalty(critic, real, generated, shares) + chord_penalty(
+            rises, real, generated
+        )
 
     def gaps(self) -> tf.Tensor:
         """Each real text's score less its sample's."""
-        return tf.reduce_sum(self.real_scores - self.fake_scores, axis=1)
+        return tf.reduce_sum(self.real_scores - self.generated_scores, axis=1)
 
     def hits(self) -> tf.Tensor:
         """1 for each real text that scores above 0 and each sample that does not, or else 0."""
-        real, fake = (tf.reduce_sum(x, axis=1) for x in (self.real_scores, self.fake_scores))
-        return tf.cast(tf.concat([real > 0, fake <= 0], axis=0), tf.float32)
+        real, generated = (
+            tf.reduce_sum(x, axis=1) for x in (self.real_scores, self.generated_scores)
+        )
+        return tf.cast(tf.concat([real > 0, generated <= 0], axis=0), tf.float32)
 
     def _as_vectors(self, replies: tf.Tensor) -> tf.Tensor:
         if replies.shape.rank == 3:

@@ -1,0 +1,4 @@
+"""Choices and defaults that the command line shows. They need no TensorFlow."""
+
+CHECKPOINT_SECONDS = 30
+STRATEGIES = ("mirrored", "multi-worker")

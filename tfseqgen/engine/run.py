@@ -1,0 +1,40 @@
+"""What one call to `fit` works on, and where it stands."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import keras
+
+from tfseqgen.engine.schedule import Schedule
+from tfseqgen.text.batching import BatchSource
+
+
+@dataclasses.dataclass
+class TrainingState:
+    """With the schedule's step and seconds, all that is needed to go on within an epoch."""
+
+    seed: int | None  # Of the order of the batches, or None for no shuffling.
+    epoch: int
+    batch: int = 0
+    logs: dict[str, float] = dataclasses.field(default_factory=dict)
+    is_finished: bool = False
+    has_called_train_end: bool = False
+
+
+@dataclasses.dataclass(kw_only=True)
+class Run:
+    model: keras.Model
+    batches: BatchSource
+    validation_batches: BatchSource | None
+    epochs: range
+    steps_per_epoch: int
+    validation_freq: int | Sequence[int]
+    schedule: Schedule
+    callbacks: keras.callbacks.CallbackList
+    state: TrainingState
+
+    def validates_after(self, epoch: int) -> bool:
+        """Epochs count from 1 here, as in Keras's `validation_freq`."""
+        if isinstance(self.validation_freq, int):
+            return epoch % self.validation_freq == 0
+        return epoch in self.validation_freq

@@ -1,0 +1,115 @@
+"""Samples from the model, with all that a policy-gradient loss reads of them."""
+
+import dataclasses
+import functools
+from typing import Self
+
+import tensorflow as tf
+
+from tfseqgen import samplers
+from tfseqgen.engine import replicas
+from tfseqgen.errors import InputError
+from tfseqgen.generation.condition import Condition
+from tfseqgen.generation.generator import Generator
+from tfseqgen.objectives.drawing import draw_ids
+from tfseqgen.ops.keys import mix_keys
+from tfseqgen.text.ids import END_ID, PADDING_ID
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """How a rollout is drawn.
+
+    Attributes:
+        turn: tells apart the draws of an objective that makes several alike in one step.
+    """
+
+    num_samples: int
+    temperature: float
+    max_length: int | None = None
+    is_greedy: bool = False
+    turn: tf.Tensor | int | None = None
+
+    def noise_key(self, step_key: tf.Tensor) -> tf.Tensor:
+        return step_key if self.turn is None else mix_keys(tf.reshape(step_key, [1]), self.turn)[0]
+
+    def draw(self, model: Generator, condition: Condition, step_key: tf.Tensor) -> tf.Tensor:
+        """Padded ids, with `num_samples` consecutive rows for each condition."""
+        sampler = (
+            samplers.Greedy() if self.is_greedy else samplers.Random(temperature=self.temperature)
+        )
+        condition = condition.repeated(self.num_samples)
+        ids = draw_ids(model, condition, sampler, self.noise_key(step_key), self.max_length)
+        return replicas.widened(ids)  # A baseline may pool each position over the replicas.
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Rollout:
+    """The samples of one step. Each prompt has `num_samples` of them, in consecutive rows.
+
+    Every tensor is [samples, length], with 0 on padding, and carries no gradient. Samples are drawn
+    and scored at one temperature, with no dropout and no unknown token.
+
+    Attributes:
+        ids: with the end token, if one came.
+        mask: 1 for a token and 0 for padding.
+        log_probs: under the distribution that drew them.
+        reference_log_probs: under the reference model, for an objective that `needs_reference`.
+        rewards: for each token. A reward for a whole sample stands on its last token.
+        condition: the prompts, as a model's `token_log_probs` takes them.
+    """
+
+    ids: tf.Tensor
+    rewards: tf.Tensor
+    condition: Condition
+    sampling: Sampling
+    step_key: tf.Tensor
+    policy: Generator
+    reference: Generator | None
+
+    @property
+    def num_samples(self) -> int:
+        return self.sampling.num_samples
+
+    @property
+    def mask(self) -> tf.Tensor:
+        return tf.cast(tf.not_equal(self.ids, PADDING_ID), tf.float32)
+
+    @property
+    def lengths(self) -> tf.Tensor:
+        """Of each sample, in tokens before the end token."""
+        return tf.math.count_nonzero(self.ids > END_ID, axis=1, dtype=tf.float32)
+
+    # Each of these two costs a pass of a model, so it is made only for a loss that reads it.
+
+    @functools.cached_property
+    def log_probs(self) -> tf.Tensor:
+        return tf.stop_gradient(self.log_probs_under(self.policy))
+
+    @functools.cached_property
+    def reference_log_probs(self) -> tf.Tensor:
+        if self.reference is None:
+            raise InputError(
+                "to read reference_log_probs, an objective sets needs_reference = True"
+            )
+        return tf.stop_gradient(self.log_probs_under(self.reference))
+
+    def log_probs_under(self, model: Generator) -> tf.Tensor:
+        """The log-probability of each token, with its gradient: what a loss is a function of."""
+        return model.token_log_probs(
+            self.condition, self.ids, temperature=self.sampling.temperature, allow_unknown=False
+        )
+
+    def by_prompt(self, values: tf.Tensor) -> tf.Tensor:
+        """Each sample's total, as [prompts, num_samples], from values for each token or sample."""
+        if values.shape.rank == 2:
+            values = tf.reduce_sum(values, axis=1)
+        return tf.reshape(values, [-1, self.num_samples])
+
+    def with_rewards(self, rewards: tf.Tensor) -> Self:
+        """From a reward for each token, [samples, length], or for each sample, [samples]."""
+        rewards = tf.stop_gradient(tf.cast(rewards, tf.float32))
+        if rewards.shape.rank == 1:
+            last = tf.math.count_nonzero(self.ids, axis=1, dtype=tf.int32) - 1
+            rewards = tf.one_hot(last, tf.shape(self.ids)[1]) * rewards[:, None]
+        return dataclasses.replace(self, rewards=rewards * self.mask)

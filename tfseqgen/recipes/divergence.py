@@ -1,0 +1,45 @@
+"""Telling a run that has diverged, so that it replaces no model."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tfseqgen.errors import DivergenceError
+from tfseqgen.generation.generator import Generator
+from tfseqgen.recipes.corpus import Sides
+
+_PROBES = 200
+# In nats per token, past the loss of a uniform guess.
+_MARGIN_IN_TRAINING = 1.0
+_MARGIN_IN_FINE_TUNING = 20.0  # A reward may well make a model sure of other outputs.
+
+
+def check_trained(model: Generator, training: Sides) -> None:
+    _require_below(_loss(model, _probes(training)), model, _MARGIN_IN_TRAINING)
+
+
+def check_tuned(model: Generator, original: Generator, training: Sides) -> None:
+    """By its loss on what it wrote before, which was low."""
+    inputs = _probes(training)[0]
+    sides = (inputs, original.generate(inputs)) if model.is_conditional else (inputs,)
+    _require_below(_loss(model, sides), model, _MARGIN_IN_FINE_TUNING)
+
+
+def _probes(sides: Sides) -> Sides:
+    stride = math.ceil(len(sides[0]) / _PROBES)
+    return tuple(texts[::stride] for texts in sides)
+
+
+def _loss(model: Generator, sides: Sequence[Sequence[str]]) -> float:
+    tokens = np.minimum(model.target_tokenizer.lengths(sides[-1]) + 1, model.max_length)
+    return float(-model.log_prob(*sides).sum() / tokens.sum())
+
+
+def _require_below(loss: float, model: Generator, margin: float) -> None:
+    guess = math.log(model.target_tokenizer.vocabulary_size)
+    if not abs(loss) <= guess + margin:
+        raise DivergenceError(
+            f"training diverged: the loss is {loss:.3g} nats per token, and a uniform guess has "
+            f"{guess:.3g}. Nothing was saved; lower the learning rate"
+        )

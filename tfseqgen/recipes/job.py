@@ -1,0 +1,165 @@
+"""What everything that trains shares: the seed, checkpoints, logs, Ctrl-C and saving."""
+
+import contextlib
+import dataclasses
+import hashlib
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from tfseqgen.engine.checkpoint import Checkpoint
+from tfseqgen.engine.scalar_logs import ScalarLogs
+from tfseqgen.engine.stop_on_interrupt import StopOnInterrupt
+from tfseqgen.engine.text_model import TextModel
+from tfseqgen.errors import DivergenceError
+from tfseqgen.recipes import settings as table
+from tfseqgen.recipes.outputs import check_outside, paths_in
+from tfseqgen.storage import PathLike
+
+# A run may be resumed with these changed, since none has a say in what is learned.
+_BESIDE_THE_RUN = ("out", "export", "beam", "checkpoint", "checkpoint_every", "tensorboard")
+
+
+@dataclasses.dataclass(frozen=True)
+class Saved:
+    """Where a model was written, and a sentence or two that say so."""
+
+    model: str | None = None
+    export: str | None = None
+    message: str = ""
+
+
+class Job:
+    """Making one checks its folders and sets the seed.
+
+    Args:
+        given: the settings that the user chose. Defaults stay out, so that a later release's new
+            ones do not change what a checkpoint is known by.
+        inputs: the files that it learns from, by name. A checkpoint knows them by their contents.
+        outputs: the names of further settings that say only what to write once it has learned.
+    """
+
+    def __init__(
+        self,
+        given: Mapping[str, Any],
+        inputs: Mapping[str, Any],
+        outputs: Sequence[str] = (),
+        *,
+        verbose: int | str = "auto",
+    ) -> None:
+        table.check_job(given)
+        settings = table.with_defaults(table.JobSettings, given)
+        self.seed = settings["seed"]
+        self.verbose = verbose
+        self._out = given.get("out")
+        self._export = given.get("export")
+        folder = settings["checkpoint"] or (self._out and f"{self._out}.checkpoint")
+        if self._export:
+            check_outside(
+                self._export, {"checkpoint": folder, "tensorboard": given.get("tensorboard")}
+            )
+        keras.utils.set_random_seed(self.seed)
+
+        self._stop = StopOnInterrupt()
+        self.callbacks: list[Any] = [self._stop]
+        if settings["tensorboard"] is not None:
+            self.callbacks.append(ScalarLogs(settings["tensorboard"]))
+        self._checkpoint = None
+        if folder:
+            ignored = (*_BESIDE_THE_RUN, *outputs)
+            run = {name: _plain(value) for name, value in given.items() if name not in ignored}
+            for name, paths in inputs.items():
+                if paths is not None:
+                    run[name] = [file_digest(path) for path in paths_in(paths)]
+            self._checkpoint = Checkpoint(folder, every=settings["checkpoint_every"], run=run)
+            self.callbacks.append(self._checkpoint)
+
+    @property
+    def interrupted(self) -> bool:
+        return self._stop.interrupted
+
+    @property
+    def keeps_checkpoints(self) -> bool:
+        return self._checkpoint is not None
+
+    def depends_on(self, what: str, digest: str) -> None:
+        """A checkpoint is also known by this, which the settings and the data do not show."""
+        if self._checkpoint is not None:
+            self._checkpoint.settings[what] = digest
+
+    def note(self, message: str) -> None:
+        if self.verbose:
+            print(message, file=sys.stderr)
+
+    @contextlib.contextmanager
+    def training(self) -> Iterator[None]:
+        """Train and save inside this. Ctrl-C then ends the training, and not the saving."""
+        try:
+            with self._stop:
+                yield
+        except DivergenceError:
+            self._remove_checkpoint()  # It could only lead to the same end.
+            raise
+
+    def destination(self, path: PathLike) -> str:
+        """A run that was interrupted replaces nothing: its result goes beside what is there."""
+        if not (self.interrupted and Path(path).exists()):
+            return os.fspath(path)
+        whole = Path(path)
+        return os.fspath(whole.with_name(f"{whole.stem}.interrupted{whole.suffix}"))
+
+    def save(self, model: TextModel, *, with_export: bool = True, **export_settings: Any) -> Saved:
+        """Write `out` and `export`, where they are given."""
+        if not all(np.isfinite(weight.numpy()).all() for weight in model.trainable_weights):
+            raise DivergenceError(
+                "training diverged: the weights are not finite. Nothing was saved"
+            )
+        out = self.destination(self._out) if self._out else None
+        export = self.destination(self._export) if self._export and with_export else None
+        if out:
+            model.compile()  # Drops the optimizer's state, which is most of the file.
+            model.save(out)
+        if export:
+            model.export(export, **export_settings)
+
+        sentences = []
+        if out and export:
+            sentences.append(f"Saved {out} and exported it to {export}.")
+        elif out or export:
+            sentences.append(f"Saved {out}." if out else f"Exported to {export}.")
+        for written, wanted in ((out, self._out), (export, self._export)):
+            if written and written != os.fspath(wanted or ""):
+                sentences.append(f"The run was interrupted, so {wanted} stays as it was.")
+        return Saved(out, export, " ".join(sentences))
+
+    def finish(self) -> None:
+        """Once every result is safe. An interrupted run keeps its checkpoint."""
+        if not self.interrupted:
+            self._remove_checkpoint()
+        elif self._checkpoint is not None:
+            self.note(f"The same command goes on from {self._checkpoint.folder}.")
+
+    def exit_if_interrupted(self) -> None:
+        if self.interrupted:
+            self.finish()
+            raise KeyboardInterrupt
+
+    def _remove_checkpoint(self) -> None:
+        if self._checkpoint is not None:
+            self._checkpoint.remove()
+
+
+def file_digest(path: PathLike) -> str:
+    if not Path(path).is_file():  # A pipe can be read only once. What it held is in the data.
+        return "a stream"
+    with Path(path).open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,119 @@
+"""The rewards that `tune` takes by name, and how a checkpoint knows a reward."""
+
+import inspect
+import json
+import math
+import modulefinder
+import runpy
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from tfseqgen import rewards
+from tfseqgen.engine.run_identity import digest
+from tfseqgen.errors import InputError, SettingError
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.samples import name_of
+from tfseqgen.objectives.rollout_objective import check_reward
+from tfseqgen.recipes.settings import REWARD_NAMES
+
+
+def as_list(specs: Any) -> list[Any]:
+    return list(specs) if isinstance(specs, list | tuple) else [specs]
+
+
+def parse_rewards(specs: Any, model: Generator) -> rewards.Reward:
+    """One reward from one or more: each is a reward, NAME, or NAME=WEIGHT."""
+    terms = [_term(spec, model) for spec in as_list(specs)]
+    if len(terms) == 1 and terms[0][1] == 1:
+        return terms[0][0]
+    return rewards.WeightedSum(terms)
+
+
+def reward_digest(specs: Any) -> str:
+    """It changes with a reward's code, its settings or its weights."""
+    return digest(part for spec in as_list(specs) for part in _contents(spec))
+
+
+def _contents(reward: Any) -> Iterator[bytes]:
+    if isinstance(reward, str):
+        path = reward.partition("=")[0].rpartition(":")[0]
+        if path.endswith(".py"):
+            yield from _code_with_its_neighbours(Path(path))
+    elif isinstance(reward, rewards.WeightedSum):
+        for term, weight in reward.terms:
+            yield f"{weight}".encode()
+            yield from _contents(term)
+    elif isinstance(reward, keras.Model):
+        yield from (weight.numpy().tobytes() for weight in reward.trainable_weights)
+    elif hasattr(reward, "get_config"):
+        yield json.dumps([name_of(reward), reward.get_config()], default=str).encode()
+    else:
+        try:
+            yield inspect.getsource(reward if inspect.isroutine(reward) else type(reward)).encode()
+        except (OSError, TypeError):  # Typed at a prompt, or built in.
+            yield name_of(reward).encode()
+
+
+def _code_with_its_neighbours(path: Path) -> Iterator[bytes]:
+    finder = modulefinder.ModuleFinder([str(path.resolve().parent)], excludes=["tfseqgen"])
+    finder.run_script(str(path))
+    for _, module in sorted(finder.modules.items()):
+        if file := getattr(module, "__file__", None):
+            yield Path(file).read_bytes()
+
+
+def _term(spec: Any, model: Generator) -> tuple[rewards.Reward, float]:
+    if not isinstance(spec, str):
+        return check_reward(spec), 1.0
+    name, equals, weight = spec.partition("=")
+    try:
+        factor = float(weight) if equals else 1.0
+    except ValueError:
+        factor = math.nan
+    if not math.isfinite(factor):
+        raise SettingError(f"`reward` {spec}: the weight {weight!r} is not a number")
+    return _named(name, model), factor
+
+
+def _named(name: str, model: Generator) -> rewards.Reward:
+    path, _, function = name.rpartition(":")
+    if path.endswith(".py"):
+        return _from_file(Path(path), function)
+    if name.endswith(".py"):
+        raise SettingError(f"`reward` {name}: name the function too, as {name}:FUNCTION")
+    match name.lower().split(":"):
+        case ["bleu"]:
+            is_raw = getattr(model.target_tokenizer, "split_punctuation", True)
+            return rewards.Bleu(tokenize="13a" if is_raw else "none")
+        case ["chrf"]:
+            return rewards.Chrf()
+        case ["rouge" | "rougel"]:
+            return rewards.Rouge()
+        case ["rouge1" | "rouge2" as variant]:
+            return rewards.Rouge(variant=variant[-1])
+        case ["length"]:
+            return rewards.Length()
+        case ["length", words] if words.isdecimal():
+            return rewards.Length(int(words))
+    raise SettingError(f"`reward` {name}: not one of {REWARD_NAMES}")
+
+
+def _from_file(path: Path, function: str) -> rewards.Reward:
+    if not path.is_file():
+        raise InputError(f"{path}: cannot read: No such file")
+    sys.path.insert(0, str(path.resolve().parent))  # As for a script: it may import its neighbours.
+    try:
+        reward = runpy.run_path(str(path)).get(function)
+    except SyntaxError as error:
+        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
+    if not callable(reward):
+        raise InputError(f"{path}: defines no function named {function}")
+    try:
+        inspect.signature(reward).bind(None)
+    except TypeError as error:
+        raise InputError(f"{path}: {function} must take one argument, the samples") from error
+    return reward

@@ -1,0 +1,190 @@
+"""The one table of settings: each is a keyword of a recipe, and a flag of its command.
+
+To add one, add a line here, and read it where it has its effect. This needs no TensorFlow.
+"""
+
+import dataclasses
+import inspect
+import typing
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypedDict, TypeVar
+
+from tfseqgen.engine.options import CHECKPOINT_SECONDS
+from tfseqgen.errors import SettingError
+from tfseqgen.networks.options import ARCHITECTURES
+from tfseqgen.objectives.options import BASELINES
+from tfseqgen.recipes import values
+from tfseqgen.recipes.values import COUNT, NON_NEGATIVE, PATH, POSITIVE, SEED, SWITCH, one_of
+from tfseqgen.storage import PathLike
+from tfseqgen.text.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
+
+TRAIN_MINUTES = 15
+TRAIN_EPOCHS = 12
+TUNE_MINUTES = 5
+TUNE_EPOCHS = 10
+UNPAIRED_MINUTES = 17
+KL_WEIGHT = 0.01
+KL_TARGET = 2.0
+LIKELIHOOD_BESIDE_ADVERSARY = 0.3
+REWARD_NAMES = "bleu, chrf, rouge, rouge1, rouge2, length, length:WORDS or FILE.py:FUNCTION"
+
+Function = TypeVar("Function", bound=Callable)
+
+
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    kind: values.Kind
+    metavar: str | None
+    help: str
+    default: Any = None
+
+
+class JobSettings(TypedDict, total=False):
+    """Of everything that trains."""
+
+    minutes: Annotated[float, Setting(POSITIVE, "MINUTES", "a limit on the time of training")]
+    seed: Annotated[int, Setting(SEED, "SEED", "of all the noise", 0)]
+    checkpoint: Annotated[
+        PathLike,
+        Setting(PATH, "DIR", "the folder to resume from (default: beside the model's file)"),
+    ]
+    checkpoint_every: Annotated[
+        float, Setting(POSITIVE, "SECONDS", "seconds between checkpoints", CHECKPOINT_SECONDS)
+    ]
+    tensorboard: Annotated[PathLike, Setting(PATH, "DIR", "write logs for TensorBoard there")]
+
+
+class GeneratorSettings(JobSettings, total=False):
+    """Of both `train` and `tune`."""
+
+    out: Annotated[PathLike, Setting(PATH, "MODEL.keras", "where to save the model")]
+    export: Annotated[PathLike, Setting(PATH, "DIR", "also write a SavedModel there")]
+    beam: Annotated[int, Setting(COUNT, "N", "make the export use beam search of this width")]
+    epochs: Annotated[int, Setting(COUNT, "N", "a limit in passes over the data")]
+    batch_tokens: Annotated[int, Setting(COUNT, "N", "the size of a batch, in tokens")]
+    learning_rate: Annotated[float, Setting(POSITIVE, "RATE", "at its peak")]
+
+
+class TrainSettings(GeneratorSettings, total=False):
+    tokens: Annotated[str, Setting(one_of(TOKEN_KINDS), None, "what a token is", "word")]
+    max_size: Annotated[
+        int,
+        Setting(
+            COUNT, "N", f"of a vocabulary ({DEFAULT_MAX_SIZE}, or {DEFAULT_SUBWORDS} subwords)"
+        ),
+    ]
+    lowercase: Annotated[bool, Setting(SWITCH, None, "read and write lower case", False)]
+    copy: Annotated[bool, Setting(SWITCH, None, "let names and unknown words pass through", False)]
+    max_length: Annotated[int, Setting(COUNT, "N", "in tokens (default: from the data)")]
+    architecture: Annotated[
+        str, Setting(one_of(ARCHITECTURES), None, "of the backbone", "transformer")
+    ]
+    decoder_only: Annotated[
+        bool, Setting(SWITCH, None, "train a language model on the pairs, with no encoder", False)
+    ]
+    width: Annotated[int, Setting(COUNT, "N", "of every layer", 128)]
+    depth: Annotated[int, Setting(COUNT, "N", "layers in each stack (2, or 1 if recurrent)")]
+    heads: Annotated[int, Setting(COUNT, "N", "of attention", 4)]
+    dropout: Annotated[float, Setting(NON_NEGATIVE, "RATE", "in every layer", 0.1)]
+
+
+class TuneSettings(GeneratorSettings, total=False):
+    reward: Annotated[
+        Any,
+        Setting(values.REWARDS, "NAME[=WEIGHT]", f"{REWARD_NAMES}; several make a weighted sum"),
+    ]
+    ratings: Annotated[
+        Any,
+        Setting(values.RATINGS, "FILE", "scores or preference pairs, as JSON Lines, CSV or TSV"),
+    ]
+    adversarial: Annotated[
+        bool, Setting(SWITCH, None, "train against a discriminator of the targets", False)
+    ]
+    dpo: Annotated[
+        bool, Setting(SWITCH, None, "learn from preference pairs with no reward model", False)
+    ]
+    num_samples: Annotated[int, Setting(COUNT, "N", "for each input", 4)]
+    baseline: Annotated[str, Setting(one_of(BASELINES), None, "of REINFORCE", "leave_one_out")]
+    temperature: Annotated[float, Setting(POSITIVE, "T", "of the samples that it learns from")]
+    kl_target: Annotated[
+        float,
+        Setting(
+            POSITIVE, "NATS", f"adapt the KL penalty to hold this KL ({KL_TARGET:g} for ratings)"
+        ),
+    ]
+    kl_weight: Annotated[
+        float, Setting(NON_NEGATIVE, "W", f"a fixed KL penalty ({KL_WEIGHT} for a reward)")
+    ]
+    entropy_weight: Annotated[float, Setting(NON_NEGATIVE, "W", "a bonus for variety", 0.0)]
+    likelihood_weight: Annotated[
+        float,
+        Setting(
+            NON_NEGATIVE,
+            "W",
+            f"of the targets' likelihood (0, or {LIKELIHOOD_BESIDE_ADVERSARY} if adversarial)",
+        ),
+    ]
+
+
+SIGNALS = ("reward", "ratings", "adversarial")
+REINFORCE_SETTINGS = ("num_samples", "baseline", "kl_weight", "kl_target", "entropy_weight")
+
+
+def table(settings: type) -> dict[str, Setting]:
+    hints = typing.get_type_hints(settings, include_extras=True)
+    return {name: hint.__metadata__[0] for name, hint in hints.items()}
+
+
+def chosen(settings: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that were set, checked. None and False leave a setting as it is by default."""
+    known = table(settings)
+    if unknown := sorted(given.keys() - known.keys()):
+        raise TypeError(f"unexpected keyword {unknown[0]!r}: the settings are {', '.join(known)}")
+    found = {name: x for name, x in given.items() if x is not None and x is not False}
+    for name, value in found.items():
+        known[name].kind.check(name, value)
+    return found
+
+
+def with_defaults(settings: type, given: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: given.get(name, setting.default) for name, setting in table(settings).items()}
+
+
+def check_job(given: Mapping[str, Any]) -> None:
+    if "checkpoint_every" in given and not given.keys() & {"checkpoint", "out"}:
+        raise SettingError("`checkpoint_every` needs `checkpoint` or `out`")
+    if "beam" in given and "export" not in given:
+        raise SettingError("`beam` says how the export searches, so it needs `export`")
+
+
+def check_tune(given: Mapping[str, Any]) -> None:
+    check_job(given)
+    if sum(name in given for name in SIGNALS) != 1:
+        raise SettingError("give one of `reward`, `ratings` and `adversarial`")
+    if "dpo" in given and "ratings" not in given:
+        raise SettingError("`dpo` needs `ratings`")
+    inapplicable = {"dpo": (*REINFORCE_SETTINGS, "temperature"), "adversarial": REINFORCE_SETTINGS}
+    for mode, names in inapplicable.items():
+        for name in names:
+            if mode in given and name in given:
+                raise SettingError(f"`{name}` does not apply to `{mode}`")
+    if given.get("baseline", "leave_one_out") == "leave_one_out" and given.get("num_samples") == 1:
+        raise SettingError("the leave_one_out baseline needs `num_samples` of 2 or more")
+
+
+def documents(settings: type) -> Callable[[Function], Function]:
+    """Shows a table in a function's signature and docstring, in place of its `**settings`."""
+
+    def decorate(function: Any) -> Any:
+        signature = inspect.signature(function)
+        parameters = list(signature.parameters.values())[:-1]
+        lines = [inspect.cleandoc(function.__doc__)]
+        for name, setting in table(settings).items():
+            keyword = inspect.Parameter.KEYWORD_ONLY
+            parameters.append(inspect.Parameter(name, keyword, default=setting.default))
+            lines.append(f"    {name}: {setting.help}.")
+        function.__signature__ = signature.replace(parameters=parameters)
+        function.__doc__ = "\n".join(lines)
+        return function
+
+    return decorate

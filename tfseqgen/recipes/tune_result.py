@@ -1,0 +1,94 @@
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import tabulate
+
+from tfseqgen.generation.generator import Generator
+from tfseqgen.recipes.job import Saved
+from tfseqgen.results.agreement import Agreement
+from tfseqgen.results.result import Result
+
+_SMALLEST_P = 0.001  # No p is 0, as rounding would have it.
+
+
+@dataclasses.dataclass(frozen=True)
+class TuneResult:
+    """What `tune` returns. `print` gives the command's table, and `to_dict` its JSON.
+
+    Attributes:
+        model: the fine-tuned one.
+        original: a frozen copy of what it was.
+        history: each log's value in every epoch.
+        comparison: of "before" and "after", as `evaluation.compare_models` gives it.
+        is_held_out: whether that was on texts that it did not train on.
+        agreement: with the held-out ratings, if it learned from ratings.
+        alarms: the messages of those that were raised, by name.
+        interrupted: whether Ctrl-C ended the training.
+        saved: the paths of the `model` and the `export`, where they were written.
+    """
+
+    model: Generator
+    original: Generator
+    history: dict[str, list[float]] = dataclasses.field(repr=False)
+    comparison: Result = dataclasses.field(repr=False)
+    is_held_out: bool
+    agreement: Agreement | None
+    alarms: dict[str, str]
+    interrupted: bool
+    saved: Saved
+
+    def to_dict(self) -> dict[str, Any]:
+        after = self.comparison.systems["after"]
+        return {
+            "model": self.saved.model,
+            "export": self.saved.export,
+            **self.values(),
+            "p_values": {metric: score.p_value for metric, score in after.items()},
+            "interrupted": self.interrupted,
+            "alarms": self.alarms,
+            "agreement": self.agreement and vars(self.agreement),
+        }
+
+    def values(self) -> dict[str, dict[str, float]]:
+        """Of each metric, for "before", "after" and any control."""
+        columns = {**self.comparison.systems, **self.comparison.controls}
+        return {
+            name: {metric: score.value for metric, score in scores.items()}
+            for name, scores in columns.items()
+        }
+
+    def __str__(self) -> str:
+        lines = [self._table(), ""]
+        lines += [f"{example}\n" for example in self.comparison.examples["Outputs"]]
+        if self.agreement:
+            lines.append(f"Agreement with the ratings: {self.agreement}.")
+        return "\n".join([*lines, self.saved.message]).rstrip()
+
+    def _table(self) -> str:
+        columns = self.values()
+        rows = []
+        for metric, score in self.comparison.systems["after"].items():
+            label = metric.replace("_", " ", 1).replace("_", "-")
+            p_value = None if score.p_value is None else max(score.p_value, _SMALLEST_P)
+            rows.append([label, *(column.get(metric) for column in columns.values()), p_value])
+        part = "held-out" if self.is_held_out else "training"
+        headers = [f"{self.comparison.settings['lines']} {part} lines", *columns, "p of the change"]
+        return tabulate.tabulate(rows, headers, floatfmt=".3f")
+
+
+def doubts(before: dict[str, float], after: dict[str, float], max_length: int) -> Iterator[str]:
+    """What the closing table shows to be amiss.
+
+    >>> [*doubts({"greedy_words": 5}, {"greedy_words": 60}, 64)][0][:38]
+    'greedy outputs now run on for 60 words'
+    >>> [*doubts({"greedy_words": 5}, {"greedy_words": 12}, 64)]
+    []
+    """
+    if "sampled_reward" in after and after["sampled_reward"] <= before["sampled_reward"]:
+        yield "the reward did not rise: try more minutes, or a lower learning rate"
+    if after.get("greedy_words", 0) > max(2 * before.get("greedy_words", 0), max_length / 2):
+        yield (
+            f"greedy outputs now run on for {after['greedy_words']:.0f} words, and may be loops: "
+            "lower the KL target or the learning rate, or add a likelihood weight"
+        )

@@ -1,0 +1,176 @@
+"""Fine-tuning a model by a reward, by ratings or against a discriminator: `tfseqgen tune`."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Unpack
+
+import keras
+
+from tfseqgen import samplers
+from tfseqgen.engine.keep_best import KeepBest
+from tfseqgen.engine.paths import check_export_path, check_model_path
+from tfseqgen.engine.run_identity import digest
+from tfseqgen.errors import DivergenceError, InputError, InputWarning, SettingError
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.loading import load_generator
+from tfseqgen.objectives import MaximumLikelihood, Objective
+from tfseqgen.objectives.alarms import Alarms
+from tfseqgen.objectives.trainer import Trainer
+from tfseqgen.recipes import settings as table
+from tfseqgen.recipes.corpus import Corpus, input_files, split_pairs
+from tfseqgen.recipes.divergence import check_tuned
+from tfseqgen.recipes.job import Job
+from tfseqgen.recipes.outputs import check_outputs
+from tfseqgen.recipes.reward_names import as_list, reward_digest
+from tfseqgen.recipes.settings import TUNE_MINUTES, TuneSettings
+from tfseqgen.recipes.tune_result import TuneResult, doubts
+from tfseqgen.recipes.tuning_method import Method, choose_method
+from tfseqgen.recipes.values import is_path
+from tfseqgen.scoring.models import compare_models
+from tfseqgen.storage import PathLike
+
+_MOST_COMPARED = 1000
+
+
+@table.documents(TuneSettings)
+def tune(
+    model: Generator | PathLike,
+    sources: Any = None,
+    targets: Any = None,
+    *,
+    validation_data: Any = None,
+    callbacks: Sequence[keras.callbacks.Callback] = (),
+    verbose: int | str = "auto",
+    **settings: Unpack[TuneSettings],
+) -> TuneResult:
+    """Fine-tune by one of `reward`, `ratings` and `adversarial`, and compare before and after.
+
+    A reward may also be any function of `rewards.Samples`, and ratings may be a list. With no
+    limit, it stops after 10 epochs or 5 minutes. Ctrl-C ends the training early. A run that
+    diverges raises `InputError`, saves nothing, and leaves the model as it was.
+
+    Args:
+        model: a `Seq2Seq` or a `LanguageModel`, which learns in place, or the path of one.
+        sources, targets: texts, or the path of a file of lines. The targets are optional, unless
+            the method needs them. A language model for plain texts takes those alone.
+        validation_data: a tuple of the same sides, to judge by. By default some are held out.
+        callbacks, verbose: as in `fit`.
+    """
+    given = table.chosen(TuneSettings, settings)
+    options = table.with_defaults(TuneSettings, given)
+    table.check_tune(given)
+    generator = _as_generator(model, options["out"])
+    sources, targets = _sides_for(generator, *split_pairs(sources, targets))
+    method = choose_method(generator, options)
+    if targets is None:
+        method.check_without_targets()
+    files = input_files(sources, targets, validation_data)
+    files |= {
+        name: x for name, x in (("model", model), ("ratings", options["ratings"])) if is_path(x)
+    }
+    check_outputs(given, files, out=check_model_path, export=check_export_path)
+    sampler = options["beam"] and samplers.Beam(options["beam"])
+    corpus = Corpus(sources, targets, validation_data)
+    job = _new_job(generator, given, files, verbose)
+
+    original = generator.frozen_copy()
+    alarms = Alarms()
+    with warnings.catch_warnings(), job.training():
+        corpus.warn_of_long_lines(generator)
+        job.note(corpus.describe())
+        objectives = _objectives(method, job, options["likelihood_weight"])
+        job.exit_if_interrupted()
+        trainer = Trainer(generator, objectives)
+        trainer.compile(learning_rate=options["learning_rate"])
+        hooks = [*job.callbacks, *keras.tree.flatten(callbacks), alarms]
+        validation = corpus.validation_data if method.reward else None
+        if validation:
+            hooks.append(KeepBest("val_reward", mode="max"))
+        history = trainer.fit(
+            *method.training_data(corpus),
+            validation_data=validation,
+            callbacks=hooks,
+            batch_tokens=options["batch_tokens"],
+            verbose=verbose,
+            **_limits(method, corpus, options),
+        )
+        try:
+            check_tuned(generator, original, corpus.training)
+        except DivergenceError:
+            generator.set_weights(original.get_weights())
+            raise
+        saved = job.save(generator, sampler=sampler)
+
+        job.note("Comparing the model with what it was.")
+        compared = corpus.validation_data or [side[:_MOST_COMPARED] for side in corpus.training]
+        both = {"before": original, "after": generator}
+        result = TuneResult(
+            model=generator,
+            original=original,
+            history=history.history,
+            comparison=compare_models(both, *compared, reward=method.reward, seed=job.seed),
+            is_held_out=corpus.validation_data is not None,
+            agreement=method.agreement(original),
+            alarms=alarms.raised,
+            interrupted=job.interrupted,
+            saved=saved,
+        )
+    values = result.values()
+    for message in doubts(values["before"], values["after"], generator.max_length):
+        warnings.warn(message, InputWarning, stacklevel=2)
+    job.finish()
+    return result
+
+
+def _as_generator(model: Any, out: PathLike | None) -> Generator:
+    if isinstance(model, Generator):
+        return model
+    if not is_path(model):
+        raise InputError(f"tune needs a Seq2Seq, a LanguageModel or its file, not {model!r:.60}")
+    generator = load_generator(model)
+    if out is not None and Path(out).exists() and Path(out).samefile(model):
+        raise SettingError(f"{out}: is the model to tune; give `out` another name")
+    return generator
+
+
+def _sides_for(model: Generator, sources: Any, targets: Any) -> tuple[Any, Any]:
+    if model.is_conditional:
+        if sources is None:
+            raise SettingError("this model needs `sources`")
+        return sources, targets
+    if targets is None and sources is not None and not is_path(sources):
+        return None, sources  # One sequence of texts, as in its own `fit`.
+    if sources is not None or targets is None:
+        raise SettingError("a language model for plain texts takes `targets` alone")
+    return None, targets
+
+
+def _new_job(
+    model: Generator, given: Mapping[str, Any], files: Mapping[str, Any], verbose: int | str
+) -> Job:
+    # Ratings are known by their file or as data, and a reward that is an object by its digest.
+    plain = {name: value for name, value in given.items() if name not in ("reward", "ratings")}
+    if "reward" in given:
+        plain["reward"] = [spec for spec in as_list(given["reward"]) if isinstance(spec, str)]
+    job = Job(plain, files, verbose=verbose)
+    if job.keeps_checkpoints:
+        weights = (weight.numpy().tobytes() for weight in model.trainable_weights)
+        job.depends_on("the model to tune", digest(weights))
+        job.depends_on("the reward's code or settings", reward_digest(given.get("reward", [])))
+    return job
+
+
+def _objectives(method: Method, job: Job, likelihood_weight: float | None) -> list[Objective]:
+    objectives = [method.objective(job)]
+    if likelihood_weight is None:
+        likelihood_weight = method.likelihood_weight
+    if likelihood_weight:
+        objectives.append(MaximumLikelihood(weight=likelihood_weight))
+    return objectives
+
+
+def _limits(method: Method, corpus: Corpus, options: Mapping[str, Any]) -> dict[str, Any]:
+    if options["minutes"] or options["epochs"]:
+        return {"minutes": options["minutes"], "epochs": options["epochs"]}
+    return {"minutes": TUNE_MINUTES, "epochs": method.default_epochs(corpus)}

@@ -1,0 +1,166 @@
+"""The ways in which `tune` fine-tunes: from its settings to a list of objectives."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from tfseqgen.errors import SettingError
+from tfseqgen.generation.discriminator import Discriminator
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.reward_model import RewardModel
+from tfseqgen.generation.samples import Reward, name_of
+from tfseqgen.objectives import Adversarial, DirectPreference, Objective, Reinforce
+from tfseqgen.objectives.trainer import Trainer
+from tfseqgen.ratings import Agreement, Choice, read_ratings
+from tfseqgen.recipes.corpus import Corpus
+from tfseqgen.recipes.job import Job
+from tfseqgen.recipes.reward_names import as_list, parse_rewards
+from tfseqgen.recipes.settings import (
+    KL_TARGET,
+    KL_WEIGHT,
+    LIKELIHOOD_BESIDE_ADVERSARY,
+    REINFORCE_SETTINGS,
+    TUNE_EPOCHS,
+)
+from tfseqgen.recipes.values import is_path
+from tfseqgen.text.ratings import Rating, as_ratings, check_informative, hold_out_ratings
+
+_DPO_EPOCHS = 3
+_FEWEST_ADVERSARIAL_STEPS = 300
+# A chatbot is dull in its likeliest replies, so those are what its discriminator must see.
+_TEMPERATURE_OF_REPLIES = 0.5
+
+
+class Method:
+    """Making one reads and checks what it learns from, before any long work.
+
+    Attributes:
+        reward: what the epochs are chosen by, and the models compared by, if there is one.
+        likelihood_weight: that of the targets' likelihood, unless the user sets another.
+    """
+
+    reward: Reward | None = None
+    likelihood_weight = 0.0
+
+    def __init__(self, model: Generator, options: Mapping[str, Any]) -> None:
+        self.model = model
+        self.options = options
+
+    def check_without_targets(self) -> None:
+        if self.options["likelihood_weight"]:
+            raise SettingError("`likelihood_weight` needs `targets`")
+
+    def objective(self, job: Job) -> Objective:
+        raise NotImplementedError
+
+    def training_data(self, corpus: Corpus) -> tuple:
+        return corpus.training
+
+    def default_epochs(self, corpus: Corpus) -> int:
+        return TUNE_EPOCHS
+
+    def agreement(self, original: Generator) -> Agreement | None:
+        """Of whatever learned from ratings, on those that were held out."""
+        return getattr(self.reward, "held_out_agreement", None)
+
+
+class ByReward(Method):
+    def __init__(self, model: Generator, options: Mapping[str, Any]) -> None:
+        super().__init__(model, options)
+        self.reward = parse_rewards(options["reward"], model)
+
+    def check_without_targets(self) -> None:
+        super().check_without_targets()
+        if getattr(self.reward, "needs_references", False):
+            names = (
+                x if isinstance(x, str) else name_of(x) for x in as_list(self.options["reward"])
+            )
+            raise SettingError(f"`reward` {' '.join(names)} needs `targets` to compare with")
+
+    def objective(self, job: Job) -> Objective:
+        return _reinforce(self.reward, self.options, default_kl={"kl_weight": KL_WEIGHT})
+
+
+class ByRewardModel(Method):
+    """RLHF: a reward model is fitted to the ratings, and then stands in for the raters."""
+
+    def __init__(self, model: Generator, options: Mapping[str, Any]) -> None:
+        super().__init__(model, options)
+        self.ratings = _read_ratings(options["ratings"])
+
+    def objective(self, job: Job) -> Objective:
+        job.note(f"Fitting a reward model to {len(self.ratings)} ratings.")
+        self.reward = reward = RewardModel.from_generator(self.model)
+        reward.compile()
+        reward.fit(self.ratings, callbacks=job.callbacks, verbose=job.verbose)
+        job.note(f"Its agreement is {reward.held_out_agreement}.")
+        return _reinforce(reward, self.options, default_kl={"kl_target": KL_TARGET})
+
+
+class ByDirectPreference(Method):
+    def __init__(self, model: Generator, options: Mapping[str, Any]) -> None:
+        super().__init__(model, options)
+        ratings = _read_ratings(options["ratings"])
+        if not all(isinstance(rating, Choice) for rating in ratings):
+            name = options["ratings"] if is_path(options["ratings"]) else "the list of ratings"
+            raise SettingError(f"{name}: holds scores, and `dpo` needs choices")
+        self.choices, self.held_out = hold_out_ratings(ratings)
+
+    def check_without_targets(self) -> None:
+        """The chosen replies serve as targets."""
+
+    def objective(self, job: Job) -> Objective:
+        return DirectPreference()
+
+    def training_data(self, corpus: Corpus) -> tuple:
+        return (self.choices,)
+
+    def default_epochs(self, corpus: Corpus) -> int:
+        return _DPO_EPOCHS
+
+    def agreement(self, original: Generator) -> Agreement | None:
+        return DirectPreference.agreement_of(self.model, original, self.held_out)
+
+
+class ByDiscriminator(Method):
+    """Its verdict moves with the discriminator, so there is no reward to choose an epoch by."""
+
+    likelihood_weight = LIKELIHOOD_BESIDE_ADVERSARY
+
+    def check_without_targets(self) -> None:
+        raise SettingError("`adversarial` needs `targets`: the real replies")
+
+    def objective(self, job: Job) -> Objective:
+        usual = _TEMPERATURE_OF_REPLIES if self.model.is_conditional else 1.0
+        discriminator = Discriminator.from_generator(self.model)
+        return Adversarial(discriminator, temperature=self.options["temperature"] or usual)
+
+    def default_epochs(self, corpus: Corpus) -> int:
+        # On a small corpus the usual epochs would end within the discriminator's warm-up.
+        tokens = self.model.target_tokenizer.count_tokens(corpus.training[-1]).total()
+        batch_tokens = self.options["batch_tokens"] or Trainer.default_batch_tokens
+        return max(TUNE_EPOCHS, _FEWEST_ADVERSARIAL_STEPS // math.ceil(tokens / batch_tokens))
+
+
+def choose_method(model: Generator, options: Mapping[str, Any]) -> Method:
+    if options["adversarial"]:
+        return ByDiscriminator(model, options)
+    if options["reward"] is not None:
+        return ByReward(model, options)
+    return ByDirectPreference(model, options) if options["dpo"] else ByRewardModel(model, options)
+
+
+def _reinforce(reward: Any, options: Mapping[str, Any], *, default_kl: dict[str, Any]) -> Objective:
+    names = (*REINFORCE_SETTINGS, "temperature")
+    settings = {name: options[name] for name in names if options[name] is not None}
+    if not settings.keys() & {"kl_weight", "kl_target"}:
+        settings |= default_kl
+    return Reinforce(reward, **settings)
+
+
+def _read_ratings(source: Any) -> list[Rating]:
+    if is_path(source):
+        return read_ratings(source)
+    ratings = as_ratings(source)
+    check_informative(ratings)
+    return ratings
