@@ -1,0 +1,78 @@
+"""TensorFlow loads only when it is needed, and Keras then knows our classes."""
+
+import os
+import subprocess
+import sys
+
+import keras
+import pytest
+
+import tfseqgen as tsg
+from docs import reference
+from tests.promises.test_stored_files import FILES
+from tfseqgen.cli.strategies import _own_address
+from tfseqgen.registry import SAVED_CLASSES
+
+WITHOUT_TENSORFLOW = """
+import contextlib, sys
+from tfseqgen.cli import COMMANDS, main
+
+for command in ["", *(module.__name__.rpartition(".")[2] for module in COMMANDS)]:
+    with contextlib.suppress(SystemExit):
+        main(f"{command} --help".split())
+assert not {"numpy", "scipy", "matplotlib"} & sys.modules.keys()
+for line in [
+    "train",
+    "train --out m.keras",
+    "train --target fr --out m.keras --minutes -1",
+    "train --target fr --out m.keras --beam 2",
+    "tune in.keras --source en --reward bleu --dpo --out m.keras",
+    "generate in.keras --n-best 2 --json",
+    "align --source en",
+    "unpaired style en fr --out m.keras --length 3",
+    "images en",
+]:
+    assert main(line.split()) == 2, line
+assert main("score fr en --references fr --sources en --report report.html".split()) == 0
+assert not {"tensorflow", "keras"} & sys.modules.keys()
+
+import keras
+
+assert keras.saving.load_model(sys.argv[1]).classes == (0, 1)
+"""
+
+
+def test_help_mistakes_and_scores_need_no_tensorflow_and_keras_may_come_later(tmp_path, request):
+    for name in ("en", "fr"):
+        (tmp_path / name).write_text(f"one {name}\ntwo\nthree\nfour\n", encoding="utf-8")
+    command = [sys.executable, "-c", WITHOUT_TENSORFLOW, FILES / "1" / "classifier.keras"]
+    environment = os.environ | {"PYTHONPATH": str(request.config.rootpath)}
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_keras_may_come_first():
+    script = "import sys, keras, tfseqgen; print(keras.saving.load_model(sys.argv[1]).classes)"
+    command = [sys.executable, "-c", script, FILES / "1" / "classifier.keras"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "(0, 1)\n"
+
+
+def test_the_registry_names_every_saved_class_where_users_find_it():
+    public = {f"tfseqgen.{name}": value for name, value in reference.exported()}
+    named = {
+        f"tfseqgen>{name}": public[f"{namespace}.{name}"]
+        for namespace, names in SAVED_CLASSES.items()
+        for name in names
+    }
+    registered = keras.saving.get_custom_objects()
+    assert named == {name: x for name, x in registered.items() if name.startswith("tfseqgen>")}
+
+
+@pytest.mark.parametrize("index", ["1", '"1"'])
+def test_tf_config_is_read_as_tensorflow_reads_it(index, monkeypatch):
+    task = f'{{"type": "worker", "index": {index}}}'
+    monkeypatch.setenv("TF_CONFIG", f'{{"cluster": {{"worker": ["a:1", "b:2"]}}, "task": {task}}}')
+    assert _own_address() == "b:2"
+    monkeypatch.setenv("TF_CONFIG", f'{{"cluster": {{"worker": ["a:1"]}}, "task": {task}}}')
+    with pytest.raises(tsg.InputError, match="needs TF_CONFIG"):
+        _own_address()

@@ -1,0 +1,92 @@
+"""A resumed run ends as the uninterrupted one would, and a stale one is not resumed."""
+
+import contextlib
+
+import keras
+import numpy as np
+import pytest
+
+import tfseqgen as tsg
+from tests.engine import cases
+from tests.engine.test_checkpoint import Kill, Killed
+from tests.engine.test_keras_contract import small_generator
+from tests.tiny import flat_weights
+from tfseqgen.callbacks import Checkpoint
+from tfseqgen.engine.snapshot import read_snapshot
+
+
+@pytest.fixture(autouse=True)
+def after_every_step(monkeypatch):
+    monkeypatch.setattr(Checkpoint, "is_due", True)
+
+
+def script(folder, callback, *, steps=99, epochs=4):
+    keras.utils.set_random_seed(0)
+    model, (texts, labels) = cases.classifier()
+    model.compile(keras.optimizers.SGD(0.5), run_eagerly=True)
+    opposite = texts, [1 - label for label in labels]
+    hooks = [Kill(steps), Checkpoint(folder), callback()]
+    settings = {"batch_size": 2, "validation_data": opposite, "verbose": 0}
+    history = model.fit(texts, labels, epochs=epochs, callbacks=hooks, **settings).history
+    return flat_weights(model), history
+
+
+class HalveAtTheEnd(keras.callbacks.Callback):
+    def on_train_end(self, logs=None):
+        self.model.table.assign(self.model.table / 2)
+
+
+@pytest.mark.parametrize(
+    "callback",
+    [
+        lambda: keras.callbacks.EarlyStopping(patience=2, restore_best_weights=True),
+        lambda: keras.callbacks.LearningRateScheduler(lambda epoch, rate: rate / 2),
+        lambda: keras.callbacks.ReduceLROnPlateau(patience=2),
+        HalveAtTheEnd,
+    ],
+    ids=["early_stopping", "scheduler", "plateau", "own"],
+)
+def test_keras_callbacks_act_once_however_a_run_is_cut_or_repeated(callback, tmp_path):
+    expected = script(tmp_path / "whole", callback)
+    with pytest.raises(Killed):
+        script(tmp_path / "cut", callback, steps=5)
+    np.testing.assert_equal(script(tmp_path / "cut", callback), expected)
+    np.testing.assert_equal(script(tmp_path / "cut", callback, steps=0), expected)
+
+
+def tune(folder, *, steps, sources=("a",) * 5, seed=0, freeze=True):
+    keras.utils.set_random_seed(seed)
+    model, _ = small_generator()
+    model.backbone.embedding.trainable = not freeze
+    trainer = tsg.Trainer(model, [tsg.objectives.Reinforce(tsg.rewards.Length(1))])
+    trainer.compile(run_eagerly=True)
+    with contextlib.suppress(Killed):
+        trainer.fit(sources, batch_size=1, callbacks=[Kill(steps), Checkpoint(folder)], verbose=0)
+    return int(trainer.steps.numpy())
+
+
+def test_weights_go_by_their_paths_and_frozen_ones_are_left_out(tmp_path):
+    tune(tmp_path, steps=1)
+    (path,) = tmp_path.iterdir()
+    state = read_snapshot(path)
+    kernel = "model/backbone/dense/kernel"
+    assert {kernel, f"optimizer/means/{kernel}", "objectives/0/kl_shift"} < set(state["variables"])
+    frozen = {"model/backbone/embedding/table", "reference/backbone/dense/kernel"}
+    assert frozen < set(state["frozen"]) and frozen.isdisjoint(state["variables"])
+    assert tune(tmp_path, steps=1) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [({"sources": ["a", "a", "b", "a", "a"]}, "the data"), ({"seed": 1}, "the frozen weights")],
+)
+def test_a_changed_run_starts_anew_and_says_why(change, reason, tmp_path):
+    tune(tmp_path, steps=1)
+    with pytest.warns(tsg.InputWarning, match=rf"\(changed: {reason}\); this one starts anew"):
+        assert tune(tmp_path, steps=0, **change) == 0
+
+
+def test_another_reference_is_no_reason_to_lose_the_run_but_is_named(tmp_path):
+    tune(tmp_path, steps=1, freeze=False)
+    with pytest.warns(tsg.InputWarning, match="other frozen weights, first reference/"):
+        assert tune(tmp_path, steps=0, seed=1, freeze=False) == 1

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+import tfseqgen as tsg
+from docs import reference
+from tests.engine.cases import PAIRS
+from tests.engine.test_keras_contract import small_generator
+from tests.promises.in_training import briefly
+from tests.tiny import flat_weights
+from tfseqgen.cli import main
+from tfseqgen.recipes import settings
+
+SMALL = {"width": 4, "heads": 1, "depth": 1, "epochs": 2, "max_length": 4}
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, texts in zip(("source", "target"), PAIRS, strict=True):
+        (tmp_path / name).write_text("\n".join(texts), encoding="utf-8")
+    with briefly():
+        yield
+
+
+def test_train_gives_the_commands_model_and_writes_nothing_unasked(tmp_path, capsys):
+    result = tsg.recipes.train(*PAIRS, validation_data=PAIRS, verbose=0, **SMALL)
+    assert capsys.readouterr() == ("", "") and len(list(tmp_path.iterdir())) == 2
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in SMALL.items()]
+    files = "--source source --target target --valid-source source --valid-target target"
+    assert main(["train", *files.split(), "--out", "m.keras", *flags]) == 0
+    np.testing.assert_array_equal(
+        flat_weights(tsg.models.load("m.keras")), flat_weights(result.model)
+    )
+    assert capsys.readouterr().out == f"{result} Saved m.keras.\n"
+
+
+def test_tune_gives_the_commands_model_and_learns_in_place():
+    model, _ = small_generator()
+    model.save("start.keras")
+    result = tsg.recipes.tune(model, *PAIRS, reward=tsg.rewards.Chrf(), epochs=2, verbose=0)
+    line = "tune start.keras --source source --target target --reward chrf --epochs 2 --out m.keras"
+    assert main(line.split()) == 0 and result.model is model
+    np.testing.assert_array_equal(flat_weights(tsg.models.load("m.keras")), flat_weights(model))
+    assert (result.original.output_bias.numpy() != model.output_bias.numpy()).any()
+    assert set(result.to_dict()["after"]) > {"greedy_reward", "sampled_chrf", "perplexity"}
+
+
+@pytest.mark.parametrize(
+    ("method", "log"),
+    [({"adversarial": True}, "discriminator_loss"), ({"ratings": None}, "kl_weight")],
+    ids=["adversarial", "reward_model"],
+)
+def test_a_decoder_only_model_is_tuned_by_a_discriminator_and_by_scores(method, log):
+    if "ratings" in method:
+        method = {"ratings": [tsg.ratings.Scored("a", x, len(x)) for x in PAIRS[1]]}
+    model = tsg.models.for_corpus(*PAIRS, decoder_only=True, width=4, depth=1, max_length=3)
+    before = flat_weights(model)
+    result = tsg.recipes.tune(model, *PAIRS, epochs=1, verbose=0, **method)
+    assert log in result.history and (flat_weights(model) != before).mean() > 0.7
+    assert (result.agreement is not None) == ("ratings" in method)
+
+
+def test_a_diverged_run_leaves_the_model_as_it_was():
+    model, _ = small_generator()
+    before = flat_weights(model)
+    with pytest.raises(tsg.InputError, match="diverged"):
+        tsg.recipes.tune(model, PAIRS[0], reward="length:1", epochs=2, learning_rate=1e3, verbose=0)
+    np.testing.assert_array_equal(flat_weights(model), before)
+
+
+def test_the_tables_defaults_are_the_librarys():
+    makers = (tsg.models.for_corpus, tsg.models.Seq2Seq, tsg.objectives.Reinforce)
+    defaults = {each.name: each.default for maker in makers for each in reference.parameters(maker)}
+    table = settings.table(settings.TrainSettings) | settings.table(settings.TuneSettings)
+    shared = {name: x.default for name, x in table.items() if name in defaults and x.default}
+    assert len(shared) > 5 and shared == {name: defaults[name] for name in shared}
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: tsg.recipes.train(*PAIRS, epoch=1), TypeError, "unexpected keyword 'epoch'"),
+        (lambda: tsg.recipes.train(*PAIRS, minutes="5"), tsg.InputError, "`minutes` must be"),
+        (lambda: tsg.recipes.train(*PAIRS, validation_data=["a"]), tsg.InputError, "same sides"),
+        (lambda: tsg.recipes.train(["a"], ["b", "c"]), tsg.InputError, "1 sources but 2 targets"),
+        (lambda: tsg.recipes.train([" "], ["b"]), tsg.InputError, "the sources: every line is"),
+        (lambda: tsg.recipes.tune(small_generator()[0], ["a"]), tsg.InputError, "give one of"),
+        (lambda: tsg.recipes.tune(None, ["a"], reward="chrf"), tsg.InputError, "needs a Seq2Seq"),
+    ],
+)
+def test_a_mistake_is_named(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
