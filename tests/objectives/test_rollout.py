@@ -93,3 +93,53 @@ def test_a_discriminator_is_pretrained_by_its_own_fit():
     judge.fit([tsg.ratings.Choice("", "a b", "b b")], epochs=20, verbose=0)
     real, generated = judge.score(["a b", "b b"])
     assert real > 0 > generated
+
+
+class ValueHead(objectives.Objective):
+    def __init__(self, fault=None, **kwargs):
+        super().__init__(**kwargs)
+        self.fault = fault
+        self.head = keras.layers.Dense(1)
+
+    def attach(self, model):
+        if self.fault != "unbuilt":
+            self.head.build((None, model.backbone.width))
+
+    def loss(self, model, batch, *, training):
+        values = self.head(model.hidden_states(model.condition(batch), batch["target_ids"]))
+        errors = tf.reduce_sum(tf.square(values - 1), [1, 2])
+        return {"rows": errors, "none": None}.get(self.fault, tf.reduce_mean(errors))
+
+
+def test_a_head_on_the_hidden_states_learns_and_an_unsaved_argument_is_warned_of(tmp_path):
+    objective = ValueHead()
+    trainer = tsg.Trainer(tiny_model(), [objective])
+    trainer.compile(keras.optimizers.SGD(0.01), run_eagerly=True)
+    trainer.train_on_batch(*PAIRS)
+    assert objective.head.bias.numpy() != 0
+    with pytest.warns(tsg.InputWarning, match="ValueHead is saved without fault"):
+        trainer.save(tmp_path / "trainer.keras")
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("unbuilt", "build it in attach"), ("rows", "not the shape"), ("none", "not None")],
+)
+def test_a_faulty_objective_is_named(fault, message):
+    trainer = tsg.Trainer(tiny_model(), [ValueHead(fault)])
+    trainer.compile()
+    with pytest.raises(tsg.InputError, match=f"ValueHead.*{message}"):
+        trainer.fit(*PAIRS, verbose=0)
+
+
+def test_parts_in_the_wrong_place_are_refused():
+    words = tsg.text.WordTokenizer(["a", "b"])
+    backbone = tsg.layers.TransformerBackbone(words.vocabulary_size, 8)
+    model = tsg.models.Seq2Seq(words, backbone=backbone)
+    sharing = objectives.Adversarial(tsg.models.Discriminator(words, words, backbone=backbone))
+    with pytest.raises(tsg.InputError, match="shares weights"):
+        tsg.Trainer(model, [sharing])
+    with pytest.raises(tsg.InputError, match="not its class"):
+        tsg.Trainer(model, [objectives.MaximumLikelihood])
+    with pytest.raises(tsg.InputError, match="is an objective"):
+        tsg.recipes.tune(model, *PAIRS, reward=objectives.MaximumLikelihood())

@@ -36,5 +36,5 @@ def load_keras_file(path: PathLike, *, compile: bool) -> keras.Model:
         cause: BaseException = error
         while cause.__context__ is not None and not isinstance(cause, InputError):
             cause = cause.__context__
-        reason = str(cause).strip().partition("\n")[0][:300]
+        reason = str(cause).strip().partition("\n")[0].partition(" Full object config")[0][:300]
         raise InputError(f"{path}: cannot load the model: {reason}") from error

@@ -268,6 +268,13 @@ class Generator(BackboneModel):
         hidden, head_state = self._decode(source_ids, target_ids, training)
         return self._output(allow_unknown).log_probs(hidden, head_state, target_ids, temperature)
 
+    def hidden_states(
+        self, condition: Condition, target_ids: tf.Tensor, *, training: bool = False
+    ) -> tf.Tensor:
+        """The backbone's state that each token is predicted from, [targets, length, width]."""
+        hidden, _ = self._decode(condition, target_ids, training)
+        return hidden
+
     def logits(
         self,
         source_ids: Condition | tf.Tensor,

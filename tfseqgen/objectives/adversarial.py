@@ -127,6 +127,11 @@ class Adversarial(RolloutObjective):
                 "the discriminator needs the model's own tokenizers: make it with "
                 "Discriminator(*model.tokenizers()) or Discriminator.from_generator(model)"
             )
+        if set(map(id, discriminator.trainable_weights)) & set(map(id, model.weights)):
+            raise InputError(
+                "the discriminator shares weights with the model, and would change it: give it a "
+                "backbone of its own, as Discriminator.from_generator(model) does"
+            )
         if model.copies and self.estimator == "softmax":
             raise InputError("a model that copies needs the reinforce estimator")
 

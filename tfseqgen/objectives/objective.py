@@ -1,10 +1,12 @@
+import inspect
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tfseqgen.errors import InputError, require_positive
+from tfseqgen.errors import InputError, InputWarning, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.text.batching import Batch, Column
 from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Preferences, Prompts, TwoCorpora
@@ -96,6 +98,33 @@ class Objective(keras.layers.Layer):
             raise InputError(f"{name} needs targets as well as sources")
         wanted = " or ".join(each.description for each in takes)
         raise InputError(f"{name} needs {wanted}, and was given {examples.description}")
+
+    def checked_loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
+        name, weights = type(self).__name__, len(self.weights_to_train)
+        loss = self.loss(model, prepared, training=training)
+        shape = getattr(loss, "shape", ())
+        if loss is None or (
+            tf.TensorShape(shape).rank and tf.TensorShape(shape).num_elements() != 1
+        ):
+            found = "None" if loss is None else f"the shape {shape}"
+            raise InputError(f"{name}.loss must give one number, a mean over the rows, not {found}")
+        if training and len(self.weights_to_train) > weights:  # The optimizer has its own already.
+            raise InputError(
+                f"{name} has a layer that was not built: build it in attach(model), as in "
+                "self.head.build((None, model.backbone.width))"
+            )
+        return loss
+
+    def warn_of_unsaved_arguments(self) -> None:
+        parameters = inspect.signature(type(self)).parameters.values()
+        named = [x.name for x in parameters if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]
+        saved = self.get_config()
+        if lost := [name for name in named if name not in saved]:
+            warnings.warn(
+                f"{type(self).__name__} is saved without {', '.join(lost)}: add it to get_config",
+                InputWarning,
+                stacklevel=3,
+            )
 
     def require_two_domains(self, model: Generator) -> None:
         if len(model.domains) != 2 or not model.shares_vocabulary:

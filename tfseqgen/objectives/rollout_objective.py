@@ -133,6 +133,8 @@ class RolloutObjective(Objective):
 
 
 def check_reward(reward: Any) -> Reward:
+    if isinstance(reward, Objective):
+        raise InputError(f"{type(reward).__name__} is an objective, for a Trainer, and no reward")
     if not callable(reward) or isinstance(reward, type):
         raise InputError(f"reward must be a function or one such as rewards.Bleu(), not {reward!r}")
     return reward

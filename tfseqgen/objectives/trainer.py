@@ -21,6 +21,7 @@ from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.objectives.python_reward import sample_texts
 from tfseqgen.objectives.rollout_objective import RolloutObjective
 from tfseqgen.ops.keys import mix_keys
+from tfseqgen.storage import PathLike
 from tfseqgen.text.batching import Batch, Columns
 from tfseqgen.text.examples import Examples, PlainTexts, Preferences, Prompts, TwoCorpora
 from tfseqgen.text.ratings import holds_ratings
@@ -72,6 +73,8 @@ class Trainer(TextModel):
         if not isinstance(objectives, Sequence) or not objectives:
             raise InputError("objectives must be a list of one or more objectives")
         for objective in objectives:
+            if isinstance(objective, type):
+                raise InputError(f"pass an objective and not its class: {objective.__name__}(...)")
             if not isinstance(objective, Objective):
                 raise InputError(f"{objective!r} is no objective; a reward goes in Reinforce()")
             if objective.is_attached:
@@ -181,7 +184,7 @@ class Trainer(TextModel):
 
     def batch_loss(self, batch: Any, *, training: bool) -> BatchLoss:
         losses = [
-            objective.weight * objective.loss(self.model, prepared, training=training)
+            objective.weight * objective.checked_loss(self.model, prepared, training=training)
             for objective, prepared in zip(self.objectives, batch.by_objective, strict=True)
         ]
         return BatchLoss(tf.add_n(losses), batch.rows)
@@ -191,6 +194,11 @@ class Trainer(TextModel):
         return self.model.losses + [penalty for each in trained for penalty in each.losses]
 
     # Files.
+
+    def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: Any) -> None:
+        for objective in self.objectives:
+            objective.warn_of_unsaved_arguments()
+        super().save(filepath, overwrite, **kwargs)
 
     def frozen_weights(self) -> list[keras.Variable]:
         frozen = super().frozen_weights()

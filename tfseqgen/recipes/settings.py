@@ -4,6 +4,7 @@ To add one, add a line here, and read it where it has its effect. This needs no 
 """
 
 import dataclasses
+import difflib
 import inspect
 import typing
 from collections.abc import Callable, Mapping
@@ -139,7 +140,9 @@ def chosen(settings: type, given: Mapping[str, Any]) -> dict[str, Any]:
     """Those that were set, checked. None and False leave a setting as it is by default."""
     known = table(settings)
     if unknown := sorted(given.keys() - known.keys()):
-        raise TypeError(f"unexpected keyword {unknown[0]!r}: the settings are {', '.join(known)}")
+        nearest = difflib.get_close_matches(unknown[0], known, n=1)
+        hint = f"did you mean {nearest[0]}?" if nearest else f"the settings are {', '.join(known)}"
+        raise TypeError(f"unexpected keyword {unknown[0]!r}: {hint}")
     found = {name: x for name, x in given.items() if x is not None and x is not False}
     for name, value in found.items():
         known[name].kind.check(name, value)

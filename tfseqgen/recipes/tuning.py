@@ -127,7 +127,8 @@ def _as_generator(model: Any, out: PathLike | None) -> Generator:
     if isinstance(model, Generator):
         return model
     if not is_path(model):
-        raise InputError(f"tune needs a Seq2Seq, a LanguageModel or its file, not {model!r:.60}")
+        found = "a result: pass its .model" if hasattr(model, "model") else f"{model!r:.60}"
+        raise InputError(f"tune needs a Seq2Seq, a LanguageModel or its file, not {found}")
     generator = load_generator(model)
     if out is not None and Path(out).exists() and Path(out).samefile(model):
         raise SettingError(f"{out}: is the model to tune; give `out` another name")
