@@ -1,30 +1,56 @@
 """Query exports in a process that cannot import tfseqgen."""
 
+import atexit
+import functools
 import json
 import subprocess
 import sys
+import tempfile
 
 _SERVE = """
-import json, sys
+import functools, gc, json, sys
 sys.modules["tfseqgen"] = None
+gc.disable()
 import tensorflow as tf
 
-tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # As in conftest.
-answers = []
-for folder, signature, inputs in json.load(sys.stdin):
-    loaded = tf.saved_model.load(folder)
-    serve = loaded.signatures[signature]
-    empty = serve(**{name: tf.zeros([0], tf.string) for name in inputs})
-    assert not any(map(len, empty.values()))
-    answer = serve(**{name: tf.constant(texts) for name, texts in inputs.items()})
-    answers.append({name: values.numpy().tolist() for name, values in answer.items()})
-print(json.dumps(answers, default=bytes.decode))
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # As in the tests.
+for line in sys.stdin:
+    answers, load = [], functools.cache(tf.saved_model.load)
+    for folder, signature, inputs in json.loads(line):
+        serve = load(folder).signatures[signature]
+        empty = serve(**{name: tf.zeros([0], tf.string) for name in inputs})
+        assert not any(map(len, empty.values()))
+        answer = serve(**{name: tf.constant(texts) for name, texts in inputs.items()})
+        answers.append({name: values.numpy().tolist() for name, values in answer.items()})
+    print(json.dumps(answers, default=bytes.decode), flush=True)
 """
 
 
+@functools.cache
+def _server():
+    """One serves every test, since it starts slowly. Returns it and the file of its errors."""
+    log = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115
+    command = [sys.executable, "-c", _SERVE]
+    process = subprocess.Popen(command, stdin=-1, stdout=-1, stderr=log, text=True)
+    atexit.register(_stop, process, log)
+    return process, log
+
+
+def _stop(process, log):
+    with process, log:
+        process.kill()
+
+
 def serve(*requests):
-    """The answer to each (folder, signature, inputs)."""
-    command, text = [sys.executable, "-c", _SERVE], json.dumps(requests, default=str)
-    served = subprocess.run(command, input=text, capture_output=True, text=True)
-    assert served.returncode == 0 and "WARNING:absl" not in served.stderr, served.stderr
-    return json.loads(served.stdout)
+    """The answer to each (folder, signature, inputs). A folder's path must be absolute."""
+    process, log = _server()
+    try:
+        print(json.dumps(requests, default=str), file=process.stdin, flush=True)
+        answers = process.stdout.readline()
+        log.seek(0)
+        errors = log.read()
+        assert answers and "WARNING:absl" not in errors, errors
+    except BaseException:
+        _server.cache_clear()  # The next test gets a new one.
+        raise
+    return json.loads(answers)
