@@ -1,6 +1,7 @@
 """How TensorFlow starts: only when it is needed, quietly, and with threads that suit the cores."""
 
 import contextlib
+import gc
 import importlib.abc
 import os
 import re
@@ -34,6 +35,7 @@ def prepare_tensorflow() -> None:
         os.environ.setdefault("TF_NUM_INTEROP_THREADS", "2")
     if is_quiet() and loaded_tensorflow() is None:
         around_import("tensorflow", _without_greetings)
+    around_import("tensorflow", _without_collections)
 
 
 def give_each_op_one_thread() -> None:
@@ -82,6 +84,18 @@ class _ImportHook(importlib.abc.MetaPathFinder):
 
 def _count_cores() -> int | None:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """The import makes millions of objects that last, which each collection would walk in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextlib.contextmanager
