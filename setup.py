@@ -17,23 +17,29 @@ setup(
     packages=find_packages(include=["tfseqgen", "tfseqgen.*"]),
     package_data={"": ["*.pyi"], "tfseqgen": ["py.typed", "datasets/sources.json"]},
     install_requires=[
+        "huggingface-hub>=1",
+        "jinja2>=3.1.6",
         "keras>=3.16,<3.17",  # The tested range: see tfseqgen/engine/keras_hooks.py.
         "lazy-loader>=0.4",
         "matplotlib>=3.8",
+        "ml-dtypes",
         "numpy>=2",
         "pillow>=11.3",
         "regex",
         "sacrebleu>=2.4,<3",
+        "safetensors>=0.6",
         "scipy>=1.13",
+        "sentencepiece>=0.2",
         "setuptools",  # tensorflow-probability imports distutils, which Python 3.12 dropped.
         "tabulate",
         "tensorflow>=2.22,<2.23",
         "tensorflow-probability[tf]>=0.25",
+        "tokenizers>=0.22,<1",  # As Transformers has it, so that the two install together.
         "tqdm>=4.66",
     ],
     extras_require={
-        "subword": ["sentencepiece>=0.2"],
-        "test": ["hypothesis", "pytest", "pytest-xdist", "sentencepiece>=0.2"],
+        "subword": [],  # SentencePiece now comes with every install.
+        "test": ["hypothesis", "pytest", "pytest-xdist"],
         "lint": ["import-linter", "mypy", "ruff", "types-tabulate"],
     },
     entry_points={"console_scripts": ["tfseqgen = tfseqgen.cli:main"]},

@@ -26,6 +26,7 @@ from tests.images.seeded import seeded_state
 from tests.tiny import tiny_model
 from tfseqgen.cli import main
 from tfseqgen.images import inception_weights
+from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -41,12 +42,21 @@ PAGES = [
 pytestmark = pytest.mark.filterwarnings("ignore")  # So few steps are cause for many a warning.
 
 
+def tiny_config(files, revision):
+    kinds = {"flan": "flan_t5", "SmolLM2": "llama", "MiniLM": "bert", "sst-2": "distilbert"}
+    (kind,) = (kind for word, kind in kinds.items() if word in files.name)
+    return ROOT / "tests" / "pretrained" / "files" / kind / "config.json"
+
+
 @pytest.fixture(autouse=True)
 def briefly(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     keras.utils.set_random_seed(0)
     keras.config.set_max_epochs(1)
     keras.config.set_max_steps_per_epoch(2)
+    # The hub's models are downloads, so tiny ones stand in for them.
+    monkeypatch.setattr(CheckpointFiles, "_download_config", tiny_config)
+    monkeypatch.setattr(CheckpointFiles, "_download", lambda *_: None)
     yield
     keras.config.set_dtype_policy("float32")
 

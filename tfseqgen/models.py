@@ -9,8 +9,10 @@ from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generate_function import Generation
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.language_model import LanguageModel
+from tfseqgen.generation.pretrained_generator import PretrainedGenerator, from_pretrained
 from tfseqgen.generation.reward_model import RewardModel
 from tfseqgen.generation.seq2seq import Seq2Seq
+from tfseqgen.pretrained.text_encoder import TextEncoder
 from tfseqgen.scoring.text_classifier import TextClassifier
 from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 
@@ -22,10 +24,13 @@ __all__ = [
     "Generation",
     "Generator",
     "LanguageModel",
+    "PretrainedGenerator",
     "RewardModel",
     "Seq2Seq",
     "TextClassifier",
+    "TextEncoder",
     "WordAligner",
     "for_corpus",
+    "from_pretrained",
     "load",
 ]

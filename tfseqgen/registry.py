@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-# By public namespace. A released name never changes: stored files hold it.
+# By the module that offers them. A released name never changes: stored files hold it.
 SAVED_CLASSES = {
     "tfseqgen": ["Trainer"],
     "tfseqgen.layers": [
@@ -31,9 +31,11 @@ SAVED_CLASSES = {
         "Discriminator",
         "EmbedAlign",
         "LanguageModel",
+        "PretrainedGenerator",
         "RewardModel",
         "Seq2Seq",
         "TextClassifier",
+        "TextEncoder",
         "WordAligner",
     ],
     "tfseqgen.objectives": [
@@ -46,7 +48,10 @@ SAVED_CLASSES = {
         "Reconstruction",
         "Reinforce",
     ],
-    "tfseqgen.optimizers": ["Muon", "SparseAdam"],
+    "tfseqgen.optimizers": ["FusedAdam", "Muon", "SparseAdam"],
+    "tfseqgen.pretrained.encoder_backbone": ["EncoderBackbone"],
+    "tfseqgen.pretrained.generator_backbone": ["GeneratorBackbone"],
+    "tfseqgen.pretrained.tokenizer": ["PretrainedTokenizer"],
     "tfseqgen.rewards": ["Bleu", "Chrf", "Length", "Person", "Rouge", "WeightedSum"],
     "tfseqgen.text": ["CharacterTokenizer", "SubwordTokenizer", "WordTokenizer"],
 }

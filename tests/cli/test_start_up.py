@@ -1,5 +1,6 @@
 """TensorFlow loads only when it is needed, and Keras then knows our classes."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -57,10 +58,10 @@ def test_keras_may_come_first():
     assert subprocess.run(command, capture_output=True, text=True).stdout == "(0, 1)\n"
 
 
-def test_the_registry_names_every_saved_class_where_users_find_it():
-    public = {f"tfseqgen.{name}": value for name, value in reference.exported()}
+def test_the_registry_names_every_saved_class():
+    assert dict(reference.exported())  # Imports all of them.
     named = {
-        f"tfseqgen>{name}": public[f"{namespace}.{name}"]
+        f"tfseqgen>{name}": getattr(importlib.import_module(namespace), name)
         for namespace, names in SAVED_CLASSES.items()
         for name in names
     }

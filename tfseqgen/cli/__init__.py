@@ -4,6 +4,7 @@
 none, and a command's `run` imports the rest once it has checked its flags.
 """
 
+import argparse
 import contextlib
 import errno
 import io
@@ -12,6 +13,7 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import tqdm
@@ -21,8 +23,10 @@ from tfseqgen import runtime
 from tfseqgen.cli import align, embed, export, generate, images, rate, score, train, tune, unpaired
 from tfseqgen.cli.arguments import Parser, spelled_with_flags
 from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.pretrained.names import is_pretrained
 
 COMMANDS = (train, generate, rate, tune, unpaired, export, score, images, align, embed)
+_LARGE_MODEL_BYTES = 100 * 2**20
 USER_MISTAKE = 2
 INTERRUPTED = 130
 BROKEN_PIPE = 141
@@ -51,8 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("default", InputWarning)
             warnings.showwarning = _show_warning
             arguments = make_parser().parse_args(argv)
-            # A user's own network may well be one chain of large ops.
-            if not getattr(arguments, "extractor", "").endswith(".keras"):
+            if not _has_large_ops(arguments):
                 runtime.give_each_op_one_thread()
             with _strategy_scope(getattr(arguments, "strategy", None)):
                 arguments.run(arguments)
@@ -92,3 +95,15 @@ def _strategy_scope(name: str | None) -> contextlib.AbstractContextManager:
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     tqdm.tqdm.write(f"tfseqgen: warning: {message}", file=sys.stderr)
+
+
+def _has_large_ops(arguments: argparse.Namespace) -> bool:
+    """A pretrained network is one chain of them, and a user's own extractor may well be."""
+    if getattr(arguments, "extractor", "").endswith(".keras"):
+        return True
+    model = getattr(arguments, "model", None) or getattr(arguments, "start_from", None)
+    if model is None:
+        return False
+    return is_pretrained(model) or (
+        Path(model).is_file() and Path(model).stat().st_size > _LARGE_MODEL_BYTES
+    )

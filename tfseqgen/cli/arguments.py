@@ -12,7 +12,7 @@ from tfseqgen.errors import InputError, SettingError
 from tfseqgen.recipes import settings, values
 
 # Where a recipe's argument and its flag differ by more than their spelling.
-_FLAGS = {"sources": "--source", "targets": "--target"}
+_FLAGS = {"sources": "--source", "targets": "--target", "start_from": "--from"}
 _OF_THE_COMMAND_ALONE = ("run", "json", "strategy")
 
 
@@ -73,7 +73,7 @@ def add_settings(
         options = _flag_options(setting)
         if name in required:
             options["required"] = True
-        group.add_argument(flag(name), **options)
+        group.add_argument(flag(name), dest=name, **options)
     of_the_run.add_argument(
         "--strategy", choices=STRATEGIES, help="all this machine's GPUs, or TF_CONFIG's workers"
     )
@@ -113,3 +113,10 @@ def note(message: str) -> None:
 
 def print_result(arguments: argparse.Namespace, result: dict[str, Any], text: str) -> None:
     print(json.dumps(result, ensure_ascii=False) if arguments.json else text)
+
+
+def add_model(parser: argparse.ArgumentParser, *, chat: bool = True) -> None:
+    parser.add_argument("model", metavar="MODEL", help=settings.MODEL_NAMES)
+    if chat:
+        meaning = "each input is a user's message, for a pretrained model's chat template"
+        parser.add_argument("--chat", action="store_true", help=meaning)

@@ -11,7 +11,7 @@ from tfseqgen.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL.keras")
+    kinds.add_model(parser)
     parser.add_argument("--input", metavar="FILE", help="default: standard input")
     parser.add_argument("--to", metavar="DOMAIN", help="to write (default: the model's last)")
     sampling.add_sampler_arguments(parser)
@@ -22,14 +22,12 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--n-best needs --json: plain output has one line for each input")
     sampling.check_sampler_arguments(arguments)
 
-    from tfseqgen.generation.loading import load_generator
-
-    model = load_generator(arguments.model)
+    model = sampling.load_model(arguments)
     sampler = sampling.chosen_sampler(arguments, model)
     settings = {"to": sampling.chosen_domain(arguments, model), "max_length": arguments.max_length}
     for lines in _requests(arguments.input):
         for found in model.iter_generate(lines, sampler=sampler, **settings):
-            line = found[0].text
+            line = found[0].text.replace("\r", "\\r").replace("\n", "\\n")
             if arguments.json:
                 n_best = {"n_best": [each._asdict() for each in found]} if arguments.n_best else {}
                 line = json.dumps({**found[0]._asdict(), **n_best}, ensure_ascii=False)

@@ -10,7 +10,7 @@ _TEXTS_FROM_NOTHING = 10_000
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL.keras")
+    kinds.add_model(parser)
     add("--input", metavar="FILE", help="the prompts, one a line; a language model needs none")
     add("--out", required=True, metavar="RATINGS.jsonl", help="each answer is added at once")
     add("--pairs", action="store_true", help="choose between two replies, and give no scores")
@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tfseqgen import ratings, text
     from tfseqgen.generation.loading import load_generator
 
-    model = load_generator(arguments.model)
+    model = load_generator(arguments.model, chat=arguments.chat)
     if arguments.input is not None:
         prompts = [line for line in text.read_lines(arguments.input) if line.strip()]
         if not prompts:

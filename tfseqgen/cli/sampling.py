@@ -5,6 +5,7 @@ from typing import Any
 
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.errors import InputError
+from tfseqgen.pretrained.names import is_pretrained
 
 _OF_BEAM_SEARCH = ("length_penalty", "n_best")
 _OF_SAMPLING = ("temperature", "top_k", "top_p")
@@ -46,3 +47,13 @@ def chosen_domain(arguments: argparse.Namespace, model: Any) -> str | None:
         choices = ", ".join(model.domains)
         kinds.note(f"Writing {model.domains[index]}; --to chooses among {choices}.")
     return arguments.to
+
+
+def load_model(arguments: argparse.Namespace) -> Any:
+    """A pretrained model has no limit of its own on the outputs until it is given one."""
+    from tfseqgen.generation.loading import load_generator
+
+    chat = getattr(arguments, "chat", False)
+    if is_pretrained(arguments.model):
+        return load_generator(arguments.model, chat=chat, max_length=arguments.max_length)
+    return load_generator(arguments.model, chat=chat)

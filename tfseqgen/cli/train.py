@@ -6,15 +6,21 @@ from tfseqgen import recipes
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.corpus_files import add_corpus_arguments, validation_files
 from tfseqgen.errors import InputError
-from tfseqgen.recipes.settings import TRAIN_EPOCHS, TRAIN_MINUTES, TrainSettings, check_job
+from tfseqgen.recipes.settings import (
+    PRETRAINED_EPOCHS,
+    TRAIN_EPOCHS,
+    TRAIN_MINUTES,
+    TrainSettings,
+    check_train,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_corpus_arguments(parser)
     kinds.add_settings(parser, TrainSettings, required=["out"])
     parser.epilog = (
-        f"With no limit, it stops after {TRAIN_EPOCHS} epochs (more on a small corpus) or "
-        f"{TRAIN_MINUTES} minutes."
+        f"With no limit, it stops after {TRAIN_MINUTES} minutes, or {TRAIN_EPOCHS} epochs "
+        f"({PRETRAINED_EPOCHS} for a pretrained model, and more on a small corpus)."
     )
 
 
@@ -22,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.target is None:
         raise InputError("train needs --target, and --source too unless it is a language model")
     settings = kinds.given_settings(arguments, TrainSettings)
-    check_job(settings)
+    check_train(settings)
     validation = validation_files(arguments)
     result = recipes.train(
         arguments.source, arguments.target, validation_data=validation, **settings

@@ -10,7 +10,7 @@ from tfseqgen.recipes.settings import SIGNALS, TUNE_EPOCHS, TUNE_MINUTES, TuneSe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL.keras")
+    kinds.add_model(parser, chat=False)
     add_corpus_arguments(parser)
     kinds.add_settings(parser, TuneSettings, required=["out"], exactly_one_of=SIGNALS)
     parser.epilog = f"With no limit, it stops after {TUNE_EPOCHS} epochs or {TUNE_MINUTES} minutes."

@@ -21,6 +21,7 @@ def export_functions(
     tokenizers: Sequence[Tokenizer],
     functions: Mapping[str, tuple[Callable, list[tf.TensorSpec]]],
     path: storage.PathLike,
+    files: Mapping[str, bytes] | None = None,
 ) -> None:
     """Write a signature for each function, whose inputs take the names of its parameters."""
     check_export_path(path)
@@ -36,3 +37,5 @@ def export_functions(
     module.tables = [tokenizer.table for tokenizer in tokenizers]
     with model.distribute_strategy.scope(), storage.atomic_path(path) as draft:
         tf.saved_model.save(module, str(draft), signatures=signatures)
+        for name, data in (files or {}).items():
+            (draft / name).write_bytes(data)

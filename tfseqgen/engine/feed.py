@@ -25,6 +25,12 @@ class Shards:
     used: int
     kind: type[Examples]
 
+    def groups(self, size: int) -> Iterator[tuple["Shards", bool]]:
+        """Its micro-batches of `size` parts, each with whether it is the last that holds rows."""
+        for start in range(0, self.used, size):
+            left = self.used - start
+            yield Shards(self.parts[start : start + size], min(left, size), self.kind), left <= size
+
 
 def read_shards(batches: BatchSource, step: Any, replicas: int) -> Shards:
     parts = batches.split(batches.take(step), replicas)

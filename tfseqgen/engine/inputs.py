@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
+from tfseqgen.text.conversations import holds_conversations
 from tfseqgen.text.examples import Examples, Pairs, PlainTexts
 from tfseqgen.text.texts import as_sequence
 
@@ -39,7 +40,7 @@ def as_pairs(x: Any, y: Any, *, needed_by: str) -> Pairs:
 
 def unpack_arguments(data: Any) -> tuple[Any, Any]:
     """`x` and `y` from Keras's `validation_data`: a tuple or list of them, or `x` alone."""
-    if not (isinstance(data, tuple | list) and data):
+    if not (isinstance(data, tuple | list) and data) or holds_conversations(data):
         return data, None
     if isinstance(data[0], str | bytes | Mapping) or not isinstance(data[0], Iterable | Examples):
         return data, None  # A list of texts, or of ratings.

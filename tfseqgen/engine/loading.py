@@ -18,7 +18,7 @@ def load(path: PathLike) -> TextModel:
 
 def load_keras_file(path: PathLike, *, compile: bool) -> keras.Model:
     if Path(path).is_dir():
-        raise InputError(f"{path}: is a folder; give the .keras file")
+        raise InputError(f"{path}: is a folder with no config.json; give the .keras file")
     if not Path(path).exists():
         raise InputError(f"{path}: cannot read: No such file or directory")
     # Keras goes by the suffix, which a link or its target may lack.

@@ -53,7 +53,7 @@ class TrainingLoop:
     def _run_epochs(self) -> None:
         run, model, state = self.run, self.run.model, self.run.state
         plan = passes(run.batches, state.seed, run.schedule.step)
-        batches = feed(run.batches, plan, self._strategy.num_replicas_in_sync)
+        batches = feed(run.batches, plan, run.model.parts_per_batch)
         while state.epoch < run.epochs.stop and not model.stop_training:
             self._run_epoch(batches)
         # With no step taken, the optimizer's moving averages are stale or zero.
@@ -89,7 +89,7 @@ class TrainingLoop:
         with contextlib.ExitStack() as stack:
             if model.plans_rate:
                 stack.enter_context(schedule.scaled_rate(model.optimizer))
-            state.logs = model.run_step(shards, training=True)
+            state.logs = model.run_batch(shards, training=True)
         if self._clock_start is None:  # The first step builds the graph, which is no training.
             self._clock_start = time.monotonic() - schedule.seconds
         schedule.step += 1
@@ -134,9 +134,9 @@ def evaluate(
     callbacks.on_test_begin()
     logs: dict[str, float] = {}
     strategy = model.distribute_strategy
-    for number, shards in enumerate(feed(batches, batches.plan(), strategy.num_replicas_in_sync)):
+    for number, shards in enumerate(feed(batches, batches.plan(), model.parts_per_batch)):
         callbacks.on_test_batch_begin(number)
-        logs = model.run_step(shards, training=False)
+        logs = model.run_batch(shards, training=False)
         callbacks.on_test_batch_end(number, logs)
         if workers.any_of(strategy, model.stop_evaluating):
             break

@@ -1,13 +1,20 @@
 """Checks on the places where a model and its export go. They need no TensorFlow."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from tfseqgen import storage
 from tfseqgen.errors import InputError
 
+NOTE_FILE = "takes_ids.txt"
 _PARTS = re.compile(
     r"(saved_model|fingerprint)\.pb|assets|variables(/variables\.(index|data-\d+-of-\d+))?"
+)
+# What stands beside the export of a pretrained model.
+_TOKENIZER_PARTS = re.compile(
+    r"(tokenizer|tokenizer_config|special_tokens_map|vocab)\.json|(source|target)\.spm"
+    r"|chat_template\.jinja|" + re.escape(NOTE_FILE)
 )
 
 
@@ -24,7 +31,20 @@ def check_export_path(path: storage.PathLike) -> None:
     storage.check_writable(path, folder=True)
     if Path(path).is_dir():
         is_export = (Path(path) / "saved_model.pb").exists()
+        takes_ids = (Path(path) / NOTE_FILE).exists()
         for entry in Path(path).rglob("*"):
             name = entry.relative_to(path).as_posix()
-            if not (is_export and _PARTS.fullmatch(name)):
+            is_part = _PARTS.fullmatch(name) or (takes_ids and _TOKENIZER_PARTS.fullmatch(name))
+            if not (is_export and is_part):
                 raise InputError(f"{path}: holds {name}, and is not an export; choose a new folder")
+
+
+def check_folder_of(path: storage.PathLike, files: Collection[str]) -> None:
+    """A folder that is to be replaced by one of these files may hold no others."""
+    storage.check_writable(path, folder=True)
+    if Path(path).is_dir():
+        for entry in Path(path).iterdir():
+            if entry.name not in files:
+                raise InputError(
+                    f"{path}: holds {entry.name}, which would be lost; choose a new folder"
+                )

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from tfseqgen import storage
 from tfseqgen.engine import keras_hooks, loop, replicas, variable_paths, workers
+from tfseqgen.engine.accumulation import Accumulator
 from tfseqgen.engine.feed import Shards, read_shards
 from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.inputs import as_examples, split_off_end, unpack_arguments
@@ -68,6 +69,8 @@ class TextModel(keras.Model):
         self.supports_jit = False  # XLA has no strings.
         self.skipped_steps = add_counter(self, "skipped_steps")
         self.plans_rate = False
+        self.micro_batches = 1
+        self._accumulator: Accumulator | None = None
 
     # For subclasses to define.
 
@@ -113,11 +116,18 @@ class TextModel(keras.Model):
     # Training.
 
     def compile(
-        self, optimizer: Any = None, *, learning_rate: float | None = None, **kwargs: Any
+        self,
+        optimizer: Any = None,
+        *,
+        learning_rate: float | None = None,
+        micro_batches: int = 1,
+        **kwargs: Any,
     ) -> None:
         """With no optimizer, a tuned one whose rate warms up and decays over each call to `fit`.
 
         `learning_rate` sets that one's peak. An optimizer that you pass is used as it is.
+        `micro_batches` splits each batch into that many parts, and accumulates their gradients:
+        the same step, in less memory.
         """
         for name in ("loss", "metrics", "weighted_metrics"):
             if kwargs.get(name):
@@ -126,6 +136,8 @@ class TextModel(keras.Model):
             raise InputError("batches differ in shape, so steps_per_execution must be 1")
         if optimizer is not None and learning_rate is not None:
             raise InputError("pass an optimizer or a learning_rate, not both")
+        self.micro_batches = require_count("micro_batches", micro_batches)
+        self._accumulator = None
         self.plans_rate = optimizer is None
         with self.distribute_strategy.scope():
             if optimizer is None:
@@ -260,14 +272,30 @@ class TextModel(keras.Model):
             raise InputError(f"{type(self).__name__} takes no sample weights")
         return self._as_result(self._run_on_batch(x, y, training=False), return_dict)
 
+    @property
+    def parts_per_batch(self) -> int:
+        return self.distribute_strategy.num_replicas_in_sync * self.micro_batches
+
+    def run_batch(self, shards: Shards, *, training: bool) -> dict[str, float]:
+        """`run_step` on each micro-batch. Returns the logs."""
+        replica_count = self.distribute_strategy.num_replicas_in_sync
+        if training and self._accumulator is not None:
+            groups = self._accumulator.micro_batches(shards, replica_count)
+        else:
+            groups = (group for group, _ in shards.groups(replica_count))
+        for group in groups:
+            logs = self.run_step(group, training=training)
+        return logs
+
     def run_step(self, shards: Shards, *, training: bool) -> dict[str, float]:
         """`train_step` or `test_step` on each replica's part of a batch. Returns the logs."""
         return self._train_stepper(shards) if training else self._test_stepper(shards)
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
-            loss = self._penalized_loss(batch, training=True)
-        is_taken = guarded_step(self.optimizer, tape, loss, self.weights_to_train)
+            loss, count = self._penalized_loss(batch, training=True)
+        weights = self.weights_to_train
+        is_taken = guarded_step(self.optimizer, tape, loss, weights, self._accumulator, count)
         self.skipped_steps.assign_add(tf.cast(~is_taken, tf.int64))
         return self.get_metrics_result()
 
@@ -325,10 +353,12 @@ class TextModel(keras.Model):
             "optimizer": keras.optimizers.serialize(self.optimizer),
             "optimizer_built": self.optimizer.built,
             "plans_rate": self.plans_rate,
+            "micro_batches": self.micro_batches,
         }
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
         self.compile(keras.optimizers.deserialize(config["optimizer"]))
+        self.micro_batches = config.get("micro_batches", 1)
         self.plans_rate = config["plans_rate"]
         if config["optimizer_built"]:
             self._build_optimizer()
@@ -348,6 +378,9 @@ class TextModel(keras.Model):
             require_memory(count, "training this model", copies=3)
             with self.distribute_strategy.scope():
                 self.optimizer.build(self.weights_to_train)
+        if self.micro_batches > 1 and self._accumulator is None:
+            with self.distribute_strategy.scope():
+                self._accumulator = Accumulator(self.weights_to_train)
 
     def _batches(
         self,
@@ -394,17 +427,16 @@ class TextModel(keras.Model):
         batches = self._batches(self.read_examples(x, y), _ALL_TOKENS, None, training=training)
         (step,) = batches.plan()
         self.reset_metrics()
-        shards = read_shards(batches, step, self.distribute_strategy.num_replicas_in_sync)
-        return self.run_step(shards, training=training)
+        return self.run_batch(read_shards(batches, step, self.parts_per_batch), training=training)
 
-    def _penalized_loss(self, batch: Batch, *, training: bool) -> tf.Tensor:
-        """This replica's share of what to minimise."""
+    def _penalized_loss(self, batch: Batch, *, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
+        """This replica's share of what to minimise, and the count of its items."""
         keras_hooks.clear_losses(self)
         loss = self.batch_loss(batch, training=training)
         penalty = sum_penalties(self.penalties())
         mean, count = loss.logged or (loss.mean, loss.count)
         keras_hooks.loss_tracker(self).update_state(mean + penalty, sample_weight=count)
-        return (loss.mean + penalty) * replicas.share(loss.count)
+        return (loss.mean + penalty) * replicas.share(loss.count), loss.count
 
     def _as_result(self, logs: dict[str, float], return_dict: bool) -> Any:
         if return_dict:

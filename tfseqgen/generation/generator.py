@@ -16,13 +16,15 @@ from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.generation.backbone_model import BackboneModel
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.export import export_generator
-from tfseqgen.generation.generate_function import GenerateFunctions, Generation
+from tfseqgen.generation.generate_function import GenerateFunction, GenerateFunctions, Generation
+from tfseqgen.generation.options import EXPORT_FORMATS
 from tfseqgen.generation.output import HeadState, Output
 from tfseqgen.networks.backbone import State
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.softmax import MASKED
 from tfseqgen.storage import PathLike
 from tfseqgen.text.batching import Batch, Batches, BatchSource, Column, Columns, terminate
+from tfseqgen.text.conversations import Conversations, holds_conversations
 from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Preferences, Prompts
 from tfseqgen.text.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.text.texts import Texts, as_sequence
@@ -30,6 +32,7 @@ from tfseqgen.text.tokenizer import Tokenizer, chunks
 
 MAX_LENGTH = 4096
 MAX_VOCABULARY = 250_000
+_NEEDS_TEMPLATE = "conversations need a pretrained model with a chat template"
 
 
 class Generator(BackboneModel):
@@ -45,6 +48,9 @@ class Generator(BackboneModel):
 
     domains: tuple[str, ...] = ()
     copies = False
+    has_output_bias = True
+    export_note = ""  # What a user must know of its SavedModel.
+    generate_function_type = GenerateFunction
 
     def __init__(
         self,
@@ -66,9 +72,10 @@ class Generator(BackboneModel):
         self.max_length = max_length
         self.is_conditional = True
         self.shares_vocabulary = source_tokenizer is target_tokenizer
-        self.output_bias = self.add_weight(
-            name="output_bias", shape=(size,), initializer="zeros", autocast=False
-        )
+        if self.has_output_bias:
+            self.output_bias = self.add_weight(
+                name="output_bias", shape=(size,), initializer="zeros", autocast=False
+            )
         self.perplexity = Perplexity()
         self.accuracy = mean_log("accuracy", higher_is_better=True)
         self._generate_functions = GenerateFunctions(self)
@@ -77,6 +84,10 @@ class Generator(BackboneModel):
     @property
     def default_sampler(self) -> samplers.Sampler:
         return samplers.Greedy() if self.is_conditional else samplers.Random()
+
+    @property
+    def max_source_length(self) -> int:
+        return self.max_length
 
     # Text.
 
@@ -154,6 +165,7 @@ class Generator(BackboneModel):
         self,
         filepath: PathLike,
         *,
+        format: str = "savedmodel",
         to: str | None = None,
         sampler: samplers.Sampler | None = None,
         max_length: int | None = None,
@@ -163,6 +175,8 @@ class Generator(BackboneModel):
         Its `serving_default(text=)` takes strings [batch] and gives `text` and `log_prob`.
         That one writes the domain `to`, and each domain also has a signature `to_NAME`.
         """
+        if require_choice("format", format, EXPORT_FORMATS) != "savedmodel":
+            raise InputError(f"only a model that began as a pretrained one can go to {format}")
         function = self._generate_functions.get(sampler, max_length)
         export_generator(function, self.domain_index(to), filepath)
 
@@ -190,7 +204,13 @@ class Generator(BackboneModel):
     # From text to ids, and back.
 
     def read_examples(self, x: Any, y: Any = None) -> Examples:
+        if holds_conversations(x):
+            raise InputError(_NEEDS_TEMPLATE)
         return as_examples(x, y, single=Prompts if self.is_conditional else PlainTexts)
+
+    def split_into_turns(self, examples: Conversations) -> Examples:
+        """For a `Trainer`."""
+        raise InputError(_NEEDS_TEMPLATE)
 
     def encode_examples(self, examples: Examples) -> Columns:
         if isinstance(examples, Prompts):
@@ -324,7 +344,7 @@ class Generator(BackboneModel):
         name = type(self).__name__
         if isinstance(examples, Prompts):
             raise InputError(f"this {name} needs targets as well as sources")
-        if not isinstance(examples, Pairs | PlainTexts):
+        if not isinstance(examples, Pairs | PlainTexts | Conversations):
             raise InputError(f"a {name} learns from {examples.description} only in a Trainer")
         return super().make_batches(examples, batch_tokens, batch_size, training=training)
 
@@ -332,9 +352,8 @@ class Generator(BackboneModel):
         return self.backbone.default_optimizer("likelihood")
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
-        targets = batch["target_ids"]
-        log_probs = self.token_log_probs(self.condition(batch), targets, training=training)
-        tokens = tf.math.count_nonzero(targets, dtype=tf.float32)
+        log_probs = self._batch_log_probs(batch, training=training)
+        tokens = tf.math.count_nonzero(self._learned_ids(batch), dtype=tf.float32)
         loss = -tf.reduce_sum(log_probs) / tokens
         self.perplexity.update_state(loss, sample_weight=tokens)
         return BatchLoss(loss, tokens)
@@ -345,8 +364,8 @@ class Generator(BackboneModel):
 
     def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         """Adds `accuracy`: how often the likeliest next token is the right one."""
-        targets = batch["target_ids"]
-        likeliest = tf.argmax(self.logits(self.condition(batch), targets), 2, tf.int32)
+        likeliest = tf.argmax(self.logits(self.condition(batch), batch["target_ids"]), 2, tf.int32)
+        targets = self._learned_ids(batch)
         is_right = tf.boolean_mask(tf.equal(likeliest, targets), targets > PADDING_ID)
         self.accuracy.update_state(tf.cast(is_right, tf.float32))
         return super().test_step(batch)
@@ -370,8 +389,13 @@ class Generator(BackboneModel):
         return totals
 
     def _target_log_probs(self, tensors: dict[str, tf.Tensor]) -> tf.Tensor:
-        batch = Batch(tensors, Examples)
-        return self.token_log_probs(self.condition(batch), batch["target_ids"])
+        return self._batch_log_probs(Batch(tensors, Examples))
+
+    def _learned_ids(self, batch: Batch) -> tf.Tensor:
+        return batch["target_ids"]
+
+    def _batch_log_probs(self, batch: Batch, *, training: bool = False) -> tf.Tensor:
+        return self.token_log_probs(self.condition(batch), batch["target_ids"], training=training)
 
     def _as_condition(self, source_ids: Condition | tf.Tensor, target_ids: tf.Tensor) -> Condition:
         if isinstance(source_ids, Condition):

@@ -1,11 +1,28 @@
+from typing import Any
+
 from tfseqgen.engine.loading import load
-from tfseqgen.errors import InputError
+from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.pretrained_generator import from_pretrained
+from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.storage import PathLike
 
 
-def load_generator(path: PathLike) -> Generator:
-    model = load(path)
+def load_generator(name: PathLike, *, lora: int | None = None, **settings: Any) -> Generator:
+    """From a `.keras` file, a Transformers folder or the hub. Only the last two take settings."""
+    if is_pretrained(name):
+        return from_pretrained(name, lora_rank=lora, **settings)
+    refuse_pretrained_settings(lora=lora, **settings)
+    model = load(name)
     if not isinstance(model, Generator):
-        raise InputError(f"{path}: holds a {type(model).__name__}, which does not write text")
+        raise InputError(f"{name}: holds a {type(model).__name__}, which does not write text")
     return model
+
+
+def refuse_pretrained_settings(**settings: Any) -> None:
+    for name, value in settings.items():
+        if value is not None and value is not False:
+            raise SettingError(
+                f"`{name}` is for a model from the hub or a Transformers folder: "
+                "one of ours keeps the settings that it was made with"
+            )

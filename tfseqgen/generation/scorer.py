@@ -16,6 +16,8 @@ from tfseqgen.networks.backbone import Backbone, State
 from tfseqgen.networks.stack_backbones import backbone_type
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.rows import select_rows
+from tfseqgen.pretrained.loading import load_encoder
+from tfseqgen.storage import PathLike
 from tfseqgen.text.batching import Batches, Column
 from tfseqgen.text.examples import Pairs
 from tfseqgen.text.ids import PADDING_ID
@@ -114,6 +116,30 @@ class Scorer(BackboneModel):
             scorer.source_embedding.set_weights(original.get_weights())
             scorer.encoder.set_weights(model.encoder.get_weights())
         return scorer
+
+    @classmethod
+    def from_pretrained(
+        cls,
+        name: PathLike,
+        *,
+        conditional: bool = True,
+        lora_rank: int | None = None,
+        max_length: int | None = None,
+    ) -> Self:
+        """A new head on a pretrained encoder, which reads text with its own tokenizer.
+
+        Args:
+            name: `hf://OWNER/NAME` or a Transformers folder.
+            conditional: it reads a prompt and its reply as one pair. With False, the reply alone.
+            lora_rank: trains only LoRA adapters of this rank, and the head.
+            max_length: of a prompt and of a reply each: by default all that its positions allow.
+        """
+        backbone, tokenizer = load_encoder(name, lora_rank=lora_rank)
+        longest = backbone.longest_half_of_pair if conditional else backbone.longest_text
+        if max_length is not None and require_count("max_length", max_length) > longest:
+            raise InputError(f"max_length can be at most {longest} for {name}, not {max_length}")
+        reply_tokenizer = tokenizer if conditional else None
+        return cls(tokenizer, reply_tokenizer, backbone=backbone, max_length=max_length or longest)
 
     def score(self, texts: Texts, replies: Texts | None = None) -> np.ndarray:
         """A number for each text or, if the model is conditional, for each prompt and reply."""

@@ -12,7 +12,7 @@ from tfseqgen.errors import InputError
 from tfseqgen.images.extractor import hash_arrays
 from tfseqgen.images.inception import ConvWeights, InceptionWeights
 from tfseqgen.images.inception_layout import kernel_shapes
-from tfseqgen.images.torch_file import read_state_dict
+from tfseqgen.ops.torch_file import read_state_dict
 from tfseqgen.storage import PathLike
 
 KERAS_URL = (

@@ -21,10 +21,11 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.discriminator_pass import DiscriminatorPass
 from tfseqgen.objectives.drawing import uniforms
 from tfseqgen.objectives.objective import WITH_REAL_TEXTS, Prepared
+from tfseqgen.objectives.python_reward import sample_texts
 from tfseqgen.objectives.reinforce_losses import position_advantages, reinforce_loss
 from tfseqgen.objectives.rollout import Rollout, Sampling
 from tfseqgen.objectives.rollout_objective import RolloutObjective
-from tfseqgen.text.batching import Batch
+from tfseqgen.text.batching import Batch, terminate
 from tfseqgen.text.examples import Examples, PlainTexts, TwoCorpora
 from tfseqgen.text.ids import START_ID
 
@@ -41,7 +42,7 @@ class Adversarial(RolloutObjective):
     On two corpora a conditional discriminator is told the domain, and not the source.
 
     Args:
-        discriminator: with the model's own tokenizers.
+        discriminator: with the model's own tokenizers, or a pretrained encoder, which reads text.
         loss: "logistic", "hinge" or "wasserstein".
         estimator: "reinforce" takes the discriminator's scores as rewards. With "softmax" it reads
             the model's probability vectors, and the gradient flows through them.
@@ -117,6 +118,12 @@ class Adversarial(RolloutObjective):
 
     def attach(self, model: Generator) -> None:
         discriminator = self.discriminator
+        if discriminator.has_encoder_backbone:
+            if self.estimator == "softmax":
+                raise InputError(
+                    "a pretrained encoder reads text, so it needs the reinforce estimator"
+                )
+            return
         is_alike = discriminator.target_tokenizer.vocabulary == model.target_tokenizer.vocabulary
         if discriminator.is_conditional:
             is_alike &= (
@@ -139,6 +146,11 @@ class Adversarial(RolloutObjective):
         super().check_examples(examples)
         if self.discriminator.is_conditional and isinstance(examples, PlainTexts):
             raise InputError("plain texts have no prompts for a conditional discriminator to read")
+        is_paired_encoder = (
+            self.discriminator.has_encoder_backbone and self.discriminator.is_conditional
+        )
+        if is_paired_encoder and isinstance(examples, TwoCorpora):
+            raise InputError("on two corpora, a pretrained encoder needs conditional=False")
 
     def samplings(self, *, training: bool) -> dict[str, Sampling]:
         """The model learns from the samples of the discriminator's last step."""
@@ -224,16 +236,10 @@ class Adversarial(RolloutObjective):
     ) -> tf.Tensor:
         """One step. Returns the samples' token scores from before it."""
         discriminator, rows = self.discriminator, tf.shape(rollout.ids)[0]
-        real = _readable(model, batch["target_ids"])
-        if self.estimator == "softmax":
-            generated = self._relaxed(model, rollout)
-        else:
-            generated = _readable(model, rollout.ids)
+        prompts, real, generated = self._inputs(model, batch, rollout)
         keras_hooks.clear_losses(discriminator)
         with tf.GradientTape() as tape:
-            scored = DiscriminatorPass(
-                discriminator, _prompts(model, batch), real, generated, training=training
-            )
+            scored = DiscriminatorPass(discriminator, prompts, real, generated, training=training)
             loss = scored.loss(self.kind) + sum_penalties(discriminator.losses)
             if self.gradient_penalty:
                 shares = uniforms([rows], rollout.sampling.noise_key(rollout.step_key) + 1)
@@ -243,7 +249,31 @@ class Adversarial(RolloutObjective):
             guarded_step(self.optimizer, tape, own_loss, discriminator.trainable_weights)
         self.mean_loss.update_state(loss, sample_weight=rows)
         self.mean_lead.update_state(scored.gaps() if self.kind == "wasserstein" else scored.hits())
+        if discriminator.has_encoder_backbone:  # Its tokens are not the model's.
+            return tf.reduce_sum(scored.generated_scores, axis=1)
         return scored.generated_scores[:, : tf.shape(rollout.ids)[1]]
+
+    def _inputs(
+        self, model: Generator, batch: Batch, rollout: Rollout
+    ) -> tuple[tf.Tensor | None, tf.Tensor, tf.Tensor]:
+        """The prompts, the real replies and the generated ones, as the discriminator reads them."""
+        discriminator = self.discriminator
+        if not discriminator.has_encoder_backbone:
+            real = _readable(model, batch["target_ids"])
+            if self.estimator == "softmax":
+                return _prompts(model, batch), real, self._relaxed(model, rollout)
+            return _prompts(model, batch), real, _readable(model, rollout.ids)
+
+        def encode(texts: tf.Tensor) -> tf.Tensor:
+            ids = discriminator.target_tokenizer.encode_tensor(texts)
+            return replicas.widened(terminate(ids, discriminator.max_length).to_tensor())
+
+        # Real replies go through the model's tokenizer too, or its quirks would give samples away.
+        real, generated = (
+            encode(sample_texts(model, batch, ids, 1)["outputs"])
+            for ids in (batch["target_ids"], rollout.ids)
+        )
+        return encode(batch["source"]) if discriminator.is_conditional else None, real, generated
 
     def _relaxed(self, model: Generator, rollout: Rollout) -> tf.Tensor:
         """A probability vector for each sampled token, and zeros on padding."""

@@ -23,6 +23,7 @@ from tfseqgen.objectives.rollout_objective import RolloutObjective
 from tfseqgen.ops.keys import mix_keys
 from tfseqgen.storage import PathLike
 from tfseqgen.text.batching import Batch, Columns
+from tfseqgen.text.conversations import Conversations, holds_conversations
 from tfseqgen.text.examples import Examples, PlainTexts, Preferences, Prompts, TwoCorpora
 from tfseqgen.text.ratings import holds_ratings
 
@@ -130,6 +131,10 @@ class Trainer(TextModel):
             x = TwoCorpora(x)
         elif y is None and holds_ratings(x):
             x = Preferences(x)
+        elif holds_conversations(x):
+            x, y = self.model.read_examples(x, y), None
+        if isinstance(x, Conversations):
+            x = self.model.split_into_turns(x)
         examples = as_examples(x, y, single=Prompts if self.model.is_conditional else PlainTexts)
         if isinstance(examples, TwoCorpora):
             return two_corpora.in_domain_order(examples, self.model)

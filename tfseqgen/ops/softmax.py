@@ -1,5 +1,6 @@
 """The likelihood of chosen words under a softmax."""
 
+import itertools
 from collections.abc import Callable
 
 import tensorflow as tf
@@ -28,6 +29,49 @@ def softmax_log_likelihood(
     """
     tf.debugging.assert_shapes([(hidden, "NW"), (table, "VW"), (bias, "V"), (targets, "N")])
     return _logits_of(hidden, table, bias, targets) - log_normalizer(hidden, table, bias)
+
+
+def large_softmax_log_likelihood(
+    hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor | None, targets: tf.Tensor
+) -> tf.Tensor:
+    """The same, for a table so large that turning it round would cost more than it saves."""
+    size = table.shape[0]
+    count = min(-(-size // _WORDS_A_SLICE), _MOST_SLICES)
+    bounds = [size * index // count for index in range(count + 1)]
+
+    @custom_gradient
+    def log_likelihood(hidden: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+        slices = [table[start:end] for start, end in itertools.pairwise(bounds)]
+        peaks, weights = [], []
+        for rows, start in zip(slices, bounds, strict=False):
+            logits = tf.matmul(hidden, rows, transpose_b=True)
+            if bias is not None:
+                logits = tf.nn.bias_add(logits, bias[start : start + rows.shape[0]])
+            peaks.append(tf.reduce_max(logits, axis=1, keepdims=True))
+            weights.append(tf.exp(logits - peaks[-1]))
+        sums = [tf.reduce_sum(each, axis=1, keepdims=True) for each in weights]
+        logs = tf.concat(peaks, 1) + tf.math.log(tf.concat(sums, 1))
+        normalizer = tf.reduce_logsumexp(logs, axis=1, keepdims=True)
+        chosen = tf.gather(table, targets)
+        right = tf.reduce_sum(hidden * chosen, axis=1)
+        if bias is not None:
+            right += tf.gather(bias, targets)
+
+        def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            upstream = upstream[:, None]
+            by_hidden, by_slice = upstream * chosen, []
+            for rows, peak, each in zip(slices, peaks, weights, strict=True):
+                scale = -upstream * tf.exp(peak - normalizer)
+                by_hidden += (each @ rows) * scale
+                by_slice.append(tf.matmul(each, hidden * scale, transpose_a=True))
+            by_table = tf.concat(by_slice, axis=0)
+            return by_hidden, tf.tensor_scatter_nd_add(
+                by_table, targets[:, None], upstream * hidden
+            )
+
+        return right - normalizer[:, 0], gradient
+
+    return log_likelihood(hidden, table)
 
 
 def copying_log_likelihood(

@@ -1,6 +1,7 @@
 """Optimizers."""
 
+from tfseqgen.optimizers.fused_adam import FusedAdam
 from tfseqgen.optimizers.muon import Muon
 from tfseqgen.optimizers.sparse_adam import SparseAdam
 
-__all__ = ["Muon", "SparseAdam"]
+__all__ = ["FusedAdam", "Muon", "SparseAdam"]

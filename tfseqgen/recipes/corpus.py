@@ -57,11 +57,12 @@ class Corpus:
         """By the user's own line numbers. The same warnings from later steps are then silenced."""
         for role, name, texts in self._sides:
             tokenizer = model.source_tokenizer if role == "source" else model.target_tokenizer
-            # No text has more tokens than characters, but for a subword's leading space.
-            lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
-            long = np.flatnonzero(lengths > model.max_length)
+            limit = model.max_source_length if role == "source" else model.max_length
+            # No text has more tokens than bytes, but for a subword's leading space.
+            lengths = np.fromiter((len(text.encode()) + 1 for text in texts), np.int64, len(texts))
+            long = np.flatnonzero(lengths > limit)
             lengths[long] = tokenizer.lengths(pick(texts, long))
-            warn_of_cuts(f"lines of {name}", lengths, model.max_length)
+            warn_of_cuts(f"lines of {name}", lengths, limit)
         warnings.simplefilter("ignore", CutWarning)
 
     def _read(self, given: dict[str, Any], prefix: str) -> Sides:

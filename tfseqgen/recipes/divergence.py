@@ -7,27 +7,32 @@ import numpy as np
 
 from tfseqgen.errors import DivergenceError
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.recipes.corpus import Sides
 
 _PROBES = 200
+_PRETRAINED_PROBES = 16  # Each costs far more.
 # In nats per token, past the loss of a uniform guess.
 _MARGIN_IN_TRAINING = 1.0
 _MARGIN_IN_FINE_TUNING = 20.0  # A reward may well make a model sure of other outputs.
 
 
-def check_trained(model: Generator, training: Sides) -> None:
-    _require_below(_loss(model, _probes(training)), model, _MARGIN_IN_TRAINING)
+def check_trained(model: Generator, training: Sides, *, was_new: bool = True) -> None:
+    """One that knew other texts may well begin worse than a guess on these."""
+    margin = _MARGIN_IN_TRAINING if was_new else _MARGIN_IN_FINE_TUNING
+    _require_below(_loss(model, _probes(model, training)), model, margin)
 
 
 def check_tuned(model: Generator, original: Generator, training: Sides) -> None:
     """By its loss on what it wrote before, which was low."""
-    inputs = _probes(training)[0]
+    inputs = _probes(model, training)[0]
     sides = (inputs, original.generate(inputs)) if model.is_conditional else (inputs,)
     _require_below(_loss(model, sides), model, _MARGIN_IN_FINE_TUNING)
 
 
-def _probes(sides: Sides) -> Sides:
-    stride = math.ceil(len(sides[0]) / _PROBES)
+def _probes(model: Generator, sides: Sides) -> Sides:
+    count = _PRETRAINED_PROBES if isinstance(model, PretrainedGenerator) else _PROBES
+    stride = math.ceil(len(sides[0]) / count)
     return tuple(texts[::stride] for texts in sides)
 
 

@@ -13,6 +13,7 @@ import keras
 import numpy as np
 
 from tfseqgen.engine.checkpoint import Checkpoint
+from tfseqgen.engine.run_identity import digest
 from tfseqgen.engine.scalar_logs import ScalarLogs
 from tfseqgen.engine.stop_on_interrupt import StopOnInterrupt
 from tfseqgen.engine.text_model import TextModel
@@ -87,10 +88,15 @@ class Job:
     def keeps_checkpoints(self) -> bool:
         return self._checkpoint is not None
 
-    def depends_on(self, what: str, digest: str) -> None:
+    def depends_on(self, what: str, fingerprint: str) -> None:
         """A checkpoint is also known by this, which the settings and the data do not show."""
         if self._checkpoint is not None:
-            self._checkpoint.settings[what] = digest
+            self._checkpoint.settings[what] = fingerprint
+
+    def depends_on_weights(self, what: str, model: TextModel) -> None:
+        """Those that it trains. A checkpoint knows the frozen ones already."""
+        if self.keeps_checkpoints:
+            self.depends_on(what, digest(x.numpy().tobytes() for x in model.trainable_weights))
 
     def note(self, message: str) -> None:
         if self.verbose:
@@ -132,6 +138,8 @@ class Job:
             sentences.append(f"Saved {out} and exported it to {export}.")
         elif out or export:
             sentences.append(f"Saved {out}." if out else f"Exported to {export}.")
+        if export and (note := getattr(model, "export_note", "")):
+            sentences.append(note)
         for written, wanted in ((out, self._out), (export, self._export)):
             if written and written != os.fspath(wanted or ""):
                 sentences.append(f"The run was interrupted, so {wanted} stays as it was.")

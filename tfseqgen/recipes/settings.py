@@ -27,6 +27,8 @@ UNPAIRED_MINUTES = 17
 KL_WEIGHT = 0.01
 KL_TARGET = 2.0
 LIKELIHOOD_BESIDE_ADVERSARY = 0.3
+PRETRAINED_EPOCHS = 3
+MODEL_NAMES = "hf://OWNER/NAME, a Transformers folder or a .keras file"
 REWARD_NAMES = "bleu, chrf, rouge, rouge1, rouge2, length, length:WORDS or FILE.py:FUNCTION"
 
 Function = TypeVar("Function", bound=Callable)
@@ -64,9 +66,19 @@ class GeneratorSettings(JobSettings, total=False):
     epochs: Annotated[int, Setting(COUNT, "N", "a limit in passes over the data")]
     batch_tokens: Annotated[int, Setting(COUNT, "N", "the size of a batch, in tokens")]
     learning_rate: Annotated[float, Setting(POSITIVE, "RATE", "at its peak")]
+    micro_batches: Annotated[
+        int, Setting(COUNT, "N", "accumulate each batch's gradient over this many parts", 1)
+    ]
+    lora: Annotated[int, Setting(COUNT, "RANK", "train only LoRA adapters on a pretrained model")]
+    chat: Annotated[
+        bool, Setting(SWITCH, None, "each source is a user's message, for the chat template", False)
+    ]
 
 
 class TrainSettings(GeneratorSettings, total=False):
+    start_from: Annotated[
+        Any, Setting(values.MODEL, "MODEL", f"fine-tune this, and make no new one: {MODEL_NAMES}")
+    ]
     tokens: Annotated[str, Setting(one_of(TOKEN_KINDS), None, "what a token is", "word")]
     max_size: Annotated[
         int,
@@ -127,6 +139,17 @@ class TuneSettings(GeneratorSettings, total=False):
     ]
 
 
+_OF_A_NEW_MODEL = (
+    "tokens",
+    "max_size",
+    "lowercase",
+    "copy",
+    "architecture",
+    "decoder_only",
+    "width",
+    "depth",
+    "heads",
+)
 SIGNALS = ("reward", "ratings", "adversarial")
 REINFORCE_SETTINGS = ("num_samples", "baseline", "kl_weight", "kl_target", "entropy_weight")
 
@@ -158,6 +181,17 @@ def check_job(given: Mapping[str, Any]) -> None:
         raise SettingError("`checkpoint_every` needs `checkpoint` or `out`")
     if "beam" in given and "export" not in given:
         raise SettingError("`beam` says how the export searches, so it needs `export`")
+
+
+def check_train(given: Mapping[str, Any]) -> None:
+    check_job(given)
+    if "start_from" in given:
+        for name in _OF_A_NEW_MODEL:
+            if name in given:
+                raise SettingError(f"`{name}` is for a new model, and cannot go with `start_from`")
+    for name in ("lora", "chat"):
+        if name in given and "start_from" not in given:
+            raise SettingError(f"`{name}` needs a pretrained model: give `start_from`")
 
 
 def check_tune(given: Mapping[str, Any]) -> None:

@@ -4,6 +4,7 @@ import dataclasses
 import math
 import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Unpack
 
 import keras
@@ -14,14 +15,18 @@ from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputError
 from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.recipes import settings as table
 from tfseqgen.recipes.corpus import Corpus, input_files, split_pairs
 from tfseqgen.recipes.divergence import check_trained
 from tfseqgen.recipes.job import Job, Saved
 from tfseqgen.recipes.outputs import check_outputs
-from tfseqgen.recipes.settings import TRAIN_EPOCHS, TRAIN_MINUTES, TrainSettings
+from tfseqgen.recipes.settings import PRETRAINED_EPOCHS, TRAIN_EPOCHS, TRAIN_MINUTES, TrainSettings
+from tfseqgen.recipes.starting_model import starting_model
+from tfseqgen.recipes.values import is_path
 
 _FEWEST_STEPS = 400
+_FEWEST_PRETRAINED_STEPS = 60
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,10 +80,11 @@ def train(
     verbose: int | str = "auto",
     **settings: Unpack[TrainSettings],
 ) -> TrainResult:
-    """Make a model that suits the texts, train it by likelihood, and keep its best epoch.
+    """Train a new model, or the one to `start_from`, by likelihood, and keep its best epoch.
 
-    With no limit, it stops after 12 epochs (more on a small corpus) or 15 minutes. Ctrl-C ends the
-    training early. A run that diverges raises `InputError`, and saves nothing.
+    With no limit, it stops after 15 minutes, or 12 epochs (3 for a pretrained model, and more on a
+    small corpus). Ctrl-C ends the training early.
+    A run that diverges raises `InputError`, and saves nothing.
 
     Args:
         sources, targets: texts, or the path of a file of lines. One alone makes a language model.
@@ -87,20 +93,27 @@ def train(
     """
     given = table.chosen(TrainSettings, settings)
     options = table.with_defaults(TrainSettings, given)
-    table.check_job(given)
+    table.check_train(given)
     sources, targets = split_pairs(sources, targets)
     if targets is None:
         sources, targets = None, sources
     if targets is None:
         raise InputError("train needs texts")
     files = input_files(sources, targets, validation_data)
+    start = given.pop("start_from", None)
+    if is_path(start) and Path(start).is_file():
+        files["start_from"] = start
     check_outputs(given, files, out=check_model_path, export=check_export_path)
     sampler = options["beam"] and samplers.Beam(options["beam"])
     corpus = Corpus(sources, targets, validation_data)
     job = Job(given, files, verbose=verbose)
 
-    model = _new_model(corpus, options)
-    model.compile(learning_rate=options["learning_rate"])
+    if start is None:
+        model = _new_model(corpus, options)
+    else:
+        model = starting_model(start, given, job.seed)
+        job.depends_on_weights("the model to start from", model)
+    model.compile(learning_rate=options["learning_rate"], micro_batches=options["micro_batches"])
     # A translator's outputs go on improving long after its perplexity has turned upwards.
     best = KeepBest("val_accuracy", mode="max") if corpus.has_sources else KeepBest("val_loss")
     hooks = [*job.callbacks, *keras.tree.flatten(callbacks)]
@@ -117,7 +130,7 @@ def train(
             verbose=verbose,
             **_limits(model, corpus, options),
         )
-        check_trained(model, corpus.training)
+        check_trained(model, corpus.training, was_new=start is None)
         saved = job.save(model, sampler=sampler)
     job.finish()
     kept_epoch = best.best_epoch or len(history.epoch)
@@ -127,6 +140,7 @@ def train(
 def _new_model(corpus: Corpus, options: Mapping[str, Any]) -> Generator:
     # Each setting that `train` adds to the shared ones is an argument of `for_corpus`.
     names = table.table(TrainSettings).keys() - table.table(table.GeneratorSettings).keys()
+    names.remove("start_from")
     settings = {name: options[name] for name in names if options[name] is not False}
     return for_corpus(*corpus.training, **settings)
 
@@ -136,4 +150,8 @@ def _limits(model: Generator, corpus: Corpus, options: Mapping[str, Any]) -> dic
         return {"minutes": options["minutes"], "epochs": options["epochs"]}
     tokens = model.target_tokenizer.count_tokens(corpus.training[-1]).total()
     steps = math.ceil(tokens / (options["batch_tokens"] or model.default_batch_tokens))
-    return {"minutes": TRAIN_MINUTES, "epochs": max(TRAIN_EPOCHS, _FEWEST_STEPS // steps)}
+    if isinstance(model, PretrainedGenerator):
+        epochs = max(PRETRAINED_EPOCHS, _FEWEST_PRETRAINED_STEPS // steps)
+    else:
+        epochs = max(TRAIN_EPOCHS, _FEWEST_STEPS // steps)
+    return {"minutes": TRAIN_MINUTES, "epochs": epochs}

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Unpack
 
 import keras
@@ -10,13 +9,12 @@ import keras
 from tfseqgen import samplers
 from tfseqgen.engine.keep_best import KeepBest
 from tfseqgen.engine.paths import check_export_path, check_model_path
-from tfseqgen.engine.run_identity import digest
-from tfseqgen.errors import DivergenceError, InputError, InputWarning, SettingError
+from tfseqgen.errors import DivergenceError, InputWarning, SettingError
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.loading import load_generator
 from tfseqgen.objectives import MaximumLikelihood, Objective
 from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.trainer import Trainer
+from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes import settings as table
 from tfseqgen.recipes.corpus import Corpus, input_files, split_pairs
 from tfseqgen.recipes.divergence import check_tuned
@@ -24,6 +22,7 @@ from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.outputs import check_outputs
 from tfseqgen.recipes.reward_names import as_list, reward_digest
 from tfseqgen.recipes.settings import TUNE_MINUTES, TuneSettings
+from tfseqgen.recipes.starting_model import starting_model
 from tfseqgen.recipes.tune_result import TuneResult, doubts
 from tfseqgen.recipes.tuning_method import Method, choose_method
 from tfseqgen.recipes.values import is_path
@@ -51,7 +50,7 @@ def tune(
     diverges raises `InputError`, saves nothing, and leaves the model as it was.
 
     Args:
-        model: a `Seq2Seq` or a `LanguageModel`, which learns in place, or the path of one.
+        model: a generator, which learns in place, its file, or a pretrained model's name.
         sources, targets: texts, or the path of a file of lines. The targets are optional, unless
             the method needs them. A language model for plain texts takes those alone.
         validation_data: a tuple of the same sides, to judge by. By default some are held out.
@@ -60,15 +59,16 @@ def tune(
     given = table.chosen(TuneSettings, settings)
     options = table.with_defaults(TuneSettings, given)
     table.check_tune(given)
-    generator = _as_generator(model, options["out"])
+    generator = starting_model(model, given, options["seed"])
     sources, targets = _sides_for(generator, *split_pairs(sources, targets))
     method = choose_method(generator, options)
     if targets is None:
         method.check_without_targets()
     files = input_files(sources, targets, validation_data)
-    files |= {
-        name: x for name, x in (("model", model), ("ratings", options["ratings"])) if is_path(x)
-    }
+    if is_path(model) and not is_pretrained(model):
+        files["model"] = model
+    if is_path(options["ratings"]):
+        files["ratings"] = options["ratings"]
     check_outputs(given, files, out=check_model_path, export=check_export_path)
     sampler = options["beam"] and samplers.Beam(options["beam"])
     corpus = Corpus(sources, targets, validation_data)
@@ -82,7 +82,9 @@ def tune(
         objectives = _objectives(method, job, options["likelihood_weight"])
         job.exit_if_interrupted()
         trainer = Trainer(generator, objectives)
-        trainer.compile(learning_rate=options["learning_rate"])
+        trainer.compile(
+            learning_rate=options["learning_rate"], micro_batches=options["micro_batches"]
+        )
         hooks = [*job.callbacks, *keras.tree.flatten(callbacks), alarms]
         validation = corpus.validation_data if method.reward else None
         if validation:
@@ -123,18 +125,6 @@ def tune(
     return result
 
 
-def _as_generator(model: Any, out: PathLike | None) -> Generator:
-    if isinstance(model, Generator):
-        return model
-    if not is_path(model):
-        found = "a result: pass its .model" if hasattr(model, "model") else f"{model!r:.60}"
-        raise InputError(f"tune needs a Seq2Seq, a LanguageModel or its file, not {found}")
-    generator = load_generator(model)
-    if out is not None and Path(out).exists() and Path(out).samefile(model):
-        raise SettingError(f"{out}: is the model to tune; give `out` another name")
-    return generator
-
-
 def _sides_for(model: Generator, sources: Any, targets: Any) -> tuple[Any, Any]:
     if model.is_conditional:
         if sources is None:
@@ -156,8 +146,7 @@ def _new_job(
         plain["reward"] = [spec for spec in as_list(given["reward"]) if isinstance(spec, str)]
     job = Job(plain, files, verbose=verbose)
     if job.keeps_checkpoints:
-        weights = (weight.numpy().tobytes() for weight in model.trainable_weights)
-        job.depends_on("the model to tune", digest(weights))
+        job.depends_on_weights("the model to tune", model)
         job.depends_on("the reward's code or settings", reward_digest(given.get("reward", [])))
     return job
 

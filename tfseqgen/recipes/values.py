@@ -48,4 +48,5 @@ SWITCH = Kind("True or False", bool, lambda x: isinstance(x, bool))
 PATH = Kind("a path", str, is_path)
 # Checked where they are read.
 REWARDS = Kind("a reward, its name, or a list of those", str, lambda x: True)
+MODEL = Kind("a model or its name", str, lambda x: True)
 RATINGS = Kind("a file or a list of ratings", str, lambda x: True)

@@ -12,8 +12,13 @@ from tfseqgen.engine.inputs import as_examples
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.engine.text_model import BatchLoss, TextModel
 from tfseqgen.errors import InputError, require_count
+from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.memory import require_memory
 from tfseqgen.ops.rows import take_rows
+from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
+from tfseqgen.pretrained.loading import class_labels, load_encoder
+from tfseqgen.pretrained.text_encoder import TOKENS_PER_BATCH, encode_for
+from tfseqgen.storage import PathLike
 from tfseqgen.text import PADDING_ID, Tokenizer, WordTokenizer, hold_out
 from tfseqgen.text.batching import Batch, Batches, Column, Columns, Numbers
 from tfseqgen.text.examples import Examples, Pairs
@@ -21,6 +26,7 @@ from tfseqgen.text.texts import Texts, as_texts
 from tfseqgen.text.tokenizer import check_tokenizer
 
 _MAX_LENGTH = 4096
+_ENCODER_BATCH_TOKENS = 512
 _LARGE_PRIME = 1_000_003
 _FEWEST_STEPS = 100
 _FEWEST_EPOCHS = 2
@@ -42,9 +48,11 @@ class TextClassifier(TextModel):
         classes: the labels, as strings or integers, or the number of them.
         width: of the embeddings, and so of `features`.
         buckets: word pairs are hashed into this many embeddings.
+        backbone: the encoder that `from_pretrained` gives it, in place of those embeddings.
     """
 
     default_batch_tokens = 8000
+    format_version = 2
 
     def __init__(
         self,
@@ -53,6 +61,7 @@ class TextClassifier(TextModel):
         *,
         width: int = 32,
         buckets: int = 100_000,
+        backbone: EncoderBackbone | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -63,14 +72,20 @@ class TextClassifier(TextModel):
             raise InputError(f"classes must be two or more different labels, not {self.classes}")
         self.width = require_count("width", width)
         self.buckets = require_count("buckets", buckets)
-        require_memory((tokenizer.vocabulary_size + buckets) * width, "this classifier", copies=2)
-        self.table = self.add_weight(
-            name="table",
-            shape=(tokenizer.vocabulary_size + buckets, width),
-            initializer=keras.initializers.RandomNormal(stddev=0.1),
-        )
-        self.head = keras.layers.Dense(len(self.classes), name="head")
-        self.head.build((None, width))
+        self.backbone = backbone
+        if backbone is None:
+            rows = tokenizer.vocabulary_size + buckets
+            require_memory(rows * width, "this classifier", copies=2)
+            initializer = keras.initializers.RandomNormal(stddev=0.1)
+            self.table = self.add_weight(name="table", shape=(rows, width), initializer=initializer)
+        else:
+            self.width = backbone.architecture.projection_width or backbone.width
+            self.default_batch_tokens = _ENCODER_BATCH_TOKENS
+            self._read = AnyShape(lambda batch: self._embed(batch["text_ids"]))
+        self.has_pretrained_head = backbone is not None and backbone.architecture.classes > 0
+        if not self.has_pretrained_head:
+            self.head = keras.layers.Dense(len(self.classes), name="head")
+            self.head.build((None, self.width))
         self.accuracy = mean_log("accuracy", higher_is_better=True)
         self.held_out_accuracy: float | None = None
         self.built = True
@@ -100,8 +115,28 @@ class TextClassifier(TextModel):
             model.held_out_accuracy = float(right.mean())
         return model
 
+    @classmethod
+    def from_pretrained(
+        cls,
+        name: PathLike,
+        classes: Iterable[str | int] | int | None = None,
+        *,
+        lora_rank: int | None = None,
+    ) -> Self:
+        """A pretrained encoder, from `hf://OWNER/NAME` or a Transformers folder.
+
+        It has the checkpoint's own classification head and labels or, given `classes`, a new head
+        for `fit` to train.
+        """
+        backbone, tokenizer = load_encoder(
+            name, with_classifier=classes is None, lora_rank=lora_rank
+        )
+        if classes is None:
+            classes = class_labels(backbone.checkpoint_config)
+        return cls(tokenizer, classes, backbone=backbone)
+
     def features(self, texts: Texts) -> np.ndarray:
-        """The mean embedding of each text, [texts, width]."""
+        """What the head reads, such as the mean embedding of each text, [texts, width]."""
         return self._features(as_texts(texts), None, show=False)
 
     def predict(
@@ -114,7 +149,7 @@ class TextClassifier(TextModel):
             verbose: 1 or 2 shows a progress bar.
         """
         features = self._features(as_texts(x), batch_size, show=verbose not in (0, "auto"))
-        return tf.nn.softmax(self.head(features)).numpy()
+        return tf.nn.softmax(self._logits(features)).numpy()
 
     def predict_on_batch(self, x: Texts) -> np.ndarray:
         return self.predict(x)
@@ -130,9 +165,9 @@ class TextClassifier(TextModel):
         except KeyError as error:
             raise InputError(f"the label {error} is not one of {', '.join(places)}") from None
 
-    def call(self, ids: tf.Tensor) -> tf.Tensor:
+    def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         """Logits, from padded ids."""
-        return self.head(self._embed(ids))
+        return self._logits(self._embed(ids, training))
 
     def read_examples(self, x: Any, y: Any = None) -> Examples:
         """Pairs of a text and its label, spelled out."""
@@ -147,10 +182,13 @@ class TextClassifier(TextModel):
         return {"text": self._encode(examples.sources), "label": labels}
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
+        if self.backbone is not None:
+            return self.backbone.default_optimizer("scoring")
         return optimizers.Muon(0.02)
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
-        labels, logits = batch["label"], tf.cast(self(batch["text_ids"]), tf.float32)
+        labels = batch["label"]
+        logits = tf.cast(self(batch["text_ids"], training=training), tf.float32)
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
         self.accuracy.update_state(
             tf.cast(tf.equal(tf.argmax(logits, 1, tf.int32), labels), tf.float32)
@@ -164,6 +202,7 @@ class TextClassifier(TextModel):
             "classes": list(self.classes),
             "width": self.width,
             "buckets": self.buckets,
+            "backbone": keras.saving.serialize_keras_object(self.backbone),
             "held_out_accuracy": self.held_out_accuracy,
         }
 
@@ -176,6 +215,8 @@ class TextClassifier(TextModel):
         return model
 
     def _encode(self, texts: Sequence[str]) -> Column:
+        if self.backbone is not None:
+            return encode_for(self.backbone, self.tokenizer, texts)
         return Column.encode("text", texts, self.tokenizer, _MAX_LENGTH)
 
     def _features(self, texts: list[str], batch_size: int | None, *, show: bool) -> np.ndarray:
@@ -184,12 +225,28 @@ class TextClassifier(TextModel):
             require_count("batch_size", batch_size)
         if texts:
             column = self._encode(texts)
-            batches = Batches({"text": column}, batch_tokens=100_000, batch_size=batch_size)
+            tokens = 100_000 if self.backbone is None else TOKENS_PER_BATCH
+            batches = Batches({"text": column}, batch_tokens=tokens, batch_size=batch_size)
             for rows in tqdm.tqdm(batches.plan(), disable=not show):
-                features[rows] = self._embed(tf.constant(column.padded(rows)))
+                if self.backbone is None:
+                    features[rows] = self._embed(tf.constant(column.padded(rows)))
+                else:
+                    features[rows] = self._read({"text_ids": column.padded(rows)})
         return features
 
-    def _embed(self, ids: tf.Tensor) -> tf.Tensor:
+    def _logits(self, features: tf.Tensor) -> tf.Tensor:
+        if self.backbone is not None and self.has_pretrained_head:
+            return self.backbone.transformer.classifier.project(features, self.backbone.mode())
+        return self.head(features)
+
+    def _embed(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
+        if self.backbone is None:
+            return self._mean_embedding(ids)
+        if self.has_pretrained_head:
+            return self.backbone.classifier_features(ids, training=training)
+        return self.backbone.sentence_embeddings(ids, training=training)
+
+    def _mean_embedding(self, ids: tf.Tensor) -> tf.Tensor:
         ids = tf.cast(ids, tf.int64)
         previous = tf.pad(ids[:, :-1], [[0, 0], [1, 0]])
         pairs = self.tokenizer.vocabulary_size + (previous * _LARGE_PRIME + ids) % self.buckets

@@ -1,4 +1,5 @@
 from .character_tokenizer import CharacterTokenizer as CharacterTokenizer
+from .conversations import Conversations as Conversations
 from .examples import Examples as Examples
 from .examples import Pairs as Pairs
 from .examples import PlainTexts as PlainTexts

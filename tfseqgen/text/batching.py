@@ -74,6 +74,22 @@ class Column(IdRows):
         return cls.collect(name, texts, parts, max_length)
 
     @classmethod
+    def encode_ended(
+        cls, name: str, texts: Sequence[str], tokenizer: Tokenizer, max_length: int
+    ) -> Self:
+        """As `encode`, but a text that is cut keeps its end token."""
+        full_lengths = [np.zeros(0, np.int64)]
+
+        def cut(chunk: tf.Tensor) -> tf.RaggedTensor:
+            ids = tokenizer.encode_tensor(chunk)
+            full_lengths.append(ids.row_lengths().numpy())
+            return ids[:, : max_length - 1]
+
+        column = cls.collect(name, texts, map(cut, chunks(texts)), max_length)
+        warn_of_cuts(f"{name}s", np.concatenate(full_lengths), max_length - 1)
+        return column
+
+    @classmethod
     def collect(
         cls, name: str, texts: Sequence[str], parts: Iterable[tf.RaggedTensor], max_length: int
     ) -> Self:

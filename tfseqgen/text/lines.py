@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tfseqgen.errors import InputError
+from tfseqgen.text.rendered_prompt import RenderedPrompt
 from tfseqgen.text.spool import Spool
 
 _TEXTS_AT_ONCE = 512
@@ -76,4 +77,4 @@ def as_text(text: object, name: str, index: int) -> str:
         text.encode()  # Fails on a lone surrogate, which no tensor can hold.
     except UnicodeError as error:
         raise InputError(f"{name}[{index}] is not valid UTF-8: {error}") from error
-    return str(text)
+    return text if isinstance(text, RenderedPrompt) else str(text)

@@ -130,12 +130,8 @@ def _sample(texts: Texts, lowercase: bool) -> list[str]:
 
 
 def _unigram_model(texts: list[str], size: int) -> dict[str, float]:
-    try:
-        import sentencepiece
-    except ImportError as error:
-        raise InputError(
-            "learning subwords needs the subword extra: pip install sentencepiece"
-        ) from error
+    import sentencepiece  # Here, since only learning needs it.
+
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=(text.replace("▅", " ") for text in texts),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tfseqgen import InputError
-from tfseqgen.images.torch_file import read_state_dict
+from tfseqgen.ops.torch_file import read_state_dict
 
 FILES = Path(__file__).parent / "files"
 

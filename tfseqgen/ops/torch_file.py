@@ -1,18 +1,28 @@
 """Reads a PyTorch state dict without PyTorch, and without running anything that the file names."""
 
 import collections
+import os
 import pickle
 import zipfile
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+import ml_dtypes  # noqa: F401  (it gives NumPy bfloat16)
 import numpy as np
 
 from tfseqgen.errors import InputError
-from tfseqgen.storage import PathLike
 
 MAX_BYTES = 2**30
-_STORAGE_TYPES = {"Float": "<f4", "Double": "<f8", "Half": "<f2", "Long": "<i8", "Int": "<i4"}
+_STORAGE_TYPES = {
+    "Float": "<f4",
+    "Double": "<f8",
+    "Half": "<f2",
+    "Long": "<i8",
+    "Int": "<i4",
+    "BFloat16": "bfloat16",
+    "Byte": "u1",
+    "Bool": "?",
+}
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 
 
@@ -53,22 +63,24 @@ class _Unpickler(pickle.Unpickler):
         return self.storages.setdefault(key, _Storage(key, dtype))
 
 
-def read_state_dict(path: PathLike) -> dict[str, np.ndarray]:
+def read_state_dict(
+    path: str | os.PathLike[str], max_bytes: int | None = None
+) -> dict[str, np.ndarray]:
     """Either format that `torch.save` has used: the zip archive, or the older run of pickles."""
     try:
         with Path(path).open("rb") as stream:
             read = _read_archive if stream.read(2) == b"PK" else _read_legacy
             stream.seek(0)
-            views, data = read(stream)
+            views, data = read(stream, max_bytes or MAX_BYTES)
         return {name: _array(view, data[view.storage.key]) for name, view in views.items()}
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise InputError(f"{path}: not a plain PyTorch state dict: {error}") from error
 
 
-def _read_archive(stream: IO[bytes]) -> tuple[dict[str, _View], dict[str, bytes]]:
+def _read_archive(stream: IO[bytes], max_bytes: int) -> tuple[dict[str, _View], dict[str, bytes]]:
     with zipfile.ZipFile(stream) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-            raise ValueError(f"it unpacks to more than {MAX_BYTES >> 20} MB")
+        if sum(entry.file_size for entry in archive.infolist()) > max_bytes:
+            raise ValueError(f"it unpacks to more than {max_bytes >> 20} MB")
         root = archive.namelist()[0].partition("/")[0]
         with archive.open(f"{root}/data.pkl") as description:
             unpickler = _Unpickler(description)
@@ -76,7 +88,7 @@ def _read_archive(stream: IO[bytes]) -> tuple[dict[str, _View], dict[str, bytes]
         return views, {key: archive.read(f"{root}/data/{key}") for key in unpickler.storages}
 
 
-def _read_legacy(stream: IO[bytes]) -> tuple[dict[str, _View], dict[str, bytes]]:
+def _read_legacy(stream: IO[bytes], max_bytes: int) -> tuple[dict[str, _View], dict[str, bytes]]:
     if _Unpickler(stream).load() != _LEGACY_MAGIC:
         raise ValueError("it does not begin as PyTorch's files do")
     for _ in ("protocol", "system"):
@@ -86,7 +98,7 @@ def _read_legacy(stream: IO[bytes]) -> tuple[dict[str, _View], dict[str, bytes]]
     for key in _Unpickler(stream).load():
         count = int.from_bytes(stream.read(8), "little")
         data[key] = stream.read(
-            min(count * np.dtype(unpickler.storages[key].dtype).itemsize, MAX_BYTES)
+            min(count * np.dtype(unpickler.storages[key].dtype).itemsize, max_bytes)
         )
     return views, data
 

@@ -1,0 +1,182 @@
+"""A pretrained model is an ordinary one."""
+
+import keras
+import numpy as np
+import pytest
+import safetensors.numpy
+import tensorflow as tf
+
+import tfseqgen as tsg
+from tests.pretrained.checkpoints import ANSWERS, FOLDER, PAIRS, SOURCES, TARGETS, load, shared
+from tests.tiny import flat_weights
+from tfseqgen import objectives
+from tfseqgen.cli import main
+from tfseqgen.engine.paths import check_export_path
+from tfseqgen.ops.softmax import large_softmax_log_likelihood
+
+SHORT = ["the dog", "a cat", "a"], ["le chien", "un chat", "où"]
+
+
+def test_it_learns_pairs_by_heart_and_keeps_them_in_every_format(tmp_path):
+    model = load("t5", dropout=0.0, max_length=12)
+    model.compile(learning_rate=0.03)
+    model.fit(*SHORT, epochs=250, verbose=0)
+    assert model.generate([*SHORT[0], ""]) == [*SHORT[1], ""]
+
+    model.save(tmp_path / "model.keras")
+    model.export(tmp_path / "hf", format="transformers")
+    for again in (
+        tsg.models.load(tmp_path / "model.keras"),
+        tsg.models.from_pretrained(tmp_path / "hf"),
+    ):
+        np.testing.assert_array_equal(flat_weights(again), flat_weights(model))
+
+    model.export(tmp_path / "served", sampler=tsg.samplers.Beam(2, n_best=2))
+    assert (tmp_path / "served/tokenizer.json").exists()
+    check_export_path(tmp_path / "served")
+    ids = tf.ragged.constant(model.source_tokenizer.checkpoint_ids(SHORT[0]))
+    export = tf.saved_model.load(str(tmp_path / "served"))
+    answer = export.serve(ids.to_tensor(), tf.ones_like(ids).to_tensor())
+    written = tf.RaggedTensor.from_tensor(answer["output_ids"], answer["length"] + 1)
+    assert written.to_list() == model.target_tokenizer.checkpoint_ids(SHORT[1])
+    np.testing.assert_allclose(answer["log_prob"], model.log_prob(*SHORT), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["gpt2", "bart"])
+def test_lora_moves_only_its_adapters_which_merge_and_travel_alone(name, tmp_path):
+    model = load(name, lora_rank=2)
+    frozen = [weight.numpy() for weight in model.backbone.transformer.weights]
+    model.compile(learning_rate=0.1, run_eagerly=True)
+    model.train_on_batch(*PAIRS)
+    for weight, before in zip(model.backbone.transformer.weights, frozen, strict=True):
+        np.testing.assert_array_equal(weight.numpy(), before)
+    tuned = model.log_prob(*PAIRS)
+    assert np.abs(tuned - ANSWERS[name]["log_probs"]).min() > 0.01
+
+    model.export(tmp_path / "hf", format="transformers")
+    merged = tsg.models.from_pretrained(tmp_path / "hf")
+    np.testing.assert_allclose(merged.log_prob(*PAIRS), tuned, atol=1e-3)
+    written, original = (
+        safetensors.numpy.load_file(x / "model.safetensors")
+        for x in (tmp_path / "hf", FOLDER / name)
+    )
+    assert written.keys() == original.keys()
+    model.save_adapters(tmp_path / "adapters")
+    again = load(name, lora_rank=2)
+    again.load_adapters(tmp_path / "adapters")
+    np.testing.assert_array_equal(flat_weights(again), flat_weights(model))
+
+
+def test_every_objective_runs_and_the_reference_shares_the_frozen_weights(tmp_path):
+    model = load("llama", lora_rank=2, max_length=6)
+    model.load_adapters(FOLDER / "llama_adapters")
+    judge = tsg.models.Discriminator.from_pretrained(FOLDER / "bert", max_length=16)
+    goals = [
+        objectives.Reinforce(tsg.rewards.Length(2), kl_weight=0.1, num_samples=2),
+        objectives.DirectPreference(),
+        objectives.Adversarial(judge, warm_up=0),
+        objectives.Adversarial(
+            tsg.models.Discriminator.from_generator(model), estimator="softmax", warm_up=0
+        ),
+    ]
+    trainer = tsg.Trainer(model, goals)
+    assert trainer.reference.backbone.transformer is model.backbone.transformer
+    before = flat_weights(model)
+    trainer.compile(run_eagerly=True)
+    choices = [tsg.ratings.Choice(*row, "a") for row in zip(*SHORT, strict=True)]
+    logs = trainer.train_on_batch(choices, return_dict=True)
+    assert np.isfinite([*logs.values()]).all() and logs["kl"] == pytest.approx(0, abs=1e-5)
+    assert not np.array_equal(flat_weights(model), before)
+
+    trainer.save(tmp_path / "trainer.keras")
+    loaded = tsg.models.load(tmp_path / "trainer.keras")
+    for ours, theirs in zip(trainer.weights, loaded.weights, strict=True):
+        np.testing.assert_array_equal(ours.numpy(), theirs.numpy())
+    adapters = [
+        weight.numpy().ravel() for x in loaded.reference.backbone.adapters for weight in x.weights
+    ]
+    np.testing.assert_array_equal(np.concatenate(adapters), before)
+
+
+def test_replicas_and_micro_batches_take_the_step_of_one_whole_batch(two_replicas):
+    steps = []
+    for strategy, parts in ((tf.distribute.get_strategy(), 1), (two_replicas, 2)):
+        with strategy.scope():
+            model = load("llama")
+            optimizer = tsg.optimizers.FusedAdam(0.01, epsilon=0.1)
+            model.compile(optimizer, micro_batches=parts, run_eagerly=parts == 1)
+        before = flat_weights(model)
+        model.fit(*PAIRS, batch_size=3, shuffle=False, verbose=0)
+        assert model.optimizer.iterations.numpy() == 2
+        steps.append(flat_weights(model) - before)
+    assert np.abs(steps[0]).max() > 1e-3
+    np.testing.assert_allclose(*steps, atol=1e-5)
+
+
+def test_fused_adam_is_adam():
+    found = []
+    for kind in (keras.optimizers.Adam, tsg.optimizers.FusedAdam):
+        weight, optimizer = keras.Variable([1.0, -2.0]), kind(0.1, weight_decay=0.1)
+        for _ in range(4):
+            optimizer.apply([weight * weight], [weight])
+        found.append(weight.numpy())
+    np.testing.assert_allclose(*found, rtol=1e-5)
+
+
+def test_the_large_softmax_has_the_plain_ones_gradient():
+    rng = np.random.default_rng(0)
+    hidden, table, bias = (
+        tf.constant(rng.normal(size=x), tf.float32) for x in ((4, 3), (5000, 3), 5000)
+    )
+    targets, weights = tf.constant([7, 4999, 7, 2500]), tf.constant([1.0, -2, 3, 0.5])
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch([hidden, table])
+        ours = large_softmax_log_likelihood(hidden, table, bias, targets) * weights
+        logits = tf.matmul(hidden, table, transpose_b=True) + bias
+        plain = tf.gather(tf.nn.log_softmax(logits), targets, batch_dims=1) * weights
+    for each in (hidden, table):
+        np.testing.assert_allclose(tape.gradient(ours, each), tape.gradient(plain, each), atol=1e-4)
+
+
+def test_a_decoder_learns_plain_texts_and_conversations():
+    model, conversations = load("llama"), [ANSWERS["conversation"]]
+    model.compile(learning_rate=0.01, run_eagerly=True)
+    for data in (TARGETS, conversations):
+        before = model.log_prob(data).sum()
+        model.fit(data, validation_data=data, verbose=0)
+        assert model.log_prob(data).sum() > before
+
+
+def test_a_new_head_on_an_encoder_learns_and_is_saved(tmp_path):
+    classifier = tsg.models.TextClassifier.from_pretrained(FOLDER / "distilbert", ["x", "y"])
+    classifier.compile(learning_rate=0.02)
+    classifier.fit(SOURCES, list("xyyx"), epochs=150, verbose=0)
+    classifier.save(tmp_path / "classifier.keras")
+    assert tsg.models.load(tmp_path / "classifier.keras").classify(SOURCES) == list("xyyx")
+
+
+def test_the_commands_take_a_checkpoint(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name, lines in zip(("en", "fr"), SHORT, strict=True):
+        (tmp_path / name).write_text("\n".join(lines), encoding="utf-8")
+    train = "--lora 2 --chat --source en --target fr --epochs 1 --max-length 8 --out chat.keras"
+    assert main(["train", "--from", str(FOLDER / "llama"), *train.split()]) == 0
+    assert main(["export", "chat.keras", "hf", "--format", "transformers"]) == 0
+    capsys.readouterr()
+    assert main(["generate", "hf", "--chat", "--input", "en", "--max-length", "8"]) == 0
+    assert capsys.readouterr().out.count("\n") == 3
+    assert main(["generate", "chat.keras", "--chat", "--input", "en"]) == 2
+    assert "--chat is for a model from the hub" in capsys.readouterr().err
+    assert main(["train", "--from", "hf", "--width", "8", *train.split()]) == 2
+    assert "--width is for a new model" in capsys.readouterr().err
+
+
+def test_a_long_prompt_keeps_its_end_and_a_long_source_its_special_tokens():
+    long = "the dog " * 60 + "runs"
+    for name, kept in (("gpt2", slice(-48, None)), ("bart", slice(63))):
+        model = shared(name)
+        with pytest.warns(tsg.InputWarning, match=f"cut to {model.max_source_length} tokens"):
+            ids = model.encode_sources([long]).padded(np.arange(1))[0]
+        (whole,) = model.source_tokenizer.checkpoint_ids([long])
+        expected = whole[kept] + ([] if name == "gpt2" else whole[-1:])
+        assert model.backbone.id_map.theirs(ids).tolist() == expected

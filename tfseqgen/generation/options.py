@@ -1,0 +1,3 @@
+"""Constants that the commands read without loading TensorFlow."""
+
+EXPORT_FORMATS = ("savedmodel", "transformers")

@@ -1,0 +1,1 @@
+"""One Transformer with the settings that tell the pretrained families apart."""

@@ -1,0 +1,146 @@
+import dataclasses
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.networks.attention import KeysAndValues
+from tfseqgen.networks.configurable.architecture import Architecture
+from tfseqgen.networks.configurable.block import Block, Context
+from tfseqgen.networks.configurable.modules import Mode, Norm, Table
+from tfseqgen.networks.configurable.positions import Rotation, relative_buckets
+from tfseqgen.networks.dropout import ByteDropout
+from tfseqgen.networks.packing import Packing
+from tfseqgen.networks.transformer_block import sinusoids
+from tfseqgen.ops.softmax import MASKED
+
+# A decoder's state. Every tensor has the rows as its first axis.
+#   cache: each layer's keys and values so far, the prompt's first.
+#   prompt_bias, prompt_length: what hides the prompt's padding, and its real tokens.
+#   memory, memory_bias: each layer's keys and values of the encoder's states, and their mask.
+DecoderState = dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Read:
+    """The hidden states [tokens, width] of a pass's real tokens, and its keys and values."""
+
+    hidden: tf.Tensor
+    packing: Packing
+    cache: list[KeysAndValues]
+
+    def padded(self) -> tf.Tensor:
+        return self.packing.unpack(self.hidden)
+
+
+class Stack(keras.layers.Layer):
+    """An encoder or a decoder, from embedded tokens to hidden states."""
+
+    def __init__(self, key: str, architecture: Architecture) -> None:
+        super().__init__(name=key)
+        self.architecture = architecture
+        self.is_causal = key == "decoder"
+        width = architecture.width
+        if architecture.positions == "learned":
+            rows = architecture.max_positions + architecture.position_offset
+            self.positions = Table(f"{key}.positions", (rows, width))
+        elif architecture.positions == "relative":
+            shape = (architecture.relative_buckets, architecture.heads)
+            self.positions = Table(f"{key}.positions", shape)
+        if architecture.has_embedding_norm:
+            self.embedding_norm = Norm(f"{key}.embedding_norm", architecture)
+        depth = architecture.decoder_depth if self.is_causal else architecture.encoder_depth
+        reads_memory = self.is_causal and architecture.encoder_depth > 0
+        self.blocks = [
+            Block(f"{key}.{number}", architecture, reads_memory=reads_memory)
+            for number in range(depth)
+        ]
+        if architecture.is_pre_norm:
+            self.output_norm = Norm(f"{key}.output_norm", architecture)
+        self.embedding_dropout = ByteDropout(architecture.embedding_dropout)
+        self.output_dropout = ByteDropout(architecture.output_dropout)
+        self.built = True
+
+    def read(self, inputs: tf.Tensor, mask: tf.Tensor, state: DecoderState, mode: Mode) -> Read:
+        """The full pass over [rows, length, width]. Padding may also stand between tokens."""
+        packing, length = Packing(mask), tf.shape(mask)[1]
+        positions = tf.cumsum(tf.cast(mask, tf.int32), axis=1, exclusive=True)
+        distances = tf.range(length) - tf.range(length)[:, None]
+        bias = packing.key_bias()
+        if self.is_causal:
+            bias += tf.where(distances > 0, MASKED, 0.0)
+        if self.architecture.positions == "relative":
+            bias += self._relative_bias(distances)
+        if "prompt_bias" in state:
+            positions += state["prompt_length"][:, None]
+            bias = tf.concat([tf.repeat(state["prompt_bias"], length, axis=2), bias], axis=3)
+        context = Context(mode, packing, bias, memory_bias=state.get("memory_bias"))
+        hidden, cache = self._run(packing.pack(inputs), packing.pack(positions), state, context)
+        return Read(hidden, packing, cache)
+
+    def state_from_memory(self, memory: Read, mode: Mode) -> DecoderState:
+        context = Context(mode, memory.packing)
+        return {
+            **self.empty_state(tf.shape(memory.packing.mask)[0]),
+            "memory": [x.cross_attention.read_memory(memory.hidden, context) for x in self.blocks],
+            "memory_bias": memory.packing.key_bias(),
+        }
+
+    def state_from_prompt(self, prompt: Read) -> DecoderState:
+        return {
+            "cache": prompt.cache,
+            "prompt_bias": prompt.packing.key_bias(),
+            "prompt_length": tf.math.count_nonzero(prompt.packing.mask, 1, dtype=tf.int32),
+        }
+
+    def empty_state(self, rows: tf.Tensor) -> DecoderState:
+        heads, depth = self.architecture.key_value_heads, self.architecture.head_width
+        empty = tf.zeros([rows, heads, 0, depth])
+        return {"cache": [KeysAndValues(empty, empty) for _ in self.blocks]}
+
+    def step(
+        self, inputs: tf.Tensor, position: tf.Tensor, state: DecoderState, mode: Mode
+    ) -> tuple[tf.Tensor, DecoderState]:
+        """One more token [rows, width] of each row, after `position` earlier steps."""
+        positions, bias = tf.fill(tf.shape(inputs)[:1], position), None
+        if self.architecture.positions == "relative":
+            bias = self._relative_bias(tf.range(-position, 1)[None])
+        if "prompt_bias" in state:
+            positions += state["prompt_length"]
+            bias = tf.pad(state["prompt_bias"], [[0, 0], [0, 0], [0, 0], [0, position + 1]])
+        context = Context(mode, None, bias, memory_bias=state.get("memory_bias"))
+        hidden, cache = self._run(inputs, positions, state, context)
+        return hidden, {**state, "cache": cache}
+
+    def _run(
+        self, inputs: tf.Tensor, positions: tf.Tensor, state: DecoderState, context: Context
+    ) -> tuple[tf.Tensor, list[KeysAndValues]]:
+        architecture, training = self.architecture, context.mode.training
+        hidden = tf.ensure_shape(inputs, [None, architecture.width])
+        if architecture.positions == "learned":
+            hidden += self.positions.rows(positions + architecture.position_offset)
+        elif architecture.positions == "sinusoidal":
+            hidden += sinusoids(positions, architecture.width)
+        elif architecture.positions == "rotary":
+            context = context._replace(rotation=Rotation.at(positions, architecture))
+        if architecture.has_embedding_norm:
+            hidden = self.embedding_norm.normalize(hidden)
+        hidden = self.embedding_dropout.call(hidden, training)
+
+        absent = [None] * len(self.blocks)
+        # A full pass with no prompt has no past, and joining an empty one would cost a copy.
+        has_past = context.packing is None or "prompt_bias" in state
+        pasts = state["cache"] if has_past else absent
+        cache = []
+        for block, past, memory in zip(
+            self.blocks, pasts, state.get("memory", absent), strict=True
+        ):
+            hidden, seen = block.transform(hidden, past, memory, context)
+            cache.append(seen)
+        if architecture.is_pre_norm:
+            hidden = self.output_norm.normalize(hidden)
+        return self.output_dropout.call(hidden, training), cache
+
+    def _relative_bias(self, distances: tf.Tensor) -> tf.Tensor:
+        buckets = relative_buckets(distances, self.architecture, is_causal=self.is_causal)
+        return tf.transpose(self.positions.rows(buckets), [2, 0, 1])[None]

@@ -1,0 +1,127 @@
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any, Self
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.networks.backbone import Backbone, Purpose
+from tfseqgen.networks.configurable.modules import Adapter, Mode
+from tfseqgen.networks.configurable.transformer import Transformer
+from tfseqgen.ops.rows import take_rows
+from tfseqgen.optimizers import FusedAdam
+from tfseqgen.pretrained.families import family_of
+from tfseqgen.pretrained.ids import RESERVED, IdMap
+
+_RATE_FACTORS = {"likelihood": 1.0, "fine_tuning": 0.1, "scoring": 1.0, "critic": 1.0}
+_LORA_RATE_FACTOR = 5.0
+_HIGHEST_LORA_RATE = 2e-3
+
+
+class CheckpointBackbone(Backbone):
+    """What pretrained generators and encoders share: a Transformer, its id map and its adapters.
+
+    Args:
+        config: the checkpoint's `config.json`.
+        changes: to the architecture which that describes, from what else the checkpoint holds.
+        dropout: in place of the checkpoint's own rates.
+        lora_rank: freezes the Transformer, and adapts every linear layer of its blocks.
+        transformer: one to share, in place of a new one whose weights are yet to be loaded.
+    """
+
+    def __init__(
+        self,
+        config: Mapping[str, Any],
+        id_map: IdMap,
+        *,
+        changes: Mapping[str, Any] | None = None,
+        dropout: float | None = None,
+        lora_rank: int | None = None,
+        lora_alpha: float | None = None,
+        transformer: Transformer | None = None,
+        **kwargs: Any,
+    ) -> None:
+        family = family_of(config)
+        architecture = dataclasses.replace(family.architecture(config), **(changes or {}))
+        if dropout is not None:
+            architecture = architecture.with_dropout(dropout)
+        if lora_rank is not None:
+            lora_rank = require_count("lora_rank", lora_rank)
+            if lora_rank > architecture.width:
+                raise InputError(f"lora_rank can be at most the width, {architecture.width}")
+            lora_alpha = 2 * lora_rank if lora_alpha is None else lora_alpha
+            require_positive("lora_alpha", lora_alpha)
+        elif lora_alpha is not None:
+            raise InputError("lora_alpha needs a lora_rank")
+
+        super().__init__(id_map.rows + RESERVED, architecture.width, **kwargs)
+        self.family = family
+        self.architecture = architecture
+        self.id_map = id_map
+        self.dropout_rate = dropout
+        self.lora_rank = lora_rank
+        self.lora_alpha = lora_alpha
+        # As text, which Keras neither tracks nor takes for objects of its own.
+        self._config_text = json.dumps(config)
+        self._changes_text = json.dumps(changes or {})
+        self.transformer = transformer or Transformer(architecture)
+        self.adapters: list[Adapter] = []
+        if lora_rank is not None and lora_alpha is not None:
+            self.transformer.freeze_body()
+            linears = self.transformer.linears_of_blocks()
+            self.adapters = [Adapter(linear, lora_rank, lora_alpha) for linear in linears]
+        self.built = True
+
+    @property
+    def checkpoint_config(self) -> dict[str, Any]:
+        return json.loads(self._config_text)
+
+    def mode(self, training: bool = False) -> Mode:
+        return Mode(training, {adapter.key: adapter for adapter in self.adapters})
+
+    def make_embedding(self) -> None:
+        """The Transformer has its own."""
+
+    def embed(self, tokens: tf.Tensor) -> tf.Tensor:
+        table = tf.convert_to_tensor(self.transformer.embedding.weight)
+        if tokens.dtype.is_floating:
+            reserved = take_rows(table, tf.constant(self.id_map.reserved))
+            vectors = tokens[..., :RESERVED] @ reserved + tokens[..., RESERVED:] @ table
+        else:
+            vectors = take_rows(table, self.id_map.their_tensor(tokens))
+        scale = self.architecture.embedding_scale
+        return vectors if scale == 1 else vectors * scale
+
+    def default_optimizer(self, purpose: Purpose) -> keras.optimizers.Optimizer:
+        rate = self.family.learning_rate
+        if self.lora_rank is not None:
+            rate = min(rate * _LORA_RATE_FACTOR, _HIGHEST_LORA_RATE)
+        return FusedAdam(rate * _RATE_FACTORS[purpose], epsilon=1e-8)
+
+    def snapshot(self) -> Self:
+        """A copy of it as it is now. With LoRA that costs only the adapters: the rest is shared."""
+        is_shared = self.lora_rank is not None and not self.transformer.trainable_weights
+        transformer = self.transformer if is_shared else None
+        copy = self.from_config({**self.get_config(), "transformer": transformer})
+        for theirs, ours in zip(copy.weights, self.weights, strict=True):
+            if theirs is not ours:
+                theirs.assign(ours)
+        return copy
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "config": self._config_text,
+            "changes": self._changes_text,
+            "id_map": dataclasses.asdict(self.id_map),
+            "dropout": self.dropout_rate,
+            "lora_rank": self.lora_rank,
+            "lora_alpha": self.lora_alpha,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        parsed = {name: json.loads(config[name]) for name in ("config", "changes")}
+        return cls(**{**config, **parsed, "id_map": IdMap(**config["id_map"])})

@@ -1,0 +1,112 @@
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.networks.backbone import State
+from tfseqgen.networks.configurable.activations import ACTIVATIONS
+from tfseqgen.pretrained.checkpoint_backbone import CheckpointBackbone
+from tfseqgen.pretrained.ids import IdMap
+from tfseqgen.pretrained.pooling import Pooling
+from tfseqgen.text.ids import PADDING_ID
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class EncoderBackbone(CheckpointBackbone):
+    """A pretrained encoder, which reads a condition and its text as one pair.
+
+    Each state sees the whole pair, so it serves a scorer and has no `step`. Every text ends with
+    our end token, which is the checkpoint's separator.
+
+    Args:
+        first, between: the special ids before a text, and between the two of a pair.
+    """
+
+    def __init__(
+        self,
+        config: Mapping[str, Any],
+        id_map: IdMap,
+        *,
+        first: Sequence[int],
+        between: Sequence[int],
+        pooling: Pooling,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(config, id_map, **kwargs)
+        self.first = tuple(first)
+        self.between = tuple(between)
+        self.pooling = pooling
+
+    @property
+    def longest_text(self) -> int:
+        """In tokens, with its end token."""
+        return self.architecture.max_positions - len(self.first)
+
+    @property
+    def longest_half_of_pair(self) -> int:
+        return (self.longest_text - len(self.between[1:])) // 2
+
+    def start(
+        self, rows: tf.Tensor, condition: tf.Tensor | None, *, training: bool = False
+    ) -> State:
+        """The ids that come before each text."""
+        parts = [tf.tile([list(self.first)], [rows, 1])]
+        if condition is not None:
+            parts.append(condition)
+            if further := list(self.between[1:]):
+                parts.append(tf.tile([further], [rows, 1]))
+        return {"text" if condition is None else "pair": tf.concat(parts, axis=1)}
+
+    def decode(
+        self, state: State, inputs: tf.Tensor, mask: tf.Tensor, *, training: bool = False
+    ) -> tf.Tensor:
+        states, _ = self._read(state, inputs, mask, training)
+        return states[:, -tf.shape(mask)[1] :]
+
+    def sentence_embeddings(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
+        pooled = self.pooling.pool(*self.token_states(ids, training=training))
+        if self.architecture.projection_width:
+            pooled = self.transformer.projection.project(pooled, self.mode(training))
+            if self.pooling.projection_activation is not None:
+                pooled = ACTIVATIONS[self.pooling.projection_activation](pooled)
+        return tf.math.l2_normalize(pooled, axis=1) if self.pooling.normalizes else pooled
+
+    def classifier_features(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
+        """What the checkpoint's own classification head reads."""
+        states, _ = self.token_states(ids, training=training)
+        pooled = self.transformer.pooler.project(states[:, 0], self.mode(training))
+        return ACTIVATIONS[self.architecture.pooler_activation](pooled)
+
+    def token_states(
+        self, ids: tf.Tensor, *, training: bool = False
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """The states and the mask of texts, with the special token before each."""
+        state = self.start(tf.shape(ids)[0], None)
+        return self._read(state, self.embed(ids), tf.not_equal(ids, PADDING_ID), training)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "first": list(self.first),
+            "between": list(self.between),
+            "pooling": dataclasses.asdict(self.pooling),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return super().from_config({**config, "pooling": Pooling(**config["pooling"])})
+
+    def _read(
+        self, state: State, inputs: tf.Tensor, mask: tf.Tensor, training: bool
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        (before,) = state.values()
+        embedded = self.embed(before)
+        if types := self.architecture.token_types:
+            table = tf.convert_to_tensor(self.transformer.token_types.weight)
+            embedded += table[0]
+            inputs += table[1 if "pair" in state and types > 1 else 0]
+        inputs = tf.concat([embedded, inputs], axis=1)
+        mask = tf.concat([tf.not_equal(before, PADDING_ID), mask], axis=1)
+        return self.transformer.encoder.read(inputs, mask, {}, self.mode(training)).padded(), mask

@@ -1,0 +1,84 @@
+"""From the states of a text's tokens to one vector, as sentence-transformers has it."""
+
+import dataclasses
+
+import tensorflow as tf
+
+from tfseqgen.errors import InputError
+from tfseqgen.ops.softmax import MASKED
+from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
+from tfseqgen.pretrained.families.family import require_setting
+
+_MODES = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
+_ACTIVATIONS = {"Tanh": "tanh", "Identity": None}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Pooling:
+    """
+    Attributes:
+        mode: "mean", "cls" (the first token) or "max".
+        projection_width: of a dense layer after that, or 0.
+        max_length: the most tokens that the checkpoint was made to read, if it says.
+    """
+
+    mode: str = "mean"
+    projection_width: int = 0
+    projection_activation: str | None = None
+    normalizes: bool = False
+    max_length: int | None = None
+
+    def pool(self, states: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+        """[texts, width], from states [texts, length, width] that are zero on padding."""
+        if self.mode == "cls":
+            return states[:, 0]
+        if self.mode == "max":
+            return tf.reduce_max(tf.where(mask[..., None], states, MASKED), axis=1)
+        counts = tf.math.count_nonzero(mask, axis=1, keepdims=True, dtype=tf.float32)
+        return tf.reduce_sum(states, axis=1) / counts
+
+
+def read_pooling(checkpoint: CheckpointFiles) -> tuple[Pooling, str | None]:
+    """With the folder of its dense layer's weights. A plain encoder has the mean of its tokens."""
+    modules = checkpoint.read_json("modules.json")
+    if modules is None:
+        return Pooling(), None
+    settings = checkpoint.read_json("sentence_bert_config.json") or {}
+    require_setting("do_lower_case", settings.get("do_lower_case"), False)
+    pooling, dense_folder = Pooling(max_length=settings.get("max_seq_length")), None
+    for module in modules:
+        kind, folder = module["type"].rpartition(".")[2], f"{module['path']}/"
+        if kind == "Pooling":
+            pooling = dataclasses.replace(pooling, mode=_read_mode(checkpoint, folder))
+        elif kind == "Dense" and dense_folder is None:
+            dense_folder = folder
+            pooling = _with_dense(pooling, checkpoint, folder)
+        elif kind == "Normalize":
+            pooling = dataclasses.replace(pooling, normalizes=True)
+        elif kind != "Transformer" or module["path"]:
+            raise InputError(f"the module {kind} in {folder} is not implemented")
+    return pooling, dense_folder
+
+
+def _read_mode(checkpoint: CheckpointFiles, folder: str) -> str:
+    checkpoint.require(f"{folder}config.json")
+    settings = checkpoint.read_json(f"{folder}config.json")
+    flags = [name for name, is_on in settings.items() if name.startswith("pooling_mode_") and is_on]
+    named = "+".join(flag.removeprefix("pooling_mode_") for flag in flags)
+    mode = settings.get("pooling_mode") or _MODES.get(named, named)
+    if mode not in _MODES.values():
+        raise InputError(f"the pooling mode {mode!r} is not implemented")
+    return mode
+
+
+def _with_dense(pooling: Pooling, checkpoint: CheckpointFiles, folder: str) -> Pooling:
+    checkpoint.require(f"{folder}config.json")
+    settings = checkpoint.read_json(f"{folder}config.json")
+    activation = settings["activation_function"].rpartition(".")[2]
+    if activation not in _ACTIVATIONS:
+        raise InputError(f"the activation {activation!r} in {folder} is not implemented")
+    return dataclasses.replace(
+        pooling,
+        projection_width=settings["out_features"],
+        projection_activation=_ACTIVATIONS[activation],
+    )

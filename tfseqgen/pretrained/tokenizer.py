@@ -1,0 +1,158 @@
+import base64
+import dataclasses
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.errors import InputError
+from tfseqgen.pretrained import older_tokenizers
+from tfseqgen.pretrained.chat_template import ChatTemplate
+from tfseqgen.pretrained.checkpoint_files import CheckpointFiles, parse_json
+from tfseqgen.pretrained.codecs import Codec, Files, MarianCodec, TokenizersCodec
+from tfseqgen.pretrained.ids import IdMap
+from tfseqgen.text.ids import END_ID
+from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.tokenizer import FORMAT_VERSION, Tokenizer, on_cpu
+
+SETTINGS_FILES = ("tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja")
+MARIAN_FILES = ("source.spm", "target.spm", "vocab.json")
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class PretrainedTokenizer(Tokenizer):
+    """A checkpoint's own tokenizer, which `models.from_pretrained` makes. It runs in Python.
+
+    `encode` gives our ids, and `checkpoint_ids` those that Transformers gives. As there, a text
+    that spells a special token, such as `</s>`, holds that token.
+
+    Args:
+        files: the tokenizer's, by name.
+        side: "source" or "target", where those differ, as in Marian.
+    """
+
+    def __init__(self, files: Files, id_map: IdMap, side: str = "source") -> None:
+        self.files = dict(files)
+        self.id_map = id_map
+        self.side = side
+        self._codec = make_codec(files, side)
+        if (highest := max(self._codec.ids.values())) >= id_map.rows:
+            raise InputError(
+                f"its tokenizer has the id {highest}, and its model {id_map.rows} rows"
+            )
+        tokens = {number: token for token, number in self._codec.ids.items()}
+        super().__init__([tokens.get(row, f"<no token {row}>") for row in range(id_map.rows)])
+        # The special ids that go around a text, and between the two of a pair.
+        self.before: list[int] = id_map.ours(self._codec.before).tolist()
+        self.after: list[int] = id_map.ours(self._codec.after).tolist()
+        self.between: list[int] = id_map.ours(self._codec.between).tolist()
+
+    @functools.cached_property
+    def chat_template(self) -> ChatTemplate:
+        settings = read_settings(self.files)
+        source = self.files.get("chat_template.jinja", b"").decode() or settings.get(
+            "chat_template"
+        )
+        if isinstance(source, list):
+            source = {each["name"]: each["template"] for each in source}.get("default")
+        if not source:
+            raise InputError("this checkpoint has no chat template: give it plain prompts")
+        return ChatTemplate(source, special_tokens(settings))
+
+    def checkpoint_ids(self, texts: Texts) -> list[list[int]]:
+        """The ids of each text as the checkpoint numbers them, with its special ones around."""
+        codec = self._codec
+        return [codec.before + ids + codec.after for ids in codec.encode(as_texts(texts))]
+
+    def encode(self, texts: Texts) -> list[list[int]]:
+        return [self.id_map.ours(ids).tolist() for ids in self._codec.encode(as_texts(texts))]
+
+    def decode_rows(self, ids: np.ndarray) -> list[str]:
+        """The text of each row of padded ids, up to its first end token."""
+        is_written = (np.cumsum(ids == END_ID, axis=1) == 0) & (ids > END_ID)
+        theirs = self.id_map.theirs(ids)
+        return self._codec.decode(
+            [row[x].tolist() for row, x in zip(theirs, is_written, strict=True)]
+        )
+
+    @on_cpu
+    def encode_tensor(self, texts: tf.Tensor, *, approximate: bool = False) -> tf.RaggedTensor:
+        def encode(texts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return flatten(self.encode(texts))
+
+        values, lengths = tf.numpy_function(encode, [texts], (tf.int32, tf.int64), stateful=False)
+        values, lengths = tf.reshape(values, [-1]), tf.reshape(lengths, [-1])
+        return tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
+
+    @on_cpu
+    def decode_tensor(self, ids: tf.Tensor, *, sources: tf.Tensor | None = None) -> tf.Tensor:
+        def decode(ids: np.ndarray) -> np.ndarray:
+            return np.array([text.encode() for text in self.decode_rows(ids)], object)
+
+        return tf.reshape(tf.numpy_function(decode, [ids], tf.string, stateful=False), [-1])
+
+    def split_tensor(self, texts: tf.Tensor, *, approximate: bool = False) -> tf.RaggedTensor:
+        return self.split(texts)  # Normalising is the checkpoint's own business.
+
+    @on_cpu
+    def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return tf.gather(self._spellings, self.encode_tensor(texts))
+
+    @on_cpu
+    def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
+        return self.decode_tensor(tokens.with_values(self.table.lookup(tokens.values)).to_tensor())
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "files": {name: base64.b64encode(data).decode() for name, data in self.files.items()},
+            "id_map": dataclasses.asdict(self.id_map),
+            "side": self.side,
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        files = {name: base64.b64decode(text) for name, text in config["files"].items()}
+        if unknown := files.keys() - {"tokenizer.json", *SETTINGS_FILES, *MARIAN_FILES}:
+            raise InputError(f"{unknown.pop()!r} is not a tokenizer's file")  # An export writes it.
+        return super().from_config({**config, "files": files, "id_map": IdMap(**config["id_map"])})
+
+
+def read_tokenizer_files(checkpoint: CheckpointFiles, model_type: str) -> dict[str, bytes]:
+    files = {name: path.read_bytes() for name in SETTINGS_FILES if (path := checkpoint.find(name))}
+    if model_type == "marian":
+        return files | {name: checkpoint.require(name).read_bytes() for name in MARIAN_FILES}
+    if path := checkpoint.find("tokenizer.json"):
+        return files | {"tokenizer.json": path.read_bytes()}
+    converted = older_tokenizers.convert(checkpoint, model_type, read_settings(files))
+    return files | {"tokenizer.json": converted}
+
+
+def make_codec(files: Files, side: str = "source") -> Codec:
+    if "tokenizer.json" in files:
+        return TokenizersCodec(files, read_settings(files))
+    return MarianCodec(files, read_settings(files), side)
+
+
+def read_settings(files: Files) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for name in ("special_tokens_map.json", "tokenizer_config.json"):
+        settings |= parse_json(files.get(name, b"{}"), name)
+    return settings
+
+
+def special_tokens(settings: Mapping[str, Any]) -> dict[str, str]:
+    """By their roles, such as `eos_token`."""
+    tokens = {role: x for role, x in settings.items() if role.endswith("_token")}
+    spellings = {role: x["content"] if isinstance(x, dict) else x for role, x in tokens.items()}
+    return {role: token for role, token in spellings.items() if isinstance(token, str)}
+
+
+def flatten(rows: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of ids end to end, and their lengths."""
+    values = np.fromiter(itertools.chain.from_iterable(rows), np.int32)
+    return values, np.fromiter(map(len, rows), np.int64, len(rows))

@@ -1,0 +1,134 @@
+"""A Transformer's weights, from a checkpoint's files and back."""
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from tfseqgen.errors import InputError
+from tfseqgen.networks.configurable.modules import Adapter, Linear
+from tfseqgen.networks.configurable.transformer import Transformer
+from tfseqgen.ops.torch_file import read_state_dict
+from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
+from tfseqgen.pretrained.families.family import Family
+
+# Each weight is read when its function is called, so only one is in memory beside the model.
+Stored = dict[str, Callable[[], np.ndarray]]
+
+WEIGHTS_FILE = "model.safetensors"
+_TORCH_FILE = "pytorch_model.bin"
+_MOST_TORCH_BYTES = 2**35
+_OUTPUT_BIAS = "final_logits_bias"
+
+
+class _Slot(NamedTuple):
+    name: str  # In a checkpoint.
+    variable: keras.Variable
+    is_transposed: bool
+    module_key: str
+
+
+def open_weights(files: CheckpointFiles, folder: str = "") -> Stored:
+    """From safetensors or else PyTorch's format, in one file or in shards."""
+    for file, read in ((WEIGHTS_FILE, open_safetensors), (_TORCH_FILE, _open_torch)):
+        if path := files.find(folder + file):
+            return read(path)
+        if index := files.read_json(f"{folder}{file}.index.json"):
+            stored: Stored = {}
+            for shard in sorted(set(index.get("weight_map", {}).values())):
+                stored |= read(files.require(folder + shard))
+            return stored
+    raise InputError(f"it has no {folder}{WEIGHTS_FILE} or {_TORCH_FILE}")
+
+
+def open_safetensors(path: Path) -> Stored:
+    def read(name: str) -> np.ndarray:
+        # Opened anew, or the pages of every weight read so far would stay in memory.
+        with safetensors.safe_open(path, "numpy") as file:
+            return file.get_tensor(name)
+
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            names = file.keys()
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path.name} is damaged: {error}") from error
+    return {name: functools.partial(read, name) for name in names}
+
+
+def has_own_head(stored: Stored, family: Family) -> bool:
+    """Whatever its settings say, a checkpoint whose output layer differs is not tied."""
+    by_name = {family.short_name(name): read for name, read in stored.items()}
+    head, table = (
+        by_name.get(family.short_name(f"{family.names.get(key)}.weight"))
+        for key in ("head", "embedding")
+    )
+    return head is not None and table is not None and not np.array_equal(head(), table())
+
+
+def load_weights(transformer: Transformer, stored: Stored, family: Family) -> None:
+    by_name = {family.short_name(name): read for name, read in stored.items()}
+    if "encoder.embed_tokens.weight" in by_name:  # Of several tied names, only one is stored.
+        by_name.setdefault("shared.weight", by_name["encoder.embed_tokens.weight"])
+    slots = {family.short_name(slot.name): slot for slot in _slots(transformer, family)}
+    if _OUTPUT_BIAS not in by_name:  # A model saved without its head has none, which means zeros.
+        slots.pop(_OUTPUT_BIAS, None)
+    if missing := [slot.name for name, slot in slots.items() if name not in by_name]:
+        raise InputError(f"it lacks the weight {_first_of(missing)}")
+    if spare := [name for name in by_name if name not in slots and not family.is_unused(name)]:
+        raise InputError(f"it has a weight that its architecture does not use: {_first_of(spare)}")
+    for name, slot in slots.items():
+        assign(slot.variable, by_name[name](), slot.name, is_transposed=slot.is_transposed)
+
+
+def assign(variable: keras.Variable, value: np.ndarray, name: str, *, is_transposed: bool) -> None:
+    expected = tuple(variable.shape)[:: -1 if is_transposed else 1]
+    if value.shape != expected:
+        raise InputError(f"{name} has the shape {value.shape}, and its settings imply {expected}")
+    if value.dtype.kind in "iub":
+        raise InputError(f"{name} is of type {value.dtype}: quantised weights are not implemented")
+    variable.assign(np.ascontiguousarray(value.T if is_transposed else value, np.float32))
+
+
+def merged_weights(
+    transformer: Transformer, family: Family, adapters: Mapping[str, Adapter]
+) -> dict[str, np.ndarray]:
+    """By their names in a checkpoint, with the adapters added in."""
+    weights = {}
+    for slot in _slots(transformer, family):
+        value = slot.variable.numpy()
+        if slot.module_key in adapters and value.ndim == 2:
+            value = value + adapters[slot.module_key].weight_update().numpy()
+        weights[slot.name] = np.ascontiguousarray(value.T if slot.is_transposed else value)
+    return weights
+
+
+def write_safetensors(weights: dict[str, np.ndarray], path: Path) -> None:
+    try:
+        safetensors.numpy.save_file(weights, path, metadata={"format": "pt"})
+    except safetensors.SafetensorError as error:
+        raise OSError(str(error)) from error
+
+
+def _slots(transformer: Transformer, family: Family) -> Iterator[_Slot]:
+    for module in transformer.modules():
+        # sentence-transformers keeps its dense layer in a file of its own.
+        name = "linear" if module.key == "projection" else family.module_name(module.key)
+        is_transposed = isinstance(module, Linear) and not family.stores_kernels
+        weight_name = name if name == _OUTPUT_BIAS else f"{name}.weight"
+        yield _Slot(weight_name, module.weight, is_transposed, module.key)
+        if module.bias is not None:
+            yield _Slot(f"{name}.bias", module.bias, False, module.key)
+
+
+def _open_torch(path: Path) -> Stored:
+    arrays = read_state_dict(path, max_bytes=_MOST_TORCH_BYTES)
+    return {name: functools.partial(np.asarray, array) for name, array in arrays.items()}
+
+
+def _first_of(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{names[0]}, and {len(names) - 1} more"

@@ -1,0 +1,53 @@
+"""Conversations: lists of messages, each with a `role` and a `content`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from tfseqgen.errors import InputError
+from tfseqgen.text.examples import Examples
+
+Message = Mapping[str, Any]
+
+
+class Conversations(Examples):
+    """For a pretrained model with a chat template, which learns the assistant's turns only.
+
+    In a model's own `fit`, a batch has what one of `Pairs` has. Its target runs from the
+    assistant's first turn to its last, and `learned_ids` is that with padding for the turns of
+    others. A `Trainer` makes `Pairs` of them, one for each turn of the assistant, or `Prompts`.
+    """
+
+    description = "conversations"
+
+    def __init__(self, conversations: Iterable[Sequence[Message]]) -> None:
+        self.conversations = [
+            _checked(messages, number) for number, messages in enumerate(conversations, 1)
+        ]
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        return [messages[0]["content"] for messages in self.conversations]
+
+
+def holds_conversations(items: Any) -> bool:
+    if not (isinstance(items, list | tuple) and items):
+        return False
+    first = items[0]
+    if not (isinstance(first, list | tuple) and first and isinstance(first[0], Mapping)):
+        return False
+    return "role" in first[0] or "content" in first[0]  # Ratings are mappings too.
+
+
+def _checked(messages: Any, number: int) -> list[Message]:
+    if not (isinstance(messages, list | tuple) and messages):
+        raise InputError(f"conversation {number} must be a list of one or more messages")
+    for message in messages:
+        is_whole = isinstance(message, Mapping) and all(
+            isinstance(message.get(key), str) for key in ("role", "content")
+        )
+        if not is_whole:
+            raise InputError(
+                f"conversation {number}: a message needs a role and a content, as strings, "
+                f"not {message!r:.80}"
+            )
+    return list(messages)

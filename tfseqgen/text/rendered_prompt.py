@@ -1,0 +1,2 @@
+class RenderedPrompt(str):
+    """A conversation as its chat template spells it, with every special token that it needs."""
