@@ -63,4 +63,4 @@ def test_missing_weights_are_an_error_that_says_how_to_get_them(name, monkeypatc
 
 def test_other_weights_are_refused():
     with pytest.raises(tsg.InputError, match="not the 2015 InceptionV3"):
-        load_extractor("2015", weights=FILES / "archive.pth")
+        load_extractor("2015", weights=FILES.parent.parent / "ops" / "files" / "archive.pth")

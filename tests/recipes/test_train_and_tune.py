@@ -85,7 +85,11 @@ def test_the_tables_defaults_are_the_librarys():
         (lambda: tsg.recipes.train(["a"], ["b", "c"]), tsg.InputError, "1 sources but 2 targets"),
         (lambda: tsg.recipes.train([" "], ["b"]), tsg.InputError, "the sources: every line is"),
         (lambda: tsg.recipes.tune(small_generator()[0], ["a"]), tsg.InputError, "give one of"),
-        (lambda: tsg.recipes.tune(None, ["a"], reward="chrf"), tsg.InputError, "needs a Seq2Seq"),
+        (
+            lambda: tsg.recipes.tune(None, ["a"], reward="chrf"),
+            tsg.InputError,
+            "expected a generator",
+        ),
     ],
 )
 def test_a_mistake_is_named(call, error, message):
