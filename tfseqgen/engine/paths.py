@@ -7,7 +7,7 @@ from pathlib import Path
 from tfseqgen import storage
 from tfseqgen.errors import InputError
 
-NOTE_FILE = "takes_ids.txt"
+NOTE_FILE = "signatures.txt"
 _PARTS = re.compile(
     r"(saved_model|fingerprint)\.pb|assets|variables(/variables\.(index|data-\d+-of-\d+))?"
 )
@@ -31,10 +31,10 @@ def check_export_path(path: storage.PathLike) -> None:
     storage.check_writable(path, folder=True)
     if Path(path).is_dir():
         is_export = (Path(path) / "saved_model.pb").exists()
-        takes_ids = (Path(path) / NOTE_FILE).exists()
+        has_note = (Path(path) / NOTE_FILE).exists()
         for entry in Path(path).rglob("*"):
             name = entry.relative_to(path).as_posix()
-            is_part = _PARTS.fullmatch(name) or (takes_ids and _TOKENIZER_PARTS.fullmatch(name))
+            is_part = _PARTS.fullmatch(name) or (has_note and _TOKENIZER_PARTS.fullmatch(name))
             if not (is_export and is_part):
                 raise InputError(f"{path}: holds {name}, and is not an export; choose a new folder")
 

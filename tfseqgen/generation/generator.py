@@ -49,7 +49,6 @@ class Generator(BackboneModel):
     domains: tuple[str, ...] = ()
     copies = False
     has_output_bias = True
-    export_note = ""  # What a user must know of its SavedModel.
     generate_function_type = GenerateFunction
 
     def __init__(
@@ -80,6 +79,11 @@ class Generator(BackboneModel):
         self.accuracy = mean_log("accuracy", higher_is_better=True)
         self._generate_functions = GenerateFunctions(self)
         self._score = AnyShape(self._target_log_probs)
+
+    @property
+    def export_note(self) -> str:
+        """What a user must know of its SavedModel."""
+        return ""
 
     @property
     def default_sampler(self) -> samplers.Sampler:

@@ -5,24 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen import storage
-from tfseqgen.engine.export import export_functions
-from tfseqgen.engine.paths import NOTE_FILE
 from tfseqgen.generation.condition import Condition
-from tfseqgen.generation.generate_function import GenerateFunction, row_keys
+from tfseqgen.generation.generate_function import GenerateFunction
 from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.graphs import compiled
-from tfseqgen.ops.keys import mix_keys
 from tfseqgen.pretrained.generation_rules import RuledSampler
 from tfseqgen.pretrained.tokenizer import flatten
 from tfseqgen.samplers import Sampler
-from tfseqgen.text.ids import END_ID, PADDING_ID
-
-IDS_NOTE = (
-    "This SavedModel takes input_ids and attention_mask, and gives output_ids, length and "
-    "log_prob: its tokenizer does not run in TensorFlow's ops. Tokenise and decode with the "
-    "tokenizer's files in its folder."
-)
+from tfseqgen.text.ids import PADDING_ID
 
 
 class IdsGenerateFunction(GenerateFunction):
@@ -55,37 +45,7 @@ class IdsGenerateFunction(GenerateFunction):
             is_blank = lengths <= len(tokenizer.before) + len(tokenizer.after)
         return RuledSampler(self.sampler, model.generation_rules, prompts, is_blank)
 
-    def export(self, path: storage.PathLike) -> None:
-        model, n_best = self.model, self.sampler.n_best
-        id_map, fixed_seed = model.backbone.id_map, getattr(self.sampler, "seed", None)
-
-        def serve(input_ids: tf.Tensor, attention_mask: tf.Tensor) -> dict[str, tf.Tensor]:
-            ids = tf.ragged.boolean_mask(id_map.our_tensor(input_ids), attention_mask > 0)
-            limit = model.max_source_length
-            ids = ids[:, -limit:] if model.backbone.is_decoder_only else ids[:, :limit]
-            seed = tf.random.uniform([], 0, 2**62, tf.int64) if fixed_seed is None else fixed_seed
-            keys = row_keys(_hashes(ids), seed)
-            outputs, log_probs = self.graph(ids.values, ids.row_lengths(), keys)
-            outputs = tf.reshape(outputs, [-1, n_best, self.max_length])
-            lengths = tf.math.count_nonzero(outputs > END_ID, axis=2, dtype=tf.int32)
-            outputs = id_map.their_tensor(outputs)
-            every = {"output_ids": outputs, "length": lengths, "log_prob": log_probs}
-            answer = {name: values[:, 0] for name, values in every.items()}
-            if n_best > 1:
-                answer |= {f"n_best_{name}": values for name, values in every.items()}
-            return answer
-
-        padded = tf.TensorSpec([None, None], tf.int32)
-        files = {**model.source_tokenizer.files, NOTE_FILE: f"{IDS_NOTE}\n".encode()}
-        export_functions(model, [], {"serving_default": (serve, [padded, padded])}, path, files)
-
     @without_gradients()
     def _from_ids(self, values: tf.Tensor, lengths: tf.Tensor, keys: tf.Tensor) -> tuple:
         ids = tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
         return self.search(ids, ids[:, :0], lengths, keys, tf.constant(PADDING_ID))
-
-
-def _hashes(ids: tf.RaggedTensor) -> tf.Tensor:
-    places = tf.ragged.range(ids.row_lengths()).values
-    mixed = mix_keys(tf.cast(ids.values, tf.int64), places) % 2**40
-    return tf.math.unsorted_segment_sum(mixed, ids.value_rowids(), ids.nrows())

@@ -13,7 +13,8 @@ from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.generator import MAX_LENGTH, Generator
 from tfseqgen.generation.options import EXPORT_FORMATS
 from tfseqgen.generation.output import HeadState
-from tfseqgen.generation.pretrained_generate import IDS_NOTE, IdsGenerateFunction
+from tfseqgen.generation.pretrained_export import export_note, export_pretrained
+from tfseqgen.generation.pretrained_generate import IdsGenerateFunction
 from tfseqgen.generation.pretrained_inputs import PretrainedInputs
 from tfseqgen.generation.pretrained_output import PretrainedOutput
 from tfseqgen.networks.backbone import State
@@ -83,7 +84,6 @@ class PretrainedGenerator(Generator):
 
     default_batch_tokens = 512
     has_output_bias = False
-    export_note = IDS_NOTE
     generate_function_type = IdsGenerateFunction
     backbone: GeneratorBackbone
     source_tokenizer: PretrainedTokenizer
@@ -125,6 +125,10 @@ class PretrainedGenerator(Generator):
     def max_source_length(self) -> int:
         return self.text_inputs.max_source_length
 
+    @property
+    def export_note(self) -> str:
+        return export_note(self.text_inputs)
+
     def log_prob(self, sources: Any, targets: Texts | None = None) -> np.ndarray:
         """log P(target | source) for each pair, over the target's tokens and one end token.
 
@@ -141,13 +145,13 @@ class PretrainedGenerator(Generator):
         sampler: samplers.Sampler | None = None,
         max_length: int | None = None,
     ) -> None:
-        """Write a SavedModel from ids to ids, with the tokenizer's files in its folder.
+        """Write a SavedModel. It takes text if the tokenizer is byte-level BPE, and else ids.
 
         With `format="transformers"`, write a folder that Transformers loads, adapters merged.
         """
         self.domain_index(to)
         if require_choice("format", format, EXPORT_FORMATS) == "savedmodel":
-            self._generate_functions.get(sampler, max_length).export(filepath)
+            export_pretrained(self._generate_functions.get(sampler, max_length), filepath)
             return
         if sampler is not None or max_length is not None:
             raise InputError("in Transformers, the sampler and the length are chosen in generate()")

@@ -35,7 +35,7 @@ class PretrainedInputs:
         """With their lengths before any cut. A prompt keeps its end, and a source its beginning."""
         tokenizer, rows, lengths = self.source_tokenizer, [], []
         if self.chat:
-            texts = [self._as_user_message(text) for text in texts]
+            texts = [self.as_user_message(text) for text in texts]
         for text, ids in zip(texts, tokenizer.encode(texts), strict=True):
             is_whole = isinstance(text, RenderedPrompt)
             before, after = ([], []) if is_whole else (tokenizer.before, tokenizer.after)
@@ -99,7 +99,7 @@ class PretrainedInputs:
         columns = {"source": sources, "target": targets, "learned": learned}
         return {name: Column(*Column.store([flatten(x)]), prompts) for name, x in columns.items()}
 
-    def _as_user_message(self, text: str) -> str:
+    def as_user_message(self, text: str) -> str:
         if isinstance(text, RenderedPrompt):
             return text
         return self.prompt([{"role": "user", "content": text}])

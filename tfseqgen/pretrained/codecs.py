@@ -1,5 +1,6 @@
 """A checkpoint's tokenizer files, as functions between texts and the checkpoint's own ids."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any, Protocol
@@ -47,12 +48,17 @@ class TokenizersCodec:
         tokenizer.no_truncation()
         if isinstance(tokenizer.model, tokenizers.models.Unigram):
             _split_at_white_space(tokenizer)
+            _read_scores_exactly(tokenizer, files["tokenizer.json"])
         # Byte-pair encoding keeps every space, so there is nothing to clean up.
         is_lossless = isinstance(tokenizer.model, tokenizers.models.BPE)
         self._cleans_up = bool(settings.get("clean_up_tokenization_spaces")) and not is_lossless
         self.ids = tokenizer.get_vocab()
         self.before, self.after = _special_runs(tokenizer.encode("a"))[:2]
         self.between = _special_runs(tokenizer.encode("a", "a"))[1]
+
+    def describe(self) -> dict[str, Any]:
+        """Its `tokenizer.json` with every default filled in."""
+        return json.loads(self._tokenizer.to_str())
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
@@ -125,6 +131,14 @@ def _split_at_white_space(tokenizer: tokenizers.Tokenizer) -> None:
     steps = tokenizers.pre_tokenizers
     if isinstance(tokenizer.pre_tokenizer, steps.Metaspace):
         tokenizer.pre_tokenizer = steps.Sequence([steps.WhitespaceSplit(), tokenizer.pre_tokenizer])
+
+
+def _read_scores_exactly(tokenizer: tokenizers.Tokenizer, description: bytes) -> None:
+    """The library's JSON reader can miss a score's last bit, which decides ties such as "333"."""
+    model = json.loads(description)["model"]
+    pieces = [tuple(piece) for piece in model["vocab"]]
+    byte_fallback = model.get("byte_fallback", False)
+    tokenizer.model = tokenizers.models.Unigram(pieces, model.get("unk_id"), byte_fallback)
 
 
 def _clean_up(text: str) -> str:

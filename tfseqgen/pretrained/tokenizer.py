@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputError
 from tfseqgen.pretrained import older_tokenizers
+from tfseqgen.pretrained.byte_pairs import BytePairs
 from tfseqgen.pretrained.chat_template import ChatTemplate
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles, parse_json
 from tfseqgen.pretrained.codecs import Codec, Files, MarianCodec, TokenizersCodec
@@ -62,6 +63,13 @@ class PretrainedTokenizer(Tokenizer):
         if not source:
             raise InputError("this checkpoint has no chat template: give it plain prompts")
         return ChatTemplate(source, special_tokens(settings))
+
+    @functools.cached_property
+    def byte_pairs(self) -> BytePairs | None:
+        """The same tokenizer in TensorFlow's ops, if they can follow it exactly."""
+        if not isinstance(self._codec, TokenizersCodec):
+            return None
+        return BytePairs.if_exact(self._codec.describe(), self.id_map.rows)
 
     def checkpoint_ids(self, texts: Texts) -> list[list[int]]:
         """The ids of each text as the checkpoint numbers them, with its special ones around."""
