@@ -25,6 +25,7 @@ setup(
         "ml-dtypes",
         "numpy>=2",
         "pillow>=11.3",
+        "pyarrow>=15",
         "regex",
         "sacrebleu>=2.4,<3",
         "safetensors>=0.6",
@@ -39,7 +40,7 @@ setup(
     ],
     extras_require={
         "subword": [],  # SentencePiece now comes with every install.
-        "test": ["hypothesis", "pytest", "pytest-xdist"],
+        "test": ["hypothesis", "pandas", "pytest", "pytest-xdist"],
         "lint": ["import-linter", "mypy", "ruff", "types-tabulate"],
     },
     entry_points={"console_scripts": ["tfseqgen = tfseqgen.cli:main"]},

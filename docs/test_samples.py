@@ -82,6 +82,7 @@ def stand_ins(monkeypatch):
         "articles.txt": articles,
         "headlines.txt": headlines,
         "corpus.txt news.txt wiki.txt.gz": tsg.datasets.topics(300),
+        "tickets.csv": ["question;answer", *map(";".join, zip(english, french, strict=True))],
         "new.pairs": [f"{english[0]} ||| {french[0]}"],
         "choices.jsonl": map(json.dumps, choices),
         "mine.py": ["def polite(samples): return ['please' in x for x in samples.outputs]"],

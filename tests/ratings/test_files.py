@@ -69,7 +69,7 @@ def test_choices_and_scores_can_share_a_table(read):
         ("r.jsonl", LINES.replace("4.5", "-1"), "every score is -1, so nothing tells"),
         ("r.jsonl", "\n", "there is not one rating"),
         ("r.csv", "prompt,chosen,rejected\na,b,b\n", "every pair has one reply twice"),
-        ("r.csv", "prompt,reply,score\na,b,1\n", "line 1: expected the columns"),
+        ("r.csv", "prompt,reply,score\na,b,1\n", "expected the columns .* are 'prompt', 'reply'"),
         ("r.csv", 'prompt,completion,score\n"a\nb",c,1\nd,e,f,2\n', "line 4: has 4 cells under 3"),
         ("r.csv", 'prompt,completion,score\na,"b,1\nc,d,2\n', "line 2: unexpected end"),
         ("r.csv", "prompt;completion;score\na;b;1,250\n", "line 2: the comma in '1,250'"),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tfseqgen import InputError
+from tfseqgen import InputError, InputWarning
 from tfseqgen.text import hold_out, read_lines, read_parallel
 from tfseqgen.text.texts import as_texts
 
@@ -25,7 +25,8 @@ def test_files_as_people_save_them(tmp_path, name, data):
 
 def test_only_a_line_feed_ends_a_line(tmp_path):
     (tmp_path / "f").write_bytes("a\u2028b\x0cc\x85d\re\nf\n".encode())
-    assert len(read_lines(tmp_path / "f")) == 2
+    with pytest.warns(InputWarning, match="bare CR"):
+        assert len(read_lines(tmp_path / "f")) == 2
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ import numpy as np
 from tfseqgen import storage
 from tfseqgen.errors import InputError
 from tfseqgen.text import UNKNOWN_ID, read_lines
+from tfseqgen.text.tables.formulas import escape_formula
 from tfseqgen.text.word_tokenizer import JOINER
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
 _WORDS_AT_ONCE = 512
 _MOST_TITLE_LINES = 3
 
@@ -50,7 +50,7 @@ def write_word_list(translations: Iterable[Translation], path: storage.PathLike)
         writer = csv.writer(file, delimiter="\t", lineterminator="\n")
         writer.writerow(Translation._fields)
         for source, target, *probabilities in translations:
-            words = [_escape_formula(source), _escape_formula(target)]
+            words = [escape_formula(source), escape_formula(target)]
             writer.writerow([*words, *(f"{each:.4f}" for each in probabilities)])
 
 
@@ -66,10 +66,13 @@ def read_word_list(path: storage.PathLike) -> list[tuple[str, str]]:
     columns = [0, 1]
     for place, (number, line) in enumerate(lines):
         cells = next(csv.reader([line], delimiter=separator)) if separator else line.split()
-        cells = [re.sub("^'(?=[-=+@])", "", cell.strip()) for cell in cells]
+        cells = [re.sub("^'(?=[-=+@＝＋－＠])", "", cell.strip()) for cell in cells]
         names = [cell.lower() for cell in cells]
         if place <= _MOST_TITLE_LINES and {"source", "target"} <= set(names):
             pairs, columns = [], [names.index("source"), names.index("target")]
+            continue
+        if place == 0 and not names[0] and len(names) > 2 and _counts_rows(lines[1:], separator):
+            columns = [1, 2]  # As pandas saves a frame, with its index.
             continue
         words = [cells[column] for column in columns if column < len(cells)]
         if len(words) == 2 and all(words) and (separator or len(cells) == 2):
@@ -83,8 +86,8 @@ def read_word_list(path: storage.PathLike) -> list[tuple[str, str]]:
     return pairs
 
 
-def _escape_formula(word: str) -> str:
-    return f"'{word}" if word.startswith(_FORMULA_STARTS) else word
+def _counts_rows(lines: list[tuple[int, str]], separator: str | None) -> bool:
+    return all(line.split(separator)[0].strip('"').isdigit() for _, line in lines)
 
 
 def _find_separator(lines: list[str]) -> str | None:

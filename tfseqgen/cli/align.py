@@ -4,6 +4,7 @@ import argparse
 
 from tfseqgen.alignment.options import GROWING, METHODS
 from tfseqgen.cli import arguments as kinds
+from tfseqgen.cli.corpus_files import TABLES, add_column_arguments, given_columns
 from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputError
 from tfseqgen.recipes.outputs import check_outputs
@@ -19,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--source", metavar="FILE", help="one sentence a line, with spaces between its tokens")
     add("--target", metavar="FILE")
     add("-i", "--input", metavar="PAIRS", help="or one file of `source ||| target` lines")
+    add("--data", metavar="TABLE", help=f"or {TABLES}")
+    add_column_arguments(parser)
     add("--out", metavar="MODEL.keras", help="save the model that it trains")
     add("--model", metavar="MODEL.keras", help="align with this one, and do not train")
     add("--method", choices=METHODS, help="default: agreement")
@@ -37,8 +40,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     given = kinds.all_given(arguments)
-    if given.keys() & {"source", "target", "input"} not in ({"source", "target"}, {"input"}):
-        raise InputError("give either --source and --target, or -i with lines of source ||| target")
+    files = given.keys() & {"source", "target", "input", "data"}
+    if files not in ({"source", "target"}, {"input"}, {"data"}):
+        raise InputError(
+            "give either --source and --target, or -i with lines of source ||| target, or --data"
+        )
+    given_columns(arguments)
     for name in _OF_TRAINING:
         if arguments.model and getattr(arguments, name) is not None:
             raise InputError(f"{kinds.flag(name)} is for training, and --model does not train")
@@ -50,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
     check_job(given)
     check_outputs(
         given,
-        kinds.given(arguments, "source", "target", "input", "model", "gold"),
+        kinds.given(arguments, "source", "target", "input", "data", "model", "gold"),
         out=check_model_path,
         export=check_export_path,
         word_list=check_writable,

@@ -12,9 +12,12 @@ from tfseqgen.alignment.evaluation import check_gold, compare_alignments
 from tfseqgen.alignment.plots import check_drawable, plot_alignment
 from tfseqgen.alignment.word_aligner import WordAligner
 from tfseqgen.cli import arguments as kinds
+from tfseqgen.cli.corpus_files import given_columns
 from tfseqgen.engine.loading import load
 from tfseqgen.errors import InputError
 from tfseqgen.recipes.job import Job
+from tfseqgen.text.tables.examples import read_pair_columns
+from tfseqgen.text.tables.opening import warn_if_table
 
 _OF_OUTPUT = (
     "method",
@@ -41,12 +44,11 @@ def align(arguments: argparse.Namespace) -> None:
         try:
             check_drawable(pairs[0][drawn], pairs[1][drawn])
         except InputError as error:
-            path = arguments.input or arguments.source
+            path = arguments.input or arguments.data or arguments.source
             raise InputError(f"{path}, line {drawn + 1}: {error}") from error
 
-    job = Job(
-        kinds.all_given(arguments), kinds.given(arguments, "source", "target", "input"), _OF_OUTPUT
-    )
+    inputs = kinds.given(arguments, "source", "target", "input", "data")
+    job = Job(kinds.all_given(arguments), inputs, _OF_OUTPUT)
     if model is None:
         model = _train(arguments, pairs, job)
         warnings.simplefilter("ignore", PassedOverWarning)  # Training has named them.
@@ -79,6 +81,10 @@ def _load(arguments: argparse.Namespace) -> AlignmentModel:
 def _read(arguments: argparse.Namespace) -> tuple[text.Lines, text.Lines]:
     if arguments.input:
         return alignment.stream_pairs(arguments.input)
+    if arguments.data:
+        return read_pair_columns(arguments.data, **given_columns(arguments))
+    for path in (arguments.source, arguments.target):
+        warn_if_table(path, "use --data")
     return text.stream_parallel(arguments.source, arguments.target)
 
 

@@ -115,6 +115,11 @@ def print_result(arguments: argparse.Namespace, result: dict[str, Any], text: st
     print(json.dumps(result, ensure_ascii=False) if arguments.json else text)
 
 
+def add_column(parser: argparse.ArgumentParser, files: str) -> None:
+    meaning = f"read this column of {files}, as a CSV, TSV, JSON Lines or Parquet table"
+    parser.add_argument("--column", metavar="NAME", help=meaning)
+
+
 def add_model(parser: argparse.ArgumentParser, *, chat: bool = True) -> None:
     parser.add_argument("model", metavar="MODEL", help=settings.MODEL_NAMES)
     if chat:

@@ -1,6 +1,7 @@
 """Learn words as Gaussians from running text, with the Bayesian skip-gram."""
 
 import argparse
+from typing import Any
 
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.engine.paths import check_export_path, check_model_path
@@ -15,6 +16,7 @@ _OF_THE_MODEL = ("min_count", "max_size", "latent_dim", "window_radius", "varian
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("corpus", nargs="+", metavar="CORPUS", help="text files, plain or .gz")
+    kinds.add_column(parser, "each file")
     add("--out", required=True, metavar="MODEL.keras", help="where to save the model")
     add("--vectors", metavar="FILE", help="also write the locations in word2vec's text format")
     add("--export", metavar="DIR", help="also write a SavedModel")
@@ -41,13 +43,12 @@ def run(arguments: argparse.Namespace) -> None:
 
     from tfseqgen.recipes.job import Job
     from tfseqgen.text.reading import read_words
-    from tfseqgen.text.streams import TextFiles
     from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 
     settings = kinds.given(arguments, *_OF_THE_MODEL, "lowercase", "subsampling")
     if arguments.stop_words:
         settings["stop_words"] = read_words(arguments.stop_words)
-    corpus = TextFiles(*arguments.corpus)
+    corpus = _read(arguments.corpus, arguments.column)
     job = Job(given, inputs, outputs=["vectors"])
     model = BayesianSkipGram.for_corpus(corpus, **settings)
     model.compile()
@@ -75,3 +76,14 @@ def run(arguments: argparse.Namespace) -> None:
     kinds.print_result(arguments, result, summary)
     job.exit_if_interrupted()
     job.finish()
+
+
+def _read(paths: list[str], column: str | None) -> Any:
+    from tfseqgen.text import Lines, TextFiles, read_column
+    from tfseqgen.text.tables.opening import warn_if_table
+
+    if column is not None:
+        return Lines(text for path in paths for text in read_column(path, column))
+    for path in paths:
+        warn_if_table(path, "name its column with --column")
+    return TextFiles(*paths)

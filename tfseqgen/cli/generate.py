@@ -1,9 +1,11 @@
-"""Write one line of output for each line of input."""
+"""Write one line of output for each line of input, or a table back with one more column."""
 
 import argparse
+import functools
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli import sampling
@@ -13,6 +15,8 @@ from tfseqgen.errors import InputError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds.add_model(parser)
     parser.add_argument("--input", metavar="FILE", help="default: standard input")
+    kinds.add_column(parser, "the input")
+    parser.add_argument("--output-column", metavar="NAME", help="to add to it (default: output)")
     parser.add_argument("--to", metavar="DOMAIN", help="to write (default: the model's last)")
     sampling.add_sampler_arguments(parser)
 
@@ -21,12 +25,15 @@ def run(arguments: argparse.Namespace) -> None:
     if (arguments.n_best or 1) > 1 and not arguments.json:
         raise InputError("--n-best needs --json: plain output has one line for each input")
     sampling.check_sampler_arguments(arguments)
+    if arguments.column is not None:
+        _answer_table(arguments)
+        return
+    if arguments.output_column is not None:
+        raise InputError("--output-column needs --column")
 
-    model = sampling.load_model(arguments)
-    sampler = sampling.chosen_sampler(arguments, model)
-    settings = {"to": sampling.chosen_domain(arguments, model), "max_length": arguments.max_length}
+    generate = _generator(arguments)
     for lines in _requests(arguments.input):
-        for found in model.iter_generate(lines, sampler=sampler, **settings):
+        for found in generate(lines):
             line = found[0].text.replace("\r", "\\r").replace("\n", "\\n")
             if arguments.json:
                 n_best = {"n_best": [each._asdict() for each in found]} if arguments.n_best else {}
@@ -35,13 +42,45 @@ def run(arguments: argparse.Namespace) -> None:
         sys.stdout.flush()
 
 
+def _generator(arguments: argparse.Namespace) -> Callable[[Sequence[str]], Iterable[Any]]:
+    model = sampling.load_model(arguments)
+    return functools.partial(
+        model.iter_generate,
+        sampler=sampling.chosen_sampler(arguments, model),
+        to=sampling.chosen_domain(arguments, model),
+        max_length=arguments.max_length,
+    )
+
+
+def _answer_table(arguments: argparse.Namespace) -> None:
+    from tfseqgen.text.tables.opening import open_table_file, read_text_table, suffix_of
+
+    if arguments.json:
+        raise InputError("--json cannot go with --column, which gives the table in its own format")
+    headers, added = [[arguments.column]], arguments.output_column or "output"
+    if arguments.input in (None, "-"):
+        table = read_text_table(sys.stdin.buffer, "standard input", headers)
+    else:
+        table = open_table_file(arguments.input, headers)
+    if suffix_of(table.name) == ".parquet" and sys.stdout.isatty():
+        raise InputError("a Parquet table is not for a terminal: add > FILE.parquet")
+    if table.has(added):
+        raise InputError(
+            f"{table.name}: has a column {added} already; give another --output-column"
+        )
+    (inputs,) = table.texts(arguments.column)
+    outputs = (found[0].text for found in _generator(arguments)(inputs))
+    table.write_with(added, outputs, sys.stdout.buffer)
+
+
 def _requests(path: str | None) -> Iterable[Sequence[str]]:
     """All the lines at once, or one by one as a person types them."""
-    from tfseqgen.text import Lines, stream_lines
+    from tfseqgen.text import Lines
     from tfseqgen.text.reading import decode_lines
+    from tfseqgen.text.tables.examples import column_or_lines
 
     if path not in (None, "-"):
-        return [stream_lines(path)]
+        return [column_or_lines(path, None)]
     lines = decode_lines(sys.stdin.buffer, "standard input")
     if not sys.stdin.isatty():
         return [Lines(lines)]

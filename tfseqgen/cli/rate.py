@@ -12,6 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     kinds.add_model(parser)
     add("--input", metavar="FILE", help="the prompts, one a line; a language model needs none")
+    kinds.add_column(parser, "the input")
     add("--out", required=True, metavar="RATINGS.jsonl", help="each answer is added at once")
     add("--pairs", action="store_true", help="choose between two replies, and give no scores")
     add("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"), help="default: 1 5")
@@ -22,13 +23,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.pairs and arguments.scale:
         raise InputError("--scale is for scores, and cannot go with --pairs")
+    if arguments.column and arguments.input is None:
+        raise InputError("--column needs --input")
 
-    from tfseqgen import ratings, text
+    from tfseqgen import ratings
     from tfseqgen.generation.loading import load_generator
+    from tfseqgen.text.tables.examples import column_or_lines
 
     model = load_generator(arguments.model, chat=arguments.chat)
     if arguments.input is not None:
-        prompts = [line for line in text.read_lines(arguments.input) if line.strip()]
+        lines = column_or_lines(arguments.input, arguments.column)
+        prompts = [line for line in lines if line.strip()]
         if not prompts:
             raise InputError(f"{arguments.input}: every line is blank")
     elif not model.is_conditional:

@@ -5,6 +5,7 @@ from typing import Any
 
 from tfseqgen import text
 from tfseqgen.cli import arguments as kinds
+from tfseqgen.cli.corpus_files import TABLES, add_column_arguments, given_columns
 from tfseqgen.errors import InputError
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
 
@@ -14,6 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("outputs", nargs="+", metavar="OUTPUTS", help="each is tested against the first")
     add("--references", nargs="+", action="extend", default=[], metavar="FILE", help="line by line")
     add("--sources", metavar="FILE", help="the inputs, line by line")
+    add("--data", metavar="TABLE", help=f"in place of those two: {TABLES}")
+    add_column_arguments(parser)
+    kinds.add_column(parser, "each OUTPUTS")
     add("--real", metavar="FILE", help="human texts that are not paired with the outputs")
     add("--language-model", metavar="MODEL.keras", help="for perplexity")
     judge = parser.add_mutually_exclusive_group()
@@ -28,21 +32,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if len(set(arguments.outputs)) < len(arguments.outputs):
         raise InputError("the same file of outputs is given twice")
+    if arguments.data and (arguments.references or arguments.sources):
+        raise InputError("--data holds the sources and the references: give it or those, not both")
 
     from tfseqgen.results.report import check_report_path, write_report
     from tfseqgen.scoring.texts import compare_texts
-    from tfseqgen.text.reading import read_aligned
 
     if arguments.report is not None:
         check_report_path(arguments.report)
-    paired = arguments.references + ([arguments.sources] if arguments.sources else [])
-    paths = arguments.outputs + paired
-    lines = read_aligned(paths, text.read_lines) if paired else [*map(text.read_lines, paths)]
-    files = dict(zip(paths, lines, strict=True))
     result = compare_texts(
-        {path: files[path] for path in arguments.outputs},
-        references=[files[path] for path in arguments.references] or None,
-        sources=files.get(arguments.sources),
+        **(_from_table(arguments) if arguments.data else _from_files(arguments)),
         real=arguments.real and text.read_lines(arguments.real),
         language_model=_load(arguments.language_model),
         classifier=_classifier(arguments),
@@ -53,6 +52,41 @@ def run(arguments: argparse.Namespace) -> None:
     kinds.print_result(arguments, result.to_dict(), str(result))
     if arguments.report is not None:
         write_report(result, arguments.report)
+
+
+def _from_files(arguments: argparse.Namespace) -> dict[str, Any]:
+    from tfseqgen.text.reading import read_aligned
+
+    def read(path: Any) -> list[str]:
+        is_output = path in arguments.outputs
+        return _read_outputs(path, arguments.column) if is_output else text.read_lines(path)
+
+    given_columns(arguments)
+    paired = arguments.references + ([arguments.sources] if arguments.sources else [])
+    paths = arguments.outputs + paired
+    files = dict(zip(paths, read_aligned(paths, read) if paired else map(read, paths), strict=True))
+    return {
+        "outputs": {path: files[path] for path in arguments.outputs},
+        "references": [files[path] for path in arguments.references] or None,
+        "sources": files.get(arguments.sources),
+    }
+
+
+def _from_table(arguments: argparse.Namespace) -> dict[str, Any]:
+    from tfseqgen.scoring.table_rows import by_source
+    from tfseqgen.text.tables.examples import read_pair_columns
+
+    sources, targets = read_pair_columns(arguments.data, **given_columns(arguments))
+    outputs = {path: _read_outputs(path, arguments.column) for path in arguments.outputs}
+    return by_source(outputs, list(sources), list(targets))
+
+
+def _read_outputs(path: str, column: str | None) -> list[str]:
+    from tfseqgen.text.tables.examples import column_or_lines
+    from tfseqgen.text.tables.formulas import unescape_formula
+
+    outputs = column_or_lines(path, column)
+    return list(outputs if column is None else map(unescape_formula, outputs))
 
 
 def _load(path: str | None) -> Any:

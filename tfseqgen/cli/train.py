@@ -1,10 +1,10 @@
-"""Train a model by likelihood on two parallel files, or a language model on one."""
+"""Train a model by likelihood on a table or two parallel files, or a language model on one."""
 
 import argparse
 
 from tfseqgen import recipes
 from tfseqgen.cli import arguments as kinds
-from tfseqgen.cli.corpus_files import add_corpus_arguments, validation_files
+from tfseqgen.cli.corpus_files import add_corpus_arguments, corpus_arguments
 from tfseqgen.errors import InputError
 from tfseqgen.recipes.settings import (
     PRETRAINED_EPOCHS,
@@ -25,14 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.target is None:
-        raise InputError("train needs --target, and --source too unless it is a language model")
+    if arguments.target is None and arguments.data is None:
+        raise InputError(
+            "train needs --data, or --target and, unless it is a language model, --source"
+        )
     settings = kinds.given_settings(arguments, TrainSettings)
     check_train(settings)
-    validation = validation_files(arguments)
-    result = recipes.train(
-        arguments.source, arguments.target, validation_data=validation, **settings
-    )
+    corpus = corpus_arguments(arguments)
+    result = recipes.train(**corpus, **settings)
     kinds.print_result(arguments, result.to_dict(), str(result))
     if result.interrupted:
         raise KeyboardInterrupt

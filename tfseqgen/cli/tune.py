@@ -4,7 +4,7 @@ import argparse
 
 from tfseqgen import recipes
 from tfseqgen.cli import arguments as kinds
-from tfseqgen.cli.corpus_files import add_corpus_arguments, validation_files
+from tfseqgen.cli.corpus_files import add_corpus_arguments, corpus_arguments
 from tfseqgen.errors import InputError
 from tfseqgen.recipes.settings import SIGNALS, TUNE_EPOCHS, TUNE_MINUTES, TuneSettings, check_tune
 
@@ -17,14 +17,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    if arguments.source is None and arguments.target is None:
-        raise InputError("tune needs --source, or --target for a language model on plain texts")
+    if not kinds.given(arguments, "source", "target", "data"):
+        raise InputError(
+            "tune needs --source or --data, or --target for a language model on plain texts"
+        )
     settings = kinds.given_settings(arguments, TuneSettings)
     check_tune(settings)
-    validation = validation_files(arguments)
-    result = recipes.tune(
-        arguments.model, arguments.source, arguments.target, validation_data=validation, **settings
-    )
+    corpus = corpus_arguments(arguments)
+    result = recipes.tune(arguments.model, **corpus, **settings)
     kinds.print_result(arguments, result.to_dict(), str(result))
     if result.interrupted:
         raise KeyboardInterrupt

@@ -2,7 +2,7 @@
 
 import argparse
 
-from tfseqgen import alignment, recipes, text
+from tfseqgen import alignment, recipes
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputError
@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("task", choices=RECIPES)
     add("a", metavar="A", help="the texts of domain a, one a line; to summarize, the documents")
     add("b", metavar="B", help="those of domain b; to summarize, summaries of other documents")
+    kinds.add_column(parser, "A and of B")
     add("--out", required=True, metavar="MODEL.keras", help="where to save the model")
     add("--export", metavar="DIR", help="also write a SavedModel")
     add("--length", type=kinds.count, metavar="WORDS", help="of a summary (default: as in B)")
@@ -39,9 +40,11 @@ def run(arguments: argparse.Namespace) -> None:
 
     from tfseqgen.recipes.job import Job
     from tfseqgen.recipes.unpaired.corpora import checked_corpora
+    from tfseqgen.text.tables.examples import column_or_lines
 
     paths = (arguments.a, arguments.b)
-    corpora = checked_corpora(text.stream_lines(paths[0]), text.stream_lines(paths[1]), paths)
+    a, b = (column_or_lines(path, arguments.column) for path in paths)
+    corpora = checked_corpora(a, b, paths)
     settings = kinds.given(arguments, "length", "lowercase", "width")
     if arguments.word_list is not None:
         settings["word_list"] = alignment.read_word_list(arguments.word_list)

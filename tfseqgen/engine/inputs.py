@@ -7,15 +7,17 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
+from tfseqgen.text.cells import is_frame
 from tfseqgen.text.conversations import holds_conversations
 from tfseqgen.text.examples import Examples, Pairs, PlainTexts
+from tfseqgen.text.tables.examples import read_table
 from tfseqgen.text.texts import as_sequence
 
 
 def as_examples(
     x: Any, y: Any = None, *, single: Callable[[Any], Examples] = PlainTexts
 ) -> Examples:
-    """From one or two sequences of texts, or from one `tf.data.Dataset` of pairs.
+    """From one or two sequences of texts, or from one frame or `tf.data.Dataset` of pairs.
 
     Args:
         single: what one sequence of texts is to this model.
@@ -26,6 +28,8 @@ def as_examples(
         return x
     if y is not None:
         return Pairs(x, y)
+    if is_frame(x):
+        return read_table(x)
     if isinstance(x, tf.data.Dataset) and isinstance(x.element_spec, tuple):
         return _pairs_of_dataset(x)
     return single(x)

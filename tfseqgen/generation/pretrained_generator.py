@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 from collections.abc import Sequence
@@ -181,8 +182,14 @@ class PretrainedGenerator(Generator):
             return Conversations(x) if y is None else Pairs(self._as_inputs(x), y)
         return super().read_examples(x, y)
 
+    def use_chat_template(self) -> bool:
+        """From now on, as with `chat=True`, if it has one. Returns whether it has."""
+        if has_one := self.source_tokenizer.has_chat_template:
+            self.text_inputs = dataclasses.replace(self.text_inputs, chat=True)
+        return has_one
+
     def split_into_turns(self, examples: Conversations) -> Examples:
-        return self.text_inputs.turns(examples)
+        return examples.turns(self.text_inputs.prompt)
 
     def make_batches(
         self, examples: Examples, batch_tokens: int, batch_size: int | None, *, training: bool

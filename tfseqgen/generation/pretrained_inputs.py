@@ -9,7 +9,6 @@ from tfseqgen.errors import InputError
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer, flatten
 from tfseqgen.text.batching import Column, warn_of_cuts
 from tfseqgen.text.conversations import Conversations, Message
-from tfseqgen.text.examples import Pairs, Prompts
 from tfseqgen.text.ids import END_ID, PADDING_ID, START_ID
 from tfseqgen.text.rendered_prompt import RenderedPrompt
 
@@ -59,19 +58,6 @@ class PretrainedInputs:
 
     def prompt(self, messages: Sequence[Message]) -> RenderedPrompt:
         return RenderedPrompt(self.source_tokenizer.chat_template.render(messages, as_prompt=True))
-
-    def turns(self, examples: Conversations) -> Pairs | Prompts:
-        """A pair for each turn of the assistant or, if none ends with one, their prompts."""
-        conversations = examples.conversations
-        if all(messages[-1]["role"] != "assistant" for messages in conversations):
-            return Prompts([self.prompt(messages) for messages in conversations])
-        prompts, replies = [], []
-        for messages in conversations:
-            for index, message in enumerate(messages):
-                if message["role"] == "assistant":
-                    prompts.append(self.prompt(messages[:index]))
-                    replies.append(message["content"])
-        return Pairs(prompts, replies)
 
     def conversations(self, examples: Conversations) -> dict[str, Column]:
         """All the turns of one go through the network in one pass."""

@@ -23,9 +23,11 @@ from tfseqgen.objectives.rollout_objective import RolloutObjective
 from tfseqgen.ops.keys import mix_keys
 from tfseqgen.storage import PathLike
 from tfseqgen.text.batching import Batch, Columns
+from tfseqgen.text.cells import is_frame
 from tfseqgen.text.conversations import Conversations, holds_conversations
 from tfseqgen.text.examples import Examples, PlainTexts, Preferences, Prompts, TwoCorpora
 from tfseqgen.text.ratings import holds_ratings
+from tfseqgen.text.tables.examples import read_table
 
 # For each objective, its rollouts that a Python reward scores, by name.
 Drawn = list[dict[str, dict[str, Any]]]
@@ -127,7 +129,9 @@ class Trainer(TextModel):
     # Examples.
 
     def read_examples(self, x: Any, y: Any = None) -> Examples:
-        if y is None and isinstance(x, Mapping):
+        if y is None and is_frame(x):
+            x = read_table(x)
+        elif y is None and isinstance(x, Mapping):
             x = TwoCorpora(x)
         elif y is None and holds_ratings(x):
             x = Preferences(x)

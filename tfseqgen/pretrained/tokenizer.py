@@ -52,17 +52,15 @@ class PretrainedTokenizer(Tokenizer):
         self.after: list[int] = id_map.ours(self._codec.after).tolist()
         self.between: list[int] = id_map.ours(self._codec.between).tolist()
 
+    @property
+    def has_chat_template(self) -> bool:
+        return bool(_template_source(self.files))
+
     @functools.cached_property
     def chat_template(self) -> ChatTemplate:
-        settings = read_settings(self.files)
-        source = self.files.get("chat_template.jinja", b"").decode() or settings.get(
-            "chat_template"
-        )
-        if isinstance(source, list):
-            source = {each["name"]: each["template"] for each in source}.get("default")
-        if not source:
+        if not (source := _template_source(self.files)):
             raise InputError("this checkpoint has no chat template: give it plain prompts")
-        return ChatTemplate(source, special_tokens(settings))
+        return ChatTemplate(source, special_tokens(read_settings(self.files)))
 
     @functools.cached_property
     def byte_pairs(self) -> BytePairs | None:
@@ -151,6 +149,15 @@ def read_settings(files: Files) -> dict[str, Any]:
     for name in ("special_tokens_map.json", "tokenizer_config.json"):
         settings |= parse_json(files.get(name, b"{}"), name)
     return settings
+
+
+def _template_source(files: Files) -> str | None:
+    if own_file := files.get("chat_template.jinja"):
+        return own_file.decode()
+    source = read_settings(files).get("chat_template")
+    if isinstance(source, list):
+        return {each["name"]: each["template"] for each in source}.get("default")
+    return source
 
 
 def special_tokens(settings: Mapping[str, Any]) -> dict[str, str]:

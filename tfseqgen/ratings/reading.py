@@ -4,37 +4,49 @@ import io
 import json
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.ratings.scales import on_one_scale
 from tfseqgen.storage import PathLike
-from tfseqgen.text.ratings import FIELDS, Rating, as_rating, check_informative
-from tfseqgen.text.reading import decode_lines, open_bytes
-from tfseqgen.text.tables import table_rows
+from tfseqgen.text.ratings import HEADERS, SHAPES, Rating, as_rating, check_informative
+from tfseqgen.text.reading import decode_lines, open_bytes, raw_lines
+from tfseqgen.text.tables.delimited import DelimitedTable
+from tfseqgen.text.tables.json_lines import parse_line
+from tfseqgen.text.tables.opening import JSON_SUFFIXES, suffix_of
+from tfseqgen.text.tables.table import fold
 
-_JSON_SUFFIXES = {".jsonl", ".json", ".ndjson"}
 _TOTALS = {"total", "sum", "mean", "average"}
 
 
 def read_ratings(path: PathLike) -> list[Rating]:
     """The ratings in a JSON Lines file, or in a CSV or TSV file with a header.
 
-    A rating has `prompt`, `completion` and `score`, or `prompt`, `chosen` and `rejected`. Ratings
-    that are all equal are refused.
+    A rating has `prompt`, `completion` and `score`, or `prompt`, `chosen` and `rejected`. TRL's
+    rows are read too. Ratings that are all equal are refused.
     """
     with open_bytes(path) as stream:
         data = stream.read()
-    suffixes = {suffix.lower() for suffix in Path(path).suffixes[-2:]}
-    if suffixes & _JSON_SUFFIXES or data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-        records = json_records(without_cut_line(data, path), path)
-        ratings = [as_rating(record, place) for place, record in records]
+    if suffix_of(path) in JSON_SUFFIXES or data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+        records = list(json_records(without_cut_line(data, path), path))
     else:
-        lines = list(decode_lines(io.BytesIO(data), str(path)))
-        rows = table_rows(lines, list(FIELDS.values()), str(path))
-        ratings = [as_rating(cells, f"{path}, line {n}") for n, cells in _rated(rows, path)]
+        rows = _rated(_table_rows(data, str(path)), path)
+        records = [(f"{path}, line {number}", cells) for number, cells in rows]
+    ratings = on_one_scale([as_rating(record, place) for place, record in records], records)
     check_informative(ratings, str(path))
     return ratings
+
+
+def _table_rows(data: bytes, name: str) -> Iterator[tuple[int, dict[str, str]]]:
+    table = DelimitedTable(list(raw_lines(io.BytesIO(data), name)), name, HEADERS)
+    header = next((names for names in HEADERS if all(map(table.has, names))), None)
+    if header is None:
+        raise InputError(f"{name}: expected the columns {SHAPES}; {table.list_columns()}")
+    columns = [*map(fold, table.columns)]
+    if twice := [each for each in header if columns.count(each) > 1]:
+        raise InputError(f"{name}: has two columns named {twice[0]}")
+    for row in table.rows():
+        yield row.line, dict(zip(columns, row.cells, strict=False))
 
 
 def without_cut_line(data: bytes, path: PathLike) -> bytes:
@@ -57,7 +69,8 @@ def _rated(rows: Iterator[tuple[int, dict[str, str]]], path: PathLike) -> list[t
     """In a spreadsheet, a blank score is a skip, and a row of totals is no rating."""
     rated, skipped = [], []
     for number, cells in rows:
-        has_blank_score = "score" in cells and not cells["score"].strip()
+        score = cells.get("score", cells.get("label"))
+        has_blank_score = score is not None and not score.strip()
         has_blank_completion = "completion" in cells and not cells["completion"]
         if has_blank_score and not cells.get("chosen"):
             skipped.append(number)
@@ -78,10 +91,4 @@ def json_records(data: bytes, path: PathLike) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(decode_lines(io.BytesIO(data), str(path)), 1):
         if line.strip():
             place = f"{path}, line {number}"
-            try:
-                yield place, json.loads(line)
-            except (ValueError, RecursionError) as error:
-                cause = str(error).replace("line 1 ", "")
-                raise InputError(
-                    f"{place}: is not one JSON object ({cause}); give each rating one whole line"
-                ) from error
+            yield place, parse_line(line, place, json.JSONDecoder())

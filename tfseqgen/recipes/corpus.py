@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tfseqgen.engine.inputs import as_examples, unpack_arguments
 from tfseqgen.errors import InputError, InputWarning, SettingError
 from tfseqgen.generation.generator import Generator
+from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.recipes.values import is_path
 from tfseqgen.text.batching import CutWarning, warn_of_cuts
-from tfseqgen.text.examples import Pairs
 from tfseqgen.text.holding_out import hold_out
 from tfseqgen.text.reading import read_aligned, stream_lines
+from tfseqgen.text.tables.opening import warn_if_table
 from tfseqgen.text.texts import as_sequence, check_same_count, is_filled, pick
 
 Sides = tuple[Sequence[str], ...]
@@ -34,16 +34,22 @@ class Corpus:
             nothing held out.
     """
 
-    def __init__(self, sources: Any, targets: Any, validation_data: Any) -> None:
-        self.has_sources = sources is not None
-        self.has_targets = targets is not None
+    def __init__(self, given: GivenTexts, validation: list[Any] | None) -> None:
+        self.has_sources = given.sources is not None
+        self.has_targets = given.targets is not None
+        self._unit = "line" if given.groups is None else "row"
         self._sides: list[_Side] = []
-        self.training = self._read(_by_role(sources, targets), "")
-        if validation_data is None:
-            self.training, self.held_out = hold_out(*self.training)
+        by_role = _by_role(given.sources, given.targets)
+        self.training, rows = self._read(by_role, "")
+        if validation is None:
+            groups = None if given.groups is None else pick(given.groups, rows)
+            self.training, self.held_out = hold_out(*self.training, groups=groups)
+        elif len(validation) == len(by_role):
+            self.held_out, _ = self._read(
+                dict(zip(by_role, validation, strict=True)), "validation "
+            )
         else:
-            given = validation_sides(validation_data, self.has_sources, self.has_targets)
-            self.held_out = self._read(given, "validation ")
+            raise SettingError("`validation_data` must have the same sides as the training texts")
 
     @property
     def validation_data(self) -> Sides | None:
@@ -51,7 +57,7 @@ class Corpus:
 
     def describe(self) -> str:
         held_out = len(self.held_out[0]) or "too few to have any"
-        return f"Training on {len(self.training[0])} lines; held out: {held_out}."
+        return f"Training on {len(self.training[0])} {self._unit}s; held out: {held_out}."
 
     def warn_of_long_lines(self, model: Generator) -> None:
         """By the user's own line numbers. The same warnings from later steps are then silenced."""
@@ -65,7 +71,10 @@ class Corpus:
             warn_of_cuts(f"lines of {name}", lengths, limit)
         warnings.simplefilter("ignore", CutWarning)
 
-    def _read(self, given: dict[str, Any], prefix: str) -> Sides:
+    def _read(self, given: dict[str, Any], prefix: str) -> tuple[Sides, np.ndarray]:
+        """The texts that have no blank side, and their rows."""
+        for path in filter(is_path, given.values()):
+            warn_if_table(path, "use --data, or text.read_table")
         names = [
             os.fspath(x) if is_path(x) else f"the {prefix}{role}s" for role, x in given.items()
         ]
@@ -78,37 +87,15 @@ class Corpus:
             ]
             check_same_count(**{f"{role}s": x for role, x in zip(given, sides, strict=True)})
         self._sides += map(_Side, given, names, sides)
-        rows = _rows_with_text(names, sides)
-        return tuple(pick(texts, rows) for texts in sides)
+        rows = _rows_with_text(names, sides, self._unit)
+        return tuple(pick(texts, rows) for texts in sides), rows
 
 
-def split_pairs(sources: Any, targets: Any) -> tuple[Any, Any]:
-    """Both sides of one dataset of pairs or one `text.Pairs`. Anything else stays as it is."""
-    if sources is None or targets is not None or is_path(sources):
-        return sources, targets
-    examples = as_examples(sources)
-    if isinstance(examples, Pairs):
-        return examples.sources, examples.targets
-    return examples.inputs, None
-
-
-def validation_sides(data: Any, has_sources: bool, has_targets: bool) -> dict[str, Any]:
-    """By role. They must be those of the training texts."""
-    is_paths = isinstance(data, tuple) and all(map(is_path, data))
-    first, second = (*data, None)[:2] if is_paths else unpack_arguments(data)
-    first, second = split_pairs(first, second)
-    if (second is not None) != (has_sources and has_targets):
-        raise SettingError("`validation_data` must have the same sides as the training texts")
-    return _by_role(first, second) if has_sources else _by_role(None, first)
-
-
-def input_files(sources: Any, targets: Any, validation_data: Any) -> dict[str, Any]:
-    """Those of the arguments that are paths, under the names of the commands' flags."""
-    given = _by_role(sources, targets)
-    if is_path(validation_data) or isinstance(validation_data, tuple):
-        parts = (validation_data,) if is_path(validation_data) else validation_data
-        given |= {f"valid_{role}": part for role, part in zip(given, parts, strict=False)}
-    return {name: value for name, value in given.items() if is_path(value)}
+def input_files(given: GivenTexts, validation: list[Any] | None) -> dict[str, Any]:
+    """Those of the sides that are paths, under the names of the commands' flags."""
+    sides = _by_role(given.sources, given.targets)
+    sides |= {f"valid_{role}": x for role, x in zip(sides, validation or [], strict=False)}
+    return {name: value for name, value in sides.items() if is_path(value)}
 
 
 def _by_role(sources: Any, targets: Any) -> dict[str, Any]:
@@ -116,17 +103,18 @@ def _by_role(sources: Any, targets: Any) -> dict[str, Any]:
     return {role: texts for role, texts in sides.items() if texts is not None}
 
 
-def _rows_with_text(names: list[str], sides: list[Sequence[str]]) -> np.ndarray:
+def _rows_with_text(names: list[str], sides: list[Sequence[str]], unit: str) -> np.ndarray:
     filled = np.array([is_filled(texts) for texts in sides])
     for name, marks in zip(names, filled, strict=True):
         if not marks.any():
-            raise InputError(f"{name}: every line is blank")
+            raise InputError(f"{name}: every {unit} is blank")
     whole = filled.all(axis=0)
     if not whole.any():
-        raise InputError(f"{' and '.join(names)}: no line has text in both")
+        raise InputError(f"{' and '.join(names)}: no {unit} has text in both")
     half = np.flatnonzero(filled.any(axis=0) & ~whole)
     if half.size:
         name = names[filled[:, half[0]].argmin()]
-        message = f"left out {half.size} pairs with a blank side, first {name}, line {half[0] + 1}"
+        first = f"{name}, {unit} {half[0] + 1}"
+        message = f"left out {half.size} pairs with a blank side, first {first}"
         warnings.warn(message, InputWarning, stacklevel=2)
     return np.flatnonzero(whole)

@@ -1,6 +1,7 @@
 """Training a new model by maximum likelihood: what `tfseqgen train` does."""
 
 import dataclasses
+import functools
 import math
 import warnings
 from collections.abc import Mapping, Sequence
@@ -12,13 +13,14 @@ import keras
 from tfseqgen import samplers
 from tfseqgen.engine.keep_best import KeepBest
 from tfseqgen.engine.paths import check_export_path, check_model_path
-from tfseqgen.errors import InputError
+from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.recipes import settings as table
-from tfseqgen.recipes.corpus import Corpus, input_files, split_pairs
+from tfseqgen.recipes.corpus import Corpus, input_files
 from tfseqgen.recipes.divergence import check_trained
+from tfseqgen.recipes.given_texts import GivenTexts, given_texts, given_validation
 from tfseqgen.recipes.job import Job, Saved
 from tfseqgen.recipes.outputs import check_outputs
 from tfseqgen.recipes.settings import PRETRAINED_EPOCHS, TRAIN_EPOCHS, TRAIN_MINUTES, TrainSettings
@@ -88,30 +90,32 @@ def train(
 
     Args:
         sources, targets: texts, or the path of a file of lines. One alone makes a language model.
+            `sources` may also be a frame, or what `text.read_table` gives.
         validation_data: a tuple of the same sides, to judge by. By default some are held out.
         callbacks, verbose: as in `fit`.
     """
     given = table.chosen(TrainSettings, settings)
     options = table.with_defaults(TrainSettings, given)
     table.check_train(given)
-    sources, targets = split_pairs(sources, targets)
-    if targets is None:
-        sources, targets = None, sources
-    if targets is None:
-        raise InputError("train needs texts")
-    files = input_files(sources, targets, validation_data)
     start = given.pop("start_from", None)
+
+    @functools.cache
+    def loaded_model() -> Generator | None:
+        return None if start is None else starting_model(start, given, options["seed"])
+
+    texts = _with_targets(given_texts(sources, targets, loaded_model))
+    validation = given_validation(validation_data, loaded_model)
+    files = input_files(texts, validation)
     if is_path(start) and Path(start).is_file():
         files["start_from"] = start
     check_outputs(given, files, out=check_model_path, export=check_export_path)
     sampler = options["beam"] and samplers.Beam(options["beam"])
-    corpus = Corpus(sources, targets, validation_data)
+    corpus = Corpus(texts, validation)
     job = Job(given, files, verbose=verbose)
 
-    if start is None:
+    if (model := loaded_model()) is None:
         model = _new_model(corpus, options)
     else:
-        model = starting_model(start, given, job.seed)
         job.depends_on_weights("the model to start from", model)
     model.compile(learning_rate=options["learning_rate"], micro_batches=options["micro_batches"])
     # A translator's outputs go on improving long after its perplexity has turned upwards.
@@ -135,6 +139,16 @@ def train(
     job.finish()
     kept_epoch = best.best_epoch or len(history.epoch)
     return TrainResult(model, history.history, kept_epoch, job.interrupted, saved)
+
+
+def _with_targets(texts: GivenTexts) -> GivenTexts:
+    if texts.targets is not None:
+        return texts
+    if texts.sources is None:
+        raise InputError("train needs texts")
+    if texts.groups is not None:
+        raise SettingError("these are prompts alone, and train needs a `target_column` too")
+    return GivenTexts(None, texts.sources)  # One sequence of texts makes a language model.
 
 
 def _new_model(corpus: Corpus, options: Mapping[str, Any]) -> Generator:

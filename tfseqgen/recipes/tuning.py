@@ -16,8 +16,9 @@ from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes import settings as table
-from tfseqgen.recipes.corpus import Corpus, input_files, split_pairs
+from tfseqgen.recipes.corpus import Corpus, input_files
 from tfseqgen.recipes.divergence import check_tuned
+from tfseqgen.recipes.given_texts import GivenTexts, given_texts, given_validation
 from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.outputs import check_outputs
 from tfseqgen.recipes.reward_names import as_list, reward_digest
@@ -53,6 +54,7 @@ def tune(
         model: a generator, which learns in place, its file, or a pretrained model's name.
         sources, targets: texts, or the path of a file of lines. The targets are optional, unless
             the method needs them. A language model for plain texts takes those alone.
+            `sources` may also be a frame, or what `text.read_table` gives.
         validation_data: a tuple of the same sides, to judge by. By default some are held out.
         callbacks, verbose: as in `fit`.
     """
@@ -60,18 +62,19 @@ def tune(
     options = table.with_defaults(TuneSettings, given)
     table.check_tune(given)
     generator = starting_model(model, given, options["seed"])
-    sources, targets = _sides_for(generator, *split_pairs(sources, targets))
+    texts = _sides_for(generator, given_texts(sources, targets, lambda: generator))
+    validation = given_validation(validation_data, lambda: generator)
     method = choose_method(generator, options)
-    if targets is None:
+    if texts.targets is None:
         method.check_without_targets()
-    files = input_files(sources, targets, validation_data)
+    files = input_files(texts, validation)
     if is_path(model) and not is_pretrained(model):
         files["model"] = model
     if is_path(options["ratings"]):
         files["ratings"] = options["ratings"]
     check_outputs(given, files, out=check_model_path, export=check_export_path)
     sampler = options["beam"] and samplers.Beam(options["beam"])
-    corpus = Corpus(sources, targets, validation_data)
+    corpus = Corpus(texts, validation)
     job = _new_job(generator, given, files, verbose)
 
     original = generator.frozen_copy()
@@ -86,12 +89,12 @@ def tune(
             learning_rate=options["learning_rate"], micro_batches=options["micro_batches"]
         )
         hooks = [*job.callbacks, *keras.tree.flatten(callbacks), alarms]
-        validation = corpus.validation_data if method.reward else None
-        if validation:
+        held_out = corpus.validation_data if method.reward else None
+        if held_out:
             hooks.append(KeepBest("val_reward", mode="max"))
         history = trainer.fit(
             *method.training_data(corpus),
-            validation_data=validation,
+            validation_data=held_out,
             callbacks=hooks,
             batch_tokens=options["batch_tokens"],
             verbose=verbose,
@@ -125,16 +128,17 @@ def tune(
     return result
 
 
-def _sides_for(model: Generator, sources: Any, targets: Any) -> tuple[Any, Any]:
+def _sides_for(model: Generator, texts: GivenTexts) -> GivenTexts:
+    sources, targets, groups = texts
     if model.is_conditional:
         if sources is None:
             raise SettingError("this model needs `sources`")
-        return sources, targets
+        return texts
     if targets is None and sources is not None and not is_path(sources):
-        return None, sources  # One sequence of texts, as in its own `fit`.
+        return GivenTexts(None, sources, groups)  # One sequence of texts, as in its own `fit`.
     if sources is not None or targets is None:
         raise SettingError("a language model for plain texts takes `targets` alone")
-    return None, targets
+    return texts
 
 
 def _new_job(

@@ -30,6 +30,7 @@ class Judge:
     resampler: Resampler
     tokenize: str | None
     references: list[list[str]]
+    has_lone_references: bool
     sources: list[str] | None
     real: list[str] | None
     language_model: "LanguageModel | None"

@@ -51,6 +51,7 @@ def compare_texts(
     Args:
         outputs: texts, or several systems' texts by name. Each is tested against the first.
         references: one text for each output, or a list of such sets, as sacreBLEU takes them.
+            In any set but the first, None marks a line that has no such reference.
         sources: the input of each output.
         real: human texts that are not paired with the outputs, as for a language model or a GAN.
         language_model: gives `perplexity`.
@@ -80,6 +81,7 @@ def compare_texts(
         ),
         tokenize=tokenize,
         references=_reference_sets(references, count),
+        has_lone_references=_has_lone_references(references),
         sources=None if sources is None else _clean(sources, "sources"),
         real=None if real is None else [text for text in _clean(real, "real") if text],
         language_model=language_model,
@@ -127,13 +129,26 @@ def _reference_sets(references: Any, count: int) -> list[list[str]]:
     items = list(references)
     if not items or isinstance(items[0], str | bytes) or not isinstance(items[0], Iterable):
         return [_clean(items, "references")]
-    sets = [_clean(texts, "references") for texts in items]
+    sets = [_clean(items[0], "references")]
+    for texts in items[1:]:
+        if isinstance(texts, list | tuple) and len(texts) == len(sets[-1]):
+            # A repeat changes no score that takes the best of the references.
+            texts = [last if x is None else x for x, last in zip(texts, sets[-1], strict=True)]
+        sets.append(_clean(texts, "references"))
     if len(sets) == count and len(sets[0]) != count:
         raise InputError(
             "references must be a list of sets, each with one text for every output; "
             "for a list for each output, pass list(zip(*references))"
         )
     return sets
+
+
+def _has_lone_references(references: Any) -> bool:
+    """Whether there are several sets, and a line has its reference in the first alone."""
+    if not isinstance(references, list | tuple):
+        return False
+    others = [texts for texts in references[1:] if isinstance(texts, list | tuple)]
+    return any(all(text is None for text in line) for line in zip(*others, strict=False))
 
 
 def _check_type(name: str, model: object, kind: type) -> None:
@@ -207,7 +222,9 @@ def _controls(outputs: list[str], judge: Judge, notes: list[str]) -> Iterator[tu
     commonest = collections.Counter(outputs).most_common(1)[0][0]
     yield "the most frequent output", judge.measure([commonest] * len(outputs))
     notes.append(f"The most frequent output is {textwrap.shorten(commonest, 100)!r}.")
-    if judge.references:
+    if judge.has_lone_references:
+        notes.append("Some lines have only one reference, so there is no control of references.")
+    elif judge.references:
         first, *others = judge.references
         name = "one reference against the others" if others else "the reference"
         yield name, dataclasses.replace(judge, references=others).measure(first)

@@ -18,5 +18,7 @@ from .reading import stream_lines as stream_lines
 from .reading import stream_parallel as stream_parallel
 from .streams import TextFiles as TextFiles
 from .subword_tokenizer import SubwordTokenizer as SubwordTokenizer
+from .tables.examples import read_column as read_column
+from .tables.examples import read_table as read_table
 from .tokenizer import Tokenizer as Tokenizer
 from .word_tokenizer import WordTokenizer as WordTokenizer

@@ -1,10 +1,10 @@
 """Conversations: lists of messages, each with a `role` and a `content`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tfseqgen.errors import InputError
-from tfseqgen.text.examples import Examples
+from tfseqgen.text.examples import Examples, Pairs, Prompts
 
 Message = Mapping[str, Any]
 
@@ -21,12 +21,34 @@ class Conversations(Examples):
 
     def __init__(self, conversations: Iterable[Sequence[Message]]) -> None:
         self.conversations = [
-            _checked(messages, number) for number, messages in enumerate(conversations, 1)
+            checked_messages(messages, f"conversation {number}")
+            for number, messages in enumerate(conversations, 1)
         ]
 
     @property
     def inputs(self) -> Sequence[str]:
         return [messages[0]["content"] for messages in self.conversations]
+
+    def turns(self, render: Callable[[Sequence[Message]], str]) -> Pairs | Prompts:
+        """A pair for each turn of the assistant or, if none ends with one, their prompts.
+
+        Args:
+            render: makes a prompt of the messages so far.
+        """
+        if all(messages[-1]["role"] != "assistant" for messages in self.conversations):
+            return Prompts([render(messages) for messages in self.conversations])
+        prompts, replies = [], []
+        for messages in self.conversations:
+            for index, message in enumerate(messages):
+                if message["role"] == "assistant":
+                    prompts.append(render(messages[:index]))
+                    replies.append(message["content"])
+        return Pairs(prompts, replies)
+
+
+def as_plain_text(messages: Sequence[Message]) -> str:
+    """For a model with no chat template: one message a line."""
+    return "\n".join(message["content"] for message in messages)
 
 
 def holds_conversations(items: Any) -> bool:
@@ -38,16 +60,15 @@ def holds_conversations(items: Any) -> bool:
     return "role" in first[0] or "content" in first[0]  # Ratings are mappings too.
 
 
-def _checked(messages: Any, number: int) -> list[Message]:
+def checked_messages(messages: Any, place: str) -> list[Message]:
     if not (isinstance(messages, list | tuple) and messages):
-        raise InputError(f"conversation {number} must be a list of one or more messages")
+        raise InputError(f"{place} must be a list of one or more messages")
     for message in messages:
         is_whole = isinstance(message, Mapping) and all(
             isinstance(message.get(key), str) for key in ("role", "content")
         )
         if not is_whole:
             raise InputError(
-                f"conversation {number}: a message needs a role and a content, as strings, "
-                f"not {message!r:.80}"
+                f"{place}: a message needs a role and a content, as strings, not {message!r:.80}"
             )
     return list(messages)

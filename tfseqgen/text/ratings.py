@@ -12,6 +12,7 @@ from typing import Any
 
 from tfseqgen.errors import InputError
 from tfseqgen.storage import check_version
+from tfseqgen.text.trl_ratings import from_trl
 
 FORMAT_VERSION = 1
 _HELD_OUT_SHARE = 0.15
@@ -39,6 +40,7 @@ class Choice:
 
 Rating = Scored | Choice
 FIELDS = {kind: [field.name for field in dataclasses.fields(kind)] for kind in (Scored, Choice)}
+HEADERS = [*FIELDS.values(), ["prompt", "completion", "label"], ["chosen", "rejected"]]
 SHAPES = " or ".join(f"({', '.join(names)})" for names in FIELDS.values())
 
 
@@ -51,6 +53,7 @@ def as_rating(record: Any, place: str) -> Rating:
     fields = {str(name).strip().lower(): value for name, value in record.items()}
     if isinstance(version := fields.get("format_version"), int):
         check_version(f"{place}: this rating", version, FORMAT_VERSION)
+    fields = from_trl(fields, place)
     kind = max(FIELDS, key=lambda kind: sum(bool(fields.get(name)) for name in FIELDS[kind]))
     values: list[Any] = []
     for name in FIELDS[kind]:

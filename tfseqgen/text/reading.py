@@ -1,18 +1,21 @@
 """Text files, one text a line."""
 
+import codecs
 import contextlib
 import gzip
 import re
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, TypeVar
 
-from tfseqgen.errors import InputError
+from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.storage import PathLike
 from tfseqgen.text.lines import Lines
 
 MAX_LINE_BYTES = 16 * 2**20
+BYTE_ORDER_MARK = "\ufeff"
 Read = TypeVar("Read", list[str], Lines)
 
 
@@ -80,10 +83,23 @@ def read_aligned(paths: Sequence[PathLike], read: Callable[[PathLike], Read]) ->
 
 def decode_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
     """Only a line feed ends a line: U+2028 or a form feed would put parallel files out of step."""
+    has_warned = False
+    for number, line in enumerate(raw_lines(stream, name), start=1):
+        line = line.removeprefix(BYTE_ORDER_MARK).rstrip("\r\n")
+        if "\r" in line and not has_warned:
+            message = f"{name}, line {number}: holds a bare CR, which is not taken for a line's end"
+            warnings.warn(message, InputWarning, stacklevel=2)
+            has_warned = True
+        yield line
+
+
+def raw_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
+    """With their line ends and any byte-order mark, so that they can be written as they were."""
     for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), start=1):
         if len(raw) > MAX_LINE_BYTES:
             raise InputError(f"{name}, line {number}: longer than {MAX_LINE_BYTES >> 20} MB")
-        yield decode(raw, name, number).rstrip("\r\n")
+        mark = BYTE_ORDER_MARK if raw.startswith(codecs.BOM_UTF8) else ""
+        yield mark + decode(raw, name, number)
 
 
 def decode(raw: bytes, name: str, first_line: int) -> str:

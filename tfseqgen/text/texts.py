@@ -7,12 +7,13 @@ import numpy as np
 
 from tfseqgen.errors import InputError
 from tfseqgen.runtime import loaded_tensorflow
+from tfseqgen.text.cells import cell_text, is_frame, is_of_table_library
 from tfseqgen.text.lines import Lines, as_text
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
-# A list, `Lines`, a NumPy array, a string tensor or a `tf.data.Dataset`, batched or not.
+# A list, `Lines`, a NumPy array, a frame's column, a string tensor or a `tf.data.Dataset`.
 Texts = Iterable[str] | Iterable[bytes]
 
 
@@ -31,6 +32,10 @@ def as_texts(texts: Texts, name: str = "texts") -> list[str]:
         raise InputError(f"{name} must be a sequence of texts, not one string: put it in a list")
     if is_dataset(texts):
         return list(dataset_texts(texts, name))
+    if is_frame(texts):
+        raise InputError(f"{name} is a whole table: pass one column, as table[NAME]")
+    if is_of_table_library(texts):
+        return [cell_text(cell, f"{name}[{index}]") for index, cell in enumerate(texts)]
     if is_tensor(texts):
         texts = np.atleast_1d(texts.numpy())
     if not isinstance(texts, Iterable):

@@ -1,0 +1,67 @@
+import io
+import json
+import re
+
+import pandas as pd
+import pytest
+
+import tfseqgen as tsg
+from tests.pretrained.checkpoints import FOLDER
+from tests.promises.in_training import briefly
+from tfseqgen.cli import main
+
+COLUMNS = "--source-column Q --target-column A"
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [{"id": f"{n:03}", "Q": f"w{n % 200}", "A": "x y"} for n in range(400)]
+    pd.DataFrame(rows).to_csv("t.csv", index=False, sep=";")
+
+
+def test_a_table_is_trained_on_answered_and_scored(capsys, tmp_path):
+    train = f"train --data t.csv {COLUMNS} --width 4 --depth 1 --heads 1 --epochs 1 --out m.keras"
+    with briefly():
+        assert main(train.split()) == 0
+        assert "Training on 380 rows; held out: 20." in capsys.readouterr().err
+        assert main(["generate", "m.keras", "--input", "t.csv", "--column", "q"]) == 0
+        expected = tsg.models.load("m.keras").generate([f"w{n % 200}" for n in range(400)])
+    table = capsys.readouterr().out
+    answered = pd.read_csv(io.StringIO(table), sep=";", dtype=str, keep_default_na=False)
+    assert answered.pop("output").tolist() == expected
+    assert answered.equals(pd.read_csv("t.csv", sep=";", dtype=str))
+
+    (tmp_path / "out.csv").write_text(table)
+    assert main(f"score out.csv --column output --data t.csv {COLUMNS} --json".split()) == 0
+    settings = json.loads(capsys.readouterr().out)["settings"]
+    assert (settings["lines"], settings["references"]) == (200, 2)
+
+
+@pytest.mark.parametrize(("name", "has_template"), [("llama", True), ("t5", False)])
+def test_conversations_take_the_chat_template_if_there_is_one(name, has_template):
+    turns = [{"role": role, "content": "a"} for role in ("user", "assistant") * 2]
+    frame = pd.DataFrame({"messages": [turns]})
+    with briefly():
+        result = tsg.recipes.train(frame, start_from=FOLDER / name, epochs=1, verbose=0)
+    assert result.model.text_inputs.chat == has_template
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train --data t.csv --out m.keras", "give --source-column and --target-column; its col"),
+        ("train --data t.csv --source-column Q --out m.keras", "needs a --target-column"),
+        ("train --data t.csv --source t.csv --out m.keras", "--source is for files of lines"),
+        ("train --target t.csv --target-column A --out m.keras", "--target-column needs --data"),
+        ("train --source t.csv --target absent --out m.keras", "looks like a table, .* --data"),
+        ("generate m.keras --input t.csv --column Z", "no column 'Z'"),
+        ("generate m.keras --input t.csv --column Q --output-column a", "has a column a already"),
+        ("align --data t.csv --source-column Q", "give --source-column and --target-column"),
+        ("embed t.csv --column Z --out m.keras", "no column 'Z'"),
+        ("unpaired style t.csv t.csv --column Z --out m.keras", "no column 'Z'"),
+    ],
+)
+def test_a_mistake_is_named(command, message, capsys):
+    assert main(command.split()) == 2
+    assert re.search(message, capsys.readouterr().err)

@@ -1,0 +1,70 @@
+"""The forms in which `train` and `tune` take their texts, brought to one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from tfseqgen.engine.inputs import as_examples, unpack_arguments
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.pretrained_generator import PretrainedGenerator
+from tfseqgen.recipes.values import is_path
+from tfseqgen.text.cells import is_frame
+from tfseqgen.text.conversations import Conversations, as_plain_text, holds_conversations
+from tfseqgen.text.examples import Examples, Pairs, PlainTexts
+
+ModelGetter = Callable[[], Generator | None]
+
+
+class GivenTexts(NamedTuple):
+    """Each side is a path, texts or None.
+
+    Attributes:
+        groups: for the rows of a table, a text that those share which are held out together.
+    """
+
+    sources: Any
+    targets: Any
+    groups: Sequence[str] | None = None
+
+
+def given_texts(sources: Any, targets: Any, model: ModelGetter) -> GivenTexts:
+    """
+    Args:
+        model: is asked for only if its chat template may be needed.
+    """
+    if sources is None or targets is not None or is_path(sources):
+        return GivenTexts(sources, targets)
+    if holds_conversations(sources):
+        sources = Conversations(sources)
+    is_table = isinstance(sources, Examples) or is_frame(sources)
+    examples = as_examples(sources)
+    groups = examples.inputs if is_table else None
+    if isinstance(examples, Conversations):
+        examples, groups = _turns(examples, model())
+    if isinstance(examples, Pairs):
+        return GivenTexts(examples.sources, examples.targets, groups)
+    if is_table and isinstance(examples, PlainTexts):
+        return GivenTexts(None, examples.texts, groups)
+    return GivenTexts(examples.inputs, None, groups)
+
+
+def given_validation(data: Any, model: ModelGetter) -> list[Any] | None:
+    """The sides that it has, the source's first."""
+    if data is None:
+        return None
+    is_paths = isinstance(data, tuple) and all(map(is_path, data))
+    first, second = (*data, None)[:2] if is_paths else unpack_arguments(data)
+    return [side for side in given_texts(first, second, model)[:2] if side is not None]
+
+
+def _turns(examples: Conversations, model: Generator | None) -> tuple[Examples, list[str]]:
+    """With a group for each, so that no conversation is split by the holding out."""
+    if isinstance(model, PretrainedGenerator) and model.use_chat_template():
+        turns = model.split_into_turns(examples)
+    else:
+        turns = examples.turns(as_plain_text)
+    groups = []
+    for messages in examples.conversations:
+        asked = [message for message in messages if message["role"] != "assistant"]
+        count = len(messages) - len(asked) if isinstance(turns, Pairs) else 1
+        groups += [as_plain_text(asked)] * count
+    return turns, groups

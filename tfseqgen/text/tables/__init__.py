@@ -1,0 +1,1 @@
+"""Tables of texts: CSV, TSV, JSON Lines, Parquet and data frames."""
