@@ -24,6 +24,7 @@ FORMS = {
     "excel.csv": "\ufeff" + CSV.replace("\n", "\r\n"),
     "title.CSV": "Tickets, March\n\n" + CSV.replace("id,q,a", "ID, Q ,A") + ",,\n\n",
     "european.csv": 'sep=;\nid;q;a;\n1;007;x;\n2;"Say ""hi"",\nplease";\n3;1.50;é',
+    "typed.csv": 'id, q, a\n1, 007, x\n2, "Say ""hi"",\nplease", \n3, 1.50, é\n',
     "quoted.tsv": 'q\ta\n007\tx\n"Say ""hi"",\nplease"\t\n1.50\té\n',
     "joined.txt": CSV.replace("3,", "id,q,a\n3,"),
     "rows.jsonl": JSON_LINES,

@@ -36,6 +36,9 @@ class DelimitedTable(TableFile):
         self._header, self._separator = _find_header(lines, headers, name)
         super().__init__(name, self._header.cells)
         self._folded = [*map(fold, self.columns)]
+        # As people type it, with a space after each separator.
+        is_spaced = {name[:1] for name in self.columns[1:]} == {" "}
+        self._space = " " if is_spaced else ""
         self._has_quoting = self._separator != "\t" or not self._has_plain_quotes()
 
     def rows(self) -> Iterator[Record]:
@@ -45,10 +48,11 @@ class DelimitedTable(TableFile):
     def cells(self, columns: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
         indices = [self.columns.index(column) for column in columns]
         # A separator at the end of the header makes a column that has no name and needs no cell.
-        needed = max(index for index, name in enumerate(self._folded) if name or not index) + 1
+        named = [index for index, name in enumerate(self._folded) if name]
+        needed = max(named + indices) + 1
         for row in self.rows():
             place = f"{self.name}, line {row.line}"
-            if len(row.cells) < max(needed, max(indices) + 1):
+            if len(row.cells) < needed:
                 raise InputError(f"{place}: has {len(row.cells)} cells under {needed} columns")
             yield place, [row.cells[index] for index in indices]
 
@@ -86,9 +90,12 @@ class DelimitedTable(TableFile):
                 taken.append(line)
                 yield f"{_bare(line)}\n"
 
+        reader = csv.reader(
+            feed(), delimiter=self._separator, skipinitialspace=bool(self._space), strict=True
+        )
         number = self._header.line + 1
         try:
-            for cells in csv.reader(feed(), delimiter=self._separator, strict=True):
+            for cells in reader:
                 record = Record(number, "".join(taken), cells)
                 self._check_not_fused(record, taken)
                 yield record
@@ -134,7 +141,7 @@ class DelimitedTable(TableFile):
         if spare:
             cells = cells.rsplit(self._separator, len(spare))[0]
         separators = self._separator * max(len(self.columns) - len(record.cells) + 1, 1)
-        return f"{cells}{separators}{self._as_cell(text)}{end}".encode()
+        return f"{cells}{separators}{self._space}{self._as_cell(text)}{end}".encode()
 
     def _as_cell(self, text: str) -> str:
         if not self._has_quoting:
