@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import tfseqgen as tsg
-from tests.pretrained.checkpoints import FOLDER
+from tests.pretrained.checkpoints import FOLDER, shared
 from tests.promises.in_training import briefly
 from tfseqgen.cli import main
 
@@ -45,6 +45,16 @@ def test_conversations_take_the_chat_template_if_there_is_one(name, has_template
     with briefly():
         result = tsg.recipes.train(frame, start_from=FOLDER / name, epochs=1, verbose=0)
     assert result.model.text_inputs.chat == has_template
+
+
+def test_a_column_of_messages_is_answered(capsys):
+    turns = [{"role": role, "content": role} for role in ("system", "user", "assistant")]
+    pd.DataFrame({"messages": [turns, turns[:2]]}).to_json("c.jsonl", orient="records", lines=True)
+    flags = "--input c.jsonl --column messages --max-length 4"
+    with briefly():
+        assert main(["generate", str(FOLDER / "llama"), *flags.split()]) == 0
+        expected = shared("llama").generate([turns[:2]] * 2, max_length=4)
+    assert [json.loads(x)["output"] for x in capsys.readouterr().out.split("\n")[:-1]] == expected
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,7 @@ def test_a_chat_template_stays_in_its_sandbox(tmp_path):
         (lambda: load("gpt2", lora_rank=2).load_adapters(FOLDER / "llama_adapters"), "no place"),
         (lambda: shared("t5").export(FOLDER / "gpt2" / "..", format="transformers"), "be lost"),
         (lambda: shared("t5").log_prob(["a"]), "needs targets"),
+        (lambda: tsg.models.load(FOLDER / "t5"), "from_pretrained opens it"),
         (lambda: shared("llama").log_prob([[{"role": "user", "content": "a"}]]), "no turn of"),
         (lambda: shared("llama").generate([[{"role": "user"}]]), "a role and a content"),
         (lambda: tsg.models.from_pretrained("google/flan-t5-small"), "hf://OWNER/NAME"),

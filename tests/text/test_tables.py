@@ -168,3 +168,21 @@ def test_a_bare_cr_among_line_feeds_is_named(tmp_path):
 def test_the_index_that_pandas_saves_is_no_word(tmp_path):
     pd.DataFrame({"en": ["dog", "7"], "fr": ["chien", "7"]}).to_csv(tmp_path / "words.csv")
     assert tsg.alignment.read_word_list(tmp_path / "words.csv") == [("dog", "chien"), ("7", "7")]
+
+
+def test_a_value_or_a_title_is_never_taken_for_the_header(tmp_path):
+    path = saved(tmp_path, "t.csv", "ID,Type,Message\n1,Question,where\n2,Complaint,bad\n")
+    with pytest.raises(tsg.InputError, match="its columns are 'ID', 'Type', 'Message'"):
+        tsg.text.read_column(path, "question")
+    for title in ("Question,", "Question", "Tickets, March"):
+        path = saved(tmp_path, "t.csv", f"{title}\nQuestion,Answer\nwhere,here\n")
+        assert tsg.text.read_column(path, "question") == ["where"]
+    path = saved(tmp_path, "t.csv", "Export, Q3;;\nID;Ask;Reply\n1;a, b;c\n")
+    with pytest.raises(tsg.InputError, match="its columns are 'ID', 'Ask', 'Reply'"):
+        tsg.text.read_table(path)
+
+
+def test_rows_with_a_blank_side_are_not_scored():
+    with pytest.warns(tsg.InputWarning, match="left out 3 rows"):
+        found = by_source({"ours": list("wxyz")}, ["p", "", "q", "p"], ["", "b", " ", "d"])
+    assert found == {"outputs": {"ours": ["w"]}, "sources": ["p"], "references": [["d"]]}

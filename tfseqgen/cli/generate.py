@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.output_column is not None:
         raise InputError("--output-column needs --column")
 
-    generate = _generator(arguments)
+    generate = _generator(arguments, sampling.load_model(arguments))
     for lines in _requests(arguments.input):
         for found in generate(lines):
             line = found[0].text.replace("\r", "\\r").replace("\n", "\\n")
@@ -42,8 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         sys.stdout.flush()
 
 
-def _generator(arguments: argparse.Namespace) -> Callable[[Sequence[str]], Iterable[Any]]:
-    model = sampling.load_model(arguments)
+def _generator(arguments: argparse.Namespace, model: Any) -> Callable[[Any], Iterable[Any]]:
     return functools.partial(
         model.iter_generate,
         sampler=sampling.chosen_sampler(arguments, model),
@@ -53,6 +52,7 @@ def _generator(arguments: argparse.Namespace) -> Callable[[Sequence[str]], Itera
 
 
 def _answer_table(arguments: argparse.Namespace) -> None:
+    from tfseqgen.text.tables.examples import read_prompts
     from tfseqgen.text.tables.opening import open_table_file, read_text_table, suffix_of
 
     if arguments.json:
@@ -68,8 +68,14 @@ def _answer_table(arguments: argparse.Namespace) -> None:
         raise InputError(
             f"{table.name}: has a column {added} already; give another --output-column"
         )
-    (inputs,) = table.texts(arguments.column)
-    outputs = (found[0].text for found in _generator(arguments)(inputs))
+    inputs: Any = read_prompts(table, arguments.column)
+    model = sampling.load_model(arguments)
+    if isinstance(inputs, list):
+        from tfseqgen.recipes.given_texts import prompt_maker
+
+        make_prompt = prompt_maker(model)
+        inputs = [make_prompt(messages) if messages else "" for messages in inputs]
+    outputs = (found[0].text for found in _generator(arguments, model)(inputs))
     table.write_with(added, outputs, sys.stdout.buffer)
 
 

@@ -17,6 +17,8 @@ def load(path: PathLike) -> TextModel:
 
 
 def load_keras_file(path: PathLike, *, compile: bool) -> keras.Model:
+    if str(path).startswith("hf://") or Path(path, "config.json").is_file():
+        raise InputError(f"{path}: is no .keras file; in Python, from_pretrained opens it")
     if Path(path).is_dir():
         raise InputError(f"{path}: is a folder with no config.json; give the .keras file")
     if not Path(path).exists():

@@ -15,7 +15,10 @@ from tfseqgen.ops.keys import mix_keys
 from tfseqgen.pretrained.byte_pairs import BytePairs
 from tfseqgen.text.ids import END_ID, START_ID
 
-_IDS = "takes input_ids and attention_mask, and gives output_ids, length and log_prob"
+_IDS = (
+    "takes input_ids and attention_mask, as int32 [batch, length], and gives output_ids, length "
+    "and log_prob"
+)
 _IDS_NOTE = (
     f"This SavedModel {_IDS}: TensorFlow's ops cannot read its texts exactly as its tokenizer "
     "does. Tokenise and decode with the tokenizer's files in its folder."

@@ -310,12 +310,16 @@ def _limits(
     if max_length is None:
         max_length = min(_USUAL_MAX_LENGTH, positions // 2 if is_shared else positions)
     room = positions - require_count("max_length", max_length) if is_shared else positions
+    is_bounded = backbone.architecture.positions != "relative"
+    if is_bounded and (room < 1 or max_length > positions):
+        raise InputError(
+            f"max_length {max_length} is too long for a model of {positions} positions"
+        )
     if max_source_length is None:
-        max_source_length = min(max(room, 1), MAX_LENGTH)
+        max_source_length = min(room, MAX_LENGTH)
     if require_count("max_source_length", max_source_length) > MAX_LENGTH:
         raise InputError(f"max_source_length can be at most {MAX_LENGTH}, not {max_source_length}")
-    is_bounded = backbone.architecture.positions != "relative"
-    if is_bounded and (max_source_length > room or max_length > positions):
+    if is_bounded and max_source_length > room:
         each = "a prompt and its completion together" if is_shared else "each side"
         raise InputError(
             f"max_source_length {max_source_length} and max_length {max_length} are too long: "

@@ -8,7 +8,7 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.recipes.values import is_path
 from tfseqgen.text.cells import is_frame
-from tfseqgen.text.conversations import Conversations, as_plain_text, holds_conversations
+from tfseqgen.text.conversations import Conversations, Message, as_plain_text, holds_conversations
 from tfseqgen.text.examples import Examples, Pairs, PlainTexts
 
 ModelGetter = Callable[[], Generator | None]
@@ -56,12 +56,16 @@ def given_validation(data: Any, model: ModelGetter) -> list[Any] | None:
     return [side for side in given_texts(first, second, model)[:2] if side is not None]
 
 
+def prompt_maker(model: Generator | None) -> Callable[[Sequence[Message]], str]:
+    """A model that has a chat template is set to use it."""
+    if isinstance(model, PretrainedGenerator) and model.use_chat_template():
+        return model.text_inputs.prompt
+    return as_plain_text
+
+
 def _turns(examples: Conversations, model: Generator | None) -> tuple[Examples, list[str]]:
     """With a group for each, so that no conversation is split by the holding out."""
-    if isinstance(model, PretrainedGenerator) and model.use_chat_template():
-        turns = model.split_into_turns(examples)
-    else:
-        turns = examples.turns(as_plain_text)
+    turns = examples.turns(prompt_maker(model))
     groups = []
     for messages in examples.conversations:
         asked = [message for message in messages if message["role"] != "assistant"]

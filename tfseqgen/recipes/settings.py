@@ -88,7 +88,9 @@ class TrainSettings(GeneratorSettings, total=False):
     ]
     lowercase: Annotated[bool, Setting(SWITCH, None, "read and write lower case", False)]
     copy: Annotated[bool, Setting(SWITCH, None, "let names and unknown words pass through", False)]
-    max_length: Annotated[int, Setting(COUNT, "N", "in tokens (default: from the data)")]
+    max_length: Annotated[
+        int, Setting(COUNT, "N", "in tokens (default: from the data, or the pretrained model's)")
+    ]
     architecture: Annotated[
         str, Setting(one_of(ARCHITECTURES), None, "of the backbone", "transformer")
     ]
@@ -98,7 +100,10 @@ class TrainSettings(GeneratorSettings, total=False):
     width: Annotated[int, Setting(COUNT, "N", "of every layer", 128)]
     depth: Annotated[int, Setting(COUNT, "N", "layers in each stack (2, or 1 if recurrent)")]
     heads: Annotated[int, Setting(COUNT, "N", "of attention", 4)]
-    dropout: Annotated[float, Setting(NON_NEGATIVE, "RATE", "in every layer", 0.1)]
+    dropout: Annotated[
+        float,
+        Setting(NON_NEGATIVE, "RATE", "in every layer; a pretrained model keeps its own", 0.1),
+    ]
 
 
 class TuneSettings(GeneratorSettings, total=False):

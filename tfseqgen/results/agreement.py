@@ -44,7 +44,8 @@ def measure_agreement(given: np.ndarray, predicted: np.ndarray, leads: np.ndarra
     if not count:
         return Agreement(0.5, 0.0, 1.0, len(given))
     low, high = scipy.stats.binomtest(round(right), count).proportion_ci(method="wilson")
-    return Agreement(float(right / count), float(low), float(high), len(given) + len(leads))
+    share = max(0.0, float(right / count))  # Rounding can leave it just below zero.
+    return Agreement(share, float(low), float(high), len(given) + len(leads))
 
 
 def _unequal_pairs(values: np.ndarray) -> float:

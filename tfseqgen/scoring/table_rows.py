@@ -1,10 +1,11 @@
 """Scoring by a table, in which the rows that share a source are that source's references."""
 
 import itertools
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tfseqgen.errors import InputError
+from tfseqgen.errors import InputError, InputWarning
 
 
 def by_source(
@@ -19,19 +20,27 @@ def by_source(
     rows_of: dict[str, list[int]] = {}
     for row, source in enumerate(sources):
         rows_of.setdefault(source.strip(), []).append(row)
+    references = {
+        source: [targets[row] for row in rows if targets[row].strip()]
+        for source, rows in rows_of.items()
+    }
+    scored = [source for source in rows_of if source and references[source]]
+    if not scored:
+        raise InputError("no row of the table has both a source and a reference")
+    if blank := len(sources) - sum(len(references[source]) for source in scored):
+        warnings.warn(f"left out {blank} rows with a blank side", InputWarning, stacklevel=2)
+
     chosen = {}
     for name, texts in outputs.items():
         if len(texts) == len(sources):
-            chosen[name] = [texts[rows[0]] for rows in rows_of.values()]
+            chosen[name] = [texts[rows_of[source][0]] for source in scored]
         elif len(texts) == len(rows_of):
-            chosen[name] = list(texts)
+            output_of = dict(zip(rows_of, texts, strict=True))
+            chosen[name] = [output_of[source] for source in scored]
         else:
             raise InputError(
                 f"{name}: has {len(texts)} outputs, but the table has {len(sources)} rows and "
                 f"{len(rows_of)} distinct sources"
             )
-    references = [
-        [targets[row] for row in rows if targets[row].strip()] or [""] for rows in rows_of.values()
-    ]
-    sets = [list(texts) for texts in itertools.zip_longest(*references)]
-    return {"outputs": chosen, "sources": list(rows_of), "references": sets}
+    sets = itertools.zip_longest(*(references[source] for source in scored))
+    return {"outputs": chosen, "sources": scored, "references": [list(texts) for texts in sets]}

@@ -85,7 +85,7 @@ def decode_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
     """Only a line feed ends a line: U+2028 or a form feed would put parallel files out of step."""
     has_warned = False
     for number, line in enumerate(raw_lines(stream, name), start=1):
-        line = line.removeprefix(BYTE_ORDER_MARK).rstrip("\r\n")
+        line = without_line_end(line)
         if "\r" in line and not has_warned:
             message = f"{name}, line {number}: holds a bare CR, which is not taken for a line's end"
             warnings.warn(message, InputWarning, stacklevel=2)
@@ -102,6 +102,11 @@ def raw_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
         yield mark + decode(raw, name, number)
 
 
+def without_line_end(line: str) -> str:
+    """And without a byte-order mark."""
+    return line.removeprefix(BYTE_ORDER_MARK).rstrip("\r\n")
+
+
 def decode(raw: bytes, name: str, first_line: int) -> str:
     try:
         text = raw.decode("utf-8-sig")
@@ -109,7 +114,7 @@ def decode(raw: bytes, name: str, first_line: int) -> str:
         number = first_line + error.object.count(b"\n", 0, error.start)
         raise InputError(
             f"{name}, line {number}: byte 0x{error.object[error.start]:02x} is not UTF-8; "
-            "save the file as UTF-8"
+            'save the file as UTF-8 (in Excel, as "CSV UTF-8")'
         ) from error
     if first_line == 1 and "\n" not in text and "\r" in text.rstrip("\r"):
         raise InputError(f"{name}, line 1: lines end in a bare CR; save it with LF or CRLF")

@@ -1,18 +1,14 @@
 """CSV and TSV files, as spreadsheets and scripts save them."""
 
 import csv
-import itertools
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, NamedTuple
 
 from tfseqgen.errors import InputError
-from tfseqgen.text.reading import BYTE_ORDER_MARK, MAX_LINE_BYTES
+from tfseqgen.text.reading import MAX_LINE_BYTES, without_line_end
 from tfseqgen.text.tables.formulas import escape_formula
+from tfseqgen.text.tables.header import SEPARATORS, Header, find_header
 from tfseqgen.text.tables.table import Headers, TableFile, fold
-
-_SEPARATORS = ",\t;|"
-_MOST_TITLE_LINES = 20
 
 
 class Record(NamedTuple):
@@ -22,9 +18,7 @@ class Record(NamedTuple):
 
 
 class DelimitedTable(TableFile):
-    """The header is the first line with all the names of one of `headers`, and shows the separator.
-
-    Lines above it, blank rows and a repeat of it are no rows.
+    """Lines above the header, blank rows and a repeat of it are no rows.
 
     Args:
         lines: with their line ends.
@@ -33,7 +27,8 @@ class DelimitedTable(TableFile):
     def __init__(self, lines: Sequence[str], name: str, headers: Headers) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
         self._lines = lines
-        self._header, self._separator = _find_header(lines, headers, name)
+        self._header = find_header(lines, headers, name)
+        self._separator = self._header.separator
         super().__init__(name, self._header.cells)
         self._folded = [*map(fold, self.columns)]
         # As people type it, with a space after each separator.
@@ -77,8 +72,8 @@ class DelimitedTable(TableFile):
             if any(map(str.strip, record.cells[count:])):
                 raise InputError(
                     f"{self.name}, line {record.line}: has {len(record.cells)} cells under {count} "
-                    f"columns; a text or a number that holds {self._separator!r} needs quotes "
-                    "around it"
+                    f"column{'s' if count > 1 else ''}; a text or a number that holds "
+                    f"{self._separator!r} needs quotes around it"
                 )
             yield record
 
@@ -88,7 +83,7 @@ class DelimitedTable(TableFile):
         def feed() -> Iterator[str]:
             for line in self._lines[self._header.line :]:
                 taken.append(line)
-                yield f"{_bare(line)}\n"
+                yield f"{without_line_end(line)}\n"
 
         reader = csv.reader(
             feed(), delimiter=self._separator, skipinitialspace=bool(self._space), strict=True
@@ -110,7 +105,7 @@ class DelimitedTable(TableFile):
 
     def _plain_records(self) -> Iterator[Record]:
         for number, line in enumerate(self._lines[self._header.line :], self._header.line + 1):
-            yield Record(number, line, _bare(line).split(self._separator))
+            yield Record(number, line, without_line_end(line).split(self._separator))
 
     def _check_not_fused(self, record: Record, lines: list[str]) -> None:
         """A stray quote in one row of a TSV, and another in a later row, would make one cell."""
@@ -133,7 +128,7 @@ class DelimitedTable(TableFile):
             return all(len(row.cells) == len(self.columns) for row in rows)
         return False
 
-    def _extended(self, record: Record, text: str) -> bytes:
+    def _extended(self, record: Record | Header, text: str) -> bytes:
         cells = record.text.rstrip("\r\n")
         end = record.text[len(cells) :]
         # Only empty cells can stand past the last column, and the new one goes before them.
@@ -147,38 +142,11 @@ class DelimitedTable(TableFile):
         if not self._has_quoting:
             return text.replace("\t", "\\t").replace("\r", "\\r").replace("\n", "\\n")
         # A spreadsheet may split a line at another separator than the file's own.
-        marks = '"\r\n\t' if self._separator == "\t" else f'"\r\n{_SEPARATORS}'
-        quotes_all = _bare(self._header.text).startswith('"')
+        marks = '"\r\n\t' if self._separator == "\t" else f'"\r\n{SEPARATORS}'
+        quotes_all = without_line_end(self._header.text).startswith('"')
         if quotes_all or any(mark in text for mark in marks):
             return '"' + text.replace('"', '""') + '"'
         return text
-
-
-def _find_header(lines: Sequence[str], headers: Headers, name: str) -> tuple[Record, str]:
-    """Failing a line with all the names, the likeliest one, whose columns a message can list."""
-    is_tsv = re.search(r"\.tsv(\.gz)?$", name, re.IGNORECASE)
-    separators = sorted(_SEPARATORS, key=lambda each: each != "\t") if is_tsv else _SEPARATORS
-    candidates = []
-    for number, line in enumerate(itertools.islice(lines, _MOST_TITLE_LINES), 1):
-        bare = _bare(line).replace("\r", " ")
-        for separator in separators:
-            record = Record(number, line, next(csv.reader([bare], delimiter=separator), []))
-            if not _is_blank(record):
-                candidates.append((record, separator))
-    if not candidates:
-        raise InputError(f"{name}: has no header in its first {_MOST_TITLE_LINES} lines")
-
-    def likelihood(candidate: tuple[Record, str]) -> tuple:
-        record, _ = candidate
-        names = {*map(fold, record.cells)} - {""}
-        share = max(len(names & {*map(fold, header)}) / len(header) for header in headers)
-        return share, share == 1 or len(names) > 1, -record.line, len(record.cells)
-
-    return max(candidates, key=likelihood)
-
-
-def _bare(line: str) -> str:
-    return line.removeprefix(BYTE_ORDER_MARK).rstrip("\r\n")
 
 
 def _is_blank(record: Record) -> bool:

@@ -12,7 +12,7 @@ from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.text.lines import Lines
 from tfseqgen.text.reading import stream_lines
 from tfseqgen.text.tables.opening import open_table, warn_if_table
-from tfseqgen.text.tables.table import Table
+from tfseqgen.text.tables.table import Table, TableFile
 
 # The source's and the target's, in the order in which they are tried.
 USUAL_COLUMNS = (
@@ -57,6 +57,19 @@ def read_column(table: Any, column: str) -> Lines:
     return open_table(table, [[column]]).texts(column)[0]
 
 
+def read_prompts(table: Table, column: str) -> Lines | list[list[Message]]:
+    """A text for each row or, in a column of messages, those that the assistant is to answer."""
+    if not _holds_messages(table, [column]):
+        return table.texts(column)[0]
+    prompts = []
+    for place, (cell,) in table.cells([table.find(column)]):
+        messages = _messages(cell, "user", place)
+        while messages and messages[-1]["role"] == "assistant":
+            messages.pop()
+        prompts.append(messages)
+    return prompts
+
+
 def read_pair_columns(
     table: Any, source_column: str | None = None, target_column: str | None = None
 ) -> tuple[Lines, Lines]:
@@ -90,6 +103,8 @@ def open_with_columns(
 
 def _unnamed(table: Table) -> SettingError:
     advice = "give `source_column` and `target_column`"
+    if not isinstance(table, TableFile):
+        advice += " to text.read_table"
     return SettingError(f"{table.name}: {advice}; {table.list_columns()}")
 
 
