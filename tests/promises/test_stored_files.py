@@ -10,8 +10,8 @@ import pytest
 import tensorflow as tf
 
 import tfseqgen as tsg
-from tests.promises import in_training
-from tests.promises.stored import ANSWERS, answer
+from tests.promises import fine_tuned, in_training
+from tests.promises.stored import answer
 
 FILES = Path(__file__).with_name("files")
 SHIPPED = Path(__file__).parents[2] / "saved_models"
@@ -22,21 +22,34 @@ READERS = {
 }
 
 
-@pytest.mark.parametrize("name", ANSWERS)
-@pytest.mark.parametrize("release", sorted(each.name for each in FILES.iterdir()))
-def test_it_answers_as_it_did(release, name):
-    expected = json.loads((FILES / release / "expected.json").read_text(encoding="utf-8"))[name]
-    found = keras.tree.flatten(answer(FILES / release / name))
-    assert found == pytest.approx(keras.tree.flatten(expected), abs=2e-4)
+def stored(pattern):
+    """Each file with its answer. A release's folder holds only the formats that were new in it."""
+    cases = []
+    for listing in sorted(FILES.glob(f"{pattern}/expected.json")):
+        for name, expected in json.loads(listing.read_text(encoding="utf-8")).items():
+            path = listing.with_name(name)
+            cases.append(pytest.param(path, expected, id=path.relative_to(FILES).as_posix()))
+    assert cases
+    return pytest.mark.parametrize(("path", "expected"), cases)
 
 
-@pytest.mark.parametrize("name", in_training.NAMES)
-@pytest.mark.parametrize("release", sorted(each.name for each in FILES.iterdir()))
-def test_it_goes_on_training_as_it_did(release, name):
-    folder = FILES / release / "in_training"
-    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))[name]
-    found = keras.tree.flatten(in_training.answer(folder, name))
-    assert found == pytest.approx(keras.tree.flatten(expected), abs=2e-4)
+def assert_close(found, expected):
+    assert keras.tree.flatten(found) == pytest.approx(keras.tree.flatten(expected), abs=2e-4)
+
+
+@stored("*")
+def test_it_answers_as_it_did(path, expected):
+    assert_close(answer(path), expected)
+
+
+@stored("*/in_training")
+def test_it_goes_on_training_as_it_did(path, expected):
+    assert_close(in_training.answer(path.parent, path.name), expected)
+
+
+@stored("*/fine_tuned")
+def test_a_pretrained_one_answers_as_it_did(path, expected):
+    assert_close(fine_tuned.answer(path), expected)
 
 
 @pytest.mark.parametrize("name", READERS)

@@ -1,0 +1,2 @@
+def short(samples):
+    return [-len(text) for text in samples.outputs]

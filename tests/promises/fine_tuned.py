@@ -1,0 +1,94 @@
+"""Stored pretrained models, and a fine-tuning run that was cut off midway.
+
+`python -m tests.promises.fine_tuned FOLDER` adds a set to a release's folder.
+"""
+
+import contextlib
+import io
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import keras
+import numpy as np
+
+import tfseqgen as tsg
+from tests.pretrained.checkpoints import FOLDER
+from tests.promises.in_training import SOURCES, TARGETS, briefly, checksum, killed_after
+from tfseqgen.models import from_pretrained
+
+
+def lora_trainer():
+    model = from_pretrained("llama", lora_rank=2, chat=True, max_length=4)
+    model.load_adapters("llama_adapters")
+    return tsg.Trainer(model, [tsg.objectives.Reinforce(tsg.rewards.Length(), kl_weight=0.1)])
+
+
+def of_generator(model):
+    return model.log_prob(SOURCES, TARGETS)
+
+
+# How each is made, and what it is asked.
+SAVED = {
+    "flan_t5.keras": (lambda: from_pretrained("flan_t5"), of_generator),
+    "marian.keras": (lambda: from_pretrained("marian"), of_generator),
+    "gpt2.keras": (lambda: from_pretrained("gpt2"), of_generator),
+    "trainer.keras": (lora_trainer, lambda x: [of_generator(x.model), of_generator(x.reference)]),
+    "encoder.keras": (
+        lambda: tsg.models.TextEncoder.from_pretrained("roberta"),
+        lambda model: model.embed(SOURCES[:1]),
+    ),
+    "classifier.keras": (
+        lambda: tsg.models.TextClassifier.from_pretrained("distilbert", ["x", "y"]),
+        lambda model: model.predict(SOURCES),
+    ),
+    "reward_model.keras": (
+        lambda: tsg.models.RewardModel.from_pretrained("bert"),
+        lambda model: model.score(SOURCES, TARGETS),
+    ),
+}
+
+
+def fine_tune(folder):
+    settings = {"lora": 1, "epochs": 2, "batch_tokens": 16, "learning_rate": 0.01, "dropout": 0}
+    result = tsg.recipes.train(
+        SOURCES,
+        TARGETS,
+        validation_data=(SOURCES, TARGETS),
+        start_from=FOLDER / "t5",
+        checkpoint=folder,
+        **settings,
+    )
+    return checksum(result.model)
+
+
+@briefly()
+def answer(path):
+    if path.name in SAVED:
+        return np.array(SAVED[path.name][1](tsg.models.load(path))).tolist()
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        contextlib.redirect_stderr(io.StringIO()) as notes,
+    ):
+        result = fine_tune(shutil.copytree(path, Path(scratch, "run")))
+    return ["Resumed from step" in notes.getvalue(), result]
+
+
+def write(folder):
+    keras.utils.set_random_seed(0)
+    for name, (make, _) in SAVED.items():
+        with contextlib.chdir(FOLDER):  # A model stores the name that it was loaded by.
+            make().save(folder / name)
+    with briefly(), killed_after(1):
+        fine_tune(folder / "checkpoint")
+    names = [*SAVED, "checkpoint"]
+    rows = ",\n".join(f"{json.dumps(name)}: {json.dumps(answer(folder / name))}" for name in names)
+    (folder / "expected.json").write_text(f"{{\n{rows}\n}}\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    release = Path(sys.argv[1]).resolve() / "fine_tuned"
+    release.mkdir()
+    write(release)
