@@ -96,7 +96,10 @@ def test_ctrl_c_keeps_what_was_learned_and_the_same_command_goes_on(run, folder)
         ("tune in.keras --source en --reward length --out ./in.keras", "is the model to tune"),
         ("tune in.keras --source en --adversarial --out out.keras", "needs --target"),
         ("tune in.keras --source en --adversarial --kl-target 1 --out out.keras", "not apply"),
-        ("tune in.keras --source en --ratings short --out out.keras", "short, line 1: expected"),
+        (
+            "tune in.keras --source en --ratings short --out out.keras",
+            "short: expected the columns",
+        ),
         ("tune in.keras --source en --out out.keras", "--reward --ratings --adversarial"),
         ("rate in.keras --input en --out fr", "end the name in .jsonl"),
     ],
