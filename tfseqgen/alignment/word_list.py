@@ -66,6 +66,7 @@ def read_word_list(path: storage.PathLike) -> list[tuple[str, str]]:
     columns = [0, 1]
     for place, (number, line) in enumerate(lines):
         cells = next(csv.reader([line], delimiter=separator)) if separator else line.split()
+        # Wider than `unescape_formula`, since stored lists also have the mark before numbers.
         cells = [re.sub("^'(?=[-=+@＝＋－＠])", "", cell.strip()) for cell in cells]
         names = [cell.lower() for cell in cells]
         if place <= _MOST_TITLE_LINES and {"source", "target"} <= set(names):

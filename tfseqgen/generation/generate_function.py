@@ -65,6 +65,13 @@ class GenerateFunction:
         keys = row_keys(hashes, random.getrandbits(62) if seed is None else seed)
         return self._call_by_call(texts, keys, domain, size)
 
+    def exported_keys(self, hashes: tf.Tensor) -> tf.Tensor:
+        """For a SavedModel, which draws a seed in each call unless the sampler has one."""
+        seed = getattr(self.sampler, "seed", None)
+        if seed is None:
+            seed = tf.random.uniform([], 0, 2**62, tf.int64)
+        return row_keys(hashes, seed)
+
     def _call_by_call(
         self, texts: Sequence[str], keys: tf.Tensor, domain: int, size: int
     ) -> Iterator[list[Generation]]:

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfseqgen import storage
 from tfseqgen.engine.export import TEXTS, export_functions
 from tfseqgen.engine.paths import NOTE_FILE
-from tfseqgen.generation.generate_function import row_keys, text_hashes
+from tfseqgen.generation.generate_function import text_hashes
 from tfseqgen.generation.pretrained_generate import IdsGenerateFunction
 from tfseqgen.generation.pretrained_inputs import PretrainedInputs
 from tfseqgen.ops.keys import mix_keys
@@ -108,10 +108,8 @@ def _text_server(function: IdsGenerateFunction, reader: TextReader) -> Callable:
 
 def _generate(function: IdsGenerateFunction, ids: tf.RaggedTensor, hashes: tf.Tensor) -> Answer:
     """Each tensor starts with the axes [inputs, n_best]."""
-    seed = getattr(function.sampler, "seed", None)
-    if seed is None:
-        seed = tf.random.uniform([], 0, 2**62, tf.int64)
-    outputs, log_probs = function.graph(ids.values, ids.row_lengths(), row_keys(hashes, seed))
+    keys = function.exported_keys(hashes)
+    outputs, log_probs = function.graph(ids.values, ids.row_lengths(), keys)
     outputs = tf.reshape(outputs, [-1, function.sampler.n_best, function.max_length])
     return {
         "output_ids": function.model.backbone.id_map.their_tensor(outputs),

@@ -16,6 +16,7 @@ from tfseqgen.text.tables.json_lines import parse_line
 from tfseqgen.text.tables.opening import JSON_SUFFIXES, suffix_of
 from tfseqgen.text.tables.table import fold
 
+_DECODER = json.JSONDecoder()
 _TOTALS = {"total", "sum", "mean", "average"}
 
 
@@ -91,4 +92,4 @@ def json_records(data: bytes, path: PathLike) -> Iterator[tuple[str, Any]]:
     for number, line in enumerate(decode_lines(io.BytesIO(data), str(path)), 1):
         if line.strip():
             place = f"{path}, line {number}"
-            yield place, parse_line(line, place, json.JSONDecoder())
+            yield place, parse_line(line, place, _DECODER)

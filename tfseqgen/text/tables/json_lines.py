@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 from tfseqgen.errors import InputError
-from tfseqgen.text.reading import BYTE_ORDER_MARK
+from tfseqgen.text.reading import without_line_end
 from tfseqgen.text.tables.table import TableFile
 
 _ROWS_FOR_COLUMNS = 1000
@@ -34,7 +34,7 @@ class JsonLinesTable(TableFile):
     def write_with(self, column: str, texts: Iterable[str], stream: IO[bytes]) -> None:
         remaining = iter(texts)
         for line in self._lines:
-            if _bare(line):
+            if without_line_end(line).strip():
                 start, _, end = line.rpartition("}")
                 comma = "" if start.rstrip().endswith("{") else ", "
                 field = json.dumps({column: next(remaining)}, ensure_ascii=False)
@@ -43,7 +43,7 @@ class JsonLinesTable(TableFile):
 
     def _rows(self) -> Iterator[tuple[str, Mapping[str, Any]]]:
         for number, line in enumerate(self._lines, 1):
-            if text := _bare(line):
+            if text := without_line_end(line).strip():
                 place = f"{self.name}, line {number}"
                 row = parse_line(text, place, _DECODER)
                 if not isinstance(row, Mapping):
@@ -59,7 +59,3 @@ def parse_line(text: str, place: str, decoder: json.JSONDecoder) -> Any:
         raise InputError(
             f"{place}: is not one JSON object ({cause}); give each row one whole line"
         ) from error
-
-
-def _bare(line: str) -> str:
-    return line.removeprefix(BYTE_ORDER_MARK).strip()

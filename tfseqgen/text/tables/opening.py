@@ -10,7 +10,7 @@ from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.storage import PathLike
 from tfseqgen.text.cells import is_frame
 from tfseqgen.text.lines import Lines
-from tfseqgen.text.reading import BYTE_ORDER_MARK, open_bytes, raw_lines
+from tfseqgen.text.reading import open_bytes, raw_lines, without_line_end
 from tfseqgen.text.tables.delimited import DelimitedTable
 from tfseqgen.text.tables.frames import FrameTable, RecordTable
 from tfseqgen.text.tables.json_lines import JsonLinesTable
@@ -44,7 +44,7 @@ def open_table_file(path: PathLike, headers: Headers) -> TableFile:
 
 def read_text_table(stream: IO[bytes] | Any, name: str, headers: Headers) -> TableFile:
     lines = Lines(raw_lines(stream, name))
-    starts = (line.removeprefix(BYTE_ORDER_MARK).strip()[:1] for line in lines)
+    starts = (without_line_end(line).strip()[:1] for line in lines)
     first = next(filter(None, starts), None)
     if first is None:
         raise InputError(f"{name}: the file is empty")
