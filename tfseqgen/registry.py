@@ -53,7 +53,12 @@ SAVED_CLASSES = {
     "tfseqgen.pretrained.generator_backbone": ["GeneratorBackbone"],
     "tfseqgen.pretrained.tokenizer": ["PretrainedTokenizer"],
     "tfseqgen.rewards": ["Bleu", "Chrf", "Length", "Person", "Rouge", "WeightedSum"],
-    "tfseqgen.text": ["CharacterTokenizer", "SubwordTokenizer", "WordTokenizer"],
+    "tfseqgen.text": [
+        "CharacterTokenizer",
+        "PassThroughTokenizer",
+        "SubwordTokenizer",
+        "WordTokenizer",
+    ],
 }
 
 

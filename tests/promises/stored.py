@@ -83,6 +83,7 @@ ANSWERS = {
     "embed_align.keras": of_aligner,
     "skip_gram.keras": lambda path: tsg.models.load(path).posterior(TEXTS).mean().numpy(),
     "word_embedding.keras": lambda path: keras.saving.load_model(path)(tf.constant(TEXTS)).numpy(),
+    "pass_through.keras": lambda path: tsg.models.load(path).log_prob(TEXTS, TEXTS),
     "export": of_export,
     "checkpoint": of_checkpoint,
     "ratings.jsonl": lambda path: [[*vars(x).values()] for x in tsg.ratings.read_ratings(path)],
@@ -96,6 +97,14 @@ def answer(path):
         return json.loads(json.dumps(ANSWERS[path.name](path), default=np.ndarray.tolist))
     finally:
         tf.config.run_functions_eagerly(False)
+
+
+def write_pass_through(folder):
+    model = tsg.models.for_corpus(["a b"], ["b a"], tokens="pass-through", width=4, depth=1)
+    model.compile(run_eagerly=True)
+    model.fit(["a b"], ["b a"], verbose=0)
+    model.compile()
+    model.save(folder / "pass_through.keras")
 
 
 def write(folder):
@@ -128,6 +137,7 @@ def write(folder):
     skip_gram = tsg.models.BayesianSkipGram(cases.words(), latent_dim=3, width=4)
     layer = save("skip_gram", skip_gram, cases.skip_gram()[1]).embedding_layer(in_context=True)
     keras.Sequential([keras.Input((), dtype="string"), layer]).save(folder / "word_embedding.keras")
+    write_pass_through(folder)
     tiny_model(tsg.models.LanguageModel).export(folder / "export", sampler=tsg.samplers.Greedy())
     with mock.patch.object(tsg.callbacks.Checkpoint, "is_due", True), contextlib.suppress(Killed):
         resumable_run(folder / "checkpoint", steps=1)

@@ -12,6 +12,7 @@ from .ids import PADDING_ID as PADDING_ID
 from .ids import START_ID as START_ID
 from .ids import UNKNOWN_ID as UNKNOWN_ID
 from .lines import Lines as Lines
+from .pass_through_tokenizer import PassThroughTokenizer as PassThroughTokenizer
 from .reading import read_lines as read_lines
 from .reading import read_parallel as read_parallel
 from .reading import stream_lines as stream_lines

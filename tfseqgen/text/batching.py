@@ -43,12 +43,12 @@ def terminate(ids: tf.RaggedTensor, max_length: int) -> tf.RaggedTensor:
     return tf.concat([ids, tf.fill([ids.nrows(), 1], END_ID)], axis=1)[:, :max_length]
 
 
-def warn_of_cuts(name: str, lengths: np.ndarray, max_length: int) -> None:
+def warn_of_cuts(name: str, lengths: np.ndarray, max_length: int, lines_before: int = 0) -> None:
     cut = np.flatnonzero(lengths > max_length)
     if cut.size:
         warnings.warn(
             f"{cut.size} of {len(lengths)} {name} were cut to {max_length} tokens; "
-            f"the first is line {cut[0] + 1}, with {lengths[cut[0]]} tokens",
+            f"the first is line {lines_before + cut[0] + 1}, with {lengths[cut[0]]} tokens",
             CutWarning,
             stacklevel=2,
         )

@@ -1,26 +1,36 @@
+import collections
 import io
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import keras
 import numpy as np
+import regex
 import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.text.ids import SPECIAL_TOKENS, UNKNOWN_ID
 from tfseqgen.text.normalization import normalize
 from tfseqgen.text.options import DEFAULT_SUBWORDS
+from tfseqgen.text.spans import SLOTS
 from tfseqgen.text.texts import Texts, as_sequence, as_texts
 from tfseqgen.text.tokenizer import Tokenizer, chunks
 
 _SENTENCEPIECE_SPACE = "▁"
 _LONGEST_PIECE = 16  # In characters.
-_LONGEST_RUN = 48  # A longer word is split run by run.
+LONGEST_RUN = 48  # A longer word is split run by run.
 _MOST_TEXTS = 200_000
 _LONGEST_TEXT = 1000
 _MOST_CHARACTERS = 30_000_000
 _UNKNOWN_PENALTY = 10.0
+_WORD = regex.compile(r"(?<![^ ])[\pL\pM]+")
+_OFTEN = 5
+_MANY_PIECES = 3
+_ASCII = frozenset(map(chr, range(0x20, 0x7F)))
+_FIRST_BYTE = 0x80
+# Normalised text holds no control characters, so none spells these.
+BYTE_TOKENS = {f"\x1f{byte:X}": byte for byte in range(_FIRST_BYTE, 0x100)}
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -28,7 +38,7 @@ class SubwordTokenizer(Tokenizer):
     """Pieces of words, so that a model can read and write words that it has never seen.
 
     SentencePiece learns its unigram model (Kudo, 2018). The likeliest split is then found by
-    TensorFlow's own ops, so only `from_texts` needs the `subword` extra.
+    TensorFlow's own ops, so an export needs no other package.
 
     >>> SubwordTokenizer([" walk", " talk", "ed", "s"], [-1, -1, -2, -2]).tokenize(["walks talked"])
     [[' walk', 's', ' talk', 'ed']]
@@ -46,39 +56,96 @@ class SubwordTokenizer(Tokenizer):
             raise InputError(f"give one score for each token, not {len(self.scores)}")
         unknown = min(self.scores) - _UNKNOWN_PENALTY
         self._scores = np.array([unknown] * len(SPECIAL_TOKENS) + self.scores, np.float32)
+        self.has_byte_fallback = BYTE_TOKENS.keys() <= set(self.vocabulary)
 
     @classmethod
     def from_texts(
-        cls, texts: Texts, *, max_size: int = DEFAULT_SUBWORDS, lowercase: bool = False
+        cls,
+        texts: Texts,
+        *,
+        max_size: int | None = DEFAULT_SUBWORDS,
+        lowercase: bool = False,
+        byte_fallback: bool = False,
     ) -> Self:
-        """Learn from up to 200,000 of the texts. `max_size` counts the four special ids too."""
-        size = require_count("max_size", max_size, minimum=len(SPECIAL_TOKENS) + 1)
+        """Learn from up to 200,000 of the texts.
+
+        Args:
+            max_size: counts the four special ids too. None is 4,000, or more for a script with
+                thousands of characters.
+            byte_fallback: spells a character that the texts lack as its bytes, so that no text has
+                an unknown token.
+        """
         sample = _sample(texts, lowercase)
-        characters = set().union(*sample) | {" "}
-        if len(characters) + len(SPECIAL_TOKENS) > size:
+        seen = set().union(*sample) | {" "}
+        # SentencePiece would read its own mark as a space, and leave some rare characters out.
+        spare = seen & {_SENTENCEPIECE_SPACE, "▅"}
+        if byte_fallback:
+            spare |= (_ASCII | set(SLOTS) | BYTE_TOKENS.keys()) - seen
+        least = len(SPECIAL_TOKENS) + len(seen | spare)
+        if max_size is None:
+            max_size = max(DEFAULT_SUBWORDS, 2 * least)
+        if require_count("max_size", max_size, minimum=len(SPECIAL_TOKENS) + 1) < least:
             raise InputError(
-                f"the texts have {len(characters)} different characters, which max_size "
-                f"(--max-size) must hold: make it {len(characters) + len(SPECIAL_TOKENS)} or more"
+                f"the texts have {len(seen)} different characters, which max_size "
+                f"(--max-size) must hold: make it {least} or more"
             )
-        # It would read its own mark as a space, and leave some rare characters out.
-        spare = characters & {_SENTENCEPIECE_SPACE, "▅"}
-        pieces = _unigram_model(sample, size - len(SPECIAL_TOKENS) - len(spare))
+        pieces = _unigram_model(sample, max_size - len(SPECIAL_TOKENS) - len(spare))
         pieces |= dict.fromkeys(sorted(spare), min(pieces.values()))
         return cls(pieces, pieces.values(), lowercase=lowercase)
 
     def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
         # Normalised text holds no line feed, so one can part the runs.
-        runs = tf.strings.regex_replace(texts, f" ?([^ ]{{1,{_LONGEST_RUN}}})", "\\0\n")
+        runs = tf.strings.regex_replace(texts, f" ?([^ ]{{1,{LONGEST_RUN}}})", "\\0\n")
         runs = tf.strings.split(tf.strings.regex_replace(runs, r"^([^ ])", r" \1"), "\n")[:, :-1]
         distinct, places = tf.unique(runs.values)
-        return runs.with_values(tf.gather(self._split_runs(distinct), places)).merge_dims(1, 2)
+        pieces = self._split_runs(distinct)
+        if self.has_byte_fallback:
+            pieces = self._unknown_as_bytes(pieces)
+        return runs.with_values(tf.gather(pieces, places)).merge_dims(1, 2)
 
     def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
-        texts = tf.strings.regex_replace(tf.strings.reduce_join(tokens, axis=1), " +", " ")
-        return tf.strings.strip(texts)
+        if self.has_byte_fallback:
+            texts = tf.strings.reduce_join(tokens.with_values(self._as_bytes(tokens.values)), 1)
+            # A model may write bytes that make no character.
+            texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="ignore")
+        else:
+            texts = tf.strings.reduce_join(tokens, axis=1)
+        return tf.strings.strip(tf.strings.regex_replace(texts, " +", " "))
+
+    def grown(self, texts: Sequence[str]) -> Self:
+        """With the characters that it cannot spell, and frequent words that take it many pieces."""
+        known = set(self.vocabulary)
+        new = dict.fromkeys(sorted(self.count_tokens(texts).keys() - known), min(self.scores))
+        counts = collections.Counter(
+            word for text in _sample(texts, self.lowercase) for word in _WORD.findall(text)
+        )
+        words = [word for word, count in counts.most_common(DEFAULT_SUBWORDS) if count >= _OFTEN]
+        for word, ids in zip(words, self.encode(words), strict=True):
+            if len(ids) >= _MANY_PIECES and len(word) < _LONGEST_PIECE:
+                new[f" {word}"] = float(self._scores[ids].sum()) + 1  # So that it wins.
+        config = self.get_config()
+        tokens, scores = [*config["tokens"], *new], [*self.scores, *new.values()]
+        return self.from_config({**config, "tokens": tokens, "scores": scores})
+
+    def spellings(self) -> list[bytes]:
+        pairs = zip(self.vocabulary, super().spellings(), strict=True)
+        return [bytes([BYTE_TOKENS[x]]) if x in BYTE_TOKENS else plain for x, plain in pairs]
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "scores": self.scores}
+
+    def _unknown_as_bytes(self, pieces: tf.RaggedTensor) -> tf.RaggedTensor:
+        is_unknown = tf.equal(self.table.lookup(pieces.values), UNKNOWN_ID)
+        split = tf.strings.bytes_split(tf.where(is_unknown, pieces.values, ""))
+        codes = tf.io.decode_raw(split.values, tf.uint8, fixed_length=1)
+        codes = tf.cast(tf.reshape(codes, [-1]), tf.int32)
+        names = split.with_values(tf.gather(list(BYTE_TOKENS), codes - _FIRST_BYTE))
+        known = tf.ragged.boolean_mask(pieces.values[:, None], ~is_unknown[:, None])
+        return pieces.with_values(tf.concat([known, names], axis=1)).merge_dims(1, 2)
+
+    def _as_bytes(self, tokens: tf.Tensor) -> tf.Tensor:
+        ids = self.table.lookup(tokens)
+        return tf.where(tf.equal(ids, UNKNOWN_ID), tokens, tf.gather(self.spellings(), ids))
 
     def _split_runs(self, runs: tf.Tensor) -> tf.RaggedTensor:
         """Viterbi's search, from the end of each run back to its start."""

@@ -14,6 +14,7 @@ from tfseqgen.errors import InputError, require_count
 from tfseqgen.storage import check_version
 from tfseqgen.text.ids import END_ID, SPECIAL_TOKENS, UNKNOWN_ID
 from tfseqgen.text.normalization import normalize
+from tfseqgen.text.options import DEFAULT_MAX_SIZE
 from tfseqgen.text.texts import Texts, as_sequence, as_texts
 
 FORMAT_VERSION = 1
@@ -67,6 +68,11 @@ class Tokenizer(abc.ABC):
     def vocabulary_size(self) -> int:
         """The number of ids, the four special ones included."""
         return len(self.vocabulary)
+
+    @property
+    def tables(self) -> list[tf.lookup.StaticHashTable]:
+        """Those that an export must hold."""
+        return [self.table]
 
     @abc.abstractmethod
     def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
@@ -133,6 +139,14 @@ class Tokenizer(abc.ABC):
         tokens = [token for token in self.vocabulary[len(SPECIAL_TOKENS) :] if token in wanted]
         return self.from_config({**self.get_config(), "tokens": tokens})
 
+    def grown(self, texts: Sequence[str]) -> Self:
+        """The same, with the tokens of these texts that it lacks after its own."""
+        known = set(self.vocabulary[len(SPECIAL_TOKENS) :])
+        counts = self.count_tokens(texts)
+        new = sorted(counts.keys() - known, key=lambda token: (-counts[token], token))
+        config = self.get_config()
+        return self.from_config({**config, "tokens": config["tokens"] + new[:DEFAULT_MAX_SIZE]})
+
     def lengths(self, texts: Sequence[str]) -> np.ndarray:
         """Of each text, in tokens."""
         parts = [self.split_tensor(chunk).row_lengths().numpy() for chunk in chunks(texts)]
@@ -153,6 +167,19 @@ class Tokenizer(abc.ABC):
             spellings = tf.concat([spellings, tokens.values], axis=0)
             places = tf.where(places < self.vocabulary_size, places, places + starts)
         return self.join(written.with_values(tf.gather(spellings, places)))
+
+    def spellings(self) -> list[bytes]:
+        """What each id adds to a text, for the controls that go by text."""
+        special = len(SPECIAL_TOKENS)
+        return [b""] * special + [token.encode() for token in self.vocabulary[special:]]
+
+    def written_form(self, text: str) -> str:
+        """A text as the `spellings` of its tokens would have it."""
+        return as_texts(normalize(tf.constant([text])))[0]
+
+    def spell_tensor(self, ids: tf.Tensor) -> tf.Tensor:
+        """`decode_tensor`, or near enough, in ops that an export can hold."""
+        return self.decode_tensor(ids)
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -15,7 +15,7 @@ JOINER = "\x1f"
 _OPEN = "\x02"
 _CLOSE = "\x03"
 _SYMBOL = rf"(?:[^\pL\pN\pM ]|{UNSPACED})\pM*"
-_MARK_JOINS = (
+MARK_JOINS = (
     (f"({_SYMBOL})", rf"{_OPEN}\1{_CLOSE}"),
     (_CLOSE + _OPEN, _OPEN),
     (f"(^| ){_OPEN}", r"\1"),
@@ -65,14 +65,14 @@ class WordTokenizer(Tokenizer):
         """
         texts = as_stream(texts)
         if split_punctuation is None:
-            split_punctuation = not _looks_tokenised(texts)
+            split_punctuation = not looks_tokenised(texts)
         return cls._learn(
             texts, max_size, min_count, lowercase=lowercase, split_punctuation=split_punctuation
         )
 
     def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
         if self.split_punctuation:
-            for pattern, replacement in _MARK_JOINS:
+            for pattern, replacement in MARK_JOINS:
                 texts = tf.strings.regex_replace(texts, pattern, replacement)
         return tf.strings.split(texts)
 
@@ -89,6 +89,12 @@ class WordTokenizer(Tokenizer):
                 counts[token] += count
         return counts
 
+    def spellings(self) -> list[bytes]:
+        return [b" " + token.replace(JOINER.encode(), b"") for token in super().spellings()]
+
+    def written_form(self, text: str) -> str:
+        return " ".join(self.tokenize([text])[0]).replace(JOINER, "")
+
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "split_punctuation": self.split_punctuation}
 
@@ -101,7 +107,7 @@ class WordTokenizer(Tokenizer):
         return super()._respell(tokens, unknown)
 
 
-def _looks_tokenised(stream: Any) -> bool:
+def looks_tokenised(stream: Any) -> bool:
     """Judged from the first megabytes."""
     texts = " ".join(next(word_blocks(stream), [])).split(LINE_END)
     texts = [text.strip() for text in texts]

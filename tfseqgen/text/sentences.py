@@ -1,0 +1,74 @@
+"""A paragraph as sentences, and back."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import regex
+
+# Most titles have no vowel (Mr, Dr, Hr, St), and need no list.
+_ABBREVIATION = regex.compile(
+    r"""(?: ^ | [\s(\["'«“] ) (?:
+        \p{Lu}                              # An initial.
+        | (?: \p{L}{1,2} \. )+ \p{L}        # U.S, e.g, Ph.D
+        | [B-DF-HJ-NP-TV-XZ] [b-df-hj-np-tv-xz]{1,3}
+        | Prof | Rev | Gen | Col | Capt | Sen | Gov | Mme | Mlle | Sra | Srta | Sig | Dott | Fig
+        | vs | cf | ca | approx | bzw | vgl | ggf | inkl | г | ул | им | см | проф
+        | (?i: am | im | vom | zum | de[mnrs] ) \ \d{1,2}   # A German ordinal.
+    ) $ | ^ \d{1,2} $                       # The number of an item.
+    """,
+    regex.VERBOSE,
+)
+_CLOSERS = r"""["'”’»)\]」』）]*"""
+_WIDE_MARKS = "。！？"
+_BREAK = regex.compile(
+    rf"(?<![\p{{STerm}}…])(?P<marks>[\p{{STerm}}…]++){_CLOSERS}(?:\s»)?(?P<gap>\s*+)"
+    r"|(?<!\s)(?P<gap>[^\S\r\n]*+[\r\n]\s*+)"
+)
+_LONGEST_ABBREVIATION = 16
+
+
+class Paragraph(NamedTuple):
+    """`gaps` holds what stands before each sentence, and then what follows the last."""
+
+    sentences: list[str]
+    gaps: list[str]
+
+
+def split_sentences(text: str) -> Paragraph:
+    """At a line break, or at a sentence's last mark unless an abbreviation has it.
+
+    >>> split_sentences("Dr. Lee paid $3.50. Why?  I asked.")
+    Paragraph(sentences=['Dr. Lee paid $3.50.', 'Why?', 'I asked.'], gaps=['', ' ', '  ', ''])
+    """
+    body = text.strip()
+    if not body:
+        return Paragraph([text], ["", ""])
+    sentences, gaps, start = [], [text[: len(text) - len(text.lstrip())]], 0
+    has_capitals = body != body.lower()
+    for found in _BREAK.finditer(body):
+        if found.end() < len(body) and _ends_sentence(found, start, has_capitals):
+            sentences.append(body[start : found.start("gap")])
+            gaps.append(found["gap"])
+            start = found.end()
+    return Paragraph([*sentences, body[start:]], [*gaps, text[len(text.rstrip()) :]])
+
+
+def join_sentences(sentences: Sequence[str], gaps: Sequence[str]) -> str:
+    """With the source's gaps, but for the space that one script needs and another does not."""
+    parts = [gaps[0], sentences[0]]
+    for before, gap, sentence in zip(sentences, gaps[1:], sentences[1:], strict=False):
+        if gap in ("", " "):
+            is_wide = regex.search(f"[{_WIDE_MARKS}]{_CLOSERS}$", before)
+            gap = "" if is_wide or not (before and sentence) else " "
+        parts += [gap, sentence]
+    return "".join([*parts, gaps[-1]])
+
+
+def _ends_sentence(found: regex.Match, start: int, has_capitals: bool) -> bool:
+    text, marks, gap = found.string, found["marks"], found["gap"]
+    if "\n" in gap or "\r" in gap or marks[-1] in _WIDE_MARKS:
+        return True
+    if not gap or (has_capitals and text[found.end()].islower()):
+        return False
+    before = text[max(start, found.start() - _LONGEST_ABBREVIATION) : found.start()]
+    return marks != "." or before.endswith(" I") or not _ABBREVIATION.search(before)
