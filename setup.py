@@ -14,8 +14,13 @@ setup(
     long_description_content_type="text/markdown",
     license="MIT",
     python_requires=">=3.11",
-    packages=find_packages(include=["tfseqgen", "tfseqgen.*"]),
-    package_data={"": ["*.pyi"], "tfseqgen": ["py.typed", "datasets/sources.json"]},
+    packages=[*find_packages(include=["tfseqgen", "tfseqgen.*"]), "tfseqgen.saved_models"],
+    package_dir={"tfseqgen": "tfseqgen", "tfseqgen.saved_models": "saved_models"},
+    package_data={
+        "": ["*.pyi"],
+        "tfseqgen": ["py.typed", "datasets/sources.json"],
+        "tfseqgen.saved_models": ["translator.keras", "translator.md"],
+    },
     install_requires=[
         "huggingface-hub>=1",
         "jinja2>=3.1.6",
@@ -39,8 +44,9 @@ setup(
         "tqdm>=4.66",
     ],
     extras_require={
+        "ctranslate2": ["ctranslate2>=4.9,<5"],
         "subword": [],  # SentencePiece now comes with every install.
-        "test": ["hypothesis", "pandas", "pytest", "pytest-xdist"],
+        "test": ["ctranslate2>=4.9,<5", "hypothesis", "pandas", "pytest", "pytest-xdist"],
         "lint": ["import-linter", "mypy", "ruff", "types-tabulate"],
     },
     entry_points={"console_scripts": ["tfseqgen = tfseqgen.cli:main"]},

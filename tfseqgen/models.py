@@ -6,10 +6,11 @@ from tfseqgen.engine.loading import load
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.discriminator import Discriminator
 from tfseqgen.generation.for_corpus import for_corpus
-from tfseqgen.generation.generate_function import Generation
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.growth import grow_vocabulary
 from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator, from_pretrained
+from tfseqgen.generation.request import Generation
 from tfseqgen.generation.reward_model import RewardModel
 from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.pretrained.text_encoder import TextEncoder
@@ -32,5 +33,6 @@ __all__ = [
     "WordAligner",
     "for_corpus",
     "from_pretrained",
+    "grow_vocabulary",
     "load",
 ]

@@ -4,7 +4,6 @@ import pytest
 
 import tfseqgen as tsg
 from tests.tiny import SOURCES, TARGETS, all_texts, tiny_model
-from tfseqgen.generation import generate_function as generation
 from tfseqgen.models import LanguageModel, Seq2Seq
 from tfseqgen.samplers import Beam, Greedy, Random
 
@@ -42,7 +41,7 @@ def test_a_stream_gets_the_same_samples_which_are_made_only_as_needed(monkeypatc
     expected, calls = model.generate(prompts, sampler=sampler), []
     function = model._generate_functions.get(sampler, None)
     graph, function.graph = function.graph, lambda *inputs: calls.append(1) or graph(*inputs)
-    monkeypatch.setattr(generation, "_OUTPUTS_PER_CALL", 4)
+    monkeypatch.setattr("tfseqgen.generation.request._OUTPUTS_PER_CALL", 4)
     found = model.iter_generate(tsg.text.Lines(prompts), sampler=sampler)
     first = next(found)
     assert len(calls) == 1

@@ -28,7 +28,7 @@ from tests.pretrained.checkpoints import FOLDER, changed_copy, load, shared
         ("llama", {"num_hidden_layers": 1}, "does not use: layers.1"),
         ("llama", {"intermediate_size": 13}, r"gate_proj.weight has the shape \(12, 16\)"),
         ("gpt2", {"tie_word_embeddings": False}, "lacks the weight lm_head.weight"),
-        ("gpt2", {"repetition_penalty": 1.2, "file": "generation_config.json"}, "repetition_pen"),
+        ("gpt2", {"guidance_scale": 1.2, "file": "generation_config.json"}, "guidance_scale"),
         ("bert", {}, "is an encoder"),
     ],
 )

@@ -68,6 +68,11 @@ class Checkpoint(keras.callbacks.Callback):
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
 
+    @property
+    def holds_first_format(self) -> bool:
+        """Those files have no identity in them."""
+        return any(read_identity(path) is None for path in self.folder.glob("*.npz"))
+
     def set_model(self, model: keras.Model) -> None:
         if not hasattr(model, "frozen_weights"):
             raise InputError("Checkpoint is for tfseqgen's models; Keras has BackupAndRestore")

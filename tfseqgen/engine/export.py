@@ -34,7 +34,7 @@ def export_functions(
     module.serve = signatures["serving_default"]
     module.format_version = tf.Variable(FORMAT_VERSION, trainable=False)
     module.weights = [weight.value for weight in model.weights]
-    module.tables = [tokenizer.table for tokenizer in tokenizers]
+    module.tables = [table for tokenizer in tokenizers for table in tokenizer.tables]
     with model.distribute_strategy.scope(), storage.atomic_path(path) as draft:
         tf.saved_model.save(module, str(draft), signatures=signatures)
         for name, data in (files or {}).items():

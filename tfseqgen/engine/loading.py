@@ -7,13 +7,29 @@ from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike
 
+_BUILT_IN = "builtin://"
+_PACKAGE = Path(__file__).parents[1]
+
 
 def load(path: PathLike) -> TextModel:
-    """`keras.saving.load_model` in safe mode, with errors that name the file and the cause."""
+    """`keras.saving.load_model` in safe mode, with errors that name the file and the cause.
+
+    `builtin://translator` is the English to French model that comes with the package.
+    """
+    if str(path).startswith(_BUILT_IN):
+        path = _built_in(str(path))
     model = load_keras_file(path, compile=True)
     if not isinstance(model, TextModel):
         raise InputError(f"{path}: holds a {type(model).__name__}, not a tfseqgen model")
     return model
+
+
+def _built_in(name: str) -> Path:
+    if name != f"{_BUILT_IN}translator":
+        raise InputError(f"{name}: the only model that is built in is {_BUILT_IN}translator")
+    # An installed package holds the folder, and a clone has it beside the package.
+    root = _PACKAGE if (_PACKAGE / "saved_models").is_dir() else _PACKAGE.parent
+    return root / "saved_models" / "translator.keras"
 
 
 def load_keras_file(path: PathLike, *, compile: bool) -> keras.Model:

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tfseqgen import storage
 from tfseqgen.engine.export import TEXTS, export_functions
-from tfseqgen.generation.generate_function import GenerateFunction, text_hashes
+from tfseqgen.generation.generate_function import GenerateFunction, settings_of, text_hashes
 
 
 def export_generator(
@@ -23,7 +23,7 @@ def export_generator(
 def _server(function: GenerateFunction, domain: int) -> Callable:
     def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
         keys = function.exported_keys(text_hashes(text))
-        outputs, log_probs, _ = function.graph(text, keys, domain)
+        outputs, log_probs, _ = function.graph(text, keys, domain, settings_of(function.sampler))
         answer = {"text": outputs[:, 0], "log_prob": log_probs[:, 0]}
         if function.sampler.n_best > 1:
             answer.update(n_best_text=outputs, n_best_log_prob=log_probs)

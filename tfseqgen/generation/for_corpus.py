@@ -13,7 +13,8 @@ from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.text import CharacterTokenizer, Lines, SubwordTokenizer, Tokenizer, WordTokenizer
 from tfseqgen.text.examples import Pairs
-from tfseqgen.text.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS
+from tfseqgen.text.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
+from tfseqgen.text.pass_through_tokenizer import PassThroughTokenizer
 from tfseqgen.text.texts import Texts
 
 TOKENIZERS: dict[str, Any] = {
@@ -45,13 +46,13 @@ def for_corpus(
     `copy` or `domains`, both sides share a vocabulary.
 
     Args:
-        tokens: "word", "subword" or "character".
+        tokens: "word", "subword", "character" or "pass-through" (`text.PassThroughTokenizer`).
         max_size: of a vocabulary; by default 16,000, or 4,000 subwords.
         max_length: by default twice the longest text, between 64 and 512 tokens.
         depth: layers in the decoder, and in the encoder if there is one.
         decoder_only: for pairs, make a conditional `LanguageModel`, with one vocabulary.
     """
-    require_choice("tokens", tokens, TOKENIZERS)
+    require_choice("tokens", tokens, TOKEN_KINDS)
     examples = as_examples(sources, targets)
     sides = (
         [examples.sources, examples.targets] if isinstance(examples, Pairs) else [examples.inputs]
@@ -60,7 +61,13 @@ def for_corpus(
     needs_one_vocabulary = settings.get("copy") or settings.get("domains")
     if needs_one_vocabulary and is_language_model:
         raise InputError("a language model has no source to copy from, and no domains")
-    if needs_one_vocabulary or is_language_model:
+    tokenizers: list[Tokenizer]
+    if tokens == "pass-through":
+        if is_language_model:
+            raise InputError("pass-through tokens need pairs, and a model with an encoder")
+        shared = PassThroughTokenizer.from_pairs(*sides, max_size=max_size, lowercase=lowercase)
+        tokenizers = [shared, shared]
+    elif needs_one_vocabulary or is_language_model:
         tokenizers = [_tokenizer(sides, tokens, max_size, lowercase)] * len(sides)
     else:
         tokenizers = [_tokenizer([texts], tokens, max_size, lowercase) for texts in sides]

@@ -1,9 +1,9 @@
 """Text in, text out, as one graph. `generate` calls it and `export` saves it."""
 
-import math
-import random
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+import copy
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
 import keras
 import numpy as np
@@ -11,88 +11,112 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.condition import Condition
+from tfseqgen.generation.controls import ControlOptions, Controls
 from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.ops.keys import mix_keys
-from tfseqgen.samplers import Sampler
-from tfseqgen.text.batching import warn_of_cuts
-from tfseqgen.text.tokenizer import chunks
+from tfseqgen.samplers import Beam, Hypotheses, Sampler
+from tfseqgen.samplers.rules import Written
+from tfseqgen.text.ids import END_ID
 
-_OUTPUTS_PER_CALL = 4096  # Python gets control back between calls, so Ctrl-C works.
+SETTINGS = tf.TensorSpec([None], tf.float32)
 _TOKENS_PER_BATCH = 4096
 _CACHED_GRAPHS = 16
 
 
-class Generation(NamedTuple):
-    """An output and the model's log P(output | input), whichever sampler chose it."""
-
-    text: str
-    log_prob: float
-
-
 class GenerateFunction:
-    """A model's generation graph for one sampler."""
+    """A model's generation graph for one kind of sampler and one set of controls.
+
+    A subclass may tokenize outside the graph.
+    """
 
     shortest_cost = 16  # In tokens: what the shortest input counts for in a batch.
 
-    def __init__(self, model: keras.Model, sampler: Sampler, max_length: int) -> None:
+    def __init__(
+        self, model: keras.Model, sampler: Sampler, max_length: int, controls: Controls
+    ) -> None:
         self.model = model
         self.sampler = sampler
         self.max_length = max_length
+        self.prefix_ids: list[int] = model.encode_prefix(controls.prefix) if controls.prefix else []
+        least = len(self.prefix_ids) + (controls.min_length or 0)
+        if least > max_length:
+            raise InputError(
+                f"the prefix and min_length need {least} tokens, and max_length is {max_length}"
+            )
+        self.rules = controls.added_to(model.generation_rules, model.target_tokenizer)
+        if self.rules is not None and isinstance(sampler, Beam):
+            self.rules = dataclasses.replace(self.rules, penalizes_logits=False)
+        self.stop = None if self.rules is None else self.rules.stop
         self.graph = self.make_graph()
+        self.step_graphs: Any = None  # Made by the first stream.
 
     def make_graph(self) -> tf.types.experimental.PolymorphicFunction:
-        signature = [tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64)]
-        return compiled(self._from_texts, *signature, tf.TensorSpec([], tf.int32))
+        texts, keys = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64)
+        return compiled(self._from_texts, texts, keys, tf.TensorSpec([], tf.int32), SETTINGS)
 
-    def answer(self, texts: Sequence[str], keys: tf.Tensor, domain: int) -> tuple:
+    def answer(
+        self, texts: Sequence[str], keys: tf.Tensor, domain: int, settings: tf.Tensor
+    ) -> tuple:
         """Outputs and log-probabilities [texts, n_best], and the inputs' lengths before any cut."""
-        outputs, log_probs, lengths = self.graph(tf.constant(texts, tf.string), keys, domain)
+        inputs = tf.constant(texts, tf.string)
+        outputs, log_probs, lengths = self.graph(inputs, keys, domain, settings)
         decoded = [[output.decode() for output in n_best] for n_best in outputs.numpy()]
         return decoded, log_probs.numpy(), lengths.numpy()
 
-    def sampler_for(self, condition: Condition) -> Sampler:
-        return self.sampler
+    def read(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
+        """The source ids, the ids that the outputs must begin with, and the inputs' lengths."""
+        return self.model.read_inputs(texts)
 
-    def run(
-        self, texts: Sequence[str], domain: int, batch_size: int | None = None
-    ) -> Iterator[list[Generation]]:
-        size = math.ceil(_OUTPUTS_PER_CALL / self.sampler.n_best)
-        if batch_size is not None:
-            size = min(size, require_count("batch_size", batch_size))
-        seed = getattr(self.sampler, "seed", None)
-        hashes = tf.concat([tf.zeros([0], tf.int64), *map(text_hashes, chunks(texts))], axis=0)
-        keys = row_keys(hashes, random.getrandbits(62) if seed is None else seed)
-        return self._call_by_call(texts, keys, domain, size)
+    def read_one(self, text: str) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
+        return self.read(tf.constant([text]))
+
+    def write(self, texts: tf.Tensor, prefixes: tf.RaggedTensor, ids: tf.Tensor) -> tf.Tensor:
+        """The output for each row of inputs, what `read` made it begin with, and sampled ids."""
+        outputs = self.model.write_outputs(texts, prefixes.to_tensor(), ids)
+        if self.stop is None:
+            return outputs
+        forced = self.forced_ids(prefixes).to_tensor()
+        starts = tf.strings.length(self.model.write_outputs(texts, prefixes.to_tensor(), forced))
+        return tf.strings.strip(self.stop.cut(outputs, starts))
+
+    def forced_ids(self, prefixes: tf.RaggedTensor) -> tf.RaggedTensor:
+        """With the user's prefix after each row's own."""
+        if not self.prefix_ids:
+            return prefixes
+        return tf.concat([prefixes, tf.tile([self.prefix_ids], [prefixes.nrows(), 1])], axis=1)
+
+    def sampler_with(self, settings: tf.Tensor) -> Sampler:
+        sampler = copy.copy(self.sampler)
+        for index, name in enumerate(tensor_settings(sampler)):
+            setattr(sampler, name, settings[index])
+        return sampler
 
     def exported_keys(self, hashes: tf.Tensor) -> tf.Tensor:
         """For a SavedModel, which draws a seed in each call unless the sampler has one."""
         seed = getattr(self.sampler, "seed", None)
         if seed is None:
-            seed = tf.random.uniform([], 0, 2**62, tf.int64)
+            # `tf.random.uniform` would store this process's seed, if it has one.
+            bounds = {"minval": tf.constant(0, tf.int64), "maxval": tf.constant(2**62, tf.int64)}
+            seed = tf.raw_ops.RandomUniformInt(shape=tf.zeros([0], tf.int32), **bounds)
         return row_keys(hashes, seed)
 
-    def _call_by_call(
-        self, texts: Sequence[str], keys: tf.Tensor, domain: int, size: int
-    ) -> Iterator[list[Generation]]:
-        lengths = np.zeros(len(texts), np.int32)
-        for start in range(0, len(texts), size):
-            rows = slice(start, start + size)
-            outputs, log_probs, lengths[rows] = self.answer(list(texts[rows]), keys[rows], domain)
-            for n_best, scores in zip(outputs, log_probs.tolist(), strict=True):
-                found = map(Generation, n_best, scores)
-                yield [output for output in found if output.log_prob != -np.inf]
-        warn_of_cuts("inputs", lengths, self.model.max_source_length)
-
     @without_gradients()
-    def _from_texts(self, texts: tf.Tensor, keys: tf.Tensor, domain: tf.Tensor) -> tuple:
-        source_ids, prefixes, lengths = self.model.read_inputs(texts)
-        ids, log_probs = self.search(source_ids, prefixes, lengths, keys, domain)
+    def _from_texts(
+        self, texts: tf.Tensor, keys: tf.Tensor, domain: tf.Tensor, settings: tf.Tensor
+    ) -> tuple:
+        source_ids, prefixes, lengths = self.read(texts)
+        ids, log_probs = self.search(source_ids, prefixes, lengths, keys, domain, settings)
         n_best = self.sampler.n_best
-        outputs = self.model.write_outputs(
-            tf.repeat(texts, n_best), tf.repeat(prefixes.to_tensor(), n_best, axis=0), ids
-        )
+        rows = tf.repeat(tf.range(tf.size(texts)), n_best)
+        outputs = self.write(tf.gather(texts, rows), tf.gather(prefixes, rows), ids)
         return tf.reshape(outputs, [-1, n_best]), log_probs, lengths
+
+    def condition(self, source_ids: tf.Tensor, domain: tf.Tensor) -> Condition:
+        rows = tf.shape(source_ids)[0]
+        if not self.model.is_conditional:
+            return Condition(rows)
+        return Condition.of(source_ids, tf.fill([rows], domain) if self.model.domains else None)
 
     def search(
         self,
@@ -101,25 +125,28 @@ class GenerateFunction:
         lengths: tf.Tensor,
         keys: tf.Tensor,
         domain: tf.Tensor,
+        settings: tf.Tensor,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Ids [inputs x n_best, max_length] and log-probabilities [inputs, n_best]."""
         costs = tf.minimum(lengths, self.model.max_source_length)
         batches = _group(costs, self.shortest_cost, self.sampler.rows_per_input)
-        n_best = self.sampler.n_best
+        sampler, forced = self.sampler_with(settings), self.forced_ids(prefixes)
+        n_best = sampler.n_best
 
         def search_batch(index: tf.Tensor, *arrays: tf.TensorArray) -> tuple:
             rows = batches[index]
-            condition = Condition(tf.size(rows))
-            if self.model.is_conditional:
-                domains = tf.fill(tf.shape(rows), domain) if self.model.domains else None
-                condition = Condition.of(tf.gather(source_ids, rows).to_tensor(), domains)
+            condition = self.condition(tf.gather(source_ids, rows).to_tensor(), domain)
+            its_prefixes = tf.gather(forced, rows).to_tensor()
             found = self.model.sample_ids(
                 condition,
-                self.sampler_for(condition),
+                sampler,
                 tf.gather(keys, rows),
-                prefixes=tf.gather(prefixes, rows).to_tensor(),
+                prefixes=its_prefixes,
                 max_length=self.max_length,
+                rules=self.rules,
             )
+            if self.rules is not None and self.rules.repetition_penalty != 1:
+                found = self._scored_again(found, condition, its_prefixes)
             parts = zip(arrays, found, strict=True)
             return index + 1, *(array.write(index, tf.reshape(x, [-1])) for array, x in parts)
 
@@ -138,27 +165,48 @@ class GenerateFunction:
         log_probs = tf.gather(tf.reshape(log_probs.concat(), [-1, n_best]), order)
         return tf.reshape(ids, [-1, self.max_length]), log_probs
 
+    def _scored_again(
+        self, found: Hypotheses, condition: Condition, prefixes: tf.Tensor
+    ) -> Hypotheses:
+        """A penalty steers the search, but what is reported is the model's own log-probability."""
+        n_best = self.sampler.n_best
+        ids = tf.reshape(found.ids, [-1, self.max_length])
+        length = tf.maximum(tf.reduce_max(tf.math.count_nonzero(ids, 1, dtype=tf.int32)), 1)
+        ids = ids[:, :length]
+        log_probs = self.model.token_log_probs(condition.repeated(n_best), ids)
+        if self.stop is not None:
+            written = Written(ids, tf.repeat(prefixes, n_best, axis=0), length)
+            is_free = self.stop.are_in(written.free_tokens)[:, None] & tf.equal(ids, END_ID)
+            log_probs = tf.where(is_free, 0.0, log_probs)
+        totals = tf.reshape(tf.reduce_sum(log_probs, axis=1), [-1, n_best])
+        return Hypotheses(found.ids, tf.where(found.log_probs > -np.inf, totals, -np.inf))
+
 
 class GenerateFunctions:
-    """The graphs that a model has built. Samplers that differ only in their seed share one."""
+    """The graphs that a model has built. Samplers that differ only in numbers share one."""
 
     def __init__(self, model: keras.Model) -> None:
         self._model = model
         self._cache: dict[tuple, Any] = {}
 
-    def get(self, sampler: Sampler | None, max_length: int | None) -> Any:
+    def get(
+        self, sampler: Sampler | None, max_length: int | None, options: ControlOptions | None = None
+    ) -> Any:
         sampler = self._model.default_sampler if sampler is None else sampler
         if not isinstance(sampler, Sampler):
             raise InputError(f"sampler must be one such as samplers.Beam(), not {sampler!r}")
+        controls = Controls.of(options or {})
         limit = self._model.max_length
         if max_length is not None and require_count("max_length", max_length) > limit:
             raise InputError(f"max_length is {max_length}, but the model's own limit is {limit}")
-        settings = {name: value for name, value in vars(sampler).items() if name != "seed"}
+        inputs = ("seed", *tensor_settings(sampler))
+        fixed = {name: value for name, value in vars(sampler).items() if name not in inputs}
         max_length = max_length or limit
-        key = (type(sampler), repr(settings), max_length, self._model.is_conditional)
+        key = (type(sampler), repr(fixed), max_length, controls, self._model.is_conditional)
         function = self._cache.pop(key, None)
         if function is None:
-            function = self._model.generate_function_type(self._model, sampler, max_length)
+            kind = self._model.generate_function_type
+            function = kind(self._model, sampler, max_length, controls)
         function.sampler = sampler
         self._cache[key] = function  # As the newest.
         if len(self._cache) > _CACHED_GRAPHS:
@@ -166,16 +214,31 @@ class GenerateFunctions:
         return function
 
 
+def tensor_settings(sampler: Sampler) -> dict[str, float]:
+    """Those that are set. A user's subclass has none, since it may use them as plain numbers."""
+    names = vars(type(sampler)).get("tensor_settings", ())
+    return {name: value for name in names if (value := getattr(sampler, name)) is not None}
+
+
+def settings_of(sampler: Sampler) -> tf.Tensor:
+    """The graph's input."""
+    largest = np.finfo(np.float32).max
+    return tf.constant(np.minimum(list(tensor_settings(sampler).values()), largest), tf.float32)
+
+
 def text_hashes(texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.to_hash_bucket_fast(texts, 2**62)
 
 
-def row_keys(hashes: tf.Tensor, seed: tf.Tensor | int) -> tf.Tensor:
-    """A key from each text and how often it has come before, so the others' order has no effect."""
+def row_keys(hashes: tf.Tensor, seed: tf.Tensor | int, earlier: np.ndarray | int = 0) -> tf.Tensor:
+    """A key from each text and how often it has come before, so the others' order has no effect.
+
+    `earlier` counts each text's occurrences in earlier batches.
+    """
     _, kinds, counts = tf.unique_with_counts(hashes)
     rank = tf.math.invert_permutation(tf.argsort(kinds, stable=True))
     occurrence = rank - tf.gather(tf.cumsum(counts, exclusive=True), kinds)
-    return mix_keys(hashes, occurrence, tf.cast(seed, tf.int64))
+    return mix_keys(hashes, occurrence + earlier, tf.cast(seed, tf.int64))
 
 
 def _group(lengths: tf.Tensor, shortest_cost: int, rows_per_input: int) -> tf.RaggedTensor:

@@ -1,41 +1,39 @@
 """What `Seq2Seq` and `LanguageModel` share: a head that writes text one token at a time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
-import tqdm
 
 from tfseqgen import samplers
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.engine.logs import Perplexity, mean_log
 from tfseqgen.engine.text_model import BatchLoss
-from tfseqgen.errors import InputError, require_choice, require_count
-from tfseqgen.generation.backbone_model import BackboneModel
+from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.condition import Condition
-from tfseqgen.generation.export import export_generator
-from tfseqgen.generation.generate_function import GenerateFunction, GenerateFunctions, Generation
-from tfseqgen.generation.options import EXPORT_FORMATS
 from tfseqgen.generation.output import HeadState, Output
+from tfseqgen.generation.text_interface import TextInterface
+from tfseqgen.generation.usual_sources import UsualSources
 from tfseqgen.networks.backbone import State
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.softmax import MASKED
-from tfseqgen.storage import PathLike
+from tfseqgen.samplers.rules import Rules, Written
+from tfseqgen.samplers.sampler import Step
 from tfseqgen.text.batching import Batch, Batches, BatchSource, Column, Columns, terminate
 from tfseqgen.text.conversations import Conversations, holds_conversations
 from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Preferences, Prompts
 from tfseqgen.text.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
-from tfseqgen.text.texts import Texts, as_sequence
 from tfseqgen.text.tokenizer import Tokenizer, chunks
+from tfseqgen.text.word_tokenizer import JOINER
 
 MAX_LENGTH = 4096
 MAX_VOCABULARY = 250_000
 _NEEDS_TEMPLATE = "conversations need a pretrained model with a chat template"
 
 
-class Generator(BackboneModel):
+class Generator(TextInterface):
     """P(output | input), as a product over the output's tokens and its end token.
 
     An output that fills `max_length` ends there for certain, so the probabilities of all outputs
@@ -46,10 +44,10 @@ class Generator(BackboneModel):
         is_conditional: whether it answers an input, and does not go on from it.
     """
 
-    domains: tuple[str, ...] = ()
     copies = False
     has_output_bias = True
-    generate_function_type = GenerateFunction
+    generation_rules: Rules | None = None
+    usual_sources: UsualSources | None = None
 
     def __init__(
         self,
@@ -77,112 +75,13 @@ class Generator(BackboneModel):
             )
         self.perplexity = Perplexity()
         self.accuracy = mean_log("accuracy", higher_is_better=True)
-        self._generate_functions = GenerateFunctions(self)
         self._score = AnyShape(self._target_log_probs)
-
-    @property
-    def export_note(self) -> str:
-        """What a user must know of its SavedModel."""
-        return ""
-
-    @property
-    def default_sampler(self) -> samplers.Sampler:
-        return samplers.Greedy() if self.is_conditional else samplers.Random()
 
     @property
     def max_source_length(self) -> int:
         return self.max_length
 
-    # Text.
-
-    def generate(
-        self,
-        inputs: Texts,
-        *,
-        to: str | None = None,
-        sampler: samplers.Sampler | None = None,
-        max_length: int | None = None,
-    ) -> list[str]:
-        """One output for each input, in order. The unknown token is never written.
-
-        `to` names the domain to write, by default the last of a model that has `domains`.
-        `max_length` limits the outputs, in tokens, to less than the model's own limit.
-        """
-        found = self.iter_generate(inputs, to=to, sampler=sampler, max_length=max_length)
-        return [outputs[0].text for outputs in found]
-
-    def generate_scored(
-        self,
-        inputs: Texts,
-        *,
-        to: str | None = None,
-        sampler: samplers.Sampler | None = None,
-        max_length: int | None = None,
-    ) -> list[list[Generation]]:
-        """For each input, its outputs with their log-probabilities: one, or a beam's `n_best`."""
-        return list(self.iter_generate(inputs, to=to, sampler=sampler, max_length=max_length))
-
-    def iter_generate(
-        self,
-        inputs: Texts,
-        *,
-        to: str | None = None,
-        sampler: samplers.Sampler | None = None,
-        max_length: int | None = None,
-    ) -> Iterator[list[Generation]]:
-        """`generate_scored`, one result at a time, so that a corpus is never all in memory.
-
-        It first reads and checks all the inputs, to a temporary file unless they are in memory
-        already. Results are then made a few thousand at a time, by the weights of that moment.
-        """
-        function = self._generate_functions.get(sampler, max_length)
-        return function.run(self._as_inputs(inputs), self.domain_index(to))
-
     log_prob: Callable[..., np.ndarray]  # Of pairs or of texts, as the subclass defines it.
-
-    def predict(
-        self,
-        x: Texts,
-        batch_size: int | None = None,
-        verbose: int | str = "auto",
-        *,
-        to: str | None = None,
-        sampler: samplers.Sampler | None = None,
-        max_length: int | None = None,
-    ) -> np.ndarray:
-        """`generate` under Keras's name.
-
-        Args:
-            batch_size: the most texts to work on at once.
-            verbose: 1 or 2 shows a progress bar.
-        """
-        inputs = self._as_inputs(x)
-        function = self._generate_functions.get(sampler, max_length)
-        found = function.run(inputs, self.domain_index(to), batch_size)
-        found = tqdm.tqdm(found, total=len(inputs), disable=verbose in (0, "auto"))
-        return np.array([outputs[0].text for outputs in found], object)
-
-    def predict_on_batch(self, x: Texts) -> np.ndarray:
-        return self.predict(x)
-
-    def export(
-        self,
-        filepath: PathLike,
-        *,
-        format: str = "savedmodel",
-        to: str | None = None,
-        sampler: samplers.Sampler | None = None,
-        max_length: int | None = None,
-    ) -> None:
-        """Write a SavedModel that needs only TensorFlow and answers as `generate` does.
-
-        Its `serving_default(text=)` takes strings [batch] and gives `text` and `log_prob`.
-        That one writes the domain `to`, and each domain also has a signature `to_NAME`.
-        """
-        if require_choice("format", format, EXPORT_FORMATS) != "savedmodel":
-            raise InputError(f"only a model that began as a pretrained one can go to {format}")
-        function = self._generate_functions.get(sampler, max_length)
-        export_generator(function, self.domain_index(to), filepath)
 
     def frozen_copy(self) -> Self:
         """The model as it is now, which further training leaves alone."""
@@ -197,13 +96,6 @@ class Generator(BackboneModel):
         if self.is_conditional:
             return [self.source_tokenizer, self.target_tokenizer]
         return [self.target_tokenizer]
-
-    def domain_index(self, name: str | None) -> int:
-        if name is None:
-            return max(len(self.domains) - 1, 0)
-        if not self.domains:
-            raise InputError(f"this model has no domains, so it cannot be told to write {name!r}")
-        return self.domains.index(require_choice("the domain", name, self.domains))
 
     # From text to ids, and back.
 
@@ -244,6 +136,13 @@ class Generator(BackboneModel):
     ) -> Column:
         return Column.encode(name, texts, self.target_tokenizer, self.max_length)
 
+    def encode_prefix(self, text: str) -> list[int]:
+        (ids,) = self.target_tokenizer.encode([text])
+        if UNKNOWN_ID in ids:
+            token = self.target_tokenizer.tokenize([text])[0][ids.index(UNKNOWN_ID)]
+            raise InputError(f"the model cannot write {token.strip(JOINER)!r}, of the prefix")
+        return ids
+
     def read_inputs(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
         """The source ids, the ids that the outputs must begin with, and the inputs' lengths."""
         ids = self._source_ids(texts)
@@ -256,7 +155,11 @@ class Generator(BackboneModel):
 
     def write_outputs(self, texts: tf.Tensor, prefixes: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         """The output text for each input text, given its prefix and the sampled ids."""
-        return self.target_tokenizer.decode_tensor(ids, sources=texts if self.copies else None)
+        return self.decode_outputs(ids, texts)
+
+    def decode_outputs(self, ids: tf.Tensor, sources: tf.Tensor | None) -> tf.Tensor:
+        """The texts of ids [batch, length], some of which may stand for parts of the sources."""
+        return self.target_tokenizer.decode_tensor(ids)
 
     # Ids.
 
@@ -318,23 +221,44 @@ class Generator(BackboneModel):
         *,
         prefixes: tf.Tensor | None = None,
         max_length: tf.Tensor | int | None = None,
+        rules: Rules | None = None,
     ) -> samplers.Hypotheses:
         """Run `sampler` for each of the condition's rows, with one of `keys` each."""
-        predict = self._output(allow_unknown=True).predictor()
         if prefixes is None:
             prefixes = tf.zeros([tf.size(keys), 0], tf.int32)
-        first_state, first_head_state = self._start(condition, training=False)
-
-        def step(tokens: tf.Tensor, position: tf.Tensor, carried: Any) -> tuple[tf.Tensor, Any]:
-            state, head_state, prefix = carried
-            tf.nest.map_structure(_restore_width, state, first_state)
-            inputs = self._embed_outputs(tokens, head_state)
-            hidden, state = self.backbone.step(state, inputs, position)
-            log_probs = predict(hidden, head_state, prefix[:, position : position + 1])
-            return log_probs, (state, head_state, prefix)
-
         limit = self.max_length if max_length is None else max_length
-        return sampler.sample(step, (first_state, first_head_state, prefixes), keys, limit)
+        first = self.start_decoding(condition, prefixes, rules)
+        return sampler.sample(self.decoding_step(first, rules, limit), first, keys, limit)
+
+    def start_decoding(
+        self, condition: Condition, prefixes: tf.Tensor, rules: Rules | None
+    ) -> dict[str, Any]:
+        """The state that `decoding_step` first takes."""
+        state, head_state = self._start(condition, training=False)
+        first = {"backbone": state, "head": head_state, "prefixes": prefixes}
+        if rules is not None:
+            first["history"] = self._first_history(condition)
+        return first
+
+    def decoding_step(self, first: dict[str, Any], rules: Rules | None, max_length: Any) -> Step:
+        """A sampler's step function."""
+        predict = self._output(allow_unknown=True).predictor()
+
+        def step(tokens: tf.Tensor, position: tf.Tensor, now: Any) -> tuple[tf.Tensor, Any]:
+            tf.nest.map_structure(_restore_width, now["backbone"], first["backbone"])
+            inputs = self._embed_outputs(tokens, now["head"])
+            hidden, state = self.backbone.step(now["backbone"], inputs, position)
+            forced = now["prefixes"][:, position : position + 1]
+            log_probs, normalizers = predict(hidden, now["head"], forced)
+            if rules is None:
+                return log_probs, {**now, "backbone": state}
+            # The first step's input is no token of the output.
+            history = tf.concat([now["history"], tokens[:, None][:, :position]], axis=1)
+            written = Written(history, now["prefixes"], position)
+            log_probs = rules.apply(log_probs, normalizers, written, max_length)
+            return log_probs, {**now, "backbone": state, "history": history}
+
+        return step
 
     def call(self, inputs: tuple[tf.Tensor, tf.Tensor], training: bool = False) -> tf.Tensor:
         """The logits [batch, length, vocabulary] of each target token, from padded ids."""
@@ -367,8 +291,9 @@ class Generator(BackboneModel):
         return {name: value for name, value in logs.items() if name != self.accuracy.name}
 
     def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
-        """Adds `accuracy`: how often the likeliest next token is the right one."""
-        likeliest = tf.argmax(self.logits(self.condition(batch), batch["target_ids"]), 2, tf.int32)
+        """Adds `accuracy`: how often the likeliest next token that it may write is right."""
+        logits = self.logits(self.condition(batch), batch["target_ids"], allow_unknown=False)
+        likeliest = tf.argmax(logits, 2, tf.int32)
         targets = self._learned_ids(batch)
         is_right = tf.boolean_mask(tf.equal(likeliest, targets), targets > PADDING_ID)
         self.accuracy.update_state(tf.cast(is_right, tf.float32))
@@ -376,9 +301,6 @@ class Generator(BackboneModel):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), **self._backbone_config(), "max_length": self.max_length}
-
-    def _as_inputs(self, inputs: Texts) -> Sequence[str]:
-        return as_sequence(inputs, "inputs")
 
     def _source_ids(self, texts: tf.Tensor) -> tf.RaggedTensor:
         return self.source_tokenizer.encode_tensor(texts, approximate=True)
@@ -420,6 +342,10 @@ class Generator(BackboneModel):
             return self.backbone.start(condition.rows, None, training=training), {}
         state = self.backbone.start(condition.count, condition.ids, training=training)
         return condition.spread(state), {}
+
+    def _first_history(self, condition: Condition) -> tf.Tensor:
+        """What the rules take each row to have written already."""
+        return tf.zeros([condition.rows, 0], tf.int32)
 
     def _decode(
         self, source_ids: Condition | tf.Tensor, target_ids: tf.Tensor, training: bool

@@ -10,7 +10,7 @@ from tfseqgen.generation.pointer import Pointer, add_copies
 from tfseqgen.networks.packing import Packing
 from tfseqgen.ops.softmax import MASKED, copying_log_likelihood, softmax_log_likelihood
 from tfseqgen.samplers.blocks import BLOCK
-from tfseqgen.text import PADDING_ID, UNKNOWN_ID
+from tfseqgen.text import END_ID, PADDING_ID, UNKNOWN_ID
 
 # What the head keeps of the condition, with a row for each output.
 HeadState = dict[str, Any]
@@ -39,9 +39,9 @@ class Output:
             hidden, bias = hidden / temperature, bias / temperature
         return packing.unpack(softmax_log_likelihood(hidden, self.table, bias, packing.pack(ids)))
 
-    def predictor(self) -> Callable[..., tf.Tensor]:
+    def predictor(self) -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
         """A function from one position's states [rows, width] to log-probabilities, for a sampler,
-        with as few passes over the vocabulary as can be.
+        and to what each row's logits exceed them by, in the fewest passes over the vocabulary.
 
         Its last argument, [rows, 1] or [rows, 0], holds the token that a row must write, or
         padding. Tokens that may not be written are masked after the softmax, so the rest keep the
@@ -52,15 +52,17 @@ class Output:
         bias = tf.pad(self.bias, [spare], constant_values=MASKED)
         kernel = tf.concat([tf.transpose(tf.pad(self.table, [spare, [0, 0]])), bias[None]], axis=0)
 
-        def predict(hidden: tf.Tensor, head_state: HeadState, forced: tf.Tensor) -> tf.Tensor:
+        def predict(hidden: tf.Tensor, head_state: HeadState, forced: tf.Tensor) -> tuple:
             hidden = tf.cast(hidden, tf.float32)
             logits = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1) @ kernel
-            log_probs = tf.nn.log_softmax(self._with_copies(logits, hidden, head_state))
+            logits = self._with_copies(logits, hidden, head_state)
+            log_probs = tf.nn.log_softmax(logits)
+            normalizers = logits[:, END_ID] - log_probs[:, END_ID]
             log_probs = _without_unknown(log_probs, forced)
             masked = tf.cond(
                 tf.size(forced) > 0, lambda: _only_forced(log_probs, forced), lambda: log_probs
             )
-            return tf.ensure_shape(masked, [None, columns])
+            return tf.ensure_shape(masked, [None, columns]), normalizers
 
         return predict
 

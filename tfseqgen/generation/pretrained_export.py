@@ -8,7 +8,7 @@ import tensorflow as tf
 from tfseqgen import storage
 from tfseqgen.engine.export import TEXTS, export_functions
 from tfseqgen.engine.paths import NOTE_FILE
-from tfseqgen.generation.generate_function import text_hashes
+from tfseqgen.generation.generate_function import settings_of, text_hashes
 from tfseqgen.generation.pretrained_generate import IdsGenerateFunction
 from tfseqgen.generation.pretrained_inputs import PretrainedInputs
 from tfseqgen.ops.keys import mix_keys
@@ -101,7 +101,9 @@ def _text_server(function: IdsGenerateFunction, reader: TextReader) -> Callable:
     def serve(text: tf.Tensor) -> Answer:
         found = _generate(function, reader.read(text), text_hashes(text))
         outputs = reader.byte_pairs.decode(found["output_ids"], found["length"])
-        return _best_and_n_best({"text": outputs, "log_prob": found["log_prob"]})
+        return _best_and_n_best(
+            {"text": function.cut_at_stop(outputs), "log_prob": found["log_prob"]}
+        )
 
     return serve
 
@@ -109,7 +111,9 @@ def _text_server(function: IdsGenerateFunction, reader: TextReader) -> Callable:
 def _generate(function: IdsGenerateFunction, ids: tf.RaggedTensor, hashes: tf.Tensor) -> Answer:
     """Each tensor starts with the axes [inputs, n_best]."""
     keys = function.exported_keys(hashes)
-    outputs, log_probs = function.graph(ids.values, ids.row_lengths(), keys)
+    outputs, log_probs = function.graph(
+        ids.values, ids.row_lengths(), keys, settings_of(function.sampler)
+    )
     outputs = tf.reshape(outputs, [-1, function.sampler.n_best, function.max_length])
     return {
         "output_ids": function.model.backbone.id_map.their_tensor(outputs),

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.generation.condition import Condition
-from tfseqgen.generation.generate_function import GenerateFunction
+from tfseqgen.generation.generate_function import SETTINGS, GenerateFunction
 from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.graphs import compiled
-from tfseqgen.pretrained.generation_rules import RuledSampler
 from tfseqgen.pretrained.tokenizer import flatten
-from tfseqgen.samplers import Sampler
-from tfseqgen.text.ids import PADDING_ID
+from tfseqgen.text.ids import END_ID, PADDING_ID
+from tfseqgen.text.texts import as_texts
 
 
 class IdsGenerateFunction(GenerateFunction):
@@ -20,32 +18,47 @@ class IdsGenerateFunction(GenerateFunction):
 
     def make_graph(self) -> tf.types.experimental.PolymorphicFunction:
         rows = tf.TensorSpec([None], tf.int64)
-        return compiled(self._from_ids, tf.TensorSpec([None], tf.int32), rows, rows)
+        return compiled(self._from_ids, tf.TensorSpec([None], tf.int32), rows, rows, SETTINGS)
 
-    def answer(self, texts: Sequence[str], keys: tf.Tensor, domain: int) -> tuple:
+    def answer(
+        self, texts: Sequence[str], keys: tf.Tensor, domain: int, settings: tf.Tensor
+    ) -> tuple:
         rows, lengths = self.model.text_inputs.source_rows(texts)
-        ids, log_probs = self.graph(*flatten(rows), keys)
-        outputs = self.model.target_tokenizer.decode_rows(ids.numpy())
+        ids, log_probs = self.graph(*flatten(rows), keys, settings)
+        outputs = as_texts(self._decode(ids))
         n_best = self.sampler.n_best
         by_input = [outputs[start : start + n_best] for start in range(0, len(outputs), n_best)]
         return by_input, log_probs.numpy(), np.array(lengths)
 
-    def sampler_for(self, condition: Condition) -> Sampler:
-        """Under the checkpoint's generation settings."""
-        assert condition.ids is not None
-        model, ids = self.model, condition.ids
-        lengths = tf.math.count_nonzero(ids, axis=1, dtype=tf.int32)
-        if model.backbone.is_decoder_only:
-            # Reversed within each row and then as a whole, which moves the padding to the left.
-            prompts = tf.reverse(tf.reverse_sequence(ids, lengths, 1), [1])
-            is_blank = tf.zeros_like(lengths, tf.bool)
-        else:
-            id_map, tokenizer = model.backbone.id_map, model.source_tokenizer
-            prompts = tf.fill([condition.count, 1], int(id_map.ours(id_map.start)))
-            is_blank = lengths <= len(tokenizer.before) + len(tokenizer.after)
-        return RuledSampler(self.sampler, model.generation_rules, prompts, is_blank)
+    def read_one(self, text: str) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
+        rows, lengths = self.model.text_inputs.source_rows([text])
+        ids = tf.ragged.constant(rows, tf.int32)
+        return ids, self._prefixes(ids), tf.constant(lengths)
+
+    def write(self, texts: tf.Tensor, prefixes: tf.RaggedTensor, ids: tf.Tensor) -> tf.Tensor:
+        return self._decode(ids)
+
+    def cut_at_stop(self, outputs: tf.Tensor) -> tf.Tensor:
+        if self.stop is None:
+            return outputs
+        (prefix,) = self.model.target_tokenizer.decode_rows(np.array([self.prefix_ids], np.int32))
+        return self.stop.cut(outputs, tf.fill(tf.shape(outputs), len(prefix.encode())))
+
+    def _decode(self, ids: tf.Tensor) -> tf.Tensor:
+        outputs = self.model.target_tokenizer.decode_rows(ids.numpy())
+        return self.cut_at_stop(tf.constant(outputs, tf.string))
+
+    def _prefixes(self, ids: tf.RaggedTensor) -> tf.RaggedTensor:
+        """An encoder-decoder's blank line stays blank: its output begins with the end token."""
+        tokenizer = self.model.source_tokenizer
+        is_blank = ids.row_lengths() <= len(tokenizer.before) + len(tokenizer.after)
+        is_blank &= not self.model.backbone.is_decoder_only
+        return tf.ragged.boolean_mask(tf.fill([ids.nrows(), 1], END_ID), is_blank[:, None])
 
     @without_gradients()
-    def _from_ids(self, values: tf.Tensor, lengths: tf.Tensor, keys: tf.Tensor) -> tuple:
+    def _from_ids(
+        self, values: tf.Tensor, lengths: tf.Tensor, keys: tf.Tensor, settings: tf.Tensor
+    ) -> tuple:
         ids = tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
-        return self.search(ids, ids[:, :0], lengths, keys, tf.constant(PADDING_ID))
+        no_domain = tf.constant(PADDING_ID)
+        return self.search(ids, self._prefixes(ids), lengths, keys, no_domain, settings)

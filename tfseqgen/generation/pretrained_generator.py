@@ -8,11 +8,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen import samplers
-from tfseqgen.errors import InputError, require_choice, require_count
+from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.generator import MAX_LENGTH, Generator
-from tfseqgen.generation.options import EXPORT_FORMATS
 from tfseqgen.generation.output import HeadState
 from tfseqgen.generation.pretrained_export import export_note, export_pretrained
 from tfseqgen.generation.pretrained_generate import IdsGenerateFunction
@@ -20,7 +18,7 @@ from tfseqgen.generation.pretrained_inputs import PretrainedInputs
 from tfseqgen.generation.pretrained_output import PretrainedOutput
 from tfseqgen.networks.backbone import State
 from tfseqgen.pretrained import peft
-from tfseqgen.pretrained.generation_rules import GenerationRules
+from tfseqgen.pretrained.generation_rules import generation_rules
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.loading import load_generator
 from tfseqgen.pretrained.names import HUB_PREFIX
@@ -110,7 +108,7 @@ class PretrainedGenerator(Generator):
         self.backbone = backbone
         self.origin = origin
         self._generation_text = generation
-        self.generation_rules = GenerationRules.from_settings(settings, backbone.id_map)
+        self.generation_rules = generation_rules(settings, backbone.id_map)
         self.text_inputs = PretrainedInputs(
             source_tokenizer=source_tokenizer,
             target_tokenizer=target_tokenizer,
@@ -136,28 +134,6 @@ class PretrainedGenerator(Generator):
         A decoder-only model also takes plain texts, or conversations for the assistant's turns.
         """
         return self._log_probs(self._with_targets(self.read_examples(sources, targets)))
-
-    def export(
-        self,
-        filepath: PathLike,
-        *,
-        format: str = "savedmodel",
-        to: str | None = None,
-        sampler: samplers.Sampler | None = None,
-        max_length: int | None = None,
-    ) -> None:
-        """Write a SavedModel. It takes text if the tokenizer is byte-level BPE, and else ids.
-
-        With `format="transformers"`, write a folder that Transformers loads, adapters merged.
-        """
-        self.domain_index(to)
-        if require_choice("format", format, EXPORT_FORMATS) == "savedmodel":
-            export_pretrained(self._generate_functions.get(sampler, max_length), filepath)
-            return
-        if sampler is not None or max_length is not None:
-            raise InputError("in Transformers, the sampler and the length are chosen in generate()")
-        generation = json.loads(self._generation_text)
-        export_to_transformers(self.backbone, self.source_tokenizer, generation, filepath)
 
     def save_adapters(self, folder: PathLike) -> None:
         """The LoRA adapters alone, in PEFT's format."""
@@ -210,6 +186,10 @@ class PretrainedGenerator(Generator):
     ) -> Column:
         return self.text_inputs.targets(texts, name)
 
+    def encode_prefix(self, text: str) -> list[int]:
+        before = [] if self.backbone.is_decoder_only else self.target_tokenizer.before
+        return [*before, *self.target_tokenizer.encode([text])[0]]
+
     def get_config(self) -> dict[str, Any]:
         source, target = map(keras.saving.serialize_keras_object, self.tokenizers())
         return {
@@ -218,6 +198,13 @@ class PretrainedGenerator(Generator):
             "source_tokenizer": source,
             "target_tokenizer": None if self.shares_vocabulary else target,
         }
+
+    def _export_saved_model(self, function: Any, domain: int, path: PathLike) -> None:
+        export_pretrained(function, path)
+
+    def _export_to_transformers(self, path: PathLike) -> None:
+        generation = json.loads(self._generation_text)
+        export_to_transformers(self.backbone, self.source_tokenizer, generation, path)
 
     def _settings(self) -> dict[str, Any]:
         return {
@@ -260,6 +247,15 @@ class PretrainedGenerator(Generator):
         state = self.backbone.without_last_token(state)
         first = tf.gather(condition.ids, state["prompt_length"], batch_dims=1)
         return condition.spread((state, {"first_input": first}))
+
+    def _first_history(self, condition: Condition) -> tf.Tensor:
+        """As Transformers has it: the prompt, or else the decoder's start token."""
+        if not self.backbone.is_decoder_only:
+            id_map = self.backbone.id_map
+            return tf.fill([condition.rows, 1], int(id_map.ours(id_map.start)))
+        lengths = tf.math.count_nonzero(condition.ids, axis=1, dtype=tf.int32)
+        # Reversed within each row and then as a whole, which moves the padding to the left.
+        return tf.reverse(tf.reverse_sequence(condition.ids, lengths, 1), [1])
 
     def _embed_outputs(self, ids: tf.Tensor, head_state: HeadState) -> tf.Tensor:
         if "first_input" in head_state:

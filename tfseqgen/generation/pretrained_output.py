@@ -33,11 +33,13 @@ class PretrainedOutput:
         targets = self.id_map.their_tensor(packing.pack(ids))
         return packing.unpack(large_softmax_log_likelihood(hidden, self.table, bias, targets))
 
-    def predictor(self) -> Callable[..., tf.Tensor]:
+    def predictor(self) -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
         spare = -(RESERVED + self.id_map.rows) % BLOCK
 
-        def predict(hidden: tf.Tensor, head_state: HeadState, forced: tf.Tensor) -> tf.Tensor:
-            return self.id_map.our_columns(tf.nn.log_softmax(self._own_logits(hidden)), spare)
+        def predict(hidden: tf.Tensor, head_state: HeadState, forced: tf.Tensor) -> tuple:
+            logits = self._own_logits(hidden)
+            log_probs = tf.nn.log_softmax(logits)
+            return self.id_map.our_columns(log_probs, spare), logits[:, 0] - log_probs[:, 0]
 
         return predict
 

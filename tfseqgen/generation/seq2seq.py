@@ -1,6 +1,7 @@
+import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -12,14 +13,16 @@ from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.output import CopyingOutput, HeadState, Output
 from tfseqgen.generation.pointer import Pointer
+from tfseqgen.generation.usual_sources import UsualSources
 from tfseqgen.networks.backbone import Backbone, State
 from tfseqgen.networks.stack_backbones import StackBackbone, backbone_type
 from tfseqgen.networks.token_embedding import TokenEmbedding
 from tfseqgen.text import copying
-from tfseqgen.text.batching import Column, Columns, Numbers
+from tfseqgen.text.batching import BatchSource, Column, Columns, Numbers
 from tfseqgen.text.examples import DomainPairs, Examples, Pairs
 from tfseqgen.text.ids import UNKNOWN_ID
 from tfseqgen.text.lines import Lines
+from tfseqgen.text.pass_through_tokenizer import PassThroughTokenizer
 from tfseqgen.text.texts import Texts, as_texts
 from tfseqgen.text.tokenizer import Tokenizer, chunks
 
@@ -101,6 +104,8 @@ class Seq2Seq(Generator):
                 raise InputError("to copy, a model needs one tokenizer, made from both sides")
             self.require_encoder("copying")
             self.pointer = Pointer(self.backbone.width, name="pointer")
+        if self._pass_through and (self.copies or not self.shares_vocabulary):
+            raise InputError("a PassThroughTokenizer serves both sides, and cannot go with copy")
         self.built = True
 
     def log_prob(self, sources: Texts, targets: Texts, *, to: str | None = None) -> np.ndarray:
@@ -147,11 +152,27 @@ class Seq2Seq(Generator):
     def encode_targets(
         self, texts: Sequence[str], sources: Sequence[str], name: str = "target"
     ) -> Column:
-        if not self.copies:
+        if not (self.copies or self._pass_through):
             return super().encode_targets(texts, sources, name)
         pairs = zip(chunks(texts), chunks(sources), strict=True)
-        parts = (copying.encode_target(self.target_tokenizer, *pair) for pair in pairs)
+        parts = itertools.starmap(self._target_ids, pairs)
         return Column.collect(name, texts, parts, self.max_length)
+
+    def decode_outputs(self, ids: tf.Tensor, sources: tf.Tensor | None) -> tf.Tensor:
+        outputs = self.target_tokenizer.decode_tensor(ids, sources=sources if self.copies else None)
+        return self._pass_through.restore(outputs, sources) if self._pass_through else outputs
+
+    def before_training(self, examples: Examples, batches: BatchSource) -> None:
+        if isinstance(examples, Pairs):
+            self.usual_sources = UsualSources.of(examples.sources, self.usual_sources)
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        config = dict(config)
+        usual = config.pop("usual_sources", None)
+        model = super().from_config(config)
+        model.usual_sources = usual and UsualSources(**usual)
+        return model
 
     def get_config(self) -> dict[str, Any]:
         source, target = map(keras.saving.serialize_keras_object, self.tokenizers())
@@ -161,12 +182,27 @@ class Seq2Seq(Generator):
             "target_tokenizer": None if self.shares_vocabulary else target,
             "domains": list(self.domains),
             "copy": self.copies,
+            "usual_sources": self.usual_sources and dataclasses.asdict(self.usual_sources),
         }
+
+    @property
+    def _pass_through(self) -> PassThroughTokenizer | None:
+        tokenizer = self.source_tokenizer
+        return tokenizer if isinstance(tokenizer, PassThroughTokenizer) else None
 
     def _source_ids(self, texts: tf.Tensor) -> tf.RaggedTensor:
         if self.copies:
             return copying.encode_source(self.source_tokenizer, texts)
+        if self._pass_through:
+            texts = self._pass_through.mask_sources(texts)
         return super()._source_ids(texts)
+
+    def _target_ids(self, targets: tf.Tensor, sources: tf.Tensor) -> tf.RaggedTensor:
+        if self._pass_through:
+            return self._pass_through.encode_tensor(
+                self._pass_through.mask_targets(targets, sources)
+            )
+        return copying.encode_target(self.target_tokenizer, targets, sources)
 
     def _known(self, ids: tf.Tensor) -> tf.Tensor:
         """A copied word outside the vocabulary has the unknown token's embedding."""

@@ -20,8 +20,7 @@ def sample_texts(
         texts["sources"] = tf.repeat(batch["source"], num_samples)
     if "target" in batch:
         texts["references"] = tf.repeat(batch["target"], num_samples)
-    sources = texts["sources"] if model.copies else None
-    return {**texts, "outputs": model.target_tokenizer.decode_tensor(ids, sources=sources)}
+    return {**texts, "outputs": model.decode_outputs(ids, texts.get("sources"))}
 
 
 class PythonReward:

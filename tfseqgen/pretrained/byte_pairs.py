@@ -36,7 +36,7 @@ class BytePairs:
 
         tokens = {number: token for token, number in ids.items()}
         tokens |= {token["id"]: "" if token["special"] else token["content"] for token in added}
-        self._spellings = _as_bytes([tokens.get(row, "") for row in range(rows)])
+        self._spellings = as_bytes([tokens.get(row, "") for row in range(rows)])
 
     @classmethod
     def if_exact(cls, description: Mapping[str, Any], rows: int) -> Self | None:
@@ -115,7 +115,7 @@ def _byte_characters() -> list[str]:
     return [chr(byte if byte in visible else next(spare)) for byte in range(256)]
 
 
-def _as_bytes(tokens: list[str]) -> list[bytes]:
+def as_bytes(tokens: list[str]) -> list[bytes]:
     codes = {character: byte for byte, character in enumerate(_byte_characters())}
     return [
         bytes(codes[x] for x in token) if set(token) <= codes.keys() else token.encode()

@@ -9,13 +9,14 @@ import sentencepiece
 import tokenizers
 
 from tfseqgen.errors import InputError
+from tfseqgen.pretrained.byte_pairs import as_bytes
 from tfseqgen.pretrained.checkpoint_files import parse_json
 
 Files = Mapping[str, bytes]
 
 _SPACE_MARK = "\u2581"
-_SPACE_BEFORE_PUNCTUATION = re.compile(r" ([.?!,])")
-_SPACE_BEFORE_CLITIC = re.compile(r" (n't|'m|'s|'ve|'re)")
+# Transformers' clean_up_tokenization_spaces, as patterns and their replacements.
+CLEAN_UP = ((r" ([.?!,])", r"\1"), (" ' ", "'"), (r" (n't|'m|'s|'ve|'re)", r"\1"))
 
 
 class Codec(Protocol):
@@ -28,12 +29,16 @@ class Codec(Protocol):
     before: list[int]
     after: list[int]
     between: list[int]
+    cleans_up: bool
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         """With no special ids, unless a text spells them."""
 
     def decode(self, rows: list[list[int]]) -> list[str]:
         """Without the special tokens."""
+
+    def spell(self, tokens: list[str]) -> list[bytes]:
+        """What each adds to a text."""
 
 
 class TokenizersCodec:
@@ -51,7 +56,7 @@ class TokenizersCodec:
             _read_scores_exactly(tokenizer, files["tokenizer.json"])
         # Byte-pair encoding keeps every space, so there is nothing to clean up.
         is_lossless = isinstance(tokenizer.model, tokenizers.models.BPE)
-        self._cleans_up = bool(settings.get("clean_up_tokenization_spaces")) and not is_lossless
+        self.cleans_up = bool(settings.get("clean_up_tokenization_spaces")) and not is_lossless
         self.ids = tokenizer.get_vocab()
         self.before, self.after = _special_runs(tokenizer.encode("a"))[:2]
         self.between = _special_runs(tokenizer.encode("a", "a"))[1]
@@ -66,7 +71,15 @@ class TokenizersCodec:
 
     def decode(self, rows: list[list[int]]) -> list[str]:
         texts = self._tokenizer.decode_batch(rows, skip_special_tokens=True)
-        return [_clean_up(text) for text in texts] if self._cleans_up else texts
+        return [_clean_up(text) for text in texts] if self.cleans_up else texts
+
+    def spell(self, tokens: list[str]) -> list[bytes]:
+        added = self._tokenizer.get_added_tokens_decoder().values()
+        special = {token.content for token in added if token.special}
+        tokens = ["" if token in special else token for token in tokens]
+        if isinstance(self._tokenizer.decoder, tokenizers.decoders.ByteLevel):
+            return as_bytes(tokens)
+        return list(map(_piece_as_bytes, tokens))
 
 
 class MarianCodec:
@@ -81,7 +94,7 @@ class MarianCodec:
             raise InputError(f"{side}.spm is not a SentencePiece model") from error
         self.ids = parse_json(files["vocab.json"], "vocab.json")
         self._tokens = {number: token for token, number in self.ids.items()}
-        self._cleans_up = bool(settings.get("clean_up_tokenization_spaces"))
+        self.cleans_up = bool(settings.get("clean_up_tokenization_spaces"))
         self._special = re.compile("(</s>|<unk>|<pad>)")
         self.before: list[int] = []
         self.between: list[int] = []
@@ -97,8 +110,11 @@ class MarianCodec:
             tokens = (self._tokens.get(number, "") for number in row)
             joined = "".join(token for token in tokens if not self._special.fullmatch(token))
             text = joined.replace(_SPACE_MARK, " ").strip()
-            texts.append(_clean_up(text) if self._cleans_up else text)
+            texts.append(_clean_up(text) if self.cleans_up else text)
         return texts
+
+    def spell(self, tokens: list[str]) -> list[bytes]:
+        return [b"" if self._special.fullmatch(x) else _piece_as_bytes(x) for x in tokens]
 
     def _split(self, text: str) -> list[str]:
         pieces = []
@@ -111,6 +127,12 @@ class MarianCodec:
                 part = part[language.end() :]
             pieces += self._pieces.encode(part, out_type=str)
         return pieces
+
+
+def _piece_as_bytes(piece: str) -> bytes:
+    if byte := re.fullmatch("<0x([0-9A-F]{2})>", piece):
+        return bytes.fromhex(byte[1])
+    return piece.replace(_SPACE_MARK, " ").encode()
 
 
 def _special_runs(encoding: tokenizers.Encoding) -> list[list[int]]:
@@ -142,5 +164,6 @@ def _read_scores_exactly(tokenizer: tokenizers.Tokenizer, description: bytes) ->
 
 
 def _clean_up(text: str) -> str:
-    text = _SPACE_BEFORE_PUNCTUATION.sub(r"\1", text).replace(" ' ", "'")
-    return _SPACE_BEFORE_CLITIC.sub(r"\1", text)
+    for pattern, replacement in CLEAN_UP:
+        text = re.sub(pattern, replacement, text)
+    return text

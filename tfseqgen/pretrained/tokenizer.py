@@ -2,6 +2,7 @@ import base64
 import dataclasses
 import functools
 import itertools
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -14,8 +15,8 @@ from tfseqgen.pretrained import older_tokenizers
 from tfseqgen.pretrained.byte_pairs import BytePairs
 from tfseqgen.pretrained.chat_template import ChatTemplate
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles, parse_json
-from tfseqgen.pretrained.codecs import Codec, Files, MarianCodec, TokenizersCodec
-from tfseqgen.pretrained.ids import IdMap
+from tfseqgen.pretrained.codecs import CLEAN_UP, Codec, Files, MarianCodec, TokenizersCodec
+from tfseqgen.pretrained.ids import RESERVED, IdMap
 from tfseqgen.text.ids import END_ID
 from tfseqgen.text.texts import Texts, as_texts
 from tfseqgen.text.tokenizer import FORMAT_VERSION, Tokenizer, on_cpu
@@ -69,6 +70,16 @@ class PretrainedTokenizer(Tokenizer):
             return None
         return BytePairs.if_exact(self._codec.describe(), self.id_map.rows)
 
+    @property
+    def clean_up(self) -> tuple[tuple[str, str], ...]:
+        """The replacements that it makes in a decoded text."""
+        return CLEAN_UP if self._codec.cleans_up else ()
+
+    def as_it_runs(self) -> bytes:
+        """Its `tokenizer.json`, with no padding or truncation."""
+        assert isinstance(self._codec, TokenizersCodec)
+        return json.dumps(self._codec.describe()).encode()
+
     def checkpoint_ids(self, texts: Texts) -> list[list[int]]:
         """The ids of each text as the checkpoint numbers them, with its special ones around."""
         codec = self._codec
@@ -111,6 +122,18 @@ class PretrainedTokenizer(Tokenizer):
     @on_cpu
     def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
         return self.decode_tensor(tokens.with_values(self.table.lookup(tokens.values)).to_tensor())
+
+    def spellings(self) -> list[bytes]:
+        return [b""] * RESERVED + self._codec.spell(list(self.vocabulary[RESERVED:]))
+
+    def written_form(self, text: str) -> str:
+        return text.strip()
+
+    def spell_tensor(self, ids: tf.Tensor) -> tf.Tensor:
+        texts = tf.strings.reduce_join(tf.gather(self.spellings(), ids), axis=1)
+        texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
+        keeps_first_space = self._codec.decode(self._codec.encode([" a"])) != ["a"]
+        return texts if keeps_first_space else tf.strings.regex_replace(texts, "^ ", "")
 
     def get_config(self) -> dict[str, Any]:
         return {

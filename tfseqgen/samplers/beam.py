@@ -36,6 +36,8 @@ class Beam(Sampler):
         n_best: how many of them `generate_scored` returns.
     """
 
+    tensor_settings = ("length_penalty",)
+
     def __init__(self, width: int = 4, *, length_penalty: float = 1.0, n_best: int = 1) -> None:
         self.width = require_count("width", width)
         self.length_penalty = require_positive("length_penalty", length_penalty, or_zero=True)

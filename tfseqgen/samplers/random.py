@@ -16,6 +16,8 @@ class Random(SinglePathSampler):
         seed: with one, the same inputs always give the same outputs; without, each call differs.
     """
 
+    tensor_settings = ("temperature", "top_p")
+
     def __init__(
         self,
         *,
@@ -40,14 +42,16 @@ class Random(SinglePathSampler):
         weights = self._weights(log_probs)
         if self.top_p is not None:
             share = self.top_p * tf.reduce_sum(weights, axis=1, keepdims=True)
-            weights = tf.where(tf.cumsum(weights, axis=1, exclusive=True) < share, weights, 0.0)
+            before = tf.cumsum(weights, axis=1, exclusive=True)
+            is_needed = (before < share) | tf.equal(before, 0)  # The likeliest always is.
+            weights = tf.where(is_needed, weights, 0.0)
         return tf.gather(tokens, blocks.draw(weights, uniforms), batch_dims=1)
 
     def _weights(self, log_probs: tf.Tensor) -> tf.Tensor:
         relative = log_probs - tf.reduce_max(log_probs, axis=1, keepdims=True)
-        if self.temperature == 1:
-            return tf.exp(relative)
-        return tf.where(log_probs > IMPOSSIBLE, tf.exp(relative / self.temperature), 0.0)
+        # Past these, float32 has only 0 and infinity, and the limit is long since reached.
+        temperature = tf.clip_by_value(tf.cast(self.temperature, tf.float32), 1e-30, 1e30)
+        return tf.where(log_probs > IMPOSSIBLE, tf.exp(relative / temperature), 0.0)
 
 
 def _uniforms(keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:

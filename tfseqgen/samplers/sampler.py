@@ -28,6 +28,8 @@ class Hypotheses(NamedTuple):
 class Sampler(abc.ABC):
     n_best = 1
     rows_per_input = 1
+    # Numbers that a graph takes as inputs, so that a sweep of them shares one. Not inherited.
+    tensor_settings: tuple[str, ...] = ()
 
     @abc.abstractmethod
     def sample(self, step: Step, state: Any, keys: tf.Tensor, max_length: int) -> Hypotheses:

@@ -1,0 +1,1 @@
+"""Export to CTranslate2, which runs a Transformer on a CPU without TensorFlow."""

@@ -1,0 +1,116 @@
+"""One call to `generate`: its inputs go through a graph a few thousand at a time."""
+
+import collections
+import itertools
+import math
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.errors import InputError, require_count
+from tfseqgen.generation.generate_function import (
+    GenerateFunction,
+    row_keys,
+    settings_of,
+    text_hashes,
+)
+from tfseqgen.text.batching import warn_of_cuts
+from tfseqgen.text.lines import Lines
+from tfseqgen.text.sentences import join_sentences, split_sentences
+from tfseqgen.text.tokenizer import chunks
+
+_OUTPUTS_PER_CALL = 4096  # Python gets control back between calls, so Ctrl-C works.
+
+
+class Generation(NamedTuple):
+    """An output and the model's log P(output | input), whichever sampler chose it."""
+
+    text: str
+    log_prob: float
+
+
+class Request:
+    """It holds what must last from one batch of inputs to the next: the seed, and counts.
+
+    Args:
+        sentences: whether each input is a paragraph, to answer sentence by sentence.
+        batch_size: the most texts to work on at once.
+    """
+
+    def __init__(
+        self,
+        function: GenerateFunction,
+        domain: int,
+        *,
+        sentences: bool = False,
+        batch_size: int | None = None,
+    ) -> None:
+        self.function = function
+        self.domain = domain
+        sampler = function.sampler  # A later request may give the function another.
+        self.settings = settings_of(sampler)
+        self._size = math.ceil(_OUTPUTS_PER_CALL / sampler.n_best)
+        if batch_size is not None:
+            self._size = min(self._size, require_count("batch_size", batch_size))
+        self._by_sentence = sentences
+        if sentences and sampler.n_best > 1:
+            raise InputError("sentences cannot go with n_best, since each sentence has its own")
+        if sentences and not function.model.is_conditional:
+            raise InputError(
+                "sentences is for a model that answers its input, as a translator does"
+            )
+        seed = getattr(sampler, "seed", None)
+        self._is_seeded = seed is not None
+        self._seed = random.getrandbits(62) if seed is None else seed
+        self._seen: collections.Counter[np.int64] = collections.Counter()
+        self._last_hashes = np.zeros(0, np.int64)
+        self._lines_before = 0
+        self._has_warned_of_length = False
+
+    def answer(self, texts: Sequence[str]) -> Iterator[list[Generation]]:
+        if self._by_sentence:
+            return self._sentence_by_sentence(texts)
+        usual = self.function.model.usual_sources
+        if usual is not None and not self._has_warned_of_length:
+            self._has_warned_of_length = usual.warn_of_longer(texts, self._lines_before)
+        return self._call_by_call(texts, "inputs")
+
+    def answer_batches(self, batches: Iterable[Sequence[str]]) -> Iterator[list[Generation]]:
+        """As `answer` would for all of them together, but each batch as soon as it comes."""
+        for texts in batches:
+            yield from self.answer(texts)
+            if self._is_seeded:
+                self._seen.update(self._last_hashes)
+            else:
+                self._seed = random.getrandbits(62)
+
+    def keys(self, texts: Sequence[str]) -> tf.Tensor:
+        hashes = tf.concat([tf.zeros([0], tf.int64), *map(text_hashes, chunks(texts))], axis=0)
+        self._last_hashes = hashes.numpy()
+        earlier = np.fromiter(map(self._seen.__getitem__, self._last_hashes), np.int32)
+        return row_keys(hashes, self._seed, earlier)
+
+    def _call_by_call(self, texts: Sequence[str], name: str) -> Iterator[list[Generation]]:
+        keys, lengths = self.keys(texts), np.zeros(len(texts), np.int32)
+        for start in range(0, len(texts), self._size):
+            rows = slice(start, start + self._size)
+            outputs, log_probs, lengths[rows] = self.function.answer(
+                list(texts[rows]), keys[rows], self.domain, self.settings
+            )
+            for n_best, scores in zip(outputs, log_probs.tolist(), strict=True):
+                found = map(Generation, n_best, scores)
+                yield [output for output in found if output.log_prob != -np.inf]
+        warn_of_cuts(name, lengths, self.function.model.max_source_length, self._lines_before)
+        self._lines_before += len(texts)
+
+    def _sentence_by_sentence(self, texts: Sequence[str]) -> Iterator[list[Generation]]:
+        sentences = Lines(each for text in texts for each in split_sentences(text).sentences)
+        answers = self._call_by_call(sentences, "sentences")
+        for paragraph in map(split_sentences, texts):
+            found = [best for [best] in itertools.islice(answers, len(paragraph.sentences))]
+            text = join_sentences([each.text for each in found], paragraph.gaps)
+            yield [Generation(text, sum(each.log_prob for each in found))]
+        next(answers, None)  # Its last act is to warn of any cuts.
