@@ -1,4 +1,4 @@
-"""BLEU, chrF and peak memory of `tfseqgen train` with default settings."""
+"""BLEU, chrF and peak memory of `tfseqgen train` with default settings, or further flags."""
 
 import harness
 import sacrebleu
@@ -8,18 +8,21 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--corpus", default="multi30k", choices=["multi30k", "tatoeba"])
     parser.add_argument("--target", default="fr", help="the language to translate English into")
-    parser.add_argument("--tokens", default="word", choices=["word", "subword"])
+    parser.add_argument("--tokens", choices=["word", "subword", "pass-through"])
     parser.add_argument("--minutes", type=float, default=15)
     parser.add_argument("--epochs", type=int, help="instead of the minutes")
-    arguments = parser.parse_args()
+    arguments, settings = parser.parse_known_args()
     folder, target = arguments.data / arguments.corpus, arguments.target
-    model = arguments.work / f"{arguments.corpus}-en-{target}-{arguments.tokens}.keras"
+    model = arguments.work / f"{arguments.corpus}-en-{target}-{arguments.tokens or 'default'}.keras"
     limit = ("--epochs", arguments.epochs) if arguments.epochs else ("--minutes", arguments.minutes)
+
+    if arguments.tokens:
+        settings += ["--tokens", arguments.tokens]
 
     training = harness.tfseqgen(
         *("train", "--source", folder / "train.en", "--target", folder / f"train.{target}"),
         *("--valid-source", folder / "valid.en", "--valid-target", folder / f"valid.{target}"),
-        *("--tokens", arguments.tokens, *limit, "--out", model),
+        *(*limit, "--out", model, *settings),
     )
     print(training.output, end="")
     print(f"whole process: {training.seconds:.0f} s, peak memory {training.peak_megabytes} MB")

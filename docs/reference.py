@@ -15,10 +15,10 @@ PAGE = Path(__file__).with_name("api.md")
 # Classes have further methods that the package's own modules call. Those may change.
 METHODS = {
     *("compile", "fit", "evaluate", "save", "load", "export", "predict"),
-    *("from_texts", "from_corpora", "from_generator", "for_corpus", "of"),
+    *("from_texts", "from_pairs", "from_corpora", "from_generator", "for_corpus", "of"),
     *("tokenize", "encode", "decode", "encode_tensor", "decode_tensor", "vocabulary_size"),
     *("split", "join"),
-    *("generate", "generate_scored", "iter_generate", "log_prob", "token_log_probs"),
+    *("generate", "generate_scored", "iter_generate", "stream", "log_prob", "token_log_probs"),
     *("frozen_copy", "tokenizers", "train_on_batch", "test_on_batch", "condition"),
     *("check", "embed", "output_table", "default_optimizer", "repeated"),
     *("rewards", "log_probs_under", "by_prompt", "with_rewards"),

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import signal
@@ -113,3 +114,42 @@ def test_a_mistake_is_one_line_and_status_two(run, folder, line, message):
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
     assert not (folder / "out.keras").exists()
+
+
+def test_generate_takes_sentences_and_controls(run, folder):
+    (folder / "text").write_text("A dog runs. A cat sleeps.\n")
+    (folder / "banned").write_bytes(b"\xef\xbb\xbfCHAT\r\n\r\n")
+    assert run("generate in.keras --input text --sentences")[1] == "Un chien court. Un chat dort.\n"
+    flags = "--prefix Le --stop . --ban chien --ban-file banned --min-length 2"
+    lines = run(f"generate in.keras --input en {flags}")[1].splitlines()
+    assert len(lines) == 5
+    assert all(x.startswith("Le ") and not {"chien", "chat"} & set(x.split()) for x in lines)
+
+
+def test_a_pipe_is_answered_line_by_line_with_the_samples_that_a_file_gets(
+    run, folder, monkeypatch, capsys
+):
+    flags = "--temperature 9 --seed 1"
+    (folder / "same").write_text("A dog runs.\n" * 4)
+    expected, printed = run(f"generate in.keras --input same {flags}")[1].splitlines(True), []
+
+    class SlowPipe(io.RawIOBase):
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            printed.append(capsys.readouterr().out)
+            line = b"A dog runs.\n" if len(printed) < 5 else b""
+            buffer[: len(line)] = line
+            return len(line)
+
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BufferedReader(SlowPipe())))
+    assert run(f"generate in.keras {flags}")[0] == 0
+    assert printed == ["", *expected] and len(set(expected)) > 1
+
+
+def test_export_to_ctranslate2(run, folder):
+    assert run("export in.keras small --format ctranslate2 --quantization int8")[0] == 0
+    assert (folder / "small" / "model.bin").exists()
+    assert "--beam is for a SavedModel" in run("export in.keras x --format ctranslate2 --beam 2")[2]
+    assert "needs --format ctranslate2" in run("export in.keras x --quantization int8")[2]

@@ -38,6 +38,7 @@ def parser_of(kind: values.Kind) -> Callable[[str], Any]:
 
 
 count = parser_of(values.COUNT)
+whole = parser_of(values.WHOLE)
 seed = parser_of(values.SEED)
 positive = parser_of(values.POSITIVE)
 non_negative = parser_of(values.NON_NEGATIVE)

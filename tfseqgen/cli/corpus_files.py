@@ -21,6 +21,24 @@ def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
     add_column_arguments(parser)
 
 
+def add_old_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--old-source", metavar="FILE", help="with --from: lines of its old task, to score it on")
+    add("--old-target", metavar="FILE")
+    add("--old-data", metavar="TABLE", help="the same, as a table")
+
+
+def old_data(arguments: argparse.Namespace) -> Any:
+    files = kinds.given(arguments, "old_source", "old_target")
+    if arguments.old_data is not None:
+        if files:
+            raise InputError("--old-data cannot go with --old-source or --old-target")
+        return text.read_table(arguments.old_data, **given_columns(arguments))
+    if list(files) == ["old_source"]:
+        raise InputError("--old-source needs --old-target")
+    return tuple(files.values()) or None
+
+
 def add_column_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--source-column", metavar="NAME", help="default: source, or prompt")
     parser.add_argument("--target-column", metavar="NAME", help="default: target, or completion")
@@ -28,7 +46,7 @@ def add_column_arguments(parser: argparse.ArgumentParser) -> None:
 
 def given_columns(arguments: argparse.Namespace) -> dict[str, str]:
     columns = kinds.given(arguments, "source_column", "target_column")
-    if columns and arguments.data is None:
+    if columns and arguments.data is None and getattr(arguments, "old_data", None) is None:
         raise InputError(f"{kinds.flag(next(iter(columns)))} needs --data")
     return columns
 

@@ -4,7 +4,7 @@ import argparse
 import functools
 import json
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from tfseqgen.cli import arguments as kinds
@@ -18,6 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds.add_column(parser, "the input")
     parser.add_argument("--output-column", metavar="NAME", help="to add to it (default: output)")
     parser.add_argument("--to", metavar="DOMAIN", help="to write (default: the model's last)")
+    parser.add_argument(
+        "--sentences", action="store_true", help="answer each line sentence by sentence"
+    )
     sampling.add_sampler_arguments(parser)
 
 
@@ -31,23 +34,26 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.output_column is not None:
         raise InputError("--output-column needs --column")
 
-    generate = _generator(arguments, sampling.load_model(arguments))
-    for lines in _requests(arguments.input):
-        for found in generate(lines):
-            line = found[0].text.replace("\r", "\\r").replace("\n", "\\n")
-            if arguments.json:
-                n_best = {"n_best": [each._asdict() for each in found]} if arguments.n_best else {}
-                line = json.dumps({**found[0]._asdict(), **n_best}, ensure_ascii=False)
-            print(line)
-        sys.stdout.flush()
+    controls = sampling.chosen_controls(arguments)
+    generate = _generator(arguments, sampling.load_model(arguments), controls)
+    for found in generate(_inputs(arguments.input)):
+        line = found[0].text.replace("\r", "\\r").replace("\n", "\\n")
+        if arguments.json:
+            n_best = {"n_best": [each._asdict() for each in found]} if arguments.n_best else {}
+            line = json.dumps({**found[0]._asdict(), **n_best}, ensure_ascii=False)
+        print(line, flush=True)
 
 
-def _generator(arguments: argparse.Namespace, model: Any) -> Callable[[Any], Iterable[Any]]:
+def _generator(
+    arguments: argparse.Namespace, model: Any, controls: dict[str, Any]
+) -> Callable[[Any], Iterable[Any]]:
     return functools.partial(
         model.iter_generate,
         sampler=sampling.chosen_sampler(arguments, model),
         to=sampling.chosen_domain(arguments, model),
         max_length=arguments.max_length,
+        sentences=arguments.sentences,
+        **controls,
     )
 
 
@@ -69,26 +75,28 @@ def _answer_table(arguments: argparse.Namespace) -> None:
             f"{table.name}: has a column {added} already; give another --output-column"
         )
     inputs: Any = read_prompts(table, arguments.column)
+    controls = sampling.chosen_controls(arguments)
     model = sampling.load_model(arguments)
     if isinstance(inputs, list):
         from tfseqgen.recipes.given_texts import prompt_maker
 
         make_prompt = prompt_maker(model)
         inputs = [make_prompt(messages) if messages else "" for messages in inputs]
-    outputs = (found[0].text for found in _generator(arguments, model)(inputs))
+    outputs = (found[0].text for found in _generator(arguments, model, controls)(inputs))
     table.write_with(added, outputs, sys.stdout.buffer)
 
 
-def _requests(path: str | None) -> Iterable[Sequence[str]]:
-    """All the lines at once, or one by one as a person types them."""
+def _inputs(path: str | None) -> Any:
+    """A file is read and checked whole. A pipe or a terminal is answered as its lines come."""
     from tfseqgen.text import Lines
+    from tfseqgen.text.arriving_lines import ArrivingLines
     from tfseqgen.text.reading import decode_lines
     from tfseqgen.text.tables.examples import column_or_lines
 
     if path not in (None, "-"):
-        return [column_or_lines(path, None)]
-    lines = decode_lines(sys.stdin.buffer, "standard input")
-    if not sys.stdin.isatty():
-        return [Lines(lines)]
-    kinds.note("Type a line and press Enter. Ctrl-D ends.")
-    return ([line] for line in lines)
+        return column_or_lines(path, None)
+    if sys.stdin.isatty():
+        kinds.note("Type a line and press Enter. Ctrl-D ends.")
+    elif sys.stdin.seekable():
+        return Lines(decode_lines(sys.stdin.buffer, "standard input"))
+    return ArrivingLines(sys.stdin.buffer, "standard input")

@@ -1,4 +1,4 @@
-"""The flags that choose a sampler and a domain."""
+"""The flags that choose a sampler, decoding controls and a domain."""
 
 import argparse
 from typing import Any
@@ -9,6 +9,8 @@ from tfseqgen.pretrained.names import is_pretrained
 
 _OF_BEAM_SEARCH = ("length_penalty", "n_best")
 _OF_SAMPLING = ("temperature", "top_k", "top_p")
+_AS_IN_PYTHON = ("min_length", "repetition_penalty", "no_repeat_ngram_size", "prefix")
+OF_THE_SEARCH = ("beam", *_OF_SAMPLING, "max_length", *_AS_IN_PYTHON, "ban", "ban_file", "stop")
 
 
 def add_sampler_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,6 +23,31 @@ def add_sampler_arguments(parser: argparse.ArgumentParser) -> None:
     add("--top-p", type=kinds.positive, metavar="P", help="or the likeliest share P")
     add("--seed", type=kinds.seed, help="makes sampling repeatable")
     add("--max-length", type=kinds.count, metavar="N", help="of an output, in tokens")
+
+    add = parser.add_argument_group("decoding controls").add_argument
+    add("--min-length", type=kinds.whole, metavar="N", help="of an output, in tokens")
+    add("--repetition-penalty", type=kinds.positive, metavar="P", help="such as 1.2; 1 is none")
+    add("--no-repeat-ngram-size", type=kinds.whole, metavar="N", help="no N tokens come twice")
+    add(
+        "--ban", action="append", metavar="WORD", help="a word or phrase never to write; repeatable"
+    )
+    add("--ban-file", metavar="FILE", help="the same, one a line")
+    add("--prefix", metavar="TEXT", help="that every output begins with")
+    add("--stop", action="append", metavar="TEXT", help=r"end before this; \n is a line break")
+
+
+def chosen_controls(arguments: argparse.Namespace) -> dict[str, Any]:
+    from tfseqgen.text.reading import read_lines
+
+    controls = kinds.given(arguments, *_AS_IN_PYTHON)
+    banned = list(arguments.ban or [])
+    if arguments.ban_file is not None:
+        banned += filter(str.strip, read_lines(arguments.ban_file))
+    if banned:
+        controls["banned_words"] = banned
+    if arguments.stop:
+        controls["stop"] = [text.replace("\\n", "\n") for text in arguments.stop]
+    return controls
 
 
 def check_sampler_arguments(arguments: argparse.Namespace) -> None:

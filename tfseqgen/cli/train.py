@@ -4,7 +4,12 @@ import argparse
 
 from tfseqgen import recipes
 from tfseqgen.cli import arguments as kinds
-from tfseqgen.cli.corpus_files import add_corpus_arguments, corpus_arguments
+from tfseqgen.cli.corpus_files import (
+    add_corpus_arguments,
+    add_old_arguments,
+    corpus_arguments,
+    old_data,
+)
 from tfseqgen.errors import InputError
 from tfseqgen.recipes.settings import (
     PRETRAINED_EPOCHS,
@@ -17,6 +22,7 @@ from tfseqgen.recipes.settings import (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_corpus_arguments(parser)
+    add_old_arguments(parser)
     kinds.add_settings(parser, TrainSettings, required=["out"])
     parser.epilog = (
         f"With no limit, it stops after {TRAIN_MINUTES} minutes, or {TRAIN_EPOCHS} epochs "
@@ -32,7 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
     settings = kinds.given_settings(arguments, TrainSettings)
     check_train(settings)
     corpus = corpus_arguments(arguments)
-    result = recipes.train(**corpus, **settings)
+    result = recipes.train(**corpus, old_data=old_data(arguments), **settings)
     kinds.print_result(arguments, result.to_dict(), str(result))
     if result.interrupted:
         raise KeyboardInterrupt

@@ -1,4 +1,4 @@
-from .training import TrainResult as TrainResult
+from .train_result import TrainResult as TrainResult
 from .training import train as train
 from .tune_result import TuneResult as TuneResult
 from .tuning import tune as tune

@@ -12,6 +12,7 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.recipes.values import is_path
 from tfseqgen.text.batching import CutWarning, warn_of_cuts
+from tfseqgen.text.corpus_report import CorpusReport, corpus_report
 from tfseqgen.text.holding_out import hold_out
 from tfseqgen.text.reading import read_aligned, stream_lines
 from tfseqgen.text.tables.opening import warn_if_table
@@ -41,15 +42,12 @@ class Corpus:
         self._sides: list[_Side] = []
         by_role = _by_role(given.sources, given.targets)
         self.training, rows = self._read(by_role, "")
+        self._given, self._rows = self.training, rows
         if validation is None:
             groups = None if given.groups is None else pick(given.groups, rows)
             self.training, self.held_out = hold_out(*self.training, groups=groups)
-        elif len(validation) == len(by_role):
-            self.held_out, _ = self._read(
-                dict(zip(by_role, validation, strict=True)), "validation "
-            )
         else:
-            raise SettingError("`validation_data` must have the same sides as the training texts")
+            self.held_out = self.read_more(validation, "validation_data")
 
     @property
     def validation_data(self) -> Sides | None:
@@ -58,6 +56,18 @@ class Corpus:
     def describe(self) -> str:
         held_out = len(self.held_out[0]) or "too few to have any"
         return f"Training on {len(self.training[0])} {self._unit}s; held out: {held_out}."
+
+    def report(self) -> CorpusReport:
+        firsts = {"training": self.training[0], "held_out": self.held_out[0]}
+        return corpus_report(self._given, self._rows, unit=self._unit, **firsts)
+
+    def read_more(self, sides: list[Any], setting: str) -> Sides:
+        """Further texts with the same sides, checked as these were."""
+        roles = [side.role for side in self._sides[: len(self.training)]]
+        if len(sides) != len(roles):
+            raise SettingError(f"`{setting}` must have the same sides as the training texts")
+        prefix = setting.removesuffix("data").replace("_", " ")
+        return self._read(dict(zip(roles, sides, strict=True)), prefix)[0]
 
     def warn_of_long_lines(self, model: Generator) -> None:
         """By the user's own line numbers. The same warnings from later steps are then silenced."""

@@ -88,6 +88,10 @@ class Job:
     def keeps_checkpoints(self) -> bool:
         return self._checkpoint is not None
 
+    @property
+    def has_first_format_checkpoint(self) -> bool:
+        return self._checkpoint is not None and self._checkpoint.holds_first_format
+
     def depends_on(self, what: str, fingerprint: str) -> None:
         """A checkpoint is also known by this, which the settings and the data do not show."""
         if self._checkpoint is not None:

@@ -16,6 +16,7 @@ from tfseqgen.networks.options import ARCHITECTURES
 from tfseqgen.objectives.options import BASELINES
 from tfseqgen.recipes import values
 from tfseqgen.recipes.values import COUNT, NON_NEGATIVE, PATH, POSITIVE, SEED, SWITCH, one_of
+from tfseqgen.scoring.options import VALIDATION_METRICS
 from tfseqgen.storage import PathLike
 from tfseqgen.text.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
 
@@ -28,7 +29,7 @@ KL_WEIGHT = 0.01
 KL_TARGET = 2.0
 LIKELIHOOD_BESIDE_ADVERSARY = 0.3
 PRETRAINED_EPOCHS = 3
-MODEL_NAMES = "hf://OWNER/NAME, a Transformers folder or a .keras file"
+MODEL_NAMES = "a .keras file, hf://OWNER/NAME, a Transformers folder or builtin://translator"
 REWARD_NAMES = "bleu, chrf, rouge, rouge1, rouge2, length, length:WORDS or FILE.py:FUNCTION"
 
 Function = TypeVar("Function", bound=Callable)
@@ -79,7 +80,24 @@ class TrainSettings(GeneratorSettings, total=False):
     start_from: Annotated[
         Any, Setting(values.MODEL, "MODEL", f"fine-tune this, and make no new one: {MODEL_NAMES}")
     ]
-    tokens: Annotated[str, Setting(one_of(TOKEN_KINDS), None, "what a token is", "word")]
+    validate_by: Annotated[
+        str,
+        Setting(
+            one_of(("accuracy", "loss", *VALIDATION_METRICS)),
+            None,
+            "what chooses the epoch (accuracy, or loss for a language model)",
+        ),
+    ]
+    patience: Annotated[int, Setting(COUNT, "N", "stop after this many epochs with no gain")]
+    average: Annotated[
+        int, Setting(COUNT, "N", "keep the average of the last N epochs if it scores better")
+    ]
+    tokens: Annotated[
+        str,
+        Setting(
+            one_of(TOKEN_KINDS), None, "by default pass-through for pairs of raw text, or word"
+        ),
+    ]
     max_size: Annotated[
         int,
         Setting(
@@ -144,7 +162,7 @@ class TuneSettings(GeneratorSettings, total=False):
     ]
 
 
-_OF_A_NEW_MODEL = (
+OF_A_NEW_MODEL = (
     "tokens",
     "max_size",
     "lowercase",
@@ -191,7 +209,7 @@ def check_job(given: Mapping[str, Any]) -> None:
 def check_train(given: Mapping[str, Any]) -> None:
     check_job(given)
     if "start_from" in given:
-        for name in _OF_A_NEW_MODEL:
+        for name in OF_A_NEW_MODEL:
             if name in given:
                 raise SettingError(f"`{name}` is for a new model, and cannot go with `start_from`")
     for name in ("lora", "chat"):

@@ -1,6 +1,5 @@
 """Training a new model by maximum likelihood: what `tfseqgen train` does."""
 
-import dataclasses
 import functools
 import math
 import warnings
@@ -11,65 +10,28 @@ from typing import Any, Unpack
 import keras
 
 from tfseqgen import samplers
-from tfseqgen.engine.keep_best import KeepBest
 from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputError, SettingError
-from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.recipes import settings as table
-from tfseqgen.recipes.corpus import Corpus, input_files
+from tfseqgen.recipes.corpus import Corpus, Sides, input_files
 from tfseqgen.recipes.divergence import check_trained
+from tfseqgen.recipes.further_training import measure, with_new_words
 from tfseqgen.recipes.given_texts import GivenTexts, given_texts, given_validation
-from tfseqgen.recipes.job import Job, Saved
+from tfseqgen.recipes.job import Job
+from tfseqgen.recipes.new_model import new_model, with_slot_examples
 from tfseqgen.recipes.outputs import check_outputs
+from tfseqgen.recipes.selection import Selection
 from tfseqgen.recipes.settings import PRETRAINED_EPOCHS, TRAIN_EPOCHS, TRAIN_MINUTES, TrainSettings
 from tfseqgen.recipes.starting_model import starting_model
+from tfseqgen.recipes.train_result import TrainResult
 from tfseqgen.recipes.values import is_path
+from tfseqgen.text.holding_out import hold_out
 
+_MOST_OLD_TEXTS = 20_000
 _FEWEST_STEPS = 400
 _FEWEST_PRETRAINED_STEPS = 60
-
-
-@dataclasses.dataclass(frozen=True)
-class TrainResult:
-    """What `train` returns. `print` gives the command's summary, and `to_dict` its JSON.
-
-    Attributes:
-        model: with the weights of the kept epoch.
-        history: each log's value in every epoch.
-        kept_epoch: the best one on the held-out texts, counted from 1.
-        interrupted: whether Ctrl-C ended the training.
-        saved: the paths of the `model` and the `export`, where they were written.
-    """
-
-    model: Generator
-    history: dict[str, list[float]] = dataclasses.field(repr=False)
-    kept_epoch: int
-    interrupted: bool
-    saved: Saved
-
-    @property
-    def logs(self) -> dict[str, float]:
-        """Those of the kept epoch."""
-        return {name: values[self.kept_epoch - 1] for name, values in self.history.items()}
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "model": self.saved.model,
-            "export": self.saved.export,
-            "epochs": len(self.history["loss"]),
-            "kept_epoch": self.kept_epoch,
-            "interrupted": self.interrupted,
-            **self.logs,
-        }
-
-    def __str__(self) -> str:
-        summary = f"Kept epoch {self.kept_epoch} of {len(self.history['loss'])}"
-        if "val_loss" in self.logs:
-            summary += f": held-out perplexity {self.logs['val_perplexity']:.2f}"
-            summary += f", next-token accuracy {self.logs['val_accuracy']:.1%}"
-        return f"{summary}. {self.saved.message}".strip()
 
 
 @table.documents(TrainSettings)
@@ -78,6 +40,7 @@ def train(
     targets: Any = None,
     *,
     validation_data: Any = None,
+    old_data: Any = None,
     callbacks: Sequence[keras.callbacks.Callback] = (),
     verbose: int | str = "auto",
     **settings: Unpack[TrainSettings],
@@ -92,6 +55,7 @@ def train(
         sources, targets: texts, or the path of a file of lines. One alone makes a language model.
             `sources` may also be a frame, or what `text.read_table` gives.
         validation_data: a tuple of the same sides, to judge by. By default some are held out.
+        old_data: the same, of what `start_from` knew, to show how much of that it forgets.
         callbacks, verbose: as in `fit`.
     """
     given = table.chosen(TrainSettings, settings)
@@ -105,40 +69,74 @@ def train(
 
     texts = _with_targets(given_texts(sources, targets, loaded_model))
     validation = given_validation(validation_data, loaded_model)
+    old = given_validation(old_data, loaded_model)
+    if old is not None and start is None:
+        raise SettingError("`old_data` shows what a model forgets, so it needs `start_from`")
     files = input_files(texts, validation)
+    old_files = {"old_data": [side for side in old or [] if is_path(side)]}
     if is_path(start) and Path(start).is_file():
         files["start_from"] = start
-    check_outputs(given, files, out=check_model_path, export=check_export_path)
+    check_outputs(given, files | old_files, out=check_model_path, export=check_export_path)
     sampler = options["beam"] and samplers.Beam(options["beam"])
     corpus = Corpus(texts, validation)
+    selection = Selection(corpus, options)
+    compared = _data_to_compare(corpus, old, loaded_model(), options)
     job = Job(given, files, verbose=verbose)
+    job.note(corpus.describe())
+    job.note(str(report := corpus.report()))
 
+    before = {}
     if (model := loaded_model()) is None:
-        model = _new_model(corpus, options)
+        model = new_model(corpus.training, options, as_released=job.has_first_format_checkpoint)
     else:
         job.depends_on_weights("the model to start from", model)
+        before = measure(model, compared, options["validate_by"])
+        model = with_new_words(model, corpus.training, job)
     model.compile(learning_rate=options["learning_rate"], micro_batches=options["micro_batches"])
-    # A translator's outputs go on improving long after its perplexity has turned upwards.
-    best = KeepBest("val_accuracy", mode="max") if corpus.has_sources else KeepBest("val_loss")
-    hooks = [*job.callbacks, *keras.tree.flatten(callbacks)]
-    if corpus.validation_data:
-        hooks.append(best)
+    hooks = [
+        *selection.scorers,
+        *job.callbacks,
+        *keras.tree.flatten(callbacks),
+        *selection.choosers,
+    ]
     with warnings.catch_warnings(), job.training():
         corpus.warn_of_long_lines(model)
-        job.note(corpus.describe())
         history = model.fit(
-            *corpus.training,
+            *with_slot_examples(model, corpus.training, job.seed),
             validation_data=corpus.validation_data,
             callbacks=hooks,
             batch_tokens=options["batch_tokens"],
             verbose=verbose,
             **_limits(model, corpus, options),
         )
+        average = None if job.interrupted else selection.try_average(model)
         check_trained(model, corpus.training, was_new=start is None)
         saved = job.save(model, sampler=sampler)
     job.finish()
-    kept_epoch = best.best_epoch or len(history.epoch)
-    return TrainResult(model, history.history, kept_epoch, job.interrupted, saved)
+    after = {} if job.interrupted else measure(model, compared, options["validate_by"])
+    kept_epoch = selection.best.best_epoch or len(history.epoch)
+    return TrainResult(
+        model, history.history, kept_epoch, job.interrupted, saved, report, average, before, after
+    )
+
+
+def _data_to_compare(
+    corpus: Corpus, old: list[Any] | None, start: Generator | None, options: Mapping[str, Any]
+) -> dict[str, Sides]:
+    """A pretrained model is slow to generate, so it is scored only if that was asked for."""
+    is_asked_for = old is not None or options["validate_by"] is not None
+    if start is None or (isinstance(start, PretrainedGenerator) and not is_asked_for):
+        return {}
+    if corpus.validation_data is None:
+        data = {"training": corpus.training}
+    else:
+        data = {"new": corpus.validation_data}
+    if old is not None:
+        sides = corpus.read_more(old, "old_data")
+        is_large = len(sides[0]) > _MOST_OLD_TEXTS
+        sample = hold_out(*sides, groups=sides[0])[1] if is_large else sides
+        data["old"] = sample if len(sample[0]) else sides
+    return data
 
 
 def _with_targets(texts: GivenTexts) -> GivenTexts:
@@ -149,14 +147,6 @@ def _with_targets(texts: GivenTexts) -> GivenTexts:
     if texts.groups is not None:
         raise SettingError("these are prompts alone, and train needs a `target_column` too")
     return GivenTexts(None, texts.sources)  # One sequence of texts makes a language model.
-
-
-def _new_model(corpus: Corpus, options: Mapping[str, Any]) -> Generator:
-    # Each setting that `train` adds to the shared ones is an argument of `for_corpus`.
-    names = table.table(TrainSettings).keys() - table.table(table.GeneratorSettings).keys()
-    names.remove("start_from")
-    settings = {name: options[name] for name in names if options[name] is not False}
-    return for_corpus(*corpus.training, **settings)
 
 
 def _limits(model: Generator, corpus: Corpus, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -41,6 +41,7 @@ def _is_finite(value: Any) -> bool:
 
 
 COUNT = Kind("a whole number above 0", int, lambda x: _is_whole(x) and x > 0)
+WHOLE = Kind("a whole number of 0 or more", int, lambda x: _is_whole(x) and x >= 0)
 SEED = Kind("a whole number from 0 to 2147483647", int, lambda x: _is_whole(x) and 0 <= x < 2**31)
 POSITIVE = Kind("a number above 0", float, lambda x: _is_finite(x) and x > 0)
 NON_NEGATIVE = Kind("a number of 0 or more", float, lambda x: _is_finite(x) and x >= 0)

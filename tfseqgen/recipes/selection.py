@@ -1,0 +1,95 @@
+"""Which weights a run of `train` ends with: its best epoch's, or the average of its last ones."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+
+from tfseqgen.engine.keep_best import KeepBest
+from tfseqgen.errors import SettingError
+from tfseqgen.generation.generator import Generator
+from tfseqgen.recipes.corpus import Corpus
+from tfseqgen.scoring.validation import GeneratedScores
+
+
+class LastWeights(keras.callbacks.Callback):
+    """Keeps those of the last `count` epochs."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.count = count
+        self.epochs: list[list[np.ndarray]] = []
+
+    def get_state(self) -> dict[str, Any]:
+        return {"epochs": self.epochs}
+
+    def set_state(self, state: dict[str, Any]) -> None:
+        self.epochs = state["epochs"]
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self.epochs = [*self.epochs, _weights_of(self.model)][-self.count :]
+
+
+class Selection:
+    """Making one checks that the corpus allows what the settings ask.
+
+    Attributes:
+        scorers: callbacks that add to the logs, and so come before all others.
+        choosers: callbacks that go by the logs.
+    """
+
+    def __init__(self, corpus: Corpus, options: Mapping[str, Any]) -> None:
+        self._held_out = corpus.validation_data
+        for name in ("validate_by", "patience", "average"):
+            if options[name] is not None and self._held_out is None:
+                raise SettingError(
+                    f"`{name}` needs texts to judge by, and there are too few to hold any out: "
+                    "give validation data"
+                )
+        # A translator's outputs go on improving long after its perplexity has turned upwards.
+        metric = options["validate_by"] or ("accuracy" if corpus.has_sources else "loss")
+        self.monitor = f"val_{metric}"
+        self._mode = "min" if metric == "loss" else "max"
+        self.scorers = []
+        if metric not in ("accuracy", "loss"):
+            if not corpus.has_sources:
+                raise SettingError(f"`validate_by` {metric} needs sources as well as targets")
+            sources, targets = corpus.held_out
+            self.scorers.append(GeneratedScores(sources, targets, metric))
+
+        self.best = KeepBest(self.monitor, mode=self._mode)
+        self.choosers: list[Any] = [self.best] if self._held_out else []
+        if options["patience"] is not None:
+            patience = options["patience"]
+            self.choosers.append(
+                keras.callbacks.EarlyStopping(self.monitor, mode=self._mode, patience=patience)
+            )
+        self._last = LastWeights(options["average"] or 1)
+        if self._last.count > 1:
+            self.choosers.append(self._last)
+
+    def try_average(self, model: Generator) -> dict[str, Any] | None:
+        """The model takes the average if that is better. Returns what it measured, if anything."""
+        if len(self._last.epochs) < 2 or self._held_out is None:
+            return None
+        best = _weights_of(model)
+        _assign(model, [np.mean(each, axis=0) for each in zip(*self._last.epochs, strict=True)])
+        found = model.evaluate(*self._held_out, return_dict=True)
+        for scorer in self.scorers:
+            found |= scorer.measure(model)
+        logs = {f"val_{name}": value for name, value in found.items()}
+        gain = logs[self.monitor] - self.best.best
+        is_better = gain < 0 if self._mode == "min" else gain > 0
+        if not is_better:
+            _assign(model, best)
+        return {"epochs": len(self._last.epochs), "kept": bool(is_better), "logs": logs}
+
+
+def _weights_of(model: keras.Model) -> list[np.ndarray]:
+    return [np.asarray(weight.numpy()) for weight in model.trainable_weights]
+
+
+def _assign(model: keras.Model, values: list[np.ndarray]) -> None:
+    for weight, value in zip(model.trainable_weights, values, strict=True):
+        weight.assign(value)
