@@ -21,6 +21,10 @@ class InputWarning(UserWarning):
     """The work went on, but not on quite what was given, or with a result that needs care."""
 
 
+class LostTextWarning(InputWarning):
+    """An output may lack part of its input. Code that generates only to score ignores this."""
+
+
 class StopTraining(Exception):
     """A reward raises this to end `fit` in good order. The step that called it is dropped."""
 

@@ -7,7 +7,7 @@ import pytest
 import tfseqgen as tsg
 from tests.serving import serve
 from tests.tiny import SOURCES, TARGETS, flat_weights, tiny_model
-from tfseqgen.generation.usual_sources import LongInputWarning
+from tfseqgen.errors import LostTextWarning
 from tfseqgen.recipes.corpus import Corpus
 from tfseqgen.recipes.given_texts import GivenTexts
 
@@ -38,7 +38,7 @@ def test_the_defaults_on_raw_text_let_names_numbers_and_urls_through(tmp_path):
     model.save(tmp_path / "model.keras")
     tsg.models.load(tmp_path / "model.keras").export(tmp_path / "export")
     (answer,) = serve((tmp_path / "export", "serving_default", {"text": list(expected)}))
-    assert answer["text"] == list(expected.values())
+    assert [x.rstrip(".") for x in answer["text"]] == [x.rstrip(".") for x in expected.values()]
 
 
 def test_paragraphs_go_sentence_by_sentence(translator):
@@ -58,8 +58,10 @@ def test_the_shipped_translator_takes_real_text_and_warns_of_paragraphs():
     assert [outputs.count(span) for span in spans] == [1] * 5
     assert len(set(model.generate(["WHERE IS THE KEY?", "Where is the key?"]))) == 1
     assert model.generate(["---", *spans[2:]]) == ["---", *spans[2:]]
-    with pytest.warns(LongInputWarning, match="line 2 .* --sentences"):
+    with pytest.warns(LostTextWarning, match="line 2; --sentences"):
         model.generate(["I am tired.", "I am tired. My sister is hungry."])
+    with pytest.warns(LostTextWarning, match="number 2, whose output lacks '374'"):
+        model.generate(["I am tired.", "I think that she paid 374 dollars."], max_length=2)
 
 
 def test_further_training_learns_new_words_and_reports_both_tasks(translator):

@@ -16,11 +16,15 @@ from tfseqgen.text.sentences import join_sentences, split_sentences
         "Er kam am 3. Mai.|Er ist 30.|Gut.",
         "a man sits .|he reads .",
         "यह घर है।|वह बड़ा है।",
-        "1. Open it.|Close it.",
     ],
 )
 def test_where_sentences_end(marked):
     assert split_sentences(marked.replace("|", " ")).sentences == marked.split("|")
+
+
+def test_a_list_keeps_its_markers():
+    sentences, gaps = split_sentences("1. Open it.\n2. Shut it\n- Sit.")
+    assert sentences == ["Open it.", "Shut it", "Sit."] and gaps == ["1. ", "\n2. ", "\n- ", ""]
 
 
 def test_gaps_are_kept_and_suit_the_script_of_the_output():

@@ -30,6 +30,8 @@ def add_old_arguments(parser: argparse.ArgumentParser) -> None:
 
 def old_data(arguments: argparse.Namespace) -> Any:
     files = kinds.given(arguments, "old_source", "old_target")
+    if arguments.start_from is None and (given := [*files, *kinds.given(arguments, "old_data")]):
+        raise InputError(f"{kinds.flag(given[0])} shows what a model forgets, so it needs --from")
     if arguments.old_data is not None:
         if files:
             raise InputError("--old-data cannot go with --old-source or --old-target")

@@ -44,7 +44,9 @@ def _export_weights(arguments: argparse.Namespace) -> None:
     runtime = _RUNTIMES[arguments.format]
     if given := kinds.given(arguments, *sampling.OF_THE_SEARCH):
         flag = kinds.flag(next(iter(given)))
-        raise InputError(f"{flag} is for a SavedModel: {runtime} takes it in generate()")
+        raise InputError(
+            f"{flag} is for a SavedModel: {runtime} has options of its own, given when it runs"
+        )
     model = sampling.load_model(arguments)
     model.export(
         arguments.folder,

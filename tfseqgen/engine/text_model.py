@@ -81,13 +81,16 @@ class TextModel(keras.Model):
     def encode_examples(self, examples: Any) -> Columns:
         raise NotImplementedError
 
+    def encode_for_training(self, examples: Any) -> Columns:
+        return self.encode_examples(examples)
+
     def make_batches(
         self, examples: Examples, batch_tokens: int, batch_size: int | None, *, training: bool
     ) -> BatchSource:
         if not len(examples):
             raise InputError("there are no texts to work on")
         return Batches(
-            self.encode_examples(examples),
+            self.encode_for_training(examples) if training else self.encode_examples(examples),
             batch_tokens=batch_tokens,
             batch_size=batch_size,
             mixed=self.mixes_lengths,

@@ -4,13 +4,14 @@ import collections
 import itertools
 import math
 import random
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.errors import InputError, require_count
+from tfseqgen.errors import InputError, LostTextWarning, require_count
 from tfseqgen.generation.generate_function import (
     GenerateFunction,
     row_keys,
@@ -19,6 +20,7 @@ from tfseqgen.generation.generate_function import (
 )
 from tfseqgen.text.batching import warn_of_cuts
 from tfseqgen.text.lines import Lines
+from tfseqgen.text.pass_through_tokenizer import PassThroughTokenizer
 from tfseqgen.text.sentences import join_sentences, split_sentences
 from tfseqgen.text.tokenizer import chunks
 
@@ -95,16 +97,32 @@ class Request:
 
     def _call_by_call(self, texts: Sequence[str], name: str) -> Iterator[list[Generation]]:
         keys, lengths = self.keys(texts), np.zeros(len(texts), np.int32)
+        lost: dict[int, str] = {}
         for start in range(0, len(texts), self._size):
             rows = slice(start, start + self._size)
             outputs, log_probs, lengths[rows] = self.function.answer(
                 list(texts[rows]), keys[rows], self.domain, self.settings
             )
+            lost |= {start + row: x for row, x in self._lost_spans(texts[rows], outputs).items()}
             for n_best, scores in zip(outputs, log_probs.tolist(), strict=True):
                 found = map(Generation, n_best, scores)
                 yield [output for output in found if output.log_prob != -np.inf]
         warn_of_cuts(name, lengths, self.function.model.max_source_length, self._lines_before)
+        if lost:
+            row = min(lost)
+            warnings.warn(
+                f"{len(lost)} of {len(texts)} {name} lost a name, number or placeholder; the first "
+                f"is number {self._lines_before + row + 1}, whose output lacks {lost[row]!r:.60}",
+                LostTextWarning,
+                stacklevel=2,
+            )
         self._lines_before += len(texts)
+
+    def _lost_spans(self, texts: Sequence[str], outputs: list[list[str]]) -> dict[int, str]:
+        tokenizer, is_whole = self.function.model.source_tokenizer, self.function.stop is None
+        if not (isinstance(tokenizer, PassThroughTokenizer) and tokenizer.translates and is_whole):
+            return {}
+        return tokenizer.lost_spans(list(texts), [n_best[0] for n_best in outputs])
 
     def _sentence_by_sentence(self, texts: Sequence[str]) -> Iterator[list[Generation]]:
         sentences = Lines(each for text in texts for each in split_sentences(text).sentences)

@@ -140,7 +140,20 @@ class Seq2Seq(Generator):
         )
 
     def encode_examples(self, examples: Examples) -> Columns:
-        columns = super().encode_examples(examples)
+        return self._with_domains(super().encode_examples(examples), examples)
+
+    def encode_for_training(self, examples: Examples) -> Columns:
+        if not (self._pass_through and isinstance(examples, Pairs)):
+            return self.encode_examples(examples)
+        tokenizer, columns = self._pass_through, {}
+        sides = {"source": examples.sources, "target": examples.targets}
+        for index, (name, texts) in enumerate(sides.items()):
+            pairs = zip(*map(chunks, sides.values()), strict=True)
+            parts = (tokenizer.encode_tensor(tokenizer.mask_to_learn(*x)[index]) for x in pairs)
+            columns[name] = Column.collect(name, texts, parts, self.max_length)
+        return self._with_domains(columns, examples)
+
+    def _with_domains(self, columns: Columns, examples: Examples) -> Columns:
         if not self.domains:
             return columns
         if isinstance(examples, DomainPairs):

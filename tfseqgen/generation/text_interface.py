@@ -125,6 +125,8 @@ class TextInterface(BackboneModel):
         function = self._generate_functions.get(sampler, max_length, controls)
         if function.step_graphs is None:
             function.step_graphs = streaming.StepGraphs(function)
+        if isinstance(text, list | tuple) and all(isinstance(each, str) for each in text):
+            raise InputError("stream takes one text, and not a list of them")
         (source,) = self._as_inputs([text])
         request = Request(function, self.domain_index(to))
         return streaming.stream(request, function.step_graphs, source)

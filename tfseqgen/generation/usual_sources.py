@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from tfseqgen.errors import InputWarning
+from tfseqgen.errors import LostTextWarning
 from tfseqgen.text.sentences import split_sentences
 
 _FEWEST_TEXTS = 100
@@ -49,10 +49,10 @@ class UsualSources:
             return False
         usual = "texts" if self.has_paragraphs else "single sentences"
         warnings.warn(
-            f"inputs such as line {lines_before + longer[0] + 1} are far longer than the model's "
-            f"training data, which was {usual} of up to {self.length} characters, and parts may be "
-            "lost; --sentences (sentences=True) takes a paragraph sentence by sentence",
-            LongInputWarning,
+            f"the model learned from {usual} of up to {self.length} characters, and may drop parts "
+            f"of longer inputs, such as line {lines_before + longer[0] + 1}; --sentences "
+            "(sentences=True) takes a paragraph sentence by sentence",
+            LostTextWarning,
             stacklevel=2,
         )
         return True
@@ -61,10 +61,6 @@ class UsualSources:
         if len(text) > _FAR * self.length:
             return True
         return not self.has_paragraphs and _is_paragraph(text)
-
-
-class LongInputWarning(InputWarning):
-    pass
 
 
 def _is_paragraph(text: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 
 from tfseqgen import samplers
-from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
+from tfseqgen.errors import InputError, InputWarning, LostTextWarning, require_choice, require_count
 from tfseqgen.generation.generator import Generator
 from tfseqgen.text.texts import Texts, as_texts
 
@@ -126,7 +126,8 @@ class Alarms(keras.callbacks.Callback):
         if not prompts:
             return
         sampler = samplers.Random(seed=self._steps)
-        outputs = self._generator.generate(prompts, to=self.to, sampler=sampler)
+        with warnings.catch_warnings(action="ignore", category=LostTextWarning):
+            outputs = self._generator.generate(prompts, to=self.to, sampler=sampler)
         commonest, count = collections.Counter(outputs).most_common(1)[0]
         most = _COLLAPSED_SHARE * len(outputs)
         words = self._generator.target_tokenizer.tokenize

@@ -1,11 +1,12 @@
 """Telling a run that has diverged, so that it replaces no model."""
 
 import math
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
-from tfseqgen.errors import DivergenceError
+from tfseqgen.errors import DivergenceError, LostTextWarning
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.recipes.corpus import Sides
@@ -26,7 +27,8 @@ def check_trained(model: Generator, training: Sides, *, was_new: bool = True) ->
 def check_tuned(model: Generator, original: Generator, training: Sides) -> None:
     """By its loss on what it wrote before, which was low."""
     inputs = _probes(model, training)[0]
-    sides = (inputs, original.generate(inputs)) if model.is_conditional else (inputs,)
+    with warnings.catch_warnings(action="ignore", category=LostTextWarning):
+        sides = (inputs, original.generate(inputs)) if model.is_conditional else (inputs,)
     _require_below(_loss(model, sides), model, _MARGIN_IN_FINE_TUNING)
 
 

@@ -36,7 +36,7 @@ def with_slot_examples(model: Generator, training: Sides, seed: int) -> Sides:
     tokenizer = model.source_tokenizer
     if len(training) == 1 or not isinstance(tokenizer, PassThroughTokenizer):
         return training
-    made = slot_examples(*training, is_translation=tokenizer.echoes, seed=seed)
+    made = slot_examples(*training, is_translation=tokenizer.translates, seed=seed)
     return tuple(
         Lines(itertools.chain(texts, (pair[side] for pair in made)))
         for side, texts in enumerate(training)

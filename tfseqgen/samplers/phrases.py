@@ -89,7 +89,7 @@ class StopStrings:
 
 def _with_edges(spelling: bytes) -> bytes:
     text = spelling.decode(errors="surrogateescape").lower()  # It may hold part of a character.
-    edge = _EDGE.decode()
+    text, edge = text.replace("’", "'"), _EDGE.decode()
     return _NOT_OF_A_WORD.sub(rf"{edge}\g<0>{edge}", text).encode(errors="surrogateescape")
 
 

@@ -1,5 +1,6 @@
 """Models side by side on the same prompts, as before and after tuning."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,7 +9,7 @@ import sacrebleu
 
 from tfseqgen import samplers
 from tfseqgen.engine.inputs import as_examples
-from tfseqgen.errors import InputError, require_count
+from tfseqgen.errors import InputError, LostTextWarning, require_count
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, Samples, checked_scores
 from tfseqgen.results.resampling import Estimate, Resampler
@@ -64,7 +65,8 @@ def compare_models(
     shown = {"prompt": sources} if sources else {}
     for name, model in models.items():
         for way, sampler in ways.items():
-            outputs = model.generate(sources or [""] * len(targets), sampler=sampler)
+            with warnings.catch_warnings(action="ignore", category=LostTextWarning):
+                outputs = model.generate(sources or [""] * len(targets), sampler=sampler)
             estimates[name].update(measure(way, outputs))
             shown.setdefault(name, outputs)
         if targets is not None:

@@ -9,8 +9,7 @@ import numpy as np
 import regex
 import sacrebleu
 
-from tfseqgen.errors import InputError, require_choice
-from tfseqgen.generation.usual_sources import LongInputWarning
+from tfseqgen.errors import InputError, LostTextWarning, require_choice
 from tfseqgen.samplers import Sampler
 from tfseqgen.scoring.options import VALIDATION_METRICS
 from tfseqgen.scoring.rouge import rouge
@@ -62,8 +61,7 @@ class GeneratedScores(keras.callbacks.Callback):
         generator = getattr(model, "model", model)
         if not getattr(generator, "is_conditional", False):
             raise InputError(f"{self.metrics[0]} needs a model that answers sources")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", LongInputWarning)
+        with warnings.catch_warnings(action="ignore", category=LostTextWarning):
             outputs = generator.generate(self._sources, sampler=self.sampler)
         return {name: self._score(name, outputs) for name in self.metrics}
 

@@ -14,7 +14,8 @@ from tfseqgen.text.texts import as_texts, pick
 Pair = tuple[str, str]
 
 SPAN = regex.compile(spans.SPAN)
-_WORD_OR_NUMBER = regex.compile(f"{spans.WORD}|{spans.NUMBER}")
+_WORD = regex.compile(spans.WORD)
+NUMBER = regex.compile(spans.NUMBER)
 _MOST_PAIRS = 200_000
 _MOST_JUDGED = 5000
 _MOST_WORDS = 200_000
@@ -29,10 +30,9 @@ def sample_pairs(sources: Sequence[str], targets: Sequence[str]) -> list[Pair]:
 
 
 def known_words(pairs: Iterable[Pair]) -> list[str]:
-    """The sources' words and numbers that a network should read, each in its usual case.
+    """The sources' words that a network should read, each in its usual case.
 
-    A name that is only ever copied is left out unless it is frequent, since then its gender can be
-    learned. A number is left out unless it is frequent and often rewritten, as 10 is to "dix".
+    A name that is mostly copied is left out unless it is frequent, and its gender can be learned.
     """
     seen, copied, inside = (collections.Counter[str]() for _ in range(3))
     for source, target in pairs:
@@ -42,11 +42,9 @@ def known_words(pairs: Iterable[Pair]) -> list[str]:
         inside.update(found[1:])  # A first word has a capital in any case.
 
     def is_known(word: str) -> bool:
-        if word[0].isdigit():
-            return seen[word] >= _OFTEN / 2 and copied[word] < 0.8 * seen[word]
-        return word.islower() or seen[word] >= _OFTEN or copied[word] < seen[word]
+        return word.islower() or seen[word] >= _OFTEN or copied[word] < seen[word] / 2
 
-    words = [word for word in seen if _WORD_OR_NUMBER.fullmatch(word) and is_known(word)]
+    words = [word for word in seen if _WORD.fullmatch(word) and is_known(word)]
     words.sort(key=lambda word: (-inside[word], -seen[word], word))
     return without_other_cases(words)[:_MOST_WORDS]
 
@@ -60,7 +58,7 @@ def without_other_cases(words: list[str]) -> list[str]:
     return list(usual.values())
 
 
-def translates(pairs: Sequence[Pair]) -> bool:
+def is_translation(pairs: Sequence[Pair]) -> bool:
     """Whether each target renders all of its source, as a translation or a rewrite does."""
     lengths = np.log1p([[len(source), len(target)] for source, target in _some(pairs)])
     if not lengths.std(axis=0).all():
@@ -73,7 +71,7 @@ def is_prose(pairs: Sequence[Pair]) -> bool:
     pairs = _some(pairs)
     has_words = [bool(regex.search(r"[\p{Ll}\p{Lo}]", source)) for source, _ in pairs]
     loses_number = [
-        any(span[0].isdigit() for span in set(_spans(source)) - set(_spans(target)))
+        any(map(NUMBER.fullmatch, set(_spans(source)) - set(_spans(target))))
         for source, target in pairs
     ]
     return bool(np.mean(has_words) > 0.8 and np.mean(loses_number) < 0.5)

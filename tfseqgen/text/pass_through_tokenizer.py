@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputError
 from tfseqgen.text import spans
-from tfseqgen.text.known_words import known_words, sample_pairs, translates, without_other_cases
+from tfseqgen.text.known_words import is_translation, known_words, sample_pairs, without_other_cases
 from tfseqgen.text.normalization import normalize
 from tfseqgen.text.spans import SLOTS
 from tfseqgen.text.subword_tokenizer import SubwordTokenizer
@@ -18,15 +18,16 @@ from tfseqgen.text.tokenizer import on_cpu
 class PassThroughTokenizer(SubwordTokenizer):
     """Subwords for both sides of a `Seq2Seq`, with a way round the network for what it must keep.
 
-    That is a URL, an e-mail address, a placeholder, a code, an emoji, and a name, number or
+    That is a URL, an e-mail address, a placeholder, a number, a code, an emoji, and a name or
     character that it does not know. The network sees a slot in place of each, and writes that slot
     where the span belongs. Spans past the eighth of a source are spelled out in subwords.
-    A source in capitals is read with each word in its usual case.
+    A source all in one case is read with each word in its usual case.
 
     Args:
         tokens, scores, lowercase: as for `SubwordTokenizer`, with a byte fallback.
-        words: the words and numbers that the network reads for itself, each in its usual case.
-        echoes: whether a source with nothing to read, such as `---` or a URL, is its own output.
+        words: the words that the network reads for itself, each in its usual case.
+        translates: whether a target renders all of its source. One with nothing to read, such as
+            `---` or a URL, is then its own output.
     """
 
     def __init__(
@@ -35,16 +36,20 @@ class PassThroughTokenizer(SubwordTokenizer):
         scores: Iterable[float],
         *,
         words: Texts,
-        echoes: bool,
+        translates: bool,
         lowercase: bool = False,
     ) -> None:
         super().__init__(tokens, scores, lowercase=lowercase)
         if not (self.has_byte_fallback and set(SLOTS) <= set(self.vocabulary)):
             raise InputError("the tokens lack bytes or slots: use PassThroughTokenizer.from_pairs")
         self.words = as_texts(words, "words")
-        self.echoes = bool(echoes)
+        self.translates = bool(translates)
         characters = "".join(x for x in self.vocabulary if len(x) == 1 and not x.isascii())
+        characters += "".join(curly.strip("[]") for curly, _ in spans.PLAIN_QUOTES)
         self.span_pattern = f"{spans.SPAN}|[^ -~{characters}]+"
+        self.one_case_pattern = spans.IN_CAPITALS
+        if any(word != word.lower() for word in self.words):
+            self.one_case_pattern += f"|{spans.WITHOUT_CAPITALS}"
         with tf.init_scope(), tf.device("CPU:0"):
             usual = tf.constant([*self.words, ""])  # A table may not be empty.
             entries = tf.lookup.KeyValueTensorInitializer(_lower(usual), usual)
@@ -74,7 +79,7 @@ class PassThroughTokenizer(SubwordTokenizer):
         )
         words = known_words(zip(sources, targets, strict=True))
         return cls.from_config(
-            {**subwords.get_config(), "words": words, "echoes": translates(pairs)}
+            {**subwords.get_config(), "words": words, "translates": is_translation(pairs)}
         )
 
     @property
@@ -89,9 +94,23 @@ class PassThroughTokenizer(SubwordTokenizer):
     @on_cpu
     def mask_targets(self, targets: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
         """Each with its source's slot for every span that the two share."""
-        source, parts = self._read(sources), _Parts.of(normalize(targets), self.span_pattern)
-        slots = parts.look_up(source.rows, source.spans, source.slots)
-        return parts.joined(tf.where(tf.equal(slots, ""), parts.values, slots))
+        return self._read(sources).slots_in(self._parts(targets))
+
+    @on_cpu
+    def mask_to_learn(self, sources: tf.Tensor, targets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """In translation, a span that the target rewrites ("3" as "trois") gets no slot.
+
+        The model would else learn to drop a slot, or to guess what it stands for.
+        """
+        parts = self._parts(targets)
+        source = self._read(sources, kept_by=parts if self.translates else None)
+        return source.masked, source.slots_in(parts)
+
+    def lost_spans(self, sources: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
+        """For each row whose output lacks a span that had a slot, one such span."""
+        source = self._read(tf.constant(sources, tf.string))
+        found = zip(source.rows.numpy().tolist(), as_texts(source.spans), strict=True)
+        return {row: span for row, span in found if span not in outputs[row]}
 
     @on_cpu
     def restore(self, outputs: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
@@ -100,7 +119,7 @@ class PassThroughTokenizer(SubwordTokenizer):
         found = parts.look_up(source.rows, source.slots, source.spans)
         texts = parts.joined(tf.where(parts.is_span, found, parts.values))
         texts = tf.strings.strip(tf.strings.regex_replace(texts, " +", " "))
-        if not self.echoes:
+        if not self.translates:
             return texts
         has_no_letter = tf.strings.regex_full_match(source.masked, r"[^\pL]+")
         return tf.where(has_no_letter, normalize(sources), texts)
@@ -111,25 +130,32 @@ class PassThroughTokenizer(SubwordTokenizer):
         return self.from_config({**self.get_config(), "words": words})
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "words": self.words, "echoes": self.echoes}
+        return {**super().get_config(), "words": self.words, "translates": self.translates}
 
-    def _read(self, sources: tf.Tensor) -> "_Source":
-        texts = normalize(sources)
-        parts = _Parts.of(texts, self.span_pattern)
+    def _parts(self, texts: tf.Tensor) -> "_Parts":
+        return _Parts.of(normalize(texts), self.span_pattern)
+
+    def _read(self, sources: tf.Tensor, kept_by: "_Parts | None" = None) -> "_Source":
+        parts = self._parts(sources)
         usual = self._usual_case.lookup(_lower(parts.values))
         is_known = parts.is_span & tf.not_equal(usual, "")
         is_lower_case = tf.strings.regex_full_match(parts.values, spans.LOWER_CASE)
         passes = parts.is_span & ~is_known & ~is_lower_case
+        if kept_by is not None:
+            passes &= tf.not_equal(parts.look_up(kept_by.rows, kept_by.values, kept_by.values), "")
         ranks = parts.earlier_in_row(passes)
         passes &= ranks < len(SLOTS)
         # The first slot goes by the text's length, so that training uses all of them alike.
-        first = tf.gather(tf.strings.length(texts), parts.rows)
+        first = tf.gather(tf.strings.length(parts.joined(parts.values)), parts.rows)
         slots = tf.gather(list(SLOTS), (first + ranks) % len(SLOTS))
         masked = parts.joined(tf.where(passes, slots, parts.values))
         recased = parts.joined(tf.where(passes, slots, tf.where(is_known, usual, parts.values)))
-        in_capitals = tf.strings.regex_full_match(masked, spans.IN_CAPITALS)
+        in_one_case = tf.strings.regex_full_match(masked, self.one_case_pattern)
+        masked = tf.where(in_one_case, _with_capital(recased), masked)
+        for curly, plain in spans.PLAIN_QUOTES:
+            masked = tf.strings.regex_replace(masked, curly, plain)
         return _Source(
-            tf.where(in_capitals, _with_capital(recased), masked),
+            masked,
             *(tf.boolean_mask(each, passes) for each in (parts.rows, slots, parts.values)),
         )
 
@@ -140,6 +166,10 @@ class _Source(NamedTuple):
     rows: tf.Tensor
     slots: tf.Tensor
     spans: tf.Tensor
+
+    def slots_in(self, targets: "_Parts") -> tf.Tensor:
+        slots = targets.look_up(self.rows, self.spans, self.slots)
+        return targets.joined(tf.where(tf.equal(slots, ""), targets.values, slots))
 
 
 class _Parts(NamedTuple):

@@ -14,7 +14,7 @@ _ABBREVIATION = regex.compile(
         | Prof | Rev | Gen | Col | Capt | Sen | Gov | Mme | Mlle | Sra | Srta | Sig | Dott | Fig
         | vs | cf | ca | approx | bzw | vgl | ggf | inkl | г | ул | им | см | проф
         | (?i: am | im | vom | zum | de[mnrs] ) \ \d{1,2}   # A German ordinal.
-    ) $ | ^ \d{1,2} $                       # The number of an item.
+    ) $
     """,
     regex.VERBOSE,
 )
@@ -24,11 +24,12 @@ _BREAK = regex.compile(
     rf"(?<![\p{{STerm}}…])(?P<marks>[\p{{STerm}}…]++){_CLOSERS}(?:\s»)?(?P<gap>\s*+)"
     r"|(?<!\s)(?P<gap>[^\S\r\n]*+[\r\n]\s*+)"
 )
+_LIST_MARKER = regex.compile(r"(?:(?:\d{1,2}[.)]|[-–•*]) +(?=\S))?")
 _LONGEST_ABBREVIATION = 16
 
 
 class Paragraph(NamedTuple):
-    """`gaps` holds what stands before each sentence, and then what follows the last."""
+    """`gaps` holds the spaces or list marker before each sentence, and then after the last."""
 
     sentences: list[str]
     gaps: list[str]
@@ -40,17 +41,19 @@ def split_sentences(text: str) -> Paragraph:
     >>> split_sentences("Dr. Lee paid $3.50. Why?  I asked.")
     Paragraph(sentences=['Dr. Lee paid $3.50.', 'Why?', 'I asked.'], gaps=['', ' ', '  ', ''])
     """
-    body = text.strip()
+    body = text.rstrip()
     if not body:
         return Paragraph([text], ["", ""])
-    sentences, gaps, start = [], [text[: len(text) - len(text.lstrip())]], 0
+    start = _LIST_MARKER.match(body, len(body) - len(body.lstrip())).end()
+    sentences, gaps = [], [body[:start]]
     has_capitals = body != body.lower()
     for found in _BREAK.finditer(body):
-        if found.end() < len(body) and _ends_sentence(found, start, has_capitals):
+        is_inside = start <= found.start() and found.end() < len(body)
+        if is_inside and _ends_sentence(found, start, has_capitals):
             sentences.append(body[start : found.start("gap")])
-            gaps.append(found["gap"])
-            start = found.end()
-    return Paragraph([*sentences, body[start:]], [*gaps, text[len(text.rstrip()) :]])
+            start = _LIST_MARKER.match(body, found.end()).end()
+            gaps.append(body[found.start("gap") : start])
+    return Paragraph([*sentences, body[start:]], [*gaps, text[len(body) :]])
 
 
 def join_sentences(sentences: Sequence[str], gaps: Sequence[str]) -> str:

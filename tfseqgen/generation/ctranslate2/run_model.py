@@ -181,14 +181,17 @@ class _PassThrough:
                 slot = slots[(len(text.encode()) + len(spans)) % len(slots)]
                 parts[index] = recased[index] = slot
                 spans[slot] = span
-        if not regex.fullmatch(self.settings["in_capitals"], "".join(parts)):
-            return "".join(parts), spans
-        text = "".join(recased)
-        return text[0].upper() + text[1:], spans
+        text = "".join(parts)
+        if regex.fullmatch(self.settings["one_case"], text):
+            text = "".join(recased)
+            text = text[0].upper() + text[1:]
+        for curly, plain in self.settings["plain_quotes"]:
+            text = regex.sub(curly, plain, text)
+        return text, spans
 
     def restore(self, output: str, source: str, masked: tuple[str, dict[str, str]]) -> str:
         text, spans = masked
-        if self.settings["echoes"] and not regex.search(r"\pL", text):
+        if self.settings["translates"] and not regex.search(r"\pL", text):
             return source
         slot = f"[{self.settings['slots']}]"
         output = regex.sub(slot, lambda found: spans.get(found[0], ""), output)
@@ -208,7 +211,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Answer each line of the standard input.")
     parser.add_argument("--beam", type=int, default=1, help="the width of the search")
     beam_size = parser.parse_args().beam
-    lines = [line.decode("utf-8-sig").rstrip("\r\n") for line in sys.stdin.buffer]
+    if beam_size < 1:
+        parser.error("--beam must be 1 or more")
+    try:
+        lines = [line.decode("utf-8-sig").rstrip("\r\n") for line in sys.stdin.buffer]
+    except UnicodeDecodeError:
+        parser.error("the input is not UTF-8")
     for output in Model().generate(lines, beam_size=beam_size):
         sys.stdout.buffer.write(output.replace("\r", "\\r").replace("\n", "\\n").encode() + b"\n")
 

@@ -42,9 +42,10 @@ def describe(tokenizer: Any, file_name: str) -> tuple[dict[str, Any], dict[str, 
         settings["pass_through"] = {
             "span": tokenizer.span_pattern,
             "lower_case": spans.LOWER_CASE,
-            "in_capitals": spans.IN_CAPITALS,
+            "one_case": tokenizer.one_case_pattern,
+            "plain_quotes": spans.PLAIN_QUOTES,
             "slots": spans.SLOTS,
-            "echoes": tokenizer.echoes,
+            "translates": tokenizer.translates,
             "words": tokenizer.words,
         }
     return settings, {file_name: _unigram(tokenizer).to_str().encode()}
