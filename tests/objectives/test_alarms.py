@@ -42,8 +42,9 @@ def replay(model, **steps):
     alarms.set_model(model)
     alarms.on_train_begin()
     alarms.on_epoch_begin(0)
-    for step in range(100):
+    for step in range(len(next(iter(steps.values())))):
         alarms.on_train_batch_end(step, {x: np.mean(y[: step + 1]) for x, y in steps.items()})
+    alarms.on_train_end()
     return list(alarms.raised)
 
 
@@ -53,12 +54,13 @@ def test_a_discriminator_that_wins_late_in_an_epoch_is_noticed(model):
     assert not replay(model, discriminator_accuracy=[0.6] * 80 + [0.9, 1] * 10)
 
 
-def test_a_kl_that_runs_away_under_a_climbing_reward_is_noticed(model):
+def test_a_kl_that_runs_away_is_noticed(model):
     ramp, length = np.linspace(0, 1, 100), [12] * 100
     with pytest.warns(TrainingWarning, match="set a kl_target"):
         assert replay(model, reward=ramp, kl=30 * ramp, length=length) == ["runaway"]
     assert not replay(model, reward=ramp, kl=4 * ramp, length=length)
-    assert not replay(model, reward=-ramp, kl=30 * ramp, length=length)
+    with pytest.warns(TrainingWarning, match="at step 7, the KL runs away"):
+        assert replay(model, reward=[1] * 7, kl=90 * ramp[::15], length=[12] * 7) == ["runaway"]
 
 
 def test_an_unconstrained_discriminator_of_soft_vectors_raises_the_alarm():

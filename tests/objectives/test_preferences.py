@@ -85,3 +85,22 @@ def test_a_person_can_end_fit_and_keep_the_earlier_steps(monkeypatch):
     assert len(weights) < 6
     assert (weights[1] != weights[0]).any()
     assert (weights[-1] == weights[-2]).all()
+
+
+def test_pairs_that_differ_only_in_unknown_words_are_counted_or_refused():
+    trainer = tsg.Trainer(tiny_model(), [tsg.objectives.DirectPreference()])
+    trainer.compile(run_eagerly=True)
+    lost, good = tsg.ratings.Choice("a", "b kind", "b rude"), tsg.ratings.Choice("a", "a", "b")
+    with pytest.warns(tsg.InputWarning, match="in 1 of 3 pairs"):
+        trainer.fit([good, lost, good], verbose=0)
+    with pytest.raises(tsg.InputError, match="in 2 of 3 pairs"):
+        trainer.fit([lost, lost, good], verbose=0)
+
+
+@pytest.mark.filterwarnings("ignore::tfseqgen.InputWarning")
+def test_dpo_on_few_pairs_reports_the_chosen_replies_and_no_score_from_nothing():
+    choices = [tsg.ratings.Choice("a", "a", "b"), tsg.ratings.Choice("b", "a b", "b b")]
+    result = tsg.recipes.tune(tiny_model(), ["a"], ratings=choices, dpo=True, verbose=0)
+    expected = np.exp(-result.model.log_prob(["a", "b"], ["a", "a b"]).sum() / 5)
+    assert result.values()["after"]["perplexity"] == pytest.approx(expected)
+    assert result.agreement is None and "Agreement" not in str(result)

@@ -3,8 +3,10 @@ from .back_translation import BackTranslation as BackTranslation
 from .denoising import Denoising as Denoising
 from .direct_preference import DirectPreference as DirectPreference
 from .encoder_adversary import EncoderAdversary as EncoderAdversary
+from .grpo import GRPO as GRPO
 from .maximum_likelihood import MaximumLikelihood as MaximumLikelihood
 from .objective import Objective as Objective
+from .ppo import PPO as PPO
 from .reconstruction import Reconstruction as Reconstruction
 from .reinforce import Reinforce as Reinforce
 from .rollout import Rollout as Rollout

@@ -94,14 +94,11 @@ class Alarms(keras.callbacks.Callback):
         self._epoch_sums = sums
         self._steps += 1
         if self._steps % self.every == 0:
-            self._windows.append({x: y / self._window_steps for x, y in self._window.items()})
-            self._window, self._window_steps = collections.Counter(), 0
-            self._check_logs()
-            self._check_samples()
+            self._check()
 
     def on_train_end(self, logs: Any = None) -> None:
-        if self._steps % self.every:
-            self._check_samples()
+        if self._window_steps:
+            self._check()
 
     def get_state(self) -> dict[str, Any]:
         return {"raised": self.raised, "steps": self._steps, "windows": self._windows}
@@ -109,17 +106,26 @@ class Alarms(keras.callbacks.Callback):
     def set_state(self, state: dict[str, Any]) -> None:
         self.raised, self._steps, self._windows = state["raised"], state["steps"], state["windows"]
 
-    def _check_logs(self) -> None:
-        first, now = self._windows[0], self._windows[-1]
-        if now.get("discriminator_accuracy", 0) >= _PERFECT_ACCURACY:
+    def _check(self) -> None:
+        self._windows.append({x: y / self._window_steps for x, y in self._window.items()})
+        # A few steps' accuracy may be perfect by chance.
+        self._check_logs(is_full=self._window_steps >= self.every / 2)
+        self._window, self._window_steps = collections.Counter(), 0
+        self._check_samples()
+
+    def _check_logs(self, *, is_full: bool) -> None:
+        now = self._windows[-1]
+        if is_full and now.get("discriminator_accuracy", 0) >= _PERFECT_ACCURACY:
             accuracy = min(now["discriminator_accuracy"], 1)
             found = f"the discriminator is right {accuracy:.0%} of the time"
             self._raise("discriminator", f"{found}, and so has little to teach")
-        if len(self._windows) > 1 and {"reward", "kl", "length"} <= set(now):
-            limit = max(_RUNAWAY_NATS, _RUNAWAY_NATS_PER_TOKEN * now["length"])
-            if now["kl"] > max(limit, self._windows[-2]["kl"]) and now["reward"] > first["reward"]:
-                found = f"the reward climbs while the KL runs away ({now['kl']:.0f} nats)"
-                self._raise("runaway", f"{found}, so the model may be gaming it")
+        if {"kl", "length"} <= set(now):
+            before = self._windows[-2]["kl"] if len(self._windows) > 1 else 0.0
+            if now["kl"] > max(_RUNAWAY_NATS, _RUNAWAY_NATS_PER_TOKEN * now["length"], before):
+                found = f"the KL runs away ({now['kl']:.0f} nats)"
+                self._raise(
+                    "runaway", f"{found}, so the model may be gaming its reward or decaying"
+                )
 
     def _check_samples(self) -> None:
         prompts = self._prompts if self._generator.is_conditional else [""] * _PROBES

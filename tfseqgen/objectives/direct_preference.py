@@ -1,3 +1,4 @@
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -6,14 +7,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.engine.logs import mean_log
-from tfseqgen.errors import require_positive
+from tfseqgen.errors import InputError, InputWarning, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.preference_loss import bradley_terry_loss
 from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.results.agreement import Agreement, measure_agreement
-from tfseqgen.text.batching import Batch
-from tfseqgen.text.examples import Preferences
+from tfseqgen.text.batching import Batch, CutWarning
+from tfseqgen.text.examples import Examples, Preferences
 from tfseqgen.text.ratings import Choice, as_ratings
 
 
@@ -38,6 +39,20 @@ class DirectPreference(Objective):
         self.beta = require_positive("beta", beta)
         self.agreement = mean_log("agreement", higher_is_better=True)
         self.margin = mean_log("margin", higher_is_better=True)
+
+    def check_examples(self, examples: Examples) -> None:
+        super().check_examples(examples)
+        assert isinstance(examples, Preferences) and self.reference is not None
+        alike = _pairs_read_alike(self.reference, examples)
+        message = (
+            f"in {alike} of {len(examples)} pairs the model reads both replies as the same tokens, "
+            "and can learn nothing: they differ only in what its vocabulary lacks. "
+            "Give it those words with train --from, or use subwords"
+        )
+        if alike > len(examples) / 2:
+            raise InputError(message)
+        if alike:
+            warnings.warn(message, InputWarning, stacklevel=2)
 
     def prepare(
         self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool
@@ -64,6 +79,19 @@ class DirectPreference(Objective):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "beta": self.beta}
+
+
+def _pairs_read_alike(model: Generator, pairs: Preferences) -> int:
+    with warnings.catch_warnings(action="ignore", category=CutWarning):  # The trainer says that.
+        chosen, rejected = (
+            model.encode_targets(texts, pairs.sources) for texts in (pairs.chosen, pairs.rejected)
+        )
+    rows = np.flatnonzero(chosen.lengths == rejected.lengths)
+    return sum(
+        np.array_equal(chosen.padded(row), rejected.padded(row))
+        and pairs.chosen[row[0]] != pairs.rejected[row[0]]
+        for row in rows[:, None]
+    )
 
 
 def _log_probs(model: Generator, batch: Prepared) -> tf.Tensor:

@@ -44,11 +44,16 @@ def reinforce_loss(
         advantages_of: from the returns G to G - b, [samples, length] or [samples, 1]
     """
     tf.debugging.assert_shapes([(log_probs, "ST"), (rewards, "ST"), (mask, "ST")])
-    positions = tf.range(tf.shape(rewards)[1], dtype=tf.float32)
-    delays = positions[:, None] - positions
-    returns = rewards @ tf.where(delays >= 0, discount ** tf.abs(delays), 0.0)
+    returns = discounted_sums(rewards, discount)
     advantages = tf.stop_gradient(advantages_of(returns)) * mask
     return -tf.reduce_mean(tf.reduce_sum(advantages * log_probs, axis=1))
+
+
+def discounted_sums(values: tf.Tensor, discount: float) -> tf.Tensor:
+    """sum_k discount^k value_(t+k) at each position t of [samples, length]."""
+    positions = tf.range(tf.shape(values)[1], dtype=tf.float32)
+    delays = positions[:, None] - positions
+    return values @ tf.where(delays >= 0, discount ** tf.abs(delays), 0.0)
 
 
 def position_advantages(returns: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Mapping
 from typing import Self
 
 import tensorflow as tf
@@ -57,6 +58,7 @@ class Rollout:
         reference_log_probs: under the reference model, for an objective that `needs_reference`.
         rewards: for each token. A reward for a whole sample stands on its last token.
         condition: the prompts, as a model's `token_log_probs` takes them.
+        recorded: what the objective's `record` took when the samples were drawn.
     """
 
     ids: tf.Tensor
@@ -66,6 +68,7 @@ class Rollout:
     step_key: tf.Tensor
     policy: Generator
     reference: Generator | None
+    recorded: Mapping[str, tf.Tensor] = dataclasses.field(default_factory=dict)
 
     @property
     def num_samples(self) -> int:
@@ -84,15 +87,23 @@ class Rollout:
 
     @functools.cached_property
     def log_probs(self) -> tf.Tensor:
+        if "log_probs" in self.recorded:
+            return self.recorded["log_probs"]
         return tf.stop_gradient(self.log_probs_under(self.policy))
 
     @functools.cached_property
     def reference_log_probs(self) -> tf.Tensor:
+        if "reference_log_probs" in self.recorded:
+            return self.recorded["reference_log_probs"]
         if self.reference is None:
             raise InputError(
                 "to read reference_log_probs, an objective sets needs_reference = True"
             )
         return tf.stop_gradient(self.log_probs_under(self.reference))
+
+    def both_log_probs(self) -> dict[str, tf.Tensor]:
+        """For `record`."""
+        return {"log_probs": self.log_probs, "reference_log_probs": self.reference_log_probs}
 
     def log_probs_under(self, model: Generator) -> tf.Tensor:
         """The log-probability of each token, with its gradient: what a loss is a function of."""

@@ -3,6 +3,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count, require_positive
@@ -27,7 +28,12 @@ class RolloutObjective(Objective):
         num_samples: outputs drawn for each input in each step.
         temperature: of the distribution that is sampled, scored and optimised.
         max_length: a limit on the samples' tokens, below the model's own.
+
+    Attributes:
+        updates: how many optimizer steps the trainer takes on each rollout.
     """
+
+    updates = 1
 
     def __init__(
         self,
@@ -70,13 +76,20 @@ class RolloutObjective(Objective):
             raise InputError(f"{type(self).__name__} needs a reward, or a `rewards` of its own")
         return rollout.rewards
 
+    def record(self, model: Generator, rollout: Rollout) -> dict[str, tf.Tensor]:
+        """What must stay as it was at the draw through all updates, for `Rollout.recorded`."""
+        return {}
+
+    def see_scores(self, scores: np.ndarray) -> None:
+        """Called in Python with the reward of each sample of a training step."""
+
     def rollout(
         self,
         model: Generator,
         batch: Mapping[str, Any],
         sampling: Sampling,
         key: tf.Tensor,
-        drawn: Mapping[str, tf.Tensor] | None = None,
+        drawn: Mapping[str, Any] | None = None,
     ) -> Rollout:
         """From the `ids` and `scores` that are `drawn` already, or else from new samples."""
         condition = model.condition(batch).repeated(1)
@@ -89,6 +102,7 @@ class RolloutObjective(Objective):
             step_key=key,
             policy=model,
             reference=self.reference,
+            recorded={} if drawn is None else drawn.get("recorded", {}),
         )
         if drawn is not None:
             return rollout.with_rewards(drawn["scores"])

@@ -38,6 +38,24 @@ class _PreparedStep(NamedTuple):
     by_objective: list[Prepared]
 
 
+@dataclasses.dataclass
+class _ScoredShards:
+    """A batch's micro-batches with their samples and rewards, for its further updates."""
+
+    used: list[Shards] = dataclasses.field(default_factory=list)
+    waiting: list[Shards] = dataclasses.field(default_factory=list)
+    has_failed: bool = False
+
+    def take(self) -> Shards:
+        self.used.append(self.waiting.pop(0))
+        return self.used[-1]
+
+    def rewind(self) -> bool:
+        """Returns whether there is anything to learn from again."""
+        self.used, self.waiting = [], self.used
+        return bool(self.waiting) and not self.has_failed
+
+
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class Trainer(TextModel):
     """Improves a model in place, by the weighted sum of its objectives' losses.
@@ -83,6 +101,11 @@ class Trainer(TextModel):
             if objective.is_attached:
                 raise InputError(f"this {type(objective).__name__} belongs to another Trainer")
             model.domain_index(objective.to)
+        updates = {each.updates for each in objectives if isinstance(each, RolloutObjective)}
+        if len(updates) > 1:
+            raise InputError("objectives that sample must take the same number of updates on each")
+        self._updates = max(updates, default=1)
+        self._scored = _ScoredShards()
         reference = None
         for objective in objectives:
             if objective.needs_reference:
@@ -164,17 +187,31 @@ class Trainer(TextModel):
     # A step. A Python reward runs between two graphs: inside one, it would hold a thread that its
     # own TensorFlow ops may need, and its exceptions would be wrapped.
 
+    def run_batch(self, shards: Shards, *, training: bool) -> dict[str, float]:
+        """All the updates on one rollout, so that no checkpoint falls between them."""
+        self._scored = _ScoredShards()
+        for _ in range(self._updates if training else 1):
+            logs = super().run_batch(shards, training=training)
+            if not self._scored.rewind():
+                break
+        self._scored = _ScoredShards()
+        return logs
+
     def run_step(self, shards: Shards, *, training: bool) -> dict[str, float]:
         error: BaseException | None = None
-        if any(map(_is_scored_between_graphs, self.objectives)):
+        if self._scored.waiting:
+            shards = self._scored.take()
+        elif any(map(_is_scored_between_graphs, self.objectives)):
             drawn = (self._train_draw if training else self._test_draw)(shards)
             try:
-                shards = self._with_scores(shards, drawn)
+                shards = self._with_scores(shards, drawn, training=training)
             except BaseException as raised:  # The other workers must hear of it first.
                 error = raised
             if workers.any_of(self.distribute_strategy, error is not None):
+                self._scored.has_failed = True
                 self._handle(error)
                 return {name: float(value) for name, value in self.get_metrics_result().items()}
+            self._scored.used.append(shards)
         logs = super().run_step(shards, training=training)
         errors = [objective.take_error() for objective in self.objectives]
         for error in filter(None, errors):
@@ -258,21 +295,25 @@ class Trainer(TextModel):
             for name, sampling in objective.samplings(training=training).items():
                 ids = sampling.draw(self.model, self.model.condition(directed), keys[index])
                 texts = sample_texts(self.model, directed, ids, sampling.num_samples)
-                drawn[index][name] = {"ids": ids, "texts": texts}
+                unscored = {"ids": ids, "scores": tf.zeros(tf.shape(ids)[:1])}
+                rollout = objective.rollout(self.model, directed, sampling, keys[index], unscored)
+                recorded = objective.record(self.model, rollout)
+                drawn[index][name] = {"ids": ids, "texts": texts, "recorded": recorded}
         return drawn
 
-    def _with_scores(self, shards: Shards, drawn: dict[int, Drawn]) -> Shards:
+    def _with_scores(self, shards: Shards, drawn: dict[int, Drawn], *, training: bool) -> Shards:
         for replica, by_objective in drawn.items():
             for objective, rollouts in zip(self.objectives, by_objective, strict=True):
                 for rollout in rollouts.values():
                     texts = rollout.pop("texts")
                     if replica < shards.used:
                         rollout["scores"] = objective.python_reward.score(texts)
+                        if training:
+                            objective.see_scores(rollout["scores"])
                     else:
                         rollout["scores"] = np.zeros(len(rollout["ids"]), np.float32)
-        stand_in = next(
-            iter(drawn.values())
-        )  # For other workers' parts, which this one never reads.
+        # For other workers' parts, which this one never reads.
+        stand_in = next(iter(drawn.values()))
         parts = [
             {**part, "drawn": drawn.get(replica, stand_in)}
             for replica, part in enumerate(shards.parts)

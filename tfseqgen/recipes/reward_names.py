@@ -1,5 +1,6 @@
 """The rewards that `tune` takes by name, and how a checkpoint knows a reward."""
 
+import functools
 import inspect
 import json
 import math
@@ -18,7 +19,15 @@ from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import name_of
 from tfseqgen.objectives.rollout_objective import check_reward
+from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.settings import REWARD_NAMES
+from tfseqgen.scoring.text_classifier import TextClassifier
+
+_BY_MODEL: dict[str, Any] = {
+    "fluency": rewards.Fluency,
+    "similarity": rewards.Similarity,
+    "source-similarity": functools.partial(rewards.Similarity, to="source"),
+}
 
 
 def as_list(specs: Any) -> list[Any]:
@@ -85,6 +94,15 @@ def _named(name: str, model: Generator) -> rewards.Reward:
         return _from_file(Path(path), function)
     if name.endswith(".py"):
         raise SettingError(f"`reward` {name}: name the function too, as {name}:FUNCTION")
+    kind, _, model_name = name.partition(":")
+    if kind.lower() in _BY_MODEL and model_name:
+        return _BY_MODEL[kind.lower()](model_name)
+    if is_pretrained(path):
+        continues = getattr(model.backbone, "is_decoder_only", False) and not model.text_inputs.chat
+        return rewards.Classifier(path, function, with_source=continues)
+    if is_pretrained(name):
+        labels = ", ".join(map(str, TextClassifier.from_pretrained(name).classes))
+        raise SettingError(f"`reward` {name}: add :LABEL, with one of {labels}")
     match name.lower().split(":"):
         case ["bleu"]:
             is_raw = getattr(model.target_tokenizer, "split_punctuation", True)

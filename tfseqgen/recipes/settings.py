@@ -13,7 +13,7 @@ from typing import Annotated, Any, TypedDict, TypeVar
 from tfseqgen.engine.options import CHECKPOINT_SECONDS
 from tfseqgen.errors import SettingError
 from tfseqgen.networks.options import ARCHITECTURES
-from tfseqgen.objectives.options import BASELINES
+from tfseqgen.objectives.options import ALGORITHMS, BASELINES
 from tfseqgen.recipes import values
 from tfseqgen.recipes.values import COUNT, NON_NEGATIVE, PATH, POSITIVE, SEED, SWITCH, one_of
 from tfseqgen.scoring.options import VALIDATION_METRICS
@@ -30,7 +30,10 @@ KL_TARGET = 2.0
 LIKELIHOOD_BESIDE_ADVERSARY = 0.3
 PRETRAINED_EPOCHS = 3
 MODEL_NAMES = "a .keras file, hf://OWNER/NAME, a Transformers folder or builtin://translator"
-REWARD_NAMES = "bleu, chrf, rouge, rouge1, rouge2, length, length:WORDS or FILE.py:FUNCTION"
+REWARD_NAMES = (
+    "bleu, chrf, rouge, rouge1, rouge2, length, length:WORDS, hf://CLASSIFIER:LABEL, "
+    "similarity:MODEL, source-similarity:MODEL, fluency:MODEL or FILE.py:FUNCTION"
+)
 
 Function = TypeVar("Function", bound=Callable)
 
@@ -139,6 +142,10 @@ class TuneSettings(GeneratorSettings, total=False):
     dpo: Annotated[
         bool, Setting(SWITCH, None, "learn from preference pairs with no reward model", False)
     ]
+    algorithm: Annotated[
+        str, Setting(one_of(ALGORITHMS), None, "for a reward or a reward model", "reinforce")
+    ]
+    updates: Annotated[int, Setting(COUNT, "N", "on each rollout (1 for grpo, and 4 for ppo)")]
     num_samples: Annotated[int, Setting(COUNT, "N", "for each input", 4)]
     baseline: Annotated[str, Setting(one_of(BASELINES), None, "of REINFORCE", "leave_one_out")]
     temperature: Annotated[float, Setting(POSITIVE, "T", "of the samples that it learns from")]
@@ -174,6 +181,7 @@ OF_A_NEW_MODEL = (
     "heads",
 )
 SIGNALS = ("reward", "ratings", "adversarial")
+OF_REINFORCE_ALONE = ("baseline", "entropy_weight")
 REINFORCE_SETTINGS = ("num_samples", "baseline", "kl_weight", "kl_target", "entropy_weight")
 
 
@@ -223,12 +231,23 @@ def check_tune(given: Mapping[str, Any]) -> None:
         raise SettingError("give one of `reward`, `ratings` and `adversarial`")
     if "dpo" in given and "ratings" not in given:
         raise SettingError("`dpo` needs `ratings`")
-    inapplicable = {"dpo": (*REINFORCE_SETTINGS, "temperature"), "adversarial": REINFORCE_SETTINGS}
+    of_rewards = (*REINFORCE_SETTINGS, "algorithm", "updates")
+    inapplicable = {"dpo": (*of_rewards, "temperature"), "adversarial": of_rewards}
     for mode, names in inapplicable.items():
         for name in names:
             if mode in given and name in given:
                 raise SettingError(f"`{name}` does not apply to `{mode}`")
-    if given.get("baseline", "leave_one_out") == "leave_one_out" and given.get("num_samples") == 1:
+    algorithm = given.get("algorithm", "reinforce")
+    for name in ("updates",) if algorithm == "reinforce" else OF_REINFORCE_ALONE:
+        if name in given:
+            raise SettingError(f"`{name}` does not apply to `algorithm` {algorithm}")
+    if algorithm == "grpo" and given.get("num_samples") == 1:
+        raise SettingError("grpo needs `num_samples` of 2 or more")
+    if (
+        algorithm == "reinforce"
+        and given.get("baseline", "leave_one_out") == "leave_one_out"
+        and given.get("num_samples") == 1
+    ):
         raise SettingError("the leave_one_out baseline needs `num_samples` of 2 or more")
 
 

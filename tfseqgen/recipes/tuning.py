@@ -30,8 +30,6 @@ from tfseqgen.recipes.values import is_path
 from tfseqgen.scoring.models import compare_models
 from tfseqgen.storage import PathLike
 
-_MOST_COMPARED = 1000
-
 
 @table.documents(TuneSettings)
 def tune(
@@ -108,15 +106,16 @@ def tune(
         saved = job.save(generator, sampler=sampler)
 
         job.note("Comparing the model with what it was.")
-        compared = corpus.validation_data or [side[:_MOST_COMPARED] for side in corpus.training]
+        compared, is_held_out = method.compared(corpus)
+        agreement = method.agreement(original)
         both = {"before": original, "after": generator}
         result = TuneResult(
             model=generator,
             original=original,
             history=history.history,
             comparison=compare_models(both, *compared, reward=method.reward, seed=job.seed),
-            is_held_out=corpus.validation_data is not None,
-            agreement=method.agreement(original),
+            is_held_out=is_held_out,
+            agreement=agreement if agreement and agreement.ratings else None,
             alarms=alarms.raised,
             interrupted=job.interrupted,
             saved=saved,

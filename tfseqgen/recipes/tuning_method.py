@@ -9,22 +9,25 @@ from tfseqgen.generation.discriminator import Discriminator
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.reward_model import RewardModel
 from tfseqgen.generation.samples import Reward, name_of
-from tfseqgen.objectives import Adversarial, DirectPreference, Objective, Reinforce
+from tfseqgen.objectives import GRPO, PPO, Adversarial, DirectPreference, Objective, Reinforce
 from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.ratings import Agreement, Choice, read_ratings
-from tfseqgen.recipes.corpus import Corpus
+from tfseqgen.recipes.corpus import Corpus, Sides
 from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.reward_names import as_list, parse_rewards
 from tfseqgen.recipes.settings import (
     KL_TARGET,
     KL_WEIGHT,
     LIKELIHOOD_BESIDE_ADVERSARY,
+    OF_REINFORCE_ALONE,
     REINFORCE_SETTINGS,
     TUNE_EPOCHS,
 )
 from tfseqgen.recipes.values import is_path
 from tfseqgen.text.ratings import Rating, as_ratings, check_informative, hold_out_ratings
 
+_ALGORITHMS: dict[str, Any] = {"reinforce": Reinforce, "grpo": GRPO, "ppo": PPO}
+_MOST_COMPARED = 1000
 _DPO_EPOCHS = 3
 _FEWEST_ADVERSARIAL_STEPS = 300
 # A chatbot is dull in its likeliest replies, so those are what its discriminator must see.
@@ -59,6 +62,12 @@ class Method:
     def default_epochs(self, corpus: Corpus) -> int:
         return TUNE_EPOCHS
 
+    def compared(self, corpus: Corpus) -> tuple[Sides, bool]:
+        """The texts to compare before and after on, and whether those were held out."""
+        if corpus.validation_data is not None:
+            return corpus.validation_data, True
+        return tuple(side[:_MOST_COMPARED] for side in corpus.training), False
+
     def agreement(self, original: Generator) -> Agreement | None:
         """Of whatever learned from ratings, on those that were held out."""
         return getattr(self.reward, "held_out_agreement", None)
@@ -78,7 +87,7 @@ class ByReward(Method):
             raise SettingError(f"`reward` {' '.join(names)} needs `targets` to compare with")
 
     def objective(self, job: Job) -> Objective:
-        return _reinforce(self.reward, self.options, default_kl={"kl_weight": KL_WEIGHT})
+        return _policy_objective(self.reward, self.options, default_kl={"kl_weight": KL_WEIGHT})
 
 
 class ByRewardModel(Method):
@@ -94,7 +103,7 @@ class ByRewardModel(Method):
         reward.compile()
         reward.fit(self.ratings, callbacks=job.callbacks, verbose=job.verbose)
         job.note(f"Its agreement is {reward.held_out_agreement}.")
-        return _reinforce(reward, self.options, default_kl={"kl_target": KL_TARGET})
+        return _policy_objective(reward, self.options, default_kl={"kl_target": KL_TARGET})
 
 
 class ByDirectPreference(Method):
@@ -117,6 +126,13 @@ class ByDirectPreference(Method):
 
     def default_epochs(self, corpus: Corpus) -> int:
         return _DPO_EPOCHS
+
+    def compared(self, corpus: Corpus) -> tuple[Sides, bool]:
+        """With no targets, the chosen replies show what fine-tuning has cost in perplexity."""
+        if corpus.has_targets:
+            return super().compared(corpus)
+        choices: list[Any] = self.held_out or self.choices[:_MOST_COMPARED]
+        return ([x.prompt for x in choices], [x.chosen for x in choices]), bool(self.held_out)
 
     def agreement(self, original: Generator) -> Agreement | None:
         return DirectPreference.agreement_of(self.model, original, self.held_out)
@@ -150,12 +166,17 @@ def choose_method(model: Generator, options: Mapping[str, Any]) -> Method:
     return ByDirectPreference(model, options) if options["dpo"] else ByRewardModel(model, options)
 
 
-def _reinforce(reward: Any, options: Mapping[str, Any], *, default_kl: dict[str, Any]) -> Objective:
-    names = (*REINFORCE_SETTINGS, "temperature")
+def _policy_objective(
+    reward: Any, options: Mapping[str, Any], *, default_kl: dict[str, Any]
+) -> Objective:
+    kind = _ALGORITHMS[options["algorithm"]]
+    names = {*REINFORCE_SETTINGS, "temperature", "updates"}
+    if kind is not Reinforce:
+        names -= set(OF_REINFORCE_ALONE)
     settings = {name: options[name] for name in names if options[name] is not None}
     if not settings.keys() & {"kl_weight", "kl_target"}:
         settings |= default_kl
-    return Reinforce(reward, **settings)
+    return kind(reward, **settings)
 
 
 def _read_ratings(source: Any) -> list[Rating]:

@@ -24,6 +24,8 @@ class Agreement:
         return self.low > self.chance
 
     def __str__(self) -> str:
+        if not self.ratings:
+            return "not measured, since there are too few ratings to hold any out"
         return (
             f"{self.value:.1%} [{self.low:.1%}, {self.high:.1%}] on {self.ratings} held-out "
             f"ratings; chance is {self.chance:.0%}"

@@ -1,9 +1,22 @@
 """A reward is any function from `Samples` to one number for each. These are ready to use."""
 
 from tfseqgen.generation.samples import Reward, Samples
+from tfseqgen.rewards.by_models import Classifier, Fluency, Similarity
 from tfseqgen.rewards.length import Length
 from tfseqgen.rewards.overlap import Bleu, Chrf, Rouge
 from tfseqgen.rewards.person import Person
 from tfseqgen.rewards.weighted_sum import WeightedSum
 
-__all__ = ["Bleu", "Chrf", "Length", "Person", "Reward", "Rouge", "Samples", "WeightedSum"]
+__all__ = [
+    "Bleu",
+    "Chrf",
+    "Classifier",
+    "Fluency",
+    "Length",
+    "Person",
+    "Reward",
+    "Rouge",
+    "Samples",
+    "Similarity",
+    "WeightedSum",
+]

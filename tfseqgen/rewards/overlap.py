@@ -1,12 +1,14 @@
 """Rewards for what an output shares with its reference, each from 0 to 1."""
 
+import functools
+
 import keras
 import sacrebleu
 
 from tfseqgen.errors import InputError, require_choice
 from tfseqgen.generation.samples import Samples, name_of
 from tfseqgen.rewards.reward import ReadyReward
-from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
+from tfseqgen.scoring.bleu import BLEU_TOKENIZERS, tokenizer_for
 from tfseqgen.scoring.rouge import VARIANTS, rouge
 
 
@@ -26,14 +28,23 @@ class _Overlap(ReadyReward):
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class Bleu(_Overlap):
-    """sacreBLEU's smoothed sentence BLEU. Use `tokenize="none"` for text that is tokenised."""
+    """sacreBLEU's smoothed sentence BLEU. Use `tokenize="none"` for text that is tokenised.
+
+    "13a" finds no words in a script without spaces. So a reference in Chinese is scored by "zh",
+    and one in another such script by "char".
+    """
 
     def __init__(self, *, tokenize: str = "13a") -> None:
         self.tokenize = require_choice("tokenize", tokenize, BLEU_TOKENIZERS)
-        self._metric = sacrebleu.BLEU(tokenize=tokenize, effective_order=True)
 
     def _score(self, output: str, reference: str) -> float:
-        return self._metric.sentence_score(output, [reference]).score / 100
+        tokenize = tokenizer_for(reference) if self.tokenize == "13a" else self.tokenize
+        return _sentence_bleu(tokenize).sentence_score(output, [reference]).score / 100
+
+
+@functools.cache
+def _sentence_bleu(tokenize: str) -> sacrebleu.BLEU:
+    return sacrebleu.BLEU(tokenize=tokenize, effective_order=True)
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

@@ -1,4 +1,16 @@
 """Our settings of sacreBLEU."""
 
+import regex
+
+from tfseqgen.text.scripts import UNSPACED
+
 # sacreBLEU's others download a model or need further packages.
 BLEU_TOKENIZERS = ("13a", "none", "intl", "zh", "char")
+
+
+def tokenizer_for(references: str) -> str:
+    """The usual one, unless a good part of the text is in a script without spaces."""
+    unspaced = "".join(regex.findall(UNSPACED, references))
+    if len(unspaced) <= len(references) / 5:
+        return "13a"
+    return "zh" if regex.fullmatch(r"\p{Han}+", unspaced) else "char"

@@ -6,15 +6,14 @@ from typing import Any
 
 import keras
 import numpy as np
-import regex
 import sacrebleu
 
 from tfseqgen.errors import InputError, LostTextWarning, require_choice
 from tfseqgen.samplers import Sampler
+from tfseqgen.scoring.bleu import tokenizer_for
 from tfseqgen.scoring.options import VALIDATION_METRICS
 from tfseqgen.scoring.rouge import rouge
 from tfseqgen.scoring.table_rows import by_source
-from tfseqgen.text.scripts import UNSPACED
 from tfseqgen.text.texts import Texts, as_texts, check_same_count
 
 _ROUGE_VARIANTS = {"rouge": "L", "rouge1": "1", "rouge2": "2"}
@@ -50,8 +49,7 @@ class GeneratedScores(keras.callbacks.Callback):
         as_given = {source.strip(): source for source in sources}
         self._sources = [as_given[source] for source in grouped["sources"]]
         self._references = grouped["references"]
-        text = "".join(self._references[0])
-        self._tokenize = "char" if len(regex.findall(UNSPACED, text)) > len(text) / 3 else "13a"
+        self._tokenize = tokenizer_for("".join(self._references[0]))
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs.update({f"val_{name}": value for name, value in self.measure(self.model).items()})

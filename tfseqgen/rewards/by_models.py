@@ -1,0 +1,134 @@
+"""Rewards from pretrained models. Each reads text, so its tokenizer need not be the policy's."""
+
+import functools
+import os
+from typing import Any, Self
+
+import keras
+import numpy as np
+
+from tfseqgen.errors import InputError, require_choice
+from tfseqgen.generation.loading import load_generator
+from tfseqgen.generation.samples import Samples, name_of
+from tfseqgen.pretrained.text_encoder import TextEncoder
+from tfseqgen.rewards.reward import ReadyReward
+from tfseqgen.scoring.text_classifier import TextClassifier
+from tfseqgen.storage import PathLike
+
+
+class _ByModel(ReadyReward):
+    """A saved trainer holds the model's name, and opens without it."""
+
+    def __init__(self, name: PathLike) -> None:
+        if not isinstance(name, str | os.PathLike):
+            raise InputError(f"{name_of(self)} takes hf://OWNER/NAME or a folder, not {name!r:.60}")
+        self.name = os.fspath(name)
+        self._model  # noqa: B018  (a mistake shows now, and not in the first step)
+
+    @functools.cached_property
+    def _model(self) -> Any:
+        return self._load()
+
+    def _load(self) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        reward = cls.__new__(cls)
+        vars(reward).update(config)
+        return reward
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class Classifier(_ByModel):
+    """A pretrained classifier's probability of one label, from 0 to 1.
+
+    Args:
+        name: `hf://OWNER/NAME` or a Transformers folder.
+        label: one of its own, in any letter case.
+        with_source: it reads the source and then the output, as for a prompt that is continued.
+    """
+
+    def __init__(self, name: PathLike, label: str, *, with_source: bool = False) -> None:
+        super().__init__(name)
+        self.label = label
+        self.with_source = bool(with_source)
+        self._column()
+
+    def __call__(self, samples: Samples) -> np.ndarray:
+        return self._model.predict(_texts(samples, self.with_source))[:, self._column()]
+
+    def _load(self) -> TextClassifier:
+        return TextClassifier.from_pretrained(self.name)
+
+    def _column(self) -> int:
+        labels = [str(label) for label in self._model.classes]
+        for spelled in (str, str.casefold):
+            if (wanted := spelled(str(self.label))) in map(spelled, labels):
+                return [*map(spelled, labels)].index(wanted)
+        raise InputError(f"{self.name}: has no label {self.label}, only {', '.join(labels)}")
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class Similarity(_ByModel):
+    """The cosine of two sentence embeddings, from -1 to 1: the output's, and that of `to`.
+
+    Args:
+        name: a sentence encoder, such as `hf://sentence-transformers/all-MiniLM-L6-v2`.
+        to: "reference" or "source".
+    """
+
+    def __init__(self, name: PathLike, *, to: str = "reference") -> None:
+        self.to = require_choice("to", to, ("reference", "source"))
+        super().__init__(name)
+
+    @property
+    def needs_references(self) -> bool:  # type: ignore[override]
+        return self.to == "reference"
+
+    def __call__(self, samples: Samples) -> np.ndarray:
+        others = samples.references if self.needs_references else samples.sources
+        if others is None:
+            raise InputError(f"the reward Similarity needs {self.to}s to compare with")
+        texts, places = np.unique(np.array(samples.outputs + others, object), return_inverse=True)
+        vectors = self._model.embed(list(texts))
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        ours, theirs = np.split(vectors[places], 2)
+        return np.sum(ours * theirs, axis=1)
+
+    def _load(self) -> TextEncoder:
+        return TextEncoder.from_pretrained(self.name)
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class Fluency(_ByModel):
+    """A language model's mean log-probability of the output's tokens and its end, in nats.
+
+    Repetition scores well too, so use it beside another reward and a KL penalty.
+
+    Args:
+        name: a decoder-only checkpoint, or the file of a `LanguageModel` for plain texts.
+        with_source: it reads the source and then the output, as for a prompt that is continued.
+    """
+
+    def __init__(self, name: PathLike, *, with_source: bool = False) -> None:
+        super().__init__(name)
+        self.with_source = bool(with_source)
+
+    def __call__(self, samples: Samples) -> np.ndarray:
+        model, texts = self._model, _texts(samples, self.with_source)
+        tokens = np.minimum(model.target_tokenizer.lengths(texts) + 1, model.max_length)
+        return model.log_prob(texts) / tokens
+
+    def _load(self) -> Any:
+        model = load_generator(self.name)
+        if model.is_conditional and not getattr(model.backbone, "is_decoder_only", False):
+            raise InputError(f"{self.name}: answers a source, and Fluency needs a language model")
+        return model
+
+
+def _texts(samples: Samples, with_source: bool) -> list[str]:
+    if not with_source or samples.sources is None:
+        return samples.outputs
+    pairs = zip(samples.sources, samples.outputs, strict=True)
+    return [f"{source.rstrip()} {output.lstrip()}" for source, output in pairs]
