@@ -18,7 +18,7 @@ setup(
     package_dir={"tfseqgen": "tfseqgen", "tfseqgen.saved_models": "saved_models"},
     package_data={
         "": ["*.pyi"],
-        "tfseqgen": ["py.typed", "datasets/sources.json"],
+        "tfseqgen": ["py.typed", "datasets/sources.json", "ratings/web/static/*"],
         "tfseqgen.saved_models": ["translator.keras", "translator.md"],
     },
     install_requires=[
@@ -46,8 +46,17 @@ setup(
     extras_require={
         "ctranslate2": ["ctranslate2>=4.9,<5"],
         "subword": [],  # SentencePiece now comes with every install.
-        "test": ["ctranslate2>=4.9,<5", "hypothesis", "pandas", "pytest", "pytest-xdist"],
-        "lint": ["import-linter", "mypy", "ruff", "types-tabulate"],
+        "web": ["flask>=3", "waitress>=3"],
+        "test": [
+            "ctranslate2>=4.9,<5",
+            "flask>=3",
+            "hypothesis",
+            "pandas",
+            "pytest",
+            "pytest-xdist",
+            "waitress>=3",
+        ],
+        "lint": ["import-linter", "mypy", "ruff", "types-tabulate", "types-waitress"],
     },
     entry_points={"console_scripts": ["tfseqgen = tfseqgen.cli:main"]},
     classifiers=["Programming Language :: Python :: 3", "Typing :: Typed"],

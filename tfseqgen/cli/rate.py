@@ -1,4 +1,4 @@
-"""Rate a model's replies in the terminal, for `tune --ratings` to learn from."""
+"""Rate a model's replies in the terminal or on a web page, for `tune --ratings` to learn from."""
 
 import argparse
 
@@ -11,6 +11,10 @@ _TEXTS_FROM_NOTHING = 10_000
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     kinds.add_model(parser)
+    add("other_model", nargs="?", metavar="OTHER_MODEL", help="with --web: compare the two, blind")
+    add("--web", action="store_true", help="serve a page on which several people can rate")
+    add("--host", metavar="ADDRESS", help="for the page (default: 127.0.0.1, this machine alone)")
+    add("--port", type=kinds.whole, help="default: 8765")
     add("--input", metavar="FILE", help="the prompts, one a line; a language model needs none")
     kinds.add_column(parser, "the input")
     add("--out", required=True, metavar="RATINGS.jsonl", help="each answer is added at once")
@@ -23,6 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     if arguments.pairs and arguments.scale:
         raise InputError("--scale is for scores, and cannot go with --pairs")
+    if not arguments.web and kinds.given(arguments, "other_model", "host", "port"):
+        raise InputError("a second model, --host and --port need --web")
+    if arguments.other_model and (arguments.scale or arguments.other_model == arguments.model):
+        raise InputError("a comparison needs two different models, and takes no --scale")
     if arguments.column and arguments.input is None:
         raise InputError("--column needs --input")
 
@@ -41,6 +49,16 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         raise InputError(f"{arguments.model}: this model needs prompts; give --input")
     settings = kinds.given(arguments, "pairs", "scale", "temperature", "seed")
+    if arguments.web:
+        models = {arguments.model: model}
+        if arguments.other_model:
+            models[arguments.other_model] = load_generator(
+                arguments.other_model, chat=arguments.chat
+            )
+        settings |= kinds.given(arguments, "host", "port")
+        found = ratings.rate_on_web(models, prompts, arguments.out, **settings)
+        kinds.print_result(arguments, {"file": arguments.out, **found.to_dict()}, str(found))
+        return
     count = len(ratings.rate(model, prompts, arguments.out, **settings))
     kinds.note("")
     summary = f"{arguments.out} holds {count} {'rating' if count == 1 else 'ratings'}."

@@ -16,7 +16,7 @@ from tfseqgen.storage import PathLike
 from tfseqgen.text.ratings import Rating
 from tfseqgen.text.texts import Texts, as_texts
 
-_PROMPTS_AT_ONCE = 16
+PROMPTS_AT_ONCE = 16
 _DRAWS_FOR_A_PAIR = 8
 
 
@@ -50,14 +50,12 @@ def rate(
     alike = []
 
     def questions(first: int) -> Iterator[Question]:
-        draws = _DRAWS_FOR_A_PAIR if pairs else 1
-        for start in range(first, len(prompts), _PROMPTS_AT_ONCE):
-            some = prompts[start : start + _PROMPTS_AT_ONCE]
+        for start in range(first, len(prompts), PROMPTS_AT_ONCE):
+            some = prompts[start : start + PROMPTS_AT_ONCE]
             # A prompt that comes again, in this run or the next, gets another reply.
             sampler = samplers.Random(temperature=temperature, seed=seed * 2**31 + start)
-            outputs = iter(model.generate([x for x in some for _ in range(draws)], sampler=sampler))
-            for number, prompt in enumerate(some, start + 1):
-                replies = tuple(dict.fromkeys(itertools.islice(outputs, draws)))[:2]
+            drawn = draw_replies(model, some, sampler, pairs=pairs)
+            for number, (prompt, replies) in enumerate(zip(some, drawn, strict=True), start + 1):
                 if pairs and len(replies) < 2:
                     alike.append(prompt)
                 else:
@@ -70,6 +68,15 @@ def rate(
         message = f"{len(alike)} prompts got the same reply every time: raise the temperature"
         warnings.warn(message, InputWarning, stacklevel=2)
     return log.ratings
+
+
+def draw_replies(
+    model: Any, prompts: list[str], sampler: samplers.Sampler, *, pairs: bool
+) -> list[tuple[str, ...]]:
+    """One for each prompt or, with `pairs`, two that differ if the model writes such."""
+    draws = _DRAWS_FOR_A_PAIR if pairs else 1
+    outputs = iter(model.generate([x for x in prompts for _ in range(draws)], sampler=sampler))
+    return [tuple(dict.fromkeys(itertools.islice(outputs, draws)))[:2] for _ in prompts]
 
 
 def _first_unrated(prompts: list[str], ratings: list[Rating]) -> int:

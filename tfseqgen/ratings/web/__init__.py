@@ -1,0 +1,1 @@
+"""A page on which several people rate replies at once."""

@@ -1,0 +1,56 @@
+"""What the raters are asked: each prompt with its replies, written a few at a time."""
+
+import random
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tfseqgen import samplers
+from tfseqgen.ratings.session import PROMPTS_AT_ONCE, draw_replies
+
+
+class Question(NamedTuple):
+    """`models` says which model, 0 or 1, wrote each reply. A rater never sees that."""
+
+    number: int
+    prompt: str
+    replies: list[str]
+    models: list[int]
+
+    @property
+    def is_moot(self) -> bool:
+        """Both replies are the same text."""
+        return len(set(self.replies)) < len(self.replies)
+
+
+class QuestionMaker(NamedTuple):
+    """With two models and no temperature, each writes as it does by default."""
+
+    models: Sequence[Any]
+    prompts: Sequence[str]
+    pairs: bool
+    temperature: float | None
+    seed: int
+
+    def questions(self, start: int) -> list[Question]:
+        prompts = list(self.prompts[start : start + PROMPTS_AT_ONCE])
+        seed = self.seed * 2**31 + start
+        sampler = samplers.Random(temperature=self.temperature or 1.0, seed=seed)
+        if len(self.models) == 1:
+            drawn = draw_replies(self.models[0], prompts, sampler, pairs=self.pairs)
+            count = 2 if self.pairs else 1
+            return [
+                Question(number, prompt, [*replies, *replies][:count], [0] * count)
+                for number, (prompt, replies) in enumerate(zip(prompts, drawn, strict=True), start)
+            ]
+        outputs = [
+            model.generate(prompts, sampler=sampler if self._samples(model) else None)
+            for model in self.models
+        ]
+        chance, questions = random.Random(seed), []
+        for row, prompt in enumerate(prompts):
+            order = chance.sample([0, 1], 2)
+            questions.append(Question(start + row, prompt, [outputs[x][row] for x in order], order))
+        return questions
+
+    def _samples(self, model: Any) -> bool:
+        return self.temperature is not None or not model.is_conditional

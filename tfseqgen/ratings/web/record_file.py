@@ -1,0 +1,50 @@
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from tfseqgen import storage
+from tfseqgen.errors import InputError
+from tfseqgen.ratings.reading import json_records, without_cut_line
+
+Record = dict[str, Any]
+
+
+class RecordFile:
+    """JSON Lines, each of which is on the disk when `append` returns."""
+
+    def __init__(self, path: Path) -> None:
+        storage.check_writable(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self.path = path
+        data = path.read_bytes() if path.exists() else b""
+        whole = without_cut_line(data, path)
+        self.records: list[Record] = [record for _, record in json_records(whole, path)]
+        if data and not (whole == data and data.endswith(b"\n")):
+            self._write(self.records)
+
+    def append(self, *records: Record) -> None:
+        try:
+            with self.path.open("ab", buffering=0) as stream:
+                size, data = stream.tell(), _lines(records)
+                if stream.write(data) < len(data):  # A full disk. Half a line would spoil the next.
+                    stream.truncate(size)
+                    raise InputError(f"{self.path}: cannot write: the disk is full")
+                os.fsync(stream.fileno())
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot write: {error.strerror}") from error
+        self.records += records
+
+    def remove(self, record: Record) -> None:
+        """From the file as it is now, since another program may have added to it."""
+        records = [each for _, each in json_records(self.path.read_bytes(), self.path)]
+        self._write([each for each in records if each != record])
+
+    def _write(self, records: list[Record]) -> None:
+        with storage.atomic_path(self.path) as draft:
+            draft.write_bytes(_lines(records))
+        self.records = records
+
+
+def _lines(records: Any) -> bytes:
+    return "".join(f"{json.dumps(each, ensure_ascii=False)}\n" for each in records).encode()

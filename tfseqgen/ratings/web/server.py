@@ -1,0 +1,130 @@
+"""The page's server."""
+
+import contextlib
+import secrets
+import socket
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.ratings.web.questions import QuestionMaker
+from tfseqgen.ratings.web.study import Study
+from tfseqgen.ratings.web.summary import Summary
+from tfseqgen.storage import PathLike
+from tfseqgen.text.texts import Texts, as_texts
+
+_MOST_SCORES = 11
+_LARGEST_REQUEST = 2**20
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def rate_on_web(
+    models: Mapping[str, Any],
+    prompts: Texts,
+    path: PathLike,
+    *,
+    pairs: bool = False,
+    scale: Sequence[float] = (1, 5),
+    temperature: float | None = None,
+    seed: int = 0,
+    host: str = "127.0.0.1",
+    port: int = 8765,
+) -> Summary:
+    """`rate` as a page for several people. It prints the link, and serves until Ctrl-C.
+
+    Args:
+        models: one, or two for a blind comparison, by their names.
+        temperature: by default 1 for one model, and each of two writes as it usually does.
+        host: the address to listen on. The link's token is the only protection.
+        port: 0 takes any that is free.
+    """
+    try:
+        import flask  # noqa: F401
+        from waitress.server import create_server
+    except ImportError as error:
+        raise InputError("the page needs two more packages: pip install flask waitress") from error
+    if not isinstance(models, Mapping) or len(models) not in (1, 2):
+        raise InputError("models must map names to one model or two")
+    if not (prompts := as_texts(prompts, "prompts")):
+        raise InputError("there are no prompts to rate replies to")
+    if temperature is not None:
+        require_positive("temperature", temperature)
+    pairs = pairs or len(models) == 2
+    seed = require_count("seed", seed, minimum=0)
+    maker = QuestionMaker(list(models.values()), prompts, pairs, temperature, seed)
+    buttons = None if pairs else _whole_scale(scale)
+
+    with _listen(host, port) as listener:
+        study = Study(maker, list(models), Path(path), buttons)
+        token = secrets.token_urlsafe(16)
+        server = create_server(make_app(study, token), sockets=[listener])
+        name = socket.gethostname() if host in ("0.0.0.0", "::") else host
+        address = f"[{name}]" if ":" in name else name
+        link = f"http://{address}:{listener.getsockname()[1]}/?token={token}"
+        print(f"Give your raters this link. Ctrl-C ends.\n{link}", file=sys.stderr, flush=True)
+        with contextlib.suppress(KeyboardInterrupt):
+            server.run()
+    return study.summary()
+
+
+def make_app(study: Study, token: str) -> Any:
+    import flask
+
+    app = flask.Flask(__name__)
+    app.config["MAX_CONTENT_LENGTH"] = _LARGEST_REQUEST
+
+    @app.before_request
+    def require_token() -> Any:
+        given = flask.request.args.get("token", "").encode()
+        if flask.request.endpoint != "static" and not secrets.compare_digest(given, token.encode()):
+            return {"error": "This link is incomplete or out of date. Ask for the new one."}, 403
+        return None
+
+    @app.after_request
+    def add_headers(response: Any) -> Any:
+        response.headers.update(_HEADERS)
+        return response
+
+    @app.errorhandler(InputError)
+    def explain(error: InputError) -> Any:
+        return {"error": str(error)}, 400
+
+    @app.get("/")
+    def page() -> Any:
+        return app.send_static_file("index.html")
+
+    @app.post("/<any(state, answer, undo):action>")
+    def act(action: str) -> Any:
+        body = flask.request.get_json()
+        if not isinstance(body, dict):
+            raise InputError("expected a JSON object")
+        rater = body.get("rater", "")
+        if action == "answer":
+            study.answer(rater, body.get("question"), body.get("verdict"), body.get("edit"))
+        elif action == "undo":
+            study.undo(rater, body.get("yours"))
+        return study.state(rater)
+
+    return app
+
+
+def _whole_scale(scale: Sequence[float]) -> list[int]:
+    is_whole = len(scale) == 2 and all(float(x).is_integer() for x in scale)
+    if not (is_whole and 0 < scale[1] - scale[0] < _MOST_SCORES):
+        raise InputError(f"the page has 2 to {_MOST_SCORES} buttons, for whole scores; not {scale}")
+    return [int(x) for x in scale]
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"cannot listen on {host}, port {port}: {error}") from error

@@ -1,0 +1,94 @@
+"""What a study has found so far."""
+
+import collections
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.stats
+
+from tfseqgen.ratings.web.questions import Question
+from tfseqgen.ratings.web.record_file import Record
+
+
+@dataclasses.dataclass(frozen=True)
+class Summary:
+    """
+    Attributes:
+        answers: scores, choices and ties, by the rater's name.
+        alpha: Krippendorff's, over the `shared` questions that several raters answered.
+        win_rate: of the first of two `models`, with its 95% confidence `interval`, over `prompts`.
+    """
+
+    answers: dict[str, int]
+    alpha: float | None
+    shared: int
+    models: list[str]
+    prompts: int
+    win_rate: float | None = None
+    interval: tuple[float, float] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    def __str__(self) -> str:
+        lines = [f"Answers: {sum(self.answers.values())}. Raters: {len(self.answers)}."]
+        if self.alpha is not None:
+            lines.append(
+                f"Their agreement (Krippendorff's alpha) is {self.alpha:.2f} on {self.shared} "
+                "shared prompts: 1 is perfect, and 0 is chance."
+            )
+        if self.interval is not None:
+            low, high = self.interval
+            lines.append(
+                f"{self.models[0]} beats {self.models[1]} on {self.win_rate:.1%} of {self.prompts} "
+                f"prompts, with a tie as half (95% confidence interval {low:.1%} to {high:.1%})."
+            )
+        return "\n".join(lines)
+
+
+def summarize(questions: Sequence[Question], answers: list[Record], models: list[str]) -> Summary:
+    answers = [each for each in answers if not each.get("skip")]
+    values = collections.defaultdict(list)
+    for each in answers:
+        values[each["question"]].append(_value(each, questions[each["question"]]))
+    shared = [each for each in values.values() if len(each) > 1]
+    by_rater = dict(collections.Counter(each["rater"] for each in answers))
+    summary = Summary(by_rater, krippendorff_alpha(shared), len(shared), models, len(values))
+    if len(models) == 1 or not values:
+        return summary
+    # A prompt counts once, however many rated it. Equal replies are a tie that needs no rater.
+    wins = [float(np.mean(each)) for each in values.values()]
+    wins += [0.5 for each in questions[: max(values)] if each.is_moot]
+    interval = _wilson(float(np.mean(wins)), len(wins))
+    return dataclasses.replace(
+        summary, prompts=len(wins), win_rate=float(np.mean(wins)), interval=interval
+    )
+
+
+def krippendorff_alpha(units: list[list[float]]) -> float | None:
+    """For interval data, in which a tie is halfway. None if all values are the same."""
+    values = [value for unit in units for value in unit]
+    if len(set(values)) < 2:
+        return None
+    within = sum(len(unit) * np.var(unit, ddof=1) for unit in units) / len(values)
+    return float(1 - within / np.var(values, ddof=1))
+
+
+def _value(answer: Record, question: Question) -> float:
+    """A score, or 1 if the first model's reply won. With one model, it is the first reply's."""
+    if "score" in answer:
+        return answer["score"]
+    if answer.get("tie"):
+        return 0.5
+    return float(answer["chosen"] == question.replies[question.models.index(0)])
+
+
+def _wilson(share: float, count: int) -> tuple[float, float]:
+    """SciPy's needs a whole number of wins."""
+    z = scipy.stats.norm.ppf(0.975)
+    centre = share + z**2 / (2 * count)
+    reach = z * np.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
+    low, high = np.clip(np.array([centre - reach, centre + reach]) / (1 + z**2 / count), 0, 1)
+    return float(low), float(high)
