@@ -13,6 +13,7 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--model", default="builtin://translator")
     parser.add_argument("--minutes", type=float, default=3)
+    parser.add_argument("--no-scratch", action="store_true", help="leave the new model out")
     arguments = parser.parse_args()
     new, old, work = arguments.data / "multi30k", arguments.data / "tatoeba", arguments.work
     work.mkdir(parents=True, exist_ok=True)
@@ -25,7 +26,8 @@ def main() -> None:
     further = ["--from", arguments.model]
     further += ["--old-source", old / "valid.en", "--old-target", old / "valid.fr"]
     models = {"start": arguments.model}
-    for name, flags in (("further", further), ("scratch", [])):
+    runs = {"further": further} if arguments.no_scratch else {"further": further, "scratch": []}
+    for name, flags in runs.items():
         models[name] = work / f"{name}.keras"
         print(harness.tfseqgen(*train, *flags, "--out", models[name]).output, end="")
 

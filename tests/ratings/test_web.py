@@ -2,7 +2,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 
@@ -127,7 +126,7 @@ def test_in_a_browser_at_the_width_of_a_phone(translator_file, tmp_path):
                 settled()
             assert re.search("last one.*Answers: 2", page.text_content("#summary"), re.DOTALL)
         finally:
-            server.send_signal(signal.SIGINT)
-        assert "Answers: 2" in server.communicate()[0] and server.returncode == 0
+            server.terminate()
+        assert "Answers: 2" in server.communicate(timeout=60)[0] and server.returncode == 0
     lines = map(json.loads, (tmp_path / "r.jsonl").read_text().splitlines())
     assert [(x["score"], x.get("edit")) for x in lines] == [(4, "Mieux"), (5, None)]

@@ -9,6 +9,7 @@ from tests.serving import serve
 from tests.tiny import SOURCES, TARGETS, flat_weights, tiny_model
 from tfseqgen.errors import LostTextWarning
 from tfseqgen.recipes.corpus import Corpus
+from tfseqgen.recipes.further_training import further_rate
 from tfseqgen.recipes.given_texts import GivenTexts
 
 SMALL = {"width": 32, "depth": 1, "dropout": 0.0, "verbose": 0}
@@ -90,6 +91,11 @@ def test_a_grown_model_keeps_its_ids_and_logits(settings):
     ids = np.array([[5, 6, 2]], np.int32)
     before, after = (each.logits(ids, ids)[..., : len(old)] for each in (model, grown))
     np.testing.assert_allclose(before, after, atol=1e-5)
+
+
+def test_a_longer_run_of_further_training_has_a_lower_rate():
+    rates = [further_rate(tiny_model(), steps) for steps in (10, 400, 10_000, None)]
+    assert rates == pytest.approx([0.01, 0.001, 0.0005, 0.0005])
 
 
 def test_an_unknown_target_never_counts_as_right():

@@ -57,7 +57,7 @@ def test_a_decoder_only_model_is_tuned_by_a_discriminator_and_by_scores(method, 
     before = flat_weights(model)
     result = tsg.recipes.tune(model, *PAIRS, epochs=1, verbose=0, **method)
     assert log in result.history and (flat_weights(model) != before).mean() > 0.7
-    assert (result.agreement is not None) == ("ratings" in method)
+    assert result.agreement is None  # These ratings are too few to hold any out.
 
 
 def test_a_diverged_run_leaves_the_model_as_it_was():

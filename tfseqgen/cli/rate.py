@@ -1,6 +1,7 @@
 """Rate a model's replies in the terminal or on a web page, for `tune --ratings` to learn from."""
 
 import argparse
+import signal
 
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.errors import InputError
@@ -56,6 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
                 arguments.other_model, chat=arguments.chat
             )
         settings |= kinds.given(arguments, "host", "port")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # It ends as Ctrl-C does.
         found = ratings.rate_on_web(models, prompts, arguments.out, **settings)
         kinds.print_result(arguments, {"file": arguments.out, **found.to_dict()}, str(found))
         return

@@ -25,6 +25,8 @@ NAMES = {
     "loss": "loss",
 }
 _PROBES = 1000
+_LOWEST_SHARE = 0.05
+_STEPS_AT_FULL_RATE = 40
 
 
 def with_new_words(model: Generator, training: Sides, job: Job) -> Generator:
@@ -38,6 +40,12 @@ def with_new_words(model: Generator, training: Sides, job: Job) -> Generator:
     if after > before:
         job.note(f"The vocabulary grows by {after - before} tokens, to {after}.")
     return grown
+
+
+def further_rate(model: Generator, steps: int | None) -> float:
+    """A new model's rate would wipe out what this one knows, unless the run is very short."""
+    share = _LOWEST_SHARE if steps is None else max(_STEPS_AT_FULL_RATE / steps, _LOWEST_SHARE)
+    return min(share, 1) * float(model.default_optimizer().learning_rate.numpy())
 
 
 def measure(model: Generator, data: Mapping[str, Sides], metric: str | None) -> Scores:

@@ -17,7 +17,7 @@ from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.recipes import settings as table
 from tfseqgen.recipes.corpus import Corpus, Sides, input_files
 from tfseqgen.recipes.divergence import check_trained
-from tfseqgen.recipes.further_training import measure, with_new_words
+from tfseqgen.recipes.further_training import further_rate, measure, with_new_words
 from tfseqgen.recipes.given_texts import GivenTexts, given_texts, given_validation
 from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.new_model import new_model, with_slot_examples
@@ -92,7 +92,11 @@ def train(
         job.depends_on_weights("the model to start from", model)
         before = measure(model, compared, options["validate_by"])
         model = with_new_words(model, corpus.training, job)
-    model.compile(learning_rate=options["learning_rate"], micro_batches=options["micro_batches"])
+    limits, rate = _limits(model, corpus, options), options["learning_rate"]
+    if rate is None and start is not None and not isinstance(model, PretrainedGenerator):
+        epochs = limits["epochs"]
+        rate = further_rate(model, epochs and epochs * _steps_per_epoch(model, corpus, options))
+    model.compile(learning_rate=rate, micro_batches=options["micro_batches"])
     hooks = [
         *selection.scorers,
         *job.callbacks,
@@ -107,7 +111,7 @@ def train(
             callbacks=hooks,
             batch_tokens=options["batch_tokens"],
             verbose=verbose,
-            **_limits(model, corpus, options),
+            **limits,
         )
         average = None if job.interrupted else selection.try_average(model)
         check_trained(model, corpus.training, was_new=start is None)
@@ -152,10 +156,14 @@ def _with_targets(texts: GivenTexts) -> GivenTexts:
 def _limits(model: Generator, corpus: Corpus, options: Mapping[str, Any]) -> dict[str, Any]:
     if options["minutes"] or options["epochs"]:
         return {"minutes": options["minutes"], "epochs": options["epochs"]}
-    tokens = model.target_tokenizer.count_tokens(corpus.training[-1]).total()
-    steps = math.ceil(tokens / (options["batch_tokens"] or model.default_batch_tokens))
+    steps = _steps_per_epoch(model, corpus, options)
     if isinstance(model, PretrainedGenerator):
         epochs = max(PRETRAINED_EPOCHS, _FEWEST_PRETRAINED_STEPS // steps)
     else:
         epochs = max(TRAIN_EPOCHS, _FEWEST_STEPS // steps)
     return {"minutes": TRAIN_MINUTES, "epochs": epochs}
+
+
+def _steps_per_epoch(model: Generator, corpus: Corpus, options: Mapping[str, Any]) -> int:
+    tokens = model.target_tokenizer.count_tokens(corpus.training[-1]).total()
+    return math.ceil(tokens / (options["batch_tokens"] or model.default_batch_tokens))
