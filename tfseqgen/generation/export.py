@@ -6,7 +6,8 @@ import tensorflow as tf
 
 from tfseqgen import storage
 from tfseqgen.engine.export import TEXTS, export_functions
-from tfseqgen.generation.generate_function import GenerateFunction, settings_of, text_hashes
+from tfseqgen.generation.generate_function import GenerateFunction, settings_of
+from tfseqgen.ops.keys import text_hashes
 
 
 def export_generator(

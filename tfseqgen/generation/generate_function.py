@@ -64,15 +64,12 @@ class GenerateFunction:
         decoded = [[output.decode() for output in n_best] for n_best in outputs.numpy()]
         return decoded, log_probs.numpy(), lengths.numpy()
 
-    def read(self, texts: tf.Tensor) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
-        """The source ids, the ids that the outputs must begin with, and the inputs' lengths."""
-        return self.model.read_inputs(texts)
-
     def read_one(self, text: str) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
-        return self.read(tf.constant([text]))
+        """The source ids, the ids that the output must begin with, and the input's length."""
+        return self.model.read_inputs(tf.constant([text]))
 
     def write(self, texts: tf.Tensor, prefixes: tf.RaggedTensor, ids: tf.Tensor) -> tf.Tensor:
-        """The output for each row of inputs, what `read` made it begin with, and sampled ids."""
+        """The output for each row of inputs, the ids that it must begin with, and sampled ids."""
         outputs = self.model.write_outputs(texts, prefixes.to_tensor(), ids)
         if self.stop is None:
             return outputs
@@ -105,7 +102,7 @@ class GenerateFunction:
     def _from_texts(
         self, texts: tf.Tensor, keys: tf.Tensor, domain: tf.Tensor, settings: tf.Tensor
     ) -> tuple:
-        source_ids, prefixes, lengths = self.read(texts)
+        source_ids, prefixes, lengths = self.model.read_inputs(texts)
         ids, log_probs = self.search(source_ids, prefixes, lengths, keys, domain, settings)
         n_best = self.sampler.n_best
         rows = tf.repeat(tf.range(tf.size(texts)), n_best)
@@ -224,10 +221,6 @@ def settings_of(sampler: Sampler) -> tf.Tensor:
     """The graph's input."""
     largest = np.finfo(np.float32).max
     return tf.constant(np.minimum(list(tensor_settings(sampler).values()), largest), tf.float32)
-
-
-def text_hashes(texts: tf.Tensor) -> tf.Tensor:
-    return tf.strings.to_hash_bucket_fast(texts, 2**62)
 
 
 def row_keys(hashes: tf.Tensor, seed: tf.Tensor | int, earlier: np.ndarray | int = 0) -> tf.Tensor:

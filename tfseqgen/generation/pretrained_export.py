@@ -8,10 +8,10 @@ import tensorflow as tf
 from tfseqgen import storage
 from tfseqgen.engine.export import TEXTS, export_functions
 from tfseqgen.engine.paths import NOTE_FILE
-from tfseqgen.generation.generate_function import settings_of, text_hashes
+from tfseqgen.generation.generate_function import settings_of
 from tfseqgen.generation.pretrained_generate import IdsGenerateFunction
 from tfseqgen.generation.pretrained_inputs import PretrainedInputs
-from tfseqgen.ops.keys import mix_keys
+from tfseqgen.ops.keys import mix_keys, text_hashes
 from tfseqgen.pretrained.byte_pairs import BytePairs
 from tfseqgen.text.ids import END_ID, START_ID
 

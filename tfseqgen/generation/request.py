@@ -16,8 +16,8 @@ from tfseqgen.generation.generate_function import (
     GenerateFunction,
     row_keys,
     settings_of,
-    text_hashes,
 )
+from tfseqgen.ops.keys import text_hashes
 from tfseqgen.text.batching import warn_of_cuts
 from tfseqgen.text.lines import Lines
 from tfseqgen.text.pass_through_tokenizer import PassThroughTokenizer
@@ -92,6 +92,8 @@ class Request:
     def keys(self, texts: Sequence[str]) -> tf.Tensor:
         hashes = tf.concat([tf.zeros([0], tf.int64), *map(text_hashes, chunks(texts))], axis=0)
         self._last_hashes = hashes.numpy()
+        if not self._seen:
+            return row_keys(hashes, self._seed)
         earlier = np.fromiter(map(self._seen.__getitem__, self._last_hashes), np.int32)
         return row_keys(hashes, self._seed, earlier)
 

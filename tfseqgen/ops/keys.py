@@ -7,3 +7,7 @@ def mix_keys(*keys: tf.Tensor) -> tf.Tensor:
     """One well-spread int64 a row from a vector of integers and further vectors or scalars."""
     columns = [tf.broadcast_to(tf.cast(key, tf.int64), tf.shape(keys[0])) for key in keys]
     return tf.bitcast(tf.fingerprint(tf.stack(columns, axis=1)), tf.int64)
+
+
+def text_hashes(texts: tf.Tensor) -> tf.Tensor:
+    return tf.strings.to_hash_bucket_fast(texts, 2**62)

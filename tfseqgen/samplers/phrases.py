@@ -10,6 +10,7 @@ import regex
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
+from tfseqgen.ops.keys import text_hashes
 from tfseqgen.text.ids import UNKNOWN_ID
 from tfseqgen.text.scripts import UNSPACED
 from tfseqgen.text.tokenizer import Tokenizer
@@ -36,7 +37,7 @@ class BannedWords:
                 after[pattern[:cut]] += self._beginning_with(pattern[cut:], needs_edge)
         after[b"\0"] = []  # So that there is one to search among.
         with tf.init_scope():
-            hashes = _hashes(tf.constant(list(after))).numpy()
+            hashes = text_hashes(tf.constant(list(after))).numpy()
         order, completions = np.argsort(hashes), list(after.values())
         self._hashes = hashes[order]
         self._completions = [completions[index] for index in order]
@@ -48,7 +49,8 @@ class BannedWords:
         last = _known(ids[:, -reach:], len(self._spellings))
         texts = b"\0" * reach + _EDGE + tf.strings.reduce_join(tf.gather(self._spellings, last), 1)
         ends = [tf.strings.substr(texts, -length, length) for length in self._lengths]
-        hashes, known = tf.reshape(_hashes(tf.stack(ends, axis=1)), [-1]), tf.constant(self._hashes)
+        hashes = tf.reshape(text_hashes(tf.stack(ends, axis=1)), [-1])
+        known = tf.constant(self._hashes)
         places = tf.minimum(tf.searchsorted(known, hashes), len(self._hashes) - 1)
         found = tf.where(tf.equal(tf.gather(known, places), hashes))[:, 0]
         completions = tf.ragged.constant(self._completions, tf.int32, ragged_rank=1)
@@ -103,10 +105,6 @@ def _pattern(word: str) -> tuple[bytes, bool]:
 
 def _as_regex(pattern: bytes, needs_edge: bool) -> bytes:
     return regex.escape(pattern) + (b"(?![^%b])" % _EDGE if needs_edge else b"")
-
-
-def _hashes(texts: tf.Tensor) -> tf.Tensor:
-    return tf.strings.to_hash_bucket_fast(texts, 2**62)
 
 
 def _known(ids: tf.Tensor, vocabulary_size: int) -> tf.Tensor:
