@@ -1,8 +1,10 @@
-"""ViGGO's files, and its two scores."""
+"""ViGGO's files and scores."""
 
 import csv
+import itertools
 import re
 from pathlib import Path
+from typing import Any
 
 import sacrebleu
 
@@ -23,23 +25,50 @@ def read_references(data: Path, part: str) -> dict[str, list[str]]:
     return references
 
 
+def reference_sets(references: dict[str, list[str]]) -> list[list[Any]]:
+    """As sacreBLEU takes them."""
+    return [list(each) for each in itertools.zip_longest(*references.values())]
+
+
 def scores(outputs: list[str], references: dict[str, list[str]]) -> str:
-    most = max(map(len, references.values()))
-    padded = [[*each, *[None] * (most - len(each))] for each in references.values()]
-    bleu = sacrebleu.BLEU(lowercase=True).corpus_score(outputs, list(zip(*padded, strict=True)))
-    missed = [
-        fact not in output.lower()
-        for source, output in zip(references, outputs, strict=True)
-        for fact in _facts(source)
-    ]
-    return f"BLEU {bleu.score:.1f}, {sum(missed) / len(missed):.1%} of facts missed"
+    bleu = sacrebleu.BLEU(lowercase=True).corpus_score(outputs, reference_sets(references))
+    missed, facts = map(sum, zip(*map(count_missed, references, outputs), strict=True))
+    return f"BLEU {bleu.score:.1f}, {missed / facts:.1%} of facts missed"
 
 
-def _facts(source: str) -> list[str]:
-    facts = []
+def count_missed(source: str, output: str) -> tuple[int, int]:
+    """The facts that the output lacks, and all the facts."""
+    facts = [item[:4] if slot in _LISTED_FACTS else item for slot, item in _items(source)]
+    return sum(fact not in output.lower() for fact in facts), len(facts)
+
+
+def facts_kept(samples: Any) -> list[float]:
+    """A reward: their share."""
+    counts = map(count_missed, samples.sources, samples.outputs)
+    return [1 - missed / max(facts, 1) for missed, facts in counts]
+
+
+def known_facts(sources: list[str]) -> set[str]:
+    """Every name, developer, year, platform, genre and perspective."""
+    return {_spelled(item) for x in sources for slot, item in _items(x) if slot != "specifier"}
+
+
+def count_invented(source: str, output: str, known: set[str]) -> int:
+    source, output = _spelled(source), _spelled(output)
+    years = {f" {year} " for year in re.findall(r"\b(?:19|20)\d\d\b", output)}
+    return sum(fact in output and fact not in source for fact in known | years)
+
+
+def _spelled(text: str) -> str:
+    """With a space on each side of each word, so that only whole words match."""
+    return " " + " ".join(re.findall(r"\w+", text.lower())) + " "
+
+
+def _items(source: str) -> list[tuple[str, str]]:
+    items = []
     for slot, value in re.findall(r"(\w+)\[(.+?)\]", source.lower().replace("[]", "")):
         if slot in _WHOLE_FACTS:
-            facts.append(value)
+            items.append((slot, value))
         elif slot in _LISTED_FACTS:
-            facts += [item.strip()[:4] for item in value.split(",")]
-    return facts
+            items += [(slot, item.strip()) for item in value.split(",")]
+    return items

@@ -3,6 +3,7 @@
 from tfseqgen.alignment.evaluation import compare_alignments
 from tfseqgen.images.evaluation import compare_images, image_statistics
 from tfseqgen.results.result import Result, Score
+from tfseqgen.scoring.best_of_n import BestOfPoint, best_of_n
 from tfseqgen.scoring.curves import CurvePoint, Curves, quality_diversity
 from tfseqgen.scoring.models import compare_models
 from tfseqgen.scoring.texts import compare_texts
@@ -15,12 +16,14 @@ from tfseqgen.words.evaluation import (
 from tfseqgen.words.files import Substitution, WordPair, read_substitutions, read_word_pairs
 
 __all__ = [
+    "BestOfPoint",
     "CurvePoint",
     "Curves",
     "Result",
     "Score",
     "Substitution",
     "WordPair",
+    "best_of_n",
     "compare_alignments",
     "compare_images",
     "compare_models",

@@ -180,3 +180,36 @@ def test_a_long_prompt_keeps_its_end_and_a_long_source_its_special_tokens():
         (whole,) = model.source_tokenizer.checkpoint_ids([long])
         expected = whole[kept] + ([] if name == "gpt2" else whole[-1:])
         assert model.backbone.id_map.theirs(ids).tolist() == expected
+
+
+def test_a_reward_model_on_an_encoder_fits_the_scores_and_leaves_the_embeddings(tmp_path):
+    model = tsg.models.RewardModel.from_pretrained(FOLDER / "bert")
+    table = model.backbone.transformer.embedding.weight.numpy()
+    ratings = [tsg.ratings.Scored(*row) for row in zip(*SHORT, (0, 10, 100), strict=True)]
+    model.compile(learning_rate=0.02)
+    with pytest.warns(tsg.InputWarning, match="no sign"):  # Three ratings prove nothing.
+        model.fit(ratings, epochs=150, verbose=0)
+    np.testing.assert_allclose(model.score(*SHORT), [0, 0.1, 1], atol=0.05)
+    np.testing.assert_array_equal(model.backbone.transformer.embedding.weight.numpy(), table)
+    model.save(tmp_path / "reward.keras")
+    again = tsg.models.load(tmp_path / "reward.keras")
+    np.testing.assert_array_equal(flat_weights(again), flat_weights(model))
+
+
+@pytest.mark.filterwarnings("ignore::tfseqgen.InputWarning")
+def test_a_base_model_is_tuned_on_plain_texts_against_an_encoder_with_lora():
+    settings = {"adversarial": True, "encoder": FOLDER / "distilbert", "lora": 1, "epochs": 1}
+    result = tsg.recipes.tune(FOLDER / "gpt2", targets=TARGETS, verbose=0, **settings)
+    assert "discriminator_accuracy" in result.history
+    values = result.values()
+    assert "greedy_words" not in values["after"]
+    assert values["after"]["perplexity"] != values["before"]["perplexity"]
+
+
+def test_a_batch_of_short_prompts_is_sized_by_its_samples():
+    sizes = []
+    objective = objectives.GRPO(lambda x: sizes.append(len(x)) or np.arange(len(x)), max_length=1)
+    trainer = tsg.Trainer(load("gpt2", lora_rank=1), [objective])
+    trainer.compile(run_eagerly=True)
+    trainer.evaluate(["a"] * 9)
+    assert sizes == [32, 4]

@@ -140,7 +140,7 @@ def test_an_average_that_measures_better_is_kept():
 def test_the_corpus_report():
     sources = ["", *SOURCES, "a  DOG runs.", "Same.", "Hi."]
     targets = ["", *TARGETS, TARGETS[0], "same.", "Une phrase bien trop longue pour sa source."]
-    corpus = Corpus(GivenTexts(sources, targets), [SOURCES[:2] + NEW[0], TARGETS[:4]])
+    corpus = Corpus(GivenTexts(sources, targets), GivenTexts(SOURCES[:2] + NEW[0], TARGETS[:4]))
     assert str(corpus.report()) == (
         "Corpus: duplicates: 1 (first line 7); target the same as the source: 1 (first line 8); "
         "odd length ratios: 1 (first line 9); held out but also trained on: 2."

@@ -1,6 +1,7 @@
 """The flags that name the texts of `train` and `tune`, and a table's columns."""
 
 import argparse
+import functools
 from typing import Any
 
 from tfseqgen import text
@@ -35,7 +36,7 @@ def old_data(arguments: argparse.Namespace) -> Any:
     if arguments.old_data is not None:
         if files:
             raise InputError("--old-data cannot go with --old-source or --old-target")
-        return text.read_table(arguments.old_data, **given_columns(arguments))
+        return text.read_table(arguments.old_data, keep_columns=False, **given_columns(arguments))
     if list(files) == ["old_source"]:
         raise InputError("--old-source needs --old-target")
     return tuple(files.values()) or None
@@ -53,7 +54,9 @@ def given_columns(arguments: argparse.Namespace) -> dict[str, str]:
     return columns
 
 
-def corpus_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
+def corpus_arguments(
+    arguments: argparse.Namespace, *, keep_columns: bool = False
+) -> dict[str, Any]:
     """A recipe's `sources`, `targets` and `validation_data`."""
     columns = given_columns(arguments)
     if arguments.data is None:
@@ -64,7 +67,8 @@ def corpus_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
     if names := [*kinds.given(arguments, "source", "target", "valid_source", "valid_target")]:
         raise InputError(f"{kinds.flag(names[0])} is for files of lines, and cannot go with --data")
     tables = {"sources": arguments.data, "validation_data": arguments.valid_data}
-    return {name: text.read_table(path, **columns) for name, path in tables.items() if path}
+    read = functools.partial(text.read_table, keep_columns=keep_columns, **columns)
+    return {name: read(path) for name, path in tables.items() if path}
 
 
 def _validation_files(arguments: argparse.Namespace) -> tuple[str, ...] | None:

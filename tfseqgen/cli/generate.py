@@ -22,12 +22,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--sentences", action="store_true", help="answer each line sentence by sentence"
     )
     sampling.add_sampler_arguments(parser)
+    add = parser.add_argument_group("best-of-n").add_argument
+    add("--best-of", type=kinds.count, metavar="N", help="sample N outputs, and keep the best")
+    add("--reward", action="append", metavar="NAME[=WEIGHT]", help="that chooses, as for tune")
 
 
 def run(arguments: argparse.Namespace) -> None:
     if (arguments.n_best or 1) > 1 and not arguments.json:
         raise InputError("--n-best needs --json: plain output has one line for each input")
     sampling.check_sampler_arguments(arguments)
+    if len(kinds.given(arguments, "best_of", "reward")) == 1:
+        raise InputError("--best-of and --reward need each other")
+    if arguments.best_of and arguments.beam:
+        raise InputError("--best-of samples at random, and cannot go with --beam")
     if arguments.column is not None:
         _answer_table(arguments)
         return
@@ -49,12 +56,20 @@ def _generator(
 ) -> Callable[[Any], Iterable[Any]]:
     return functools.partial(
         model.iter_generate,
-        sampler=sampling.chosen_sampler(arguments, model),
+        sampler=(_best_of if arguments.best_of else sampling.chosen_sampler)(arguments, model),
         to=sampling.chosen_domain(arguments, model),
         max_length=arguments.max_length,
         sentences=arguments.sentences,
         **controls,
     )
+
+
+def _best_of(arguments: argparse.Namespace, model: Any) -> Any:
+    from tfseqgen.recipes.reward_names import parse_rewards
+    from tfseqgen.samplers import BestOf
+
+    reward = parse_rewards(arguments.reward, model)
+    return BestOf(arguments.best_of, reward, sampler=sampling.random_sampler(arguments))
 
 
 def _answer_table(arguments: argparse.Namespace) -> None:

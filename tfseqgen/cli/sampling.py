@@ -62,10 +62,15 @@ def chosen_sampler(arguments: argparse.Namespace, model: Any) -> Any:
 
     if arguments.beam is not None:
         return samplers.Beam(arguments.beam, **kinds.given(arguments, *_OF_BEAM_SEARCH))
-    settings = kinds.given(arguments, *_OF_SAMPLING)
-    if settings or isinstance(model.default_sampler, samplers.Random):
-        return samplers.Random(seed=arguments.seed, **settings)
+    if kinds.given(arguments, *_OF_SAMPLING) or isinstance(model.default_sampler, samplers.Random):
+        return random_sampler(arguments)
     return model.default_sampler
+
+
+def random_sampler(arguments: argparse.Namespace) -> Any:
+    from tfseqgen import samplers
+
+    return samplers.Random(seed=arguments.seed, **kinds.given(arguments, *_OF_SAMPLING))
 
 
 def chosen_domain(arguments: argparse.Namespace, model: Any) -> str | None:

@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> None:
         )
     settings = kinds.given_settings(arguments, TuneSettings)
     check_tune(settings)
-    corpus = corpus_arguments(arguments)
+    corpus = corpus_arguments(arguments, keep_columns="reward" in settings or "judge" in settings)
     result = recipes.tune(arguments.model, **corpus, **settings)
     kinds.print_result(arguments, result.to_dict(), str(result))
     if result.interrupted:

@@ -30,8 +30,12 @@ class Schedule:
         return self.total_seconds is not None and self.seconds >= self.total_seconds
 
     def factor(self) -> float:
-        warm_up = min(WARM_UP_STEPS, self.total_steps / 5) if self.total_steps else WARM_UP_STEPS
-        return min((self.step + 1) / warm_up, 1.0, (1 - self.progress) / DECAY_SHARE)
+        # In a short run, the warm-up takes a fifth of it.
+        if self.total_steps:
+            warmth = (self.step + 1) / min(WARM_UP_STEPS, self.total_steps / 5)
+        else:
+            warmth = max((self.step + 1) / WARM_UP_STEPS, 5 * self.progress)
+        return min(warmth, 1.0, (1 - self.progress) / DECAY_SHARE)
 
     @contextlib.contextmanager
     def scaled_rate(self, optimizer: keras.optimizers.Optimizer) -> Iterator[None]:

@@ -62,6 +62,7 @@ class TextModel(keras.Model):
 
     format_version = 1
     default_batch_tokens = 2000
+    default_batch_size: int | None = None  # If there is one, it stands in for the tokens.
     mixes_lengths = False
 
     def __init__(self, **kwargs: Any) -> None:
@@ -397,6 +398,8 @@ class TextModel(keras.Model):
             raise InputError("pass batch_tokens or batch_size, not both")
         if batch_tokens is None:
             batch_tokens = self.default_batch_tokens
+            if batch_size is None:
+                batch_size = self.default_batch_size
         if batch_size is not None:
             batch_size = require_count("batch_size", batch_size)
         batch_tokens = require_count("batch_tokens", batch_tokens)

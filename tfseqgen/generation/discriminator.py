@@ -8,7 +8,6 @@ from tfseqgen.errors import InputError
 from tfseqgen.generation.gan_losses import discriminator_loss
 from tfseqgen.generation.scorer import Scorer, ScorerOptions
 from tfseqgen.ops.rows import stack_padded
-from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.text import Tokenizer
 from tfseqgen.text.batching import Batch, Column, Columns
 from tfseqgen.text.examples import Examples, Preferences
@@ -47,7 +46,6 @@ class Discriminator(Scorer):
     ) -> None:
         super().__init__(tokenizer, target_tokenizer, dropout=dropout, **settings)
         # Each of an encoder's states sees the whole text, so it has no scores for prefixes.
-        self.has_encoder_backbone = isinstance(self.backbone, EncoderBackbone)
         self.per_prefix = per_prefix and not self.has_encoder_backbone
 
     def sequence_scores(self, source_ids: tf.Tensor | None, target_ids: tf.Tensor) -> tf.Tensor:

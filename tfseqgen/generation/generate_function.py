@@ -16,6 +16,7 @@ from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.ops.keys import mix_keys
 from tfseqgen.samplers import Beam, Hypotheses, Sampler
+from tfseqgen.samplers.best_of import NEEDS_WHOLE_TEXTS, BestOf
 from tfseqgen.samplers.rules import Written
 from tfseqgen.text.ids import END_ID
 
@@ -192,6 +193,8 @@ class GenerateFunctions:
         sampler = self._model.default_sampler if sampler is None else sampler
         if not isinstance(sampler, Sampler):
             raise InputError(f"sampler must be one such as samplers.Beam(), not {sampler!r}")
+        if isinstance(sampler, BestOf):
+            raise InputError(NEEDS_WHOLE_TEXTS)
         controls = Controls.of(options or {})
         limit = self._model.max_length
         if max_length is not None and require_count("max_length", max_length) > limit:

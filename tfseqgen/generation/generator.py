@@ -81,6 +81,11 @@ class Generator(TextInterface):
     def max_source_length(self) -> int:
         return self.max_length
 
+    @property
+    def continues_texts(self) -> bool:
+        """Whether it is a pretrained base model, whose output goes on from its prompt, if any."""
+        return False
+
     log_prob: Callable[..., np.ndarray]  # Of pairs or of texts, as the subclass defines it.
 
     def frozen_copy(self) -> Self:

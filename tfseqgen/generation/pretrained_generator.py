@@ -27,7 +27,7 @@ from tfseqgen.pretrained.transformers_export import export_to_transformers
 from tfseqgen.storage import PathLike
 from tfseqgen.text.batching import Batch, BatchSource, Column, Columns
 from tfseqgen.text.conversations import Conversations, holds_conversations
-from tfseqgen.text.examples import Examples, Pairs, Prompts
+from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.text.ids import PADDING_ID, START_ID
 from tfseqgen.text.rendered_prompt import RenderedPrompt
 from tfseqgen.text.texts import Texts
@@ -125,6 +125,10 @@ class PretrainedGenerator(Generator):
         return self.text_inputs.max_source_length
 
     @property
+    def continues_texts(self) -> bool:
+        return self.backbone.is_decoder_only and not self.text_inputs.chat
+
+    @property
     def export_note(self) -> str:
         return export_note(self.text_inputs)
 
@@ -176,6 +180,8 @@ class PretrainedGenerator(Generator):
     def encode_examples(self, examples: Examples) -> Columns:
         if isinstance(examples, Conversations):
             return self.text_inputs.conversations(examples)
+        if isinstance(examples, PlainTexts):
+            examples = self._with_targets(examples)
         return super().encode_examples(examples)
 
     def encode_sources(self, texts: Sequence[str], name: str = "source") -> Column:
@@ -217,11 +223,11 @@ class PretrainedGenerator(Generator):
 
     def _with_targets(self, examples: Examples) -> Examples:
         """One sequence of texts is for a decoder-only model to write from nothing."""
-        if not isinstance(examples, Prompts):
+        if not isinstance(examples, Prompts | PlainTexts):
             return examples
         if not self.backbone.is_decoder_only:
             raise InputError("a pretrained encoder-decoder needs targets as well as sources")
-        return Pairs([RenderedPrompt()] * len(examples), examples.sources)
+        return Pairs([RenderedPrompt()] * len(examples), examples.inputs)
 
     def _as_inputs(self, inputs: Any) -> Sequence[str]:
         if holds_conversations(inputs):

@@ -17,7 +17,9 @@ from tfseqgen.generation.generate_function import (
     row_keys,
     settings_of,
 )
-from tfseqgen.ops.keys import text_hashes
+from tfseqgen.generation.samples import Samples, checked_scores
+from tfseqgen.ops.keys import mix_keys, text_hashes
+from tfseqgen.samplers import BestOf
 from tfseqgen.text.batching import warn_of_cuts
 from tfseqgen.text.lines import Lines
 from tfseqgen.text.pass_through_tokenizer import PassThroughTokenizer
@@ -40,6 +42,7 @@ class Request:
     Args:
         sentences: whether each input is a paragraph, to answer sentence by sentence.
         batch_size: the most texts to work on at once.
+        best_of: chooses among several of the function's outputs for each input.
     """
 
     def __init__(
@@ -49,12 +52,14 @@ class Request:
         *,
         sentences: bool = False,
         batch_size: int | None = None,
+        best_of: BestOf | None = None,
     ) -> None:
+        self._best_of = best_of
         self.function = function
         self.domain = domain
         sampler = function.sampler  # A later request may give the function another.
         self.settings = settings_of(sampler)
-        self._size = math.ceil(_OUTPUTS_PER_CALL / sampler.n_best)
+        self._size = math.ceil(_OUTPUTS_PER_CALL / (best_of.n if best_of else sampler.n_best))
         if batch_size is not None:
             self._size = min(self._size, require_count("batch_size", batch_size))
         self._by_sentence = sentences
@@ -102,9 +107,7 @@ class Request:
         lost: dict[int, str] = {}
         for start in range(0, len(texts), self._size):
             rows = slice(start, start + self._size)
-            outputs, log_probs, lengths[rows] = self.function.answer(
-                list(texts[rows]), keys[rows], self.domain, self.settings
-            )
+            outputs, log_probs, lengths[rows] = self._call(list(texts[rows]), keys[rows])
             lost |= {start + row: x for row, x in self._lost_spans(texts[rows], outputs).items()}
             for n_best, scores in zip(outputs, log_probs.tolist(), strict=True):
                 found = map(Generation, n_best, scores)
@@ -119,6 +122,21 @@ class Request:
                 stacklevel=2,
             )
         self._lines_before += len(texts)
+
+    def _call(self, texts: list[str], keys: tf.Tensor) -> tuple:
+        if self._best_of is None:
+            return self.function.answer(texts, keys, self.domain, self.settings)
+        n = self._best_of.n
+        repeated = [text for text in texts for _ in range(n)]
+        keys = mix_keys(tf.repeat(keys, n), tf.tile(tf.range(n), [len(texts)]))
+        outputs, log_probs, lengths = self.function.answer(
+            repeated, keys, self.domain, self.settings
+        )
+        sources = repeated if self.function.model.is_conditional else None
+        samples = Samples(outputs=[text for (text,) in outputs], sources=sources)
+        scores = checked_scores(self._best_of.reward, samples).reshape(-1, n)
+        best = n * np.arange(len(texts)) + scores.argmax(axis=1)
+        return [outputs[row] for row in best], log_probs[best], lengths[best]
 
     def _lost_spans(self, texts: Sequence[str], outputs: list[list[str]]) -> dict[int, str]:
         tokenizer, is_whole = self.function.model.source_tokenizer, self.function.stop is None

@@ -30,22 +30,23 @@ from tfseqgen.text.ratings import (
 _FEWEST_STEPS = 120
 _FEWEST_EPOCHS = 2
 _RATINGS_A_BATCH = 32
+_RATINGS_A_PRETRAINED_BATCH = 16
 _CENTRING = 0.01
 
 
 class _RatedReplies(Examples):
-    """A score becomes a rank from 0 to 1. A preference pair has a rejected reply, and no rank."""
+    """A score, or its rank, is scaled from 0 to 1. A choice has a rejected reply instead."""
 
     description = "ratings"
 
-    def __init__(self, ratings: list[Rating]) -> None:
+    def __init__(self, ratings: list[Rating], *, by_rank: bool) -> None:
         if not ratings:
             raise InputError("there are no ratings to work on")
         self.prompts = [rating.prompt for rating in ratings]
         self.replies = [x.completion if isinstance(x, Scored) else x.chosen for x in ratings]
         self.rejected = [x.rejected if isinstance(x, Choice) else "" for x in ratings]
         scores = [x.score if isinstance(x, Scored) else np.nan for x in ratings]
-        ranks = scipy.stats.rankdata(scores, nan_policy="omit")
+        ranks = scipy.stats.rankdata(scores, nan_policy="omit") if by_rank else np.array(scores)
         low, high = np.fmin.reduce(ranks), np.fmax.reduce(ranks)
         if high > low:
             self.ranks = (ranks - low) / (high - low)
@@ -62,7 +63,8 @@ class RewardModel(Scorer):
     """Learns from people's scores or preference pairs, and then stands in for them as a reward.
 
     It scores from 0 to 1, so that no odd reply can win by a runaway score. Only the order of the
-    given scores counts: any scale gives the same model.
+    given scores counts: any scale gives the same model. One on a pretrained encoder can learn
+    more, and fits the scores themselves, from the lowest to the highest.
 
         reward = RewardModel.from_generator(chatbot)
         reward.compile()
@@ -84,6 +86,7 @@ class RewardModel(Scorer):
     ) -> None:
         super().__init__(tokenizer, target_tokenizer, dropout=dropout, **settings)
         self.held_out_agreement: Agreement | None = None
+        self.mixes_lengths = self.has_encoder_backbone  # Length and score go together.
 
     def __call__(self, inputs: Any, *arguments: Any, **settings: Any) -> Any:
         """As a reward, on `rewards.Samples`; otherwise as any Keras model."""
@@ -108,10 +111,11 @@ class RewardModel(Scorer):
         held_out = settings.get("validation_data")
         if held_out is None:
             ratings, held_out = hold_out_ratings(ratings)
+        size = _RATINGS_A_PRETRAINED_BATCH if self.has_encoder_backbone else _RATINGS_A_BATCH
         if not {"batch_size", "batch_tokens"} & set(settings):
-            settings["batch_size"] = _RATINGS_A_BATCH
+            settings["batch_size"] = size
         if not {"epochs", "minutes"} & set(settings):
-            steps = math.ceil(len(ratings) / _RATINGS_A_BATCH)
+            steps = math.ceil(len(ratings) / size)
             settings["epochs"] = max(_FEWEST_EPOCHS, round(_FEWEST_STEPS / steps))
         history = super().fit(ratings, **settings)
         self.held_out_agreement = found = self.agreement(held_out)
@@ -141,23 +145,31 @@ class RewardModel(Scorer):
         return tf.sigmoid(tf.cast(self._logits(source_ids, target_ids, False), tf.float64))
 
     def read_examples(self, x: Any, y: Any = None) -> Examples:
-        return _RatedReplies(as_ratings(x))
+        return _RatedReplies(as_ratings(x), by_rank=not self.has_encoder_backbone)
 
     def encode_examples(self, examples: _RatedReplies) -> Columns:
+        columns = self._encode_replies(examples.prompts, examples.replies)
+        ranks = Numbers(examples.ranks.astype(np.float32))
+        if self.has_encoder_backbone and not np.isnan(examples.ranks).any():
+            return {**columns, "rank": ranks}  # It would read each prompt again for no reply.
         return {
-            **self._encode_replies(examples.prompts, examples.replies),
+            **columns,
             "rejected": Column.encode(
                 "rejected text", examples.rejected, self.target_tokenizer, self.max_length
             ),
-            "rank": Numbers(examples.ranks.astype(np.float32)),
+            "rank": ranks,
         }
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return self.backbone.default_optimizer("scoring")
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
-        replies = stack_padded([batch["target_ids"], batch["rejected_ids"]])
-        first, second = tf.split(self._logits(batch.get("source_ids"), replies, training), 2)
+        prompts = batch.get("source_ids")
+        if "rejected_ids" in batch:
+            replies = stack_padded([batch["target_ids"], batch["rejected_ids"]])
+            first, second = tf.split(self._logits(prompts, replies, training), 2)
+        else:
+            first = second = self._logits(prompts, batch["target_ids"], training)
         is_choice = tf.math.is_nan(batch["rank"])
         ranks = tf.where(is_choice, 0.0, batch["rank"])
         # Choices fix only differences. Centred, a score is the chance to beat an ordinary reply.
@@ -186,4 +198,6 @@ class RewardModel(Scorer):
         prompts = self.read_prompts(source_ids, training=training)
         scores = self.token_scores(prompts, target_ids, training=training)
         lengths = tf.math.count_nonzero(target_ids, axis=1, dtype=tf.float32)
+        if self.has_encoder_backbone:  # Each state has seen the whole text already.
+            return tf.reduce_sum(scores, axis=1) / lengths
         return tf.reduce_sum(scores, axis=1) * tf.math.rsqrt(lengths)

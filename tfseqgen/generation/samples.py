@@ -1,12 +1,15 @@
 """What a reward is given, and what it must return."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from tfseqgen.errors import InputError
+from tfseqgen.text.examples import Examples, Pairs, PlainTexts
+from tfseqgen.text.tables.records import as_columns
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -14,11 +17,13 @@ class Samples:
     """Lists of equal length: item i of each belongs to output i.
 
     `sources` is None for a language model on plain texts, and `references` with no targets.
+    If the inputs came from a table, `columns` has every cell of their rows, by the column's name.
     """
 
     outputs: list[str]
     sources: list[str] | None = None
     references: list[str] | None = None
+    columns: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.outputs)
@@ -56,3 +61,16 @@ def checked_scores(reward: Reward, samples: Samples) -> np.ndarray:
             f"{samples.outputs[index][:80]!r}: every reward must be finite, and not NaN"
         )
     return scores
+
+
+def samples_for(examples: Examples, outputs: list[str]) -> Samples:
+    """With an output for each example. Plain texts are references, and have no sources."""
+    inputs, columns = list(examples.inputs), as_columns(examples.records)
+    if isinstance(examples, PlainTexts):
+        return Samples(outputs=outputs, references=inputs, columns=columns)
+    references = list(examples.targets) if isinstance(examples, Pairs) else None
+    return Samples(outputs=outputs, sources=inputs, references=references, columns=columns)
+
+
+def prompts_for(examples: Examples) -> Sequence[str]:
+    return [""] * len(examples) if isinstance(examples, PlainTexts) else examples.inputs

@@ -16,6 +16,7 @@ from tfseqgen.networks.backbone import Backbone, State
 from tfseqgen.networks.stack_backbones import backbone_type
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.rows import select_rows
+from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.pretrained.loading import load_encoder
 from tfseqgen.storage import PathLike
 from tfseqgen.text.batching import Batches, Column
@@ -88,6 +89,7 @@ class Scorer(BackboneModel):
                 sizes["encoder_depth"] = 0
             built = backbone_type(architecture)(self.target_tokenizer.vocabulary_size, **sizes)
             self._use_built(built, ("source_embedding", "encoder", "target_embedding", "decoder"))
+        self.has_encoder_backbone = isinstance(self.backbone, EncoderBackbone)
         width = self.backbone.width
         self.head = self.add_weight(  # A bias, and then a weight for each hidden unit.
             name="head",
@@ -99,12 +101,20 @@ class Scorer(BackboneModel):
         self.built = True
 
     @classmethod
-    def from_generator(cls, model: Generator, **settings: Any) -> Self:
-        """One that starts from a copy of the generator's weights, and so can already read."""
+    def from_generator(cls, model: Generator, *, conditional: bool = True, **settings: Any) -> Self:
+        """One that starts from a copy of the generator's weights, and so can already read.
+
+        Args:
+            conditional: with False, one from a decoder-only model reads the reply alone.
+        """
         if not isinstance(model, Generator):
             raise InputError(f"expected a Seq2Seq or a LanguageModel, not {type(model).__name__}")
         settings = {"max_length": model.max_length, **settings}
         is_prompted_decoder = model.is_conditional and not isinstance(model, Seq2Seq)
+        if model.is_conditional and not conditional:
+            if not getattr(model.backbone, "is_decoder_only", is_prompted_decoder):
+                raise InputError("an encoder-decoder's copy needs the prompts")
+            return cls(model.target_tokenizer, backbone=model.copy_backbone(), **settings)
         if is_prompted_decoder or not model.has_built_backbone:
             return cls(*model.tokenizers(), backbone=model.copy_backbone(), **settings)
 
@@ -128,13 +138,18 @@ class Scorer(BackboneModel):
     ) -> Self:
         """A new head on a pretrained encoder, which reads text with its own tokenizer.
 
+        It has no dropout, and its embeddings are frozen: they are most of a multilingual encoder's
+        weights, and few of them would be met.
+
         Args:
             name: `hf://OWNER/NAME` or a Transformers folder.
             conditional: it reads a prompt and its reply as one pair. With False, the reply alone.
             lora_rank: trains only LoRA adapters of this rank, and the head.
             max_length: of a prompt and of a reply each: by default all that its positions allow.
         """
-        backbone, tokenizer = load_encoder(name, lora_rank=lora_rank)
+        backbone, tokenizer = load_encoder(
+            name, lora_rank=lora_rank, dropout=0.0, freezes_embedding=True
+        )
         longest = backbone.longest_half_of_pair if conditional else backbone.longest_text
         if max_length is not None and require_count("max_length", max_length) > longest:
             raise InputError(f"max_length can be at most {longest} for {name}, not {max_length}")

@@ -103,8 +103,7 @@ class TextInterface(BackboneModel):
         It first reads and checks all the inputs, to a temporary file unless they are in memory
         already. Results are then made a few thousand at a time, by the weights of that moment.
         """
-        function = self._generate_functions.get(sampler, max_length, controls)
-        request = Request(function, self.domain_index(to), sentences=sentences)
+        request = self._request(to, sampler, max_length, controls, sentences=sentences)
         if isinstance(inputs, ArrivingLines):
             return request.answer_batches(inputs.batches())
         return request.answer(self._as_inputs(inputs))
@@ -150,9 +149,9 @@ class TextInterface(BackboneModel):
             verbose: 1 or 2 shows a progress bar.
         """
         inputs = self._as_inputs(x)
-        function = self._generate_functions.get(sampler, max_length, controls)
-        domain = self.domain_index(to)
-        request = Request(function, domain, sentences=sentences, batch_size=batch_size)
+        request = self._request(
+            to, sampler, max_length, controls, sentences=sentences, batch_size=batch_size
+        )
         found = tqdm.tqdm(request.answer(inputs), total=len(inputs), disable=verbose in (0, "auto"))
         return np.array([outputs[0].text for outputs in found], object)
 
@@ -203,6 +202,19 @@ class TextInterface(BackboneModel):
         if not self.domains:
             raise InputError(f"this model has no domains, so it cannot be told to write {name!r}")
         return self.domains.index(require_choice("the domain", name, self.domains))
+
+    def _request(
+        self,
+        to: str | None,
+        sampler: samplers.Sampler | None,
+        max_length: int | None,
+        controls: ControlOptions,
+        **settings: Any,
+    ) -> Request:
+        if isinstance(sampler, samplers.BestOf):
+            settings["best_of"], sampler = sampler, sampler.sampler
+        function = self._generate_functions.get(sampler, max_length, controls)
+        return Request(function, self.domain_index(to), **settings)
 
     def _export_saved_model(self, function: Any, domain: int, path: PathLike) -> None:
         export_generator(function, domain, path)

@@ -44,6 +44,7 @@ class Alarms(keras.callbacks.Callback):
     Args:
         prompts: to draw samples for; by default, some of the training inputs.
         to: the domain to draw them in, for a model that has several.
+        max_length: a limit on their tokens.
         every: steps between checks. There is one more at the end.
         ignore: names of alarms that do not apply, such as "copy" for a spelling corrector.
     """
@@ -53,11 +54,13 @@ class Alarms(keras.callbacks.Callback):
         prompts: Texts | None = None,
         *,
         to: str | None = None,
+        max_length: int | None = None,
         every: int = 50,
         ignore: tuple[str, ...] = (),
     ) -> None:
         super().__init__()
         self.to = to
+        self.max_length = max_length
         self.every = require_count("every", every)
         names = [ignore] if isinstance(ignore, str) else ignore
         self.ignore = {require_choice("ignore", name, CURES) for name in names}
@@ -133,7 +136,9 @@ class Alarms(keras.callbacks.Callback):
             return
         sampler = samplers.Random(seed=self._steps)
         with warnings.catch_warnings(action="ignore", category=LostTextWarning):
-            outputs = self._generator.generate(prompts, to=self.to, sampler=sampler)
+            outputs = self._generator.generate(
+                prompts, to=self.to, sampler=sampler, max_length=self.max_length
+            )
         commonest, count = collections.Counter(outputs).most_common(1)[0]
         most = _COLLAPSED_SHARE * len(outputs)
         words = self._generator.target_tokenizer.tokenize

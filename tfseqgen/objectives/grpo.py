@@ -1,11 +1,11 @@
 import warnings
-from typing import Any
+from typing import Any, Unpack
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.errors import InputError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives.alarms import TrainingWarning
@@ -15,23 +15,21 @@ from tfseqgen.objectives.clipped_losses import (
     token_kl,
 )
 from tfseqgen.objectives.objective import Prepared
-from tfseqgen.objectives.policy_objective import PolicyObjective
+from tfseqgen.objectives.policy_objective import ClippedObjective, PolicyOptions
 from tfseqgen.objectives.rollout import Rollout
-from tfseqgen.objectives.rollout_objective import check_reward
 
 _LONG_RUN = 64  # Of groups.
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class GRPO(PolicyObjective):
+class GRPO(ClippedObjective):
     """Group relative policy optimisation (Shao et al., 2024).
 
-    A sample's advantage is its reward less the mean of its input's samples. Its tokens' losses are
-    summed, since a mean would favour long wrong outputs (Liu et al., 2025). It logs what
-    `Reinforce` does, and takes the arguments that are not listed here as that does.
+    A sample's advantage is its reward less the mean of its input's group of `num_samples`.
+    Its tokens' losses are summed, since a mean would favour long wrong outputs (Liu et al., 2025).
+    It logs what `Reinforce` does, and takes the arguments that are not listed here as that does.
 
     Args:
-        num_samples: the size of a group.
         updates: optimizer steps on each rollout.
         clip: how far from 1 a token's probability ratio may go and still gain.
         scale_rewards: divide the advantages by their group's standard deviation.
@@ -41,33 +39,14 @@ class GRPO(PolicyObjective):
         self,
         reward: Reward,
         *,
-        num_samples: int = 4,
         updates: int = 1,
         clip: float = 0.2,
         scale_rewards: bool = False,
-        kl_weight: float = 0.0,
-        kl_target: float | None = None,
-        temperature: float = 1.0,
-        max_length: int | None = None,
-        weight: float = 1.0,
-        to: str | None = None,
-        **kwargs: Any,
+        **settings: Unpack[PolicyOptions],
     ) -> None:
-        super().__init__(
-            check_reward(reward),
-            num_samples=num_samples,
-            kl_weight=kl_weight,
-            kl_target=kl_target,
-            temperature=temperature,
-            max_length=max_length,
-            weight=weight,
-            to=to,
-            **kwargs,
-        )
-        self.updates = require_count("updates", updates)
-        self.clip = require_positive("clip", clip)
+        super().__init__(reward, updates=updates, clip=clip, **settings)
         self.scale_rewards = bool(scale_rewards)
-        if num_samples < 2:
+        if self.num_samples < 2:
             raise InputError("GRPO compares the samples of a group: num_samples must be 2 or more")
         self._equal_groups = 0  # In a row.
         self._has_warned = False
@@ -102,5 +81,4 @@ class GRPO(PolicyObjective):
         return tf.reduce_mean(tf.reduce_sum(losses * rollout.mask, axis=1))
 
     def get_config(self) -> dict[str, Any]:
-        own = {"updates": self.updates, "clip": self.clip, "scale_rewards": self.scale_rewards}
-        return {**super().get_config(), **own}
+        return {**super().get_config(), "scale_rewards": self.scale_rewards}

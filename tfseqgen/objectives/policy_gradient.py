@@ -1,4 +1,4 @@
-from typing import Any, TypedDict
+from typing import Any
 
 import tensorflow as tf
 
@@ -8,26 +8,18 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives.objective import Prepared
 from tfseqgen.objectives.options import BASELINES
-from tfseqgen.objectives.policy_objective import PolicyObjective
+from tfseqgen.objectives.policy_objective import PolicyObjective, PolicyOptions
 from tfseqgen.objectives.reinforce_losses import leave_one_out_advantages, reinforce_loss
 from tfseqgen.objectives.rollout import Rollout, Sampling
 
 _AVERAGE_DECAY = 0.9
 
 
-class PolicyGradientOptions(TypedDict, total=False):
+class PolicyGradientOptions(PolicyOptions, total=False):
     """The keyword arguments of `PolicyGradient`, for the subclasses that hand them on."""
 
-    num_samples: int
     baseline: str | None
-    kl_weight: float
-    kl_target: float | None
     entropy_weight: float
-    temperature: float
-    max_length: int | None
-    weight: float
-    to: str | None
-    name: str
 
 
 class PolicyGradient(PolicyObjective):

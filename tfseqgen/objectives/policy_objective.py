@@ -1,14 +1,14 @@
-from typing import Any
+from typing import Any, TypedDict
 
 import keras
 import tensorflow as tf
 
 from tfseqgen.engine import replicas
 from tfseqgen.engine.logs import mean_log
-from tfseqgen.errors import require_positive
+from tfseqgen.errors import require_count, require_positive
 from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives.rollout import Rollout
-from tfseqgen.objectives.rollout_objective import RolloutObjective
+from tfseqgen.objectives.rollout_objective import RolloutObjective, check_reward
 
 _FIRST_KL_WEIGHT = 0.2
 _PROPORTIONAL_GAIN = 3.0
@@ -17,13 +17,31 @@ _INTEGRAL_GAIN = 0.02
 _KL_SHIFT_RANGE = (-2.0, 12.0)
 
 
+class PolicyOptions(TypedDict, total=False):
+    """The keyword arguments that REINFORCE, GRPO and PPO share."""
+
+    num_samples: int
+    kl_weight: float
+    kl_target: float | None
+    temperature: float
+    max_length: int | None
+    weight: float
+    to: str | None
+    name: str
+
+
 class PolicyObjective(RolloutObjective):
     """What REINFORCE, GRPO and PPO share: their logs, and the weight of the KL penalty."""
 
     needs_reference = True  # The KL is always logged.
 
     def __init__(
-        self, reward: Reward | None, *, kl_weight: float, kl_target: float | None, **kwargs: Any
+        self,
+        reward: Reward | None,
+        *,
+        kl_weight: float = 0.0,
+        kl_target: float | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(reward, **kwargs)
         self.kl_weight = require_positive("kl_weight", kl_weight, or_zero=True)
@@ -70,3 +88,15 @@ class PolicyObjective(RolloutObjective):
         weight = self.kl_weight * tf.exp(shift + _PROPORTIONAL_GAIN * error)
         self.mean_kl_weight.update_state(weight * tf.ones_like(kl))
         return weight
+
+
+class ClippedObjective(PolicyObjective):
+    """What GRPO and PPO share: several updates on each rollout, held near it by a clip."""
+
+    def __init__(self, reward: Reward, *, updates: int, clip: float, **kwargs: Any) -> None:
+        super().__init__(check_reward(reward), **kwargs)
+        self.updates = require_count("updates", updates)
+        self.clip = require_positive("clip", clip)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "updates": self.updates, "clip": self.clip}

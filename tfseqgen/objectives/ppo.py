@@ -1,10 +1,10 @@
-from typing import Any
+from typing import Any, Unpack
 
 import keras
 import tensorflow as tf
 
 from tfseqgen.engine import replicas
-from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.errors import InputError, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward
 from tfseqgen.networks.normalization import unit_rms
@@ -13,13 +13,12 @@ from tfseqgen.objectives.clipped_losses import (
     generalized_advantages,
 )
 from tfseqgen.objectives.objective import Prepared
-from tfseqgen.objectives.policy_objective import PolicyObjective
+from tfseqgen.objectives.policy_objective import ClippedObjective, PolicyOptions
 from tfseqgen.objectives.rollout import Rollout
-from tfseqgen.objectives.rollout_objective import check_reward
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class PPO(PolicyObjective):
+class PPO(ClippedObjective):
     """Proximal policy optimisation (Schulman et al., 2017), as Ziegler et al. (2019) use it.
 
     The KL penalty is part of each token's reward, and a value head gives the advantages. The head
@@ -37,32 +36,13 @@ class PPO(PolicyObjective):
         self,
         reward: Reward,
         *,
-        num_samples: int = 4,
         updates: int = 4,
         clip: float = 0.2,
         gae_lambda: float = 0.95,
         whiten: bool = True,
-        kl_weight: float = 0.0,
-        kl_target: float | None = None,
-        temperature: float = 1.0,
-        max_length: int | None = None,
-        weight: float = 1.0,
-        to: str | None = None,
-        **kwargs: Any,
+        **settings: Unpack[PolicyOptions],
     ) -> None:
-        super().__init__(
-            check_reward(reward),
-            num_samples=num_samples,
-            kl_weight=kl_weight,
-            kl_target=kl_target,
-            temperature=temperature,
-            max_length=max_length,
-            weight=weight,
-            to=to,
-            **kwargs,
-        )
-        self.updates = require_count("updates", updates)
-        self.clip = require_positive("clip", clip)
+        super().__init__(reward, updates=updates, clip=clip, **settings)
         self.gae_lambda = require_positive("gae_lambda", gae_lambda, or_zero=True)
         if gae_lambda > 1:
             raise InputError(f"gae_lambda must be from 0 to 1, not {gae_lambda}")
@@ -95,8 +75,7 @@ class PPO(PolicyObjective):
         return tf.reduce_mean(tf.reduce_sum(losses * mask, axis=1))
 
     def get_config(self) -> dict[str, Any]:
-        names = ("updates", "clip", "gae_lambda", "whiten")
-        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+        return {**super().get_config(), "gae_lambda": self.gae_lambda, "whiten": self.whiten}
 
 
 class ValueHead(keras.layers.Layer):

@@ -9,17 +9,19 @@ import tensorflow as tf
 
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, Samples, checked_scores
+from tfseqgen.text.tables.records import as_columns
 
 
 def sample_texts(
     model: Generator, batch: Mapping[str, Any], ids: tf.Tensor, num_samples: int
 ) -> dict[str, tf.Tensor]:
-    """The fields of `Samples`, as string tensors."""
-    texts = {}
-    if "source" in batch:
-        texts["sources"] = tf.repeat(batch["source"], num_samples)
-    if "target" in batch:
-        texts["references"] = tf.repeat(batch["target"], num_samples)
+    """The fields of `Samples`, as string tensors. The columns are a record for each row."""
+    fields = {"source": "sources", "target": "references", "record": "columns"}
+    texts = {
+        field: tf.repeat(batch[name], num_samples)
+        for name, field in fields.items()
+        if name in batch
+    }
     return {**texts, "outputs": model.decode_outputs(ids, texts.get("sources"))}
 
 
@@ -33,8 +35,9 @@ class PythonReward:
 
     def score(self, texts: Mapping[str, np.ndarray]) -> np.ndarray:
         fields = {name: [text.decode() for text in column] for name, column in texts.items()}
+        samples = Samples(columns=as_columns(fields.pop("columns", None)), **fields)
         with self._one_at_a_time:
-            return checked_scores(self.function, Samples(**fields)).astype(np.float32)
+            return checked_scores(self.function, samples).astype(np.float32)
 
     def score_in_graph(self, texts: Mapping[str, tf.Tensor]) -> tf.Tensor:
         """For an objective that draws its own samples.

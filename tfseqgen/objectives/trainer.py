@@ -1,6 +1,7 @@
 import collections
 import dataclasses
 import functools
+import math
 import random
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Unpack
@@ -16,18 +17,21 @@ from tfseqgen.engine.stepper import ReplicaMap
 from tfseqgen.engine.text_model import BatchLoss, FitOptions, TextModel, add_counter
 from tfseqgen.errors import InputError, StopTraining, require_count
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.objectives import two_corpora
 from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.objectives.python_reward import sample_texts
 from tfseqgen.objectives.rollout_objective import RolloutObjective
 from tfseqgen.ops.keys import mix_keys
 from tfseqgen.storage import PathLike
-from tfseqgen.text.batching import Batch, Columns
+from tfseqgen.text.batching import Batch, Columns, Strings
 from tfseqgen.text.cells import is_frame
 from tfseqgen.text.conversations import Conversations, holds_conversations
 from tfseqgen.text.examples import Examples, PlainTexts, Preferences, Prompts, TwoCorpora
 from tfseqgen.text.ratings import holds_ratings
 from tfseqgen.text.tables.examples import read_table
+
+_PRETRAINED_SAMPLES = 32  # In a step.
 
 # For each objective, its rollouts that a Python reward scores, by name.
 Drawn = list[dict[str, dict[str, Any]]]
@@ -106,6 +110,8 @@ class Trainer(TextModel):
             raise InputError("objectives that sample must take the same number of updates on each")
         self._updates = max(updates, default=1)
         self._scored = _ScoredShards()
+        if isinstance(model, PretrainedGenerator):
+            self.default_batch_size = _inputs_of_a_pretrained_batch(objectives)
         reference = None
         for objective in objectives:
             if objective.needs_reference:
@@ -173,7 +179,11 @@ class Trainer(TextModel):
         if isinstance(examples, TwoCorpora):
             by_length = not self.mixes_lengths
             return two_corpora.encode_corpora(examples, self.model, by_length=by_length)
-        return self.model.encode_examples(examples)
+        columns = self.model.encode_examples(examples)
+        has_reward = any(getattr(each, "python_reward", None) for each in self.objectives)
+        if has_reward and examples.records is not None:
+            return {**columns, "record": Strings(examples.records)}
+        return columns
 
     def before_training(self, examples: Examples, batches: Any) -> None:
         self.model.before_training(examples, batches)
@@ -361,6 +371,12 @@ class Trainer(TextModel):
 
     def _objective_metrics(self) -> list[keras.metrics.Metric]:
         return [metric for each in self.objectives for metric in keras_hooks.own_metrics(each)]
+
+
+def _inputs_of_a_pretrained_batch(objectives: Sequence[Objective]) -> int | None:
+    """Its samples are what costs, so by tokens of input, short prompts would leave few steps."""
+    counts = [each.num_samples for each in objectives if isinstance(each, RolloutObjective)]
+    return math.ceil(_PRETRAINED_SAMPLES / max(counts)) if counts else None
 
 
 def _takes_rollouts(objective: Objective) -> bool:

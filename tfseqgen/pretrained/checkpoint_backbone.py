@@ -28,6 +28,7 @@ class CheckpointBackbone(Backbone):
         changes: to the architecture which that describes, from what else the checkpoint holds.
         dropout: in place of the checkpoint's own rates.
         lora_rank: freezes the Transformer, and adapts every linear layer of its blocks.
+        freezes_embedding: the tokens' embeddings stay as they are.
         transformer: one to share, in place of a new one whose weights are yet to be loaded.
     """
 
@@ -40,6 +41,7 @@ class CheckpointBackbone(Backbone):
         dropout: float | None = None,
         lora_rank: int | None = None,
         lora_alpha: float | None = None,
+        freezes_embedding: bool = False,
         transformer: Transformer | None = None,
         **kwargs: Any,
     ) -> None:
@@ -67,6 +69,9 @@ class CheckpointBackbone(Backbone):
         self._config_text = json.dumps(config)
         self._changes_text = json.dumps(changes or {})
         self.transformer = transformer or Transformer(architecture)
+        self.freezes_embedding = freezes_embedding
+        if freezes_embedding:
+            self.transformer.embedding.trainable = False
         self.adapters: list[Adapter] = []
         if lora_rank is not None and lora_alpha is not None:
             self.transformer.freeze_body()
@@ -77,6 +82,10 @@ class CheckpointBackbone(Backbone):
     @property
     def checkpoint_config(self) -> dict[str, Any]:
         return json.loads(self._config_text)
+
+    @property
+    def likelihood_rate(self) -> float:
+        return self.family.learning_rate
 
     def mode(self, training: bool = False) -> Mode:
         return Mode(training, {adapter.key: adapter for adapter in self.adapters})
@@ -95,7 +104,7 @@ class CheckpointBackbone(Backbone):
         return vectors if scale == 1 else vectors * scale
 
     def default_optimizer(self, purpose: Purpose) -> keras.optimizers.Optimizer:
-        rate = self.family.learning_rate
+        rate = self.likelihood_rate
         if self.lora_rank is not None:
             rate = min(rate * _LORA_RATE_FACTOR, _HIGHEST_LORA_RATE)
         return FusedAdam(rate * _RATE_FACTORS[purpose], epsilon=1e-8)
@@ -119,6 +128,7 @@ class CheckpointBackbone(Backbone):
             "dropout": self.dropout_rate,
             "lora_rank": self.lora_rank,
             "lora_alpha": self.lora_alpha,
+            "freezes_embedding": self.freezes_embedding,
         }
 
     @classmethod

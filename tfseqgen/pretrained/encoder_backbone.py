@@ -12,6 +12,8 @@ from tfseqgen.pretrained.ids import IdMap
 from tfseqgen.pretrained.pooling import Pooling
 from tfseqgen.text.ids import PADDING_ID
 
+_BASE_WIDTH = 768
+
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class EncoderBackbone(CheckpointBackbone):
@@ -38,6 +40,11 @@ class EncoderBackbone(CheckpointBackbone):
         self.first = tuple(first)
         self.between = tuple(between)
         self.pooling = pooling
+
+    @property
+    def likelihood_rate(self) -> float:
+        """A family's rate is for its base size. Adam's steps add up over a layer's inputs."""
+        return self.family.learning_rate * min(_BASE_WIDTH / self.width, 2)
 
     @property
     def longest_text(self) -> int:

@@ -13,6 +13,7 @@ from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.recipes.values import is_path
 from tfseqgen.text.batching import CutWarning, warn_of_cuts
 from tfseqgen.text.corpus_report import CorpusReport, corpus_report
+from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.text.holding_out import hold_out
 from tfseqgen.text.reading import read_aligned, stream_lines
 from tfseqgen.text.tables.opening import warn_if_table
@@ -35,7 +36,7 @@ class Corpus:
             nothing held out.
     """
 
-    def __init__(self, given: GivenTexts, validation: list[Any] | None) -> None:
+    def __init__(self, given: GivenTexts, validation: GivenTexts | None) -> None:
         self.has_sources = given.sources is not None
         self.has_targets = given.targets is not None
         self._unit = "line" if given.groups is None else "row"
@@ -43,15 +44,29 @@ class Corpus:
         by_role = _by_role(given.sources, given.targets)
         self.training, rows = self._read(by_role, "")
         self._given, self._rows = self.training, rows
-        if validation is None:
-            groups = None if given.groups is None else pick(given.groups, rows)
-            self.training, self.held_out = hold_out(*self.training, groups=groups)
-        else:
-            self.held_out = self.read_more(validation, "validation_data")
+        self._records = _picked(given.records, rows)
+        self._held_out_records = None
+        if validation is not None:
+            self.held_out, rows = self._read_more(validation, "validation_data")
+            self._held_out_records = _picked(validation.records, rows)
+            return
+        groups = _picked(given.groups, rows)
+        self.training, self.held_out = hold_out(*self.training, groups=groups)
+        if self._records is not None:
+            (self._records,), (self._held_out_records,) = hold_out(self._records, groups=groups)
 
     @property
     def validation_data(self) -> Sides | None:
         return self.held_out if self.held_out[0] else None
+
+    def examples(self, *, held_out: bool = False) -> Examples:
+        """Either part, with its rows if it came from a table."""
+        kind: Any = Pairs if self.has_targets else Prompts
+        examples = (kind if self.has_sources else PlainTexts)(
+            *(self.held_out if held_out else self.training)
+        )
+        examples.records = self._held_out_records if held_out else self._records
+        return examples
 
     def describe(self) -> str:
         held_out = len(self.held_out[0]) or "too few to have any"
@@ -61,13 +76,16 @@ class Corpus:
         firsts = {"training": self.training[0], "held_out": self.held_out[0]}
         return corpus_report(self._given, self._rows, unit=self._unit, **firsts)
 
-    def read_more(self, sides: list[Any], setting: str) -> Sides:
+    def read_more(self, texts: GivenTexts, setting: str) -> Sides:
         """Further texts with the same sides, checked as these were."""
+        return self._read_more(texts, setting)[0]
+
+    def _read_more(self, texts: GivenTexts, setting: str) -> tuple[Sides, np.ndarray]:
         roles = [side.role for side in self._sides[: len(self.training)]]
-        if len(sides) != len(roles):
+        if len(texts.sides) != len(roles):
             raise SettingError(f"`{setting}` must have the same sides as the training texts")
         prefix = setting.removesuffix("data").replace("_", " ")
-        return self._read(dict(zip(roles, sides, strict=True)), prefix)[0]
+        return self._read(dict(zip(roles, texts.sides, strict=True)), prefix)
 
     def warn_of_long_lines(self, model: Generator) -> None:
         """By the user's own line numbers. The same warnings from later steps are then silenced."""
@@ -101,11 +119,16 @@ class Corpus:
         return tuple(pick(texts, rows) for texts in sides), rows
 
 
-def input_files(given: GivenTexts, validation: list[Any] | None) -> dict[str, Any]:
+def input_files(given: GivenTexts, validation: GivenTexts | None) -> dict[str, Any]:
     """Those of the sides that are paths, under the names of the commands' flags."""
     sides = _by_role(given.sources, given.targets)
-    sides |= {f"valid_{role}": x for role, x in zip(sides, validation or [], strict=False)}
+    if validation is not None:
+        sides |= {f"valid_{role}": x for role, x in zip(sides, validation.sides, strict=False)}
     return {name: value for name, value in sides.items() if is_path(value)}
+
+
+def _picked(values: Sequence[str] | None, rows: np.ndarray) -> Sequence[str] | None:
+    return None if values is None else pick(values, rows)
 
 
 def _by_role(sources: Any, targets: Any) -> dict[str, Any]:

@@ -24,11 +24,14 @@ def check_trained(model: Generator, training: Sides, *, was_new: bool = True) ->
     _require_below(_loss(model, _probes(model, training)), model, margin)
 
 
-def check_tuned(model: Generator, original: Generator, training: Sides) -> None:
+def check_tuned(
+    model: Generator, original: Generator, training: Sides, max_length: int | None
+) -> None:
     """By its loss on what it wrote before, which was low."""
-    inputs = _probes(model, training)[0]
-    with warnings.catch_warnings(action="ignore", category=LostTextWarning):
-        sides = (inputs, original.generate(inputs)) if model.is_conditional else (inputs,)
+    sides = _probes(model, training)[:1]
+    if model.is_conditional:
+        with warnings.catch_warnings(action="ignore", category=LostTextWarning):
+            sides += (original.generate(sides[0], max_length=max_length),)
     _require_below(_loss(model, sides), model, _MARGIN_IN_FINE_TUNING)
 
 

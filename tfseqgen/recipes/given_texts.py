@@ -19,11 +19,18 @@ class GivenTexts(NamedTuple):
 
     Attributes:
         groups: for the rows of a table, a text that those share which are held out together.
+        records: those rows, for a reward.
     """
 
     sources: Any
     targets: Any
     groups: Sequence[str] | None = None
+    records: Sequence[str] | None = None
+
+    @property
+    def sides(self) -> list[Any]:
+        """Those that it has, the source's first."""
+        return [side for side in (self.sources, self.targets) if side is not None]
 
 
 def given_texts(sources: Any, targets: Any, model: ModelGetter) -> GivenTexts:
@@ -41,19 +48,18 @@ def given_texts(sources: Any, targets: Any, model: ModelGetter) -> GivenTexts:
     if isinstance(examples, Conversations):
         examples, groups = _turns(examples, model())
     if isinstance(examples, Pairs):
-        return GivenTexts(examples.sources, examples.targets, groups)
+        return GivenTexts(examples.sources, examples.targets, groups, examples.records)
     if is_table and isinstance(examples, PlainTexts):
-        return GivenTexts(None, examples.texts, groups)
-    return GivenTexts(examples.inputs, None, groups)
+        return GivenTexts(None, examples.texts, groups, examples.records)
+    return GivenTexts(examples.inputs, None, groups, examples.records)
 
 
-def given_validation(data: Any, model: ModelGetter) -> list[Any] | None:
-    """The sides that it has, the source's first."""
+def given_validation(data: Any, model: ModelGetter) -> GivenTexts | None:
     if data is None:
         return None
     is_paths = isinstance(data, tuple) and all(map(is_path, data))
     first, second = (*data, None)[:2] if is_paths else unpack_arguments(data)
-    return [side for side in given_texts(first, second, model)[:2] if side is not None]
+    return given_texts(first, second, model)
 
 
 def prompt_maker(model: Generator | None) -> Callable[[Sequence[Message]], str]:

@@ -174,4 +174,6 @@ def file_digest(path: PathLike) -> str:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     return value.item() if isinstance(value, np.generic) else value

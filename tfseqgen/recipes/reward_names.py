@@ -21,10 +21,10 @@ from tfseqgen.generation.samples import name_of
 from tfseqgen.objectives.rollout_objective import check_reward
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.settings import REWARD_NAMES
+from tfseqgen.rewards.trl import is_for_trl
 from tfseqgen.scoring.text_classifier import TextClassifier
 
 _BY_MODEL: dict[str, Any] = {
-    "fluency": rewards.Fluency,
     "similarity": rewards.Similarity,
     "source-similarity": functools.partial(rewards.Similarity, to="source"),
 }
@@ -40,6 +40,10 @@ def parse_rewards(specs: Any, model: Generator) -> rewards.Reward:
     if len(terms) == 1 and terms[0][1] == 1:
         return terms[0][0]
     return rewards.WeightedSum(terms)
+
+
+def reward_name(spec: Any) -> str:
+    return spec if isinstance(spec, str) else name_of(spec)
 
 
 def reward_digest(specs: Any) -> str:
@@ -95,11 +99,12 @@ def _named(name: str, model: Generator) -> rewards.Reward:
     if name.endswith(".py"):
         raise SettingError(f"`reward` {name}: name the function too, as {name}:FUNCTION")
     kind, _, model_name = name.partition(":")
+    if kind.lower() == "fluency" and model_name:
+        return rewards.Fluency(model_name, with_source=model.continues_texts)
     if kind.lower() in _BY_MODEL and model_name:
         return _BY_MODEL[kind.lower()](model_name)
     if is_pretrained(path):
-        continues = getattr(model.backbone, "is_decoder_only", False) and not model.text_inputs.chat
-        return rewards.Classifier(path, function, with_source=continues)
+        return rewards.Classifier(path, function, with_source=model.continues_texts)
     if is_pretrained(name):
         labels = ", ".join(map(str, TextClassifier.from_pretrained(name).classes))
         raise SettingError(f"`reward` {name}: add :LABEL, with one of {labels}")
@@ -130,6 +135,8 @@ def _from_file(path: Path, function: str) -> rewards.Reward:
         raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
     if not callable(reward):
         raise InputError(f"{path}: defines no function named {function}")
+    if is_for_trl(reward):
+        return rewards.from_trl(reward)
     try:
         inspect.signature(reward).bind(None)
     except TypeError as error:

@@ -142,6 +142,17 @@ class TuneSettings(GeneratorSettings, total=False):
     dpo: Annotated[
         bool, Setting(SWITCH, None, "learn from preference pairs with no reward model", False)
     ]
+    encoder: Annotated[
+        PathLike,
+        Setting(PATH, "MODEL", "a pretrained one to start the reward model or discriminator from"),
+    ]
+    judge: Annotated[
+        Any, Setting(values.REWARDS, "NAME", "a reward that only scores, before and after")
+    ]
+    report: Annotated[
+        PathLike, Setting(PATH, "FILE.html", "write the reward against the KL, scores and outputs")
+    ]
+    max_length: Annotated[int, Setting(COUNT, "N", "of a sample, in tokens")]
     algorithm: Annotated[
         str, Setting(one_of(ALGORITHMS), None, "for a reward or a reward model", "reinforce")
     ]
@@ -232,7 +243,11 @@ def check_tune(given: Mapping[str, Any]) -> None:
     if "dpo" in given and "ratings" not in given:
         raise SettingError("`dpo` needs `ratings`")
     of_rewards = (*REINFORCE_SETTINGS, "algorithm", "updates")
-    inapplicable = {"dpo": (*of_rewards, "temperature"), "adversarial": of_rewards}
+    inapplicable = {
+        "dpo": (*of_rewards, "temperature", "encoder"),
+        "adversarial": (*of_rewards, "max_length"),
+        "reward": ("encoder",),
+    }
     for mode, names in inapplicable.items():
         for name in names:
             if mode in given and name in given:

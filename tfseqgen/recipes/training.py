@@ -73,7 +73,7 @@ def train(
     if old is not None and start is None:
         raise SettingError("`old_data` shows what a model forgets, so it needs `start_from`")
     files = input_files(texts, validation)
-    old_files = {"old_data": [side for side in old or [] if is_path(side)]}
+    old_files = {"old_data": [side for side in old.sides if is_path(side)]} if old else {}
     if is_path(start) and Path(start).is_file():
         files["start_from"] = start
     check_outputs(given, files | old_files, out=check_model_path, export=check_export_path)
@@ -125,7 +125,7 @@ def train(
 
 
 def _data_to_compare(
-    corpus: Corpus, old: list[Any] | None, start: Generator | None, options: Mapping[str, Any]
+    corpus: Corpus, old: GivenTexts | None, start: Generator | None, options: Mapping[str, Any]
 ) -> dict[str, Sides]:
     """A pretrained model is slow to generate, so it is scored only if that was asked for."""
     is_asked_for = old is not None or options["validate_by"] is not None

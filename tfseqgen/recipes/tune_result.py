@@ -1,13 +1,18 @@
 import dataclasses
 from collections.abc import Iterator
+from html import escape
 from typing import Any
 
 import tabulate
 
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.job import Saved
+from tfseqgen.recipes.reward_curve import RewardCurve
 from tfseqgen.results.agreement import Agreement
+from tfseqgen.results.report import plot_tag, write_page
 from tfseqgen.results.result import Result
+from tfseqgen.scoring.models import CHANGED_MOST
+from tfseqgen.storage import PathLike
 
 _SMALLEST_P = 0.001  # No p is 0, as rounding would have it.
 
@@ -26,6 +31,7 @@ class TuneResult:
         alarms: the messages of those that were raised, by name.
         interrupted: whether Ctrl-C ended the training.
         saved: the paths of the `model` and the `export`, where they were written.
+        curve: the reward against the KL, beside best-of-n, if a `report` was asked for.
     """
 
     model: Generator
@@ -37,6 +43,7 @@ class TuneResult:
     alarms: dict[str, str]
     interrupted: bool
     saved: Saved
+    curve: RewardCurve | None = dataclasses.field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         after = self.comparison.systems["after"]
@@ -48,6 +55,7 @@ class TuneResult:
             "interrupted": self.interrupted,
             "alarms": self.alarms,
             "agreement": self.agreement and vars(self.agreement),
+            "curve": self.curve and self.curve.to_dict(),
         }
 
     def values(self) -> dict[str, dict[str, float]]:
@@ -61,19 +69,39 @@ class TuneResult:
     def __str__(self) -> str:
         lines = [self._table(), ""]
         lines += [f"{example}\n" for example in self.comparison.examples["Outputs"]]
+        return "\n".join([*lines, *self._findings(), self.saved.message]).rstrip()
+
+    def write_report(self, path: PathLike) -> None:
+        """One HTML page: any curve, the scores, and the outputs that changed most."""
+        opening = [f"<p>{escape(line)}</p>" for line in [*self._findings(), *self.alarms.values()]]
+        if self.curve is not None:
+            opening.append(plot_tag(self.curve.plot(), "the reward against the KL"))
+        opening.append(f"<h2>Before and after, on {self._compared()}</h2>")
+        examples = {x: y for x, y in self.comparison.examples.items() if x == CHANGED_MOST}
+        notes = [] if examples else ["No output has changed."]
+        shown = dataclasses.replace(self.comparison, examples=examples, notes=notes, settings={})
+        write_page("Tuning", opening, shown, path)
+
+    def _findings(self) -> Iterator[str]:
         if self.agreement:
-            lines.append(f"Agreement with the ratings: {self.agreement}.")
-        return "\n".join([*lines, self.saved.message]).rstrip()
+            yield f"Agreement with the ratings: {self.agreement}."
+        if self.curve is not None:
+            yield str(self.curve)
+
+    def _compared(self) -> str:
+        part = "held-out" if self.is_held_out else "training"
+        return f"{self.comparison.settings['lines']} {part} lines"
 
     def _table(self) -> str:
         columns = self.values()
         rows = []
         for metric, score in self.comparison.systems["after"].items():
-            label = metric.replace("_", " ", 1).replace("_", "-")
+            measure, is_judge, judge = metric.partition("_judge_")
+            label = measure.replace("_", " ", 1).replace("_", "-")
+            label += f" judge {judge}" if is_judge else ""
             p_value = None if score.p_value is None else max(score.p_value, _SMALLEST_P)
             rows.append([label, *(column.get(metric) for column in columns.values()), p_value])
-        part = "held-out" if self.is_held_out else "training"
-        headers = [f"{self.comparison.settings['lines']} {part} lines", *columns, "p of the change"]
+        headers = [self._compared(), *columns, "p of the change"]
         return tabulate.tabulate(rows, headers, floatfmt=".3f")
 
 

@@ -7,12 +7,10 @@ from typing import Any, Unpack
 import keras
 
 from tfseqgen import samplers
-from tfseqgen.engine.keep_best import KeepBest
 from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import DivergenceError, InputWarning, SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives import MaximumLikelihood, Objective
-from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes import settings as table
@@ -21,13 +19,14 @@ from tfseqgen.recipes.divergence import check_tuned
 from tfseqgen.recipes.given_texts import GivenTexts, given_texts, given_validation
 from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.outputs import check_outputs
+from tfseqgen.recipes.review import Review
 from tfseqgen.recipes.reward_names import as_list, reward_digest
 from tfseqgen.recipes.settings import TUNE_MINUTES, TuneSettings
 from tfseqgen.recipes.starting_model import starting_model
 from tfseqgen.recipes.tune_result import TuneResult, doubts
 from tfseqgen.recipes.tuning_method import Method, choose_method
 from tfseqgen.recipes.values import is_path
-from tfseqgen.scoring.models import compare_models
+from tfseqgen.results.report import check_report_path
 from tfseqgen.storage import PathLike
 
 
@@ -59,10 +58,13 @@ def tune(
     given = table.chosen(TuneSettings, settings)
     options = table.with_defaults(TuneSettings, given)
     table.check_tune(given)
-    generator = starting_model(model, given, options["seed"])
+    max_length = options["max_length"]  # Of the samples: the model keeps its own limit.
+    generator = starting_model(model, given | {"max_length": None}, options["seed"])
+    if max_length is not None and max_length > generator.max_length:
+        raise SettingError(f"`max_length` is past the model's own limit of {generator.max_length}")
     texts = _sides_for(generator, given_texts(sources, targets, lambda: generator))
     validation = given_validation(validation_data, lambda: generator)
-    method = choose_method(generator, options)
+    method = choose_method(generator, options, has_prompts=texts.sources is not None)
     if texts.targets is None:
         method.check_without_targets()
     files = input_files(texts, validation)
@@ -70,13 +72,14 @@ def tune(
         files["model"] = model
     if is_path(options["ratings"]):
         files["ratings"] = options["ratings"]
-    check_outputs(given, files, out=check_model_path, export=check_export_path)
+    check_outputs(
+        given, files, out=check_model_path, export=check_export_path, report=check_report_path
+    )
     sampler = options["beam"] and samplers.Beam(options["beam"])
     corpus = Corpus(texts, validation)
+    review = Review(generator, method, corpus, options)
     job = _new_job(generator, given, files, verbose)
 
-    original = generator.frozen_copy()
-    alarms = Alarms()
     with warnings.catch_warnings(), job.training():
         corpus.warn_of_long_lines(generator)
         job.note(corpus.describe())
@@ -86,55 +89,39 @@ def tune(
         trainer.compile(
             learning_rate=options["learning_rate"], micro_batches=options["micro_batches"]
         )
-        hooks = [*job.callbacks, *keras.tree.flatten(callbacks), alarms]
-        held_out = corpus.validation_data if method.reward else None
-        if held_out:
-            hooks.append(KeepBest("val_reward", mode="max"))
         history = trainer.fit(
-            *method.training_data(corpus),
-            validation_data=held_out,
-            callbacks=hooks,
+            method.training_data(corpus),
+            validation_data=review.validation_data(),
+            callbacks=[*job.callbacks, *keras.tree.flatten(callbacks), *review.callbacks(trainer)],
             batch_tokens=options["batch_tokens"],
             verbose=verbose,
             **_limits(method, corpus, options),
         )
         try:
-            check_tuned(generator, original, corpus.training)
+            check_tuned(generator, review.original, corpus.training, max_length)
         except DivergenceError:
-            generator.set_weights(original.get_weights())
+            generator.set_weights(review.original.get_weights())
             raise
         saved = job.save(generator, sampler=sampler)
-
         job.note("Comparing the model with what it was.")
-        compared, is_held_out = method.compared(corpus)
-        agreement = method.agreement(original)
-        both = {"before": original, "after": generator}
-        result = TuneResult(
-            model=generator,
-            original=original,
-            history=history.history,
-            comparison=compare_models(both, *compared, reward=method.reward, seed=job.seed),
-            is_held_out=is_held_out,
-            agreement=agreement if agreement and agreement.ratings else None,
-            alarms=alarms.raised,
-            interrupted=job.interrupted,
-            saved=saved,
-        )
+        result = review.result(trainer, history.history, job, saved)
+    if options["report"] is not None:
+        result.write_report(options["report"])
     values = result.values()
-    for message in doubts(values["before"], values["after"], generator.max_length):
+    for message in doubts(values["before"], values["after"], max_length or generator.max_length):
         warnings.warn(message, InputWarning, stacklevel=2)
     job.finish()
     return result
 
 
 def _sides_for(model: Generator, texts: GivenTexts) -> GivenTexts:
-    sources, targets, groups = texts
+    sources, targets = texts.sources, texts.targets
     if model.is_conditional:
-        if sources is None:
+        if sources is None and (targets is None or not model.continues_texts):
             raise SettingError("this model needs `sources`")
         return texts
     if targets is None and sources is not None and not is_path(sources):
-        return GivenTexts(None, sources, groups)  # One sequence of texts, as in its own `fit`.
+        return texts._replace(sources=None, targets=sources)  # As in its own `fit`.
     if sources is not None or targets is None:
         raise SettingError("a language model for plain texts takes `targets` alone")
     return texts
@@ -147,7 +134,7 @@ def _new_job(
     plain = {name: value for name, value in given.items() if name not in ("reward", "ratings")}
     if "reward" in given:
         plain["reward"] = [spec for spec in as_list(given["reward"]) if isinstance(spec, str)]
-    job = Job(plain, files, verbose=verbose)
+    job = Job(plain, files, ("judge", "report"), verbose=verbose)
     if job.keeps_checkpoints:
         job.depends_on_weights("the model to tune", model)
         job.depends_on("the reward's code or settings", reward_digest(given.get("reward", [])))

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
+
+import numpy as np
 
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.discriminator import Discriminator
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.reward_model import RewardModel
-from tfseqgen.generation.samples import Reward, name_of
+from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives import GRPO, PPO, Adversarial, DirectPreference, Objective, Reinforce
 from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.ratings import Agreement, Choice, read_ratings
-from tfseqgen.recipes.corpus import Corpus, Sides
+from tfseqgen.recipes.corpus import Corpus
 from tfseqgen.recipes.job import Job
-from tfseqgen.recipes.reward_names import as_list, parse_rewards
+from tfseqgen.recipes.reward_names import as_list, parse_rewards, reward_name
 from tfseqgen.recipes.settings import (
     KL_TARGET,
     KL_WEIGHT,
@@ -24,7 +26,10 @@ from tfseqgen.recipes.settings import (
     TUNE_EPOCHS,
 )
 from tfseqgen.recipes.values import is_path
+from tfseqgen.text.examples import Examples, Pairs
 from tfseqgen.text.ratings import Rating, as_ratings, check_informative, hold_out_ratings
+
+AnyScorer = TypeVar("AnyScorer", RewardModel, Discriminator)
 
 _ALGORITHMS: dict[str, Any] = {"reinforce": Reinforce, "grpo": GRPO, "ppo": PPO}
 _MOST_COMPARED = 1000
@@ -45,9 +50,10 @@ class Method:
     reward: Reward | None = None
     likelihood_weight = 0.0
 
-    def __init__(self, model: Generator, options: Mapping[str, Any]) -> None:
+    def __init__(self, model: Generator, options: Mapping[str, Any], has_prompts: bool) -> None:
         self.model = model
         self.options = options
+        self.has_prompts = has_prompts
 
     def check_without_targets(self) -> None:
         if self.options["likelihood_weight"]:
@@ -56,17 +62,23 @@ class Method:
     def objective(self, job: Job) -> Objective:
         raise NotImplementedError
 
-    def training_data(self, corpus: Corpus) -> tuple:
-        return corpus.training
+    def new_scorer(self, kind: type[AnyScorer]) -> AnyScorer:
+        if self.options["encoder"] is None:
+            return kind.from_generator(self.model, conditional=self.has_prompts)
+        settings = {"conditional": self.has_prompts, "lora_rank": self.options["lora"]}
+        return kind.from_pretrained(self.options["encoder"], **settings)
+
+    def training_data(self, corpus: Corpus) -> Any:
+        return corpus.examples()
 
     def default_epochs(self, corpus: Corpus) -> int:
         return TUNE_EPOCHS
 
-    def compared(self, corpus: Corpus) -> tuple[Sides, bool]:
+    def compared(self, corpus: Corpus) -> tuple[Examples, bool]:
         """The texts to compare before and after on, and whether those were held out."""
         if corpus.validation_data is not None:
-            return corpus.validation_data, True
-        return tuple(side[:_MOST_COMPARED] for side in corpus.training), False
+            return corpus.examples(held_out=True), True
+        return corpus.examples().select(np.arange(len(corpus.training[0]))[:_MOST_COMPARED]), False
 
     def agreement(self, original: Generator) -> Agreement | None:
         """Of whatever learned from ratings, on those that were held out."""
@@ -74,16 +86,14 @@ class Method:
 
 
 class ByReward(Method):
-    def __init__(self, model: Generator, options: Mapping[str, Any]) -> None:
-        super().__init__(model, options)
+    def __init__(self, model: Generator, options: Mapping[str, Any], has_prompts: bool) -> None:
+        super().__init__(model, options, has_prompts)
         self.reward = parse_rewards(options["reward"], model)
 
     def check_without_targets(self) -> None:
         super().check_without_targets()
         if getattr(self.reward, "needs_references", False):
-            names = (
-                x if isinstance(x, str) else name_of(x) for x in as_list(self.options["reward"])
-            )
+            names = map(reward_name, as_list(self.options["reward"]))
             raise SettingError(f"`reward` {' '.join(names)} needs `targets` to compare with")
 
     def objective(self, job: Job) -> Objective:
@@ -93,13 +103,13 @@ class ByReward(Method):
 class ByRewardModel(Method):
     """RLHF: a reward model is fitted to the ratings, and then stands in for the raters."""
 
-    def __init__(self, model: Generator, options: Mapping[str, Any]) -> None:
-        super().__init__(model, options)
+    def __init__(self, model: Generator, options: Mapping[str, Any], has_prompts: bool) -> None:
+        super().__init__(model, options, has_prompts)
         self.ratings = _read_ratings(options["ratings"])
 
     def objective(self, job: Job) -> Objective:
         job.note(f"Fitting a reward model to {len(self.ratings)} ratings.")
-        self.reward = reward = RewardModel.from_generator(self.model)
+        self.reward = reward = self.new_scorer(RewardModel)
         reward.compile()
         reward.fit(self.ratings, callbacks=job.callbacks, verbose=job.verbose)
         job.note(f"Its agreement is {reward.held_out_agreement}.")
@@ -107,8 +117,8 @@ class ByRewardModel(Method):
 
 
 class ByDirectPreference(Method):
-    def __init__(self, model: Generator, options: Mapping[str, Any]) -> None:
-        super().__init__(model, options)
+    def __init__(self, model: Generator, options: Mapping[str, Any], has_prompts: bool) -> None:
+        super().__init__(model, options, has_prompts)
         ratings = _read_ratings(options["ratings"])
         if not all(isinstance(rating, Choice) for rating in ratings):
             name = options["ratings"] if is_path(options["ratings"]) else "the list of ratings"
@@ -121,18 +131,18 @@ class ByDirectPreference(Method):
     def objective(self, job: Job) -> Objective:
         return DirectPreference()
 
-    def training_data(self, corpus: Corpus) -> tuple:
-        return (self.choices,)
+    def training_data(self, corpus: Corpus) -> Any:
+        return self.choices
 
     def default_epochs(self, corpus: Corpus) -> int:
         return _DPO_EPOCHS
 
-    def compared(self, corpus: Corpus) -> tuple[Sides, bool]:
+    def compared(self, corpus: Corpus) -> tuple[Examples, bool]:
         """With no targets, the chosen replies show what fine-tuning has cost in perplexity."""
         if corpus.has_targets:
             return super().compared(corpus)
         choices: list[Any] = self.held_out or self.choices[:_MOST_COMPARED]
-        return ([x.prompt for x in choices], [x.chosen for x in choices]), bool(self.held_out)
+        return Pairs([x.prompt for x in choices], [x.chosen for x in choices]), bool(self.held_out)
 
     def agreement(self, original: Generator) -> Agreement | None:
         return DirectPreference.agreement_of(self.model, original, self.held_out)
@@ -147,8 +157,8 @@ class ByDiscriminator(Method):
         raise SettingError("`adversarial` needs `targets`: the real replies")
 
     def objective(self, job: Job) -> Objective:
-        usual = _TEMPERATURE_OF_REPLIES if self.model.is_conditional else 1.0
-        discriminator = Discriminator.from_generator(self.model)
+        usual = _TEMPERATURE_OF_REPLIES if self.has_prompts else 1.0
+        discriminator = self.new_scorer(Discriminator)
         return Adversarial(discriminator, temperature=self.options["temperature"] or usual)
 
     def default_epochs(self, corpus: Corpus) -> int:
@@ -158,19 +168,20 @@ class ByDiscriminator(Method):
         return max(TUNE_EPOCHS, _FEWEST_ADVERSARIAL_STEPS // math.ceil(tokens / batch_tokens))
 
 
-def choose_method(model: Generator, options: Mapping[str, Any]) -> Method:
+def choose_method(model: Generator, options: Mapping[str, Any], *, has_prompts: bool) -> Method:
+    kind: type[Method] = ByDirectPreference if options["dpo"] else ByRewardModel
     if options["adversarial"]:
-        return ByDiscriminator(model, options)
-    if options["reward"] is not None:
-        return ByReward(model, options)
-    return ByDirectPreference(model, options) if options["dpo"] else ByRewardModel(model, options)
+        kind = ByDiscriminator
+    elif options["reward"] is not None:
+        kind = ByReward
+    return kind(model, options, has_prompts)
 
 
 def _policy_objective(
     reward: Any, options: Mapping[str, Any], *, default_kl: dict[str, Any]
 ) -> Objective:
     kind = _ALGORITHMS[options["algorithm"]]
-    names = {*REINFORCE_SETTINGS, "temperature", "updates"}
+    names = {*REINFORCE_SETTINGS, "temperature", "updates", "max_length"}
     if kind is not Reinforce:
         names -= set(OF_REINFORCE_ALONE)
     settings = {name: options[name] for name in names if options[name] is not None}

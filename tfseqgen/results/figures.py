@@ -1,6 +1,7 @@
 """What every figure shares: its look, its labels and its file."""
 
 import contextlib
+import io
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -36,6 +37,11 @@ def save_figure(axes: Any, path: storage.PathLike) -> None:
     check_figure_path(path)
     with storage.atomic_path(path) as draft:
         axes.figure.savefig(draft, dpi=150)
+
+
+def as_svg(axes: Any) -> bytes:
+    axes.figure.savefig(stream := io.BytesIO(), format="svg", metadata={"Date": None})
+    return stream.getvalue()
 
 
 def label(name: str, longest: int = 36) -> str:

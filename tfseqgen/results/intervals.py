@@ -1,8 +1,6 @@
 """A metric's scores as points with their intervals."""
 
-import io
-
-from tfseqgen.results.figures import label, new_axes
+from tfseqgen.results.figures import as_svg, label, new_axes
 from tfseqgen.results.result import Result
 
 _SYSTEM_COLOUR = "#1f5fa8"
@@ -27,5 +25,4 @@ def interval_plot(result: Result, metric: str) -> bytes:
         axes.locator_params(axis="x", nbins=5)
         axes.ticklabel_format(axis="x", useOffset=False)
         axes.grid(axis="x", color="#e4e4e4")
-        axes.figure.savefig(stream := io.BytesIO(), format="svg", metadata={"Date": None})
-    return stream.getvalue()
+        return as_svg(axes)

@@ -58,21 +58,29 @@ def check_report_path(path: storage.PathLike) -> None:
 
 def write_report(result: Result, path: storage.PathLike) -> None:
     """Write the scores, a plot of each, and the best and worst samples."""
+    write_page("Evaluation", [], result, path)
+
+
+def write_page(title: str, opening: list[str], result: Result, path: storage.PathLike) -> None:
+    """`opening` is HTML to put before the scores."""
     check_report_path(path)
-    parts = [_HEAD, "<h1>Evaluation</h1>", _score_table(result)]
+    parts = [_HEAD, f"<h1>{escape(title)}</h1>", *opening, _score_table(result)]
     parts.append("<p>Under each score is its 95% interval. Controls are grey.</p>")
     facts = [f"{name.replace('_', ' ')}: {value}" for name, value in result.settings.items()]
     parts += ["<ul>", *(f"<li>{escape(line)}</li>" for line in result.notes + facts), "</ul>"]
     parts.append("<h2>Plots</h2>")
-    for metric in result.metrics:
-        source = _data_address("image/svg+xml", interval_plot(result, metric))
-        parts.append(f'<img class="plot" alt="A plot of {escape(metric)}" src="{source}">')
+    parts += [plot_tag(interval_plot(result, metric), metric) for metric in result.metrics]
     if result.examples:
         parts.append("<h2>Samples</h2>")
-    for title, examples in result.examples.items():
-        parts += [f"<h3>{escape(title)}</h3>", _examples(examples)]
+    for heading, examples in result.examples.items():
+        parts += [f"<h3>{escape(heading)}</h3>", _examples(examples)]
     with storage.atomic_path(path) as draft:
         draft.write_text("\n".join(parts), encoding="utf-8", errors="replace")
+
+
+def plot_tag(svg: bytes, subject: str) -> str:
+    source = _data_address("image/svg+xml", svg)
+    return f'<img class="plot" alt="A plot of {escape(subject)}" src="{source}">'
 
 
 def _score_table(result: Result) -> str:
@@ -81,7 +89,7 @@ def _score_table(result: Result) -> str:
     rows = ["<th></th>" + "".join(f"<th{style}>{escape(name)}</th>" for style, name, _ in columns)]
     for metric in result.metrics:
         cells = (f"<td{style}>{_score(scores.get(metric))}</td>" for style, _, scores in columns)
-        meaning = _MEANINGS.get(metric, "")
+        meaning = _MEANINGS.get(metric.removeprefix("greedy_").removeprefix("sampled_"), "")
         rows.append(f"<th>{escape(metric)}<small>{meaning}</small></th>" + "".join(cells))
     return f'<div class="scores">{_table(rows)}</div>'
 

@@ -5,6 +5,7 @@ from tfseqgen.rewards.by_models import Classifier, Fluency, Similarity
 from tfseqgen.rewards.length import Length
 from tfseqgen.rewards.overlap import Bleu, Chrf, Rouge
 from tfseqgen.rewards.person import Person
+from tfseqgen.rewards.trl import from_trl
 from tfseqgen.rewards.weighted_sum import WeightedSum
 
 __all__ = [
@@ -19,4 +20,5 @@ __all__ = [
     "Samples",
     "Similarity",
     "WeightedSum",
+    "from_trl",
 ]

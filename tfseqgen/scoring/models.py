@@ -1,8 +1,9 @@
 """Models side by side on the same prompts, as before and after tuning."""
 
+import dataclasses
+import heapq
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import sacrebleu
@@ -11,13 +12,15 @@ from tfseqgen import samplers
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, LostTextWarning, require_count
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.samples import Reward, Samples, checked_scores
+from tfseqgen.generation.samples import Reward, Samples, checked_scores, prompts_for, samples_for
 from tfseqgen.results.resampling import Estimate, Resampler
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.ngrams import NgramTable
-from tfseqgen.text.examples import Pairs
+from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.text.texts import Texts
 
+CHANGED_MOST = "The outputs that changed most, by their chrF with what they were"
+_MOST_CHANGED = 20
 _EXAMPLES = 3
 
 
@@ -27,6 +30,8 @@ def compare_models(
     references: Texts | None = None,
     *,
     reward: Reward | None = None,
+    judges: Mapping[str, Reward] | None = None,
+    max_length: int | None = None,
     seed: int = 0,
 ) -> Result:
     """Each model's greedy and sampled outputs for the same prompts, tested against the first's.
@@ -37,36 +42,35 @@ def compare_models(
 
     Args:
         models: by name. `model.frozen_copy()` keeps one as it was.
-        texts: the prompts or, for language models, real texts.
+        texts: the prompts or, for language models, real texts; or what `text.read_table` gives.
+        judges: further rewards by name, such as ones that took no part in training.
+        max_length: a limit on the outputs' tokens.
     """
     if not models or not all(isinstance(model, Generator) for model in models.values()):
         raise InputError("models must map names to one or more Seq2Seq or LanguageModel")
-    examples = as_examples(texts, references)
-    if not len(examples):
-        raise InputError("there are no texts to compare the models on")
     if len({model.is_conditional for model in models.values()}) > 1:
         raise InputError("a conditional model does not compare with one for plain texts")
-    sources: Any = examples.inputs
-    targets: Any = examples.targets if isinstance(examples, Pairs) else None
-    if not next(iter(models.values())).is_conditional:
-        if targets is not None:
-            raise InputError("language models are compared on one sequence of real texts")
-        sources, targets = None, sources
+    examples = examples_for(next(iter(models.values())), texts, references)
+    inputs, given = prompts_for(examples), samples_for(examples, [])
+    sources, targets = given.sources, given.references
     resampler = Resampler(1000, require_count("seed", seed, minimum=0))
     ways = {"greedy": samplers.Greedy(), "sampled": samplers.Random(seed=seed)}
     if sources is None:  # A language model has one greedy output.
         del ways["greedy"]
 
+    rewards = {} if reward is None else {"reward": reward}
+    rewards |= {f"judge_{name}": judge for name, judge in (judges or {}).items()}
+
     def measure(way: str, outputs: list[str]) -> dict[str, Estimate]:
-        samples = Samples(outputs=outputs, sources=sources, references=targets)
-        return {f"{way}_{x}": y for x, y in _measure(samples, reward, resampler).items()}
+        samples = dataclasses.replace(given, outputs=outputs)
+        return {f"{way}_{x}": y for x, y in _measure(samples, rewards, resampler).items()}
 
     estimates: dict[str, dict[str, Estimate]] = {name: {} for name in models}
     shown = {"prompt": sources} if sources else {}
     for name, model in models.items():
         for way, sampler in ways.items():
             with warnings.catch_warnings(action="ignore", category=LostTextWarning):
-                outputs = model.generate(sources or [""] * len(targets), sampler=sampler)
+                outputs = model.generate(inputs, sampler=sampler, max_length=max_length)
             estimates[name].update(measure(way, outputs))
             shown.setdefault(name, outputs)
         if targets is not None:
@@ -90,13 +94,41 @@ def compare_models(
     outputs_shown = [
         Example(0.0, {name: lines[row] for name, lines in shown.items()}) for row in rows
     ]
-    return Result(systems, controls, {"lines": len(examples)}, [], {"Outputs": outputs_shown})
+    by_heading = {"Outputs": outputs_shown}
+    names = list(models)
+    if changed := _most_changed(shown, names[0], names[-1]):
+        by_heading[CHANGED_MOST] = changed
+    return Result(systems, controls, {"lines": len(examples)}, [], by_heading)
 
 
-def _measure(samples: Samples, reward: Reward | None, resampler: Resampler) -> dict[str, Estimate]:
+def examples_for(model: Generator, texts: Texts, references: Texts | None) -> Examples:
+    examples = as_examples(
+        texts, references, single=Prompts if model.is_conditional else PlainTexts
+    )
+    if not len(examples):
+        raise InputError("there are no texts to compare the models on")
+    if not model.is_conditional and not isinstance(examples, PlainTexts):
+        if isinstance(examples, Pairs):
+            raise InputError("language models are compared on one sequence of real texts")
+        return PlainTexts(examples.inputs)
+    return examples
+
+
+def _most_changed(shown: Mapping[str, Sequence[str]], first: str, last: str) -> list[Example]:
+    chrf, changed = sacrebleu.CHRF(), {}
+    for texts in zip(*shown.values(), strict=True):
+        row = dict(zip(shown, texts, strict=True))
+        if row[first] != row[last]:
+            changed[texts] = Example(chrf.sentence_score(row[last], [row[first]]).score, row)
+    return heapq.nsmallest(_MOST_CHANGED, changed.values(), key=lambda example: example.score)
+
+
+def _measure(
+    samples: Samples, rewards: Mapping[str, Reward], resampler: Resampler
+) -> dict[str, Estimate]:
     outputs, count = samples.outputs, len(samples)
     table, kinds = NgramTable(outputs, 2), np.unique(np.array(outputs, object), return_inverse=True)
-    found = {} if reward is None else {"reward": resampler.mean(checked_scores(reward, samples))}
+    found = {name: resampler.mean(checked_scores(each, samples)) for name, each in rewards.items()}
     found["words"] = resampler.mean(table.lengths)
     found["distinct"] = resampler.whole(count, lambda some: len(set(kinds[1][some])) / some.sum())
     found["distinct_2"] = resampler.whole(count, lambda some: table.distinct(some, 2))

@@ -135,7 +135,24 @@ class Numbers:
         yield self.values.tobytes()
 
 
-Columns = Mapping[str, Column | Numbers | Words]
+@dataclasses.dataclass(frozen=True)
+class Strings:
+    """A text for each row of a corpus, which the model does not read."""
+
+    texts: Sequence[str]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.ones(len(self.texts), np.int32)
+
+    def take(self, name: str, rows: np.ndarray) -> Arrays:
+        return {name: np.array([*pick(self.texts, rows)], object)}
+
+    def contents(self) -> Iterator[bytes]:
+        return (f"{text}\n".encode() for text in self.texts)
+
+
+Columns = Mapping[str, Column | Numbers | Strings | Words]
 
 
 class BatchSource(Protocol):

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from tfseqgen.errors import InputError
 from tfseqgen.text.examples import Examples, Pairs, Prompts
+from tfseqgen.text.texts import pick
 
 Message = Mapping[str, Any]
 
@@ -35,15 +38,22 @@ class Conversations(Examples):
         Args:
             render: makes a prompt of the messages so far.
         """
+        turns: Pairs | Prompts
         if all(messages[-1]["role"] != "assistant" for messages in self.conversations):
-            return Prompts([render(messages) for messages in self.conversations])
-        prompts, replies = [], []
-        for messages in self.conversations:
-            for index, message in enumerate(messages):
-                if message["role"] == "assistant":
-                    prompts.append(render(messages[:index]))
-                    replies.append(message["content"])
-        return Pairs(prompts, replies)
+            turns = Prompts([render(messages) for messages in self.conversations])
+            rows = list(range(len(turns)))
+        else:
+            prompts, replies, rows = [], [], []
+            for row, messages in enumerate(self.conversations):
+                for index, message in enumerate(messages):
+                    if message["role"] == "assistant":
+                        prompts.append(render(messages[:index]))
+                        replies.append(message["content"])
+                        rows.append(row)
+            turns = Pairs(prompts, replies)
+        if self.records is not None:
+            turns.records = pick(self.records, np.array(rows, int))
+        return turns
 
 
 def as_plain_text(messages: Sequence[Message]) -> str:

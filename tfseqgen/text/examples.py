@@ -16,6 +16,8 @@ class Examples:
 
     # For messages.
     description: ClassVar[str]
+    # If they came from a table, each one's whole row as a JSON object, for a reward to read.
+    records: Sequence[str] | None = None
 
     @property
     def inputs(self) -> Sequence[str]:
@@ -29,7 +31,8 @@ class Examples:
         """Some of the examples. Every attribute must hold one item for each."""
         selected = copy.copy(self)
         for name, values in vars(self).items():
-            setattr(selected, name, pick(values, rows))
+            if values is not None:
+                setattr(selected, name, pick(values, rows))
         return selected
 
 

@@ -12,6 +12,7 @@ from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.text.lines import Lines
 from tfseqgen.text.reading import stream_lines
 from tfseqgen.text.tables.opening import open_table, warn_if_table
+from tfseqgen.text.tables.records import table_records
 from tfseqgen.text.tables.table import Table, TableFile
 
 # The source's and the target's, in the order in which they are tried.
@@ -26,7 +27,11 @@ USUAL_COLUMNS = (
 
 
 def read_table(
-    table: Any, *, source_column: str | None = None, target_column: str | None = None
+    table: Any,
+    *,
+    source_column: str | None = None,
+    target_column: str | None = None,
+    keep_columns: bool = True,
 ) -> Examples:
     """Training data from a table, for `fit`, `recipes.train` and `recipes.tune`.
 
@@ -41,15 +46,21 @@ def read_table(
     Args:
         table: a CSV, TSV, JSON Lines or Parquet file, a pandas frame, a `datasets.Dataset` or a
             list of dictionaries.
+        keep_columns: keep every column on the disk, for a reward to read.
     """
     opened, source, target = open_with_columns(table, source_column, target_column)
     names = _named(source, target)
+    examples: Examples
+    rows: list[int] | slice = slice(None)
     if _holds_messages(opened, names):
-        return _conversations(opened, names, needs_replies=target is not None)
-    columns = opened.texts(*names)
-    if source is None:
-        return PlainTexts(*columns)
-    return Prompts(*columns) if target is None else Pairs(*columns)
+        examples, rows = _conversations(opened, names, needs_replies=target is not None)
+    elif source is None:
+        examples = PlainTexts(*opened.texts(*names))
+    else:
+        examples = (Prompts if target is None else Pairs)(*opened.texts(*names))
+    if keep_columns:
+        examples.records = Lines(table_records(opened))[rows]
+    return examples
 
 
 def read_column(table: Any, column: str) -> Lines:
@@ -118,15 +129,18 @@ def _holds_messages(table: Table, names: Sequence[str]) -> bool:
     return isinstance(first, list | tuple) and isinstance(first[0], Mapping)
 
 
-def _conversations(table: Table, names: Sequence[str], *, needs_replies: bool) -> Conversations:
-    kept, left_out = [], []
-    for place, cells in table.cells([table.find(name) for name in names]):
+def _conversations(
+    table: Table, names: Sequence[str], *, needs_replies: bool
+) -> tuple[Conversations, list[int]]:
+    """With the row of each."""
+    kept, left_out = {}, []
+    for row, (place, cells) in enumerate(table.cells([table.find(name) for name in names])):
         messages = _messages(cells[0], "user", place)
         for completion in cells[1:]:
             messages += _messages(completion, "assistant", place)
         roles = [message["role"] for message in messages]
         if "assistant" in roles or (roles and not needs_replies):
-            kept.append(messages)
+            kept[row] = messages
         else:
             left_out.append(place)
     if not kept:
@@ -134,7 +148,7 @@ def _conversations(table: Table, names: Sequence[str], *, needs_replies: bool) -
     if left_out:
         message = f"left out {len(left_out)} conversations with no turn of the assistant"
         warnings.warn(f"{message}, first {left_out[0]}", InputWarning, stacklevel=3)
-    return Conversations(kept)
+    return Conversations(kept.values()), list(kept)
 
 
 def _messages(cell: Any, role: str, place: str) -> list[Message]:

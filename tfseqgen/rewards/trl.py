@@ -1,0 +1,65 @@
+"""Reward functions that were written for TRL."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from tfseqgen.errors import InputError
+from tfseqgen.generation.samples import Reward, Samples, name_of
+
+
+def from_trl(function: Callable[..., Any]) -> Reward:
+    """A reward, from a function of `prompts`, `completions` and a table's columns, as keywords.
+
+    If the column `prompt` holds messages, the completions are messages too. None counts as 0.
+
+    >>> def is_right(completions, answer, **_):
+    ...     return [float(x == y) for x, y in zip(completions, answer)]
+    >>> from_trl(is_right)(Samples(outputs=["4", "5"], columns={"answer": ["4", "4"]}))
+    [1.0, 0.0]
+    """
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def reward(samples: Samples) -> Any:
+        offered = _keywords(samples)
+        keywords = offered
+        if not _takes_any_keyword(signature):
+            keywords = {name: offered[name] for name in offered if name in signature.parameters}
+        try:
+            signature.bind(**keywords)
+        except TypeError as error:
+            raise InputError(
+                f"the reward {name_of(function)} is {error}; it can have {', '.join(offered)}"
+            ) from error
+        scores = function(**keywords)
+        if not isinstance(scores, list):
+            return scores
+        return [0.0 if score is None else score for score in scores]
+
+    return reward
+
+
+def is_for_trl(function: Callable[..., Any]) -> bool:
+    """Whether it asks for `completions` and for more, as no function of `Samples` does."""
+    if not inspect.isfunction(function):
+        return False
+    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    others = [each for name, each in parameters.items() if name != "completions"]
+    return "completions" in parameters and any(each.default is each.empty for each in others)
+
+
+def _takes_any_keyword(signature: inspect.Signature) -> bool:
+    return any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
+
+
+def _keywords(samples: Samples) -> dict[str, list[Any]]:
+    columns = dict(samples.columns)
+    prompts = columns.pop("prompt", [])
+    completions: list[Any] = samples.outputs
+    if prompts and isinstance(prompts[0], list):
+        completions = [[{"role": "assistant", "content": text}] for text in samples.outputs]
+    else:
+        prompts = samples.sources or [""] * len(samples)
+    return {**columns, "prompts": prompts, "completions": completions}

@@ -1,0 +1,72 @@
+"""What picking the best of n samples gains, and at what KL: the baseline for tuning."""
+
+import math
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import scipy.special
+
+from tfseqgen import samplers
+from tfseqgen.errors import LostTextWarning, require_count
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.samples import Reward, checked_scores, prompts_for, samples_for
+from tfseqgen.results.resampling import Resampler
+from tfseqgen.results.result import Score
+from tfseqgen.scoring.models import examples_for
+from tfseqgen.text.texts import Texts
+
+
+class BestOfPoint(NamedTuple):
+    """`kl` is log n - (n - 1) / n nats: exact if no samples tie, or else an upper bound."""
+
+    n: int
+    kl: float
+    reward: Score
+
+
+def best_of_n(
+    model: Generator,
+    texts: Texts,
+    references: Texts | None = None,
+    *,
+    reward: Reward,
+    n: int = 16,
+    temperature: float = 1.0,
+    max_length: int | None = None,
+    seed: int = 0,
+) -> list[BestOfPoint]:
+    """The mean reward of the best of 1, 2, ... `n` samples for each prompt.
+
+    A tuned model should beat the point at its own KL. Every point comes from the same `n` samples,
+    as the mean over all their subsets of that size (Nakano et al., 2021).
+
+    Args:
+        texts: the prompts or, for a language model, real texts; or what `text.read_table` gives.
+    """
+    examples = examples_for(model, texts, references)
+    examples = examples.select(np.repeat(np.arange(len(examples)), require_count("n", n)))
+    sampler = samplers.Random(temperature=temperature, seed=seed)
+    with warnings.catch_warnings(action="ignore", category=LostTextWarning):
+        outputs = model.generate(prompts_for(examples), sampler=sampler, max_length=max_length)
+    samples = samples_for(examples, outputs)
+    scores, resampler = checked_scores(reward, samples).reshape(-1, n), Resampler(1000, seed)
+    return [
+        BestOfPoint(size, kl_of(size), resampler.mean(expected_maxima(scores, size)).score())
+        for size in range(1, n + 1)
+    ]
+
+
+def kl_of(n: int) -> float:
+    return math.log(n) - (n - 1) / n
+
+
+def expected_maxima(scores: np.ndarray, size: int) -> np.ndarray:
+    """For each row, the mean of the maxima of all its subsets of this size.
+
+    >>> expected_maxima(np.array([[3.0, 0.0, 6.0]]), 2)
+    array([5.])
+    """
+    count = scores.shape[1]
+    subsets_topped = scipy.special.comb(np.arange(count), size - 1)
+    return np.sort(scores, axis=1) @ (subsets_topped / subsets_topped.sum())
