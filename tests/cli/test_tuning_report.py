@@ -47,7 +47,7 @@ def test_a_run_on_a_table_ends_with_its_curve_its_judges_and_what_changed(run, f
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--judge bleu", "references"),
+        ("--judge bleu", "needs targets"),
         ("--report rows.jsonl", "must end in .html"),
         ("--max-length 13", "past the model's own limit of 12"),
         ("--encoder folder", "--encoder does not apply to --reward"),

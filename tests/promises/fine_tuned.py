@@ -26,6 +26,15 @@ def lora_trainer():
     return tsg.Trainer(model, [tsg.objectives.Reinforce(tsg.rewards.Length(), kl_weight=0.1)])
 
 
+def clipped_trainer():
+    length = tsg.rewards.Length()
+    goals = [tsg.objectives.GRPO(length, updates=4, clip=0.1), tsg.objectives.PPO(length)]
+    trainer = tsg.Trainer(from_pretrained("gpt2", lora_rank=1, max_length=4), goals)
+    trainer.compile(keras.optimizers.SGD(0.1), run_eagerly=True)
+    trainer.train_on_batch(SOURCES[:2])
+    return trainer
+
+
 def of_generator(model):
     return model.log_prob(SOURCES, TARGETS)
 
@@ -36,6 +45,7 @@ SAVED = {
     "marian.keras": (lambda: from_pretrained("marian"), of_generator),
     "gpt2.keras": (lambda: from_pretrained("gpt2"), of_generator),
     "trainer.keras": (lora_trainer, lambda x: [of_generator(x.model), of_generator(x.reference)]),
+    "clipped_trainer.keras": (clipped_trainer, lambda x: [checksum(x), x.objectives[0].clip]),
     "encoder.keras": (
         lambda: tsg.models.TextEncoder.from_pretrained("roberta"),
         lambda model: model.embed(SOURCES[:1]),

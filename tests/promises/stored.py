@@ -19,6 +19,7 @@ import tensorflow as tf
 import tfseqgen as tsg
 from tests.engine import cases
 from tests.engine.test_checkpoint import Kill, Killed
+from tests.ratings.test_web import study_of
 from tests.tiny import flat_weights, tiny_model
 from tfseqgen import objectives
 
@@ -75,6 +76,12 @@ def of_aligner(path):
     return [each.posterior for each in tsg.models.load(path).align(TEXTS, TEXTS)]
 
 
+def of_study(path):
+    with tempfile.TemporaryDirectory() as scratch:
+        study = study_of(shutil.copytree(path, Path(scratch, "study")) / "ratings.jsonl")
+        return [study.summary().answers, study.summary().win_rate, study.state("a")["question"]]
+
+
 ANSWERS = {
     "trainer.keras": of_trainer,
     "language_model.keras": lambda path: tsg.models.load(path).log_prob(TEXTS),
@@ -88,6 +95,7 @@ ANSWERS = {
     "checkpoint": of_checkpoint,
     "ratings.jsonl": lambda path: [[*vars(x).values()] for x in tsg.ratings.read_ratings(path)],
     "statistics.npz": of_statistics,
+    "study": of_study,
 }
 
 
@@ -105,6 +113,12 @@ def write_pass_through(folder):
     model.fit(["a b"], ["b a"], verbose=0)
     model.compile()
     model.save(folder / "pass_through.keras")
+
+
+def write_study(folder):
+    study = study_of(folder / "study" / "ratings.jsonl")
+    for verdict in (0, "tie", "skip"):
+        study.answer("a", study.state("a")["question"]["number"], verdict)
 
 
 def write(folder):
@@ -138,6 +152,7 @@ def write(folder):
     layer = save("skip_gram", skip_gram, cases.skip_gram()[1]).embedding_layer(in_context=True)
     keras.Sequential([keras.Input((), dtype="string"), layer]).save(folder / "word_embedding.keras")
     write_pass_through(folder)
+    write_study(folder)
     tiny_model(tsg.models.LanguageModel).export(folder / "export", sampler=tsg.samplers.Greedy())
     with mock.patch.object(tsg.callbacks.Checkpoint, "is_due", True), contextlib.suppress(Killed):
         resumable_run(folder / "checkpoint", steps=1)

@@ -1,7 +1,6 @@
 """The flags that name the texts of `train` and `tune`, and a table's columns."""
 
 import argparse
-import functools
 from typing import Any
 
 from tfseqgen import text
@@ -67,8 +66,11 @@ def corpus_arguments(
     if names := [*kinds.given(arguments, "source", "target", "valid_source", "valid_target")]:
         raise InputError(f"{kinds.flag(names[0])} is for files of lines, and cannot go with --data")
     tables = {"sources": arguments.data, "validation_data": arguments.valid_data}
-    read = functools.partial(text.read_table, keep_columns=keep_columns, **columns)
-    return {name: read(path) for name, path in tables.items() if path}
+    return {
+        name: text.read_table(path, keep_columns=keep_columns, **columns)
+        for name, path in tables.items()
+        if path
+    }
 
 
 def _validation_files(arguments: argparse.Namespace) -> tuple[str, ...] | None:

@@ -39,11 +39,19 @@ class KeepBest(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self.monitor in logs and self._sign * logs[self.monitor] <= self._sign * self.best:
             self.best, self.best_epoch = logs[self.monitor], epoch + 1
-            self._weights = [np.asarray(weight.numpy()) for weight in self.model.trainable_weights]
+            self._weights = trained_values(self.model)
 
     def on_train_end(self, logs: Any = None) -> None:
         if self.best_epoch is not None:
-            for weight, value in zip(self.model.trainable_weights, self._weights, strict=True):
-                weight.assign(value)
+            assign_trained(self.model, self._weights)
         elif logs and self.monitor not in logs:
             raise InputError(f"KeepBest never saw {self.monitor}; the logs are {', '.join(logs)}")
+
+
+def trained_values(model: keras.Model) -> list[np.ndarray]:
+    return [np.asarray(weight.numpy()) for weight in model.trainable_weights]
+
+
+def assign_trained(model: keras.Model, values: list[np.ndarray]) -> None:
+    for weight, value in zip(model.trainable_weights, values, strict=True):
+        weight.assign(value)

@@ -1,4 +1,3 @@
-import json
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,6 +5,7 @@ from typing import Any
 
 from tfseqgen.errors import InputError
 from tfseqgen.ratings.reading import json_records, without_cut_line
+from tfseqgen.ratings.record_file import append_to_disk, as_lines
 from tfseqgen.storage import PathLike, check_writable
 from tfseqgen.text.ratings import FORMAT_VERSION, Rating, as_rating
 
@@ -35,13 +35,7 @@ class RatingLog:
             raise InputError(f"{path}: cannot write: {error.strerror}") from error
 
     def append(self, rating: Rating) -> None:
-        try:
-            with self.path.open("ab") as stream:
-                stream.write(self._line(rating))
-                stream.flush()
-                os.fsync(stream.fileno())
-        except OSError as error:
-            raise InputError(f"{self.path}: cannot write: {error.strerror}") from error
+        append_to_disk(self.path, self._line(rating))
         self.ratings.append(rating)
 
     def undo(self) -> None:
@@ -65,5 +59,4 @@ class RatingLog:
 
     def _line(self, rating: Rating) -> bytes:
         scale = {"scale": self._scale} if self._scale else {}
-        record = {**vars(rating), **scale, "format_version": FORMAT_VERSION}
-        return f"{json.dumps(record, ensure_ascii=False)}\n".encode()
+        return as_lines([{**vars(rating), **scale, "format_version": FORMAT_VERSION}])

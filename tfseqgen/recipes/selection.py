@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfseqgen.engine.keep_best import KeepBest
+from tfseqgen.engine.keep_best import KeepBest, assign_trained, trained_values
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.corpus import Corpus
@@ -28,7 +28,7 @@ class LastWeights(keras.callbacks.Callback):
         self.epochs = state["epochs"]
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        self.epochs = [*self.epochs, _weights_of(self.model)][-self.count :]
+        self.epochs = [*self.epochs, trained_values(self.model)][-self.count :]
 
 
 class Selection:
@@ -73,8 +73,10 @@ class Selection:
         """The model takes the average if that is better. Returns what it measured, if anything."""
         if len(self._last.epochs) < 2 or self._held_out is None:
             return None
-        best = _weights_of(model)
-        _assign(model, [np.mean(each, axis=0) for each in zip(*self._last.epochs, strict=True)])
+        best = trained_values(model)
+        assign_trained(
+            model, [np.mean(each, axis=0) for each in zip(*self._last.epochs, strict=True)]
+        )
         found = model.evaluate(*self._held_out, return_dict=True)
         for scorer in self.scorers:
             found |= scorer.measure(model)
@@ -82,14 +84,5 @@ class Selection:
         gain = logs[self.monitor] - self.best.best
         is_better = gain < 0 if self._mode == "min" else gain > 0
         if not is_better:
-            _assign(model, best)
+            assign_trained(model, best)
         return {"epochs": len(self._last.epochs), "kept": bool(is_better), "logs": logs}
-
-
-def _weights_of(model: keras.Model) -> list[np.ndarray]:
-    return [np.asarray(weight.numpy()) for weight in model.trainable_weights]
-
-
-def _assign(model: keras.Model, values: list[np.ndarray]) -> None:
-    for weight, value in zip(model.trainable_weights, values, strict=True):
-        weight.assign(value)

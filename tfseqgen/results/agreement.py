@@ -5,6 +5,8 @@ import dataclasses
 import numpy as np
 import scipy.stats
 
+from tfseqgen.results.wilson import wilson_interval
+
 
 @dataclasses.dataclass(frozen=True)
 class Agreement:
@@ -45,9 +47,8 @@ def measure_agreement(given: np.ndarray, predicted: np.ndarray, leads: np.ndarra
         right, count = right + concordance * apart, count + int(apart)
     if not count:
         return Agreement(0.5, 0.0, 1.0, len(given))
-    low, high = scipy.stats.binomtest(round(right), count).proportion_ci(method="wilson")
-    share = max(0.0, float(right / count))  # Rounding can leave it just below zero.
-    return Agreement(share, float(low), float(high), len(given) + len(leads))
+    share = float(np.clip(right / count, 0, 1))  # Rounding can leave it just outside.
+    return Agreement(share, *wilson_interval(share, count), len(given) + len(leads))
 
 
 def _unequal_pairs(values: np.ndarray) -> float:

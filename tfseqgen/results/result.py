@@ -5,9 +5,9 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy.stats
 import tabulate
 
+from tfseqgen.results.wilson import wilson_interval
 from tfseqgen.text.display import harmless
 
 Z_95 = 1.959964
@@ -34,8 +34,7 @@ class Score:
 
     @classmethod
     def of_share(cls, share: float, count: int) -> "Score":
-        interval = scipy.stats.binomtest(round(share * count), count).proportion_ci(method="wilson")
-        return cls(share, float(interval.low), float(interval.high))
+        return cls(share, *wilson_interval(share, count))
 
     def __float__(self) -> float:
         return self.value

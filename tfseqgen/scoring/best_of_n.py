@@ -14,6 +14,7 @@ from tfseqgen.generation.samples import Reward, checked_scores, prompts_for, sam
 from tfseqgen.results.resampling import Resampler
 from tfseqgen.results.result import Score
 from tfseqgen.scoring.models import examples_for
+from tfseqgen.text.examples import Examples
 from tfseqgen.text.texts import Texts
 
 
@@ -27,7 +28,7 @@ class BestOfPoint(NamedTuple):
 
 def best_of_n(
     model: Generator,
-    texts: Texts,
+    texts: Texts | Examples,
     references: Texts | None = None,
     *,
     reward: Reward,

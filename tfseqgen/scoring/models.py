@@ -26,7 +26,7 @@ _EXAMPLES = 3
 
 def compare_models(
     models: Mapping[str, Generator],
-    texts: Texts,
+    texts: Texts | Examples,
     references: Texts | None = None,
     *,
     reward: Reward | None = None,
@@ -101,7 +101,7 @@ def compare_models(
     return Result(systems, controls, {"lines": len(examples)}, [], by_heading)
 
 
-def examples_for(model: Generator, texts: Texts, references: Texts | None) -> Examples:
+def examples_for(model: Generator, texts: Texts | Examples, references: Texts | None) -> Examples:
     examples = as_examples(
         texts, references, single=Prompts if model.is_conditional else PlainTexts
     )

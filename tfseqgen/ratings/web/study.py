@@ -9,8 +9,8 @@ from typing import Any
 
 from tfseqgen.errors import InputError
 from tfseqgen.ratings.log import RatingLog
+from tfseqgen.ratings.record_file import Record, RecordFile
 from tfseqgen.ratings.web.questions import Question, QuestionMaker
-from tfseqgen.ratings.web.record_file import Record, RecordFile
 from tfseqgen.ratings.web.summary import Summary, summarize
 from tfseqgen.storage import check_version
 from tfseqgen.text.ratings import FORMAT_VERSION

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import scipy.stats
 
+from tfseqgen.ratings.record_file import Record
 from tfseqgen.ratings.web.questions import Question
-from tfseqgen.ratings.web.record_file import Record
+from tfseqgen.results.wilson import wilson_interval
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +61,7 @@ def summarize(questions: Sequence[Question], answers: list[Record], models: list
     # A prompt counts once, however many rated it. Equal replies are a tie that needs no rater.
     wins = [float(np.mean(each)) for each in values.values()]
     wins += [0.5 for each in questions[: max(values)] if each.is_moot]
-    interval = _wilson(float(np.mean(wins)), len(wins))
+    interval = wilson_interval(float(np.mean(wins)), len(wins))
     return dataclasses.replace(
         summary, prompts=len(wins), win_rate=float(np.mean(wins)), interval=interval
     )
@@ -83,12 +83,3 @@ def _value(answer: Record, question: Question) -> float:
     if answer.get("tie"):
         return 0.5
     return float(answer["chosen"] == question.replies[question.models.index(0)])
-
-
-def _wilson(share: float, count: int) -> tuple[float, float]:
-    """SciPy's needs a whole number of wins."""
-    z = scipy.stats.norm.ppf(0.975)
-    centre = share + z**2 / (2 * count)
-    reach = z * np.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
-    low, high = np.clip(np.array([centre - reach, centre + reach]) / (1 + z**2 / count), 0, 1)
-    return float(low), float(high)

@@ -1,5 +1,6 @@
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +25,7 @@ class RecordFile:
             self._write(self.records)
 
     def append(self, *records: Record) -> None:
-        try:
-            with self.path.open("ab", buffering=0) as stream:
-                size, data = stream.tell(), _lines(records)
-                if stream.write(data) < len(data):  # A full disk. Half a line would spoil the next.
-                    stream.truncate(size)
-                    raise InputError(f"{self.path}: cannot write: the disk is full")
-                os.fsync(stream.fileno())
-        except OSError as error:
-            raise InputError(f"{self.path}: cannot write: {error.strerror}") from error
+        append_to_disk(self.path, as_lines(records))
         self.records += records
 
     def remove(self, record: Record) -> None:
@@ -42,9 +35,21 @@ class RecordFile:
 
     def _write(self, records: list[Record]) -> None:
         with storage.atomic_path(self.path) as draft:
-            draft.write_bytes(_lines(records))
+            draft.write_bytes(as_lines(records))
         self.records = records
 
 
-def _lines(records: Any) -> bytes:
+def as_lines(records: Iterable[Record]) -> bytes:
     return "".join(f"{json.dumps(each, ensure_ascii=False)}\n" for each in records).encode()
+
+
+def append_to_disk(path: Path, lines: bytes) -> None:
+    try:
+        with path.open("ab", buffering=0) as stream:
+            size = stream.tell()
+            if stream.write(lines) < len(lines):  # A full disk. Half a line would spoil the next.
+                stream.truncate(size)
+                raise InputError(f"{path}: cannot write: the disk is full")
+            os.fsync(stream.fileno())
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror}") from error
