@@ -90,16 +90,16 @@ def main() -> None:
     parser.add_argument("--part", choices=["dev", "test"], default="test", help="to score")
     parser.add_argument("--prompts", type=int, default=1000, help="to score")
     systems = ("reward", "likelihood")
-    parser.add_argument("--systems", nargs="+", choices=systems, default=systems)
+    parser.add_argument("--train", nargs="*", choices=systems, default=systems, help="afresh")
     arguments, for_tune = parser.parse_known_args()
     work = arguments.work / "sentiment"
     work.mkdir(parents=True, exist_ok=True)
-    for system in arguments.systems:
+    for system in arguments.train:
         train(arguments.data, work, system, arguments.minutes, for_tune)
 
     inputs = prompts(arguments.data, arguments.part, arguments.prompts)
     judges, start = Judges(arguments.data), {}
-    for system in ("start", *arguments.systems):
+    for system in ["start"] + [x for x in systems if (work / f"{x}.keras").exists()]:
         if system == "start":
             model = tsg.models.from_pretrained(MODEL)
         else:

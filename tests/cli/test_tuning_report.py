@@ -42,12 +42,22 @@ def test_a_run_on_a_table_ends_with_its_curve_its_judges_and_what_changed(run, f
     page = (folder / "report.html").read_text(encoding="utf-8")
     assert "the reward against the KL" in page and "changed most" in page
     assert "&lt;b&gt;" in page and "<b>" not in page
+    assert "cut at 3 tokens" in page and "reward: mine.py:wanted" in page
+
+
+@pytest.mark.filterwarnings("default::tfseqgen.InputWarning")
+def test_the_report_repeats_the_warnings_of_the_run(run, folder):
+    flags = "--source en --target fr --adversarial --epochs 1 --report report.html"
+    errors = run(f"tune in.keras {flags} --out out.keras")[2]
+    assert "learned nothing from it" in errors
+    assert "learned nothing from it" in (folder / "report.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("--judge bleu", "needs targets"),
+        ("--judge nope", "--judge nope: not one of"),
         ("--report rows.jsonl", "must end in .html"),
         ("--max-length 13", "past the model's own limit of 12"),
         ("--encoder folder", "--encoder does not apply to --reward"),

@@ -213,3 +213,9 @@ def test_a_batch_of_short_prompts_is_sized_by_its_samples():
     trainer.compile(run_eagerly=True)
     trainer.evaluate(["a"] * 9)
     assert sizes == [32, 4]
+
+
+def test_a_base_model_needs_no_prompts_for_its_curve():
+    systems = {"base": load("gpt2", max_length=4)}
+    curves = tsg.evaluation.quality_diversity(systems, TARGETS, temperatures=[1], count=4)
+    assert [point.temperature for point in curves.points["base"]] == [1]

@@ -30,6 +30,10 @@ def test_cells_keep_their_types_and_a_spreadsheets_stay_text(tmp_path):
     )
     examples = tsg.text.read_table(tmp_path / "t.csv")
     assert as_columns(examples.records) == {"prompt": ["a", "b"], "code": ["007", ""]}
+    (tmp_path / "t.jsonl").write_text('{"prompt": 1.50, "n": [2], "x": NaN}', encoding="utf-8")
+    examples = tsg.text.read_table(tmp_path / "t.jsonl")
+    assert list(examples.inputs) == ["1.50"]
+    assert as_columns(examples.records) == {"prompt": [1.5], "n": [[2]], "x": [None]}
     rows = [{"prompt": "a", "day": datetime.date(2001, 2, 3)}, {"prompt": "b", "n": float("nan")}]
     columns = as_columns(tsg.text.read_table(rows).records)
     assert columns["day"] == ["2001-02-03", None] and columns["n"] == [None, None]
@@ -61,4 +65,14 @@ def test_a_function_for_trl_gets_its_keywords():
         from_trl(lambda completions, answer: answer)(samples)
     with pytest.raises(tsg.InputError, match=r"pass rewards.from_trl\(record\)"):
         tsg.objectives.GRPO(record)
+    with pytest.raises(tsg.InputError, match=r"pass rewards.from_trl\(record\)"):
+        tsg.rewards.WeightedSum([(record, 1)])(samples)
     tsg.objectives.GRPO(from_trl(record))
+
+
+def test_an_async_reward_is_refused_before_it_is_called():
+    async def later(completions, **_):
+        return [0]
+
+    with pytest.raises(tsg.InputError, match="later is async"):
+        from_trl(later)

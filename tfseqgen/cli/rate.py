@@ -30,8 +30,10 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--scale is for scores, and cannot go with --pairs")
     if not arguments.web and kinds.given(arguments, "other_model", "host", "port"):
         raise InputError("a second model, --host and --port need --web")
-    if arguments.other_model and (arguments.scale or arguments.other_model == arguments.model):
-        raise InputError("a comparison needs two different models, and takes no --scale")
+    if arguments.other_model == arguments.model:
+        raise InputError("a comparison needs two different models")
+    if arguments.other_model and arguments.scale:
+        raise InputError("--scale is for scores, and two models are compared in pairs")
     if arguments.column and arguments.input is None:
         raise InputError("--column needs --input")
 

@@ -1,6 +1,7 @@
 """What a reward is given, and what it must return."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -36,10 +37,28 @@ def name_of(reward: Reward) -> str:
     return getattr(reward, "__name__", type(reward).__name__)
 
 
+def is_for_trl(function: Callable[..., Any]) -> bool:
+    """Whether it asks for `completions` and for more, as no function of `Samples` does."""
+    if not inspect.isfunction(function):
+        return False
+    parameters = inspect.signature(function, follow_wrapped=False).parameters
+    others = [each for name, each in parameters.items() if name != "completions"]
+    return "completions" in parameters and any(each.default is each.empty for each in others)
+
+
+def check_function(reward: Any) -> Reward:
+    if not callable(reward) or isinstance(reward, type):
+        raise InputError(f"reward must be a function or one such as rewards.Bleu(), not {reward!r}")
+    if is_for_trl(reward):
+        name = name_of(reward)
+        raise InputError(f"{name} takes TRL's arguments: pass rewards.from_trl({name})")
+    return reward
+
+
 def checked_scores(reward: Reward, samples: Samples) -> np.ndarray:
     """Call `reward`, and refuse anything but one finite number for each sample."""
     count = len(samples)
-    returned = reward(samples)
+    returned = check_function(reward)(samples)
     try:
         scores = np.asarray(returned)
     except ValueError:  # Rows of different lengths.

@@ -8,13 +8,12 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.samples import Reward, name_of
+from tfseqgen.generation.samples import Reward, check_function
 from tfseqgen.objectives.objective import WITH_OWN_TARGETS, Objective, Prepared
 from tfseqgen.objectives.python_reward import PythonReward, sample_texts
 from tfseqgen.objectives.rollout import Rollout, Sampling
 from tfseqgen.rewards import WeightedSum
 from tfseqgen.rewards.saving import deserialize_reward, serialize_reward
-from tfseqgen.rewards.trl import is_for_trl
 from tfseqgen.text.batching import Batch
 
 
@@ -150,12 +149,7 @@ class RolloutObjective(Objective):
 def check_reward(reward: Any) -> Reward:
     if isinstance(reward, Objective):
         raise InputError(f"{type(reward).__name__} is an objective, for a Trainer, and no reward")
-    if not callable(reward) or isinstance(reward, type):
-        raise InputError(f"reward must be a function or one such as rewards.Bleu(), not {reward!r}")
-    if is_for_trl(reward):
-        name = name_of(reward)
-        raise InputError(f"{name} takes TRL's arguments: pass rewards.from_trl({name})")
-    return reward
+    return check_function(reward)
 
 
 def _models_in(reward: Reward | None) -> list[keras.Model]:

@@ -1,15 +1,16 @@
 """How `tune` judges its run: while it trains, and against the starting model at its end."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import keras
 import numpy as np
 
 from tfseqgen.engine.keep_best import KeepBest
+from tfseqgen.errors import SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator
-from tfseqgen.generation.samples import checked_scores, samples_for
+from tfseqgen.generation.samples import Reward, checked_scores, samples_for
 from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.recipes import reward_curve
@@ -24,6 +25,7 @@ from tfseqgen.text.examples import Examples
 # A pretrained model's samples cost far more.
 _PRETRAINED_VALIDATION = 64
 _PRETRAINED_COMPARISON = 200
+_FEWEST_FOR_TESTS = 30  # Of lines, for the bootstrap.
 
 
 class Review:
@@ -43,7 +45,7 @@ class Review:
         if self._is_pretrained:
             self._compared = _at_most(self._compared, _PRETRAINED_COMPARISON)
         specs = as_list(options["judge"] or [])
-        self._judges = {reward_name(spec): parse_rewards(spec, model) for spec in specs}
+        self._judges = {reward_name(spec): _parse_judge(spec, model) for spec in specs}
         first = _at_most(self._compared, 1)
         trial = samples_for(first, list(first.inputs))
         for judge in self._judges.values():
@@ -58,11 +60,13 @@ class Review:
 
     def callbacks(self, trainer: Trainer) -> list[keras.callbacks.Callback]:
         hooks: list[keras.callbacks.Callback] = [self._alarms]
-        if self._method.reward is not None:
+        if self._method.reward is None:
+            return hooks
+        if self._options["report"] is not None:
             self._trace = reward_curve.RewardTrace(trainer.objectives[0])
             hooks.append(self._trace)
-            if self._corpus.validation_data is not None:
-                hooks.append(KeepBest("val_reward", mode="max"))
+        if self._corpus.validation_data is not None:
+            hooks.append(KeepBest("val_reward", mode="max"))
         return hooks
 
     def result(
@@ -77,9 +81,10 @@ class Review:
             seed=job.seed,
         )
         curve = None
-        if self._trace is not None and self._options["report"] is not None:
+        if self._trace is not None:
             examples = _at_most(self._compared, reward_curve.PROMPTS)
             curve = reward_curve.measure_curve(trainer, self.original, examples, self._trace)
+        comparison.notes.extend(self._notes())
         agreement = self._method.agreement(self.original)
         return TuneResult(
             model=trainer.model,
@@ -93,6 +98,19 @@ class Review:
             saved=saved,
             curve=curve,
         )
+
+    def _notes(self) -> Iterator[str]:
+        if max_length := self._options["max_length"]:
+            yield f"Outputs were cut at {max_length} tokens here. The model has no such limit."
+        if len(self._compared) < _FEWEST_FOR_TESTS:
+            yield "On so few lines, the p-values and the intervals are too small."
+
+
+def _parse_judge(spec: Any, model: Generator) -> Reward:
+    try:
+        return parse_rewards(spec, model)
+    except SettingError as error:
+        raise SettingError(str(error).replace("`reward`", "`judge`")) from error
 
 
 def _at_most(examples: Examples, count: int) -> Examples:

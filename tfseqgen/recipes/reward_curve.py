@@ -70,12 +70,12 @@ class RewardCurve:
         return {**vars(self), "best_of_n": points}
 
     def __str__(self) -> str:
-        last = self.best_of_n[-1]
-        rival = next((point for point in self.best_of_n if point.kl >= self.kl), last)
+        start, *others, last = self.best_of_n
+        rival = next((point for point in others if point.kl >= self.kl), last)
         text = (
-            f"The tuned model's samples get a reward of {self.reward:.3g} at a KL of "
-            f"{self.kl:.2f} nats. The best of {rival.n} from the starting model get {rival.reward} "
-            f"at {rival.kl:.2f} nats, for {rival.n} times the work"
+            f"Further samples, on at most {PROMPTS} lines, get a reward of {start.reward} "
+            f"before tuning, and {self.reward:.3g} after it, at a KL of {max(self.kl, 0.0):.2f} "
+            f"nats. With no tuning, the best of {rival.n} get {rival.reward} at {rival.kl:.2f} nats"
         )
         return f"{text}; a larger n was not tried." if self.kl > last.kl else f"{text}."
 

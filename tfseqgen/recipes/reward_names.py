@@ -17,11 +17,10 @@ from tfseqgen import rewards
 from tfseqgen.engine.run_identity import digest
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.samples import name_of
+from tfseqgen.generation.samples import is_for_trl, name_of
 from tfseqgen.objectives.rollout_objective import check_reward
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.settings import REWARD_NAMES
-from tfseqgen.rewards.trl import is_for_trl
 from tfseqgen.scoring.text_classifier import TextClassifier
 
 _BY_MODEL: dict[str, Any] = {

@@ -32,6 +32,8 @@ class TuneResult:
         interrupted: whether Ctrl-C ended the training.
         saved: the paths of the `model` and the `export`, where they were written.
         curve: the reward against the KL, beside best-of-n, if a `report` was asked for.
+        warnings: the messages of those that the run gave.
+        settings: those that were given, as text.
     """
 
     model: Generator
@@ -44,6 +46,8 @@ class TuneResult:
     interrupted: bool
     saved: Saved
     curve: RewardCurve | None = dataclasses.field(default=None, repr=False)
+    warnings: list[str] = dataclasses.field(default_factory=list)
+    settings: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def to_dict(self) -> dict[str, Any]:
         after = self.comparison.systems["after"]
@@ -67,19 +71,23 @@ class TuneResult:
         }
 
     def __str__(self) -> str:
-        lines = [self._table(), ""]
+        lines = [self._table(), *self.comparison.notes, ""]
         lines += [f"{example}\n" for example in self.comparison.examples["Outputs"]]
         return "\n".join([*lines, *self._findings(), self.saved.message]).rstrip()
 
     def write_report(self, path: PathLike) -> None:
         """One HTML page: any curve, the scores, and the outputs that changed most."""
-        opening = [f"<p>{escape(line)}</p>" for line in [*self._findings(), *self.alarms.values()]]
+        cautions = dict.fromkeys([*self.alarms.values(), *self.warnings])
+        opening = [f"<p><strong>Warning:</strong> {escape(line)}</p>" for line in cautions]
+        opening += [f"<p>{escape(line)}</p>" for line in self._findings()]
         if self.curve is not None:
             opening.append(plot_tag(self.curve.plot(), "the reward against the KL"))
         opening.append(f"<h2>Before and after, on {self._compared()}</h2>")
         examples = {x: y for x, y in self.comparison.examples.items() if x == CHANGED_MOST}
-        notes = [] if examples else ["No output has changed."]
-        shown = dataclasses.replace(self.comparison, examples=examples, notes=notes, settings={})
+        notes = self.comparison.notes + ([] if examples else ["No output has changed."])
+        shown = dataclasses.replace(
+            self.comparison, examples=examples, notes=notes, settings=self.settings
+        )
         write_page("Tuning", opening, shown, path)
 
     def _findings(self) -> Iterator[str]:

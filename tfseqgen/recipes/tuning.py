@@ -1,7 +1,9 @@
 """Fine-tuning a model by a reward, by ratings or against a discriminator: `tfseqgen tune`."""
 
+import contextlib
+import dataclasses
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Unpack
 
 import keras
@@ -20,7 +22,7 @@ from tfseqgen.recipes.given_texts import GivenTexts, given_texts, given_validati
 from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.outputs import check_outputs
 from tfseqgen.recipes.review import Review
-from tfseqgen.recipes.reward_names import as_list, reward_digest
+from tfseqgen.recipes.reward_names import as_list, reward_digest, reward_name
 from tfseqgen.recipes.settings import TUNE_MINUTES, TuneSettings
 from tfseqgen.recipes.starting_model import starting_model
 from tfseqgen.recipes.tune_result import TuneResult, doubts
@@ -77,10 +79,10 @@ def tune(
     )
     sampler = options["beam"] and samplers.Beam(options["beam"])
     corpus = Corpus(texts, validation)
-    review = Review(generator, method, corpus, options)
     job = _new_job(generator, given, files, verbose)
+    review = Review(generator, method, corpus, options)  # After the job has set the seed.
 
-    with warnings.catch_warnings(), job.training():
+    with _noting_warnings() as noted, job.training():
         corpus.warn_of_long_lines(generator)
         job.note(corpus.describe())
         objectives = _objectives(method, job, options["likelihood_weight"])
@@ -105,13 +107,41 @@ def tune(
         saved = job.save(generator, sampler=sampler)
         job.note("Comparing the model with what it was.")
         result = review.result(trainer, history.history, job, saved)
+    values = result.values()
+    doubted = [*doubts(values["before"], values["after"], max_length or generator.max_length)]
+    result = dataclasses.replace(result, warnings=noted + doubted, settings=_as_text(files | given))
     if options["report"] is not None:
         result.write_report(options["report"])
-    values = result.values()
-    for message in doubts(values["before"], values["after"], max_length or generator.max_length):
+    for message in doubted:
         warnings.warn(message, InputWarning, stacklevel=2)
     job.finish()
     return result
+
+
+@contextlib.contextmanager
+def _noting_warnings() -> Iterator[list[str]]:
+    """Ours, for the report. They are shown as usual too."""
+    noted, show = [], warnings.showwarning
+
+    def note_and_show(message: Any, *details: Any, **options: Any) -> None:
+        if isinstance(message, InputWarning):
+            noted.append(str(message))
+        show(message, *details, **options)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = note_and_show
+        yield noted
+
+
+def _as_text(settings: Mapping[str, Any]) -> dict[str, str]:
+    def spelled(value: Any) -> str:
+        return reward_name(value) if callable(value) else str(value)
+
+    return {
+        name: ", ".join(map(spelled, as_list(value)))
+        for name, value in settings.items()
+        if name != "ratings" or is_path(value)
+    }
 
 
 def _sides_for(model: Generator, texts: GivenTexts) -> GivenTexts:

@@ -65,7 +65,8 @@ def write_page(title: str, opening: list[str], result: Result, path: storage.Pat
     """`opening` is HTML to put before the scores."""
     check_report_path(path)
     parts = [_HEAD, f"<h1>{escape(title)}</h1>", *opening, _score_table(result)]
-    parts.append("<p>Under each score is its 95% interval. Controls are grey.</p>")
+    of_controls = " Controls are grey." if result.controls else ""
+    parts.append(f"<p>Under each score is its 95% interval.{of_controls}</p>")
     facts = [f"{name.replace('_', ' ')}: {value}" for name, value in result.settings.items()]
     parts += ["<ul>", *(f"<li>{escape(line)}</li>" for line in result.notes + facts), "</ul>"]
     parts.append("<h2>Plots</h2>")

@@ -19,6 +19,8 @@ def from_trl(function: Callable[..., Any]) -> Reward:
     >>> from_trl(is_right)(Samples(outputs=["4", "5"], columns={"answer": ["4", "4"]}))
     [1.0, 0.0]
     """
+    if inspect.iscoroutinefunction(function):
+        raise InputError(f"the reward {name_of(function)} is async: wrap it in a plain function")
     signature = inspect.signature(function)
 
     @functools.wraps(function)
@@ -31,7 +33,8 @@ def from_trl(function: Callable[..., Any]) -> Reward:
             signature.bind(**keywords)
         except TypeError as error:
             raise InputError(
-                f"the reward {name_of(function)} is {error}; it can have {', '.join(offered)}"
+                f"the reward {name_of(function)} is {error}; it can have {', '.join(offered)}. "
+                "Further columns come from a table, and only in tuning"
             ) from error
         scores = function(**keywords)
         if not isinstance(scores, list):
@@ -39,15 +42,6 @@ def from_trl(function: Callable[..., Any]) -> Reward:
         return [0.0 if score is None else score for score in scores]
 
     return reward
-
-
-def is_for_trl(function: Callable[..., Any]) -> bool:
-    """Whether it asks for `completions` and for more, as no function of `Samples` does."""
-    if not inspect.isfunction(function):
-        return False
-    parameters = inspect.signature(function, follow_wrapped=False).parameters
-    others = [each for name, each in parameters.items() if name != "completions"]
-    return "completions" in parameters and any(each.default is each.empty for each in others)
 
 
 def _takes_any_keyword(signature: inspect.Signature) -> bool:

@@ -10,7 +10,13 @@ import scipy.special
 from tfseqgen import samplers
 from tfseqgen.errors import LostTextWarning, require_count
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.samples import Reward, checked_scores, prompts_for, samples_for
+from tfseqgen.generation.samples import (
+    Reward,
+    check_function,
+    checked_scores,
+    prompts_for,
+    samples_for,
+)
 from tfseqgen.results.resampling import Resampler
 from tfseqgen.results.result import Score
 from tfseqgen.scoring.models import examples_for
@@ -45,6 +51,7 @@ def best_of_n(
     Args:
         texts: the prompts or, for a language model, real texts; or what `text.read_table` gives.
     """
+    check_function(reward)
     examples = examples_for(model, texts, references)
     examples = examples.select(np.repeat(np.arange(len(examples)), require_count("n", n)))
     sampler = samplers.Random(temperature=temperature, seed=seed)

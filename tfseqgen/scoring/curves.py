@@ -85,7 +85,7 @@ def quality_diversity(
     for name, system in systems.items():
         if name in fixed and len(fixed[name]) < count:
             raise InputError(f"{name} has {len(fixed[name])} texts, fewer than count={count}")
-        if not given and isinstance(system, Generator) and system.is_conditional:
+        if not given and isinstance(system, Generator) and _needs_prompts(system):
             raise InputError(f"{name} is conditional, and needs prompts")
     resampler = Resampler(1000, seed)
 
@@ -105,3 +105,7 @@ def quality_diversity(
             rows = np.random.default_rng(seed).permutation(len(fixed[name]))[:count]
             points[name] = [point([fixed[name][row] for row in rows], None)]
     return Curves(points, order, count)
+
+
+def _needs_prompts(model: Generator) -> bool:
+    return model.is_conditional and not model.continues_texts

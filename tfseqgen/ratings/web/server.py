@@ -84,7 +84,8 @@ def make_app(study: Study, token: str) -> Any:
     def require_token() -> Any:
         given = flask.request.args.get("token", "").encode()
         if flask.request.endpoint != "static" and not secrets.compare_digest(given, token.encode()):
-            return {"error": "This link is incomplete or out of date. Ask for the new one."}, 403
+            message = "This link is incomplete or out of date. Ask for the new one."
+            return message if flask.request.method == "GET" else {"error": message}, 403
         return None
 
     @app.after_request

@@ -31,6 +31,10 @@ class JsonLinesTable(TableFile):
         for place, row in self._rows():
             yield place, [row.get(column) for column in columns]
 
+    def typed_cells(self, columns: Sequence[str]) -> Iterator[list[Any]]:
+        for _, row in self._rows(json.JSONDecoder()):
+            yield [row.get(column) for column in columns]
+
     def write_with(self, column: str, texts: Iterable[str], stream: IO[bytes]) -> None:
         remaining = iter(texts)
         for line in self._lines:
@@ -41,11 +45,13 @@ class JsonLinesTable(TableFile):
                 line = start + comma + field.removeprefix("{") + end
             stream.write(line.encode())
 
-    def _rows(self) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    def _rows(
+        self, decoder: json.JSONDecoder = _DECODER
+    ) -> Iterator[tuple[str, Mapping[str, Any]]]:
         for number, line in enumerate(self._lines, 1):
             if text := without_line_end(line).strip():
                 place = f"{self.name}, line {number}"
-                row = parse_line(text, place, _DECODER)
+                row = parse_line(text, place, decoder)
                 if not isinstance(row, Mapping):
                     raise InputError(f"{place}: is no JSON object; give each row one whole line")
                 yield place, row

@@ -22,6 +22,10 @@ class Table(abc.ABC):
     def cells(self, columns: Sequence[str]) -> Iterator[tuple[str, Sequence[Any]]]:
         """Each row's place, for messages, and its cells in these of `self.columns`."""
 
+    def typed_cells(self, columns: Sequence[str]) -> Iterator[Sequence[Any]]:
+        """Each row's cells as values, and not as text, where the format tells the two apart."""
+        return (cells for _, cells in self.cells(columns))
+
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
 
