@@ -8,6 +8,9 @@ import tqdm
 
 from tfseqgen.engine.schedule import Schedule
 
+_SHORT_EPOCH = 50  # In steps.
+_QUIET_SECONDS = 30
+
 
 class ProgressBar(keras.callbacks.Callback):
     """A bar on a terminal, and everywhere a line for each epoch, or each tenth of a long one."""
@@ -26,7 +29,7 @@ class ProgressBar(keras.callbacks.Callback):
             dynamic_ncols=True,
             smoothing=0,
         )
-        self._reported = self._epoch_reported = 0.0
+        self._reported = self._epoch_reported = self._reported_seconds = 0.0
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._epoch = epoch + 1
@@ -36,8 +39,10 @@ class ProgressBar(keras.callbacks.Callback):
         if self._bar is not None and not self._bar.disable:
             self._bar.set_postfix_str(_describe(logs), refresh=False)
             self._bar.update(self.schedule.progress - self._bar.n)
-        elif self._reported + 0.1 <= self.schedule.progress < 1 and 50 < batch < last:
-            self._report(logs)
+        elif self._reported + 0.1 <= self.schedule.progress < 1 and batch < last:
+            is_overdue = self.schedule.seconds > self._reported_seconds + _QUIET_SECONDS
+            if batch > _SHORT_EPOCH or is_overdue:
+                self._report(logs)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         # A tiny corpus has hundreds of epochs.
@@ -53,7 +58,7 @@ class ProgressBar(keras.callbacks.Callback):
             self._bar.close()
 
     def _report(self, logs: dict[str, float]) -> None:
-        self._reported = self.schedule.progress
+        self._reported, self._reported_seconds = self.schedule.progress, self.schedule.seconds
         line = f"{self._reported:4.0%} of the run, step {self.schedule.step}, epoch {self._epoch}"
         tqdm.tqdm.write(f"{line}: {_describe(logs)}", file=sys.stderr)
 
