@@ -8,6 +8,7 @@ from pathlib import Path
 
 import gains
 import harness
+import keras
 import numpy as np
 
 import tfseqgen as tsg
@@ -66,6 +67,7 @@ class Judges:
     """None of them takes part in the training."""
 
     def __init__(self, data: Path) -> None:
+        keras.utils.set_random_seed(0)
         self.classifier = tsg.models.TextClassifier.from_corpora(read_reviews(data, "train"))
         self.language_model = tsg.models.from_pretrained(FLUENCY_JUDGE)
 

@@ -17,6 +17,9 @@ def test_a_classifier_gives_its_probability_of_the_label():
     reward = Classifier(FOLDER / "distilbert", model.classes[1].swapcase(), with_source=True)
     expected = model.predict(["see a dog", "the cat the cat"])[:, 1]
     np.testing.assert_allclose(reward(SAMPLES), expected, rtol=1e-6)
+    soft = Classifier(FOLDER / "distilbert", model.classes[1], with_source=True, temperature=4)
+    roots = model.predict(["see a dog", "the cat the cat"]) ** 0.25
+    np.testing.assert_allclose(soft(SAMPLES), roots[:, 1] / roots.sum(axis=1), rtol=1e-6)
     with pytest.raises(tsg.InputError, match=f"no label nice, only {model.classes[0]}"):
         Classifier(FOLDER / "distilbert", "nice")
 

@@ -15,7 +15,6 @@ from tfseqgen.optimizers import FusedAdam
 from tfseqgen.pretrained.families import family_of
 from tfseqgen.pretrained.ids import RESERVED, IdMap
 
-_RATE_FACTORS = {"likelihood": 1.0, "fine_tuning": 0.1, "scoring": 1.0, "critic": 1.0}
 _LORA_RATE_FACTOR = 5.0
 _HIGHEST_LORA_RATE = 2e-3
 
@@ -107,7 +106,9 @@ class CheckpointBackbone(Backbone):
         rate = self.likelihood_rate
         if self.lora_rank is not None:
             rate = min(rate * _LORA_RATE_FACTOR, _HIGHEST_LORA_RATE)
-        return FusedAdam(rate * _RATE_FACTORS[purpose], epsilon=1e-8)
+        if purpose == "fine_tuning":
+            rate *= self.family.tuning_share
+        return FusedAdam(rate, epsilon=1e-8)
 
     def snapshot(self) -> Self:
         """A copy of it as it is now. With LoRA that costs only the adapters: the rest is shared."""

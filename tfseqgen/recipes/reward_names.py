@@ -23,6 +23,8 @@ from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.settings import REWARD_NAMES
 from tfseqgen.scoring.text_classifier import TextClassifier
 
+# A fine-tuned classifier gives nearly 1 to faint praise too, which leaves nothing to learn.
+_CLASSIFIER_TEMPERATURE = 4.0
 _BY_MODEL: dict[str, Any] = {
     "similarity": rewards.Similarity,
     "source-similarity": functools.partial(rewards.Similarity, to="source"),
@@ -103,7 +105,9 @@ def _named(name: str, model: Generator) -> rewards.Reward:
     if kind.lower() in _BY_MODEL and model_name:
         return _BY_MODEL[kind.lower()](model_name)
     if is_pretrained(path):
-        return rewards.Classifier(path, function, with_source=model.continues_texts)
+        return rewards.Classifier(
+            path, function, with_source=model.continues_texts, temperature=_CLASSIFIER_TEMPERATURE
+        )
     if is_pretrained(name):
         labels = ", ".join(map(str, TextClassifier.from_pretrained(name).classes))
         raise SettingError(f"`reward` {name}: add :LABEL, with one of {labels}")

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import keras
 import numpy as np
+import scipy.special
 
-from tfseqgen.errors import InputError, require_choice
+from tfseqgen.errors import InputError, require_choice, require_positive
 from tfseqgen.generation.loading import load_generator
 from tfseqgen.generation.samples import Samples, name_of
 from tfseqgen.pretrained.text_encoder import TextEncoder
@@ -47,16 +48,25 @@ class Classifier(_ByModel):
         name: `hf://OWNER/NAME` or a Transformers folder.
         label: one of its own, in any letter case.
         with_source: it reads the source and then the output, as for a prompt that is continued.
+        temperature: divides its logits. Above 1, texts that it is sure of still differ in reward.
     """
 
-    def __init__(self, name: PathLike, label: str, *, with_source: bool = False) -> None:
+    temperature = 1.0  # A saved one may name none.
+
+    def __init__(
+        self, name: PathLike, label: str, *, with_source: bool = False, temperature: float = 1.0
+    ) -> None:
+        self.temperature = require_positive("temperature", temperature)
         super().__init__(name)
         self.label = label
         self.with_source = bool(with_source)
         self._column()
 
     def __call__(self, samples: Samples) -> np.ndarray:
-        return self._model.predict(_texts(samples, self.with_source))[:, self._column()]
+        probabilities = self._model.predict(_texts(samples, self.with_source))
+        with np.errstate(divide="ignore"):
+            logits = np.log(probabilities) / self.temperature
+        return scipy.special.softmax(logits, axis=1)[:, self._column()]
 
     def _load(self) -> TextClassifier:
         return TextClassifier.from_pretrained(self.name)

@@ -31,6 +31,7 @@ class Family:
         unused: patterns for the weights that checkpoints carry and the model does not read.
         stores_kernels: its linear weights are [inputs, outputs], and not the other way round.
         learning_rate: the peak for fine-tuning every weight by likelihood.
+        tuning_share: the share of that rate which a `Trainer` takes.
     """
 
     model_class: str
@@ -42,6 +43,7 @@ class Family:
     unused: tuple[str, ...]
     stores_kernels: bool = False
     learning_rate: float
+    tuning_share: float = 0.1
 
     def architecture(self, config: Config) -> Architecture:
         for name, value in {**_FIXED_IN_ALL, **self.fixed}.items():

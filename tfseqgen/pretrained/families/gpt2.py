@@ -61,4 +61,5 @@ GPT2 = Family(
     unused=(r"h\.\d+\.attn\.(masked_)?bias", r"lm_head\.weight"),
     stores_kernels=True,
     learning_rate=1e-4,
+    tuning_share=0.8,
 )
