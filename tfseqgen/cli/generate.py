@@ -56,7 +56,7 @@ def _generator(
 ) -> Callable[[Any], Iterable[Any]]:
     return functools.partial(
         model.iter_generate,
-        sampler=(_best_of if arguments.best_of else sampling.chosen_sampler)(arguments, model),
+        sampler=_sampler(arguments, model),
         to=sampling.chosen_domain(arguments, model),
         max_length=arguments.max_length,
         sentences=arguments.sentences,
@@ -64,7 +64,9 @@ def _generator(
     )
 
 
-def _best_of(arguments: argparse.Namespace, model: Any) -> Any:
+def _sampler(arguments: argparse.Namespace, model: Any) -> Any:
+    if arguments.best_of is None:
+        return sampling.chosen_sampler(arguments, model)
     from tfseqgen.recipes.reward_names import parse_rewards
     from tfseqgen.samplers import BestOf
 

@@ -16,7 +16,7 @@ _FOR_LOADING = ("lora", "chat", "max_length", "dropout")
 
 def starting_model(model: Any, given: Mapping[str, Any], seed: int) -> Generator:
     """A generator as it is, or the one that a name or a path stands for."""
-    settings = {name: given[name] for name in _FOR_LOADING if given.get(name) is not None}
+    settings = {name: given[name] for name in _FOR_LOADING if name in given}
     if isinstance(model, Generator):
         refuse_pretrained_settings(**settings)
         return model

@@ -61,7 +61,8 @@ def tune(
     options = table.with_defaults(TuneSettings, given)
     table.check_tune(given)
     max_length = options["max_length"]  # Of the samples: the model keeps its own limit.
-    generator = starting_model(model, given | {"max_length": None}, options["seed"])
+    for_the_model = {name: value for name, value in given.items() if name != "max_length"}
+    generator = starting_model(model, for_the_model, options["seed"])
     if max_length is not None and max_length > generator.max_length:
         raise SettingError(f"`max_length` is past the model's own limit of {generator.max_length}")
     texts = _sides_for(generator, given_texts(sources, targets, lambda: generator))
