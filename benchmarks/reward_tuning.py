@@ -26,6 +26,8 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=2)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--part", choices=["valid", "test"], default="test", help="to score")
+    systems = ("reward", "likelihood")
+    parser.add_argument("--train", nargs="*", choices=systems, default=systems, help="afresh")
     arguments, for_tune = parser.parse_known_args()
     folder, work = arguments.data / "summarization", arguments.work / "headlines"
     work.mkdir(parents=True, exist_ok=True)
@@ -48,7 +50,8 @@ def main() -> None:
         for name, command in commands.items():
             path = work / f"{name}-{seed}.keras"
             limits = ("--minutes", arguments.minutes, "--seed", seed, "--out", path)
-            harness.tfseqgen(*command, *texts, *limits)
+            if name in arguments.train:
+                harness.tfseqgen(*command, *texts, *limits)
             outputs[name].append(tsg.models.load(path).generate(sources))
 
     measures = {

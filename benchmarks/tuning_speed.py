@@ -14,6 +14,7 @@ import numpy as np
 from peers.praise import praise
 
 MODEL = "distilbert/distilgpt2"
+WINDOW = 6  # Of steps: one step's reward is mostly noise.
 SETTINGS = {
     "grpo": {"rows": 8, "group": 4, "max_length": 20, "kl_weight": 0.01, "learning_rate": 3e-5},
     "dpo": {"rows": 16, "beta": 0.1, "learning_rate": 3e-5},
@@ -58,6 +59,13 @@ def make_rows(data: Path, task: str, count: int) -> list[dict[str, str]]:
     ]
 
 
+def seconds_to(goal: float, run: dict[str, list[float]]) -> float:
+    """Until the mean reward of a window of steps first reaches the goal, or infinity."""
+    ends = range(WINDOW, len(run["logs"]) + 1)
+    steps = next((x for x in ends if np.mean(run["logs"][x - WINDOW : x]) >= goal), np.inf)
+    return steps * np.diff(run["ends"]).mean()
+
+
 def main() -> None:
     parser = harness.parser(__doc__, peers=True)
     parser.add_argument("--tasks", nargs="+", choices=SETTINGS, default=SETTINGS)
@@ -75,10 +83,10 @@ def main() -> None:
         job |= SETTINGS[task]
         job["data"] = make_rows(arguments.data, task, job["rows"] * arguments.steps)
         path.write_text(json.dumps(job), encoding="utf-8")
-        rates = {}
+        rates, runs = {}, {}
         for name, command in commands.items():
             finished = harness.measure(*command)
-            found = json.loads(finished.output.splitlines()[-1])
+            found = runs[name] = json.loads(finished.output.splitlines()[-1])
             rates[name] = job["rows"] * job.get("group", 1) / np.diff(found["ends"]).mean()
             thirds = [f"{third.mean():.3f}" for third in np.array_split(found["logs"], 3)]
             print(
@@ -86,6 +94,10 @@ def main() -> None:
                 f"{finished.peak_megabytes} MB; reward or loss by thirds {', '.join(thirds)}"
             )
         print(f"{task}: {rates['tfseqgen'] / rates['TRL']:.2f} times as fast", flush=True)
+        if task == "grpo":
+            goal = np.mean(runs["TRL"]["logs"][-WINDOW:])
+            for name, run in runs.items():
+                print(f"{name} reaches a reward of {goal:.3f} in {seconds_to(goal, run):.0f} s")
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def test_a_reward_model_learns_and_leads_a_model_to_the_kl_target(tmp_path):
 def test_only_the_order_of_scores_counts():
     taste = RewardModel.from_generator(tiny_model(LanguageModel))
     for scores in ([1, 2, 2, 5], [-1e9, 0.1, 0.1, 0.2]):
-        ranks = taste.read_examples([Scored("", "a", score) for score in scores]).ranks
+        ranks = taste.read_examples([Scored("", "a", score) for score in scores]).targets
         assert list(ranks) == [0, 0.5, 0.5, 1]
     taste.compile()
     with pytest.raises(tsg.InputError, match="every score is 3"):

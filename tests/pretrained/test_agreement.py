@@ -18,6 +18,7 @@ from tests.pretrained.checkpoints import (
     NEW_TOKENS,
     PAIRS,
     SOURCES,
+    changed_copy,
     load,
     shared,
 )
@@ -83,6 +84,19 @@ def test_an_encoder_has_its_ids_states_and_classes(name):
     prompts, replies = (tf.constant(columns[x].padded(np.arange(4))) for x in ("source", "target"))
     ends = scorer.backbone(replies, prompts).numpy()[np.arange(4), columns["target"].lengths - 1]
     np.testing.assert_allclose(ends, expected["pair_ends"], atol=1e-5)
+
+
+def test_a_reply_has_the_token_type_that_the_tokenizer_gives_it(tmp_path):
+    template = json.loads((FOLDER / "bert/tokenizer.json").read_text())["post_processor"]
+    for piece in template["pair"]:
+        next(iter(piece.values()))["type_id"] = 0
+    folder = changed_copy("bert", tmp_path, "tokenizer.json", post_processor=template)
+    for name, second_type in ((FOLDER / "bert", 1), (folder, 0)):
+        model = tsg.models.RewardModel.from_pretrained(name)
+        before = model.score(*PAIRS)
+        table = model.backbone.transformer.token_types.weight
+        table.assign(table.numpy() * [[1], [-1]])
+        assert np.array_equal(model.score(*PAIRS), before) == (second_type == 0)
 
 
 def test_the_modules_of_sentence_transformers_apply_in_order(tmp_path):

@@ -4,6 +4,8 @@ import keras
 import numpy as np
 import pytest
 import safetensors.numpy
+import scipy.special
+import scipy.stats
 import tensorflow as tf
 
 import tfseqgen as tsg
@@ -189,7 +191,8 @@ def test_a_reward_model_on_an_encoder_fits_the_scores_and_leaves_the_embeddings(
     model.compile(learning_rate=0.02)
     with pytest.warns(tsg.InputWarning, match="no sign"):  # Three ratings prove nothing.
         model.fit(ratings, epochs=150, verbose=0)
-    np.testing.assert_allclose(model.score(*SHORT), [0, 0.1, 1], atol=0.05)
+    expected = scipy.special.expit(scipy.stats.zscore([0, 10, 100]))
+    np.testing.assert_allclose(model.score(*SHORT), expected, atol=0.02)
     np.testing.assert_array_equal(model.backbone.transformer.embedding.weight.numpy(), table)
     model.save(tmp_path / "reward.keras")
     again = tsg.models.load(tmp_path / "reward.keras")

@@ -75,6 +75,7 @@ def test_alpha_is_that_of_krippendorffs_own_example():
     units = [[1, 1, 1], [2, 2, 3, 2], [3] * 4, [3] * 4, [2] * 4, [1, 2, 3, 4], [4] * 4]
     units += [[1, 1, 2, 1], [2] * 4, [5] * 3, [1, 1]]
     assert krippendorff_alpha(units) == pytest.approx(0.849, abs=5e-4)
+    assert krippendorff_alpha([[5, 5, 4]]) is None
 
 
 def test_the_server_needs_the_token_and_refuses_what_is_no_answer(tmp_path):

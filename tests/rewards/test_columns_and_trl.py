@@ -70,6 +70,13 @@ def test_a_function_for_trl_gets_its_keywords():
     tsg.objectives.GRPO(from_trl(record))
 
 
+def test_a_function_for_trl_that_scores_nothing_warns_once():
+    reward, samples = from_trl(lambda completions, **_: [None, None]), Samples(outputs=["a", "b"])
+    with pytest.warns(tsg.InputWarning, match="None for all of its first 2"):
+        assert reward(samples) == [0, 0]
+    assert reward(samples) == [0, 0]
+
+
 def test_an_async_reward_is_refused_before_it_is_called():
     async def later(completions, **_):
         return [0]

@@ -1,7 +1,7 @@
 import math
 import warnings
-from collections.abc import Iterable
-from typing import Any, Self, Unpack
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Self, Unpack
 
 import keras
 import numpy as np
@@ -13,6 +13,7 @@ from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation.preference_loss import bradley_terry_loss
 from tfseqgen.generation.samples import Samples
 from tfseqgen.generation.scorer import Scorer, ScorerOptions
+from tfseqgen.networks.backbone import State
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.results.agreement import Agreement, measure_agreement
 from tfseqgen.text import Tokenizer
@@ -29,29 +30,54 @@ from tfseqgen.text.ratings import (
 
 _FEWEST_STEPS = 120
 _FEWEST_EPOCHS = 2
-_RATINGS_A_BATCH = 32
-_RATINGS_A_PRETRAINED_BATCH = 16
 _CENTRING = 0.01
+_POOLED_GAIN = 2.0
+
+
+def _scaled_ranks(scores: np.ndarray) -> np.ndarray:
+    ranks = scipy.stats.rankdata(scores)
+    ranks -= ranks.min()
+    return ranks / ranks.max() if ranks.any() else ranks + 0.5
+
+
+def _standard_scores(scores: np.ndarray) -> np.ndarray:
+    return scipy.stats.zscore(scores) if np.ptp(scores) else np.zeros_like(scores)
+
+
+class _Fitting(NamedTuple):
+    """How people's scores are fitted.
+
+    Attributes:
+        targets: from the scores.
+        loss: from targets and logits.
+    """
+
+    targets: Callable[[np.ndarray], np.ndarray]
+    loss: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+    batch_size: int
+    mixes_lengths: bool
+
+
+_BY_RANK = _Fitting(_scaled_ranks, tf.nn.sigmoid_cross_entropy_with_logits, 32, False)
+# An encoder skips padding, so batches can mix lengths, which often go with the scores.
+_BY_SCORE = _Fitting(_standard_scores, tf.math.squared_difference, 16, True)
 
 
 class _RatedReplies(Examples):
-    """A score, or its rank, is scaled from 0 to 1. A choice has a rejected reply instead."""
+    """A score becomes a target. A choice has NaN there, and a rejected reply instead."""
 
     description = "ratings"
 
-    def __init__(self, ratings: list[Rating], *, by_rank: bool) -> None:
+    def __init__(self, ratings: list[Rating], fitting: _Fitting) -> None:
         if not ratings:
             raise InputError("there are no ratings to work on")
         self.prompts = [rating.prompt for rating in ratings]
         self.replies = [x.completion if isinstance(x, Scored) else x.chosen for x in ratings]
         self.rejected = [x.rejected if isinstance(x, Choice) else "" for x in ratings]
-        scores = [x.score if isinstance(x, Scored) else np.nan for x in ratings]
-        ranks = scipy.stats.rankdata(scores, nan_policy="omit") if by_rank else np.array(scores)
-        low, high = np.fmin.reduce(ranks), np.fmax.reduce(ranks)
-        if high > low:
-            self.ranks = (ranks - low) / (high - low)
-        else:
-            self.ranks = np.where(np.isnan(ranks), np.nan, 0.5)
+        self.targets = np.full(len(ratings), np.nan, np.float32)
+        if scores := [x.score for x in ratings if isinstance(x, Scored)]:
+            is_scored = [isinstance(x, Scored) for x in ratings]
+            self.targets[is_scored] = fitting.targets(np.array(scores, float))
 
     @property
     def inputs(self) -> list[str]:
@@ -64,7 +90,7 @@ class RewardModel(Scorer):
 
     It scores from 0 to 1, so that no odd reply can win by a runaway score. Only the order of the
     given scores counts: any scale gives the same model. One on a pretrained encoder can learn
-    more, and fits the scores themselves, from the lowest to the highest.
+    more, and fits the scores themselves, in standard deviations from their mean.
 
         reward = RewardModel.from_generator(chatbot)
         reward.compile()
@@ -86,7 +112,8 @@ class RewardModel(Scorer):
     ) -> None:
         super().__init__(tokenizer, target_tokenizer, dropout=dropout, **settings)
         self.held_out_agreement: Agreement | None = None
-        self.mixes_lengths = self.has_encoder_backbone  # Length and score go together.
+        self._fitting = _BY_SCORE if self.has_encoder_backbone else _BY_RANK
+        self.mixes_lengths = self._fitting.mixes_lengths
 
     def __call__(self, inputs: Any, *arguments: Any, **settings: Any) -> Any:
         """As a reward, on `rewards.Samples`; otherwise as any Keras model."""
@@ -111,7 +138,7 @@ class RewardModel(Scorer):
         held_out = settings.get("validation_data")
         if held_out is None:
             ratings, held_out = hold_out_ratings(ratings)
-        size = _RATINGS_A_PRETRAINED_BATCH if self.has_encoder_backbone else _RATINGS_A_BATCH
+        size = self._fitting.batch_size
         if not {"batch_size", "batch_tokens"} & set(settings):
             settings["batch_size"] = size
         if not {"epochs", "minutes"} & set(settings):
@@ -145,19 +172,19 @@ class RewardModel(Scorer):
         return tf.sigmoid(tf.cast(self._logits(source_ids, target_ids, False), tf.float64))
 
     def read_examples(self, x: Any, y: Any = None) -> Examples:
-        return _RatedReplies(as_ratings(x), by_rank=not self.has_encoder_backbone)
+        return _RatedReplies(as_ratings(x), self._fitting)
 
     def encode_examples(self, examples: _RatedReplies) -> Columns:
         columns = self._encode_replies(examples.prompts, examples.replies)
-        ranks = Numbers(examples.ranks.astype(np.float32))
-        if self.has_encoder_backbone and not np.isnan(examples.ranks).any():
-            return {**columns, "rank": ranks}  # It would read each prompt again for no reply.
+        targets = Numbers(examples.targets)
+        if self.has_encoder_backbone and not np.isnan(examples.targets).any():
+            return {**columns, "score": targets}  # It would read each prompt again for no reply.
         return {
             **columns,
             "rejected": Column.encode(
                 "rejected text", examples.rejected, self.target_tokenizer, self.max_length
             ),
-            "rank": ranks,
+            "score": targets,
         }
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
@@ -170,13 +197,13 @@ class RewardModel(Scorer):
             first, second = tf.split(self._logits(prompts, replies, training), 2)
         else:
             first = second = self._logits(prompts, batch["target_ids"], training)
-        is_choice = tf.math.is_nan(batch["rank"])
-        ranks = tf.where(is_choice, 0.0, batch["rank"])
+        is_choice = tf.math.is_nan(batch["score"])
+        targets = tf.where(is_choice, 0.0, batch["score"])
         # Choices fix only differences. Centred, a score is the chance to beat an ordinary reply.
         each = tf.where(
             is_choice,
             bradley_terry_loss(first, second) + _CENTRING * tf.square(first + second),
-            tf.nn.sigmoid_cross_entropy_with_logits(ranks, first),
+            self._fitting.loss(targets, first),
         )
         return BatchLoss(tf.reduce_mean(each), tf.size(each))
 
@@ -196,8 +223,16 @@ class RewardModel(Scorer):
         self, source_ids: tf.Tensor | None, target_ids: tf.Tensor, training: bool
     ) -> tf.Tensor:
         prompts = self.read_prompts(source_ids, training=training)
+        if self.has_encoder_backbone:
+            return self._pooled_logits(prompts, target_ids, training)
         scores = self.token_scores(prompts, target_ids, training=training)
         lengths = tf.math.count_nonzero(target_ids, axis=1, dtype=tf.float32)
-        if self.has_encoder_backbone:  # Each state has seen the whole text already.
-            return tf.reduce_sum(scores, axis=1) / lengths
         return tf.reduce_sum(scores, axis=1) * tf.math.rsqrt(lengths)
+
+    def _pooled_logits(self, prompts: State | None, ids: tf.Tensor, training: bool) -> tf.Tensor:
+        state = self._states_before(prompts, tf.shape(ids)[0], training)
+        pooled = self.backbone.mean_state(state, ids, training=training)
+        # A head at an encoder's low rate hardly moves, so the states come to it at one known size.
+        size = _POOLED_GAIN * self.backbone.width**0.5
+        head = tf.convert_to_tensor(self.head)
+        return tf.linalg.matvec(size * tf.math.l2_normalize(pooled, axis=1), head[1:]) + head[0]

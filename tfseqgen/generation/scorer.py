@@ -196,12 +196,7 @@ class Scorer(BackboneModel):
             presence = tf.cast(tf.not_equal(replies, PADDING_ID), tf.float32)
         else:
             presence = tf.stop_gradient(tf.reduce_sum(replies, axis=2))
-        rows = tf.shape(replies)[0]
-        if prompts is None:
-            state = self.backbone.start(rows, None, training=training)
-        else:
-            count = tf.shape(tf.nest.flatten(prompts)[0])[0]
-            state = select_rows(prompts, tf.range(rows) % count)
+        state = self._states_before(prompts, tf.shape(replies)[0], training)
         inputs = self.backbone.embed(replies)
         hidden = self.backbone.decode(state, inputs, presence > 0, training=training)
         head = tf.convert_to_tensor(self.head)
@@ -226,6 +221,13 @@ class Scorer(BackboneModel):
             "target_tokenizer": serialize(self.target_tokenizer) if self.is_conditional else None,
             "max_length": self.max_length,
         }
+
+    def _states_before(self, prompts: State | None, rows: tf.Tensor, training: bool) -> State:
+        """One for each of this many replies, which go round the prompts."""
+        if prompts is None:
+            return self.backbone.start(rows, None, training=training)
+        count = tf.shape(tf.nest.flatten(prompts)[0])[0]
+        return select_rows(prompts, tf.range(rows) % count)
 
     def _batch_scores(self, batch: Mapping[str, tf.Tensor]) -> tf.Tensor:
         return self.sequence_scores(batch.get("source_ids"), batch["target_ids"])

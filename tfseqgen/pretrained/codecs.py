@@ -23,12 +23,14 @@ class Codec(Protocol):
     """
     Attributes:
         before, after, between: the special ids around a text, and between the two of a pair.
+        second_type: the token type of a pair's second text.
     """
 
     ids: dict[str, int]
     before: list[int]
     after: list[int]
     between: list[int]
+    second_type: int
     cleans_up: bool
 
     def encode(self, texts: list[str]) -> list[list[int]]:
@@ -59,7 +61,9 @@ class TokenizersCodec:
         self.cleans_up = bool(settings.get("clean_up_tokenization_spaces")) and not is_lossless
         self.ids = tokenizer.get_vocab()
         self.before, self.after = _special_runs(tokenizer.encode("a"))[:2]
-        self.between = _special_runs(tokenizer.encode("a", "a"))[1]
+        pair = tokenizer.encode("a", "a")
+        self.between = _special_runs(pair)[1]
+        self.second_type = pair.type_ids[-1] if pair.type_ids else 0
 
     def describe(self) -> dict[str, Any]:
         """Its `tokenizer.json` with every default filled in."""
@@ -98,6 +102,7 @@ class MarianCodec:
         self._special = re.compile("(</s>|<unk>|<pad>)")
         self.before: list[int] = []
         self.between: list[int] = []
+        self.second_type = 0
         self.after = [self.ids["</s>"]]
 
     def encode(self, texts: list[str]) -> list[list[int]]:

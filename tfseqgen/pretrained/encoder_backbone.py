@@ -24,6 +24,7 @@ class EncoderBackbone(CheckpointBackbone):
 
     Args:
         first, between: the special ids before a text, and between the two of a pair.
+        second_type: the token type of a pair's second text.
     """
 
     def __init__(
@@ -34,11 +35,13 @@ class EncoderBackbone(CheckpointBackbone):
         first: Sequence[int],
         between: Sequence[int],
         pooling: Pooling,
+        second_type: int = 1,
         **kwargs: Any,
     ) -> None:
         super().__init__(config, id_map, **kwargs)
         self.first = tuple(first)
         self.between = tuple(between)
+        self.second_type = second_type
         self.pooling = pooling
 
     @property
@@ -72,6 +75,13 @@ class EncoderBackbone(CheckpointBackbone):
         states, _ = self._read(state, inputs, mask, training)
         return states[:, -tf.shape(mask)[1] :]
 
+    def mean_state(self, state: State, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
+        """Over a text and all that comes before it, [rows, width]."""
+        states, mask = self._read(state, self.embed(ids), tf.not_equal(ids, PADDING_ID), training)
+        shares = tf.cast(mask, tf.float32)
+        shares /= tf.reduce_sum(shares, axis=1, keepdims=True)
+        return tf.einsum("rl,rlw->rw", shares, tf.cast(states, tf.float32))
+
     def sentence_embeddings(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
         pooled = self.pooling.pool(*self.token_states(ids, training=training))
         if self.architecture.projection_width:
@@ -98,6 +108,7 @@ class EncoderBackbone(CheckpointBackbone):
             **super().get_config(),
             "first": list(self.first),
             "between": list(self.between),
+            "second_type": self.second_type,
             "pooling": dataclasses.asdict(self.pooling),
         }
 
@@ -113,7 +124,7 @@ class EncoderBackbone(CheckpointBackbone):
         if types := self.architecture.token_types:
             table = tf.convert_to_tensor(self.transformer.token_types.weight)
             embedded += table[0]
-            inputs += table[1 if "pair" in state and types > 1 else 0]
+            inputs += table[min(self.second_type, types - 1) if "pair" in state else 0]
         inputs = tf.concat([embedded, inputs], axis=1)
         mask = tf.concat([tf.not_equal(before, PADDING_ID), mask], axis=1)
         return self.transformer.encoder.read(inputs, mask, {}, self.mode(training)).padded(), mask

@@ -81,6 +81,7 @@ def load_encoder(
             changes=changes,
             first=tokenizer.before,
             between=tokenizer.between,
+            second_type=tokenizer.second_type,
             pooling=pooling,
             **backbone_settings,
         )

@@ -52,6 +52,7 @@ class PretrainedTokenizer(Tokenizer):
         self.before: list[int] = id_map.ours(self._codec.before).tolist()
         self.after: list[int] = id_map.ours(self._codec.after).tolist()
         self.between: list[int] = id_map.ours(self._codec.between).tolist()
+        self.second_type = self._codec.second_type
 
     @property
     def has_chat_template(self) -> bool:

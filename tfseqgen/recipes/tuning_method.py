@@ -13,6 +13,7 @@ from tfseqgen.generation.reward_model import RewardModel
 from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives import GRPO, PPO, Adversarial, DirectPreference, Objective, Reinforce
 from tfseqgen.objectives.trainer import Trainer
+from tfseqgen.pretrained.checkpoint_backbone import CheckpointBackbone
 from tfseqgen.ratings import Agreement, Choice, read_ratings
 from tfseqgen.recipes.corpus import Corpus
 from tfseqgen.recipes.job import Job
@@ -35,6 +36,7 @@ _ALGORITHMS: dict[str, Any] = {"reinforce": Reinforce, "grpo": GRPO, "ppo": PPO}
 _MOST_COMPARED = 1000
 _DPO_EPOCHS = 3
 _FEWEST_ADVERSARIAL_STEPS = 300
+_PRETRAINED_WARM_UP = 15  # It can read already, and its steps take seconds each.
 # A chatbot is dull in its likeliest replies, so those are what its discriminator must see.
 _TEMPERATURE_OF_REPLIES = 0.5
 
@@ -159,7 +161,10 @@ class ByDiscriminator(Method):
     def objective(self, job: Job) -> Objective:
         usual = _TEMPERATURE_OF_REPLIES if self.has_prompts else 1.0
         discriminator = self.new_scorer(Discriminator)
-        return Adversarial(discriminator, temperature=self.options["temperature"] or usual)
+        settings = {"temperature": self.options["temperature"] or usual}
+        if isinstance(discriminator.backbone, CheckpointBackbone):
+            settings["warm_up"] = _PRETRAINED_WARM_UP
+        return Adversarial(discriminator, **settings)
 
     def default_epochs(self, corpus: Corpus) -> int:
         # On a small corpus the usual epochs would end within the discriminator's warm-up.

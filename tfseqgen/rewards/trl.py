@@ -2,10 +2,11 @@
 
 import functools
 import inspect
+import warnings
 from collections.abc import Callable
 from typing import Any
 
-from tfseqgen.errors import InputError
+from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation.samples import Reward, Samples, name_of
 
 
@@ -22,9 +23,11 @@ def from_trl(function: Callable[..., Any]) -> Reward:
     if inspect.iscoroutinefunction(function):
         raise InputError(f"the reward {name_of(function)} is async: wrap it in a plain function")
     signature = inspect.signature(function)
+    is_first_call = True
 
     @functools.wraps(function)
     def reward(samples: Samples) -> Any:
+        nonlocal is_first_call
         offered = _keywords(samples)
         keywords = offered
         if not _takes_any_keyword(signature):
@@ -39,9 +42,22 @@ def from_trl(function: Callable[..., Any]) -> Reward:
         scores = function(**keywords)
         if not isinstance(scores, list):
             return scores
+        if is_first_call and len(scores) > 1:
+            is_first_call = False
+            _warn_if_all_none(function, scores)
         return [0.0 if score is None else score for score in scores]
 
     return reward
+
+
+def _warn_if_all_none(function: Callable[..., Any], scores: list[Any]) -> None:
+    if all(score is None for score in scores):
+        warnings.warn(
+            f"the reward {name_of(function)} gave None for all of its first {len(scores)} "
+            "completions: each counts as 0, so they teach nothing",
+            InputWarning,
+            stacklevel=3,
+        )
 
 
 def _takes_any_keyword(signature: inspect.Signature) -> bool:

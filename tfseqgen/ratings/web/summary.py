@@ -68,9 +68,12 @@ def summarize(questions: Sequence[Question], answers: list[Record], models: list
 
 
 def krippendorff_alpha(units: list[list[float]]) -> float | None:
-    """For interval data, in which a tie is halfway. None if all values are the same."""
+    """For interval data, in which a tie is halfway.
+
+    None if all values are the same, or for one unit, whose alpha is 0 whatever its values.
+    """
     values = [value for unit in units for value in unit]
-    if len(set(values)) < 2:
+    if len(set(values)) < 2 or len(units) < 2:
         return None
     within = sum(len(unit) * np.var(unit, ddof=1) for unit in units) / len(values)
     return float(1 - within / np.var(values, ddof=1))
