@@ -24,7 +24,7 @@ def report(data: Path, part: str, outputs: dict[str, list[str]]) -> None:
         words = np.mean([len(text.split()) for text in texts])
         found = f"{sum(invented[name])} invented, {words:.1f} words"
         print(f"{part}, {name}: {viggo_data.scores(texts, references)}, {found}")
-    if "likelihood" not in outputs:
+    if not {"reward", "likelihood"} <= outputs.keys():
         return
     print("share of facts missed:", gains.gain(missed["reward"], missed["likelihood"]))
     print("invented in an output:", gains.gain(invented["reward"], invented["likelihood"]))

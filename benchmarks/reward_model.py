@@ -1,6 +1,7 @@
 """A reward model, fitted to translators' ratings of Romanian-English machine translations."""
 
 import csv
+import time
 from pathlib import Path
 
 import harness
@@ -23,7 +24,7 @@ def as_ratings(rows: list[dict[str, str]]) -> list[tsg.ratings.Scored]:
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--minutes", type=float, default=12.5, help="after the probe")
     parser.add_argument("--encoder", default=ENCODER)
     parser.add_argument("--lora", type=int, metavar="RANK")
     arguments = parser.parse_args()
@@ -32,8 +33,10 @@ def main() -> None:
     model = tsg.models.RewardModel.from_pretrained(arguments.encoder, lora_rank=arguments.lora)
     model.compile()
     ratings, held_out = as_ratings(rows["train"]), as_ratings(rows["valid"])
+    start = time.time()
     model.fit(ratings, validation_data=held_out, minutes=arguments.minutes)
-    print(f"{model.optimizer.iterations.numpy()} steps; agreement {model.held_out_agreement}")
+    print(f"{model.optimizer.iterations.numpy()} steps, {time.time() - start:.0f} s in all")
+    print(f"agreement {model.held_out_agreement}")
     for part in ("valid", "test"):
         columns = {name: [row[name] for row in rows[part]] for name in rows[part][0]}
         predictions = {

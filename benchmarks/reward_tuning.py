@@ -1,4 +1,4 @@
-"""ROUGE-L as the reward for headlines, against as many more minutes of likelihood.
+"""A metric as the reward for headlines, against as many more minutes of likelihood.
 
 Further arguments go to `tune`.
 """
@@ -22,6 +22,7 @@ def repeats_a_word_pair(samples: tsg.rewards.Samples) -> list[bool]:
 
 def main() -> None:
     parser = harness.parser(__doc__)
+    parser.add_argument("--reward", default="rouge")
     parser.add_argument("--start-minutes", type=float, default=5)
     parser.add_argument("--minutes", type=float, default=2)
     parser.add_argument("--seeds", type=int, default=3)
@@ -42,7 +43,7 @@ def main() -> None:
     else:
         _, (sources, references) = tsg.text.hold_out(*tsg.text.read_parallel(*texts[1::2]))
     commands = {
-        "reward": ("tune", start, "--reward", "rouge", *for_tune),
+        "reward": ("tune", start, "--reward", arguments.reward, *for_tune),
         "likelihood": ("train", "--from", start),
     }
     outputs = {"start": [tsg.models.load(start).generate(sources)], "reward": [], "likelihood": []}

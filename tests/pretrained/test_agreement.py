@@ -79,7 +79,7 @@ def test_an_encoder_has_its_ids_states_and_classes(name):
             classifier.predict(SOURCES), expected["probabilities"], atol=1e-5
         )
 
-    scorer = tsg.models.RewardModel.from_pretrained(FOLDER / name)
+    scorer = tsg.models.Discriminator.from_pretrained(FOLDER / name)
     columns = scorer._encode_replies(*PAIRS)
     prompts, replies = (tf.constant(columns[x].padded(np.arange(4))) for x in ("source", "target"))
     ends = scorer.backbone(replies, prompts).numpy()[np.arange(4), columns["target"].lengths - 1]
@@ -92,7 +92,7 @@ def test_a_reply_has_the_token_type_that_the_tokenizer_gives_it(tmp_path):
         next(iter(piece.values()))["type_id"] = 0
     folder = changed_copy("bert", tmp_path, "tokenizer.json", post_processor=template)
     for name, second_type in ((FOLDER / "bert", 1), (folder, 0)):
-        model = tsg.models.RewardModel.from_pretrained(name)
+        model = tsg.models.Discriminator.from_pretrained(name)
         before = model.score(*PAIRS)
         table = model.backbone.transformer.token_types.weight
         table.assign(table.numpy() * [[1], [-1]])

@@ -199,6 +199,27 @@ def test_a_reward_model_on_an_encoder_fits_the_scores_and_leaves_the_embeddings(
     np.testing.assert_array_equal(flat_weights(again), flat_weights(model))
 
 
+@pytest.mark.parametrize("as_choices", [False, True])
+def test_a_reward_model_on_an_encoder_knows_its_taste_before_a_step_but_only_once(as_choices):
+    words = " ".join(SOURCES).split()
+    texts = [" ".join(np.random.default_rng(seed).choice(words, 3)) for seed in range(300)]
+    prompts, others = texts[:150], texts[150:]
+    if as_choices:
+        ratings = [tsg.ratings.Choice(x, x, y) for x, y in zip(prompts, others, strict=True)]
+    else:
+        ratings = [tsg.ratings.Scored(x, x, 5) for x in prompts]
+        ratings += [tsg.ratings.Scored(x, y, 1) for x, y in zip(prompts, others, strict=True)]
+    model = tsg.models.RewardModel.from_pretrained(FOLDER / "bert")
+    model.compile(keras.optimizers.SGD(1e-12), run_eagerly=True)
+    model.fit(ratings, epochs=1, batch_size=300, verbose=0)
+    assert model.held_out_agreement.value > 0.9
+    scores = model.score(prompts * 2, texts)
+    assert scores.mean() == pytest.approx(0.5, abs=0.05)
+
+    model.fit(ratings[::2] + ratings[-1:], epochs=1, batch_size=300, validation_data=ratings)
+    np.testing.assert_allclose(model.score(prompts * 2, texts), scores, atol=1e-5)
+
+
 @pytest.mark.filterwarnings("ignore::tfseqgen.InputWarning")
 def test_a_base_model_is_tuned_on_plain_texts_against_an_encoder_with_lora():
     settings = {"adversarial": True, "encoder": FOLDER / "distilbert", "lora": 1, "epochs": 1}

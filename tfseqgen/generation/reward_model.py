@@ -1,87 +1,37 @@
 import math
 import warnings
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Self, Unpack
+from collections.abc import Iterable
+from typing import Any, Self, Unpack
 
 import keras
 import numpy as np
-import scipy.stats
 import tensorflow as tf
 
 from tfseqgen.engine.text_model import BatchLoss, FitOptions
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation.preference_loss import bradley_terry_loss
+from tfseqgen.generation.rated_replies import BY_RANK, BY_SCORE, RatedReplies
 from tfseqgen.generation.samples import Samples
 from tfseqgen.generation.scorer import Scorer, ScorerOptions
+from tfseqgen.generation.sentence_head import EMBEDDINGS_OF_A_PAIR, linear_probe, sentence_features
 from tfseqgen.networks.backbone import State
+from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.results.agreement import Agreement, measure_agreement
 from tfseqgen.text import Tokenizer
-from tfseqgen.text.batching import Batch, Column, Columns, Numbers
+from tfseqgen.text.batching import Batch, Batches, BatchSource, Column, Columns, Numbers
 from tfseqgen.text.examples import Examples
 from tfseqgen.text.ratings import (
     Choice,
-    Rating,
     Scored,
     as_ratings,
     check_informative,
     hold_out_ratings,
 )
 
-_FEWEST_STEPS = 120
 _FEWEST_EPOCHS = 2
 _CENTRING = 0.01
-_POOLED_GAIN = 2.0
-
-
-def _scaled_ranks(scores: np.ndarray) -> np.ndarray:
-    ranks = scipy.stats.rankdata(scores)
-    ranks -= ranks.min()
-    return ranks / ranks.max() if ranks.any() else ranks + 0.5
-
-
-def _standard_scores(scores: np.ndarray) -> np.ndarray:
-    return scipy.stats.zscore(scores) if np.ptp(scores) else np.zeros_like(scores)
-
-
-class _Fitting(NamedTuple):
-    """How people's scores are fitted.
-
-    Attributes:
-        targets: from the scores.
-        loss: from targets and logits.
-    """
-
-    targets: Callable[[np.ndarray], np.ndarray]
-    loss: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
-    batch_size: int
-    mixes_lengths: bool
-
-
-_BY_RANK = _Fitting(_scaled_ranks, tf.nn.sigmoid_cross_entropy_with_logits, 32, False)
-# An encoder skips padding, so batches can mix lengths, which often go with the scores.
-_BY_SCORE = _Fitting(_standard_scores, tf.math.squared_difference, 16, True)
-
-
-class _RatedReplies(Examples):
-    """A score becomes a target. A choice has NaN there, and a rejected reply instead."""
-
-    description = "ratings"
-
-    def __init__(self, ratings: list[Rating], fitting: _Fitting) -> None:
-        if not ratings:
-            raise InputError("there are no ratings to work on")
-        self.prompts = [rating.prompt for rating in ratings]
-        self.replies = [x.completion if isinstance(x, Scored) else x.chosen for x in ratings]
-        self.rejected = [x.rejected if isinstance(x, Choice) else "" for x in ratings]
-        self.targets = np.full(len(ratings), np.nan, np.float32)
-        if scores := [x.score for x in ratings if isinstance(x, Scored)]:
-            is_scored = [isinstance(x, Scored) for x in ratings]
-            self.targets[is_scored] = fitting.targets(np.array(scores, float))
-
-    @property
-    def inputs(self) -> list[str]:
-        return self.prompts
+_MOST_PROBED = 2000  # Of ratings.
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -112,8 +62,9 @@ class RewardModel(Scorer):
     ) -> None:
         super().__init__(tokenizer, target_tokenizer, dropout=dropout, **settings)
         self.held_out_agreement: Agreement | None = None
-        self._fitting = _BY_SCORE if self.has_encoder_backbone else _BY_RANK
-        self.mixes_lengths = self._fitting.mixes_lengths
+        self._fitting = BY_SCORE if self.has_encoder_backbone else BY_RANK
+        self.mixes_lengths = self.has_encoder_backbone  # Length and score go together.
+        self._needs_probe = False
 
     def __call__(self, inputs: Any, *arguments: Any, **settings: Any) -> Any:
         """As a reward, on `rewards.Samples`; otherwise as any Keras model."""
@@ -143,7 +94,8 @@ class RewardModel(Scorer):
             settings["batch_size"] = size
         if not {"epochs", "minutes"} & set(settings):
             steps = math.ceil(len(ratings) / size)
-            settings["epochs"] = max(_FEWEST_EPOCHS, round(_FEWEST_STEPS / steps))
+            settings["epochs"] = max(_FEWEST_EPOCHS, round(self._fitting.fewest_steps / steps))
+        self._needs_probe = self.has_encoder_backbone and self.held_out_agreement is None
         history = super().fit(ratings, **settings)
         self.held_out_agreement = found = self.agreement(held_out)
         if not found.beats_chance:
@@ -171,14 +123,26 @@ class RewardModel(Scorer):
     def sequence_scores(self, source_ids: tf.Tensor | None, target_ids: tf.Tensor) -> tf.Tensor:
         return tf.sigmoid(tf.cast(self._logits(source_ids, target_ids, False), tf.float64))
 
-    def read_examples(self, x: Any, y: Any = None) -> Examples:
-        return _RatedReplies(as_ratings(x), self._fitting)
+    def token_scores(
+        self, prompts: State | None, replies: tf.Tensor, *, training: bool = False
+    ) -> tf.Tensor:
+        if self.has_encoder_backbone:
+            raise InputError("a reward model on an encoder scores whole texts only: use score")
+        return super().token_scores(prompts, replies, training=training)
 
-    def encode_examples(self, examples: _RatedReplies) -> Columns:
+    def call(self, inputs: Any, training: bool = False) -> tf.Tensor:
+        """`token_scores` or, on a pretrained encoder, the logit of each whole reply."""
+        if not self.has_encoder_backbone:
+            return super().call(inputs, training)
+        source_ids, replies = inputs if self.is_conditional else (None, inputs)
+        return self._logits(source_ids, replies, training)
+
+    def read_examples(self, x: Any, y: Any = None) -> Examples:
+        return RatedReplies(as_ratings(x), self._fitting)
+
+    def encode_examples(self, examples: RatedReplies) -> Columns:
         columns = self._encode_replies(examples.prompts, examples.replies)
         targets = Numbers(examples.targets)
-        if self.has_encoder_backbone and not np.isnan(examples.targets).any():
-            return {**columns, "score": targets}  # It would read each prompt again for no reply.
         return {
             **columns,
             "rejected": Column.encode(
@@ -187,16 +151,18 @@ class RewardModel(Scorer):
             "score": targets,
         }
 
+    def before_training(self, examples: Examples, batches: BatchSource) -> None:
+        if self._needs_probe:
+            self._needs_probe = False
+            rows = np.random.default_rng(0).permutation(len(examples))[:_MOST_PROBED]
+            self._probe(examples.select(rows))
+
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return self.backbone.default_optimizer("scoring")
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         prompts = batch.get("source_ids")
-        if "rejected_ids" in batch:
-            replies = stack_padded([batch["target_ids"], batch["rejected_ids"]])
-            first, second = tf.split(self._logits(prompts, replies, training), 2)
-        else:
-            first = second = self._logits(prompts, batch["target_ids"], training)
+        first, second = tf.split(self._logits(prompts, _both_replies(batch), training), 2)
         is_choice = tf.math.is_nan(batch["score"])
         targets = tf.where(is_choice, 0.0, batch["score"])
         # Choices fix only differences. Centred, a score is the chance to beat an ordinary reply.
@@ -219,20 +185,34 @@ class RewardModel(Scorer):
         model.held_out_agreement = found and Agreement(**found)
         return model
 
+    def _head_width(self) -> int:
+        reads_pairs = self.has_encoder_backbone and self.is_conditional
+        return self.backbone.width * (EMBEDDINGS_OF_A_PAIR if reads_pairs else 1)
+
+    def _probe(self, examples: RatedReplies) -> None:
+        def of_both(batch: Batch) -> tf.Tensor:
+            prompts, replies = batch.get("source_ids"), _both_replies(batch)
+            return tf.stack(tf.split(sentence_features(self.backbone, prompts, replies, False), 2))
+
+        read = AnyShape(of_both)
+        batches = Batches(self.encode_examples(examples), batch_tokens=self.default_batch_tokens)
+        features = np.zeros((2, len(examples), self._head_width()))
+        for rows in batches.plan():
+            features[:, rows] = read(batches.take(rows))
+        self.head.assign(linear_probe(features[0], features[1], examples.targets))
+
     def _logits(
         self, source_ids: tf.Tensor | None, target_ids: tf.Tensor, training: bool
     ) -> tf.Tensor:
-        prompts = self.read_prompts(source_ids, training=training)
         if self.has_encoder_backbone:
-            return self._pooled_logits(prompts, target_ids, training)
+            features = sentence_features(self.backbone, source_ids, target_ids, training)
+            head = tf.convert_to_tensor(self.head)
+            return tf.linalg.matvec(features, head[1:]) + head[0]
+        prompts = self.read_prompts(source_ids, training=training)
         scores = self.token_scores(prompts, target_ids, training=training)
         lengths = tf.math.count_nonzero(target_ids, axis=1, dtype=tf.float32)
         return tf.reduce_sum(scores, axis=1) * tf.math.rsqrt(lengths)
 
-    def _pooled_logits(self, prompts: State | None, ids: tf.Tensor, training: bool) -> tf.Tensor:
-        state = self._states_before(prompts, tf.shape(ids)[0], training)
-        pooled = self.backbone.mean_state(state, ids, training=training)
-        # A head at an encoder's low rate hardly moves, so the states come to it at one known size.
-        size = _POOLED_GAIN * self.backbone.width**0.5
-        head = tf.convert_to_tensor(self.head)
-        return tf.linalg.matvec(size * tf.math.l2_normalize(pooled, axis=1), head[1:]) + head[0]
+
+def _both_replies(batch: Batch) -> tf.Tensor:
+    return stack_padded([batch["target_ids"], batch["rejected_ids"]])

@@ -90,8 +90,8 @@ class Scorer(BackboneModel):
             built = backbone_type(architecture)(self.target_tokenizer.vocabulary_size, **sizes)
             self._use_built(built, ("source_embedding", "encoder", "target_embedding", "decoder"))
         self.has_encoder_backbone = isinstance(self.backbone, EncoderBackbone)
-        width = self.backbone.width
-        self.head = self.add_weight(  # A bias, and then a weight for each hidden unit.
+        width = self._head_width()
+        self.head = self.add_weight(  # A bias, and then a weight for each unit that it reads.
             name="head",
             shape=(width + 1,),
             initializer=keras.initializers.RandomNormal(stddev=0.1 * width**-0.5),
@@ -143,9 +143,9 @@ class Scorer(BackboneModel):
 
         Args:
             name: `hf://OWNER/NAME` or a Transformers folder.
-            conditional: it reads a prompt and its reply as one pair. With False, the reply alone.
+            conditional: it reads a prompt and its reply. With False, the reply alone.
             lora_rank: trains only LoRA adapters of this rank, and the head.
-            max_length: of a prompt and of a reply each: by default all that its positions allow.
+            max_length: of a prompt and of a reply each: by default their share of the positions.
         """
         backbone, tokenizer = load_encoder(
             name, lora_rank=lora_rank, dropout=0.0, freezes_embedding=True
@@ -196,7 +196,12 @@ class Scorer(BackboneModel):
             presence = tf.cast(tf.not_equal(replies, PADDING_ID), tf.float32)
         else:
             presence = tf.stop_gradient(tf.reduce_sum(replies, axis=2))
-        state = self._states_before(prompts, tf.shape(replies)[0], training)
+        rows = tf.shape(replies)[0]
+        if prompts is None:
+            state = self.backbone.start(rows, None, training=training)
+        else:
+            count = tf.shape(tf.nest.flatten(prompts)[0])[0]
+            state = select_rows(prompts, tf.range(rows) % count)
         inputs = self.backbone.embed(replies)
         hidden = self.backbone.decode(state, inputs, presence > 0, training=training)
         head = tf.convert_to_tensor(self.head)
@@ -222,12 +227,8 @@ class Scorer(BackboneModel):
             "max_length": self.max_length,
         }
 
-    def _states_before(self, prompts: State | None, rows: tf.Tensor, training: bool) -> State:
-        """One for each of this many replies, which go round the prompts."""
-        if prompts is None:
-            return self.backbone.start(rows, None, training=training)
-        count = tf.shape(tf.nest.flatten(prompts)[0])[0]
-        return select_rows(prompts, tf.range(rows) % count)
+    def _head_width(self) -> int:
+        return self.backbone.width
 
     def _batch_scores(self, batch: Mapping[str, tf.Tensor]) -> tf.Tensor:
         return self.sequence_scores(batch.get("source_ids"), batch["target_ids"])

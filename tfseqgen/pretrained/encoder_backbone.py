@@ -75,13 +75,6 @@ class EncoderBackbone(CheckpointBackbone):
         states, _ = self._read(state, inputs, mask, training)
         return states[:, -tf.shape(mask)[1] :]
 
-    def mean_state(self, state: State, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
-        """Over a text and all that comes before it, [rows, width]."""
-        states, mask = self._read(state, self.embed(ids), tf.not_equal(ids, PADDING_ID), training)
-        shares = tf.cast(mask, tf.float32)
-        shares /= tf.reduce_sum(shares, axis=1, keepdims=True)
-        return tf.einsum("rl,rlw->rw", shares, tf.cast(states, tf.float32))
-
     def sentence_embeddings(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
         pooled = self.pooling.pool(*self.token_states(ids, training=training))
         if self.architecture.projection_width:

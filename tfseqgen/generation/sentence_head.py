@@ -1,0 +1,51 @@
+"""A reward model's head on a pretrained encoder: a linear function of sentence embeddings."""
+
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.ops.ridge import ridge_weights
+from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
+
+EMBEDDINGS_OF_A_PAIR = 3
+
+
+def sentence_features(
+    encoder: EncoderBackbone, prompts: tf.Tensor | None, replies: tf.Tensor, training: bool
+) -> tf.Tensor:
+    """A reply's embedding v, and with a prompt's u also u and |u - v|, as in Sentence-BERT.
+
+    An encoder that reads the two as one text must learn anew how to compare them.
+
+    Args:
+        prompts, replies: padded ids. Several replies for each prompt go round the prompts.
+    """
+
+    def embed(ids: tf.Tensor) -> tf.Tensor:
+        pooled = encoder.pooling.pool(*encoder.token_states(ids, training=training))
+        return tf.math.l2_normalize(pooled, axis=1) * encoder.width**0.5
+
+    of_replies = embed(replies)
+    if prompts is None:
+        return of_replies
+    of_prompts = tf.tile(embed(prompts), [tf.shape(replies)[0] // tf.shape(prompts)[0], 1])
+    return tf.concat([of_replies, of_prompts, tf.abs(of_prompts - of_replies)], axis=1)
+
+
+def linear_probe(features: np.ndarray, rejected: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The bias and the weights that fit the ratings best while the encoder stays as it is.
+
+    Fine-tuning from them harms an encoder less than from a random head (Kumar et al., 2022).
+
+    Args:
+        features, rejected: of each rating's reply and, for a choice, of the other.
+        targets: standard scores, and NaN for a choice, whose reply should lead by 1.
+    """
+    is_scored = ~np.isnan(targets)
+    rows, wanted = features - rejected, np.ones(len(targets))
+    centre, level = (features + rejected).mean(axis=0) / 2, 0.0
+    if is_scored.any():
+        centre, level = features[is_scored].mean(axis=0), targets[is_scored].mean()
+        rows[is_scored] = features[is_scored] - centre
+        wanted[is_scored] = targets[is_scored] - level
+    weights = ridge_weights(rows, wanted, is_centred=is_scored)
+    return np.append(level - centre @ weights, weights)
