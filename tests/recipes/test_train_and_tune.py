@@ -5,10 +5,13 @@ import tfseqgen as tsg
 from docs import reference
 from tests.engine.cases import PAIRS
 from tests.engine.test_keras_contract import small_generator
+from tests.pretrained.checkpoints import shared
 from tests.promises.in_training import briefly
 from tests.tiny import flat_weights
 from tfseqgen.cli import main
 from tfseqgen.recipes import settings
+from tfseqgen.recipes.given_texts import GivenTexts
+from tfseqgen.recipes.tuning_method import choose_method
 
 SMALL = {"width": 4, "heads": 1, "depth": 1, "epochs": 2, "max_length": 4}
 
@@ -95,3 +98,25 @@ def test_the_tables_defaults_are_the_librarys():
 def test_a_mistake_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("is_pretrained", "targets", "given", "expected"),
+    [
+        (False, "t", {"reward": "length"}, (0.01, None, None)),
+        (False, "t", {"reward": "chrf"}, (0.003, 3e-4, None)),
+        (False, "t", {"reward": "chrf", "kl_target": 1, "learning_rate": 1}, (None, 1, None)),
+        (False, "t", {"reward": ["chrf", "length"]}, (0.01, None, None)),
+        (True, "t", {"reward": "chrf"}, (0.01, None, None)),
+        (True, "t", {"reward": "length"}, (0.01, None, 0.05)),
+        (True, "t", {"reward": "length", "likelihood_weight": 0}, (0.01, None, 0)),
+        (True, None, {"reward": "length"}, (0.01, None, None)),
+    ],
+)
+def test_the_defaults_of_tune_follow_the_reward_and_yield_to_what_is_given(
+    is_pretrained, targets, given, expected
+):
+    model = shared("t5") if is_pretrained else small_generator()[0]
+    options = choose_method(model, given, GivenTexts("s", targets)).options
+    names = ("kl_weight", "learning_rate", "likelihood_weight")
+    assert tuple(options[name] for name in names) == expected

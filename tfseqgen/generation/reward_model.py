@@ -1,6 +1,6 @@
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self, Unpack
 
 import keras
@@ -151,7 +151,7 @@ class RewardModel(Scorer):
             "score": targets,
         }
 
-    def before_training(self, examples: Examples, batches: BatchSource) -> None:
+    def before_training(self, examples: Any, batches: BatchSource) -> None:
         if self._needs_probe:
             self._needs_probe = False
             rows = np.random.default_rng(0).permutation(len(examples))[:_MOST_PROBED]
@@ -190,7 +190,7 @@ class RewardModel(Scorer):
         return self.backbone.width * (EMBEDDINGS_OF_A_PAIR if reads_pairs else 1)
 
     def _probe(self, examples: RatedReplies) -> None:
-        def of_both(batch: Batch) -> tf.Tensor:
+        def of_both(batch: Mapping[str, tf.Tensor]) -> tf.Tensor:
             prompts, replies = batch.get("source_ids"), _both_replies(batch)
             return tf.stack(tf.split(sentence_features(self.backbone, prompts, replies, False), 2))
 
@@ -214,5 +214,5 @@ class RewardModel(Scorer):
         return tf.reduce_sum(scores, axis=1) * tf.math.rsqrt(lengths)
 
 
-def _both_replies(batch: Batch) -> tf.Tensor:
+def _both_replies(batch: Mapping[str, tf.Tensor]) -> tf.Tensor:
     return stack_padded([batch["target_ids"], batch["rejected_ids"]])

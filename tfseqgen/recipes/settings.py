@@ -28,6 +28,9 @@ UNPAIRED_MINUTES = 17
 KL_WEIGHT = 0.01
 KL_TARGET = 2.0
 LIKELIHOOD_BESIDE_ADVERSARY = 0.3
+LIKELIHOOD_BESIDE_REWARD = 0.05  # A pretrained model soon finds what a reward overlooks.
+# A metric is noisy, and at the usual rate a model from scratch learns the targets by heart.
+FOR_A_METRIC = {"kl_weight": 0.003, "learning_rate": 3e-4}
 PRETRAINED_EPOCHS = 3
 MODEL_NAMES = "a .keras file, hf://OWNER/NAME, a Transformers folder or builtin://translator"
 REWARD_NAMES = (
@@ -167,7 +170,13 @@ class TuneSettings(GeneratorSettings, total=False):
         ),
     ]
     kl_weight: Annotated[
-        float, Setting(NON_NEGATIVE, "W", f"a fixed KL penalty ({KL_WEIGHT} for a reward)")
+        float,
+        Setting(
+            NON_NEGATIVE,
+            "W",
+            f"a fixed KL penalty ({KL_WEIGHT} for a reward; "
+            f"{FOR_A_METRIC['kl_weight']} for a metric and a model from scratch)",
+        ),
     ]
     entropy_weight: Annotated[float, Setting(NON_NEGATIVE, "W", "a bonus for variety", 0.0)]
     likelihood_weight: Annotated[
@@ -175,7 +184,8 @@ class TuneSettings(GeneratorSettings, total=False):
         Setting(
             NON_NEGATIVE,
             "W",
-            f"of the targets' likelihood (0, or {LIKELIHOOD_BESIDE_ADVERSARY} if adversarial)",
+            f"of the targets' likelihood (0; {LIKELIHOOD_BESIDE_ADVERSARY} if adversarial; "
+            f"{LIKELIHOOD_BESIDE_REWARD} for a pretrained model's reward, unless that is a metric)",
         ),
     ]
 

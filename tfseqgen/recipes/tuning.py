@@ -58,16 +58,17 @@ def tune(
         callbacks, verbose: as in `fit`.
     """
     given = table.chosen(TuneSettings, settings)
-    options = table.with_defaults(TuneSettings, given)
     table.check_tune(given)
-    max_length = options["max_length"]  # Of the samples: the model keeps its own limit.
+    max_length = given.get("max_length")  # Of the samples: the model keeps its own limit.
     for_the_model = {name: value for name, value in given.items() if name != "max_length"}
-    generator = starting_model(model, for_the_model, options["seed"])
+    seed = table.with_defaults(TuneSettings, given)["seed"]
+    generator = starting_model(model, for_the_model, seed)
     if max_length is not None and max_length > generator.max_length:
         raise SettingError(f"`max_length` is past the model's own limit of {generator.max_length}")
     texts = _sides_for(generator, given_texts(sources, targets, lambda: generator))
     validation = given_validation(validation_data, lambda: generator)
-    method = choose_method(generator, options, has_prompts=texts.sources is not None)
+    method = choose_method(generator, given, texts)
+    options = method.options
     if texts.targets is None:
         method.check_without_targets()
     files = input_files(texts, validation)
@@ -174,8 +175,6 @@ def _new_job(
 
 def _objectives(method: Method, job: Job, likelihood_weight: float | None) -> list[Objective]:
     objectives = [method.objective(job)]
-    if likelihood_weight is None:
-        likelihood_weight = method.likelihood_weight
     if likelihood_weight:
         objectives.append(MaximumLikelihood(weight=likelihood_weight))
     return objectives

@@ -9,6 +9,7 @@ import numpy as np
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.discriminator import Discriminator
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.generation.reward_model import RewardModel
 from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives import GRPO, PPO, Adversarial, DirectPreference, Objective, Reinforce
@@ -16,23 +17,30 @@ from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.pretrained.checkpoint_backbone import CheckpointBackbone
 from tfseqgen.ratings import Agreement, Choice, read_ratings
 from tfseqgen.recipes.corpus import Corpus
+from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.reward_names import as_list, parse_rewards, reward_name
 from tfseqgen.recipes.settings import (
+    FOR_A_METRIC,
     KL_TARGET,
     KL_WEIGHT,
     LIKELIHOOD_BESIDE_ADVERSARY,
+    LIKELIHOOD_BESIDE_REWARD,
     OF_REINFORCE_ALONE,
     REINFORCE_SETTINGS,
     TUNE_EPOCHS,
+    TuneSettings,
+    with_defaults,
 )
 from tfseqgen.recipes.values import is_path
+from tfseqgen.rewards import Bleu, Chrf, Rouge
 from tfseqgen.text.examples import Examples, Pairs
 from tfseqgen.text.ratings import Rating, as_ratings, check_informative, hold_out_ratings
 
 AnyScorer = TypeVar("AnyScorer", RewardModel, Discriminator)
 
 _ALGORITHMS: dict[str, Any] = {"reinforce": Reinforce, "grpo": GRPO, "ppo": PPO}
+_OF_THE_KL = {"kl_weight", "kl_target"}
 _MOST_COMPARED = 1000
 _DPO_EPOCHS = 3
 _FEWEST_ADVERSARIAL_STEPS = 300
@@ -44,21 +52,35 @@ _TEMPERATURE_OF_REPLIES = 0.5
 class Method:
     """Making one reads and checks what it learns from, before any long work.
 
+    Args:
+        given: the settings that the user has chosen.
+
     Attributes:
         reward: what the epochs are chosen by, and the models compared by, if there is one.
-        likelihood_weight: that of the targets' likelihood, unless the user sets another.
     """
 
     reward: Reward | None = None
-    likelihood_weight = 0.0
 
-    def __init__(self, model: Generator, options: Mapping[str, Any], has_prompts: bool) -> None:
+    def __init__(self, model: Generator, given: Mapping[str, Any], texts: GivenTexts) -> None:
         self.model = model
-        self.options = options
-        self.has_prompts = has_prompts
+        self.given = given
+        self.has_prompts = texts.sources is not None
+        self.has_targets = texts.targets is not None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """Every setting, given or not."""
+        defaults = self.defaults()
+        if self.given.keys() & _OF_THE_KL:
+            defaults = {name: x for name, x in defaults.items() if name not in _OF_THE_KL}
+        return with_defaults(TuneSettings, {**defaults, **self.given})
+
+    def defaults(self) -> dict[str, Any]:
+        """Those that depend on the method."""
+        return {}
 
     def check_without_targets(self) -> None:
-        if self.options["likelihood_weight"]:
+        if self.given.get("likelihood_weight"):
             raise SettingError("`likelihood_weight` needs `targets`")
 
     def objective(self, job: Job) -> Objective:
@@ -88,9 +110,18 @@ class Method:
 
 
 class ByReward(Method):
-    def __init__(self, model: Generator, options: Mapping[str, Any], has_prompts: bool) -> None:
-        super().__init__(model, options, has_prompts)
-        self.reward = parse_rewards(options["reward"], model)
+    def __init__(self, model: Generator, given: Mapping[str, Any], texts: GivenTexts) -> None:
+        super().__init__(model, given, texts)
+        self.reward = parse_rewards(given["reward"], model)
+
+    def defaults(self) -> dict[str, Any]:
+        defaults = {"kl_weight": KL_WEIGHT}
+        is_pretrained = isinstance(self.model, PretrainedGenerator)
+        if isinstance(self.reward, Bleu | Chrf | Rouge):
+            return defaults if is_pretrained else FOR_A_METRIC
+        if is_pretrained and self.has_targets:
+            return {**defaults, "likelihood_weight": LIKELIHOOD_BESIDE_REWARD}
+        return defaults
 
     def check_without_targets(self) -> None:
         super().check_without_targets()
@@ -99,15 +130,18 @@ class ByReward(Method):
             raise SettingError(f"`reward` {' '.join(names)} needs `targets` to compare with")
 
     def objective(self, job: Job) -> Objective:
-        return _policy_objective(self.reward, self.options, default_kl={"kl_weight": KL_WEIGHT})
+        return _policy_objective(self.reward, self.options)
 
 
 class ByRewardModel(Method):
     """RLHF: a reward model is fitted to the ratings, and then stands in for the raters."""
 
-    def __init__(self, model: Generator, options: Mapping[str, Any], has_prompts: bool) -> None:
-        super().__init__(model, options, has_prompts)
-        self.ratings = _read_ratings(options["ratings"])
+    def __init__(self, model: Generator, given: Mapping[str, Any], texts: GivenTexts) -> None:
+        super().__init__(model, given, texts)
+        self.ratings = _read_ratings(given["ratings"])
+
+    def defaults(self) -> dict[str, Any]:
+        return {"kl_target": KL_TARGET}
 
     def objective(self, job: Job) -> Objective:
         job.note(f"Fitting a reward model to {len(self.ratings)} ratings.")
@@ -115,15 +149,15 @@ class ByRewardModel(Method):
         reward.compile()
         reward.fit(self.ratings, callbacks=job.callbacks, verbose=job.verbose)
         job.note(f"Its agreement is {reward.held_out_agreement}.")
-        return _policy_objective(reward, self.options, default_kl={"kl_target": KL_TARGET})
+        return _policy_objective(reward, self.options)
 
 
 class ByDirectPreference(Method):
-    def __init__(self, model: Generator, options: Mapping[str, Any], has_prompts: bool) -> None:
-        super().__init__(model, options, has_prompts)
-        ratings = _read_ratings(options["ratings"])
+    def __init__(self, model: Generator, given: Mapping[str, Any], texts: GivenTexts) -> None:
+        super().__init__(model, given, texts)
+        ratings = _read_ratings(given["ratings"])
         if not all(isinstance(rating, Choice) for rating in ratings):
-            name = options["ratings"] if is_path(options["ratings"]) else "the list of ratings"
+            name = given["ratings"] if is_path(given["ratings"]) else "the list of ratings"
             raise SettingError(f"{name}: holds scores, and `dpo` needs choices")
         self.choices, self.held_out = hold_out_ratings(ratings)
 
@@ -153,15 +187,16 @@ class ByDirectPreference(Method):
 class ByDiscriminator(Method):
     """Its verdict moves with the discriminator, so there is no reward to choose an epoch by."""
 
-    likelihood_weight = LIKELIHOOD_BESIDE_ADVERSARY
+    def defaults(self) -> dict[str, Any]:
+        temperature = _TEMPERATURE_OF_REPLIES if self.has_prompts else 1.0
+        return {"likelihood_weight": LIKELIHOOD_BESIDE_ADVERSARY, "temperature": temperature}
 
     def check_without_targets(self) -> None:
         raise SettingError("`adversarial` needs `targets`: the real replies")
 
     def objective(self, job: Job) -> Objective:
-        usual = _TEMPERATURE_OF_REPLIES if self.has_prompts else 1.0
         discriminator = self.new_scorer(Discriminator)
-        settings = {"temperature": self.options["temperature"] or usual}
+        settings = {"temperature": self.options["temperature"]}
         if isinstance(discriminator.backbone, CheckpointBackbone):
             settings["warm_up"] = _PRETRAINED_WARM_UP
         return Adversarial(discriminator, **settings)
@@ -173,25 +208,21 @@ class ByDiscriminator(Method):
         return max(TUNE_EPOCHS, _FEWEST_ADVERSARIAL_STEPS // math.ceil(tokens / batch_tokens))
 
 
-def choose_method(model: Generator, options: Mapping[str, Any], *, has_prompts: bool) -> Method:
-    kind: type[Method] = ByDirectPreference if options["dpo"] else ByRewardModel
-    if options["adversarial"]:
+def choose_method(model: Generator, given: Mapping[str, Any], texts: GivenTexts) -> Method:
+    kind: type[Method] = ByDirectPreference if given.get("dpo") else ByRewardModel
+    if given.get("adversarial"):
         kind = ByDiscriminator
-    elif options["reward"] is not None:
+    elif "reward" in given:
         kind = ByReward
-    return kind(model, options, has_prompts)
+    return kind(model, given, texts)
 
 
-def _policy_objective(
-    reward: Any, options: Mapping[str, Any], *, default_kl: dict[str, Any]
-) -> Objective:
+def _policy_objective(reward: Any, options: Mapping[str, Any]) -> Objective:
     kind = _ALGORITHMS[options["algorithm"]]
     names = {*REINFORCE_SETTINGS, "temperature", "updates", "max_length"}
     if kind is not Reinforce:
         names -= set(OF_REINFORCE_ALONE)
     settings = {name: options[name] for name in names if options[name] is not None}
-    if not settings.keys() & {"kl_weight", "kl_target"}:
-        settings |= default_kl
     return kind(reward, **settings)
 
 

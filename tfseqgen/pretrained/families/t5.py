@@ -76,6 +76,7 @@ def _family(feed_forward: dict[str, str]) -> Family:
             r"decoder\.block\.0\.layer\.1\.EncDecAttention\.relative_attention_bias\.weight",
         ),
         learning_rate=1e-3,
+        tuning_share=0.3,
     )
 
 
