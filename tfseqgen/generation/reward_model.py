@@ -142,13 +142,12 @@ class RewardModel(Scorer):
 
     def encode_examples(self, examples: RatedReplies) -> Columns:
         columns = self._encode_replies(examples.prompts, examples.replies)
-        targets = Numbers(examples.targets)
         return {
             **columns,
             "rejected": Column.encode(
                 "rejected text", examples.rejected, self.target_tokenizer, self.max_length
             ),
-            "score": targets,
+            "rank": Numbers(examples.targets),  # Checkpoints of format 1 hash it by this name.
         }
 
     def before_training(self, examples: Any, batches: BatchSource) -> None:
@@ -163,8 +162,8 @@ class RewardModel(Scorer):
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         prompts = batch.get("source_ids")
         first, second = tf.split(self._logits(prompts, _both_replies(batch), training), 2)
-        is_choice = tf.math.is_nan(batch["score"])
-        targets = tf.where(is_choice, 0.0, batch["score"])
+        is_choice = tf.math.is_nan(batch["rank"])
+        targets = tf.where(is_choice, 0.0, batch["rank"])
         # Choices fix only differences. Centred, a score is the chance to beat an ordinary reply.
         each = tf.where(
             is_choice,
