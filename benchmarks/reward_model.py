@@ -24,7 +24,7 @@ def as_ratings(rows: list[dict[str, str]]) -> list[tsg.ratings.Scored]:
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("--minutes", type=float, default=12.5, help="after the probe")
+    parser.add_argument("--minutes", type=float, default=11, help="after the probe")
     parser.add_argument("--encoder", default=ENCODER)
     parser.add_argument("--lora", type=int, metavar="RANK")
     arguments = parser.parse_args()

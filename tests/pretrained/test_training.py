@@ -189,7 +189,7 @@ def test_a_reward_model_on_an_encoder_fits_the_scores_and_leaves_the_embeddings(
     table = model.backbone.transformer.embedding.weight.numpy()
     ratings = [tsg.ratings.Scored(*row) for row in zip(*SHORT, (0, 10, 100), strict=True)]
     model.compile(learning_rate=0.02)
-    with pytest.warns(tsg.InputWarning, match="no sign"):  # Three ratings prove nothing.
+    with pytest.warns(tsg.InputWarning, match="too few ratings to show"):
         model.fit(ratings, epochs=150, verbose=0)
     expected = scipy.special.expit(scipy.stats.zscore([0, 10, 100]))
     np.testing.assert_allclose(model.score(*SHORT), expected, atol=0.02)
@@ -220,6 +220,23 @@ def test_a_reward_model_on_an_encoder_knows_its_taste_before_a_step_but_only_onc
     np.testing.assert_allclose(model.score(prompts * 2, texts), scores, atol=1e-5)
 
 
+@pytest.mark.parametrize("conditional", [False, True])
+def test_scores_and_choices_share_a_batch_on_an_encoder(conditional):
+    model = tsg.models.RewardModel.from_pretrained(FOLDER / "bert", conditional=conditional)
+    prompts, (first, second, third) = SHORT
+    ratings = [
+        tsg.ratings.Scored(prompts[0], first, 1),
+        tsg.ratings.Choice(prompts[1], second, third),
+        tsg.ratings.Scored(prompts[2], third, 5),
+    ]
+    scores = model.score([*prompts, prompts[1]], [first, second, third, third])
+    low, chosen, high, rejected = scipy.special.logit(scores)
+    of_the_choice = np.logaddexp(0, rejected - chosen) + 0.01 * (chosen + rejected) ** 2
+    expected = ((low + 1) ** 2 + (high - 1) ** 2 + of_the_choice) / 3
+    model.compile()
+    assert model.evaluate(ratings, verbose=0) == pytest.approx(expected, rel=1e-5)
+
+
 @pytest.mark.filterwarnings("ignore::tfseqgen.InputWarning")
 def test_a_base_model_is_tuned_on_plain_texts_against_an_encoder_with_lora():
     settings = {"adversarial": True, "encoder": FOLDER / "distilbert", "lora": 1, "epochs": 1}
@@ -228,6 +245,25 @@ def test_a_base_model_is_tuned_on_plain_texts_against_an_encoder_with_lora():
     values = result.values()
     assert "greedy_words" not in values["after"]
     assert values["after"]["perplexity"] != values["before"]["perplexity"]
+
+
+def test_the_alarms_draw_plain_texts_afresh_and_do_not_go_on_from_them(monkeypatch):
+    model, prompts = load("gpt2", max_length=6), []
+    monkeypatch.setattr(model, "generate", lambda texts, **_: prompts.extend(texts) or ["a", "b"])
+    model.compile(run_eagerly=True)
+    texts = tsg.text.read_table(
+        [{"completion": text} for text in SHORT[0]], target_column="completion"
+    )
+    model.fit(texts, epochs=1, callbacks=[tsg.callbacks.Alarms()], verbose=0)
+    assert set(prompts) == {""}
+
+
+def test_one_huge_unit_of_a_pretrained_decoder_does_not_drown_a_scorer(monkeypatch):
+    scorer = tsg.models.Discriminator.from_generator(shared("gpt2"), conditional=False)
+    decode, outlier = scorer.backbone.decode, 300 * tf.one_hot(0, scorer.backbone.width)
+    monkeypatch.setattr(scorer.backbone, "decode", lambda *x, **y: decode(*x, **y) + outlier)
+    scorer.head.assign(np.full(scorer.head.shape, 0.1 / scorer.backbone.width))
+    assert np.abs(scorer.token_scores(None, tf.constant([[5, 6, 7]]))).max() < 0.2
 
 
 def test_a_batch_of_short_prompts_is_sized_by_its_samples():

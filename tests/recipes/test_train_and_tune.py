@@ -11,6 +11,7 @@ from tests.tiny import flat_weights
 from tfseqgen.cli import main
 from tfseqgen.recipes import settings
 from tfseqgen.recipes.given_texts import GivenTexts
+from tfseqgen.recipes.reward_names import parse_rewards, reward_digest
 from tfseqgen.recipes.tuning_method import choose_method
 
 SMALL = {"width": 4, "heads": 1, "depth": 1, "epochs": 2, "max_length": 4}
@@ -120,3 +121,33 @@ def test_the_defaults_of_tune_follow_the_reward_and_yield_to_what_is_given(
     options = choose_method(model, given, GivenTexts("s", targets)).options
     names = ("kl_weight", "learning_rate", "likelihood_weight")
     assert tuple(options[name] for name in names) == expected
+
+
+@pytest.mark.filterwarnings("ignore::tfseqgen.InputWarning")
+def test_a_saved_reward_model_is_a_reward_by_its_file_and_is_not_overwritten(capsys):
+    model = small_generator()[0]
+    model.save("model.keras")
+    taste = tsg.models.RewardModel.from_generator(model)
+    taste.save("taste.keras")
+    samples = tsg.rewards.Samples(sources=PAIRS[0], outputs=PAIRS[1])
+    doubled = parse_rewards("taste.keras=2", model)
+    np.testing.assert_allclose(doubled(samples), 2 * taste.score(*PAIRS), rtol=1e-5)
+    with pytest.raises(tsg.InputError, match="conditional=False"):
+        taste(tsg.rewards.Samples(outputs=PAIRS[1]))
+
+    refused = {
+        "--reward model.keras --out out.keras": "not a RewardModel",
+        "--ratings taste.keras --out out.keras": "goes to --reward",
+        "--reward taste.keras --out taste.keras": "would replace taste.keras",
+    }
+    for flags, message in refused.items():
+        assert main(f"tune model.keras --source source {flags}".split()) == 2
+        assert message in capsys.readouterr().err
+    flags = "--reward taste.keras --epochs 1 --out out.keras"
+    assert main(f"tune model.keras --source source {flags}".split()) == 0
+    assert "Defaults for this kind of run: kl_weight=0.01." in capsys.readouterr().err
+
+    before = reward_digest("taste.keras")
+    taste.head.assign(taste.head + 1)
+    taste.save("taste.keras")
+    assert reward_digest("taste.keras") != before

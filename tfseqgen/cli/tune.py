@@ -13,7 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds.add_model(parser, chat=False)
     add_corpus_arguments(parser)
     kinds.add_settings(parser, TuneSettings, required=["out"], exactly_one_of=SIGNALS)
-    parser.epilog = f"With no limit, it stops after {TUNE_EPOCHS} epochs or {TUNE_MINUTES} minutes."
+    parser.epilog = (
+        f"With no limit, it stops after {TUNE_MINUTES} minutes or {TUNE_EPOCHS} epochs: fewer for "
+        "--dpo, and more for --adversarial on a small corpus."
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -25,7 +25,7 @@ from tfseqgen.engine.stepper import Stepper
 from tfseqgen.errors import InputError, InputWarning, require_count, require_positive
 from tfseqgen.ops.memory import require_memory
 from tfseqgen.text.batching import Batch, Batches, BatchSource, Columns
-from tfseqgen.text.examples import Examples
+from tfseqgen.text.examples import Examples, PlainTexts
 
 Callbacks: TypeAlias = Sequence[keras.callbacks.Callback] | keras.callbacks.Callback | None
 _ALL_TOKENS = 2**40
@@ -413,7 +413,7 @@ class TextModel(keras.Model):
         resolve_auto_modes(hooks, self.metrics)
         for callback in hooks:
             if hasattr(callback, "set_inputs"):  # Keras shows a callback none of the data.
-                callback.set_inputs(examples.inputs)
+                callback.set_inputs([] if isinstance(examples, PlainTexts) else examples.inputs)
         return hooks
 
     def _callback_list(

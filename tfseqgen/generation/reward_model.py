@@ -13,7 +13,12 @@ from tfseqgen.generation.preference_loss import bradley_terry_loss
 from tfseqgen.generation.rated_replies import BY_RANK, BY_SCORE, RatedReplies
 from tfseqgen.generation.samples import Samples
 from tfseqgen.generation.scorer import Scorer, ScorerOptions
-from tfseqgen.generation.sentence_head import EMBEDDINGS_OF_A_PAIR, linear_probe, sentence_features
+from tfseqgen.generation.sentence_head import (
+    EMBEDDINGS_OF_A_PAIR,
+    linear_probe,
+    rating_features,
+    sentence_features,
+)
 from tfseqgen.networks.backbone import State
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.rows import stack_padded
@@ -32,6 +37,7 @@ from tfseqgen.text.ratings import (
 _FEWEST_EPOCHS = 2
 _CENTRING = 0.01
 _MOST_PROBED = 2000  # Of ratings.
+_GOOD_AGREEMENT = 0.9
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -71,6 +77,11 @@ class RewardModel(Scorer):
         if not isinstance(inputs, Samples):
             return super().__call__(inputs, *arguments, **settings)
         if inputs.sources is None:
+            if self.is_conditional:
+                raise InputError(
+                    "this RewardModel scores replies to prompts, and these samples have none: "
+                    "make one with conditional=False"
+                )
             return self.score(inputs.outputs)
         return self.score(inputs.sources, inputs.outputs)
 
@@ -99,12 +110,7 @@ class RewardModel(Scorer):
         history = super().fit(ratings, **settings)
         self.held_out_agreement = found = self.agreement(held_out)
         if not found.beats_chance:
-            warnings.warn(
-                f"the reward model shows no sign of having learned anything: its agreement is "
-                f"{found}. Rate more replies, by one steady standard",
-                InputWarning,
-                stacklevel=2,
-            )
+            warnings.warn(_doubt_about(found), InputWarning, stacklevel=2)
         return history
 
     def agreement(self, ratings: Iterable[Any]) -> Agreement:
@@ -160,8 +166,12 @@ class RewardModel(Scorer):
         return self.backbone.default_optimizer("scoring")
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
-        prompts = batch.get("source_ids")
-        first, second = tf.split(self._logits(prompts, _both_replies(batch), training), 2)
+        if self.has_encoder_backbone:
+            logits = self._through_head(rating_features(self.backbone, batch, training))
+        else:
+            replies = stack_padded([batch["target_ids"], batch["rejected_ids"]])
+            logits = self._logits(batch.get("source_ids"), replies, training)
+        first, second = tf.split(logits, 2)
         is_choice = tf.math.is_nan(batch["rank"])
         targets = tf.where(is_choice, 0.0, batch["rank"])
         # Choices fix only differences. Centred, a score is the chance to beat an ordinary reply.
@@ -190,8 +200,7 @@ class RewardModel(Scorer):
 
     def _probe(self, examples: RatedReplies) -> None:
         def of_both(batch: Mapping[str, tf.Tensor]) -> tf.Tensor:
-            prompts, replies = batch.get("source_ids"), _both_replies(batch)
-            return tf.stack(tf.split(sentence_features(self.backbone, prompts, replies, False), 2))
+            return tf.stack(tf.split(rating_features(self.backbone, batch, False), 2))
 
         read = AnyShape(of_both)
         batches = Batches(self.encode_examples(examples), batch_tokens=self.default_batch_tokens)
@@ -205,13 +214,24 @@ class RewardModel(Scorer):
     ) -> tf.Tensor:
         if self.has_encoder_backbone:
             features = sentence_features(self.backbone, source_ids, target_ids, training)
-            head = tf.convert_to_tensor(self.head)
-            return tf.linalg.matvec(features, head[1:]) + head[0]
+            return self._through_head(features)
         prompts = self.read_prompts(source_ids, training=training)
         scores = self.token_scores(prompts, target_ids, training=training)
         lengths = tf.math.count_nonzero(target_ids, axis=1, dtype=tf.float32)
         return tf.reduce_sum(scores, axis=1) * tf.math.rsqrt(lengths)
 
+    def _through_head(self, features: tf.Tensor) -> tf.Tensor:
+        head = tf.convert_to_tensor(self.head)
+        return tf.linalg.matvec(features, head[1:]) + head[0]
 
-def _both_replies(batch: Mapping[str, tf.Tensor]) -> tf.Tensor:
-    return stack_padded([batch["target_ids"], batch["rejected_ids"]])
+
+def _doubt_about(found: Agreement) -> str:
+    if found.high >= _GOOD_AGREEMENT:
+        return (
+            f"the reward model has too few ratings to show what it has learned: its agreement is "
+            f"{found}. Rate more replies"
+        )
+    return (
+        f"the reward model shows no sign of having learned anything: its agreement is {found}. "
+        "Rate more replies, by one steady standard"
+    )

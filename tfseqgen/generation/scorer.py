@@ -17,6 +17,7 @@ from tfseqgen.networks.stack_backbones import backbone_type
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.rows import select_rows
 from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
+from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.loading import load_encoder
 from tfseqgen.storage import PathLike
 from tfseqgen.text.batching import Batches, Column
@@ -204,8 +205,11 @@ class Scorer(BackboneModel):
             state = select_rows(prompts, tf.range(rows) % count)
         inputs = self.backbone.embed(replies)
         hidden = self.backbone.decode(state, inputs, presence > 0, training=training)
-        head = tf.convert_to_tensor(self.head)
-        return (tf.reduce_sum(tf.cast(hidden, tf.float32) * head[1:], 2) + head[0]) * presence
+        hidden, head = tf.cast(hidden, tf.float32), tf.convert_to_tensor(self.head)
+        if isinstance(self.backbone, GeneratorBackbone):
+            # A few units of a pretrained decoder are in the hundreds, and would drown the rest.
+            hidden = tf.tanh(hidden)
+        return (tf.reduce_sum(hidden * head[1:], 2) + head[0]) * presence
 
     def sequence_scores(self, source_ids: tf.Tensor | None, target_ids: tf.Tensor) -> tf.Tensor:
         """What `score` gives, from padded ids."""

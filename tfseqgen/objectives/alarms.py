@@ -70,7 +70,7 @@ class Alarms(keras.callbacks.Callback):
         self.set_inputs([])
 
     def set_inputs(self, inputs: Sequence[str]) -> None:
-        """`fit` calls this with its first texts."""
+        """`fit` calls this with its prompts or sources: none, if it trains on plain texts."""
         some = self._given or inputs[:: max(1, len(inputs) // _MOST_INPUTS_READ)]
         distinct = [text for text in dict.fromkeys(some) if text.strip()]
         self._prompts = distinct[:: max(1, len(distinct) // _PROBES)][:_PROBES]
@@ -131,9 +131,11 @@ class Alarms(keras.callbacks.Callback):
                 )
 
     def _check_samples(self) -> None:
-        prompts = self._prompts if self._generator.is_conditional else [""] * _PROBES
+        prompts = self._prompts if self._generator.is_conditional else []
         if not prompts:
-            return
+            if self._generator.is_conditional and not self._generator.continues_texts:
+                return
+            prompts = [""] * _PROBES
         sampler = samplers.Random(seed=self._steps)
         with warnings.catch_warnings(action="ignore", category=LostTextWarning):
             outputs = self._generator.generate(

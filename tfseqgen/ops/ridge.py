@@ -13,13 +13,13 @@ def ridge_weights(rows: np.ndarray, targets: np.ndarray, *, is_centred: np.ndarr
         is_centred: the rows that had their own mean taken off, and so have seen each other.
     """
     left, sizes, right = np.linalg.svd(rows, full_matrices=False)
-    projected = left.T @ targets
+    projected, left_squared = left.T @ targets, np.square(left)
     unit = np.square(rows).sum() / len(rows) or 1.0
     of_the_mean = is_centred / max(is_centred.sum(), 2)
 
     def error(penalty: float) -> float:
         kept = sizes**2 / (sizes**2 + penalty)
-        leverages = np.square(left) @ kept + of_the_mean
+        leverages = left_squared @ kept + of_the_mean
         return np.mean(np.square((targets - left @ (kept * projected)) / (1 - leverages)))
 
     penalty = min(unit * _PENALTIES, key=error)

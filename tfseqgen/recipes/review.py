@@ -101,7 +101,7 @@ class Review:
 
     def _notes(self) -> Iterator[str]:
         if max_length := self._options["max_length"]:
-            yield f"Outputs were cut at {max_length} tokens here. The model has no such limit."
+            yield f"Outputs were cut at {max_length} tokens, a maximum length for this run alone."
         if len(self._compared) < _FEWEST_FOR_TESTS:
             yield "On so few lines, the p-values and the intervals are too small."
 

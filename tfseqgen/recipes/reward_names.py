@@ -14,14 +14,17 @@ from typing import Any
 import keras
 
 from tfseqgen import rewards
+from tfseqgen.engine.loading import load
 from tfseqgen.engine.run_identity import digest
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.reward_model import RewardModel
 from tfseqgen.generation.samples import is_for_trl, name_of
 from tfseqgen.objectives.rollout_objective import check_reward
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.settings import REWARD_NAMES
 from tfseqgen.scoring.text_classifier import TextClassifier
+from tfseqgen.storage import PathLike
 
 # A fine-tuned classifier gives nearly 1 to faint praise too, which leaves nothing to learn.
 _CLASSIFIER_TEMPERATURE = 4.0
@@ -52,11 +55,24 @@ def reward_digest(specs: Any) -> str:
     return digest(part for spec in as_list(specs) for part in _contents(spec))
 
 
+def reward_files(specs: Any) -> list[Path]:
+    """The code and the reward models that they are read from."""
+    names = [spec.partition("=")[0] for spec in as_list(specs) if isinstance(spec, str)]
+    paths = [Path(name if is_saved_model(name) else name.rpartition(":")[0]) for name in names]
+    return [path for path in paths if path.suffix == ".py" or is_saved_model(path)]
+
+
+def is_saved_model(name: PathLike) -> bool:
+    return Path(name).suffix == ".keras"
+
+
 def _contents(reward: Any) -> Iterator[bytes]:
     if isinstance(reward, str):
-        path = reward.partition("=")[0].rpartition(":")[0]
-        if path.endswith(".py"):
-            yield from _code_with_its_neighbours(Path(path))
+        for path in reward_files(reward):
+            if is_saved_model(path):
+                yield path.read_bytes()
+            else:
+                yield from _code_with_its_neighbours(path)
     elif isinstance(reward, rewards.WeightedSum):
         for term, weight in reward.terms:
             yield f"{weight}".encode()
@@ -94,6 +110,8 @@ def _term(spec: Any, model: Generator) -> tuple[rewards.Reward, float]:
 
 
 def _named(name: str, model: Generator) -> rewards.Reward:
+    if is_saved_model(name):
+        return _reward_model(name, model)
     path, _, function = name.rpartition(":")
     if path.endswith(".py"):
         return _from_file(Path(path), function)
@@ -126,6 +144,15 @@ def _named(name: str, model: Generator) -> rewards.Reward:
         case ["length", words] if words.isdecimal():
             return rewards.Length(int(words))
     raise SettingError(f"`reward` {name}: not one of {REWARD_NAMES}")
+
+
+def _reward_model(path: str, model: Generator) -> RewardModel:
+    loaded = load(path)
+    if not isinstance(loaded, RewardModel):
+        raise InputError(f"{path}: holds a {type(loaded).__name__}, and not a RewardModel")
+    if loaded.is_conditional and not model.is_conditional:
+        raise InputError(f"{path}: scores replies to prompts, and this model takes no prompts")
+    return loaded
 
 
 def _from_file(path: Path, function: str) -> rewards.Reward:

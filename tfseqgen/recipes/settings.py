@@ -35,7 +35,8 @@ PRETRAINED_EPOCHS = 3
 MODEL_NAMES = "a .keras file, hf://OWNER/NAME, a Transformers folder or builtin://translator"
 REWARD_NAMES = (
     "bleu, chrf, rouge, rouge1, rouge2, length, length:WORDS, hf://CLASSIFIER:LABEL, "
-    "similarity:MODEL, source-similarity:MODEL, fluency:MODEL or FILE.py:FUNCTION"
+    "similarity:MODEL, source-similarity:MODEL, fluency:MODEL, a reward model's FILE.keras or "
+    "FILE.py:FUNCTION"
 )
 
 Function = TypeVar("Function", bound=Callable)
@@ -185,7 +186,7 @@ class TuneSettings(GeneratorSettings, total=False):
             NON_NEGATIVE,
             "W",
             f"of the targets' likelihood (0; {LIKELIHOOD_BESIDE_ADVERSARY} if adversarial; "
-            f"{LIKELIHOOD_BESIDE_REWARD} for a pretrained model's reward, unless that is a metric)",
+            f"{LIKELIHOOD_BESIDE_REWARD} for a pretrained model's reward, unless it is one metric)",
         ),
     ]
 

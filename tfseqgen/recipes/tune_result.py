@@ -122,7 +122,7 @@ def doubts(before: dict[str, float], after: dict[str, float], max_length: int) -
     []
     """
     if "sampled_reward" in after and after["sampled_reward"] <= before["sampled_reward"]:
-        yield "the reward did not rise: try more minutes, or a lower learning rate"
+        yield "the reward did not rise: train for longer, or try a lower learning rate"
     if after.get("greedy_words", 0) > max(2 * before.get("greedy_words", 0), max_length / 2):
         yield (
             f"greedy outputs now run on for {after['greedy_words']:.0f} words, and may be loops: "

@@ -22,7 +22,7 @@ from tfseqgen.recipes.given_texts import GivenTexts, given_texts, given_validati
 from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.outputs import check_outputs
 from tfseqgen.recipes.review import Review
-from tfseqgen.recipes.reward_names import as_list, reward_digest, reward_name
+from tfseqgen.recipes.reward_names import as_list, reward_digest, reward_files, reward_name
 from tfseqgen.recipes.settings import TUNE_MINUTES, TuneSettings
 from tfseqgen.recipes.starting_model import starting_model
 from tfseqgen.recipes.tune_result import TuneResult, doubts
@@ -46,8 +46,9 @@ def tune(
     """Fine-tune by one of `reward`, `ratings` and `adversarial`, and compare before and after.
 
     A reward may also be any function of `rewards.Samples`, and ratings may be a list. With no
-    limit, it stops after 10 epochs or 5 minutes. Ctrl-C ends the training early. A run that
-    diverges raises `InputError`, saves nothing, and leaves the model as it was.
+    limit, it stops after 5 minutes or 10 epochs: 3 for DPO, and more against a discriminator on a
+    small corpus. Ctrl-C ends the training early. A run that diverges raises `InputError`, saves
+    nothing, and leaves the model as it was.
 
     Args:
         model: a generator, which learns in place, its file, or a pretrained model's name.
@@ -69,15 +70,20 @@ def tune(
     validation = given_validation(validation_data, lambda: generator)
     method = choose_method(generator, given, texts)
     options = method.options
-    if texts.targets is None:
+    if not method.has_targets:
         method.check_without_targets()
     files = input_files(texts, validation)
     if is_path(model) and not is_pretrained(model):
         files["model"] = model
     if is_path(options["ratings"]):
         files["ratings"] = options["ratings"]
+    of_rewards = {name: reward_files(given.get(name, [])) for name in ("reward", "judge")}
     check_outputs(
-        given, files, out=check_model_path, export=check_export_path, report=check_report_path
+        given,
+        files | of_rewards,
+        out=check_model_path,
+        export=check_export_path,
+        report=check_report_path,
     )
     sampler = options["beam"] and samplers.Beam(options["beam"])
     corpus = Corpus(texts, validation)
@@ -87,6 +93,9 @@ def tune(
     with _noting_warnings() as noted, job.training():
         corpus.warn_of_long_lines(generator)
         job.note(corpus.describe())
+        if applied := method.applied_defaults():
+            listed = ", ".join(f"{name}={value:g}" for name, value in applied.items())
+            job.note(f"Defaults for this kind of run: {listed}.")
         objectives = _objectives(method, job, options["likelihood_weight"])
         job.exit_if_interrupted()
         trainer = Trainer(generator, objectives)

@@ -19,7 +19,7 @@ from tfseqgen.ratings import Agreement, Choice, read_ratings
 from tfseqgen.recipes.corpus import Corpus
 from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.recipes.job import Job
-from tfseqgen.recipes.reward_names import as_list, parse_rewards, reward_name
+from tfseqgen.recipes.reward_names import as_list, is_saved_model, parse_rewards, reward_name
 from tfseqgen.recipes.settings import (
     FOR_A_METRIC,
     KL_TARGET,
@@ -70,10 +70,14 @@ class Method:
     @property
     def options(self) -> dict[str, Any]:
         """Every setting, given or not."""
-        defaults = self.defaults()
-        if self.given.keys() & _OF_THE_KL:
-            defaults = {name: x for name, x in defaults.items() if name not in _OF_THE_KL}
-        return with_defaults(TuneSettings, {**defaults, **self.given})
+        return with_defaults(TuneSettings, {**self.applied_defaults(), **self.given})
+
+    def applied_defaults(self) -> dict[str, Any]:
+        """The method's own defaults that the user has not overridden."""
+        taken = set(self.given)
+        if taken & _OF_THE_KL:
+            taken |= _OF_THE_KL
+        return {name: value for name, value in self.defaults().items() if name not in taken}
 
     def defaults(self) -> dict[str, Any]:
         """Those that depend on the method."""
@@ -228,6 +232,8 @@ def _policy_objective(reward: Any, options: Mapping[str, Any]) -> Objective:
 
 def _read_ratings(source: Any) -> list[Rating]:
     if is_path(source):
+        if is_saved_model(source):
+            raise SettingError(f"{source}: a fitted reward model goes to `reward`, not `ratings`")
         return read_ratings(source)
     ratings = as_ratings(source)
     check_informative(ratings)
