@@ -109,7 +109,7 @@ def test_a_mistake_is_named(call, error, message):
         (False, "t", {"reward": "chrf", "kl_target": 1, "learning_rate": 1}, (None, 1, None)),
         (False, "t", {"reward": ["chrf", "length"]}, (0.01, None, None)),
         (True, "t", {"reward": "chrf"}, (0.01, None, None)),
-        (True, "t", {"reward": "length"}, (0.01, None, 0.05)),
+        (True, "t", {"reward": "length"}, (0.01, None, 0.1)),
         (True, "t", {"reward": "length", "likelihood_weight": 0}, (0.01, None, 0)),
         (True, None, {"reward": "length"}, (0.01, None, None)),
     ],

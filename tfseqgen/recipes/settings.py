@@ -28,7 +28,8 @@ UNPAIRED_MINUTES = 17
 KL_WEIGHT = 0.01
 KL_TARGET = 2.0
 LIKELIHOOD_BESIDE_ADVERSARY = 0.3
-LIKELIHOOD_BESIDE_REWARD = 0.05  # A pretrained model soon finds what a reward overlooks.
+LIKELIHOOD_BESIDE_REWARD = 0.1  # A pretrained model soon finds what a reward overlooks.
+TEMPERATURE_BESIDE_TARGETS = 0.7  # At 1, it mends faults that its likeliest outputs do not have.
 # A metric is noisy, and at the usual rate a model from scratch learns the targets by heart.
 FOR_A_METRIC = {"kl_weight": 0.003, "learning_rate": 3e-4}
 PRETRAINED_EPOCHS = 3
@@ -163,7 +164,12 @@ class TuneSettings(GeneratorSettings, total=False):
     updates: Annotated[int, Setting(COUNT, "N", "on each rollout (1 for grpo, and 4 for ppo)")]
     num_samples: Annotated[int, Setting(COUNT, "N", "for each input", 4)]
     baseline: Annotated[str, Setting(one_of(BASELINES), None, "of REINFORCE", "leave_one_out")]
-    temperature: Annotated[float, Setting(POSITIVE, "T", "of the samples that it learns from")]
+    temperature: Annotated[
+        float,
+        Setting(
+            POSITIVE, "T", "of the samples that it learns from (1, unless the run prints another)"
+        ),
+    ]
     kl_target: Annotated[
         float,
         Setting(

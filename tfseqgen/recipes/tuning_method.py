@@ -28,6 +28,7 @@ from tfseqgen.recipes.settings import (
     LIKELIHOOD_BESIDE_REWARD,
     OF_REINFORCE_ALONE,
     REINFORCE_SETTINGS,
+    TEMPERATURE_BESIDE_TARGETS,
     TUNE_EPOCHS,
     TuneSettings,
     with_defaults,
@@ -124,7 +125,8 @@ class ByReward(Method):
         if isinstance(self.reward, Bleu | Chrf | Rouge):
             return defaults if is_pretrained else FOR_A_METRIC
         if is_pretrained and self.has_targets:
-            return {**defaults, "likelihood_weight": LIKELIHOOD_BESIDE_REWARD}
+            defaults["likelihood_weight"] = LIKELIHOOD_BESIDE_REWARD
+            defaults["temperature"] = TEMPERATURE_BESIDE_TARGETS
         return defaults
 
     def check_without_targets(self) -> None:
