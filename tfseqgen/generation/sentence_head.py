@@ -23,9 +23,9 @@ def sentence_features(
         prompts, replies: padded ids.
     """
     of_replies = _embed(encoder, replies, training)
-    return (
-        of_replies if prompts is None else _joined(of_replies, _embed(encoder, prompts, training))
-    )
+    if prompts is None:
+        return of_replies
+    return _joined(of_replies, _embed(encoder, prompts, training))
 
 
 def rating_features(
