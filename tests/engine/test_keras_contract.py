@@ -10,7 +10,7 @@ from tests.networks.test_backbones import RunningSum
 from tests.tiny import SOURCES, TARGETS, flat_weights
 from tfseqgen.engine.variable_paths import variables_by_path
 
-pytestmark = pytest.mark.filterwarnings("ignore:the reward model")
+pytestmark = pytest.mark.filterwarnings("ignore:the reward model (shows no sign|has too few)")
 
 
 def small_generator(backbone=RunningSum):

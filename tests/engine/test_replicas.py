@@ -12,7 +12,7 @@ from tfseqgen import objectives
 from tfseqgen.engine import replicas
 from tfseqgen.networks.gaussian_words import distributions
 
-pytestmark = pytest.mark.filterwarnings("ignore:the reward model")
+pytestmark = pytest.mark.filterwarnings("ignore:the reward model (shows no sign|has too few)")
 MODELS = [
     cases.seq2seq,
     cases.recurrent_language_model,

@@ -58,18 +58,18 @@ def reward_digest(specs: Any) -> str:
 def reward_files(specs: Any) -> list[Path]:
     """The code and the reward models that they are read from."""
     names = [spec.partition("=")[0] for spec in as_list(specs) if isinstance(spec, str)]
-    paths = [Path(name if is_saved_model(name) else name.rpartition(":")[0]) for name in names]
-    return [path for path in paths if path.suffix == ".py" or is_saved_model(path)]
+    paths = [Path(name if is_keras_file(name) else name.rpartition(":")[0]) for name in names]
+    return [path for path in paths if path.suffix == ".py" or is_keras_file(path)]
 
 
-def is_saved_model(name: PathLike) -> bool:
+def is_keras_file(name: PathLike) -> bool:
     return Path(name).suffix == ".keras"
 
 
 def _contents(reward: Any) -> Iterator[bytes]:
     if isinstance(reward, str):
         for path in reward_files(reward):
-            if is_saved_model(path):
+            if is_keras_file(path):
                 yield path.read_bytes()
             else:
                 yield from _code_with_its_neighbours(path)
@@ -110,7 +110,7 @@ def _term(spec: Any, model: Generator) -> tuple[rewards.Reward, float]:
 
 
 def _named(name: str, model: Generator) -> rewards.Reward:
-    if is_saved_model(name):
+    if is_keras_file(name):
         return _reward_model(name, model)
     path, _, function = name.rpartition(":")
     if path.endswith(".py"):

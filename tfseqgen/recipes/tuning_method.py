@@ -19,7 +19,7 @@ from tfseqgen.ratings import Agreement, Choice, read_ratings
 from tfseqgen.recipes.corpus import Corpus
 from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.recipes.job import Job
-from tfseqgen.recipes.reward_names import as_list, is_saved_model, parse_rewards, reward_name
+from tfseqgen.recipes.reward_names import as_list, is_keras_file, parse_rewards, reward_name
 from tfseqgen.recipes.settings import (
     FOR_A_METRIC,
     KL_TARGET,
@@ -234,7 +234,7 @@ def _policy_objective(reward: Any, options: Mapping[str, Any]) -> Objective:
 
 def _read_ratings(source: Any) -> list[Rating]:
     if is_path(source):
-        if is_saved_model(source):
+        if is_keras_file(source):
             raise SettingError(f"{source}: a fitted reward model goes to `reward`, not `ratings`")
         return read_ratings(source)
     ratings = as_ratings(source)
