@@ -1,4 +1,4 @@
-"""Test scores of a recipe with default settings, and of each stage on the way."""
+"""Scores of a recipe with default settings, and of each stage on the way."""
 
 import time
 
@@ -10,24 +10,49 @@ from tfseqgen.cli.unpaired import RECIPES
 
 
 def main() -> None:
-    arguments = unpaired_tasks.parser(__doc__).parse_args()
-    task = unpaired_tasks.TASKS[arguments.task](arguments, is_test=True)
+    parser = unpaired_tasks.parser(__doc__)
+    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--from", dest="start_from", metavar="MODEL")
+    parser.add_argument("--start-share", type=float, help="1 gives the first stage all the time")
+    parser.add_argument(
+        "--validation", action="store_true", help="score that, and not the test set"
+    )
+    arguments = parser.parse_args()
+    task = unpaired_tasks.TASKS[arguments.task](arguments, is_test=not arguments.validation)
     keras.utils.set_random_seed(0)
-    start = time.perf_counter()
-    recipe = getattr(recipes, RECIPES[arguments.task])(*task.corpora)
-    systems = {"the simple edits": task.outputs(recipe.edit)}
-    recipe.start()
+    clock = Clock()
+    with clock:
+        recipe = getattr(recipes, RECIPES[arguments.task])(
+            *task.corpora, start_from=arguments.start_from
+        )
+        share = arguments.start_share or recipe.start_share
+        recipe.start(minutes=share * arguments.minutes)
     recipe.model.save(arguments.work / f"{arguments.task}-start.keras")
-    systems["the start"] = task.outputs(recipe.model.generate)
-    recipe.improve()
-    systems["tfseqgen"] = task.outputs(recipe.model.generate)
-    print(recipe.score_card())
-    print(f"{(time.perf_counter() - start) / 60:.1f} minutes; alarms: {recipe.alarms}")
-    recipe.model.save(arguments.work / f"{arguments.task}.keras")
-    for to, outputs in systems["tfseqgen"].items():
+    systems = {"the simple edits": task.outputs(recipe.edit)}
+    systems["the first stage"] = last = task.outputs(recipe.model.generate)
+    if share < 1:
+        with clock:
+            history = recipe.improve(minutes=(1 - share) * arguments.minutes).history
+        print("held-out scores:", *(f"{score:.1f}" for score in history["score"]))
+        recipe.model.save(arguments.work / f"{arguments.task}.keras")
+        systems["with the objectives"] = last = task.outputs(recipe.model.generate)
+    print(f"{clock.seconds / 60:.1f} minutes; alarms: {recipe.alarms}")
+    for to, outputs in last.items():
         lines = map("{}\t{}\n".format, task.sources[to], outputs)
         (arguments.work / f"{arguments.task}.{to}.tsv").write_text("".join(lines), "utf-8")
     task.report(systems)
+
+
+class Clock:
+    """Adds up the time spent inside it."""
+
+    seconds = 0.0
+
+    def __enter__(self) -> None:
+        self.seconds -= time.perf_counter()
+
+    def __exit__(self, *error: object) -> None:
+        self.seconds += time.perf_counter()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """The three tasks without pairs: their corpora, and the scores of systems' outputs."""
 
 import argparse
+import itertools
 import json
+import statistics
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,6 +13,7 @@ import sacrebleu
 from tfseqgen.text import read_lines
 
 Outputs = dict[str, list[str]]  # By the domain that they are written in.
+PUBLISHED = ["DualRL", "LEWIS_Reid", "DIRR_Liu"]
 
 
 class Task(NamedTuple):
@@ -24,7 +27,7 @@ class Task(NamedTuple):
 
     def report(self, systems: dict[str, Outputs]) -> None:
         for name, scores in self.score({**systems, **self.controls}).items():
-            print(f"{name}: {', '.join(f'{x} {y:.1f}' for x, y in scores.items())}")
+            print(f"{name}: {', '.join(f'{x} {y:.2f}' for x, y in scores.items())}")
 
 
 def style(arguments: argparse.Namespace, is_test: bool) -> Task:
@@ -33,20 +36,23 @@ def style(arguments: argparse.Namespace, is_test: bool) -> Task:
 
     def both(pattern: str) -> Outputs:
         moods = {"b": "neg", "a": "pos"}
-        return {to: read_lines(folder / pattern.format(x))[:1000] for to, x in moods.items()}
+        return {to: read_lines(folder / pattern.format(x))[:500] for to, x in moods.items()}
 
     corpora = read_lines(folder / "train.neg"), read_lines(folder / "train.pos")
     sources = both(part + ".{}")
     references = [both(f"test.{{}}.ref{n}") for n in range(4)] if is_test else [sources]
-    published = sorted(path.stem for path in (folder / "published").glob("*.neg") if is_test)
+    published = PUBLISHED if is_test and arguments.published else []
 
     def score(systems: dict[str, Outputs]) -> dict[str, Any]:
-        accuracies = _ask(arguments, "style_judge.py", corpora=corpora, systems=systems)
-        scores = {}
+        scores = _ask(
+            arguments, "style_judge.py", corpora=corpora, sources=sources, systems=systems
+        )
         for name, outputs in systems.items():
-            bleu = _bleu(*(each["a"] + each["b"] for each in (outputs, *references)))
-            accuracy = accuracies[name]
-            scores[name] = {"accuracy": accuracy, "BLEU": bleu, "mean": (accuracy * bleu) ** 0.5}
+            written, read = (each["a"] + each["b"] for each in (outputs, sources))
+            scores[name]["BLEU"] = _bleu(written, *(each["a"] + each["b"] for each in references))
+            scores[name]["mean"] = statistics.geometric_mean(scores[name].values())
+            scores[name]["% of the sources' words"] = 100 * _words(written) / _words(read)
+            scores[name]["% with a repeat"] = 100 * statistics.mean(map(_has_repeat, written))
         return scores
 
     controls = {name: both(f"published/{name}.{{}}") for name in published}
@@ -80,13 +86,10 @@ def summarize(arguments: argparse.Namespace, is_test: bool) -> Task:
     documents = [x for row, x in enumerate(articles[:half]) if is_test or row % 5] + more
 
     def score(systems: dict[str, Outputs]) -> dict[str, Any]:
-        job = {"sources": sources, "references": references, "systems": systems}
+        job = {"references": references, "systems": systems}
         return _ask(arguments, "stemmed_rouge.py", **job)
 
-    controls = {
-        f"the first {count} words": {"b": [" ".join(x.split()[:count]) for x in sources]}
-        for count in (8, 10)
-    }
+    controls = {"the first 8 words": {"b": [" ".join(x.split()[:8]) for x in sources]}}
     return Task((documents, headlines[half:]), {"b": sources}, controls, score)
 
 
@@ -97,7 +100,18 @@ def parser(description: str | None) -> argparse.ArgumentParser:
     parser = harness.parser(description, peers=True)
     parser.add_argument("task", choices=TASKS)
     parser.add_argument("--language", default="fr", help="to translate to and from English")
+    parser.add_argument("--published", action="store_true", help="also score others' Yelp outputs")
     return parser
+
+
+def _words(texts: list[str]) -> int:
+    return sum(len(text.split()) for text in texts)
+
+
+def _has_repeat(text: str) -> bool:
+    """Whether a word follows itself, or a pair of words comes twice."""
+    pairs = list(itertools.pairwise(text.split()))
+    return len(set(pairs)) < len(pairs) or any(first == second for first, second in pairs)
 
 
 def _bleu(outputs: list[str], *references: list[str]) -> float:

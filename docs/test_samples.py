@@ -44,6 +44,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")  # So few steps are cause for 
 
 def tiny_config(files, revision):
     kinds = {"flan": "flan_t5", "SmolLM2": "llama", "MiniLM": "bert", "sst-2": "distilbert"}
+    kinds |= {"google-t5": "t5", "bart-base": "bart"}
     (kind,) = (kind for word, kind in kinds.items() if word in files.name)
     return ROOT / "tests" / "pretrained" / "files" / kind / "config.json"
 

@@ -1,23 +1,30 @@
-"""Google's stemmed ROUGE-1 F of summaries, and of as many of each article's first words."""
+"""Google's stemmed ROUGE F of summaries, and their perplexity as a multiple of the references'."""
 
 import json
 import sys
 from pathlib import Path
-from statistics import mean
 
+import numpy as np
 from rouge_score.rouge_scorer import RougeScorer
+from surprisal import surprisals
+
+KINDS = {"rouge1": "ROUGE-1", "rouge2": "ROUGE-2", "rougeL": "ROUGE-L"}
+EVERY = 4  # The perplexity is of every fourth text.
+
+
+def perplexity(texts: list[str]) -> float:
+    means, lengths = surprisals([text for text in texts[::EVERY] if text.strip()])
+    return float(np.exp(np.average(means, weights=lengths)))
+
 
 job = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
-scorer = RougeScorer(["rouge1"], use_stemmer=True)
-
-
-def rouge(outputs: list[str]) -> float:
-    return 100 * mean(x["rouge1"].fmeasure for x in map(scorer.score, job["references"], outputs))
-
-
+scorer = RougeScorer(list(KINDS), use_stemmer=True)
 scores = {}
 for name, outputs in job["systems"].items():
-    lengths = [len(text.split()) for text in outputs["b"]]
-    leads = [" ".join(x.split()[:count]) for x, count in zip(job["sources"], lengths, strict=True)]
-    scores[name] = {"ROUGE-1": rouge(outputs["b"]), "words": mean(lengths), "lead": rouge(leads)}
+    found = list(map(scorer.score, job["references"], outputs["b"]))
+    scores[name] = {
+        **{KINDS[kind]: 100 * np.mean([x[kind].fmeasure for x in found]) for kind in KINDS},
+        "words": np.mean([len(text.split()) for text in outputs["b"]]),
+        "perplexity ratio": perplexity(outputs["b"]) / perplexity(job["references"]),
+    }
 print(json.dumps(scores))

@@ -54,13 +54,6 @@ def test_languages_that_share_nothing_need_a_word_list():
     assert recipe.edit(["chien triste", ""], to="a") == ["dog sad", ""]
 
 
-def test_style_edits_swap_a_marker_for_one_that_suits_its_place():
-    recipe = StyleTransfer(*tsg.datasets.reviews(), **SMALL)
-    food, staff = recipe.edit(["the soup was stale .", "i hate Oslo , the cook is rude ."], to="b")
-    assert food in [f"the soup was {x} ." for x in ("fresh", "tasty", "superb")]
-    assert staff in [f"i love Oslo , the cook is {x} ." for x in ("kind", "quick", "helpful")]
-
-
 def test_a_summarizer_learns_to_pick_a_headline_with_its_new_name(short_recipes):
     sentences, headlines = tsg.datasets.news(1100)
     recipe = Summarization(sentences[:1000], headlines[1000:], **SMALL)

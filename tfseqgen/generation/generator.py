@@ -141,6 +141,10 @@ class Generator(TextInterface):
     ) -> Column:
         return Column.encode(name, texts, self.target_tokenizer, self.max_length)
 
+    def encode_corpus(self, texts: Sequence[str]) -> Column:
+        """Ids that serve as a source and as a target, for training with no pairs."""
+        return self.encode_sources(texts, "text")
+
     def encode_prefix(self, text: str) -> list[int]:
         (ids,) = self.target_tokenizer.encode([text])
         if UNKNOWN_ID in ids:

@@ -75,31 +75,37 @@ def export_note(inputs: PretrainedInputs) -> str:
     return _TEXT_NOTE if TextReader.if_exact(inputs) else _IDS_NOTE
 
 
-def export_pretrained(function: IdsGenerateFunction, path: storage.PathLike) -> None:
+def export_pretrained(
+    function: IdsGenerateFunction, default_domain: int, path: storage.PathLike
+) -> None:
     model = function.model
-    from_ids = (_ids_server(function), [_PADDED, _PADDED])
-    signatures = {"serving_default": from_ids, "ids": from_ids}
-    if reader := TextReader.if_exact(model.text_inputs):
-        signatures["serving_default"] = (_text_server(function, reader), [TEXTS])
+    reader = TextReader.if_exact(model.text_inputs)
+    domains = {f"to_{name}": index for index, name in enumerate(model.domains)}
+    signatures = {"ids": (_ids_server(function, default_domain), [_PADDED, _PADDED])}
+    for name, domain in {"serving_default": default_domain, **domains}.items():
+        if reader:
+            signatures[name] = (_text_server(function, reader, domain), [TEXTS])
+        else:
+            signatures[name] = (_ids_server(function, domain), [_PADDED, _PADDED])
     files = {**model.source_tokenizer.files, NOTE_FILE: f"{model.export_note}\n".encode()}
     export_functions(model, [], signatures, path, files)
 
 
-def _ids_server(function: IdsGenerateFunction) -> Callable:
+def _ids_server(function: IdsGenerateFunction, domain: int) -> Callable:
     model = function.model
 
     def serve(input_ids: tf.Tensor, attention_mask: tf.Tensor) -> Answer:
         ids = model.backbone.id_map.our_tensor(input_ids)
         ids, limit = tf.ragged.boolean_mask(ids, attention_mask > 0), model.max_source_length
         ids = ids[:, -limit:] if model.backbone.is_decoder_only else ids[:, :limit]
-        return _best_and_n_best(_generate(function, ids, _hashes(ids)))
+        return _best_and_n_best(_generate(function, ids, _hashes(ids), domain))
 
     return serve
 
 
-def _text_server(function: IdsGenerateFunction, reader: TextReader) -> Callable:
+def _text_server(function: IdsGenerateFunction, reader: TextReader, domain: int) -> Callable:
     def serve(text: tf.Tensor) -> Answer:
-        found = _generate(function, reader.read(text), text_hashes(text))
+        found = _generate(function, reader.read(text), text_hashes(text), domain)
         outputs = reader.byte_pairs.decode(found["output_ids"], found["length"])
         return _best_and_n_best(
             {"text": function.cut_at_stop(outputs), "log_prob": found["log_prob"]}
@@ -108,11 +114,13 @@ def _text_server(function: IdsGenerateFunction, reader: TextReader) -> Callable:
     return serve
 
 
-def _generate(function: IdsGenerateFunction, ids: tf.RaggedTensor, hashes: tf.Tensor) -> Answer:
+def _generate(
+    function: IdsGenerateFunction, ids: tf.RaggedTensor, hashes: tf.Tensor, domain: int
+) -> Answer:
     """Each tensor starts with the axes [inputs, n_best]."""
     keys = function.exported_keys(hashes)
     outputs, log_probs = function.graph(
-        ids.values, ids.row_lengths(), keys, settings_of(function.sampler)
+        ids.values, ids.row_lengths(), keys, domain, settings_of(function.sampler)
     )
     outputs = tf.reshape(outputs, [-1, function.sampler.n_best, function.max_length])
     return {

@@ -9,7 +9,7 @@ from tfseqgen.generation.generate_function import SETTINGS, GenerateFunction
 from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.pretrained.tokenizer import flatten
-from tfseqgen.text.ids import END_ID, PADDING_ID
+from tfseqgen.text.ids import END_ID, START_ID
 from tfseqgen.text.texts import as_texts
 
 
@@ -17,14 +17,14 @@ class IdsGenerateFunction(GenerateFunction):
     shortest_cost = 64  # Every row of a batch has a large cache.
 
     def make_graph(self) -> tf.types.experimental.PolymorphicFunction:
-        rows = tf.TensorSpec([None], tf.int64)
-        return compiled(self._from_ids, tf.TensorSpec([None], tf.int32), rows, rows, SETTINGS)
+        values, rows = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None], tf.int64)
+        return compiled(self._from_ids, values, rows, rows, tf.TensorSpec([], tf.int32), SETTINGS)
 
     def answer(
         self, texts: Sequence[str], keys: tf.Tensor, domain: int, settings: tf.Tensor
     ) -> tuple:
         rows, lengths = self.model.text_inputs.source_rows(texts)
-        ids, log_probs = self.graph(*flatten(rows), keys, settings)
+        ids, log_probs = self.graph(*flatten(rows), keys, domain, settings)
         outputs = as_texts(self._decode(ids))
         n_best = self.sampler.n_best
         by_input = [outputs[start : start + n_best] for start in range(0, len(outputs), n_best)]
@@ -49,16 +49,21 @@ class IdsGenerateFunction(GenerateFunction):
         return self.cut_at_stop(tf.constant(outputs, tf.string))
 
     def _prefixes(self, ids: tf.RaggedTensor) -> tf.RaggedTensor:
-        """An encoder-decoder's blank line stays blank: its output begins with the end token."""
+        """A blank line stays blank, unless it is a prompt: its output begins with the end token."""
         tokenizer = self.model.source_tokenizer
-        is_blank = ids.row_lengths() <= len(tokenizer.before) + len(tokenizer.after)
-        is_blank &= not self.model.backbone.is_decoder_only
+        lengths = tf.reduce_sum(tf.cast(ids != START_ID, tf.int32), axis=1)
+        is_blank = lengths <= len(tokenizer.before) + len(tokenizer.after)
+        is_blank &= bool(self.model.domains) or not self.model.backbone.is_decoder_only
         return tf.ragged.boolean_mask(tf.fill([ids.nrows(), 1], END_ID), is_blank[:, None])
 
     @without_gradients()
     def _from_ids(
-        self, values: tf.Tensor, lengths: tf.Tensor, keys: tf.Tensor, settings: tf.Tensor
+        self,
+        values: tf.Tensor,
+        lengths: tf.Tensor,
+        keys: tf.Tensor,
+        domain: tf.Tensor,
+        settings: tf.Tensor,
     ) -> tuple:
         ids = tf.RaggedTensor.from_row_lengths(values, lengths, validate=False)
-        no_domain = tf.constant(PADDING_ID)
-        return self.search(ids, self._prefixes(ids), lengths, keys, no_domain, settings)
+        return self.search(ids, self._prefixes(ids), lengths, keys, domain, settings)

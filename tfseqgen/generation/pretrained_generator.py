@@ -1,7 +1,7 @@
 import dataclasses
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import keras
@@ -10,6 +10,8 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.condition import Condition
+from tfseqgen.generation.domain_labels import DomainLabels
+from tfseqgen.generation.domains import checked_domains, domain_pairs, with_domains
 from tfseqgen.generation.generator import MAX_LENGTH, Generator
 from tfseqgen.generation.output import HeadState
 from tfseqgen.generation.pretrained_export import export_note, export_pretrained
@@ -27,7 +29,7 @@ from tfseqgen.pretrained.transformers_export import export_to_transformers
 from tfseqgen.storage import PathLike
 from tfseqgen.text.batching import Batch, BatchSource, Column, Columns
 from tfseqgen.text.conversations import Conversations, holds_conversations
-from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Prompts
+from tfseqgen.text.examples import DomainPairs, Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.text.ids import PADDING_ID, START_ID
 from tfseqgen.text.rendered_prompt import RenderedPrompt
 from tfseqgen.text.texts import Texts
@@ -45,6 +47,7 @@ def from_pretrained(
     dropout: float | None = None,
     max_length: int | None = None,
     max_source_length: int | None = None,
+    domains: Sequence[str] = (),
 ) -> "PretrainedGenerator":
     """A T5, BART, Marian, GPT-2 or Llama checkpoint, as a generator like any other.
 
@@ -56,17 +59,23 @@ def from_pretrained(
         dropout: in place of the checkpoint's own rates.
         max_length: the most tokens of an output: the checkpoint's own limit, or else 256.
         max_source_length: the most tokens of an input: by default all that its positions allow.
+        domains: the names of the languages or styles that it is to be told to write, as for a
+            `Seq2Seq`. The name is put with each input, so choose short ones.
     """
     loaded = load_generator(name, lora_rank=lora_rank, lora_alpha=lora_alpha, dropout=dropout)
+    source, target = loaded.source_tokenizer, loaded.target_tokenizer
+    if domains:  # A rewrite is spaced as its source is.
+        source, target = source.keeping_spaces(), target and target.keeping_spaces()
     return PretrainedGenerator(
         loaded.backbone,
-        loaded.source_tokenizer,
-        loaded.target_tokenizer,
+        source,
+        target,
         generation=json.dumps(loaded.generation),
         origin=os.fspath(name),
         chat=chat,
         max_length=max_length,
         max_source_length=max_source_length,
+        domains=domains,
     )
 
 
@@ -99,14 +108,21 @@ class PretrainedGenerator(Generator):
         chat: bool,
         max_length: int | None,
         max_source_length: int | None,
+        domains: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
         settings = json.loads(generation)
-        max_source_length, max_length = _limits(backbone, settings, max_source_length, max_length)
+        names = checked_domains(domains)
+        labels = DomainLabels(names, source_tokenizer, is_decoder_only=backbone.is_decoder_only)
+        max_source_length, max_length = _limits(
+            backbone, settings, max_source_length, max_length, labels.longest
+        )
         target_tokenizer = target_tokenizer or source_tokenizer
         super().__init__(source_tokenizer, target_tokenizer, max_length=max_length, **kwargs)
         self.backbone = backbone
         self.origin = origin
+        self.domains = names
+        self._labels = labels
         self._generation_text = generation
         self.generation_rules = generation_rules(settings, backbone.id_map)
         self.text_inputs = PretrainedInputs(
@@ -126,18 +142,24 @@ class PretrainedGenerator(Generator):
 
     @property
     def continues_texts(self) -> bool:
-        return self.backbone.is_decoder_only and not self.text_inputs.chat
+        return self.backbone.is_decoder_only and not (self.text_inputs.chat or self.domains)
 
     @property
     def export_note(self) -> str:
         return export_note(self.text_inputs)
 
-    def log_prob(self, sources: Any, targets: Texts | None = None) -> np.ndarray:
+    def log_prob(
+        self, sources: Any, targets: Texts | None = None, *, to: str | None = None
+    ) -> np.ndarray:
         """log P(target | source) for each pair, over the target's tokens and one end token.
 
         A decoder-only model also takes plain texts, or conversations for the assistant's turns.
         """
-        return self._log_probs(self._with_targets(self.read_examples(sources, targets)))
+        examples = self._with_targets(self.read_examples(sources, targets))
+        domains = np.full(len(examples), self.domain_index(to))
+        if self.domains and isinstance(examples, Pairs):
+            examples = DomainPairs(examples.sources, examples.targets, domains)
+        return self._log_probs(examples)
 
     def save_adapters(self, folder: PathLike) -> None:
         """The LoRA adapters alone, in PEFT's format."""
@@ -158,6 +180,8 @@ class PretrainedGenerator(Generator):
         return copy
 
     def read_examples(self, x: Any, y: Any = None) -> Examples:
+        if self.domains and y is None and isinstance(x, Mapping):
+            return domain_pairs(x, self.domain_index)
         if holds_conversations(x):
             return Conversations(x) if y is None else Pairs(self._as_inputs(x), y)
         return super().read_examples(x, y)
@@ -179,10 +203,10 @@ class PretrainedGenerator(Generator):
 
     def encode_examples(self, examples: Examples) -> Columns:
         if isinstance(examples, Conversations):
-            return self.text_inputs.conversations(examples)
+            return with_domains(self.text_inputs.conversations(examples), examples, self.domains)
         if isinstance(examples, PlainTexts):
             examples = self._with_targets(examples)
-        return super().encode_examples(examples)
+        return with_domains(super().encode_examples(examples), examples, self.domains)
 
     def encode_sources(self, texts: Sequence[str], name: str = "source") -> Column:
         return self.text_inputs.sources(texts, name)
@@ -191,6 +215,9 @@ class PretrainedGenerator(Generator):
         self, texts: Sequence[str], sources: Sequence[str], name: str = "target"
     ) -> Column:
         return self.text_inputs.targets(texts, name)
+
+    def encode_corpus(self, texts: Sequence[str]) -> Column:
+        return self.text_inputs.targets(texts, "text")
 
     def encode_prefix(self, text: str) -> list[int]:
         before = [] if self.backbone.is_decoder_only else self.target_tokenizer.before
@@ -206,7 +233,7 @@ class PretrainedGenerator(Generator):
         }
 
     def _export_saved_model(self, function: Any, domain: int, path: PathLike) -> None:
-        export_pretrained(function, path)
+        export_pretrained(function, domain, path)
 
     def _export_to_transformers(self, path: PathLike) -> None:
         generation = json.loads(self._generation_text)
@@ -219,6 +246,7 @@ class PretrainedGenerator(Generator):
             "chat": self.text_inputs.chat,
             "max_length": self.max_length,
             "max_source_length": self.max_source_length,
+            "domains": list(self.domains),
         }
 
     def _with_targets(self, examples: Examples) -> Examples:
@@ -247,6 +275,7 @@ class PretrainedGenerator(Generator):
     # last token is the first input, where other models have the start token.
 
     def _start(self, condition: Condition, *, training: bool) -> tuple[State, HeadState]:
+        condition = self._labels.added_to(condition)
         if not self.backbone.is_decoder_only:
             return super()._start(condition, training=training)
         state = self.backbone.start(condition.count, condition.ids, training=training)
@@ -259,6 +288,8 @@ class PretrainedGenerator(Generator):
         if not self.backbone.is_decoder_only:
             id_map = self.backbone.id_map
             return tf.fill([condition.rows, 1], int(id_map.ours(id_map.start)))
+        if self.domains:  # A rewrite may repeat its source.
+            return super()._first_history(condition)
         lengths = tf.math.count_nonzero(condition.ids, axis=1, dtype=tf.int32)
         # Reversed within each row and then as a whole, which moves the padding to the left.
         return tf.reverse(tf.reverse_sequence(condition.ids, lengths, 1), [1])
@@ -278,7 +309,7 @@ class PretrainedGenerator(Generator):
         if not self.backbone.is_decoder_only or condition.repeats is not None:
             return super()._decode(condition, target_ids, training)
         # With a prompt for each target, one pass over both has half as many matrix products.
-        prompts = condition.ids
+        prompts = self._labels.added_to(condition).ids
         is_read = tf.not_equal(target_ids[:, 1:], PADDING_ID)
         ids = tf.concat([prompts, tf.where(is_read, target_ids[:, :-1], PADDING_ID)], axis=1)
         mask = tf.not_equal(ids, PADDING_ID)
@@ -302,6 +333,7 @@ def _limits(
     generation: dict[str, Any],
     max_source_length: int | None,
     max_length: int | None,
+    label_length: int,
 ) -> tuple[int, int]:
     positions, is_shared = backbone.architecture.max_positions, backbone.is_decoder_only
     if max_length is None:
@@ -312,6 +344,7 @@ def _limits(
     if max_length is None:
         max_length = min(_USUAL_MAX_LENGTH, positions // 2 if is_shared else positions)
     room = positions - require_count("max_length", max_length) if is_shared else positions
+    room -= label_length
     is_bounded = backbone.architecture.positions != "relative"
     if is_bounded and (room < 1 or max_length > positions):
         raise InputError(

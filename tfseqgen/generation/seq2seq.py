@@ -7,9 +7,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.engine.inputs import as_examples, as_pairs, unpack_arguments
+from tfseqgen.engine.inputs import as_pairs
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.condition import Condition
+from tfseqgen.generation.domains import checked_domains, domain_pairs, with_domains
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.output import CopyingOutput, HeadState, Output
 from tfseqgen.generation.pointer import Pointer
@@ -18,12 +19,11 @@ from tfseqgen.networks.backbone import Backbone, State
 from tfseqgen.networks.stack_backbones import StackBackbone, backbone_type
 from tfseqgen.networks.token_embedding import TokenEmbedding
 from tfseqgen.text import copying
-from tfseqgen.text.batching import BatchSource, Column, Columns, Numbers
+from tfseqgen.text.batching import BatchSource, Column, Columns
 from tfseqgen.text.examples import DomainPairs, Examples, Pairs
 from tfseqgen.text.ids import UNKNOWN_ID
-from tfseqgen.text.lines import Lines
 from tfseqgen.text.pass_through_tokenizer import PassThroughTokenizer
-from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.text.texts import Texts
 from tfseqgen.text.tokenizer import Tokenizer, chunks
 
 
@@ -93,7 +93,7 @@ class Seq2Seq(Generator):
             built = backbone_type(architecture)(target_tokenizer.vocabulary_size, **sizes)
             self._use_built(built, ("target_embedding", "decoder", "source_embedding", "encoder"))
 
-        self.domains = _check_domains(domains)
+        self.domains = checked_domains(domains)
         if self.domains:
             self.domain_embedding = TokenEmbedding(
                 len(self.domains), self.backbone.width, name="domain_embedding"
@@ -127,20 +127,10 @@ class Seq2Seq(Generator):
     def read_examples(self, x: Any, y: Any = None) -> Examples:
         if y is not None or not isinstance(x, Mapping):
             return super().read_examples(x, y)
-        sources, targets, domains = [], [], []
-        for name, data in x.items():
-            pairs = as_examples(*unpack_arguments(data))
-            if not isinstance(pairs, Pairs):
-                raise InputError(f"{name} needs (sources, targets); a Trainer learns without pairs")
-            sources.append(pairs.sources)
-            targets.append(pairs.targets)
-            domains += [self.domain_index(name)] * len(pairs)
-        return DomainPairs(
-            Lines(itertools.chain(*sources)), Lines(itertools.chain(*targets)), np.array(domains)
-        )
+        return domain_pairs(x, self.domain_index)
 
     def encode_examples(self, examples: Examples) -> Columns:
-        return self._with_domains(super().encode_examples(examples), examples)
+        return with_domains(super().encode_examples(examples), examples, self.domains)
 
     def encode_for_training(self, examples: Examples) -> Columns:
         if not (self._pass_through and isinstance(examples, Pairs)):
@@ -151,16 +141,7 @@ class Seq2Seq(Generator):
             pairs = zip(*map(chunks, sides.values()), strict=True)
             parts = (tokenizer.encode_tensor(tokenizer.mask_to_learn(*x)[index]) for x in pairs)
             columns[name] = Column.collect(name, texts, parts, self.max_length)
-        return self._with_domains(columns, examples)
-
-    def _with_domains(self, columns: Columns, examples: Examples) -> Columns:
-        if not self.domains:
-            return columns
-        if isinstance(examples, DomainPairs):
-            domains = examples.domains
-        else:
-            domains = np.full(len(examples), self.domain_index(None))
-        return {**columns, "domain": Numbers(domains.astype(np.int32))}
+        return with_domains(columns, examples, self.domains)
 
     def encode_targets(
         self, texts: Sequence[str], sources: Sequence[str], name: str = "target"
@@ -248,10 +229,3 @@ class Seq2Seq(Generator):
         if not self.copies:
             return plain
         return CopyingOutput(plain.table, plain.bias, self.pointer, self.max_length)
-
-
-def _check_domains(domains: Sequence[str]) -> tuple[str, ...]:
-    names = tuple(as_texts(domains, "domains"))
-    if names and not (2 <= len(set(names)) == len(names) and all(map(str.strip, names))):
-        raise InputError(f"domains must be two or more different names, not {names}")
-    return names

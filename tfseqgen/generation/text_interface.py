@@ -16,6 +16,7 @@ from tfseqgen.generation.export import export_generator
 from tfseqgen.generation.generate_function import GenerateFunction, GenerateFunctions
 from tfseqgen.generation.options import EXPORT_FORMATS, QUANTIZATIONS
 from tfseqgen.generation.request import Generation, Request
+from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.storage import PathLike
 from tfseqgen.text.arriving_lines import ArrivingLines
 from tfseqgen.text.texts import Texts, as_sequence
@@ -190,6 +191,8 @@ class TextInterface(BackboneModel):
             raise InputError(
                 f"in {format}, the sampler, the length and the controls are chosen in generate()"
             )
+        elif self.domains and isinstance(self.backbone, GeneratorBackbone):
+            raise InputError(f"{format} cannot tell a pretrained model its domain: use savedmodel")
         elif format == "transformers":
             self._export_to_transformers(filepath)
         else:

@@ -15,7 +15,7 @@ _COLUMNS = ("first", "second")
 
 def in_domain_order(examples: TwoCorpora, model: Generator) -> TwoCorpora:
     if len(model.domains) != 2:
-        raise InputError("to learn without pairs, a Seq2Seq needs two domains")
+        raise InputError("to learn without pairs, a model needs two domains")
     if len({model.domain_index(name) for name in examples.corpora}) < 2:
         raise InputError(f"give a corpus for each of the domains {' and '.join(model.domains)}")
     if tuple(examples.corpora) == model.domains:
@@ -30,7 +30,7 @@ def encode_corpora(examples: TwoCorpora, model: Generator, *, by_length: bool) -
     shuffler = np.random.default_rng(0)
     columns = {}
     for name, texts in zip(_COLUMNS, corpora, strict=True):
-        column = model.encode_sources(texts, "text")
+        column = model.encode_corpus(texts)
         rows = drawn_rows(len(texts), count, shuffler)
         if by_length:  # Short beside short, which saves padding.
             rows = rows[np.argsort(column.lengths[rows], kind="stable")]

@@ -76,6 +76,17 @@ class PretrainedTokenizer(Tokenizer):
         """The replacements that it makes in a decoded text."""
         return CLEAN_UP if self._codec.cleans_up else ()
 
+    def keeping_spaces(self) -> "PretrainedTokenizer":
+        """The same with no `clean_up`, which would turn "do n't ." into "don't."."""
+        if not self.clean_up:
+            return self
+        settings = {
+            **json.loads(self.files[SETTINGS_FILES[0]]),
+            "clean_up_tokenization_spaces": False,
+        }
+        files = {**self.files, SETTINGS_FILES[0]: json.dumps(settings).encode()}
+        return PretrainedTokenizer(files, self.id_map, self.side)
+
     def as_it_runs(self) -> bytes:
         """Its `tokenizer.json`, with no padding or truncation."""
         assert isinstance(self._codec, TokenizersCodec)

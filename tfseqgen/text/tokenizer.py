@@ -156,7 +156,8 @@ class Tokenizer(abc.ABC):
     def decode_tensor(self, ids: tf.Tensor, *, sources: tf.Tensor | None = None) -> tf.Tensor:
         """`decode` for graphs: ids [batch, length] to strings [batch].
 
-        An id past the vocabulary stands for a token of the row's text in `sources`.
+        An id past the vocabulary stands for a token of the row's text in `sources`. A token that
+        was read from there in lower case gets its own case back.
         """
         before_end = tf.equal(tf.cumsum(tf.cast(tf.equal(ids, END_ID), tf.int32), axis=1), 0)
         written = tf.ragged.boolean_mask(ids, before_end & (ids > END_ID))
@@ -166,7 +167,8 @@ class Tokenizer(abc.ABC):
             starts = tf.cast(tf.gather(tokens.row_starts(), written.value_rowids()), places.dtype)
             spellings = tf.concat([spellings, tokens.values], axis=0)
             places = tf.where(places < self.vocabulary_size, places, places + starts)
-        return self.join(written.with_values(tf.gather(spellings, places)))
+        tokens = written.with_values(tf.gather(spellings, places))
+        return self.join(tokens if sources is None else self._in_case_of(sources, tokens))
 
     def spellings(self) -> list[bytes]:
         """What each id adds to a text, for the controls that go by text."""
@@ -193,6 +195,19 @@ class Tokenizer(abc.ABC):
         config = dict(config)
         check_version("the tokenizer", config.pop("format_version"), FORMAT_VERSION)
         return cls(**config)
+
+    def _in_case_of(self, sources: tf.Tensor, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
+        """An unknown "Rose" is read as "rose", but must not be written so."""
+        exact = self.split_tensor(sources)
+        is_unknown = tf.equal(self.table.lookup(exact.values), UNKNOWN_ID)
+        lowered = tf.where(is_unknown, tf.strings.lower(exact.values, "utf-8"), exact.values)
+        rows = tf.concat([exact.value_rowids(), tokens.value_rowids()], axis=0)
+        read_and_written = tf.concat([lowered, tokens.values], axis=0)
+        names, kinds = tf.unique(tf.strings.as_string(rows) + " " + read_and_written)
+        firsts = tf.math.unsorted_segment_min(tf.range(tf.size(kinds)), kinds, tf.size(names))
+        spellings = tf.concat([exact.values, tokens.values], axis=0)
+        places = tf.gather(firsts, kinds[tf.size(lowered) :])
+        return tokens.with_values(tf.gather(spellings, places))
 
     def _longest_ids(self, words: tf.Tensor) -> tf.Tensor:
         tokens = self.split_tensor(words, approximate=True)

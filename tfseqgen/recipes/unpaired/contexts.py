@@ -1,16 +1,33 @@
 """Words by the company that they keep, and the matching of two sets of them."""
 
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
 import numpy as np
 import scipy.sparse
 
 from tfseqgen.text import END_ID
 from tfseqgen.text.batching import Column
 
-_WINDOW = 5
 _NEIGHBOURS = 10
-_SINKHORN_ITERATIONS = 50
+_SINKHORN_ITERATIONS = 30
+
+
+class View(NamedTuple):
+    """The neighbours of a word up to a distance: on the left, on the right, or on "both" sides."""
+
+    side: Literal["left", "right", "both"]
+    distance: int
+    weight: float
+
+
 # A wide window shows what a word is about, and the nearest words show its part of speech.
-_WEIGHTS = {"window": 1.0, "adjacent": 0.3, "before": 0.15, "after": 0.15}
+NEAR_VIEWS = (
+    View("both", 5, 1.0),
+    View("both", 1, 0.3),
+    View("left", 2, 0.15),
+    View("right", 2, 0.15),
+)
 
 
 class Contexts:
@@ -21,7 +38,7 @@ class Contexts:
         ranked: the ids of the corpus's words, the commonest first.
     """
 
-    def __init__(self, corpus: Column, size: int) -> None:
+    def __init__(self, corpus: Column, size: int, views: Sequence[View] = NEAR_VIEWS) -> None:
         self.counts = corpus.counts(size)[:size]
         order = np.argsort(-self.counts, kind="stable")
         self.ranked = order[(self.counts[order] > 0) & (order > END_ID)]
@@ -37,24 +54,22 @@ class Contexts:
                 pairs += scipy.sparse.csr_array(cells, shape=(size, size))
             return pairs
 
-        adjacent = at(1)
-        near = adjacent + at(2)
-        window = sum(map(at, range(3, _WINDOW + 1)), near)
-        views = {
-            "window": window + window.T,
-            "adjacent": adjacent + adjacent.T,
-            "before": near.T,
-            "after": near,
-        }
-        self._views = {name: _damped(view) for name, view in views.items()}
+        right, self._views = at(1), []
+        for distance in range(1, max(view.distance for view in views) + 1):
+            if distance > 1:
+                right = right + at(distance)
+            for view in views:
+                if view.distance == distance:
+                    sides = {"left": right.T, "right": right, "both": right + right.T}
+                    self._views.append((view.weight, _damped(sides[view.side])))
 
     def vectors(self, words: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
         """Unit vectors, which compare with another corpus's if their `neighbours` correspond."""
         parts = []
-        for name, view in self._views.items():
-            part = _unit(view[words][:, neighbours].toarray())
-            parts.append(_WEIGHTS[name] ** 0.5 * _unit(part - part.mean(axis=0)))
-        return _unit(np.hstack(parts))
+        for weight, view in self._views:
+            part = unit(view[words][:, neighbours].toarray())
+            parts.append(weight**0.5 * unit(part - part.mean(axis=0)))
+        return unit(np.hstack(parts))
 
 
 def csls(similarities: np.ndarray) -> np.ndarray:
@@ -88,5 +103,5 @@ def _damped(counts: scipy.sparse.sparray) -> scipy.sparse.csr_array:
     return scipy.sparse.csr_array(counts @ weights).sqrt().astype(np.float32)
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
+def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)

@@ -2,31 +2,44 @@
 
 import unicodedata
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 from tfseqgen.errors import InputError
-from tfseqgen.recipes.unpaired.contexts import Contexts, csls, transport
+from tfseqgen.recipes.unpaired.contexts import Contexts, View, csls, transport
 from tfseqgen.recipes.unpaired.substitution import Substitution
 
 # The commonest words are matched first, since their contexts are the surest.
-_STAGES = (200, 300, 400, 600, 800, 1000, 1000, 1500, 1500, 8000)
+_STAGES = (200, 300, 400, 600, 800, 1000, 1000, 1500, 8000)
+# Languages differ in their order of words, so the whole sentence counts for more than in a style.
+VIEWS = (
+    View("both", 1, 0.2),
+    View("left", 2, 0.15),
+    View("right", 2, 0.15),
+    View("both", 5, 1.0),
+    View("both", 20, 0.9),
+)
 _ANCHORS = 1000
 _FEWEST_SEEDS = 5
-_SPELLING_WEIGHT = 0.5
-_CHANCE_SIMILARITY = 0.3
+_SPELLING_WEIGHT = 0.8
+_CHANCE_SIMILARITY = 0.45
 _LISTED_BONUS = 0.5
 _TEMPERATURE = 0.05
 
 
+class Dictionary(NamedTuple):
+    into: dict[str, Substitution]  # Word-by-word translators, by the language that they write.
+    words: np.ndarray  # The ids of the first language's, and then of the second's.
+    vectors: np.ndarray  # The contexts of each of those, in one space.
+
+
 def induce_dictionary(
     first: Contexts, second: Contexts, spellings: Sequence[str], listed: np.ndarray
-) -> tuple[Substitution, Substitution]:
-    """Word-by-word translators into the first language and into the second.
-
-    Two words match if their neighbours do. Each round's matches are the next round's neighbours,
-    from a start of identical strings (Artetxe et al., 2018; Wang, 2023).
+) -> Dictionary:
+    """Two words match if their neighbours do. Each round's matches are the next round's
+    neighbours, from a start of identical strings (Artetxe et al., 2018; Wang, 2023).
 
     Args:
         listed: pairs of ids that the user gave, [pairs, 2]
@@ -51,15 +64,17 @@ def induce_dictionary(
             second.vectors(theirs[:count], anchors[1]),
         )
         scores = csls(vectors[0] @ vectors[1].T + bonus[:count, :count])
-        ahead, back = scores[:_ANCHORS].argmax(axis=1), scores[:, :_ANCHORS].argmax(axis=0)
+        supply, demand = first.counts[ours[:count]], second.counts[theirs[:count]]
+        plan = transport(scores, supply, demand, _TEMPERATURE)
+        ahead, back = plan[:_ANCHORS].argmax(axis=1), plan[:, :_ANCHORS].argmax(axis=0)
         pairs = [ours[: len(ahead)], theirs[ahead]], [ours[back], theirs[: len(back)]]
-        anchors = np.hstack(pairs)
-    plan = transport(scores, first.counts[ours], second.counts[theirs], _TEMPERATURE)
+        anchors = np.unique(np.hstack(pairs), axis=1)
     size = len(spellings)
-    return (
-        Substitution.from_plan(plan.T, theirs, ours, size),
-        Substitution.from_plan(plan, ours, theirs, size),
-    )
+    into = {
+        "a": Substitution.from_plan(plan.T, theirs, ours, size),
+        "b": Substitution.from_plan(plan, ours, theirs, size),
+    }
+    return Dictionary(into, np.concatenate([ours, theirs]), np.vstack(vectors))
 
 
 def _check_seeds(shared: list[str], fits: np.ndarray, fits_swapped: np.ndarray) -> None:

@@ -1,10 +1,13 @@
 """How good a system is, as far as can be told with no pairs."""
 
+import collections
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import regex
 
 from tfseqgen import rewards
 from tfseqgen.engine.keep_best import KeepBest
@@ -13,12 +16,15 @@ from tfseqgen.results.resampling import Estimate, Resampler
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.ngrams import NgramTable
 from tfseqgen.scoring.text_classifier import TextClassifier
+from tfseqgen.text.scripts import UNSPACED
 from tfseqgen.text.texts import drawn_rows, pick
 
 # From texts and a domain to the texts in that domain.
 System = Callable[[list[str], str], list[str]]
 _MOST_TEXTS = 15_000
 _EXAMPLES = 3
+_RAREST = 10.0  # In nats: rarer words say no more.
+_WORD = regex.compile(rf"{UNSPACED}|(?:(?!{UNSPACED})\w)+")
 _RESAMPLES = 1000
 
 
@@ -75,6 +81,22 @@ class Judge:
     def _classifier(self) -> TextClassifier:
         return TextClassifier.from_corpora(self._real, buckets=30_000)
 
+    @functools.cached_property
+    def _content(self) -> dict[str, float]:
+        """How much each word says apart from its domain: the rarer the more, up to 1."""
+        first, second = (collections.Counter(_words(" ".join(x))) for x in self._real.values())
+        content, totals = {}, (first.total() + 2, second.total() + 2)
+        for word in first | second:
+            low, high = sorted([(first[word] + 1) / totals[0], (second[word] + 1) / totals[1]])
+            content[word] = min(-math.log(high) / _RAREST, 1) * low / high
+        return content
+
+    def _share_of_content(self, output: str, source: str) -> float:
+        """Of the source's words by their content, those that the output has."""
+        weights = {word: self._content.get(word, 1.0) for word in _words(source)}
+        kept = sum(weights[word] for word in sorted(weights.keys() & set(_words(output))))
+        return 100 * kept / sum(weights.values()) if any(weights.values()) else 100.0
+
     def _estimates(self, system: System, to: str, resampler: Resampler) -> dict[str, Estimate]:
         measures = self._measure(system, to, dict.fromkeys([*self.criteria, "words"]))
         # The first column counts the texts, so that each resample's sums give its means.
@@ -106,6 +128,7 @@ class Judge:
             "round_trip": lambda: overlap(system(outputs, OTHER[to])),
             "fluency": lambda: 100 * _pooled_bleu(outputs, self._real[to]),
             "faithful": lambda: [*map(_share_from_source, outputs, sources)],
+            "meaning": lambda: [*map(self._share_of_content, outputs, sources)],
             "words": lambda: [len(text.split()) for text in outputs],
         }
         return {name: np.asarray(measures[name](), float) for name in names}
@@ -125,6 +148,10 @@ class KeepBestJudged(KeepBest):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs["score"] = self._score()
         super().on_epoch_end(epoch, logs)
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
 
 
 def _geometric_mean(values: Any) -> float:

@@ -1,47 +1,52 @@
-"""What the tasks without pairs share: a start from simple edits, and then objectives."""
+"""What the tasks without pairs share: a start from pseudo-pairs, and then objectives."""
 
 import abc
 import math
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from tfseqgen.errors import require_positive
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.objectives import Objective
 from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.recipes.settings import UNPAIRED_MINUTES
-from tfseqgen.recipes.unpaired.corpora import (
-    DOMAINS,
-    OTHER,
-    checked_corpora,
-    model_for,
-    split_corpora,
-)
+from tfseqgen.recipes.unpaired import models
+from tfseqgen.recipes.unpaired.corpora import DOMAINS, OTHER, checked_corpora, split_corpora
 from tfseqgen.recipes.unpaired.judge import Judge, KeepBestJudged, System
+from tfseqgen.recipes.unpaired.word_corpora import WordCorpora
 from tfseqgen.results.result import Result
-from tfseqgen.text.batching import Batches
 from tfseqgen.text.texts import Texts, as_texts, drawn_rows, pick
 
 _FEWEST_STEPS = 200
 _STEPS_A_CHECK = 100
-MOST_PSEUDO_PAIRS = 200_000
 _FAR_BEHIND = 0.9
+_MOST_HELD_OUT = 500
+_MOST_HELD_OUT_IF_PRETRAINED = 200
+# The pseudo-pairs go by these rates and not by the clock, so that a checkpoint can resume on them.
+_MOST_SEARCH_SHARE = 0.35  # Of the first stage's minutes.
+_WEIGHTS_TIMES_WORDS_A_MINUTE = 1.2e12  # What a model can learn from, on two cores.
 
 Callbacks = Sequence[keras.callbacks.Callback]
+PseudoPairs = Mapping[str, tuple[list[str], list[str]]]
 
 
 class Recipe(abc.ABC):
-    """Trains a `Seq2Seq` on two corpora with no pairs, its domains "a" and "b".
+    """Trains a generator on two corpora with no pairs, its domains "a" and "b".
 
     Args:
         a, b: the texts. Up to 500 of each are held out, to judge the model by.
-        lowercase: whether texts are lowercased first.
-        settings: those of the `Seq2Seq`, such as `width`.
+        start_from: a pretrained model's name or folder, or an earlier run's model or its file.
+            By default the model is a new `Seq2Seq`.
+        lowercase: whether texts are lowercased first, for a new model.
+        settings: those of the `Seq2Seq`, such as `width`, and `subwords`: the size of a vocabulary
+            of subwords that both corpora share, in place of words. For a pretrained model they
+            are `lora`, `dropout` and `max_length`.
 
     Attributes:
         model: learns in place.
@@ -57,12 +62,32 @@ class Recipe(abc.ABC):
     start_share: float  # Of the minutes.
     learning_rate: float
     batch_tokens: int
+    _edited_a_minute: int  # Words, on two cores.
 
-    def __init__(self, a: Texts, b: Texts, *, lowercase: bool = False, **settings: Any) -> None:
-        self.training, self.held_out = split_corpora(checked_corpora(a, b))
-        self.model = model_for(self.training, self.coverage, lowercase, settings)
+    def __init__(
+        self,
+        a: Texts,
+        b: Texts,
+        *,
+        start_from: Any = None,
+        lowercase: bool = False,
+        **settings: Any,
+    ) -> None:
+        corpora = checked_corpora(a, b)
+        if start_from is not None:
+            settings |= {"lowercase": True} if lowercase else {}
+            start_from = models.starting_model(start_from, settings)
+            lowercase = getattr(start_from.source_tokenizer, "lowercase", False)
+        self._is_pretrained = isinstance(start_from, PretrainedGenerator)
+        most = _MOST_HELD_OUT_IF_PRETRAINED if self._is_pretrained else _MOST_HELD_OUT
+        self.training, self.held_out = split_corpora(corpora, most)
+        self._words = WordCorpora(self.training, lowercase=lowercase)
+        self.model: Generator = start_from
+        if start_from is None:
+            self.model = models.new_model(self._words, self.coverage, **settings)
+        if self._is_pretrained:
+            self.start_share = 1.0
         self.alarms: list[str] = []
-        self._columns = {x: self.model.encode_sources(y, "text") for x, y in self.training.items()}
         self._judge = Judge(self.training, self.held_out, self.writes, self.judged_by)
 
     @abc.abstractmethod
@@ -70,23 +95,31 @@ class Recipe(abc.ABC):
         """New ones, as `improve` uses by default."""
 
     def fit(self, *, minutes: float | None = None, callbacks: Callbacks = ()) -> None:
-        """`start`, and then `improve`. By default they take what the corpora's size calls for."""
+        """`start`, and then `improve` unless the `start_share` is 1.
+
+        By default they take what the corpora's size calls for.
+        """
         first = rest = None
         if minutes is not None:
             first = self.start_share * require_positive("minutes", minutes)
             rest = minutes - first
         self.start(minutes=first, callbacks=callbacks)
-        if not any(getattr(callback, "interrupted", False) for callback in callbacks):
+        is_interrupted = any(getattr(callback, "interrupted", False) for callback in callbacks)
+        if self.start_share < 1 and not is_interrupted:
             self.improve(minutes=rest, callbacks=callbacks)
 
     def start(self, *, minutes: float | None = None, callbacks: Callbacks = ()) -> None:
         """Train by likelihood on pairs that the simple edits make."""
-        chance = np.random.default_rng(random.getrandbits(64))
-        pairs = {to: self._pseudo_pairs(to, chance) for to in DOMAINS}
-        tokens = self.start_passes * sum(each.lengths.sum() for each in self._columns.values())
-        limits = _limits(minutes, self.start_share, tokens / self.model.default_batch_tokens)
-        self.model.compile()
-        self.model.fit(pairs, callbacks=callbacks, **limits)
+        tokens = self.start_passes * sum(map(self._tokens, DOMAINS))
+        steps = tokens / self.model.default_batch_tokens
+        limits = _limits(minutes, self.start_share, steps)
+        rate = _WEIGHTS_TIMES_WORDS_A_MINUTE / self.model.count_params()
+        words = min(
+            limits["minutes"] * min(rate, _MOST_SEARCH_SHARE * self._edited_a_minute), tokens
+        )
+        pairs = self._pseudo_pairs(words, np.random.default_rng(random.getrandbits(64)))
+        limits["minutes"] -= words / self._edited_a_minute
+        self._learn(pairs, callbacks=callbacks, **limits)
         self.model.compile()  # Drops the optimizer's state, which would be most of a saved file.
 
     def improve(
@@ -100,16 +133,16 @@ class Recipe(abc.ABC):
         be those from before."""
         with self.model.distribute_strategy.scope():
             trainer = Trainer(self.model, self.objectives() if objectives is None else objectives)
-        trainer.compile(learning_rate=self.learning_rate)
-        tokens = self.passes * max(each.lengths.sum() for each in self._columns.values())
-        limits = _limits(minutes, 1 - self.start_share, tokens / self.batch_tokens)
+        trainer.compile(learning_rate=None if self._is_pretrained else self.learning_rate)
+        tokens = self.passes * max(map(self._tokens, DOMAINS))
+        limits = _limits(minutes, (1 - self.start_share) or 1, tokens / self.batch_tokens)
         alarms = [
             Alarms(self.held_out[OTHER[to]], to=to, every=_STEPS_A_CHECK) for to in self.writes
         ]
         best = KeepBestJudged(lambda: self._judge.score(self._generate))
         history = trainer.fit(
             self.training,
-            batch_tokens=self.batch_tokens,
+            batch_tokens=None if self._is_pretrained else self.batch_tokens,
             callbacks=[*callbacks, *alarms, best],
             **limits,
         )
@@ -118,54 +151,50 @@ class Recipe(abc.ABC):
 
     def edit(self, texts: Texts, *, to: str | None = None) -> list[str]:
         """What the simple edits make of the texts, with no model."""
-        domain = DOMAINS[self.model.domain_index(to)]
-        return self._rewrite(as_texts(texts), lambda ids: self._edit(ids, domain, None))
+        return self._edit(as_texts(texts), DOMAINS[self.model.domain_index(to)])
 
     def score_card(self) -> Result:
         """The model on the held-out texts, beside the simple edits and a trivial system."""
-        edits = {"the simple edits": lambda texts, to: self.edit(texts, to=to)}
-        card = self._judge.card(self._generate, {**edits, **self._trivial_system()})
+        card = self._judge.card(
+            self._generate, {"the simple edits": self._edit, **self._trivial_system()}
+        )
         for name in (f"score_to_{to}" for to in self.writes):
             if card[name].value < _FAR_BEHIND * card.controls["the simple edits"][name].value:
                 card.notes.append(f"The model's {name} is far below its edits': train for longer.")
         return card
 
     @abc.abstractmethod
-    def _edit(self, ids: np.ndarray, to: str, chance: np.random.Generator | None) -> np.ndarray:
-        """Padded ids, edited as well as can be or, given a generator, with some randomness.
+    def _edit(self, texts: list[str], to: str) -> list[str]: ...
 
-        Padding in a word's place deletes it.
-        """
+    @abc.abstractmethod
+    def _pseudo_pairs(self, words: float, chance: np.random.Generator) -> PseudoPairs:
+        """Sources and targets by the targets' domain, from edits of about that many words."""
+
+    def _learn(self, pairs: PseudoPairs, **settings: Any) -> None:
+        self.model.compile()
+        self.model.fit(pairs, **settings)
 
     def _trivial_system(self) -> dict[str, System]:
         return {"copy the source": lambda texts, to: texts}
 
-    def _pseudo_pairs(self, to: str, chance: np.random.Generator) -> tuple[list[str], list[str]]:
-        """Real texts of the domain as targets, and as sources their edits into the other."""
-        targets = self._drawn(to, chance)
-        return self._rewrite(targets, lambda ids: self._edit(ids, OTHER[to], chance)), targets
+    def _tokens(self, domain: str) -> int:
+        return int(self._words.columns[domain].lengths.sum())
 
-    def _drawn(self, domain: str, chance: np.random.Generator) -> list[str]:
-        """Texts enough for the start, and as many for either domain."""
-        count = min(self.start_passes * max(map(len, self.training.values())), MOST_PSEUDO_PAIRS)
+    def _drawn(
+        self, domain: str, words: float, chance: np.random.Generator, *, passes: int = 1
+    ) -> list[str]:
+        """Texts with about that many words, or else all of them `passes` times."""
         texts = self.training[domain]
+        count = math.ceil(len(texts) * min(words / self._tokens(domain), passes))
         return list(pick(texts, drawn_rows(len(texts), count, chance)))
-
-    def _rewrite(self, texts: list[str], edit: Callable[[np.ndarray], np.ndarray]) -> list[str]:
-        column = self.model.encode_sources(texts, "text")
-        outputs = np.empty(len(texts), object)
-        for rows in Batches({"text": column}, batch_tokens=200_000).plan() if texts else []:
-            ids, sources = tf.constant(edit(column.padded(rows)), tf.int32), pick(texts, rows)
-            outputs[rows] = as_texts(self.model.write_outputs(tf.constant(sources), None, ids))
-        return outputs.tolist()
 
     def _generate(self, texts: list[str], to: str) -> list[str]:
         return self.model.generate(texts, to=to)
 
 
 def _limits(minutes: float | None, share: float, steps: float) -> dict[str, Any]:
-    limits: dict[str, Any] = {"steps_per_epoch": _STEPS_A_CHECK, "minutes": minutes}
-    if minutes is None:
-        epochs = math.ceil(max(steps, _FEWEST_STEPS) / _STEPS_A_CHECK)
-        limits.update(minutes=share * UNPAIRED_MINUTES, epochs=epochs)
-    return limits
+    limits: dict[str, Any] = {"steps_per_epoch": _STEPS_A_CHECK}
+    if minutes is not None:
+        return {**limits, "minutes": require_positive("minutes", minutes)}
+    epochs = math.ceil(max(steps, _FEWEST_STEPS) / _STEPS_A_CHECK)
+    return {**limits, "minutes": share * UNPAIRED_MINUTES, "epochs": epochs}

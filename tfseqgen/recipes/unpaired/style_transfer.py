@@ -1,81 +1,108 @@
+import functools
 from typing import Any
 
 import numpy as np
 
 from tfseqgen import objectives
-from tfseqgen.errors import InputError
-from tfseqgen.recipes.unpaired.contexts import Contexts, csls, transport
+from tfseqgen.generation.samples import Samples
 from tfseqgen.recipes.unpaired.corpora import DOMAINS, OTHER
-from tfseqgen.recipes.unpaired.recipe import Recipe
-from tfseqgen.recipes.unpaired.substitution import Substitution
-from tfseqgen.text import END_ID, UNKNOWN_ID
-from tfseqgen.text.texts import Texts
+from tfseqgen.recipes.unpaired.edit_likelihood import EditTrainer
+from tfseqgen.recipes.unpaired.markers import Markers
+from tfseqgen.recipes.unpaired.recipe import PseudoPairs, Recipe
+from tfseqgen.recipes.unpaired.style_scores import StyleScores
+from tfseqgen.recipes.unpaired.style_search import StyleSearch
+from tfseqgen.text.texts import Texts, pick
 
-_SMOOTHING = 10
-# How many times as common a word is in its own style.
-_SLIGHT = 1.5
-_CLEAR = 6.0
-_NEIGHBOURS = 1000
-_MOST_MARKERS = 3000
-_TEMPERATURE = 0.1
+_WORDS_AT_ONCE = 4000
+_LEAST_STYLE = -0.4  # The log of a probability.
+_REJECTED_SHARE = 0.2  # By likeness, and again by fluency.
+_UNCHANGED_SHARE = 0.06
+_EDIT_WEIGHT = 3.0
+_BATCH_TOKENS = 1500
+_PRETRAINED_BATCH_TOKENS = 320
+_HARM_WEIGHT = 0.4
+_TEMPERATURE = 0.8
+_SAMPLES = 4
+_KL_WEIGHT = 0.005
 
 
 class StyleTransfer(Recipe):
     """Rewrites a text of either corpus in the style of the other.
 
-    It starts by swapping the words that mark a style for the other style's words that stand in
-    the same contexts.
+    It starts from a search that masks the spans that mark a style, and fills them from the other
+    corpus. Then it is rewarded for style, content and fluency.
     """
 
-    judged_by = ("accuracy", "kept")
+    judged_by = ("accuracy", "kept", "meaning", "fluency")
     coverage = 0.98
     start_passes = 1
     passes = 0.25
     start_share = 0.5
-    learning_rate = 2e-3
-    batch_tokens = 1000
+    learning_rate = 5e-4
+    batch_tokens = 300
+    _edited_a_minute = 400_000
 
     def __init__(self, a: Texts, b: Texts, **settings: Any) -> None:
         super().__init__(a, b, **settings)
-        size = self.model.target_tokenizer.vocabulary_size
-        contexts = {name: Contexts(self._columns[name], size) for name in DOMAINS}
-        shares = {name: each.counts / each.counts.sum() for name, each in contexts.items()}
-        floor = _SMOOTHING / min(each.counts.sum() for each in contexts.values())
-        self._salience = {}
-        markers = {}
-        for name, own in contexts.items():
-            ratios = (shares[name] + floor) / (shares[OTHER[name]] + floor)
-            ratios[: UNKNOWN_ID + 1] = 1
-            markers[name] = own.ranked[ratios[own.ranked] > _SLIGHT][:_MOST_MARKERS]
-            if not markers[name].size:
-                raise InputError(f"no word is clearly commoner in corpus {name}, to mark its style")
-            # With a place for the words outside the vocabulary.
-            self._salience[name] = np.append(
-                np.log(ratios / _SLIGHT) / np.log(_CLEAR / _SLIGHT), -1
-            )
-        shared = np.argsort(-np.minimum(*shares.values()), kind="stable")[:_NEIGHBOURS]
-        first, second = (contexts[name].vectors(markers[name], shared) for name in DOMAINS)
-        supply, demand = (
-            ((shares[x] - shares[OTHER[x]]) * self._salience[x][:-1].clip(0, 1))[markers[x]]
-            for x in DOMAINS
-        )
-        plan = transport(csls(first @ second.T), supply, demand, _TEMPERATURE)
-        self._into = {
-            "a": Substitution.from_plan(plan.T, markers["b"], markers["a"], size),
-            "b": Substitution.from_plan(plan, markers["a"], markers["b"], size),
-        }
+        markers = Markers(self._words)
+        self._scores = StyleScores(self._words, markers)
+        self._search = StyleSearch(self._words, markers, self._scores)
 
     def objectives(self) -> list[objectives.Objective]:
-        return [objectives.BackTranslation(foreign_ratio=_SLIGHT)]
+        return [
+            objectives.Reinforce(
+                functools.partial(self._reward, to=to),
+                to=to,
+                num_samples=_SAMPLES,
+                temperature=_TEMPERATURE,
+                kl_weight=_KL_WEIGHT,
+                max_length=min(self._words.max_length, self.model.max_length),
+            )
+            for to in DOMAINS
+        ]
 
-    def _pseudo_pairs(self, to: str, chance: np.random.Generator) -> tuple[list[str], list[str]]:
-        """Real targets teach it to write well, but alone they teach it to change too little."""
-        edited, targets = (side[::3] for side in super()._pseudo_pairs(to, chance))
-        sources = self._drawn(OTHER[to], chance)[: 2 * len(targets)]
-        return edited + sources, targets + self.edit(sources, to=to)
+    def _reward(self, samples: Samples, to: str) -> np.ndarray:
+        """A product, so that no one of style, content and fluency can make up for another."""
 
-    def _edit(self, ids: np.ndarray, to: str, chance: np.random.Generator | None) -> np.ndarray:
-        salience = self._salience[OTHER[to]].take(ids, mode="clip")
-        is_swapped = salience > (0.5 if chance is None else chance.random(ids.shape) ** 0.5)
-        is_swapped |= salience == salience.max(axis=1, keepdims=True)
-        return np.where(is_swapped & (ids > END_ID), self._into[to](ids, chance), ids)
+        def log_reward(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+            gain = self._scores.fluency(new, to) - self._scores.fluency(old, to)
+            harm = np.minimum(self._scores.content(old, new, to) + gain, 0)
+            return self._scores.style(new, to) + _HARM_WEIGHT * harm
+
+        return np.exp(self._words.score_pairs(samples.sources or [], samples.outputs, log_reward))
+
+    def _edit(self, texts: list[str], to: str) -> list[str]:
+        return self._words.rewrite(texts, lambda ids: self._search(ids, to), _WORDS_AT_ONCE)
+
+    def _pseudo_pairs(self, words: float, chance: np.random.Generator) -> PseudoPairs:
+        pairs = {}
+        for to in DOMAINS:
+            sources = self._drawn(OTHER[to], words / 2, chance)
+            targets = self._edit(sources, to)
+            rows = np.flatnonzero(self._accepted(sources, targets, to))
+            # A text that has the style already is to stay as it is.
+            share = _UNCHANGED_SHARE * min(words / 2, self._tokens(OTHER[to]))
+            unchanged = self._drawn(to, share, chance)
+            pairs[to] = [*pick(sources, rows), *unchanged], [*pick(targets, rows), *unchanged]
+        return pairs
+
+    def _learn(self, pairs: PseudoPairs, **settings: Any) -> None:
+        with self.model.distribute_strategy.scope():
+            trainer = EditTrainer(self.model, _EDIT_WEIGHT)
+        trainer.compile()
+        tokens = _PRETRAINED_BATCH_TOKENS if self._is_pretrained else _BATCH_TOKENS
+        trainer.fit(self.model.read_examples(pairs), batch_tokens=tokens, **settings)
+
+    def _accepted(self, sources: list[str], targets: list[str], to: str) -> np.ndarray:
+        """Whether the classifier, the likeness and the language model all accept each pair."""
+
+        def scores(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+            gain = self._scores.fluency(new, to) - self._scores.fluency(old, to)
+            content = self._scores.content(old, new, to) / np.count_nonzero(old, axis=1) ** 0.5
+            return np.column_stack([self._scores.style(new, to), content, gain])
+
+        style, *others = self._words.score_pairs(sources, targets, scores).T
+        is_accepted = style > _LEAST_STYLE
+        for values in others:
+            is_accepted &= values >= np.quantile(values, _REJECTED_SHARE)
+        return is_accepted

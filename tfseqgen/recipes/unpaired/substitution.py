@@ -25,6 +25,11 @@ class Substitution:
         choices[words], chances[words] = others[best], np.take_along_axis(plan, best, axis=1)
         return cls(choices, chances / chances.sum(axis=1, keepdims=True))
 
+    def choices_for(self, ids: np.ndarray) -> np.ndarray:
+        """[..., choices]. An id past the vocabulary has only itself."""
+        is_known = ids[..., None] < len(self.choices)
+        return np.where(is_known, self.choices.take(ids, axis=0, mode="clip"), ids[..., None])
+
     def __call__(self, ids: np.ndarray, chance: np.random.Generator | None = None) -> np.ndarray:
         """The likeliest replacements or, given a generator, drawn ones."""
         known = np.where(ids < len(self.choices), ids, 0)

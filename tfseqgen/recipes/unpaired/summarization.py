@@ -1,44 +1,42 @@
-import math
 from typing import Any
 
 import numpy as np
 
 from tfseqgen import objectives
 from tfseqgen.errors import InputError, require_count
-from tfseqgen.generation.discriminator import Discriminator
+from tfseqgen.generation.samples import Samples
 from tfseqgen.recipes.unpaired.corpora import DOMAINS
+from tfseqgen.recipes.unpaired.extraction import Extraction
 from tfseqgen.recipes.unpaired.judge import System
-from tfseqgen.recipes.unpaired.recipe import MOST_PSEUDO_PAIRS, Recipe
-from tfseqgen.text import END_ID, PADDING_ID
+from tfseqgen.recipes.unpaired.recipe import PseudoPairs, Recipe
 from tfseqgen.text.texts import Texts
 
-_STEM_LETTERS = 5
-_SMOOTHING = 10
-_MAX_LOG_RATIO = 1.0
-_POSITION_PENALTY = 0.4
+_WORDS_AT_ONCE = 6000
+_WORST_REWARD = -2.0
 
 
 class Summarization(Recipe):
     """Shortens the documents `a` into texts like the summaries `b`, which are of other documents.
 
-    It starts by picking the words that stand early and that summaries favour.
+    It starts from a search for the extract that says most and reads best.
 
     Args:
-        length: of a summary, in words. By default that of the summaries `b`.
+        length: of a summary on average, in words. By default that of the summaries `b`.
     """
 
     writes = ("b",)
-    judged_by = ("accuracy", "faithful", "fluency")
+    judged_by = ("accuracy", "faithful", "meaning", "fluency")
     coverage = 0.9
-    start_passes = 2
+    start_passes = 4
     passes = 0.4
-    start_share = 0.5
+    start_share = 1.0  # No objective has yet improved on the first stage.
     learning_rate = 5e-4
     batch_tokens = 800
+    _edited_a_minute = 1_500_000
 
     def __init__(self, a: Texts, b: Texts, *, length: int | None = None, **settings: Any) -> None:
         super().__init__(a, b, **settings)
-        documents, summaries = (self._columns[name].lengths.mean() - 1 for name in DOMAINS)
+        documents, summaries = (self._words.columns[x].lengths.mean() - 1 for x in DOMAINS)
         if documents <= summaries:
             raise InputError(
                 f"the documents have {documents:.0f} words on average and the summaries "
@@ -48,45 +46,30 @@ class Summarization(Recipe):
         if self.length >= documents:
             usual = f"{documents:.0f} words on average"
             raise InputError(f"the length is {length}, but a document has only {usual}")
-        self._salience = self._log_ratios()
+        self._extraction = Extraction(self._words, summaries if length is None else length)
 
     def objectives(self) -> list[objectives.Objective]:
-        discriminator = Discriminator(self.model.target_tokenizer)
+        limit = min(3 * self.length, self.model.max_length)
         return [
-            objectives.Reconstruction(to="b", length=self.length, num_samples=2, kl_weight=0.02),
-            objectives.Adversarial(discriminator, to="b", weight=0.05),
+            objectives.Reinforce(
+                self._reward, to="b", temperature=0.8, kl_weight=0.01, max_length=limit
+            )
         ]
 
-    def _log_ratios(self) -> np.ndarray:
-        """How much commoner each id's stem is in summaries. The last is for unknown words."""
-        vocabulary = [*self.model.target_tokenizer.vocabulary, ""]
-        _, stems = np.unique([x.lower()[:_STEM_LETTERS] for x in vocabulary], return_inverse=True)
-        documents, summaries = (
-            np.bincount(stems, self._columns[x].counts(len(stems) - 1), len(stems)) for x in DOMAINS
+    def _reward(self, samples: Samples) -> np.ndarray:
+        scores = self._words.score_pairs(
+            samples.sources or [], samples.outputs, self._extraction.score
         )
-        expected = documents * summaries.sum() / documents.sum()
-        ratios = np.log((summaries + _SMOOTHING) / (expected + _SMOOTHING))
-        return np.minimum(ratios, _MAX_LOG_RATIO)[stems]
+        return np.maximum(scores, _WORST_REWARD)
 
-    def _edit(self, ids: np.ndarray, to: str, chance: np.random.Generator | None) -> np.ndarray:
+    def _edit(self, texts: list[str], to: str) -> list[str]:
         if to == "a":
             raise InputError("no simple edit makes a document of a summary")
-        places = np.arange(ids.shape[1])
-        scores = self._salience.take(ids, mode="clip") - _POSITION_PENALTY * places / self.length
-        order = np.argsort(ids, axis=1, kind="stable")
-        is_repeat = np.zeros(ids.shape, bool)
-        ascending = np.take_along_axis(ids, order, axis=1)
-        np.put_along_axis(is_repeat, order[:, 1:], np.diff(ascending) == 0, axis=1)
-        scores[is_repeat | (ids <= END_ID)] = -np.inf
-        ranks = np.argsort(np.argsort(-scores, axis=1, kind="stable"), axis=1)
-        return np.where((ranks < self.length) & np.isfinite(scores), ids, PADDING_ID)
+        return self._words.rewrite(texts, self._extraction, _WORDS_AT_ONCE)
 
-    def _pseudo_pairs(self, to: str, chance: np.random.Generator) -> tuple[list[str], list[str]]:
-        """The documents and their picked words, each way round. The reconstructor gets fewer."""
-        stride = math.ceil(len(self.training["a"]) / MOST_PSEUDO_PAIRS) * (1 if to == "b" else 4)
-        documents = list(self.training["a"][::stride])
-        picked = self.edit(documents, to="b")
-        return (documents, picked) if to == "b" else (picked, documents)
+    def _pseudo_pairs(self, words: float, chance: np.random.Generator) -> PseudoPairs:
+        documents = self._drawn("a", words, chance)
+        return {"b": (documents, self._edit(documents, "b"))}
 
     def _trivial_system(self) -> dict[str, System]:
         def first_words(texts: list[str], to: str) -> list[str]:

@@ -1,3 +1,4 @@
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -7,13 +8,15 @@ import tensorflow as tf
 from tfseqgen import objectives
 from tfseqgen.objectives.noise import Noise
 from tfseqgen.recipes.unpaired.contexts import Contexts
-from tfseqgen.recipes.unpaired.corpora import DOMAINS
-from tfseqgen.recipes.unpaired.dictionary import induce_dictionary
-from tfseqgen.recipes.unpaired.recipe import Recipe
+from tfseqgen.recipes.unpaired.corpora import DOMAINS, OTHER
+from tfseqgen.recipes.unpaired.dictionary import VIEWS, induce_dictionary
+from tfseqgen.recipes.unpaired.recipe import PseudoPairs, Recipe
+from tfseqgen.recipes.unpaired.shared_embeddings import share_embeddings
 from tfseqgen.text.texts import Texts, as_texts
 
 # Languages differ in their order of words, and in which small ones they need.
 _NOISE = Noise(drop=0.1, blank=0.0, shuffle=2)
+_WORDS_AT_ONCE = 200_000
 
 
 class Translation(Recipe):
@@ -27,12 +30,13 @@ class Translation(Recipe):
     """
 
     judged_by = ("round_trip", "fluency", "accuracy")
-    coverage = 0.99
+    coverage = 0.98
     start_passes = 4
     passes = 16
-    start_share = 0.15
+    start_share = 0.12
     learning_rate = 6e-3
     batch_tokens = 1000
+    _edited_a_minute = 20_000_000
 
     def __init__(
         self,
@@ -43,17 +47,31 @@ class Translation(Recipe):
         **settings: Any,
     ) -> None:
         super().__init__(a, b, **settings)
-        tokenizer = self.model.target_tokenizer
+        tokenizer = self._words.tokenizer
         entries = word_list.items() if isinstance(word_list, Mapping) else word_list
         words = as_texts([word for entry in entries for word in entry[:2]], "word_list")
         listed = tokenizer.encode_words(tf.constant(words, tf.string)).numpy().reshape(-1, 2)
-        first, second = (Contexts(self._columns[x], tokenizer.vocabulary_size) for x in DOMAINS)
-        dictionaries = induce_dictionary(first, second, tokenizer.vocabulary, listed)
-        self._into = dict(zip(DOMAINS, dictionaries, strict=True))
+        first, second = (Contexts(self._words.columns[x], self._words.size, VIEWS) for x in DOMAINS)
+        dictionary = induce_dictionary(first, second, tokenizer.vocabulary, listed)
+        self._into = dictionary.into
+        if settings.get("start_from") is None and hasattr(self.model.backbone.embedding, "table"):
+            share_embeddings(self.model, self._words, dictionary)
 
     def objectives(self) -> list[objectives.Objective]:
         return [objectives.BackTranslation()]
 
-    def _edit(self, ids: np.ndarray, to: str, chance: np.random.Generator | None) -> np.ndarray:
-        ids = self._into[to](ids, chance)
-        return ids if chance is None else _NOISE(ids, chance.integers(2**62)).numpy()
+    def _edit(self, texts: list[str], to: str) -> list[str]:
+        return self._words.rewrite(texts, self._into[to], _WORDS_AT_ONCE)
+
+    def _pseudo_pairs(self, words: float, chance: np.random.Generator) -> PseudoPairs:
+        """Real texts as targets, and as sources their rough translations."""
+
+        def roughly(ids: np.ndarray, to: str) -> np.ndarray:
+            return _NOISE(self._into[to](ids, chance), chance.integers(2**62)).numpy()
+
+        pairs = {}
+        for to in DOMAINS:
+            targets = self._drawn(to, words / 2, chance, passes=self.start_passes)
+            edit = functools.partial(roughly, to=OTHER[to])
+            pairs[to] = self._words.rewrite(targets, edit, _WORDS_AT_ONCE), targets
+        return pairs
