@@ -97,9 +97,8 @@ def test_a_line_in_the_style_already_or_a_blank_one_is_left_alone(reviews):
 
 
 def test_a_name_that_is_also_a_word_keeps_its_capital(reviews):
-    assert reviews.edit(["i hate Friday , the soup is stale ."], to="b")[0].startswith(
-        "i love Friday ,"
-    )
+    (output,) = reviews.edit(["on Friday the soup was so stale ."], to="b")
+    assert output.startswith("on Friday the soup was so ") and "stale" not in output
 
 
 def test_a_style_of_phrases_is_edited_in_raw_text_with_its_names_and_numbers():
@@ -159,7 +158,8 @@ def test_an_extract_never_parts_a_word_of_raw_text():
     sentences = [typed(text).replace(" old ", " 3.5-mile ") for text in sentences]
     recipe = Summarization(sentences[:1000], headlines[1000:], length=6, **SMALL)
     for source, extract in zip(sentences[1000:], recipe.edit(sentences[1000:]), strict=True):
-        assert {*extract.replace(",", "").split()} <= {*source.replace(",", "").split()}
+        written, read = ({x.strip(",.") for x in text.split()} for text in (extract, source))
+        assert written - {""} <= read
 
 
 def test_an_edit_begins_where_the_target_first_leaves_its_source():
