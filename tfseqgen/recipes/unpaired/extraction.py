@@ -14,7 +14,9 @@ _STEM_LETTERS = 4
 _SMOOTHING = 10
 _MOST_SALIENCE = 0.2
 _POSITION_PENALTY = 0.25  # For each summary's length that a word stands from the start.
-_OPTIONAL = -0.8  # Summaries seldom have a word below this salience, so they read well without it.
+# Summaries read well without a common word below this salience. They need rarer ones, as "rose".
+_OPTIONAL = -0.8
+_COMMON_SHARE = 1e-3
 # Costs and weights, in words that are sure to be in the summary. Pairs are for words and classes.
 _CUT = 0.1
 _INSIDE_A_WORD = 3.0
@@ -53,6 +55,8 @@ class Extraction:
         self._documents = Fluency(documents, classes, order=2)
         self._summaries = Fluency(summaries, classes, order=3)
         self._salience = _salience(words, classes)
+        is_common = words.counts["a"] > _COMMON_SHARE * words.counts["a"].sum()
+        self._is_needed = (self._salience > _OPTIONAL) | ~is_common
         # The marks within a word of raw text, as in "3.5" and "anti-graft".
         tokens = [token.split(JOINER) for token in words.tokenizer.vocabulary]
         self._is_bound = np.array([len(x) == 3 and not x[1].isalpha() for x in tokens] + [False])
@@ -98,7 +102,7 @@ class Extraction:
         """
         links = np.maximum(self._documents(ids), 0) @ _LINK_WEIGHTS
         links[:, 0] = 0
-        is_needed = self._salience.take(ids, mode="clip") > _OPTIONAL
+        is_needed = self._is_needed.take(ids, mode="clip")
         needed: np.ndarray = np.cumsum(is_needed, axis=1) - is_needed
         costs = (needed[:, None] > needed[:, :, None]) * (_CUT + links[:, :, None] + links[:, None])
         costs[:, 0] *= _FIRST_CUT_WEIGHT

@@ -30,14 +30,14 @@ class StyleTransfer(Recipe):
     """Rewrites a text of either corpus in the style of the other.
 
     It starts from a search that masks the spans that mark a style, and fills them from the other
-    corpus. Then it is rewarded for style, content and fluency.
+    corpus. `improve` rewards it for style, content and fluency, and `fit` leaves that out.
     """
 
     judged_by = ("accuracy", "kept", "meaning", "fluency")
     coverage = 0.98
     start_passes = 1
     passes = 0.25
-    start_share = 0.5
+    start_share = 1.0  # The rewards gain accuracy, and lose as much in fluency and content.
     learning_rate = 5e-4
     batch_tokens = 300
     _edited_a_minute = 400_000
