@@ -166,3 +166,12 @@ def test_an_edit_begins_where_the_target_first_leaves_its_source():
     sources = tf.constant([[4, 5, 6, 2], [4, 5, 6, 2], [4, 5, 6, 2]])
     targets = tf.constant([[4, 8, 9, 6, 2], [5, 6, 2, 0, 0], [4, 5, 6, 2, 0]])
     assert np.argwhere(begins_an_edit(sources, targets)).tolist() == [[0, 1], [1, 0]]
+
+
+def test_an_apostrophe_that_marks_a_style_stays_in_a_name():
+    def reports(verb):
+        return [f"Ann{n}a {verb} mend the {x}." for n in range(150) for x in ("car", "door")]
+
+    recipe = StyleTransfer(reports("can't"), reports("cannot"), **SMALL)
+    (output,) = recipe.edit(["Anna D'Souza can't mend the car."], to="b")
+    assert output == "Anna D'Souza cannot mend the car."

@@ -8,7 +8,6 @@ from tfseqgen.recipes.unpaired.fluency import Fluency
 from tfseqgen.recipes.unpaired.word_classes import word_classes
 from tfseqgen.recipes.unpaired.word_corpora import WordCorpora
 from tfseqgen.text import END_ID, PADDING_ID
-from tfseqgen.text.word_tokenizer import JOINER
 
 _STEM_LETTERS = 4
 _SMOOTHING = 10
@@ -57,9 +56,7 @@ class Extraction:
         self._salience = _salience(words, classes)
         is_common = words.counts["a"] > _COMMON_SHARE * words.counts["a"].sum()
         self._is_needed = (self._salience > _OPTIONAL) | ~is_common
-        # The marks within a word of raw text, as in "3.5" and "anti-graft".
-        tokens = [token.split(JOINER) for token in words.tokenizer.vocabulary]
-        self._is_bound = np.array([len(x) == 3 and not x[1].isalpha() for x in tokens] + [False])
+        self._is_bound = words.are_bound()
         column = words.columns["a"]
         rows = np.unique(np.linspace(0, len(column.lengths) - 1, _CALIBRATION_TEXTS).astype(int))
         self._word_bonus = self._calibrated(self._search(column.padded(rows)).scores)

@@ -70,9 +70,7 @@ class Judge:
             for source in self.held_out[OTHER[to]][:_EXAMPLES]
         ]
         settings = {f"held_out_{name}": len(texts) for name, texts in self.held_out.items()}
-        notes = [
-            f"The score is the geometric mean of {', '.join(self.criteria)}, and chose the weights."
-        ]
+        notes = [f"The score is the geometric mean of {', '.join(self.criteria)}."]
         return Result(
             {"model": scores.pop("model")}, scores, settings, notes, {"Outputs": examples}
         )

@@ -3,13 +3,14 @@
 import abc
 import math
 import random
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
-from tfseqgen.errors import require_positive
+from tfseqgen.errors import LostTextWarning, SettingError, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.objectives import Objective
@@ -74,6 +75,8 @@ class Recipe(abc.ABC):
         **settings: Any,
     ) -> None:
         corpora = checked_corpora(a, b)
+        if start_from is None and "lora" in settings:
+            raise SettingError("`lora` needs a pretrained model in `start_from`")
         if start_from is not None:
             settings |= {"lowercase": True} if lowercase else {}
             start_from = models.starting_model(start_from, settings)
@@ -189,7 +192,9 @@ class Recipe(abc.ABC):
         return list(pick(texts, drawn_rows(len(texts), count, chance)))
 
     def _generate(self, texts: list[str], to: str) -> list[str]:
-        return self.model.generate(texts, to=to)
+        # These may be the model's own outputs, of which the user can change nothing.
+        with warnings.catch_warnings(action="ignore", category=LostTextWarning):
+            return self.model.generate(texts, to=to)
 
 
 def _limits(minutes: float | None, share: float, steps: float) -> dict[str, Any]:

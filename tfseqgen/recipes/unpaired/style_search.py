@@ -24,6 +24,7 @@ class StyleSearch:
     def __init__(self, words: WordCorpora, markers: Markers, scores: StyleScores) -> None:
         self._markers = markers
         self._scores = scores
+        self._is_bound, self._is_name = words.are_bound(), words.are_names()
         self._infilling = {}
         for name in DOMAINS:
             ids = words.end_to_end(name)
@@ -78,6 +79,7 @@ class StyleSearch:
         # Many spans have few fills, so a candidate is often the one before it again.
         is_new = np.ones((count, choices), bool)
         is_new[:, 1:] = (candidates[:, 1:] != candidates[:, :-1]).any(axis=2)
+        is_new &= self._marks_in_names(candidates) == self._marks_in_names(sources)[:, None]
         (new,) = np.nonzero(is_new.ravel() & (flat[:, 0] > END_ID))
         totals = np.full((count, choices), -np.inf)
         totals.flat[new] = self._scores.style(flat[new], to)
@@ -87,6 +89,11 @@ class StyleSearch:
         candidates, totals = candidates[rows[:, None], finalists], totals[rows[:, None], finalists]
         totals += self._scores.fluency(candidates.reshape(-1, length), to).reshape(count, -1)
         return candidates[rows, totals.argmax(axis=1)], totals.max(axis=1)
+
+    def _marks_in_names(self, ids: np.ndarray) -> np.ndarray:
+        """How many each text has. The apostrophe of "can't" marks a style, but not O'Brien's."""
+        is_bound = self._is_bound.take(ids[..., :-1], mode="clip")
+        return np.sum(is_bound & self._is_name.take(ids[..., 1:], mode="clip"), axis=-1)
 
 
 def _spliced(

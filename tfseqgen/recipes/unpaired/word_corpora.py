@@ -14,6 +14,7 @@ from tfseqgen.text import END_ID, UNKNOWN_ID, Lines, WordTokenizer, copying
 from tfseqgen.text.batching import Batches, Column, terminate
 from tfseqgen.text.texts import as_texts, drawn_rows, pick
 from tfseqgen.text.tokenizer import chunks
+from tfseqgen.text.word_tokenizer import JOINER
 
 _MOST_WORDS = 100_000
 _MOST_COUNTED_TOKENS = 3_000_000  # Of a corpus, for the models that hold all its n-grams.
@@ -75,6 +76,11 @@ class WordCorpora:
         found = np.append((has_capital & is_inside) | has_digit, True)
         found[UNKNOWN_ID] = True
         return found
+
+    def are_bound(self) -> np.ndarray:
+        """As `are_names`: whether it is a mark inside a raw word, as in "3.5" and "O'Brien"."""
+        tokens = [token.split(JOINER) for token in self.tokenizer.vocabulary]
+        return np.array([len(x) == 3 and not x[1].isalpha() for x in tokens] + [False])
 
     def end_to_end(self, domain: str) -> np.ndarray:
         """The ids of a corpus, or of a sample of a large one, each text with its end token."""
