@@ -28,6 +28,7 @@ setup(
         "lazy-loader>=0.4",
         "matplotlib>=3.8",
         "ml-dtypes",
+        "nltk>=3.8",  # For its Porter stemmer, which is the one in rouge-score.
         "numpy>=2",
         "pillow>=11.3",
         "pyarrow>=15",

@@ -1,9 +1,17 @@
 """Peak memory of `tfseqgen images` at 5,000 and 50,000 images, with 2,048 cheap features."""
 
+import sys
+
 import cifar
 import harness
 import keras
 import numpy as np
+
+NEIGHBOURS = """
+import numpy as np, tfseqgen as tsg
+real, generated = np.random.default_rng(0).random((2, 50_000, 2048), np.float32)
+print(tsg.metrics.density_coverage(real, generated))
+"""
 
 
 def main() -> None:
@@ -24,6 +32,8 @@ def main() -> None:
             "images", real, generated, "--extractor", extractor, "--metrics", "fid"
         )
         print(f"{count} images: peak memory {run.peak_megabytes} MB, {run.seconds:.0f} s")
+    run = harness.measure(sys.executable, "-c", NEIGHBOURS)
+    print(f"neighbours among 50,000 a side: {run.peak_megabytes} MB, {run.seconds:.0f} s")
 
 
 if __name__ == "__main__":

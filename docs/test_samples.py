@@ -44,7 +44,9 @@ pytestmark = pytest.mark.filterwarnings("ignore")  # So few steps are cause for 
 
 def tiny_config(files, revision):
     kinds = {"flan": "flan_t5", "SmolLM2": "llama", "MiniLM": "bert", "sst-2": "distilbert"}
-    kinds |= {"google-t5": "t5", "bart-base": "bart"}
+    kinds |= {"google-t5": "t5", "bart-base": "bart", "xlm": "xlm_roberta", "gpt2": "gpt2"}
+    if "dinov2" in files.name:
+        return ROOT / "tests" / "images" / "files" / "dinov2" / "config.json"
     (kind,) = (kind for word, kind in kinds.items() if word in files.name)
     return ROOT / "tests" / "pretrained" / "files" / kind / "config.json"
 

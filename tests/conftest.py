@@ -18,7 +18,7 @@ gc.set_threshold(200_000, 20, 100)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-collect_ignore = ["pretrained/make_checkpoints.py"]  # It needs Transformers.
+collect_ignore_glob = ["*/make_*.py"]  # They need the peers.
 
 # Their users share a worker, so that each is trained and traced once.
 TRAINED_ONCE = ("aligner", "skip_gram", "translator")

@@ -28,7 +28,7 @@ def test_one_pass_feeds_every_metric_and_the_control():
 
     result = compare_images(REAL, tf.data.Dataset.from_tensor_slices(DARK), extractor=network)
     assert sum(seen) == 600
-    assert result.metrics == ["fid", "is", "kid", "precision", "recall"]
+    assert result.metrics == ["fid", "is", "kid", "precision", "recall", "density", "coverage"]
     features = [colours(images.astype(np.float32)) for images in (REAL, DARK)]
     assert result["fid"].value == pytest.approx(metrics.frechet_distance(*features))
     assert result["kid"].value == pytest.approx(metrics.kernel_distance(*features).mean)
@@ -39,6 +39,19 @@ def test_one_pass_feeds_every_metric_and_the_control():
     assert (
         json.loads(json.dumps(result.to_dict(), allow_nan=False))["settings"]["real_images"] == 300
     )
+
+
+def test_the_real_images_that_nothing_covers_are_shown():
+    real = np.concatenate([DARK[:150], REAL[:20] // 8 + 220])
+    result = compare_images(real, DARK[150:], extractor=colours, metrics=["coverage"])
+    [shown] = [found for name, found in result.examples.items() if "nothing covers" in name]
+    assert min(example.image.mean() for example in shown) > 200
+
+
+def test_fd_infinity_is_that_of_the_features():
+    result = compare_images(REAL, DARK, extractor=colours, metrics=["fd_infinity"])
+    expected = metrics.frechet_infinity(*(colours(x.astype(np.float32)) for x in (REAL, DARK)))
+    assert result["fd_infinity"].value == pytest.approx(expected.value)
 
 
 def test_sets_that_are_alike_are_not_told_apart():

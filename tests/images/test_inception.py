@@ -1,3 +1,4 @@
+import socket
 from pathlib import Path
 
 import keras
@@ -53,12 +54,14 @@ def test_the_2015_network_is_torch_fidelitys(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["keras", "2015"])
 def test_missing_weights_are_an_error_that_says_how_to_get_them(name, monkeypatch):
     def offline(*args, **kwargs):
-        raise Exception("URL fetch failure")
+        raise TimeoutError(f"no answer in {socket.getdefaulttimeout():g} s")
 
     monkeypatch.setattr(keras.applications, "InceptionV3", offline)
     monkeypatch.setattr(keras.utils, "get_file", offline)
-    with pytest.raises(tsg.InputError, match=r"Fetch https://\S+ on a machine.*--weights"):
+    message = r"no answer in 30 s.*Fetch https://\S+ on a machine.*--weights.*hf://timm/"
+    with pytest.raises(tsg.InputError, match=message):
         tsg.metrics.InceptionScore(extractor=name)
+    assert socket.getdefaulttimeout() is None
 
 
 def test_other_weights_are_refused():

@@ -47,7 +47,7 @@ def test_a_blind_comparison_by_two_raters_survives_restarts_and_counts_nothing_t
     found = study_of(path).summary()
     assert sum(found.answers.values()) == 19 + 4 and set(found.answers) == {"ann", "bo"}
     assert (found.prompts, found.win_rate, found.shared) == (20, 0.95, 4) and {*places} == {0, 1}
-    expected = scipy.stats.binomtest(19, 20).proportion_ci(method="wilson")
+    expected = scipy.stats.binomtest(19, 20).proportion_ci(method="exact")
     assert found.interval == pytest.approx(tuple(expected))
     ratings = tsg.ratings.read_ratings(path)
     assert len(ratings) == 22 and all(each.chosen.startswith("good") for each in ratings)

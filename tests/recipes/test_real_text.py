@@ -1,4 +1,5 @@
 import random
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -121,6 +122,15 @@ def test_a_metric_chooses_the_epoch_stops_the_run_and_judges_the_average():
     assert len(scores) == np.argmax(scores) + 13 and result.logs["val_chrf"] == max(scores)
     assert not result.average["kept"]
     assert np.array_equal(flat_weights(result.model), weights[result.kept_epoch - 1])
+
+
+def test_a_language_models_samples_are_judged_by_another_and_the_lowest_wins():
+    judge = Path(__file__).parents[1] / "pretrained" / "files" / "gpt2"
+    settings = {"validate_by": "output_perplexity", "epochs": 3, **SMALL}
+    with pytest.raises(tsg.InputError, match="needs a language model"):
+        tsg.recipes.train(TARGETS, validation_data=(TARGETS,), **settings)
+    result = tsg.recipes.train(TARGETS, validation_data=(TARGETS,), validate_with=judge, **settings)
+    assert result.kept_epoch == 1 + np.argmin(result.history["val_output_perplexity"])
 
 
 def test_an_average_that_measures_better_is_kept():

@@ -13,7 +13,7 @@ def test_a_model_against_itself(translator):
     assert result["greedy_reward"].value == result.controls["references"]["sampled_reward"].value
     logs = translator.evaluate(SOURCES, TARGETS, return_dict=True)
     assert result["perplexity"].value == pytest.approx(logs["perplexity"], rel=1e-5)
-    assert {score.p_value for score in result.systems["after"].values()} == {1}
+    assert {score.p_value for score in result.systems["after"].values()} == {1, None}
 
 
 def test_curves_hold_the_plain_metrics_and_are_drawn(translator, tmp_path):
@@ -22,7 +22,7 @@ def test_curves_hold_the_plain_metrics_and_are_drawn(translator, tmp_path):
     systems = {"model": translator, "_$x$": fixed}
     curves = tsg.evaluation.quality_diversity(systems, TARGETS, temperatures=[9, 1], **settings)
     (cool, hot), (point,) = curves.points.values()
-    assert np.greater([cool.quality.value, cool.self_bleu.value], [hot.quality.high, 0.5]).all()
+    assert np.greater([cool.quality.value, cool.self_bleu.value], [hot.quality.value, 0.5]).all()
     assert point.quality.value == pytest.approx(tsg.metrics.pooled_bleu(fixed, TARGETS, order=2))
     assert point.self_bleu.value == pytest.approx(tsg.metrics.self_bleu(fixed, order=2))
     tsg.plots.plot_curves(curves, tmp_path / "curves.svg")

@@ -27,3 +27,11 @@ def test_other_scripts_count():
     assert rouge("我喜欢猫", "我喜欢狗", variant="1") == 0.75
     assert rouge("ກຂຄງ", "ກຂຄຈ", variant="1") == 0.75
     assert rouge("e\u0301te\u0301", "été") == 1
+
+
+def test_stemming_and_summaries_of_several_sentences():
+    stemmed = rouge("the dogs were running", "the dog runs", variant="1", stem=True)
+    assert stemmed == pytest.approx(6 / 7)
+    output, reference = "we left\nit rained hard", "it rained\nwe left"
+    assert rouge(output, reference, variant="L") == pytest.approx(4 / 9)
+    assert rouge(output, reference, variant="Lsum") == pytest.approx(8 / 9)

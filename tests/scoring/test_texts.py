@@ -52,7 +52,7 @@ def test_the_smallest_inputs_give_finite_scores(outputs):
     assert "bleu" in str(result)
 
 
-@pytest.mark.parametrize("kind", ["bootstrap", "halves"])
+@pytest.mark.parametrize("kind", ["bootstrap", "jackknife"])
 def test_intervals_and_p_values_agree_with_the_t_test(kind):
     generator, resampler = np.random.default_rng(3), Resampler(4000, seed=0)
     first = generator.normal(size=400)
@@ -64,7 +64,9 @@ def test_intervals_and_p_values_agree_with_the_t_test(kind):
         return resampler.whole(400, lambda rows: values[rows].mean(), (-9, 9))
 
     score = estimate(second).score(estimate(first))
-    assert score.high - score.low == pytest.approx(2 * 1.96 * scipy.stats.sem(second), rel=0.25)
+    assert score.high - score.low == pytest.approx(
+        2 * 1.96 * scipy.stats.sem(second), rel=0.25 if kind == "bootstrap" else 0.6
+    )
     assert score.p_value == pytest.approx(scipy.stats.ttest_rel(first, second).pvalue, abs=0.12)
 
 
@@ -119,3 +121,13 @@ def test_a_script_without_spaces_gets_a_hint():
     texts = ["我喜欢猫和狗"] * 4
     assert any("tokenize" in note for note in compare_texts(texts, references=texts).notes)
     assert compare_texts(texts, references=texts, tokenize="zh")["words"].value == 6
+
+
+def test_a_blank_reference_is_none_and_leaves_the_brevity_penalty():
+    outputs = ["the dog ran off", "we left early today"]
+    first = ["the dog ran off into the woods", "we left early today to catch a train"]
+    result = compare_texts(outputs, references=[first, ["", first[1]]])
+    expected = sacrebleu.BLEU().corpus_score(outputs, [first, [None, first[1]]])
+    assert result["bleu"].value == pytest.approx(expected.score)
+    assert result["bleu"].value < 50
+    assert "tok:13a" in result.settings["bleu"]

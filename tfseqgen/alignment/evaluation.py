@@ -9,7 +9,7 @@ import numpy as np
 from tfseqgen.alignment.files import GoldLinks
 from tfseqgen.alignment.links import Alignment, Link
 from tfseqgen.errors import InputError
-from tfseqgen.results.resampling import Estimate, Resampler
+from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
 from tfseqgen.results.result import Result, Score
 from tfseqgen.text.texts import Texts, as_sequence
 
@@ -55,7 +55,7 @@ def compare_alignments(
         estimates = _estimates("diagonal", diagonal, gold, resampler)
         controls["diagonal"] = {metric: each.score() for metric, each in estimates.items()}
     settings = {"pairs": len(gold), "sure_links": sum(len(each.sure) for each in gold)}
-    return Result(scores, controls, settings, [], {})
+    return Result(scores, controls, settings, too_few_notes(len(gold), "pairs"), {})
 
 
 def check_gold(gold: Sequence[GoldLinks], sources: Texts, targets: Texts) -> list[tuple[int, int]]:

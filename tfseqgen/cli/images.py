@@ -1,11 +1,11 @@
-"""Score generated images against real ones: FID, IS, KID, precision and recall."""
+"""Score generated images against real ones: FID, IS, KID, precision, recall and their relatives."""
 
 import argparse
 from typing import Any
 
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.errors import InputError
-from tfseqgen.images.options import METRICS, SAMPLE_SIZE
+from tfseqgen.images.options import HUB_EXTRACTORS, METRICS, SAMPLE_SIZE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,18 +17,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         help="the same; optional with --save-statistics",
     )
-    add("--metrics", nargs="+", type=str.lower, choices=METRICS, help="default: all that apply")
+    add("--train", metavar="IMAGES", help="the generator's training set, to check for copies of")
+    help_ = f"any of {', '.join(METRICS)} (default: all that apply, but fd_infinity)"
+    add("--metrics", nargs="+", type=str.lower, choices=METRICS, metavar="NAME", help=help_)
     add(
         "--extractor",
         default="keras",
-        metavar="{keras,2015,FILE.keras}",
-        help="2015 is the papers'",
+        metavar="NETWORK",
+        help=f"keras (default), 2015 (the papers'), {', '.join(HUB_EXTRACTORS)}, or a .keras file",
     )
     add("--weights", metavar="FILE", help="of the extractor (default: download them)")
     pair: dict[str, Any] = {"nargs": 2, "type": float, "metavar": ("LOW", "HIGH")}
-    add("--value-range", help="of the pixels in arrays that are not uint8", **pair)
-    add("--real-range", help="of the real array, if it has another", **pair)
-    help_ = "the most images of each set for KID, precision, recall and controls (%(default)s)"
+    add("--value-range", help="of pixels that are not uint8", **pair)
+    add("--real-range", help="of the real and training pixels, if they have another", **pair)
+    help_ = "the most images of each set for all but FID and IS (%(default)s)"
     add("--sample-size", type=kinds.count, default=SAMPLE_SIZE, metavar="N", help=help_)
     add("--save-statistics", metavar="FILE.npz", help="of REAL, to give in its place next time")
     add("--report", metavar="FILE.html")
@@ -46,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.report is not None:
         check_report_path(arguments.report)
     names = ("metrics", "extractor", "weights", "value_range", "real_range", "sample_size", "seed")
-    settings = kinds.given(arguments, *names, "save_statistics")
+    settings = kinds.given(arguments, *names, "train", "save_statistics")
     result = compare_images(arguments.real, arguments.generated, **settings)
     kinds.print_result(arguments, result.to_dict(), str(result))
     if arguments.report is not None:
@@ -55,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _save_statistics(arguments: argparse.Namespace) -> None:
     path = arguments.save_statistics
-    if path is None or arguments.report is not None:
+    if path is None or arguments.report is not None or arguments.train is not None:
         raise InputError("give GENERATED as well, or --save-statistics alone")
 
     from tfseqgen.images.evaluation import image_statistics

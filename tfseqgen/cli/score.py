@@ -19,12 +19,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_column_arguments(parser)
     kinds.add_column(parser, "each OUTPUTS")
     add("--real", metavar="FILE", help="human texts that are not paired with the outputs")
-    add("--language-model", metavar="MODEL.keras", help="for perplexity")
+    pretrained = "hf://OWNER/NAME or a Transformers folder"
+    help_ = f"for BERTScore, similarity, Fréchet distance, density and coverage: {pretrained}"
+    add("--encoder", metavar="MODEL", help=help_)
+    add(
+        "--layer", type=int, metavar="N", help="the encoder's, for BERTScore (default: the paper's)"
+    )
+    help_ = f"for perplexity and MAUVE: a .keras file, {pretrained}"
+    add("--language-model", metavar="MODEL", help=help_)
     judge = parser.add_mutually_exclusive_group()
     judge.add_argument("--classifier", metavar="MODEL.keras", help="a saved TextClassifier")
     judge.add_argument("--classes", nargs="+", metavar="NAME=FILE", help="train one on these")
     add("--label", metavar="NAME", help="the class that the outputs should have")
     add("--tokenize", choices=BLEU_TOKENIZERS, help="sacreBLEU's; none if the text is tokenised")
+    add("--stem", action="store_true", help="ROUGE applies Porter's stemmer, as most papers do")
+    add("--split-sentences", action="store_true", help="within each line, for ROUGE-Lsum")
     add("--report", metavar="FILE.html")
     add("--seed", type=kinds.seed, default=0)
 
@@ -43,7 +52,11 @@ def run(arguments: argparse.Namespace) -> None:
     result = compare_texts(
         **(_from_table(arguments) if arguments.data else _from_files(arguments)),
         real=arguments.real and text.read_lines(arguments.real),
-        language_model=_load(arguments.language_model),
+        language_model=arguments.language_model,
+        encoder=arguments.encoder,
+        layer=arguments.layer,
+        stem=arguments.stem,
+        split_sentences=arguments.split_sentences,
         classifier=_classifier(arguments),
         labels=arguments.label,
         tokenize=arguments.tokenize,

@@ -67,6 +67,7 @@ class Extractor:
         self.name = name or (
             "Keras model" if is_keras else getattr(network, "__name__", "callable")
         )
+        self.width: int | None = None  # The number of features, if it is known beforehand.
         self.gives_classes = False  # Known after the first batch.
         self.notes: list[str] = []
         self._last_shape: list[int] | None = None
@@ -115,6 +116,9 @@ class Extractor:
         resize += ", pixels {:g} to {:g}".format(*self.input_range)
         weights = getattr(self.network, "weights", None) or []
         return Origin(self.name, hash_arrays(weight.numpy() for weight in weights), resize)
+
+    def require_classes(self) -> None:
+        """Raise if the network is known to be no classifier."""
 
     def with_probe(self, origin: Origin, shape: list[int] | None = None) -> Origin:
         """`origin`, with a probe of the given or the last seen shape if there are no weights."""

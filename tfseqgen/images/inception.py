@@ -1,18 +1,19 @@
 """InceptionV3 for inference alone: batch normalisation folded in, and a few images at a time."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from tfseqgen.images.extractor import Extractor
 from tfseqgen.images.inception_layout import LAST_POOL, LAYOUT, Conv, Fork, Pooled, Step
+from tfseqgen.images.pieces import in_pieces
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.results.origin import Origin
 
 SIZE = 299
+_WIDTH = 2048
 _EPSILON = 1e-3
-_IMAGES_AT_ONCE = 4  # Their activations stay in the cache.
 
 
 class ConvWeights(NamedTuple):
@@ -31,23 +32,28 @@ class InceptionWeights(NamedTuple):
 
 
 class Inception(Extractor):
-    """Keras's InceptionV3 or, with `as_in_2015`, the papers' own resize, range and last pool."""
+    """The InceptionV3 of `maker`: "Keras", "timm", or "2015" for the papers'.
 
-    def __init__(self, weights: InceptionWeights, *, as_in_2015: bool) -> None:
+    timm's average pools count their padding. The papers' has its own resize, range and last pool.
+    """
+
+    def __init__(self, weights: InceptionWeights, maker: Literal["Keras", "timm", "2015"]) -> None:
         super().__init__(
-            self._in_pieces,
+            self._features_and_logits,
             image_size=(SIZE, SIZE),
-            input_range=(-1, 127 / 128) if as_in_2015 else (-1, 1),
-            name="InceptionV3 of 2015" if as_in_2015 else "InceptionV3 of Keras",
+            input_range=(-1, 127 / 128) if maker == "2015" else (-1, 1),
+            name=f"InceptionV3 of {maker}",
         )
-        self.as_in_2015 = as_in_2015
+        self.as_in_2015 = maker == "2015"
+        self._counts_padding = maker == "timm"
         self.channels = 3
+        self.width = _WIDTH
         self.gives_classes = True
         self._digest = weights.digest
         with tf.init_scope():
             self._convs = {name: _folded(conv) for name, conv in weights.convs.items()}
             self._classifier = tf.constant(weights.classifier), tf.constant(weights.classifier_bias)
-        self._run = compiled(self._in_pieces, tf.TensorSpec([None, SIZE, SIZE, 3], tf.float32))
+        self._run = compiled(self._features_and_logits, tf.TensorSpec([None, SIZE, SIZE, 3]))
 
     def origin(self) -> Origin:
         method = "TensorFlow 1 bilinear" if self.as_in_2015 else "bilinear, antialiased"
@@ -58,19 +64,11 @@ class Inception(Extractor):
             return super()._interpolate(pixels)
         return tf.raw_ops.ResizeBilinear(images=pixels, size=(SIZE, SIZE), half_pixel_centers=False)
 
-    def _in_pieces(self, images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        def pooled(start: tf.Tensor, features: tf.TensorArray) -> tuple:
-            maps = self._apply(LAYOUT, images[start : start + _IMAGES_AT_ONCE])
-            piece = tf.reduce_mean(maps, axis=[1, 2])
-            return start + _IMAGES_AT_ONCE, features.write(start // _IMAGES_AT_ONCE, piece)
+    def _features_and_logits(self, images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        def pooled(piece: tf.Tensor) -> tf.Tensor:
+            return tf.reduce_mean(self._apply(LAYOUT, piece), axis=[1, 2])
 
-        count = tf.shape(images)[0]
-        pieces = -(-count // _IMAGES_AT_ONCE)
-        empty = tf.TensorArray(tf.float32, pieces, infer_shape=False, element_shape=[None, 2048])
-        _, filled = tf.while_loop(
-            lambda start, _: start < count, pooled, (0, empty), parallel_iterations=2
-        )
-        features = filled.concat()
+        features = in_pieces(pooled, images, at_once=4, width=_WIDTH)
         kernel, bias = self._classifier
         return tf.cast(features, tf.float64), tf.cast(features @ kernel + bias, tf.float64)
 
@@ -86,11 +84,19 @@ class Inception(Extractor):
                 maps = tf.nn.max_pool2d(maps, 3, 2, "VALID")
             elif self.as_in_2015 and step.conv.name == LAST_POOL:
                 maps = self._apply([step.conv], tf.nn.max_pool2d(maps, 3, 1, "SAME"))
-            else:  # Averaging commutes with a 1x1 convolution, and is cheaper on its few channels.
-                kernel, bias = self._convs[step.conv.name]
-                maps = tf.nn.bias_add(tf.nn.conv2d(maps, kernel, 1, "SAME"), bias)
-                maps = tf.nn.relu(tf.nn.avg_pool2d(maps, 3, 1, "SAME"))
+            else:
+                maps = self._averaged(step.conv, maps)
         return maps
+
+    def _averaged(self, conv: Conv, maps: tf.Tensor) -> tf.Tensor:
+        """Averaging commutes with a 1x1 convolution, and is cheaper on its few channels."""
+        kernel, bias = self._convs[conv.name]
+        maps = tf.nn.conv2d(maps, kernel, 1, "SAME")
+        if self._counts_padding:
+            maps = tf.nn.avg_pool2d(tf.pad(maps, [[0, 0], [1, 1], [1, 1], [0, 0]]), 3, 1, "VALID")
+        else:
+            maps = tf.nn.avg_pool2d(maps, 3, 1, "SAME")
+        return tf.nn.relu(tf.nn.bias_add(maps, bias))
 
 
 def _folded(conv: ConvWeights) -> tuple[tf.Tensor, tf.Tensor]:

@@ -40,6 +40,8 @@ class InceptionScore(ImageMetric):
             weights=weights,
             _lazily=_lazily,
         )
+        if not _lazily:
+            self._load().require_classes()
 
     @tf.autograph.experimental.do_not_convert
     def update_state(

@@ -1,8 +1,10 @@
-"""Where the two InceptionV3s get their weights. There is no way here to random ones."""
+"""Where the InceptionV3s get their weights. There is no way here to random ones."""
 
 import contextlib
 import hashlib
+import socket
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import keras
@@ -12,6 +14,7 @@ from tfseqgen.errors import InputError
 from tfseqgen.images.extractor import hash_arrays
 from tfseqgen.images.inception import ConvWeights, InceptionWeights
 from tfseqgen.images.inception_layout import kernel_shapes
+from tfseqgen.images.options import HUB_EXTRACTORS
 from tfseqgen.ops.torch_file import read_state_dict
 from tfseqgen.storage import PathLike
 
@@ -25,23 +28,22 @@ URL_2015 = (
     "weights-inception-2015-12-05-6726825d.pth"
 )
 SHA256_2015 = "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2"
+STALL_SECONDS = 30.0
 _NORM_PARTS = ("weight", "bias", "running_mean", "running_var")
 
 
 def keras_weights(path: PathLike | None) -> InceptionWeights:
     """Those of `keras.applications.InceptionV3`: ImageNet's, or a file's."""
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            model = keras.applications.InceptionV3(
-                weights="imagenet" if path is None else str(path)
-            )
-    except Exception as error:  # Keras raises a bare Exception for a failed download.
-        if path is None:
-            raise _missing(KERAS_URL) from error
-        cause = str(error).strip().partition("\n")[0][:200]
-        raise InputError(
-            f"{path}: not the weights of Keras's InceptionV3 with its top: {cause}"
-        ) from error
+    if path is None:
+        with _downloading(KERAS_URL):
+            model = keras.applications.InceptionV3(weights="imagenet")
+    else:
+        try:
+            model = keras.applications.InceptionV3(weights=str(path))
+        except Exception as error:  # Keras raises many kinds for a file of another network.
+            raise InputError(
+                f"{path}: not the weights of Keras's InceptionV3 with its top: {_cause(error)}"
+            ) from error
 
     def in_order_made(kind: type) -> list[keras.layers.Layer]:
         layers = [layer for layer in model.layers if isinstance(layer, kind)]
@@ -65,23 +67,21 @@ def weights_of_2015(path: PathLike | None) -> InceptionWeights:
             raise InputError(f"{path}: not the 2015 InceptionV3, which has {key} of shape {shape}")
         return state[key].astype(np.float32)
 
-    convs = {}
-    for name, (height, width, inputs, filters) in kernel_shapes().items():
-        kernel = take(f"{name}.conv.weight", filters, inputs, height, width).transpose(2, 3, 1, 0)
-        convs[name] = ConvWeights(kernel, *(take(f"{name}.bn.{x}", filters) for x in _NORM_PARTS))
     # The papers' Inception Score leaves out the classifier's bias.
-    return _with_digest(convs, take("fc.weight", 1008, 2048).T, np.zeros(1008, np.float32))
+    classifier = take("fc.weight", 1008, 2048).T, np.zeros(1008, np.float32)
+    return _with_digest(_torch_convs(take), *classifier)
+
+
+def timm_weights(take: Callable[..., np.ndarray], classes: int) -> InceptionWeights:
+    """`take` gives a weight by its name and shape."""
+    classifier = take("fc.weight", classes, 2048).T, take("fc.bias", classes)
+    return _with_digest(_torch_convs(take), *classifier)
 
 
 def download_2015() -> str:
     """The pinned file's place in Keras's cache."""
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            return keras.utils.get_file(
-                origin=URL_2015, file_hash=SHA256_2015, cache_subdir="models"
-            )
-    except Exception as error:
-        raise _missing(URL_2015) from error
+    with _downloading(URL_2015):
+        return keras.utils.get_file(origin=URL_2015, file_hash=SHA256_2015, cache_subdir="models")
 
 
 def is_published(path: PathLike) -> bool:
@@ -97,8 +97,31 @@ def _with_digest(
     return InceptionWeights(convs, kernel, bias, hash_arrays([*arrays, kernel, bias]))
 
 
-def _missing(url: str) -> InputError:
-    return InputError(
-        f"cannot download InceptionV3's weights. Fetch {url} on a machine that reaches it, "
-        "and give the file as --weights FILE, or as weights= in Python"
-    )
+def _torch_convs(take: Callable[..., np.ndarray]) -> dict[str, ConvWeights]:
+    convs = {}
+    for name, (height, width, inputs, filters) in kernel_shapes().items():
+        kernel = take(f"{name}.conv.weight", filters, inputs, height, width).transpose(2, 3, 1, 0)
+        convs[name] = ConvWeights(kernel, *(take(f"{name}.bn.{x}", filters) for x in _NORM_PARTS))
+    return convs
+
+
+@contextlib.contextmanager
+def _downloading(url: str) -> Iterator[None]:
+    usual_timeout = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(STALL_SECONDS)  # Keras takes no timeout, and would wait for ever.
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    except Exception as error:  # Keras raises a bare Exception for a failed download.
+        cause = _cause(error).removeprefix(f"URL fetch failure on {url}: ").removeprefix("None -- ")
+        raise InputError(
+            f"cannot download InceptionV3's weights ({cause}). Fetch {url} on a machine that "
+            "reaches it, and give the file as --weights FILE, or as weights= in Python. Or take "
+            f"an extractor from the Hugging Face hub: --extractor {' or '.join(HUB_EXTRACTORS)}"
+        ) from error
+    finally:
+        socket.setdefaulttimeout(usual_timeout)
+
+
+def _cause(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:300]

@@ -1,4 +1,8 @@
 """The choices and defaults of an image comparison. It imports nothing, so `--help` is quick."""
 
-METRICS = ("fid", "is", "kid", "precision", "recall")
+METRICS = (
+    *("fid", "fd_infinity", "is", "kid", "precision", "recall", "density", "coverage"),
+    *("memorisation", "train_distance"),
+)
 SAMPLE_SIZE = 5000
+HUB_EXTRACTORS = ("hf://timm/inception_v3.tv_in1k", "hf://facebook/dinov2-small")

@@ -8,9 +8,8 @@ import tensorflow as tf
 from PIL import Image
 
 from tfseqgen.errors import InputError
-from tfseqgen.images.reading import rgb_pixels
+from tfseqgen.images.reading import BACKGROUND, ValueRange, rgb_pixels
 
-ValueRange = tuple[float, float]
 _OVERSHOOT = 0.01  # Of the range: interpolation and rounding leave this much, and it is clipped.
 _NO_PIXELS = "have no pixels: their height, width or depth is 0"
 
@@ -43,7 +42,7 @@ def standard_pixels(images: Any, value_range: ValueRange | None) -> tf.Tensor:
     is_whole = images.dtype.is_integer
     images = tf.cast(images, tf.float32)
     if value_range is None:
-        return images
+        return _on_background(images)
 
     def check(least: float, most: float, count: int) -> bool:
         _check_range(float(least), float(most), int(count), is_whole, low, high)
@@ -58,7 +57,7 @@ def standard_pixels(images: Any, value_range: ValueRange | None) -> tf.Tensor:
     else:
         checks.append(tf.numpy_function(check, summary, tf.bool))
     with tf.control_dependencies(checks):
-        return tf.clip_by_value((images - low) * (255 / (high - low)), 0.0, 255.0)
+        return _on_background(tf.clip_by_value((images - low) * (255 / (high - low)), 0.0, 255.0))
 
 
 def with_pixels(images: tf.Tensor) -> tf.Tensor:
@@ -75,6 +74,18 @@ def with_pixels(images: tf.Tensor) -> tf.Tensor:
     check = tf.debugging.Assert(is_fine, [f"the images {_NO_PIXELS}", tf.shape(images)], 4)
     with tf.control_dependencies([check]):
         return tf.identity(images)
+
+
+def has_alpha(shape: tuple[int, ...]) -> bool:
+    """Whether a batch of this shape is RGBA."""
+    return len(shape) == 4 and shape[3] == 4 and shape[1] not in (1, 3)
+
+
+def _on_background(images: tf.Tensor) -> tf.Tensor:
+    if images.shape[3] != 4:
+        return images
+    opacity = images[..., 3:] / 255
+    return images[..., :3] * opacity + BACKGROUND * (1 - opacity)
 
 
 def _as_tensor(images: Any) -> tf.Tensor:
@@ -100,8 +111,8 @@ def _channels_last(images: tf.Tensor) -> tf.Tensor:
         return images
     if shape.rank == 4 and shape[1] in (1, 3):
         return tf.transpose(images, [0, 2, 3, 1])
-    if shape.rank == 4 and shape[3] == 4:
-        return images[..., :3]
+    if has_alpha(shape):
+        return images
     raise InputError(
         f"images of shape {shape} are not a batch: expected [count, height, width, channels], "
         "[count, channels, height, width] or [count, height, width], with 1 or 3 channels"

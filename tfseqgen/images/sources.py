@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -12,7 +12,7 @@ from PIL import Image
 
 from tfseqgen.errors import InputError
 from tfseqgen.images import reading
-from tfseqgen.images.pixels import ValueRange, check_value_range, standard_pixels
+from tfseqgen.images.pixels import ValueRange, check_value_range, has_alpha, standard_pixels
 from tfseqgen.results import numpy_files
 from tfseqgen.results.numpy_files import Header
 
@@ -24,8 +24,9 @@ class ImageSet:
     """A folder, a `.npz` or `.npy` file, an array, a `tf.data.Dataset`, or any iterable of images
     or of batches. Making one checks what can be checked before the long work.
 
-    `value_range` is that of arrays; image files have their own. With `range_is_borrowed` it was
-    stated for another set, and does not hold for this one's uint8 pixels.
+    `value_range` is that of arrays, and of image files with over 8 bits. With `range_is_borrowed`
+    it was stated for another set, and does not hold for this one's uint8 pixels. A folder leaves
+    out those of the `other_sets` that lie inside it.
     """
 
     def __init__(
@@ -35,16 +36,19 @@ class ImageSet:
         value_range: ValueRange | None,
         *,
         range_is_borrowed: bool = False,
+        other_sets: Sequence[Any] = (),
     ) -> None:
         self.name = name
         self.value_range = value_range
         self._range_is_borrowed = range_is_borrowed
         self.skipped: list[Path] = []
         self.count: int | None = None
+        self._left_out: list[str] = []
+        self._is_transparent = False
         self._arrays: Callable[[], Iterable[Any]]
         if isinstance(source, str | Path):
             self.name = str(source)
-            self._open(Path(source))
+            self._open(Path(source), [Path(x) for x in other_sets if isinstance(x, str | Path)])
         elif isinstance(source, np.ndarray | tf.Tensor):
             self.count = len(source) if len(source.shape) else 0
             self._arrays = lambda: _slices(source)
@@ -67,6 +71,16 @@ class ImageSet:
             others = f" and {len(self.skipped)} other files" if self.skipped else ""
             raise InputError(f"{self.name}: has {found}{others}; {purpose} needs {minimum} or more")
 
+    def notes(self) -> list[str]:
+        """What was done to the set. Of a dataset, it is all known only after a pass."""
+        notes = list(self._left_out)
+        if self.skipped:
+            count, first = len(self.skipped), self.skipped[0].name
+            notes.append(f"skipped {count} hidden or other files, such as {first!r}")
+        if self._is_transparent:
+            notes.append(f"transparency is composited on grey, {reading.BACKGROUND} of 255")
+        return [f"{self.name}: {note}." for note in notes]
+
     def batches(self) -> Iterator[tf.Tensor]:
         """Batches in the form of `standard_pixels`."""
         for array in self._arrays():
@@ -80,18 +94,14 @@ class ImageSet:
                 batch = standard_pixels(array, value_range)
             except InputError as error:
                 raise InputError(f"{self.name}: {error}") from None
+            self._is_transparent |= has_alpha(array.shape)
             yield batch
 
-    def _open(self, path: Path) -> None:
+    def _open(self, path: Path, other_sets: list[Path]) -> None:
         if not path.exists():
             raise InputError(f"{path}: cannot read: No such file or directory")
         if path.is_dir():
-            paths, self.skipped = reading.list_images(path)
-            for each in paths:
-                reading.check_image(each)
-            self.count = len(paths)
-            self.value_range = None
-            self._arrays = lambda: _gathered(reading.read_image(each)[None] for each in paths)
+            self._open_folder(path, other_sets)
         elif path.suffix.lower() in (".npz", ".npy"):
             with _array_stream(path) as (_, header):
                 self.count = header.shape[0]
@@ -101,6 +111,23 @@ class ImageSet:
             self._arrays = lambda: _stored_batches(path)
         else:
             raise InputError(f"{path}: not a folder of images, or a .npz or .npy file")
+
+    def _open_folder(self, folder: Path, other_sets: list[Path]) -> None:
+        paths, self.skipped = reading.list_images(folder)
+        for other in other_sets:
+            inner = other.resolve()
+            if folder.resolve() in inner.parents:
+                kept = [path for path in paths if not path.parent.resolve().is_relative_to(inner)]
+                if count := len(paths) - len(kept):
+                    self._left_out.append(f"left out the {count} images of {other}, inside it")
+                paths = kept
+        found = [reading.inspect_image(path) for path in paths]
+        self._is_transparent = any(each.is_transparent for each in found)
+        spans = [each.deep_span for each in found if each.deep_span]
+        deep = reading.deep_range(self.name, spans, self.value_range) if spans else None
+        self.count = len(paths)
+        self.value_range = None
+        self._arrays = lambda: _gathered(reading.read_image(path, deep)[None] for path in paths)
 
 
 def _rows_a_batch(shape: tuple[int, ...]) -> int:
@@ -201,8 +228,14 @@ def _choose_array(path: Path, headers: dict[str, Header]) -> str:
 
 
 def real_image_set(
-    source: Any, real_range: ValueRange | None, value_range: ValueRange | None
+    source: Any,
+    real_range: ValueRange | None,
+    value_range: ValueRange | None,
+    name: str = "the real images",
+    other_sets: Sequence[Any] = (),
 ) -> ImageSet:
     """Real images, which share the generated ones' range unless they have their own."""
     stated = check_value_range(real_range) or value_range
-    return ImageSet(source, "the real images", stated, range_is_borrowed=real_range is None)
+    return ImageSet(
+        source, name, stated, range_is_borrowed=real_range is None, other_sets=other_sets
+    )

@@ -1,18 +1,17 @@
 """One pass over a set of images, which keeps what the metrics need and no more."""
 
 import dataclasses
+from collections.abc import Iterator
 
 import numpy as np
 import tensorflow as tf
 import tqdm
 
-from tfseqgen.images.extractor import Extractor
+from tfseqgen.images.extractor import Extraction, Extractor
 from tfseqgen.images.metric_state import Moments
 from tfseqgen.images.sources import ImageSet
+from tfseqgen.images.thumbnails import packed, sketches_of, thumbnails_of
 from tfseqgen.results.statistics import Statistics
-
-_THUMBNAILS = 256
-_THUMBNAIL_SIZE = (96, 96)
 
 
 class Reservoir:
@@ -45,10 +44,21 @@ class Survey:
 
     count: int | None
     statistics: Statistics | None = None
-    features: np.ndarray | None = None  # Of a random sample.
     probabilities: np.ndarray | None = None
-    thumbnails: np.ndarray | None = None
-    thumbnail_features: np.ndarray | None = None
+    # Of one random sample:
+    features: np.ndarray | None = None
+    sketches: np.ndarray | None = None
+    pictures: list[bytes] = dataclasses.field(default_factory=list)
+
+
+def extractions(images: ImageSet, extractor: Extractor) -> Iterator[tuple[tf.Tensor, Extraction]]:
+    """`Extractor.extract_all`, with a progress bar."""
+    with tqdm.tqdm(
+        total=images.count, desc=images.name, unit=" images", disable=None, leave=False
+    ) as bar:
+        for resized, extraction in extractor.extract_all(images.batches()):
+            yield resized, extraction
+            bar.update(len(resized))
 
 
 def survey(
@@ -60,47 +70,42 @@ def survey(
     with_statistics: bool,
     with_probabilities: bool = False,
     features_as_logits: bool = False,
-    with_thumbnails: bool = False,
+    with_sketches: bool = False,
 ) -> Survey:
     """An extractor without class scores gives probabilities only with `features_as_logits`."""
     moments = Moments()
     probabilities = []
     sample = Reservoir(sample_size, seed)
-    thumbnails = Reservoir(_THUMBNAILS, seed)
-    thumbnail_features = Reservoir(_THUMBNAILS, seed)
-    with tqdm.tqdm(
-        total=images.count, desc=images.name, unit=" images", disable=None, leave=False
-    ) as bar:
-        for resized, extraction in extractor.extract_all(images.batches()):
-            features = extraction.features.numpy()
-            if with_statistics:
-                moments.add(extraction.features)
-            if with_probabilities and (extractor.gives_classes or features_as_logits):
-                probabilities.append(extraction.probabilities.numpy())
-            for slot, row in sample.offer(len(features)).items():
-                sample.keep(slot, features[row])
-            if with_thumbnails and resized.shape.rank == 4:
-                slots = thumbnails.offer(len(features))
-                pictures = _thumbnails_of(resized, list(slots.values()))
-                for (slot, row), picture in zip(slots.items(), pictures, strict=True):
-                    thumbnails.keep(slot, picture)
-                    thumbnail_features.keep(slot, features[row])
-            bar.update(len(features))
+    pictures: dict[int, bytes] = {}
+    sketches: dict[int, np.ndarray] = {}
+    for resized, extraction in extractions(images, extractor):
+        features = _narrowed(extraction.features.numpy())
+        if with_statistics:
+            moments.add(extraction.features)
+        if with_probabilities and (extractor.gives_classes or features_as_logits):
+            probabilities.append(extraction.probabilities.numpy())
+        slots = sample.offer(len(features))
+        for slot, row in slots.items():
+            sample.keep(slot, features[row])
+        if slots and resized.shape.rank == 4:
+            small = thumbnails_of(tf.gather(resized, list(slots.values())))
+            pictures.update(zip(slots, map(packed, small), strict=True))
+            if with_sketches:
+                sketches.update(zip(slots, sketches_of(small), strict=True))
     images.require(sample.seen, 2)
-    found = Survey(sample.seen, features=sample.rows())
+    found = Survey(sample.seen, features=sample.rows(), pictures=list(pictures.values()))
     if with_statistics:
         values = [value.numpy() for value in moments.tensors()]
         found.statistics = Moments.statistics(values, images.name)
     if probabilities:
         found.probabilities = np.concatenate(probabilities)
-    if thumbnails.seen:
-        found.thumbnails = thumbnails.rows()
-        found.thumbnail_features = thumbnail_features.rows()
+    if sketches:
+        found.sketches = np.array(list(sketches.values()))
     return found
 
 
-def _thumbnails_of(images: tf.Tensor, rows: list[int]) -> list[np.ndarray]:
-    if not rows:
-        return []
-    small = tf.image.resize(tf.gather(images, rows), _THUMBNAIL_SIZE, antialias=True)
-    return list(np.clip(np.round(small.numpy()), 0, 255).astype(np.uint8))
+def _narrowed(features: np.ndarray) -> np.ndarray:
+    """In half the memory, if that loses nothing."""
+    with np.errstate(over="ignore"):
+        narrow = features.astype(np.float32)
+    return narrow if np.array_equal(narrow, features) else features

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tfseqgen.networks.backbone import State
 from tfseqgen.networks.configurable.activations import ACTIVATIONS
+from tfseqgen.networks.configurable.stack import Read
 from tfseqgen.pretrained.checkpoint_backbone import CheckpointBackbone
 from tfseqgen.pretrained.ids import IdMap
 from tfseqgen.pretrained.pooling import Pooling
@@ -72,11 +73,14 @@ class EncoderBackbone(CheckpointBackbone):
     def decode(
         self, state: State, inputs: tf.Tensor, mask: tf.Tensor, *, training: bool = False
     ) -> tf.Tensor:
-        states, _ = self._read(state, inputs, mask, training)
+        states = self._read(state, inputs, mask, training).padded()
         return states[:, -tf.shape(mask)[1] :]
 
     def sentence_embeddings(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
-        pooled = self.pooling.pool(*self.token_states(ids, training=training))
+        return self.pooled(self.read(ids, training=training), training=training)
+
+    def pooled(self, read: Read, *, training: bool = False) -> tf.Tensor:
+        pooled = self.pooling.pool(read.padded(), read.packing.mask)
         if self.architecture.projection_width:
             pooled = self.transformer.projection.project(pooled, self.mode(training))
             if self.pooling.projection_activation is not None:
@@ -85,14 +89,19 @@ class EncoderBackbone(CheckpointBackbone):
 
     def classifier_features(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
         """What the checkpoint's own classification head reads."""
-        states, _ = self.token_states(ids, training=training)
+        states = self.read(ids, training=training).padded()
         pooled = self.transformer.pooler.project(states[:, 0], self.mode(training))
         return ACTIVATIONS[self.architecture.pooler_activation](pooled)
 
     def token_states(
         self, ids: tf.Tensor, *, training: bool = False
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The states and the mask of texts, with the special token before each."""
+        """The last layer's of `read`, and their mask."""
+        read = self.read(ids, training=training)
+        return read.padded(), read.packing.mask
+
+    def read(self, ids: tf.Tensor, *, training: bool = False) -> Read:
+        """The states of texts, with the special token before each."""
         state = self.start(tf.shape(ids)[0], None)
         return self._read(state, self.embed(ids), tf.not_equal(ids, PADDING_ID), training)
 
@@ -109,9 +118,7 @@ class EncoderBackbone(CheckpointBackbone):
     def from_config(cls, config: dict[str, Any]) -> Self:
         return super().from_config({**config, "pooling": Pooling(**config["pooling"])})
 
-    def _read(
-        self, state: State, inputs: tf.Tensor, mask: tf.Tensor, training: bool
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    def _read(self, state: State, inputs: tf.Tensor, mask: tf.Tensor, training: bool) -> Read:
         (before,) = state.values()
         embedded = self.embed(before)
         if types := self.architecture.token_types:
@@ -120,4 +127,4 @@ class EncoderBackbone(CheckpointBackbone):
             inputs += table[min(self.second_type, types - 1) if "pair" in state else 0]
         inputs = tf.concat([embedded, inputs], axis=1)
         mask = tf.concat([tf.not_equal(before, PADDING_ID), mask], axis=1)
-        return self.transformer.encoder.read(inputs, mask, {}, self.mode(training)).padded(), mask
+        return self.transformer.encoder.read(inputs, mask, {}, self.mode(training))

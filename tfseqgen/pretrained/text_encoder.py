@@ -1,3 +1,4 @@
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
@@ -6,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.engine.text_model import TextModel
+from tfseqgen.errors import InputError, require_count
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.pretrained.loading import load_encoder
@@ -27,8 +29,8 @@ class TextEncoder(TextModel):
         super().__init__(**kwargs)
         self.backbone = backbone
         self.tokenizer = tokenizer
-        self._embed = AnyShape(lambda batch: self.call(batch["text_ids"]))
-        self._states = AnyShape(lambda batch: backbone.token_states(batch["text_ids"])[0])
+        self._embed = AnyShape(lambda batch: [self.call(batch["text_ids"])])
+        self._reader = functools.cache(self._make_reader)
         self.built = True
 
     @classmethod
@@ -40,14 +42,33 @@ class TextEncoder(TextModel):
         """[texts, width], by the checkpoint's sentence-transformers modules, or else the mean."""
         column = encode_for(self.backbone, self.tokenizer, as_sequence(texts))
         width = self.backbone.architecture.projection_width or self.backbone.width
-        return np.array(_by_row(self._embed, column), np.float32).reshape(-1, width)
+        return np.array(by_row(self._embed, column), np.float32).reshape(-1, width)
 
-    def token_states(self, texts: Texts) -> list[np.ndarray]:
-        """The last layer's states [tokens, width] of each text, special tokens included."""
-        column = encode_for(self.backbone, self.tokenizer, as_sequence(texts))
+    def token_states(self, texts: Texts, *, layer: int | None = None) -> list[np.ndarray]:
+        """The states [tokens, width] of each text, special tokens included.
+
+        They are those after `layer`, by default the last. Layer 0 is the embeddings.
+        """
+        return [states for (states,) in self._read(as_sequence(texts), layer, pools=False)]
+
+    def states_and_embeddings(self, texts: Texts, *, layer: int | None = None) -> list[tuple]:
+        """For each text, what `token_states` and `embed` give, from one pass."""
+        return self._read(as_sequence(texts), layer, pools=True)
+
+    def _read(self, texts: Sequence[str], layer: int | None, *, pools: bool) -> list[tuple]:
+        reader = self._reader(checked_layer(self.backbone, layer), pools)
+        column = encode_for(self.backbone, self.tokenizer, texts)
         lengths = column.lengths + len(self.backbone.first)
-        states = _by_row(self._states, column)
-        return [each[:length].copy() for each, length in zip(states, lengths, strict=True)]
+        rows = zip(by_row(reader, column), lengths, strict=True)
+        return [(states[:length].copy(), *rest) for (states, *rest), length in rows]
+
+    def _make_reader(self, layer: int, pools: bool) -> AnyShape:
+        def read(batch: dict[str, tf.Tensor]) -> list[tf.Tensor]:
+            found = self.backbone.read(batch["text_ids"])
+            states = found.padded(layer)
+            return [states, self.backbone.pooled(found)] if pools else [states]
+
+        return AnyShape(read)
 
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         """`embed`, from padded ids that end with the end token."""
@@ -61,16 +82,28 @@ class TextEncoder(TextModel):
 
 def encode_for(backbone: EncoderBackbone, tokenizer: Any, texts: Sequence[str]) -> Column:
     """A text that is cut keeps its end token, as in Transformers."""
-    limit = backbone.longest_text
-    if backbone.pooling.max_length is not None:
-        limit = min(limit, backbone.pooling.max_length - len(backbone.first))
-    return Column.encode_ended("text", texts, tokenizer, limit)
+    return Column.encode_ended("text", texts, tokenizer, length_limit(backbone))
 
 
-def _by_row(function: Callable, column: Column) -> list[np.ndarray]:
-    found: dict[int, np.ndarray] = {}
+def length_limit(backbone: EncoderBackbone) -> int:
+    """In tokens, with the end token."""
+    if backbone.pooling.max_length is None:
+        return backbone.longest_text
+    return min(backbone.longest_text, backbone.pooling.max_length - len(backbone.first))
+
+
+def checked_layer(backbone: EncoderBackbone, layer: int | None) -> int:
+    depth = backbone.architecture.encoder_depth
+    if layer is not None and require_count("layer", layer, minimum=0) > depth:
+        raise InputError(f"the encoder has {depth} layers, so there is no layer {layer}")
+    return depth if layer is None else layer
+
+
+def by_row(function: Callable, column: Column) -> list[tuple[np.ndarray, ...]]:
+    """For each text, its row of each tensor that `function` makes of a batch's `text_ids`."""
+    found: dict[int, tuple[np.ndarray, ...]] = {}
     if len(column.lengths):
         for rows in Batches({"text": column}, batch_tokens=TOKENS_PER_BATCH).plan():
-            outputs = function({"text_ids": column.padded(rows)}).numpy()
-            found.update(zip(rows.tolist(), outputs, strict=True))
+            outputs = [each.numpy() for each in function({"text_ids": column.padded(rows)})]
+            found.update(zip(rows.tolist(), zip(*outputs, strict=True), strict=True))
     return [found[row] for row in range(len(found))]

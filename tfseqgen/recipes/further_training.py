@@ -21,6 +21,13 @@ NAMES = {
     "rouge": "ROUGE-L",
     "rouge1": "ROUGE-1",
     "rouge2": "ROUGE-2",
+    "bertscore": "BERTScore",
+    "similarity": "similarity",
+    "frechet": "Fréchet distance",
+    "density": "density",
+    "coverage": "coverage",
+    "mauve": "MAUVE",
+    "output_perplexity": "the outputs' perplexity",
     "accuracy": "next-token accuracy",
     "loss": "loss",
 }

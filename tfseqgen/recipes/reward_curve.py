@@ -86,7 +86,7 @@ class RewardCurve:
                 axes.plot(*zip(*self.training, strict=True), ".-", label="while training")
             kls, scores = [x.kl for x in self.best_of_n], [x.reward for x in self.best_of_n]
             axes.plot(kls, [x.value for x in scores], color="#7a7a7a", label="best-of-n")
-            if scores[0].low is not None:
+            if all(x.low is not None for x in scores):
                 bounds = [x.low for x in scores], [x.high for x in scores]
                 axes.fill_between(kls, *bounds, color="#e4e4e4")
             axes.plot(self.kl, self.reward, "D", color="#c8500a", label="the tuned model")

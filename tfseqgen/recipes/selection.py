@@ -10,6 +10,12 @@ from tfseqgen.engine.keep_best import KeepBest, assign_trained, trained_values
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.corpus import Corpus
+from tfseqgen.scoring.options import (
+    ENCODER_METRICS,
+    LANGUAGE_MODEL_METRICS,
+    LOWER_IS_BETTER,
+    PAIRED_METRICS,
+)
 from tfseqgen.scoring.validation import GeneratedScores
 
 
@@ -50,13 +56,14 @@ class Selection:
         # A translator's outputs go on improving long after its perplexity has turned upwards.
         metric = options["validate_by"] or ("accuracy" if corpus.has_sources else "loss")
         self.monitor = f"val_{metric}"
-        self._mode = "min" if metric == "loss" else "max"
+        self._mode = "min" if metric in ("loss", *LOWER_IS_BETTER) else "max"
         self.scorers = []
+        models = _scoring_model(metric, options["validate_with"])
         if metric not in ("accuracy", "loss"):
-            if not corpus.has_sources:
+            if metric in PAIRED_METRICS and not corpus.has_sources:
                 raise SettingError(f"`validate_by` {metric} needs sources as well as targets")
-            sources, targets = corpus.held_out
-            self.scorers.append(GeneratedScores(sources, targets, metric))
+            sources = corpus.held_out[0] if corpus.has_sources else None
+            self.scorers.append(GeneratedScores(sources, corpus.held_out[-1], metric, **models))
 
         self.best = KeepBest(self.monitor, mode=self._mode)
         self.choosers: list[Any] = [self.best] if self._held_out else []
@@ -86,3 +93,15 @@ class Selection:
         if not is_better:
             assign_trained(model, best)
         return {"epochs": len(self._last.epochs), "kept": bool(is_better), "logs": logs}
+
+
+def _scoring_model(metric: str, model: Any) -> dict[str, Any]:
+    """As an argument of `GeneratedScores`."""
+    if metric not in (*ENCODER_METRICS, *LANGUAGE_MODEL_METRICS):
+        if model is not None:
+            raise SettingError(f"`validate_with` has no use with `validate_by` {metric}")
+        return {}
+    if model is None:
+        kind = "an encoder" if metric in ENCODER_METRICS else "a language model"
+        raise SettingError(f"`validate_by` {metric} needs {kind}: name it with `validate_with`")
+    return {"encoder" if metric in ENCODER_METRICS else "language_model": model}

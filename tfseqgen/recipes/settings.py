@@ -96,6 +96,10 @@ class TrainSettings(GeneratorSettings, total=False):
             "what chooses the epoch (accuracy, or loss for a language model)",
         ),
     ]
+    validate_with: Annotated[
+        Any,
+        Setting(values.MODEL, "MODEL", "the encoder or language model of a metric that needs one"),
+    ]
     patience: Annotated[int, Setting(COUNT, "N", "stop after this many epochs with no gain")]
     average: Annotated[
         int, Setting(COUNT, "N", "keep the average of the last N epochs if it scores better")

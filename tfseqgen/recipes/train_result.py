@@ -4,7 +4,7 @@ from typing import Any
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.further_training import NAMES, Scores, comparison_table
 from tfseqgen.recipes.job import Saved
-from tfseqgen.scoring.options import VALIDATION_METRICS
+from tfseqgen.scoring.options import OVERLAP_METRICS, VALIDATION_METRICS
 from tfseqgen.text.corpus_report import CorpusReport
 
 
@@ -64,6 +64,7 @@ class TrainResult:
             summary += f", next-token accuracy {logs['val_accuracy']:.1%}"
         for metric in VALIDATION_METRICS:
             if f"val_{metric}" in logs:
-                summary += f", {NAMES[metric]} {logs[f'val_{metric}']:.1f}"
+                digits = 1 if metric in OVERLAP_METRICS else 3
+                summary += f", {NAMES[metric]} {logs[f'val_{metric}']:.{digits}f}"
         summary = f"{summary}. {self.saved.message}".strip()
         return f"{comparison_table(self.before, self.after)}\n{summary}" if self.after else summary

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import scipy.stats
 
-from tfseqgen.results.wilson import wilson_interval
+from tfseqgen.results.shares import share_interval
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +48,7 @@ def measure_agreement(given: np.ndarray, predicted: np.ndarray, leads: np.ndarra
     if not count:
         return Agreement(0.5, 0.0, 1.0, len(given))
     share = float(np.clip(right / count, 0, 1))  # Rounding can leave it just outside.
-    return Agreement(share, *wilson_interval(share, count), len(given) + len(leads))
+    return Agreement(share, *share_interval(share, count), len(given) + len(leads))
 
 
 def _unequal_pairs(values: np.ndarray) -> float:

@@ -8,10 +8,16 @@ import numpy.typing as npt
 from tfseqgen.errors import InputError
 
 _CELLS_A_BLOCK = 2**22
+_TILE = 2048
 
 
 def as_rows(values: npt.ArrayLike, name: str, *, minimum: int = 2) -> np.ndarray:
     """Finite float64 [samples, features], with at least `minimum` samples."""
+    return checked_rows(values, name, minimum).astype(np.float64, copy=False)
+
+
+def checked_rows(values: npt.ArrayLike, name: str, minimum: int = 2) -> np.ndarray:
+    """In their own type. `tiles` widens a part at a time, which spares a copy in float64."""
     rows = np.asarray(values)
     if rows.dtype.kind not in "buif" or rows.ndim != 2 or (len(rows) and not rows.shape[1]):
         raise InputError(
@@ -21,14 +27,14 @@ def as_rows(values: npt.ArrayLike, name: str, *, minimum: int = 2) -> np.ndarray
         raise InputError(f"{name}: needs {minimum} samples or more, but has {len(rows)}")
     if not np.isfinite(rows).all():
         raise InputError(f"{name}: holds values that are not finite")
-    return rows.astype(np.float64, copy=False)
+    return rows
 
 
 def as_two_sets(
     real: npt.ArrayLike, generated: npt.ArrayLike, *, minimum: int = 2
 ) -> tuple[np.ndarray, np.ndarray]:
-    first = as_rows(real, "the real set", minimum=minimum)
-    second = as_rows(generated, "the generated set", minimum=minimum)
+    first = checked_rows(real, "the real set", minimum)
+    second = checked_rows(generated, "the generated set", minimum)
     check_same_size(first.shape[1], second.shape[1])
     return first, second
 
@@ -44,12 +50,24 @@ def row_blocks(rows: int, columns: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-def squared_distances(rows: np.ndarray, others: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """The table of squared distances, a block of `rows` at a time."""
-    centre = others.mean(axis=0)  # A large mean would cancel the differences away.
-    others = others - centre
-    norms = np.einsum("ij,ij->i", others, others)
-    for block in row_blocks(len(rows), len(others)):
-        some = rows[block] - centre
-        table = np.einsum("ij,ij->i", some, some)[:, None] + norms - 2 * some @ others.T
-        yield block, np.maximum(table, 0, out=table)
+def tiles(rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """So many rows at a time, in float64, that a table of two tiles' pairs is small."""
+    for start in range(0, len(rows), _TILE):
+        yield slice(start, start + _TILE), rows[start : start + _TILE].astype(np.float64)
+
+
+def squared_distances(
+    rows: np.ndarray, others: np.ndarray
+) -> Iterator[tuple[slice, slice, np.ndarray]]:
+    """The table of squared distances, a tile of `rows` and of `others` at a time."""
+    centre = others.mean(axis=0, dtype=np.float64)  # A large mean would cancel the differences.
+    for down, some in tiles(rows):
+        some -= centre
+        norms = np.einsum("ij,ij->i", some, some)
+        some *= -2
+        for across, other in tiles(others):
+            other -= centre
+            table = some @ other.T
+            table += norms[:, None]
+            table += np.einsum("ij,ij->i", other, other)
+            yield down, across, np.maximum(table, 0, out=table)

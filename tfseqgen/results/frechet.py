@@ -7,7 +7,8 @@ import numpy.typing as npt
 import scipy.linalg
 
 from tfseqgen.errors import InputWarning
-from tfseqgen.results.arrays import as_rows, check_same_size
+from tfseqgen.results.arrays import check_same_size, checked_rows, tiles
+from tfseqgen.results.resampling import Jackknifed
 from tfseqgen.results.statistics import Statistics, check_feature_count
 
 _TOLERANCE = 1e-8  # Relative, on a bound that overstates the error.
@@ -18,8 +19,9 @@ class Gaussian:
 
     def __init__(self, data: npt.ArrayLike | Statistics, name: str) -> None:
         if not isinstance(data, Statistics):
-            rows = as_rows(data, name)
+            rows = checked_rows(data, name)
             if len(rows) <= rows.shape[1]:
+                rows = rows.astype(np.float64)
                 self.count: int | None = len(rows)
                 self.mean = rows.mean(axis=0)
                 self.factor = (rows - self.mean).T / np.sqrt(len(rows) - 1)
@@ -69,30 +71,62 @@ def between(first: Gaussian, second: Gaussian) -> float:
     return _from_roots(first, second, np.linalg.svdvals(product))
 
 
-def with_standard_error(
+def with_influences(
     first: Gaussian, second: Gaussian, first_rows: np.ndarray | None, second_rows: np.ndarray | None
-) -> tuple[float, float]:
-    """The distance, and its standard error by the delta method, from a sample of each set's rows.
+) -> tuple[float, list[np.ndarray | None]]:
+    """The distance, and how much each row of a sample of each set moves it: the delta method.
 
-    A row x moves the distance by 2 d . x + x^T (I - T) x, where x is centred, d is the difference
-    of the means and T is the linear map that carries its Gaussian onto the other. A set without
-    rows counts as fixed.
+    A row x moves the distance by 2 d . x + x^T (I - T) x, over the set's size. There x is centred,
+    d is the difference of the means, and T is the linear map that carries its Gaussian onto the
+    other.
     """
     check_same_size(len(first.mean), len(second.mean))
     left, roots, right = np.linalg.svd(first.factor.T @ second.factor, full_matrices=False)
     kept = roots > 1e-10 * roots.max(initial=0)
-    variance = 0.0
-    for own, other, rows, basis in (
-        (first, second, first_rows, right.T),
-        (second, first, second_rows, left),
-    ):
-        if rows is not None and own.count:
-            centred = rows - own.mean
-            half_map = other.factor @ (basis[:, kept] / np.sqrt(roots[kept]))
-            influence = 2 * centred @ (own.mean - other.mean) + np.sum(centred**2, axis=1)
-            influence -= np.sum((centred @ half_map) ** 2, axis=1)
-            variance += influence.var(ddof=1) / own.count
-    return _from_roots(first, second, roots), float(np.sqrt(variance))
+
+    def influences(
+        own: Gaussian, other: Gaussian, rows: np.ndarray | None, basis: np.ndarray
+    ) -> np.ndarray | None:
+        if rows is None:
+            return None
+        half_map = other.factor @ (basis[:, kept] / np.sqrt(roots[kept]))
+        found = np.empty(len(rows))
+        for tile, centred in tiles(rows):
+            centred -= own.mean
+            found[tile] = 2 * centred @ (own.mean - other.mean) + np.sum(centred**2, axis=1)
+            found[tile] -= np.sum((centred @ half_map) ** 2, axis=1)
+        return found
+
+    return _from_roots(first, second, roots), [
+        influences(first, second, first_rows, right.T),
+        influences(second, first, second_rows, left),
+    ]
+
+
+def with_standard_error(
+    first: Gaussian, second: Gaussian, first_rows: np.ndarray | None, second_rows: np.ndarray | None
+) -> tuple[float, float]:
+    """A set without rows, or of no known size, counts as fixed."""
+    distance, influences = with_influences(first, second, first_rows, second_rows)
+    variances = [
+        each.var(ddof=1) / gaussian.count
+        for each, gaussian in zip(influences, (first, second), strict=True)
+        if each is not None and gaussian.count
+    ]
+    return distance, float(np.sqrt(sum(variances)))
+
+
+def jackknifed(
+    real: np.ndarray, generated: np.ndarray, subsets: tuple[np.ndarray, np.ndarray]
+) -> Jackknifed:
+    """By the delta method, which takes one decomposition and not one for each subset."""
+    gaussians = Gaussian(real, "the real set"), Gaussian(generated, "the generated set")
+    distance, influences = with_influences(*gaussians, real, generated)
+    values = np.full(len(subsets[0]), distance)
+    for each, masks in zip(influences, subsets, strict=True):
+        assert each is not None
+        values += masks @ (each - each.mean()) / masks.sum(axis=1)
+    return Jackknifed(values, len(generated), (0, np.inf))
 
 
 def bias_caution(first: Gaussian, second: Gaussian) -> str | None:

@@ -44,11 +44,11 @@ def kernel_density_likelihood(
 
 def _best_width(held_out: np.ndarray, centres: np.ndarray) -> float:
     """At the best width, size * width^2 is a mean of squared distances, which brackets it."""
-    bounds = [(table.min(1), table.max(1)) for _, table in squared_distances(held_out, centres)]
-    low, high = (
-        np.sqrt(np.concatenate(side).mean() / centres.shape[1])
-        for side in zip(*bounds, strict=True)
-    )
+    nearest, farthest = np.full(len(held_out), np.inf), np.zeros(len(held_out))
+    for rows, _, table in squared_distances(held_out, centres):
+        nearest[rows] = np.minimum(nearest[rows], table.min(axis=1))
+        farthest[rows] = np.maximum(farthest[rows], table.max(axis=1))
+    low, high = (np.sqrt(side.mean() / centres.shape[1]) for side in (nearest, farthest))
     if low <= 1e-6 * high:
         raise InputError("the held-out samples are among the generated ones, so no width is best")
     for _ in range(3):
@@ -60,9 +60,9 @@ def _best_width(held_out: np.ndarray, centres: np.ndarray) -> float:
 
 def _log_densities(rows: np.ndarray, centres: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """[widths, rows]"""
-    sums = [
-        [scipy.special.logsumexp(table / (-2 * width**2), axis=1) for width in widths]
-        for _, table in squared_distances(rows, centres)
-    ]
+    sums = np.full((len(widths), len(rows)), -np.inf)
+    for tile, _, table in squared_distances(rows, centres):
+        more = [scipy.special.logsumexp(table / (-2 * width**2), axis=1) for width in widths]
+        sums[:, tile] = np.logaddexp(sums[:, tile], more)
     normalisers = np.log(len(centres)) + centres.shape[1] * np.log(np.sqrt(2 * np.pi) * widths)
-    return np.concatenate(sums, axis=1) - normalisers[:, None]
+    return sums - normalisers[:, None]

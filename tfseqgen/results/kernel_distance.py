@@ -6,7 +6,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tfseqgen.errors import require_count
-from tfseqgen.results.arrays import as_two_sets, row_blocks
+from tfseqgen.results.arrays import as_two_sets, tiles
 from tfseqgen.results.classifier_scores import PEERS_SEED
 
 
@@ -74,11 +74,12 @@ def _kernel_sums(
     x: np.ndarray, y: np.ndarray, weights: np.ndarray, *, distinct: bool = False
 ) -> np.ndarray:
     """K(x, y) @ weights, where `distinct` leaves out each row's pairing with itself."""
-    parts = []
-    for block in row_blocks(len(x), len(y)):
-        base = x[block] @ y.T / x.shape[1] + 1
-        kernel = base * base * base
-        if distinct:
-            np.fill_diagonal(kernel[:, block], 0)
-        parts.append(kernel @ weights)
-    return np.concatenate(parts)
+    sums = np.zeros((len(x), weights.shape[1]))
+    for down, some in tiles(x):
+        for across, others in tiles(y):
+            base = some @ others.T / x.shape[1] + 1
+            kernel = base * base * base
+            if distinct and down == across:
+                np.fill_diagonal(kernel, 0)
+            sums[down] += kernel @ weights[across]
+    return sums

@@ -6,6 +6,7 @@ import re
 from html import escape
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from tfseqgen import storage
@@ -37,9 +38,15 @@ figure { display: inline-block; margin: 0 .6rem .6rem 0 }
 _MEANINGS = {
     "bleu": "0 to 100, higher is better",
     "chrf": "0 to 100, higher is better",
-    **dict.fromkeys(["rouge_1", "rouge_2", "rouge_l"], "0 to 100, higher is better"),
+    **dict.fromkeys(["rouge_1", "rouge_2", "rouge_l", "rouge_lsum"], "0 to 100, higher is better"),
     **dict.fromkeys(["pooled_bleu", "accuracy", "precision", "recall"], "0 to 1, higher is better"),
-    **dict.fromkeys(["fid", "kid", "frechet"], "lower is better"),
+    **dict.fromkeys(["coverage", "mauve"], "0 to 1, higher is better"),
+    **dict.fromkeys(["bertscore", "bertscore_precision", "bertscore_recall"], "higher is better"),
+    **dict.fromkeys(["similarity", "source_similarity"], "cosine, higher is more alike"),
+    **dict.fromkeys(["fid", "fd_infinity", "kid", "frechet"], "lower is better"),
+    "density": "higher is better; real samples get 1",
+    "memorisation": "share of near copies of training images",
+    "train_distance": "to the nearest training image",
     **dict.fromkeys(["is", "classifier_score"], "higher is better"),
     **dict.fromkeys(["distinct_1", "distinct_2"], "higher is more varied"),
     **dict.fromkeys(["repeated", "empty", "copied"], "share of outputs"),
@@ -66,7 +73,9 @@ def write_page(title: str, opening: list[str], result: Result, path: storage.Pat
     check_report_path(path)
     parts = [_HEAD, f"<h1>{escape(title)}</h1>", *opening, _score_table(result)]
     of_controls = " Controls are grey." if result.controls else ""
-    parts.append(f"<p>Under each score is its 95% interval.{of_controls}</p>")
+    parts.append(
+        f"<p>Under a score is its 95% confidence interval, if it has one.{of_controls}</p>"
+    )
     facts = [f"{name.replace('_', ' ')}: {value}" for name, value in result.settings.items()]
     parts += ["<ul>", *(f"<li>{escape(line)}</li>" for line in result.notes + facts), "</ul>"]
     parts.append("<h2>Plots</h2>")
@@ -111,10 +120,16 @@ def _examples(examples: list[Example]) -> str:
 
 
 def _figure(example: Example) -> str:
-    assert example.image is not None
-    Image.fromarray(example.image.squeeze()).save(stream := io.BytesIO(), "PNG")
-    image = f'<img alt="A generated image" src="{_data_address("image/png", stream.getvalue())}">'
-    return f"<figure>{image}<figcaption><small>{example.score:.4g}</small></figcaption></figure>"
+    pictures = {"A sample": example.image, "Its nearest training image": example.beside}
+    images = "".join(
+        _image(pixels, name) for name, pixels in pictures.items() if pixels is not None
+    )
+    return f"<figure>{images}<figcaption><small>{example.score:.4g}</small></figcaption></figure>"
+
+
+def _image(pixels: np.ndarray, description: str) -> str:
+    Image.fromarray(pixels.squeeze()).save(stream := io.BytesIO(), "PNG")
+    return f'<img alt="{description}" src="{_data_address("image/png", stream.getvalue())}">'
 
 
 def _table(rows: list[str]) -> str:

@@ -1,94 +1,227 @@
-"""Intervals and paired tests for measures of a set of texts."""
+"""Confidence intervals and significance tests for measures of a set of items."""
 
+import abc
 import dataclasses
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
-import scipy.stats
+import numpy.typing as npt
+import scipy.special
 
+from tfseqgen.results.arrays import row_blocks
 from tfseqgen.results.result import Score
+from tfseqgen.results.shares import share_interval
 
-FEWEST_LINES = 4
-_HALVES = 40
+FEWEST_ITEMS = 100
+_GROUPS = 20
+_ROUNDING = 1e-9
+
+Interval = tuple[float, float]
 
 
-@dataclasses.dataclass(frozen=True)
-class Estimate:
-    """A value, and how far it moves under resampling. Sets of one size get the same resamples."""
+def too_few_notes(count: int, items: str) -> list[str]:
+    if count >= FEWEST_ITEMS:
+        return []
+    return [
+        f"Most confidence intervals need {FEWEST_ITEMS} {items}, and there are {count}: "
+        "on so few they would be too narrow. Those that are given are exact."
+    ]
 
+
+def bootstrap_interval(value: float, resampled: np.ndarray, count: int) -> Interval | None:
+    """Student's interval, lengthened on the side of the resamples' skew (Johnson, 1978).
+
+    Their percentiles would fall short on skewed scores, such as ROUGE-2 and perplexity.
+    """
+    if np.ptp(resampled) <= _ROUNDING * abs(value):
+        return None
+    deviations = resampled - resampled.mean()
+    error = deviations.std()
+    quantile = scipy.special.stdtrit(count - 1, 0.975)
+    skew = np.mean((deviations / error) ** 3) * (2 * quantile**2 + 1) / 6
+    low = max(value - error * (quantile + max(-skew, 0)), resampled.min())
+    high = min(value + error * (quantile + max(skew, 0)), resampled.max())
+    return float(min(low, value)), float(max(high, value))
+
+
+class Estimate(abc.ABC):
     value: float
-    deviations: np.ndarray
-    is_bootstrap: bool
-    bounds: tuple[float, float] = (0, math.inf)
-    share_of: int | None = None  # A share's interval is Wilson's, which has width at 0 and 1 too.
 
     def score(self, baseline: "Estimate | None" = None) -> Score:
-        if not self.deviations.size:
-            return Score(self.value)
-        if self.share_of is not None:
-            score = Score.of_share(self.value, self.share_of)
-        elif self.is_bootstrap:
-            score = Score(
-                self.value, *(self.value + np.percentile(self.deviations, [2.5, 97.5])).tolist()
-            )
-        else:
-            margin = scipy.stats.t.ppf(0.975, _HALVES - 1) * self.deviations.std(ddof=1)
-            score = Score.around(self.value, margin, self.bounds)
-        if baseline is None or not baseline.deviations.size:
-            return score
-        return dataclasses.replace(score, p_value=self._p_value(baseline))
+        """With a p-value, if there is the same measure of another system."""
+        low, high = self.interval() or (None, None)
+        return Score(self.value, low, high, None if baseline is None else self.p_value(baseline))
 
-    def _p_value(self, baseline: "Estimate") -> float:
+    @abc.abstractmethod
+    def interval(self) -> Interval | None: ...
+
+    @abc.abstractmethod
+    def p_value(self, baseline: "Estimate") -> float | None:
         """Two-sided: how often chance alone parts the two as far as they are."""
+
+
+@dataclasses.dataclass
+class Summed(Estimate):
+    """A function of the sums of the items' statistics [items, kinds], such as a mean or BLEU."""
+
+    statistics: np.ndarray
+    of_sums: Callable[[np.ndarray], float]
+    resampler: "Resampler"
+    is_share: bool = False
+
+    def __post_init__(self) -> None:
+        self.count = len(self.statistics)
+        self.value = float(self.of_sums(self.statistics.sum(axis=0)))
+
+    def interval(self) -> Interval | None:
+        if self.is_share:
+            return share_interval(self.value, self.count)
+        if self.count < FEWEST_ITEMS:
+            return None
+        return bootstrap_interval(self.value, self._resampled, self.count)
+
+    def p_value(self, baseline: Estimate) -> float | None:
+        assert isinstance(baseline, Summed)
         gap = abs(self.value - baseline.value)
-        noise = self.deviations - baseline.deviations
-        if gap < 1e-12:
-            return 1.0
-        if self.is_bootstrap:
-            return float((np.count_nonzero(np.abs(noise) >= gap) + 1) / (len(noise) + 1))
-        return float(2 * scipy.stats.t.sf(gap / max(noise.std(ddof=1), 1e-300), _HALVES - 1))
+        if self.count == baseline.count:
+            return self._by_swapping(baseline, gap)
+        # With no pairs, a permutation test would take a difference of variances for one of means.
+        fewest = min(self.count, baseline.count)
+        if fewest < FEWEST_ITEMS:
+            return None
+        noise = self._resampled.var() + baseline._resampled.var()
+        # The few items may by chance be all alike, so theirs is at least the variance of the many.
+        most = max(self, baseline, key=lambda each: each.count)
+        noise = max(noise, most._resampled.var() * (1 + most.count / fewest))
+        return _t_test(gap, math.sqrt(noise), fewest - 1)
+
+    @functools.cached_property
+    def _resampled(self) -> np.ndarray:
+        """The bootstrap (Koehn, 2004)."""
+        generator, sums = np.random.default_rng(self.resampler.seed), []
+        for size in self._block_sizes():
+            draws = generator.integers(self.count, size=(size, self.count))
+            draws += self.count * np.arange(size)[:, None]
+            times = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
+            sums.append(times @ self.statistics)
+        return self._of_each(np.concatenate(sums))
+
+    def _by_swapping(self, baseline: "Summed", gap: float) -> float:
+        """Paired approximate randomisation (Riezler and Maxwell, 2005), which is exact."""
+        generator = np.random.default_rng(self.resampler.seed)
+        differences = baseline.statistics - self.statistics
+        moved = np.concatenate(
+            [
+                generator.integers(2, size=(size, self.count), dtype=bool) @ differences
+                for size in self._block_sizes()
+            ]
+        )
+        ours = self._of_each(self.statistics.sum(axis=0) + moved)
+        theirs = self._of_each(baseline.statistics.sum(axis=0) - moved)
+        as_far = np.abs(ours - theirs) >= gap - _ROUNDING * abs(self.value)
+        return float((as_far.sum() + 1) / (len(as_far) + 1))
+
+    def _block_sizes(self) -> list[int]:
+        resamples = range(self.resampler.resamples)
+        return [len(resamples[block]) for block in row_blocks(len(resamples), self.count)]
+
+    def _of_each(self, sums: np.ndarray) -> np.ndarray:
+        return np.array([self.of_sums(each) for each in sums])
+
+
+@dataclasses.dataclass
+class Jackknifed(Estimate):
+    """A function of a whole set, with its `values` on each of `Resampler.subsets`.
+
+    A bootstrap's repeated items would spoil a measure of diversity or of neighbours. The
+    jackknife has none, and its variance is on average not too small (Efron and Stein, 1981).
+
+    Attributes:
+        count: the set's size. The value depends on it, so only sets of one size are tested.
+        share_of: for a share of this many, whose interval keeps its width at 0 and 1.
+        own_variance: of the value on the same items, if the function draws at random.
+    """
+
+    values: Sequence[float] | np.ndarray
+    count: int
+    bounds: Interval = (0, 1)
+    share_of: int | None = None
+    own_variance: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.value = float(self.values[0])
+        self._left_out = np.array(self.values[1:])
+
+    def interval(self) -> Interval | None:
+        if not self._left_out.size:
+            return None
+        error = math.sqrt(_jackknife_variance(self._left_out) + self.own_variance)
+        margin = scipy.special.stdtrit(_GROUPS - 1, 0.975) * error
+        above = margin
+        if self.bounds == (0, math.inf) and margin:  # Such a score's error grows with it.
+            above *= 1 + margin / max(2 * self.value, margin)
+        low, high = np.clip([self.value - margin, self.value + above], *self.bounds).tolist()
+        if self.share_of is not None:
+            exact_low, exact_high = share_interval(self.value, self.share_of)
+            return min(low, exact_low), max(high, exact_high)
+        if margin <= _ROUNDING * abs(self.value):
+            return None
+        return min(low, self.value), max(high, self.value)
+
+    def p_value(self, baseline: Estimate) -> float | None:
+        assert isinstance(baseline, Jackknifed)
+        if self.count != baseline.count or not self._left_out.size:
+            return None
+        variance = _jackknife_variance(self._left_out - baseline._left_out)
+        variance += self.own_variance + baseline.own_variance
+        return _t_test(abs(self.value - baseline.value), math.sqrt(variance), _GROUPS - 1)
 
 
 @dataclasses.dataclass(frozen=True)
 class Resampler:
-    resamples: int
-    seed: int
+    """Sets of one size get the same resamples and subsets, so that their tests are paired."""
 
-    def summed(self, statistics: np.ndarray, score: Callable[[np.ndarray], float]) -> Estimate:
-        """The bootstrap (Koehn, 2004), for a function of the sums of statistics [lines, kinds]."""
-        statistics = np.asarray(statistics, np.float64)
-        count = len(statistics)
-        value = float(score(statistics.sum(axis=0)))
-        generator = np.random.default_rng(self.seed)
-        values = [
-            score(np.bincount(generator.integers(count, size=count), minlength=count) @ statistics)
-            for _ in range(self.resamples if count >= FEWEST_LINES else 0)
-        ]
-        return Estimate(value, np.array(values) - value, is_bootstrap=True)
+    resamples: int = 1000
+    seed: int = 0
 
-    def mean(self, values: np.ndarray | list) -> Estimate:
+    def summed(self, statistics: npt.ArrayLike, score: Callable[[np.ndarray], float]) -> Summed:
+        return Summed(np.asarray(statistics, np.float64), score, self)
+
+    def mean(self, values: np.ndarray | list) -> Summed:
         return self.summed(
             np.column_stack([values, np.ones(len(values))]), lambda sums: sums[0] / sums[1]
         )
 
-    def share(self, marks: np.ndarray | list[bool]) -> Estimate:
-        return dataclasses.replace(self.mean(marks), share_of=len(marks))
+    def share(self, marks: np.ndarray | list[bool]) -> Summed:
+        return dataclasses.replace(self.mean(marks), is_share=True)
 
     def whole(
-        self, count: int, score: Callable[[np.ndarray], float], bounds: tuple[float, float] = (0, 1)
-    ) -> Estimate:
-        """For a function of a whole set, which it is given as a mask.
+        self, count: int, score: Callable[[np.ndarray], float], bounds: Interval = (0, 1)
+    ) -> Jackknifed:
+        """For a function of a whole set, which it is given as a mask."""
+        return Jackknifed([score(mask) for mask in self.subsets(count)], count, bounds)
 
-        A bootstrap's repeated lines would spoil a measure of diversity. Random halves have none,
-        and vary about their mean as much as the whole set would about its own.
-        """
-        generator = np.random.default_rng(self.seed)
-        halves = [
-            score(generator.permutation(count) < count // 2)
-            for _ in range(_HALVES if count >= FEWEST_LINES else 0)
-        ]
-        deviations = np.array(halves) - (np.mean(halves) if halves else 0)
-        return Estimate(
-            float(score(np.ones(count, bool))), deviations, is_bootstrap=False, bounds=bounds
-        )
+    def subsets(self, count: int) -> np.ndarray:
+        """Masks [subsets, count]: the whole set and, if it is large enough, all but each group."""
+        if count < FEWEST_ITEMS:
+            return np.ones((1, count), bool)
+        groups = np.random.default_rng(self.seed).permutation(count) % _GROUPS
+        return groups != np.arange(-1, _GROUPS)[:, None]
+
+
+def side_by_side(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two sets' `subsets`, or only the whole sets if either is too small."""
+    count = min(len(first), len(second))
+    return first[:count], second[:count]
+
+
+def _jackknife_variance(left_out: np.ndarray) -> float:
+    return float((len(left_out) - 1) * left_out.var())
+
+
+def _t_test(gap: float, error: float, degrees: int) -> float:
+    if gap < 1e-12:
+        return 1.0
+    return float(2 * scipy.special.stdtr(degrees, -gap / max(error, 1e-300)))

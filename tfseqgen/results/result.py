@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tabulate
 
-from tfseqgen.results.wilson import wilson_interval
+from tfseqgen.results.shares import share_interval
 from tfseqgen.text.display import harmless
 
 Z_95 = 1.959964
@@ -34,7 +34,7 @@ class Score:
 
     @classmethod
     def of_share(cls, share: float, count: int) -> "Score":
-        return cls(share, *wilson_interval(share, count))
+        return cls(share, *share_interval(share, count))
 
     def __float__(self) -> float:
         return self.value
@@ -50,11 +50,12 @@ class Score:
 
 @dataclasses.dataclass(frozen=True)
 class Example:
-    """One sample for a report: named texts, or a small uint8 image."""
+    """One sample for a report: named texts, or a small uint8 image and perhaps one `beside` it."""
 
     score: float
     texts: dict[str, str] = dataclasses.field(default_factory=dict)
     image: np.ndarray | None = None
+    beside: np.ndarray | None = None
 
     def __str__(self) -> str:
         width = max(map(len, self.texts), default=0)

@@ -13,7 +13,7 @@ import numpy.typing as npt
 from tfseqgen import storage
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.results import numpy_files
-from tfseqgen.results.arrays import as_rows
+from tfseqgen.results.arrays import checked_rows, tiles
 from tfseqgen.results.origin import Origin
 
 FORMAT_VERSION = 1
@@ -31,10 +31,13 @@ class Statistics:
 
     @classmethod
     def of(cls, features: npt.ArrayLike) -> Self:
-        rows = as_rows(features, "the features")
+        rows = checked_rows(features, "the features")
         check_feature_count(rows.shape[1])
-        centred = rows - rows.mean(axis=0)
-        return cls(rows.mean(axis=0), centred.T @ centred / (len(rows) - 1), len(rows))
+        mean, products = rows.mean(axis=0, dtype=np.float64), np.zeros((rows.shape[1],) * 2)
+        for _, centred in tiles(rows):
+            centred -= mean
+            products += centred.T @ centred
+        return cls(mean, products / (len(rows) - 1), len(rows))
 
     def save(self, path: storage.PathLike) -> None:
         """A `.npz` file with `mu` and `sigma`, which other tools read too, and a JSON `record`."""
@@ -80,23 +83,38 @@ class Statistics:
 
 def unknown_origin_caution(name: str, origin: Origin) -> str:
     return (
-        f"{name}: the origin is unknown. The score means something only if "
-        f"{origin.extractor} made them; other tools' files need the 2015 extractor"
+        f"{name}: the origin is unknown. The score means something only if {origin.extractor} "
+        "made them, after the same resize. Other tools use the 2015 extractor, but pytorch-fid "
+        "and clean-fid each resize in their own way, and that alone moves FID"
     )
 
 
 def holds_statistics(path: storage.PathLike) -> bool:
+    return {"mu.npy", "sigma.npy"} <= _axes_of_arrays(path).keys()
+
+
+def holds_images(path: storage.PathLike) -> bool:
+    """Of an archive, which may hold statistics too, as guided-diffusion's do."""
+    return any(axes in (3, 4) for axes in _axes_of_arrays(path).values())
+
+
+def _axes_of_arrays(path: storage.PathLike) -> dict[str, int]:
     with numpy_files.refusing_damage(path):
         if not Path(path).is_file() or not _is_zip(path):
-            return False
+            return {}
+        axes = {}
         with numpy_files.open_archive(path) as archive:
-            return {"mu.npy", "sigma.npy"} <= set(archive.namelist())
+            for name in archive.namelist():
+                if name.endswith(".npy"):
+                    with archive.open(name) as stream:
+                        axes[name] = len(numpy_files.read_header(stream).shape)
+        return axes
 
 
 def check_statistics_path(path: storage.PathLike) -> None:
     if Path(path).suffix.lower() != ".npz":
         raise InputError(f"{path}: the name of a statistics file must end in .npz")
-    if Path(path).exists() and not holds_statistics(path):
+    if Path(path).exists() and (not holds_statistics(path) or holds_images(path)):
         raise InputError(f"{path}: exists and holds something else than statistics")
     storage.check_writable(path)
 

@@ -60,10 +60,10 @@ class Chrf(_Overlap):
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class Rouge(_Overlap):
-    """The F-measure of ROUGE-1, ROUGE-2 or ROUGE-L: `variant` is "1", "2" or "L"."""
+    """ROUGE's F-measure. `variant` is "1", "2", "L" or "Lsum"."""
 
     def __init__(self, *, variant: str = "L") -> None:
-        self.variant = require_choice("variant", str(variant).upper(), VARIANTS)
+        self.variant = require_choice("variant", str(variant).capitalize(), VARIANTS)
 
     def _score(self, output: str, reference: str) -> float:
         return rouge(output, reference, variant=self.variant)

@@ -11,7 +11,7 @@ import tabulate
 from tfseqgen import samplers
 from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.generation.generator import Generator
-from tfseqgen.results.resampling import FEWEST_LINES, Resampler
+from tfseqgen.results.resampling import Resampler, too_few_notes
 from tfseqgen.results.result import Score
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
 from tfseqgen.scoring.ngrams import NgramTable
@@ -46,7 +46,8 @@ class Curves:
         ]
         headers = ["", "temperature", f"BLEU-{self.order}", f"Self-BLEU-{self.order}"]
         table = tabulate.tabulate(rows, headers, disable_numparse=True)
-        return f"{table}\n\ntexts a point: {self.count}"
+        notes = [f"note: {note}" for note in too_few_notes(self.count, "texts")]
+        return "\n".join([table, "", f"texts a point: {self.count}", *notes])
 
 
 def quality_diversity(
@@ -72,7 +73,7 @@ def quality_diversity(
         order: of the longest n-grams.
         tokenize: one of sacreBLEU's tokenizers, or "none".
     """
-    require_count("count", count, minimum=FEWEST_LINES)
+    require_count("count", count, minimum=4)
     require_count("order", order)
     split = sacrebleu.BLEU(tokenize=require_choice("tokenize", tokenize, BLEU_TOKENIZERS)).tokenizer
     references = [*map(split, as_texts(real, "real"))]

@@ -1,26 +1,20 @@
 """Every measure of one system's outputs that the inputs allow."""
 
 import dataclasses
-import math
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import sacrebleu
 
-from tfseqgen.errors import InputError
-from tfseqgen.results import frechet
-from tfseqgen.results.arrays import as_rows
 from tfseqgen.results.classifier_scores import inception_score
-from tfseqgen.results.resampling import Estimate, Resampler
+from tfseqgen.results.resampling import Resampler
+from tfseqgen.scoring.model_measures import Measures, ModelMeasures
 from tfseqgen.scoring.ngrams import NgramTable
-from tfseqgen.scoring.rouge import VARIANTS, rouge
+from tfseqgen.scoring.overlap import Overlap, sentence_chrf
+from tfseqgen.scoring.references import References
 
 if TYPE_CHECKING:
-    from tfseqgen.generation.language_model import LanguageModel
     from tfseqgen.scoring.text_classifier import TextClassifier
-
-Measures = dict[str, Estimate]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,88 +22,77 @@ class Judge:
     """What outputs are measured against. Each part that is given adds its measures."""
 
     resampler: Resampler
-    tokenize: str | None
-    references: list[list[str]]
-    has_lone_references: bool
+    overlap: Overlap
+    models: ModelMeasures
     sources: list[str] | None
     real: list[str] | None
-    language_model: "LanguageModel | None"
     classifier: "TextClassifier | None"
     labels: np.ndarray | None
-    encoder: Callable[[list[str]], Any] | None
+
+    @property
+    def references(self) -> References:
+        return self.overlap.references
+
+    def with_references(self, references: References) -> "Judge":
+        overlap = dataclasses.replace(self.overlap, references=references)
+        return dataclasses.replace(self, overlap=overlap)
 
     def measure(self, outputs: list[str]) -> Measures:
+        measures = self.overlap.measure(outputs, self.resampler) if self.references else {}
+        if self.real is not None:
+            measures["pooled_bleu"] = self.resampler.mean(self._pooled_bleu(outputs))
+        real = self.references if self.real is None else _singly(self.real)
         return {
-            **self._overlap(outputs),
-            **self._by_models(outputs),
+            **measures,
+            **self.by_meaning(outputs),
+            **self.models.similarity(outputs, _singly(self.sources), "source_similarity"),
+            **self.models.perplexity(outputs),
+            **self._by_classifier(outputs),
+            **self.as_a_set(outputs, real),
             **self._by_words(outputs),
         }
 
-    def bleu(self) -> sacrebleu.BLEU:
-        return sacrebleu.BLEU(tokenize=self.tokenize or "13a", force=True)
+    def by_meaning(self, outputs: list[str]) -> Measures:
+        return {
+            **self.models.bert_scores(outputs, self.references),
+            **self.models.similarity(outputs, self.references),
+        }
+
+    def as_a_set(self, outputs: list[str], real: References) -> Measures:
+        return {**self.models.mauve(outputs, real), **self.models.distances(outputs, real)}
 
     def rank(self, outputs: list[str]) -> tuple[str, np.ndarray] | None:
         """The name of a measure of single outputs, and its values. Higher is better."""
+        if self.references and self.models.bert_scorer is not None:
+            return "BERTScore", self.models.bert_scorer(outputs, self.references)[:, 2]
         if self.references:
-            chrf = sacrebleu.CHRF()
-            rows = zip(outputs, *self.references, strict=True)
-            return "chrF", np.array(
-                [chrf.sentence_score(ours, theirs).score for ours, *theirs in rows]
-            )
+            return "chrF", sentence_chrf(outputs, self.references)
         if self.real is not None:
             return "pooled BLEU", self._pooled_bleu(outputs)
-        if self.language_model is not None:
-            log_probs, lengths = self._log_probs(outputs).T
-            return "log-probability a token", log_probs / lengths
+        if self.models.language_model is not None:
+            log_probs, lengths = self.models.language_model.log_probs(outputs).T
+            per_token = log_probs / np.maximum(lengths, 1)
+            # A blank with nothing to score would rank first.
+            return "log-probability a token", np.where(lengths > 0, per_token, per_token.min())
         if self.classifier is not None and self.labels is not None:
             probabilities = self.classifier.predict(outputs)[np.arange(len(outputs)), self.labels]
             return "the wanted class's probability", probabilities
+        if self.sources is not None and self.models.embeddings is not None:
+            return "similarity to the source", self.models.cosines(outputs, _singly(self.sources))
         return None
 
-    def _overlap(self, outputs: list[str]) -> Measures:
-        measures = {}
-        if self.references:
-            for name, metric in (("bleu", self.bleu()), ("chrf", sacrebleu.CHRF())):
-                # The two methods that sacreBLEU's own significance tests are built on.
-                statistics = metric._extract_corpus_statistics(outputs, self.references)
-                measures[name] = self.resampler.summed(statistics, _from_sums(metric))
-            for variant in VARIANTS:
-                best = [
-                    100 * max(rouge(output, reference, variant=variant) for reference in references)
-                    for output, *references in zip(outputs, *self.references, strict=True)
-                ]
-                measures[f"rouge_{variant.lower()}"] = self.resampler.mean(best)
-        if self.real is not None:
-            measures["pooled_bleu"] = self.resampler.mean(self._pooled_bleu(outputs))
-        return measures
-
-    def _by_models(self, outputs: list[str]) -> Measures:
-        measures = {}
-        count = len(outputs)
-        if self.language_model is not None:
-            measures["perplexity"] = self.resampler.summed(
-                self._log_probs(outputs), lambda sums: math.exp(-sums[0] / sums[1])
-            )
-        if self.classifier is not None:
-            probabilities = self.classifier.predict(outputs)
-            if self.labels is not None:
-                measures["accuracy"] = self.resampler.share(
-                    probabilities.argmax(axis=1) == self.labels
-                )
-            measures["classifier_score"] = self.resampler.whole(
-                count,
-                lambda rows: inception_score(probabilities[rows], splits=1).mean,
-                (1, probabilities.shape[1]),
-            )
-        real = self.real or [text for texts in self.references for text in texts]
-        if self.encoder is not None and min(count, len(real)) >= 2:
-            ours = self._encode(outputs)
-            theirs = frechet.Gaussian(self._encode(real), "the real texts")
-            measures["frechet"] = self.resampler.whole(
-                count,
-                lambda rows: frechet.between(theirs, frechet.Gaussian(ours[rows], "")),
-                (0, math.inf),
-            )
+    def _by_classifier(self, outputs: list[str]) -> Measures:
+        if self.classifier is None:
+            return {}
+        measures: Measures = {}
+        probabilities = self.classifier.predict(outputs)
+        if self.labels is not None:
+            measures["accuracy"] = self.resampler.share(probabilities.argmax(axis=1) == self.labels)
+        measures["classifier_score"] = self.resampler.whole(
+            len(outputs),
+            lambda rows: inception_score(probabilities[rows], splits=1).mean,
+            (1, probabilities.shape[1]),
+        )
         return measures
 
     def _by_words(self, outputs: list[str]) -> Measures:
@@ -118,15 +101,14 @@ class Judge:
         table = NgramTable(self._spaced(outputs), 4)
         numbers: dict[str, int] = {}
         text_ids = np.array([numbers.setdefault(text, len(numbers)) for text in outputs])
-        measures = {
+        measures: Measures = {
             "distinct_1": whole(count, lambda rows: table.distinct(rows, 1)),
             "distinct_2": whole(count, lambda rows: table.distinct(rows, 2)),
         }
         if count >= 2:
             measures["self_bleu"] = whole(count, lambda rows: table.self_bleu(rows).mean())
-        measures["repeated"] = whole(
-            count, lambda rows: 1 - len(np.unique(text_ids[rows])) / rows.sum()
-        )
+        repeated = whole(count, lambda rows: 1 - len(np.unique(text_ids[rows])) / rows.sum())
+        measures["repeated"] = dataclasses.replace(repeated, share_of=count)
         measures["empty"] = self.resampler.share([not text for text in outputs])
         if self.sources is not None:
             pairs = zip(outputs, self.sources, strict=True)
@@ -137,32 +119,19 @@ class Judge:
         return measures
 
     def _spaced(self, texts: list[str]) -> list[str]:
-        return texts if self.tokenize is None else [*map(self.bleu().tokenizer, texts)]
+        if self.overlap.tokenize is None:
+            return texts
+        split = sacrebleu.BLEU(tokenize=self.overlap.tokenize).tokenizer
+        return [split(text.replace("\n", " ")) for text in texts]
 
     def _pooled_bleu(self, outputs: list[str]) -> np.ndarray:
         texts = self._spaced(outputs + (self.real or []))
         ours = np.arange(len(texts)) < len(outputs)
         return NgramTable(texts, 4).pooled_bleu(ours, ~ours)
 
-    def _log_probs(self, outputs: list[str]) -> np.ndarray:
-        """Each output's log-probability and number of tokens, [outputs, 2]."""
-        model = self.language_model
-        assert model is not None
-        lengths = [
-            min(len(ids) + 1, model.max_length) for ids in model.target_tokenizer.encode(outputs)
-        ]
-        return np.column_stack([model.log_prob(outputs), lengths])
 
-    def _encode(self, texts: list[str]) -> np.ndarray:
-        assert self.encoder is not None
-        rows = as_rows(self.encoder(texts), "the encoder's output")
-        if len(rows) != len(texts):
-            raise InputError(f"the encoder gave {len(rows)} rows for {len(texts)} texts")
-        return rows
-
-
-def _from_sums(metric: Any) -> Callable[[np.ndarray], float]:
-    return lambda sums: metric._compute_score_from_stats(sums.astype(np.int64).tolist()).score
+def _singly(texts: list[str] | None) -> References:
+    return [[text] for text in texts or []]
 
 
 def _letters(text: str) -> str:

@@ -13,7 +13,7 @@ from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, LostTextWarning, require_count
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, Samples, checked_scores, prompts_for, samples_for
-from tfseqgen.results.resampling import Estimate, Resampler
+from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.ngrams import NgramTable
 from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Prompts
@@ -98,7 +98,8 @@ def compare_models(
     names = list(models)
     if changed := _most_changed(shown, names[0], names[-1]):
         by_heading[CHANGED_MOST] = changed
-    return Result(systems, controls, {"lines": len(examples)}, [], by_heading)
+    notes = too_few_notes(len(examples), "lines")
+    return Result(systems, controls, {"lines": len(examples)}, notes, by_heading)
 
 
 def examples_for(model: Generator, texts: Texts | Examples, references: Texts | None) -> Examples:
@@ -128,9 +129,12 @@ def _measure(
 ) -> dict[str, Estimate]:
     outputs, count = samples.outputs, len(samples)
     table, kinds = NgramTable(outputs, 2), np.unique(np.array(outputs, object), return_inverse=True)
-    found = {name: resampler.mean(checked_scores(each, samples)) for name, each in rewards.items()}
+    found: dict[str, Estimate] = {
+        name: resampler.mean(checked_scores(each, samples)) for name, each in rewards.items()
+    }
     found["words"] = resampler.mean(table.lengths)
-    found["distinct"] = resampler.whole(count, lambda some: len(set(kinds[1][some])) / some.sum())
+    distinct = resampler.whole(count, lambda some: len(set(kinds[1][some])) / some.sum())
+    found["distinct"] = dataclasses.replace(distinct, share_of=count)
     found["distinct_2"] = resampler.whole(count, lambda some: table.distinct(some, 2))
     if samples.sources is not None and samples.references is not None:
         chrf = sacrebleu.CHRF()

@@ -13,7 +13,9 @@ def plot_curves(curves: Curves, path: PathLike) -> None:
             lines += axes.plot(*zip(*places, strict=True), style, markersize=4)
             colour = lines[-1].get_color()
             for point, place in zip(points, places, strict=True):
-                axes.vlines(place[0], point.quality.low, point.quality.high, colour, linewidth=1)
+                quality = point.quality
+                if quality.low is not None:
+                    axes.vlines(place[0], quality.low, quality.high, colour, linewidth=1)
                 if point.temperature is not None:
                     look = {"textcoords": "offset points", "color": colour, "size": 7}
                     axes.annotate(f"{point.temperature:g}", place, (4, -9), **look)

@@ -1,32 +1,32 @@
 """One or several systems' outputs, against references, real texts or a judge."""
 
-import collections
 import dataclasses
-import textwrap
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import os
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import regex
-import sacrebleu
 
-from tfseqgen.errors import InputError, require_choice, require_count
-from tfseqgen.results.resampling import FEWEST_LINES, Resampler
-from tfseqgen.results.result import Example, Result, Score
+from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
+from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, too_few_notes
+from tfseqgen.results.result import Result, Score
+from tfseqgen.scoring.baselines import baselines
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
-from tfseqgen.scoring.measures import Judge, Measures
-from tfseqgen.text.ids import UNKNOWN_ID
+from tfseqgen.scoring.examples import telling_examples
+from tfseqgen.scoring.measures import Judge
+from tfseqgen.scoring.model_measures import Measures, ModelMeasures
+from tfseqgen.scoring.overlap import Overlap
+from tfseqgen.scoring.references import by_line, cleaned, reference_sets
+from tfseqgen.scoring.text_rows import TextRows
 from tfseqgen.text.scripts import UNSPACED
-from tfseqgen.text.texts import Texts, as_texts, check_same_count, is_dataset, is_tensor
+from tfseqgen.text.texts import Texts, check_same_count
 
 if TYPE_CHECKING:
-    from tfseqgen.generation.language_model import LanguageModel
     from tfseqgen.scoring.text_classifier import TextClassifier
 
-_EXAMPLES = 5
 _UNSPACED = regex.compile(UNSPACED + "{4}")
-_NOTABLE_UNKNOWNS = 0.05
 
 
 def compare_texts(
@@ -35,15 +35,18 @@ def compare_texts(
     references: Texts | Iterable[Texts] | None = None,
     sources: Texts | None = None,
     real: Texts | None = None,
-    language_model: "LanguageModel | None" = None,
+    language_model: Any = None,
     classifier: "TextClassifier | None" = None,
     labels: Any = None,
-    encoder: Callable[[list[str]], Any] | None = None,
+    encoder: Any = None,
+    layer: int | None = None,
     tokenize: str | None = None,
+    stem: bool = False,
+    split_sentences: bool = False,
     resamples: int = 1000,
     seed: int = 0,
 ) -> Result:
-    """Measure quality and diversity, with intervals, paired tests and controls.
+    """Measure quality and diversity, with confidence intervals, paired tests and baselines.
 
     >>> compare_texts(["the cat sat down"], references=["the cat sat down"])["chrf"].value
     100.0
@@ -51,61 +54,69 @@ def compare_texts(
     Args:
         outputs: texts, or several systems' texts by name. Each is tested against the first.
         references: one text for each output, or a list of such sets, as sacreBLEU takes them.
-            In any set but the first, None marks a line that has no such reference.
+            A blank or None marks a line that has no such reference.
         sources: the input of each output.
         real: human texts that are not paired with the outputs, as for a language model or a GAN.
-        language_model: gives `perplexity`.
+        language_model: a `LanguageModel` or a pretrained decoder-only model, or the name of one.
+            It gives `perplexity` and `mauve`.
         classifier: gives `classifier_score`, `frechet` and, with `labels`, `accuracy`.
         labels: the class that every output should have, or one for each.
-        encoder: a function from a list of texts to vectors, for `frechet`.
+        encoder: a `TextEncoder` or its name, for `bertscore`, `similarity`, `frechet`, `density`
+            and `coverage`. A function from a list of texts to vectors gives all but the first.
+        layer: the encoder's, for `bertscore`. See `metrics.bert_score`.
         tokenize: one of sacreBLEU's tokenizers, for BLEU and the counts of words. By default BLEU
             uses "13a", and words are what spaces part.
-        resamples: of the bootstrap.
+        stem: ROUGE applies Porter's stemmer.
+        split_sentences: `rouge_lsum` finds a text's sentences, and does not go by its line breaks.
+        resamples: of the bootstrap and of the significance tests.
     """
     named = outputs if isinstance(outputs, Mapping) else {"outputs": outputs}
-    systems = {str(name): _clean(texts, str(name)) for name, texts in named.items()}
+    systems = {str(name): cleaned(texts, str(name)) for name, texts in named.items()}
     if not systems or not all(systems.values()):
         raise InputError("there are no outputs to score")
     count = len(next(iter(systems.values())))
-    _check_models(language_model, classifier, labels)
-    if encoder is not None and references is None and real is None:
-        raise InputError("an encoder needs references or real texts to compare with")
-    if encoder is None and classifier is not None:
-        encoder = classifier.features
+    _check_classifier(classifier, labels)
+    if encoder is not None and references is None and real is None and sources is None:
+        raise InputError("an encoder needs references, sources or real texts to compare with")
     if tokenize:
         require_choice("tokenize", tokenize, BLEU_TOKENIZERS)
-    judge = Judge(
-        resampler=Resampler(
-            require_count("resamples", resamples, minimum=100),
-            require_count("seed", seed, minimum=0),
-        ),
-        tokenize=tokenize,
-        references=_reference_sets(references, count),
-        has_lone_references=_has_lone_references(references),
-        sources=None if sources is None else _clean(sources, "sources"),
-        real=None if real is None else [text for text in _clean(real, "real") if text],
-        language_model=language_model,
-        classifier=classifier,
-        labels=_class_indices(classifier, labels, count),
-        encoder=encoder,
+    resampler = Resampler(
+        require_count("resamples", resamples, minimum=100), require_count("seed", seed, minimum=0)
     )
-    _check_counts(systems, judge)
+    sets = reference_sets(references, count)
+    sources = None if sources is None else cleaned(sources, "sources")
+    real = None if real is None else [text for text in cleaned(real, "real") if text]
+    if real == []:
+        raise InputError("the real texts are all blank")
+    labels = _class_indices(classifier, labels, count)
+    _check_counts(systems, sets, sources=sources, labels=labels)
+
+    models = ModelMeasures.load(resampler, encoder, layer, language_model)
+    if classifier is not None:
+        models = dataclasses.replace(models, features=TextRows(classifier.features))
+    overlap = Overlap(by_line(sets), tokenize, bool(stem), bool(split_sentences))
+    judge = Judge(resampler, overlap, models, sources, real, classifier, labels)
+    notes = [*_notes(systems, judge), *_model_notes(systems, judge)]
 
     first, *others = systems
     baseline = judge.measure(systems[first])
     scores = {first: _scores(baseline)}
     for name in others:
         scores[name] = _scores(judge.measure(systems[name]), baseline)
-    notes = list(_notes(systems, judge))
-    controls = {name: _scores(found) for name, found in _controls(systems[first], judge, notes)}
-    settings: dict[str, Any] = {"lines": count, "references": len(judge.references)}
-    if judge.references:
-        settings["bleu"] = f"sacreBLEU {sacrebleu.__version__}, tokenize {tokenize or '13a'}"
+    controls = {name: _scores(found) for name, found in baselines(systems[first], judge, notes)}
+    if "frechet" in baseline or "mauve" in baseline:
+        notes.append("Measures of whole sets are biased: compare them only at equal sizes.")
+
+    settings: dict[str, Any] = {"lines": count, "references": len(sets)}
+    if sets:
+        settings.update(overlap.signatures())
+    for name, model in (("encoder", encoder), ("language_model", language_model)):
+        if isinstance(model, str | os.PathLike):
+            settings[name] = os.fspath(model)
+    if sets and models.bert_scorer is not None:
+        settings["bertscore"] = f"layer {models.bert_scorer.layer}, no idf, not rescaled"
     settings.update(resamples=resamples, seed=seed)
-    examples: dict[str, list[Example]] = {}
-    for name, texts in systems.items():
-        examples.update(_examples(name, texts, judge))
-    return Result(scores, controls, settings, notes, examples)
+    return Result(scores, controls, settings, notes, telling_examples(systems, judge))
 
 
 def _scores(measures: Measures, baseline: Measures | None = None) -> dict[str, Score]:
@@ -114,59 +125,14 @@ def _scores(measures: Measures, baseline: Measures | None = None) -> dict[str, S
     return {metric: estimate.score(baseline.get(metric)) for metric, estimate in measures.items()}
 
 
-def _clean(texts: Texts, name: str) -> list[str]:
-    return [" ".join(unicodedata.normalize("NFC", text).split()) for text in as_texts(texts, name)]
-
-
-def _reference_sets(references: Any, count: int) -> list[list[str]]:
-    if references is None:
-        return []
-    is_one_set = (
-        isinstance(references, str | bytes) or is_dataset(references) or is_tensor(references)
-    )
-    if is_one_set:
-        return [_clean(references, "references")]
-    items = list(references)
-    if not items or isinstance(items[0], str | bytes) or not isinstance(items[0], Iterable):
-        return [_clean(items, "references")]
-    sets = [_clean(items[0], "references")]
-    for texts in items[1:]:
-        if isinstance(texts, list | tuple) and len(texts) == len(sets[-1]):
-            # A repeat changes no score that takes the best of the references.
-            texts = [last if x is None else x for x, last in zip(texts, sets[-1], strict=True)]
-        sets.append(_clean(texts, "references"))
-    if len(sets) == count and len(sets[0]) != count:
-        raise InputError(
-            "references must be a list of sets, each with one text for every output; "
-            "for a list for each output, pass list(zip(*references))"
-        )
-    return sets
-
-
-def _has_lone_references(references: Any) -> bool:
-    """Whether there are several sets, and a line has its reference in the first alone."""
-    if not isinstance(references, list | tuple):
-        return False
-    others = [texts for texts in references[1:] if isinstance(texts, list | tuple)]
-    return any(all(text is None for text in line) for line in zip(*others, strict=False))
-
-
-def _check_type(name: str, model: object, kind: type) -> None:
-    if not isinstance(model, kind):
-        raise InputError(f"the {name} must be a {kind.__name__}, not a {type(model).__name__}")
-
-
-def _check_models(language_model: Any, classifier: Any, labels: Any) -> None:
-    # The classes are imported here, so that scoring without a model never loads TensorFlow.
-    if language_model is not None:
-        from tfseqgen.generation.language_model import LanguageModel
-
-        _check_type("language_model", language_model, LanguageModel)
+def _check_classifier(classifier: Any, labels: Any) -> None:
     if classifier is not None:
-        from tfseqgen.scoring.text_classifier import TextClassifier
+        from tfseqgen.scoring.text_classifier import TextClassifier  # It loads TensorFlow.
 
-        _check_type("classifier", classifier, TextClassifier)
-    if labels is not None and classifier is None:
+        if not isinstance(classifier, TextClassifier):
+            kind = type(classifier).__name__
+            raise InputError(f"the classifier must be a TextClassifier, not a {kind}")
+    elif labels is not None:
         raise InputError("labels need a classifier")
 
 
@@ -178,85 +144,50 @@ def _class_indices(
     return classifier.class_indices([labels] * count if np.isscalar(labels) else labels)
 
 
-def _check_counts(systems: dict[str, list[str]], judge: Judge) -> None:
-    if judge.real == []:
-        raise InputError("the real texts are all blank")
-    paired: dict[str, Any] = {}
-    for number, texts in enumerate(judge.references, 1):
-        paired[f"references in set {number}"] = texts
-    if judge.sources is not None:
-        paired["sources"] = judge.sources
-    if judge.labels is not None:
-        paired["labels"] = judge.labels
+def _check_counts(systems: dict[str, list[str]], sets: list[list[str]], **others: Any) -> None:
+    paired = {f"references in set {number}": texts for number, texts in enumerate(sets, 1)}
+    paired |= {name: values for name, values in others.items() if values is not None}
     if paired:
         check_same_count(**{f"lines in {name}": texts for name, texts in systems.items()}, **paired)
 
 
 def _notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
     first, outputs = next(iter(systems.items()))
-    if len(outputs) < FEWEST_LINES:
-        yield f"Intervals and tests need {FEWEST_LINES} lines or more."
-    elif len(systems) > 1:
+    sizes = {len(texts) for texts in systems.values()}
+    yield from too_few_notes(min(sizes), "lines")
+    if judge.real is not None and len(judge.real) < FEWEST_ITEMS <= min(sizes):
+        yield f"Measures of whole sets have no confidence interval on {len(judge.real)} real texts."
+    if len(systems) > 1:
         yield f"Each p-value tests the difference from {first}."
+        if judge.references:
+            yield "The test is sacreBLEU's --paired-ar. Its --paired-bs gives smaller p-values."
+    if len(sizes) > 1:
+        yield (
+            f"The systems have {min(sizes)} to {max(sizes)} lines. Measures of whole sets, such "
+            "as diversity, change with the number, so they have no p-value."
+        )
     unspaced = sum(1 for text in outputs if _UNSPACED.search(text))
-    if judge.tokenize is None and unspaced > len(outputs) / 2:
+    if judge.overlap.tokenize is None and unspaced > len(outputs) / 2:
         yield "This script has no spaces between words: set tokenize to zh or char."
     if judge.classifier is not None and judge.classifier.held_out_accuracy is not None:
         accuracy = judge.classifier.held_out_accuracy
         yield f"The classifier gets {accuracy:.1%} of held-out texts right."
-    if len(sizes := {len(texts) for texts in systems.values()}) > 1:
-        yield f"The systems have {min(sizes)} to {max(sizes)} lines, and diversity falls with more."
-    if blank := sum(not text for texts in judge.references for text in texts):
-        yield f"Blank references: {blank}. ROUGE counts each as 0."
-    if judge.language_model is None:
-        return
-    for name, texts in systems.items():
-        ids = np.concatenate([[], *judge.language_model.target_tokenizer.encode(texts)])
-        if ids.size and (share := np.mean(ids == UNKNOWN_ID)) > _NOTABLE_UNKNOWNS:
-            yield f"The language model does not know {share:.0%} of the tokens of {name}."
+    if blank := judge.references.count([""]):
+        yield f"Lines with no reference: {blank}. Their outputs count as wrong."
 
 
-def _controls(outputs: list[str], judge: Judge, notes: list[str]) -> Iterator[tuple[str, Measures]]:
-    if judge.sources is not None:
-        yield "copy the source", judge.measure(judge.sources)
-    commonest = collections.Counter(outputs).most_common(1)[0][0]
-    yield "the most frequent output", judge.measure([commonest] * len(outputs))
-    notes.append(f"The most frequent output is {textwrap.shorten(commonest, 100)!r}.")
-    if judge.has_lone_references:
-        notes.append("Some lines have only one reference, so there is no control of references.")
-    elif judge.references:
-        first, *others = judge.references
-        name = "one reference against the others" if others else "the reference"
-        yield name, dataclasses.replace(judge, references=others).measure(first)
-        if others:
-            notes.append(
-                "The control reference is scored against one reference fewer than a system."
-            )
-    if judge.real is not None and len(judge.real) >= 2:
-        order = np.random.default_rng(judge.resampler.seed).permutation(len(judge.real))
-        size = min(len(outputs), len(order) // 2)
-        texts = [judge.real[row] for row in order]
-        rest = dataclasses.replace(
-            judge, real=texts[size:], references=[], sources=None, labels=None
-        )
-        yield f"{size} real texts against the rest", rest.measure(texts[:size])
-
-
-def _examples(name: str, outputs: list[str], judge: Judge) -> Iterator[tuple[str, list[Example]]]:
-    if len(outputs) < 2 or (ranking := judge.rank(outputs)) is None:
-        return
-    measure, values = ranking
-    columns = {
-        "source": judge.sources,
-        "output": outputs,
-        "reference": next(iter(judge.references), None),
+def _model_notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
+    """What the models cannot read. For an encoder it is a warning too, before the long work."""
+    references = [text for line in judge.references for text in line]
+    others = {
+        "the references": references,
+        "the sources": judge.sources,
+        "the real texts": judge.real,
     }
-
-    def example(row: int) -> Example:
-        shown = {side: texts[row] for side, texts in columns.items() if texts}
-        return Example(float(values[row]), shown)
-
-    order = np.argsort(-values, kind="stable")
-    count = min(_EXAMPLES, len(outputs) // 2)
-    yield f"Best of {name}, by {measure}", [example(row) for row in order[:count]]
-    yield f"Worst of {name}, by {measure}", [example(row) for row in order[::-1][:count]]
+    for name, texts in {**systems, **others}.items():
+        if texts and judge.models.bert_scorer is not None:
+            for caution in judge.models.bert_scorer.cautions(name, texts):
+                warnings.warn(caution, InputWarning, stacklevel=3)
+                yield f"{caution}."
+        if texts and judge.models.language_model is not None:
+            yield from (f"{x}." for x in judge.models.language_model.cautions(name, texts))

@@ -1,5 +1,6 @@
 """Scores of generated text, to choose a checkpoint by."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -8,48 +9,81 @@ import keras
 import numpy as np
 import sacrebleu
 
-from tfseqgen.errors import InputError, LostTextWarning, require_choice
-from tfseqgen.samplers import Sampler
+from tfseqgen.errors import InputError, InputWarning, LostTextWarning, require_choice
+from tfseqgen.results.manifolds import NEIGHBOURS
+from tfseqgen.results.resampling import Resampler
+from tfseqgen.samplers import Random, Sampler
 from tfseqgen.scoring.bleu import tokenizer_for
-from tfseqgen.scoring.options import VALIDATION_METRICS
-from tfseqgen.scoring.rouge import rouge
+from tfseqgen.scoring.model_measures import FEWEST_FOR_MAUVE, ModelMeasures
+from tfseqgen.scoring.options import (
+    ENCODER_METRICS,
+    LANGUAGE_MODEL_METRICS,
+    PAIRED_METRICS,
+    VALIDATION_METRICS,
+)
+from tfseqgen.scoring.overlap import Overlap
+from tfseqgen.scoring.references import as_sets, by_line
 from tfseqgen.scoring.table_rows import by_source
 from tfseqgen.text.texts import Texts, as_texts, check_same_count
 
 _ROUGE_VARIANTS = {"rouge": "L", "rouge1": "1", "rouge2": "2"}
+_FEWEST_TEXTS = {
+    "frechet": 2,
+    "density": NEIGHBOURS["density"] + 1,
+    "coverage": NEIGHBOURS["coverage"] + 1,
+    "mauve": FEWEST_FOR_MAUVE,
+}
 
 
 class GeneratedScores(keras.callbacks.Callback):
-    """Generates after each epoch, and adds `val_bleu` or the like to the logs, from 0 to 100.
+    """Generates after each epoch, and adds `val_bleu` or the like to the logs.
 
-    List it before a `KeepBest` or an `EarlyStopping` that reads those, and give them `mode="max"`.
+    List it before a `KeepBest` or an `EarlyStopping` that reads those, and give them `mode="max"`,
+    or "min" for "frechet" and "output_perplexity".
 
     Args:
-        sources, targets: pairs that share a source are its references.
-        metrics: of "bleu", "chrf", "rouge" (ROUGE-L), "rouge1" and "rouge2".
-        sampler: greedy by default.
+        sources, targets: pairs that share a source are its references. With None for the sources,
+            a language model writes as many texts as there are targets.
+        metrics: of "bleu", "chrf", "rouge" (ROUGE-L), "rouge1" and "rouge2"; with an `encoder`,
+            "bertscore", "similarity", "frechet", "density" and "coverage"; and with a
+            `language_model`, "mauve" and "output_perplexity". See `evaluation.compare_texts`.
+        sampler: by default greedy, or with no sources random with a fixed seed.
     """
 
     def __init__(
         self,
-        sources: Texts,
+        sources: Texts | None,
         targets: Texts,
         metrics: str | Sequence[str] = "bleu",
         *,
         sampler: Sampler | None = None,
+        encoder: Any = None,
+        language_model: Any = None,
     ) -> None:
         super().__init__()
         names = [metrics] if isinstance(metrics, str) else metrics
         self.metrics = [require_choice("a metric", name, VALIDATION_METRICS) for name in names]
         self.sampler = sampler
-        sources, targets = as_texts(sources, "sources"), as_texts(targets, "targets")
-        check_same_count(sources=sources, targets=targets)
-        grouped = by_source({}, sources, targets)
-        # As they were given, since a prompt may be marked as rendered, or end in a space.
-        as_given = {source.strip(): source for source in sources}
-        self._sources = [as_given[source] for source in grouped["sources"]]
-        self._references = grouped["references"]
-        self._tokenize = tokenizer_for("".join(self._references[0]))
+        targets = as_texts(targets, "targets")
+        self._sources: list[str] | None = None
+        if sources is None:
+            self._references = [[text] for text in targets if text.strip()]
+            self.sampler = sampler or Random(seed=0)
+        else:
+            sources = as_texts(sources, "sources")
+            check_same_count(sources=sources, targets=targets)
+            grouped = by_source({}, sources, targets)
+            # As they were given, since a prompt may be marked as rendered, or end in a space.
+            as_given = {source.strip(): source for source in sources}
+            self._sources = [as_given[source] for source in grouped["sources"]]
+            self._references = by_line(grouped["references"])
+        first_references = [line[0] for line in self._references]
+        self._tokenize = tokenizer_for("".join(first_references))
+        self._models = ModelMeasures.load(Resampler(), encoder, None, language_model)
+        for name in self.metrics:
+            self._check(name)
+        for caution in self._models.cautions("the targets", first_references):
+            warnings.warn(caution, InputWarning, stacklevel=2)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs.update({f"val_{name}": value for name, value in self.measure(self.model).items()})
@@ -57,20 +91,43 @@ class GeneratedScores(keras.callbacks.Callback):
     def measure(self, model: Any) -> dict[str, float]:
         """By a generator, or a `Trainer`'s."""
         generator = getattr(model, "model", model)
-        if not getattr(generator, "is_conditional", False):
+        is_conditional = getattr(generator, "is_conditional", False)
+        if self._sources is not None and not is_conditional:
             raise InputError(f"{self.metrics[0]} needs a model that answers sources")
+        if self._sources is None and is_conditional and not generator.continues_texts:
+            raise InputError("this model answers sources, so give them with the targets")
+        inputs = self._sources or [""] * len(self._references)
         with warnings.catch_warnings(action="ignore", category=LostTextWarning):
-            outputs = generator.generate(self._sources, sampler=self.sampler)
+            outputs = generator.generate(inputs, sampler=self.sampler)
         return {name: self._score(name, outputs) for name in self.metrics}
 
+    def _check(self, name: str) -> None:
+        if name in PAIRED_METRICS and self._sources is None:
+            raise InputError(f"{name} needs sources as well as targets")
+        if name == "bertscore" and self._models.bert_scorer is None:
+            raise InputError("bertscore needs a pretrained encoder")
+        if name in ENCODER_METRICS and self._models.embeddings is None:
+            raise InputError(f"{name} needs an encoder")
+        if name in LANGUAGE_MODEL_METRICS and self._models.language_model is None:
+            raise InputError(f"{name} needs a language_model")
+        if len(self._references) < (fewest := _FEWEST_TEXTS.get(name, 1)):
+            raise InputError(f"{name} needs {fewest} texts, and there are {len(self._references)}")
+
     def _score(self, name: str, outputs: list[str]) -> float:
+        references, models = self._references, self._models
         if name == "bleu":
             bleu = sacrebleu.BLEU(tokenize=self._tokenize, force=True)
-            return bleu.corpus_score(outputs, self._references).score
+            return bleu.corpus_score(outputs, as_sets(references)).score
         if name == "chrf":
-            return sacrebleu.CHRF().corpus_score(outputs, self._references).score
-        best = [
-            max(rouge(output, x, variant=_ROUGE_VARIANTS[name]) for x in references if x)
-            for output, *references in zip(outputs, *self._references, strict=True)
-        ]
-        return 100 * float(np.mean(best))
+            return sacrebleu.CHRF().corpus_score(outputs, as_sets(references)).score
+        if name in _ROUGE_VARIANTS:
+            return float(np.mean(Overlap(references).rouge(outputs, _ROUGE_VARIANTS[name])))
+        if name == "output_perplexity":
+            found = models.perplexity(outputs)
+            return found["perplexity"].value if found else math.inf  # Blanks must not win.
+        others = {
+            "bertscore": models.bert_scores,
+            "similarity": models.similarity,
+            "mauve": models.mauve,
+        }
+        return others.get(name, models.distances)(outputs, references)[name].value

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputError
 from tfseqgen.networks.gaussian_words import GaussianWords
-from tfseqgen.results.resampling import Resampler
+from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, bootstrap_interval, too_few_notes
 from tfseqgen.results.result import Result, Score
 from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 from tfseqgen.words.files import Substitution, WordPair
@@ -73,7 +73,8 @@ def lexical_substitution(
         "word_coverage": round(float(targets.mean()), 4),
         "candidate_coverage": round(len(known) / max(len(words), 1), 4),
     }
-    return Result({"model": {"gap": ours.score()}}, controls, settings, [], {})
+    notes = too_few_notes(len(items), "items")
+    return Result({"model": {"gap": ours.score()}}, controls, settings, notes, {})
 
 
 def word_similarity(model: GaussianWords, pairs: Sequence[WordPair], *, seed: int = 0) -> Result:
@@ -94,7 +95,8 @@ def word_similarity(model: GaussianWords, pairs: Sequence[WordPair], *, seed: in
     cosines = _correlation(np.sum(first * second, axis=1), ratings, seed)
     control = _correlation(-np.abs(np.log(ids[0] / ids[1])), ratings, seed)
     controls = {"alike in frequency": {"spearman": control}}
-    return Result({"model": {"spearman": cosines}}, controls, settings, [], {})
+    notes = too_few_notes(len(known), "pairs")
+    return Result({"model": {"spearman": cosines}}, controls, settings, notes, {})
 
 
 def lexical_entailment(
@@ -132,7 +134,8 @@ def lexical_entailment(
         "more frequent is broader": scores(lead, lead),
         "cosine": scores(np.sum(locs[0] * locs[1], axis=1), None),
     }
-    return Result({"model": scores(ahead, ahead - back)}, controls, settings, [], {})
+    notes = [] if entails.all() else too_few_notes(len(known), "pairs")
+    return Result({"model": scores(ahead, ahead - back)}, controls, settings, notes, {})
 
 
 def _check_model(model: Any, kind: type) -> None:
@@ -165,7 +168,10 @@ def _auc(scores: np.ndarray, labels: np.ndarray) -> float:
 
 
 def _bootstrap(measure: Any, scores: np.ndarray, labels: np.ndarray, seed: int) -> Score:
+    value = float(measure(scores, labels))
+    if len(scores) < FEWEST_ITEMS or np.isnan(value):
+        return Score(value)
     generator = np.random.default_rng(seed)
     draws = (generator.integers(len(scores), size=len(scores)) for _ in range(_RESAMPLES))
-    values = [measure(scores[rows], labels[rows]) for rows in draws]
-    return Score(float(measure(scores, labels)), *np.nanpercentile(values, [2.5, 97.5]).tolist())
+    values = np.array([measure(scores[rows], labels[rows]) for rows in draws])
+    return Score(value, *bootstrap_interval(value, values[~np.isnan(values)], len(scores)) or ())

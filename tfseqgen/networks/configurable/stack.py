@@ -23,14 +23,23 @@ DecoderState = dict[str, Any]
 
 @dataclasses.dataclass(frozen=True)
 class Read:
-    """The hidden states [tokens, width] of a pass's real tokens, and its keys and values."""
+    """The hidden states [tokens, width] of a pass's real tokens, and its keys and values.
 
-    hidden: tf.Tensor
+    Attributes:
+        layers: the states after the embeddings and after each layer. A graph computes only as many
+            as are used.
+    """
+
+    layers: list[tf.Tensor]
     packing: Packing
     cache: list[KeysAndValues]
 
-    def padded(self) -> tf.Tensor:
-        return self.packing.unpack(self.hidden)
+    @property
+    def hidden(self) -> tf.Tensor:
+        return self.layers[-1]
+
+    def padded(self, layer: int = -1) -> tf.Tensor:
+        return self.packing.unpack(self.layers[layer])
 
 
 class Stack(keras.layers.Layer):
@@ -75,8 +84,8 @@ class Stack(keras.layers.Layer):
             positions += state["prompt_length"][:, None]
             bias = tf.concat([tf.repeat(state["prompt_bias"], length, axis=2), bias], axis=3)
         context = Context(mode, packing, bias, memory_bias=state.get("memory_bias"))
-        hidden, cache = self._run(packing.pack(inputs), packing.pack(positions), state, context)
-        return Read(hidden, packing, cache)
+        layers, cache = self._run(packing.pack(inputs), packing.pack(positions), state, context)
+        return Read(layers, packing, cache)
 
     def state_from_memory(self, memory: Read, mode: Mode) -> DecoderState:
         context = Context(mode, memory.packing)
@@ -109,12 +118,12 @@ class Stack(keras.layers.Layer):
             positions += state["prompt_length"]
             bias = tf.pad(state["prompt_bias"], [[0, 0], [0, 0], [0, 0], [0, position + 1]])
         context = Context(mode, None, bias, memory_bias=state.get("memory_bias"))
-        hidden, cache = self._run(inputs, positions, state, context)
-        return hidden, {**state, "cache": cache}
+        layers, cache = self._run(inputs, positions, state, context)
+        return layers[-1], {**state, "cache": cache}
 
     def _run(
         self, inputs: tf.Tensor, positions: tf.Tensor, state: DecoderState, context: Context
-    ) -> tuple[tf.Tensor, list[KeysAndValues]]:
+    ) -> tuple[list[tf.Tensor], list[KeysAndValues]]:
         architecture, training = self.architecture, context.mode.training
         hidden = tf.ensure_shape(inputs, [None, architecture.width])
         if architecture.positions == "learned":
@@ -131,15 +140,16 @@ class Stack(keras.layers.Layer):
         # A full pass with no prompt has no past, and joining an empty one would cost a copy.
         has_past = context.packing is None or "prompt_bias" in state
         pasts = state["cache"] if has_past else absent
-        cache = []
+        layers, cache = [], []
         for block, past, memory in zip(
             self.blocks, pasts, state.get("memory", absent), strict=True
         ):
+            layers.append(hidden)
             hidden, seen = block.transform(hidden, past, memory, context)
             cache.append(seen)
         if architecture.is_pre_norm:
             hidden = self.output_norm.normalize(hidden)
-        return self.output_dropout.call(hidden, training), cache
+        return [*layers, self.output_dropout.call(hidden, training)], cache
 
     def _relative_bias(self, distances: tf.Tensor) -> tf.Tensor:
         buckets = relative_buckets(distances, self.architecture, is_causal=self.is_causal)

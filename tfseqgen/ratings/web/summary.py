@@ -9,7 +9,7 @@ import numpy as np
 
 from tfseqgen.ratings.record_file import Record
 from tfseqgen.ratings.web.questions import Question
-from tfseqgen.results.wilson import wilson_interval
+from tfseqgen.results.shares import share_interval
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,7 +61,7 @@ def summarize(questions: Sequence[Question], answers: list[Record], models: list
     # A prompt counts once, however many rated it. Equal replies are a tie that needs no rater.
     wins = [float(np.mean(each)) for each in values.values()]
     wins += [0.5 for each in questions[: max(values)] if each.is_moot]
-    interval = wilson_interval(float(np.mean(wins)), len(wins))
+    interval = share_interval(float(np.mean(wins)), len(wins))
     return dataclasses.replace(
         summary, prompts=len(wins), win_rate=float(np.mean(wins)), interval=interval
     )

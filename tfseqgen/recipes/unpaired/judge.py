@@ -12,7 +12,7 @@ import regex
 from tfseqgen import rewards
 from tfseqgen.engine.keep_best import KeepBest
 from tfseqgen.recipes.unpaired.corpora import OTHER, Corpora
-from tfseqgen.results.resampling import Estimate, Resampler
+from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.ngrams import NgramTable
 from tfseqgen.scoring.text_classifier import TextClassifier
@@ -70,7 +70,10 @@ class Judge:
             for source in self.held_out[OTHER[to]][:_EXAMPLES]
         ]
         settings = {f"held_out_{name}": len(texts) for name, texts in self.held_out.items()}
-        notes = [f"The score is the geometric mean of {', '.join(self.criteria)}."]
+        notes = [
+            f"The score is the geometric mean of {', '.join(self.criteria)}.",
+            *too_few_notes(min(map(len, self.held_out.values())), "held-out texts"),
+        ]
         return Result(
             {"model": scores.pop("model")}, scores, settings, notes, {"Outputs": examples}
         )

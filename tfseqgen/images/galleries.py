@@ -1,0 +1,55 @@
+"""The images that a report shows, under their headings."""
+
+import numpy as np
+
+from tfseqgen.images.memorisation import COPY_RATIO, Memorisation
+from tfseqgen.images.survey import Survey
+from tfseqgen.images.thumbnails import unpacked
+from tfseqgen.results.neighbours import Neighbours
+from tfseqgen.results.result import Example
+
+Galleries = dict[str, list[Example]]
+_SHOWN = 8
+_RANKED = 256
+
+
+def best_and_worst(real: Survey, generated: Survey, seed: int) -> Galleries:
+    if real.features is None or generated.features is None or not generated.pictures:
+        return {}
+    rows = np.random.default_rng(seed).permutation(len(generated.features))[:_RANKED]
+    nearest = Neighbours(generated.features[rows], 1).add(real.features)
+    distances = np.sqrt(nearest.squared_distances[:, 0])
+    ranked = [
+        Example(float(distances[x]), image=unpacked(generated.pictures[rows[x]]))
+        for x in distances.argsort()
+    ]
+    count = min(_SHOWN, len(ranked) // 2)
+    among = f"of {len(ranked)} generated images"
+    return {
+        f"Best {among}: nearest to a real one in features": ranked[:count],
+        f"Worst {among}: farthest from any real one": ranked[::-1][:count],
+    }
+
+
+def uncovered(real: Survey, gaps: dict[int, float]) -> Galleries:
+    if not (gaps and real.pictures):
+        return {}
+    heading = f"Real images that nothing covers: the farthest of {len(gaps)} from any generated one"
+    rows = list(gaps)[: 2 * _SHOWN]
+    return {heading: [Example(gaps[row], image=unpacked(real.pictures[row])) for row in rows]}
+
+
+def suspects(generated: Survey, check: Memorisation) -> Galleries:
+    if not (generated.pictures and check.pictures):
+        return {}
+    ratios, nearest = check.generated.ratios, check.generated.nearest
+    examples = [
+        Example(
+            float(ratios[row]),
+            image=unpacked(generated.pictures[row]),
+            beside=unpacked(check.pictures[nearest[row]]),
+        )
+        for row in ratios.argsort(kind="stable")[:_SHOWN]
+    ]
+    heading = "Most suspect samples, each with its nearest training image on its right"
+    return {f"{heading}: under {COPY_RATIO} is a near copy": examples}

@@ -1,0 +1,157 @@
+"""Quality and variety by the balls that reach from each sample to its k-th nearest neighbour."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from tfseqgen.errors import require_count
+from tfseqgen.results.arrays import as_two_sets, squared_distances
+from tfseqgen.results.neighbours import Neighbours
+from tfseqgen.results.resampling import Jackknifed
+
+# The papers' k for each metric.
+NEIGHBOURS = {"precision": 3, "recall": 3, "density": 5, "coverage": 5}
+_SPARE_NEIGHBOURS = 6  # They stand in for those that a subset leaves out.
+
+
+class PrecisionRecall(NamedTuple):
+    precision: float  # The share of generated samples that lie among the real ones: quality.
+    recall: float  # The share of real samples that lie among the generated ones: variety.
+
+
+class DensityCoverage(NamedTuple):
+    density: float  # The mean number of real balls that hold a generated sample, over k.
+    coverage: float  # The share of real balls that hold a generated sample.
+
+
+def precision_recall(
+    real: npt.ArrayLike, generated: npt.ArrayLike, *, k: int = 3
+) -> PrecisionRecall:
+    """A sample lies among a set if it is in any member's ball (Kynkäänniemi et al., 2019)."""
+    return PrecisionRecall(*_values(real, generated, PrecisionRecall._fields, k))
+
+
+def density_coverage(
+    real: npt.ArrayLike, generated: npt.ArrayLike, *, k: int = 5
+) -> DensityCoverage:
+    """They use only real balls, so generated outliers cannot raise them (Naeem et al., 2020)."""
+    return DensityCoverage(*_values(real, generated, DensityCoverage._fields, k))
+
+
+class Balls:
+    """One set's balls, in each of its subsets [subsets, rows]. A row that is left out has none.
+
+    Attributes:
+        radii: squared, [subsets, rows].
+    """
+
+    def __init__(self, neighbours: Neighbours, subsets: np.ndarray, k: int, slack: float) -> None:
+        places = np.sum(np.cumsum(subsets[:, neighbours.indices], axis=2) < k, axis=2)
+        places = np.minimum(places, neighbours.indices.shape[1] - 1)
+        radii = neighbours.squared_distances[np.arange(subsets.shape[1]), places]
+        self.radii = np.where(subsets, radii + slack, -np.inf)
+        self.k = k
+
+
+class Hits:
+    """Which samples lie in which balls, in each subset of both.
+
+    Attributes:
+        of_samples, of_balls: how many balls hold each sample, and how many samples each ball holds.
+    """
+
+    def __init__(self, balls: Balls, samples: np.ndarray) -> None:
+        self.balls = balls
+        self.samples = samples
+        self.of_samples = np.zeros(samples.shape, np.int64)
+        self.of_balls = np.zeros(balls.radii.shape, np.int64)
+
+    def add(self, samples: slice, balls: slice, distances: np.ndarray) -> None:
+        radii = self.balls.radii[:, balls]
+        rows, columns = np.nonzero(distances <= radii.max(axis=0))  # Few, as a rule.
+        near = distances[rows, columns]
+        for subset, is_kept in enumerate(self.samples[:, samples]):
+            is_hit = (near <= radii[subset, columns]) & is_kept[rows]
+            self.of_samples[subset, samples] += np.bincount(rows, is_hit, len(is_kept)).astype(int)
+            self.of_balls[subset, balls] += np.bincount(columns, is_hit, radii.shape[1]).astype(int)
+
+
+class Manifolds:
+    """The `metrics`, each with its k, from one pass over the distances between the two sets.
+
+    Args:
+        subsets: masks of the real set's rows and of the generated set's, for the jackknife.
+    """
+
+    def __init__(
+        self,
+        real: np.ndarray,
+        generated: np.ndarray,
+        metrics: dict[str, int],
+        subsets: tuple[np.ndarray, np.ndarray],
+    ) -> None:
+        self._metrics = list(metrics)
+        self._real, self._generated = subsets
+        count = max(metrics.values()) + _SPARE_NEIGHBOURS
+        real_neighbours = _within(real, count)
+        # At a tie, a sample is in the ball for the first paper and outside it for the second.
+        slack = 1e-10 * real_neighbours.squared_distances[:, -1].mean() + 1e-300
+        self._hits: dict[str, Hits] = {}
+        if "precision" in metrics:
+            balls = Balls(real_neighbours, self._real, metrics["precision"], slack)
+            self._hits["precision"] = Hits(balls, self._generated)
+        if "recall" in metrics:
+            balls = Balls(_within(generated, count), self._generated, metrics["recall"], slack)
+            self._hits["recall"] = Hits(balls, self._real)
+        if k := metrics.get("density") or metrics.get("coverage"):
+            balls = Balls(real_neighbours, self._real, k, -slack)
+            self._hits["density"] = Hits(balls, self._generated)
+
+        self.real_gaps = np.full(len(real), np.inf)  # Squared, to the nearest generated row.
+        for down, across, table in squared_distances(generated, real):
+            self.real_gaps[across] = np.minimum(self.real_gaps[across], table.min(axis=0))
+            for name, hits in self._hits.items():
+                if name == "recall":
+                    hits.add(across, down, table.T)
+                else:
+                    hits.add(down, across, table)
+
+    def estimates(self) -> dict[str, Jackknifed]:
+        return {name: self._estimate(name) for name in self._metrics}
+
+    def uncovered(self) -> np.ndarray:
+        """The real rows whose balls hold no generated sample, the farthest from any first."""
+        rows = np.flatnonzero(self._hits["density"].of_balls[0] == 0)
+        return rows[np.argsort(-self.real_gaps[rows], kind="stable")]
+
+    def _estimate(self, name: str) -> Jackknifed:
+        hits = self._hits["density" if name == "coverage" else name]
+        count = self._generated.shape[1]
+        if name == "density":
+            values = hits.of_samples.sum(axis=1) / (hits.balls.k * hits.samples.sum(axis=1))
+            return Jackknifed(values, count, (0, np.inf))
+        found, among = hits.of_samples, hits.samples
+        if name == "coverage":
+            found, among = hits.of_balls, self._real
+        shares = np.count_nonzero(found, axis=1) / among.sum(axis=1)
+        return Jackknifed(shares, count, share_of=among.shape[1])
+
+
+def usual_metrics(wanted: Collection[str], fewest_rows: int) -> dict[str, int]:
+    """Those of the wanted metrics that so many rows allow, with their k."""
+    return {name: k for name, k in NEIGHBOURS.items() if name in wanted and fewest_rows > k}
+
+
+def _within(rows: np.ndarray, count: int) -> Neighbours:
+    return Neighbours(rows, min(count, len(rows) - 1)).add(rows, are_the_rows=True)
+
+
+def _values(
+    real: npt.ArrayLike, generated: npt.ArrayLike, names: tuple[str, ...], k: int
+) -> list[float]:
+    real, generated = as_two_sets(real, generated, minimum=require_count("k", k) + 1)
+    whole_sets = np.ones((1, len(real)), bool), np.ones((1, len(generated)), bool)
+    manifolds = Manifolds(real, generated, dict.fromkeys(names, k), whole_sets)
+    return [estimate.value for estimate in manifolds.estimates().values()]
