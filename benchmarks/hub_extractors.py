@@ -11,6 +11,12 @@ import tfseqgen as tsg
 from tfseqgen.images.options import HUB_EXTRACTORS
 
 
+def centre(photograph: tf.Tensor) -> tf.Tensor:
+    """As ImageNet's accuracy is measured. FID and the Inception Score take the whole image."""
+    side = round(0.875 * min(photograph.shape[1:3]))
+    return tf.image.resize_with_crop_or_pad(photograph, side, side)
+
+
 def main() -> None:
     parser = harness.parser(__doc__, peers=True)
     parser.add_argument("--count", type=int, default=300, help="images in each scored set")
@@ -42,9 +48,11 @@ def main() -> None:
     )
     for name, expected in np.load(arguments.work / "hub-features.npz").items():
         print(f"{name}: features differ by at most {np.max(np.abs(ours[name] - expected)):.1e}")
-    guesses = [theirs["classes"][index] for index in np.argmax(probabilities, axis=1)]
-    right = sum(path.name.startswith(guess) for path, guess in zip(paths, guesses, strict=True))
-    print(f"{right} of {len(paths)} photographs are classified rightly")
+    cropped = tf.concat([inception.resize(centre(each)) for each in photographs], 0)
+    for way, found in {"whole": probabilities, "cropped": inception.extract(cropped)[1]}.items():
+        guesses = [theirs["classes"][index] for index in np.argmax(found, axis=1)]
+        right = sum(path.name.startswith(x) for path, x in zip(paths, guesses, strict=True))
+        print(f"{right} of {len(paths)} photographs are classified rightly, {way}")
 
     result = tsg.evaluation.compare_images(real, generated, extractor=inception)
     for name, expected in theirs["scores"].items():
