@@ -82,7 +82,7 @@ def draw(scores: Scores, path: Path) -> None:
             axes.spines[["top", "right"]].set_visible(False)
             axes.tick_params(labelsize=8)
     for axes, damage in zip(grid[0], scores, strict=True):
-        axes.set_title(damage, fontsize=10)
+        axes.set_title(damage.replace(", ", ",\n"), fontsize=10)
     figure.savefig(path, dpi=90)
 
 
