@@ -63,3 +63,10 @@ def test_it_needs_a_training_set_of_some_size():
         compare_images(REAL, NEW, extractor=corner, metrics=["memorisation"])
     with pytest.raises(tsg.InputError, match="has 5 images; the memorisation check needs 11"):
         check(REAL, NEW, TRAIN[:5])
+
+
+def test_copies_are_found_when_most_training_images_are_near_duplicates():
+    noise = np.random.default_rng(0).normal(0, 3, (200, 32, 32, 3))
+    repeated = np.clip(TRAIN[np.arange(200) % 5] + noise, 0, 255).astype(np.uint8)
+    with pytest.warns(tsg.InputWarning, match="20 of 20 generated"):
+        check(REAL, repeated[:20], train=np.concatenate([repeated[20:], TRAIN[5:65]]))

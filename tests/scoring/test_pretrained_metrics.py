@@ -80,3 +80,16 @@ def test_they_validate_a_model_as_they_score_its_outputs(translator):
     result = compare_texts(outputs, references=LINES[:8], encoder=encoder())
     expected = {name: result[name].value for name in names}
     assert scores.measure(translator) == pytest.approx(expected, abs=1e-4)
+
+
+def test_what_flatters_a_perplexity_is_noted():
+    systems = {"half": ["", "a dog"], "russian": ["собака бежит", "кошка спит"]}
+    notes = " ".join(compare_texts(systems, language_model=FOLDER / "gpt2").notes)
+    assert "half: 1 of 2 are empty, which can flatter its perplexity" in notes
+    assert "russian: the language model lacks most of their words" in notes
+
+
+def test_each_system_is_measured_at_the_size_of_the_real_control():
+    controls = compare_texts({"a": LINES[:40], "b": LINES[40:80]}, real=LINES[80:120]).controls
+    rows = [controls[f"20 outputs of {name} against the same rest"] for name in "ab"]
+    assert all(row.keys() == controls["20 real texts against the rest"].keys() for row in rows)

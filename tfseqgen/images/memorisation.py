@@ -117,9 +117,9 @@ def _parts(train: ImageSet, extractor: Extractor) -> Iterator[tuple[np.ndarray, 
 
 
 def _spacing(rows: np.ndarray) -> float:
-    """The usual distance from a training image to its tenth neighbour."""
+    """From a training image to its tenth neighbour, among the few that are least repeated."""
     neighbours = Neighbours(rows, FAR_NEIGHBOUR).add(rows, are_the_rows=True)
-    return float(np.sqrt(np.median(neighbours.squared_distances[:, -1])))
+    return float(np.sqrt(np.quantile(neighbours.squared_distances[:, -1], 0.9)))
 
 
 def _closeness(

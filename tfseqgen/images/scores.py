@@ -67,6 +67,11 @@ def whole_set_scores(
         scores["fd_infinity"] = infinity_score(reference, generated.features, seed)
     if "is" in metrics and generated.probabilities is not None:
         scores["is"] = is_score(generated.probabilities)
+        if (size := len(generated.probabilities) // SPLITS) < generated.probabilities.shape[1]:
+            notes.append(
+                f"The Inception Score cannot pass the size of a split, about {size}, and rises with "
+                "it: compare it only at equal sample sizes."
+            )
     return scores
 
 

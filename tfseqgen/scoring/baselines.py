@@ -2,8 +2,9 @@
 
 import collections
 import dataclasses
+import functools
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,8 +15,9 @@ from tfseqgen.text.texts import pick
 Baselines = Iterator[tuple[str, Measures]]
 
 
-def baselines(outputs: list[str], judge: Judge, notes: list[str]) -> Baselines:
-    """For the first system's outputs. It adds to `notes`."""
+def baselines(systems: dict[str, list[str]], judge: Judge, notes: list[str]) -> Baselines:
+    """Their size is that of the first system. It adds to `notes`."""
+    outputs = next(iter(systems.values()))
     if judge.sources is not None:
         yield "copy the source", judge.measure(judge.sources)
     commonest = collections.Counter(outputs).most_common(1)[0][0]
@@ -23,7 +25,7 @@ def baselines(outputs: list[str], judge: Judge, notes: list[str]) -> Baselines:
     notes.append(f"The most frequent output is {textwrap.shorten(commonest, 100)!r}.")
     if judge.references:
         yield from _of_references(judge, notes)
-    yield from _of_real_texts(outputs, judge)
+    yield from _of_real_texts(systems, len(outputs), judge)
 
 
 def _of_references(judge: Judge, notes: list[str]) -> Baselines:
@@ -41,29 +43,34 @@ def _of_references(judge: Judge, notes: list[str]) -> Baselines:
         yield "another line's reference", unrelated
 
 
-def _of_real_texts(outputs: list[str], judge: Judge) -> Baselines:
+def _of_real_texts(systems: dict[str, list[str]], count: int, judge: Judge) -> Baselines:
     """Measures of sets change with their sizes, so the outputs are measured at that size too."""
     real = judge.references if judge.real is None else [[text] for text in judge.real]
     if len(real) < 2:
         return
     generator = np.random.default_rng(judge.resampler.seed)
     order = generator.permutation(len(real))
-    size = min(len(outputs), len(real) // 2)
+    size = min(count, len(real) // 2)
     some, rest = [real[row][0] for row in order[:size]], [real[row] for row in order[size:]]
+    measure: Callable[[list[str]], Measures]
     if judge.real is None:
-        rows = order[:size]  # Or an output would meet its own reference.
-        name, measures = f"{size} references against the rest", judge.as_a_set(some, rest)
+        kind, measure = "references", functools.partial(judge.as_a_set, real=rest)
     else:
-        rows = generator.permutation(len(outputs))[:size]
         texts = [text for (text,) in rest]
         alone = dataclasses.replace(
             judge.with_references([]), real=texts, sources=None, labels=None
         )
-        name, measures = f"{size} real texts against the rest", alone.measure(some)
-    if measures:
-        yield name, measures
-    if measures := judge.as_a_set(list(pick(outputs, rows)), rest):
-        yield f"{size} outputs against the same rest", measures
+        kind, measure = "real texts", alone.measure
+    if not (measures := measure(some)):
+        return
+    yield f"{size} {kind} against the rest", measures
+    for name, outputs in systems.items():
+        # With references, other rows would let an output meet its own.
+        rows = order if judge.real is None else generator.permutation(len(outputs))
+        if len(outputs) >= size:
+            whose = f" of {name}" if len(systems) > 1 else ""
+            chosen = list(pick(outputs, rows[:size]))
+            yield f"{size} outputs{whose} against the same rest", measure(chosen)
 
 
 def _deranged(texts: list[str], judge: Judge) -> list[str]:

@@ -5,15 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import regex
 
 from tfseqgen.errors import InputWarning
 from tfseqgen.pretrained.text_encoder import TextEncoder, checked_layer, length_limit
 from tfseqgen.scoring.references import References, by_line, cleaned, reference_sets
+from tfseqgen.scoring.spelling import lacks_words
 from tfseqgen.scoring.text_rows import TextRows
 from tfseqgen.storage import PathLike
 from tfseqgen.text.batching import CutWarning
-from tfseqgen.text.scripts import UNSPACED
 from tfseqgen.text.texts import Texts, check_same_count
 
 # The layer that the paper's authors chose, by a checkpoint's type and depth.
@@ -29,11 +28,6 @@ _LAYERS = {
 }
 _LINES_AT_ONCE = 256
 _MOST_VALUES_KEPT = 2**27
-# An encoder that knows a language needs fewer tokens than this for a character.
-_MOST_TOKENS_A_LETTER = 0.7
-_MOST_TOKENS_A_SIGN = 1.2
-_LETTER = regex.compile(rf"[\p{{L}}--{UNSPACED}--\p{{Hangul}}]", regex.VERSION1)
-_MOST_UNKNOWN = 0.2
 
 
 class BertScore(NamedTuple):
@@ -115,13 +109,7 @@ class BertScorer:
         limit = length_limit(self.encoder.backbone) - 1
         if cut := sum(len(ids) > limit for ids in rows):
             yield f"{name}: {cut} of {len(rows)} were cut to the encoder's {limit} tokens"
-        id_map = self.encoder.tokenizer.id_map
-        unknown_id = int(id_map.ours(id_map.unknown))
-        tokens, unknown = sum(map(len, rows)), sum(ids.count(unknown_id) for ids in rows)
-        characters = "".join("".join(texts).split())
-        letters = len(_LETTER.findall(characters))
-        most = _MOST_TOKENS_A_LETTER * letters + _MOST_TOKENS_A_SIGN * (len(characters) - letters)
-        if unknown > _MOST_UNKNOWN * tokens or tokens > most + len(rows):
+        if lacks_words(self.encoder.tokenizer, texts, rows):
             yield (
                 f"{name}: the encoder lacks most of their words, so its scores mean little; "
                 "try a multilingual one, such as hf://google-bert/bert-base-multilingual-cased"

@@ -15,6 +15,7 @@ from tfseqgen.generation.loading import load_generator
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.pretrained.text_encoder import by_row
+from tfseqgen.scoring.spelling import lacks_words
 from tfseqgen.scoring.text_rows import TextRows
 from tfseqgen.text.batching import Column, CutWarning
 from tfseqgen.text.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
@@ -55,6 +56,12 @@ class LanguageModelScorer:
         share = sum(ids.count(UNKNOWN_ID) for ids in rows) / max(sum(map(len, rows)), 1)
         if share > _NOTABLE_UNKNOWNS:
             yield f"The language model does not know {share:.0%} of the tokens of {name}"
+        tokenizer: Any = self.model.target_tokenizer
+        if self._is_pretrained and lacks_words(tokenizer, texts, rows):
+            yield (
+                f"{name}: the language model lacks most of their words, so its scores mean little, "
+                "and the perplexity is too low"
+            )
 
     def _cached(self, function: Callable, *, ends_cut_texts: bool) -> TextRows:
         graph = AnyShape(lambda batch: [function(batch["text_ids"])])

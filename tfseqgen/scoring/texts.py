@@ -103,7 +103,7 @@ def compare_texts(
     scores = {first: _scores(baseline)}
     for name in others:
         scores[name] = _scores(judge.measure(systems[name]), baseline)
-    controls = {name: _scores(found) for name, found in baselines(systems[first], judge, notes)}
+    controls = {name: _scores(found) for name, found in baselines(systems, judge, notes)}
     if "frechet" in baseline or "mauve" in baseline:
         notes.append("Measures of whole sets are biased: compare them only at equal sizes.")
 
@@ -168,7 +168,11 @@ def _notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
         )
     unspaced = sum(1 for text in outputs if _UNSPACED.search(text))
     if judge.overlap.tokenize is None and unspaced > len(outputs) / 2:
-        yield "This script has no spaces between words: set tokenize to zh or char."
+        yield "This script has no spaces between words: give --tokenize (tokenize=) zh or char."
+    for name, texts in systems.items():
+        if empty := texts.count(""):
+            flattered = "perplexity and diversity" if judge.models.language_model else "diversity"
+            yield f"{name}: {empty} of {len(texts)} are empty, which can flatter its {flattered}."
     if judge.classifier is not None and judge.classifier.held_out_accuracy is not None:
         accuracy = judge.classifier.held_out_accuracy
         yield f"The classifier gets {accuracy:.1%} of held-out texts right."
