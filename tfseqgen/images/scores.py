@@ -69,8 +69,8 @@ def whole_set_scores(
         scores["is"] = is_score(generated.probabilities)
         if (size := len(generated.probabilities) // SPLITS) < generated.probabilities.shape[1]:
             notes.append(
-                f"The Inception Score cannot pass the size of a split, about {size}, and rises with "
-                "it: compare it only at equal sample sizes."
+                f"The Inception Score cannot pass the size of a split, about {size}, and rises "
+                "with it: compare it only at equal sample sizes."
             )
     return scores
 
