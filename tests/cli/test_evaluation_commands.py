@@ -55,7 +55,7 @@ def test_score(run):
         ("images real fake.npz", "fake.npz: float64 pixels need their value range"),
         ("images real fake.npz --value-range 0 1", "contradicts"),
         ("images real real --extractor 2015 --weights en", "en: not a plain PyTorch state dict"),
-        ("images real real --extractor vgg", "keras, 2015 or a .keras file"),
+        ("images real real --extractor vgg", "keras, 2015, hf://OWNER/NAME"),
         ("images real", "give GENERATED"),
     ],
 )

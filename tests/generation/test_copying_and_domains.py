@@ -16,7 +16,7 @@ def test_an_unknown_word_is_numbered_by_its_first_place_in_its_own_source():
     assert ids.to_list() == [[4, 7, 8, 7], [6, 5], []]
     assert copying.encode_target(tokenizer, targets, sources).to_list() == [[8, 3], [6], [3]]
     decoded = tokenizer.decode_tensor(ids.to_tensor(), sources=sources)
-    assert decoded.numpy().tolist() == [b"a Oslo 7 Oslo", b"7 b", b""]
+    assert decoded.numpy().tolist() == [b"a Oslo 7 Oslo", b"7 B", b""]
 
 
 def test_written_and_copied_outputs_sum_to_one_and_a_full_beam_ranks_them():

@@ -170,7 +170,7 @@ def test_an_edit_begins_where_the_target_first_leaves_its_source():
 
 def test_an_apostrophe_that_marks_a_style_stays_in_a_name():
     def reports(verb):
-        return [f"Ann{n}a {verb} mend the {x}." for n in range(150) for x in ("car", "door")]
+        return [f"Ann{n}x{len(verb)} {verb} mend the car." for n in range(300)]
 
     recipe = StyleTransfer(reports("can't"), reports("cannot"), **SMALL)
     (output,) = recipe.edit(["Anna D'Souza can't mend the car."], to="b")

@@ -26,8 +26,9 @@ def test_similarity_is_spearmans_over_the_known_pairs(skip_gram):
     result = tsg.evaluation.word_similarity(skip_gram, pairs)
     expected = scipy.stats.spearmanr([cosines[word] for word in WORDS], range(7)).statistic
     assert result["spearman"].value == pytest.approx(expected)
-    assert result["spearman"].low < expected < result["spearman"].high
-    assert result.settings["coverage"] == 7 / 8
+    assert result["spearman"].low is None and result.settings["coverage"] == 7 / 8
+    many = tsg.evaluation.word_similarity(skip_gram, pairs * 15)["spearman"]
+    assert many.low < expected < many.high
 
 
 def test_entailment_has_a_direction_and_a_control(skip_gram):
