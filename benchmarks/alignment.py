@@ -10,12 +10,12 @@ import tfseqgen as tsg
 
 
 def main() -> None:
-    parser = harness.parser(__doc__, peers=True)
+    parser = harness.parser(__doc__ + "Further flags go to `tfseqgen align`.", peers=True)
     parser.add_argument("--pairs", type=int, nargs="+", default=[1000, 10_000, 231_164])
     parser.add_argument("--part", choices=["test", "trial"], default="test", help="to score")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--alone", action="store_true", help="leave eflomal out")
-    arguments = parser.parse_args()
+    arguments, flags = parser.parse_known_args()
     folder, work = arguments.data / "hansards", arguments.work
     work.mkdir(parents=True, exist_ok=True)
     gold = tsg.alignment.read_gold(folder / f"{arguments.part}.naacl")
@@ -31,7 +31,7 @@ def main() -> None:
             lines += [others[row] for row in rows]
             path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
         sides = ["--source", files["en"], "--target", files["fr"]]
-        runs = {"tfseqgen": harness.tfseqgen("align", *sides, "--seed", arguments.seed)}
+        runs = {"tfseqgen": harness.tfseqgen("align", *sides, "--seed", arguments.seed, *flags)}
         (work / "hansards.links").write_text(runs["tfseqgen"].output, encoding="utf-8")
         links = {"tfseqgen": tsg.alignment.read_links(work / "hansards.links")[: len(gold)]}
         if not arguments.alone:

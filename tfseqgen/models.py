@@ -1,6 +1,7 @@
 """Models that own their tokenizers: they take text, give text, and save as one piece."""
 
 from tfseqgen.alignment.embed_align import EmbedAlign
+from tfseqgen.alignment.encoder_aligner import EncoderAligner
 from tfseqgen.alignment.word_aligner import WordAligner
 from tfseqgen.engine.loading import load
 from tfseqgen.generation.condition import Condition
@@ -22,6 +23,7 @@ __all__ = [
     "Condition",
     "Discriminator",
     "EmbedAlign",
+    "EncoderAligner",
     "Generation",
     "Generator",
     "LanguageModel",

@@ -30,6 +30,7 @@ SAVED_CLASSES = {
         "BayesianSkipGram",
         "Discriminator",
         "EmbedAlign",
+        "EncoderAligner",
         "LanguageModel",
         "PretrainedGenerator",
         "RewardModel",
@@ -65,6 +66,7 @@ SAVED_CLASSES = {
         "Similarity",
         "WeightedSum",
     ],
+    "tfseqgen.text.whole_word_tokenizer": ["WholeWordTokenizer"],
     "tfseqgen.text": [
         "CharacterTokenizer",
         "PassThroughTokenizer",

@@ -24,6 +24,24 @@ def test_pairs_keep_their_lines(file):
     assert read_pairs(path) == (["a b", "", "", "e"], ["c", "", "d", "f"])
 
 
+@pytest.mark.parametrize(
+    ("text", "pairs"),
+    [
+        ("a b\tc\nd|||e\tf\n\tg\n", (["a b", "d|||e", ""], ["c", "f", "g"])),
+        ("a|||b ||| c\n", (["a|||b"], ["c"])),
+        ("a\tb ||| c\n", (["a\tb"], ["c"])),
+        ("\u3000 a ||| b\n", (["\u3000 a"], ["b"])),
+    ],
+)
+def test_a_tab_or_the_separator_that_stands_alone_parts_a_pair(file, text, pairs):
+    assert read_pairs(file(text)) == pairs
+
+
+def test_gold_that_may_count_from_0_gets_a_warning(file):
+    with pytest.warns(tsg.InputWarning, match="line 2: .* --gold-first 0"):
+        read_gold(file("1 1 1 S\n1 0 0 S\n"))
+
+
 @pytest.mark.parametrize(("line", "count"), [("a b", "no"), ("a ||| b ||| c", "2")])
 def test_a_line_without_exactly_one_separator_is_named(file, line, count):
     with pytest.raises(tsg.InputError, match=rf"file, line 2: has {count} \|\|\|"):
@@ -36,6 +54,8 @@ def test_a_line_without_exactly_one_separator_is_named(file, line, count):
         ("1 1 1 S\n1 2 3 P\n1 0 2 S\n3 3 2 S\n", None),
         ("\ufeff0001\t1\t1\r\n\r\n0001\t2\t3\tp\t0.5\r\n0003\t3\t2\ts", None),
         ("1;1;1;S\n;;;\n1;2;3;P\n3;3;2;S\n", None),
+        ("1 0 0 S\n1 1 2 P\n3 2 1 S\n", 0),
+        ("0 0 0 S\n0 1 2 P\n2 2 1 S\n", 0),
         ("0-0 1?2\n\n2-1\n", None),
         ("1-1 2p3\n\n3-2\n", 1),
     ],

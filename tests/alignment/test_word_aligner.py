@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import tfseqgen as tsg
 
@@ -20,7 +21,7 @@ def test_repeated_words_are_told_apart_by_their_places(aligner):
 
 
 def test_unseen_words_and_other_spellings_keep_their_positions(aligner):
-    sources = ["The  BLACK\u00a0dog sees a cat .", "the black dog sees a zebra .", SOURCE]
+    sources = ["The  BLACK\tdog sees a cat .", "the black dog sees a zebra .", SOURCE]
     targets = [TARGET, "le chien noir voit un zèbre .", "le chiens noir voit un chat ."]
     assert [*map(str, aligner.align(sources, targets))] == [LINKS] * 3
 
@@ -50,3 +51,28 @@ def test_the_word_list_pairs_translations(aligner):
     found = {entry.source: entry.target for entry in aligner.word_list()}
     assert {"dog": "chien", "shy": "timide", "wakes": "réveille"}.items() <= found.items()
     assert len(found) == len(aligner.word_list()) == aligner.source_tokenizer.vocabulary_size - 4
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u3000"])
+def test_only_ascii_spaces_part_words(aligner, space):
+    source = f"the black{space}x dog sees a cat ."
+    (found,) = aligner.align([source], [TARGET])
+    assert str(found) == LINKS
+    _, exported, _ = aligner._read_request(tf.constant([source]), tf.constant([TARGET]))
+    assert exported.shape == (1, 7 + 2)
+
+
+def test_segmented_words_are_not_cut_to_a_character():
+    cities = {"北京": "beijing", "南京": "nanjing", "北方": "north", "南方": "south"}
+    model = tsg.models.WordAligner.for_corpus([" ".join(cities)], [" ".join(cities.values())])
+    ids = model.describe("source", tf.constant([*cities]))[:, 0].numpy()
+    assert [model.source_tokenizer.vocabulary[each] for each in ids] == [*cities]
+
+
+def test_a_pair_that_is_no_translation_scores_low(aligner):
+    with pytest.warns(tsg.InputWarning, match="empty side"):
+        right, wrong, blank = aligner.score_pairs(
+            [SOURCE, "a bird eats .", ""], [TARGET, TARGET, TARGET]
+        )
+    assert right > 0 > wrong > blank == -np.inf
+    assert aligner.score_pairs([SOURCE], [TARGET]) == pytest.approx([right], abs=1e-4)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -65,3 +66,25 @@ def test_a_word_list_may_not_replace_the_redirected_links(folder):
     with (folder / "links").open("wb") as links:
         done = subprocess.run([sys.executable, *line.split()], stdout=links, stderr=-1, check=False)
     assert done.returncode == 2 and b"links: the command's own output is redirected" in done.stderr
+
+
+def test_tags_are_projected_and_pairs_scored(run, folder, aligner):
+    aligner.save("aligner.keras")
+    (folder / "pairs").write_text(PAIRS, encoding="utf-8")
+    (folder / "tags").write_text("O B-COLOUR B-PET O O B-PET O\n\n", encoding="utf-8")
+    command = "align -i pairs --model aligner.keras --tags tags"
+    assert run(f"{command} --scores scores")[1] == "O B-PET B-COLOUR O O B-PET O\n\n"
+    good, blank = tsg.text.read_lines(folder / "scores")
+    assert float(good) > 0 and blank == "-inf"
+    (folder / "tags").write_text("O O\n\n", encoding="utf-8")
+    assert "tags, line 1: has 2 tags for 7 source words" in run(command)[2]
+
+
+def test_an_encoder_says_its_cost_and_is_saved_with_the_aligner(run, folder, monkeypatch):
+    monkeypatch.setattr("tfseqgen.cli.aligning._MANY_PAIRS", 5)
+    encoder = Path(__file__).parents[1] / "pretrained" / "files" / "bert"
+    command = "align --source en --target fr"
+    status, out, err = run(f"{command} --encoder {encoder} --epochs 1 --out out.keras")
+    assert (status, out.count("\n")) == (0, 5) and "The encoder will take about" in err
+    assert run(f"{command} --model out.keras")[1] == out
+    assert "cannot be exported" in run(f"{command} --model out.keras --export served")[2]

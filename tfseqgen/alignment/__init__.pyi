@@ -4,6 +4,8 @@ from .files import read_links as read_links
 from .files import read_pairs as read_pairs
 from .files import stream_pairs as stream_pairs
 from .links import Alignment as Alignment
+from .projection import project_spans as project_spans
+from .projection import project_tags as project_tags
 from .symmetrization import grow_diag_final_and as grow_diag_final_and
 from .word_list import Translation as Translation
 from .word_list import read_word_list as read_word_list

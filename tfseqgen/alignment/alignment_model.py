@@ -9,9 +9,10 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+import tqdm
 
 from tfseqgen.alignment import symmetrization
-from tfseqgen.alignment.links import Alignment, Link
+from tfseqgen.alignment.links import Alignment, Link, linked_words
 from tfseqgen.alignment.options import GROWING, METHODS
 from tfseqgen.engine.export import TEXTS, export_functions
 from tfseqgen.engine.inputs import as_pairs
@@ -24,13 +25,14 @@ from tfseqgen.text.batching import Batches, Columns
 from tfseqgen.text.examples import Pairs
 from tfseqgen.text.texts import Texts
 from tfseqgen.text.tokenizer import check_tokenizer
-from tfseqgen.text.words import Words, encode_words, split_words
+from tfseqgen.text.words import Words, encode_words, split_at_ascii_spaces
 
 SIDES = ("source", "target")
 MAX_LENGTH = 1024
 _PAIRS_AT_ONCE = 20_000
 _TOKENS_AT_ONCE = 6000
 _PLACES = tf.TensorSpec([None, None], tf.int32)
+_MATRICES = tf.TensorSpec([None, None, None], tf.float32)
 
 
 class PassedOverWarning(InputWarning):
@@ -41,6 +43,8 @@ class AlignmentModel(TextModel):
     """A subclass describes words, and gives the posteriors of links in one direction or both."""
 
     methods: tuple[str, ...] = METHODS
+    default_threshold = 0.5
+    evidence_count = 0
 
     def __init__(
         self,
@@ -66,13 +70,20 @@ class AlignmentModel(TextModel):
         raise NotImplementedError
 
     def link_posteriors(
-        self, words: Any, source: tf.Tensor, target: tf.Tensor
+        self, words: Any, source: tf.Tensor, target: tf.Tensor, *evidence: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """P(target j came from source i), and the reverse, both [batch, i, j] with the markers.
 
         `source` and `target` are padded places among the `words` of `read_words`.
         """
         raise NotImplementedError
+
+    def evidence(self, pairs: Pairs) -> list[np.ndarray]:
+        """Further inputs of `link_posteriors`, each [batch, i, j] with the markers."""
+        return []
+
+    def confidence(self, forward: tf.Tensor, reverse: tf.Tensor) -> tf.Tensor:
+        return symmetrization.agreement(forward, reverse)
 
     def align(
         self,
@@ -88,7 +99,7 @@ class AlignmentModel(TextModel):
             method: one of `methods`, by default the first. "agreement" keeps the links whose
                 confidence passes `threshold`. "forward" gives each target word its likeliest source
                 word or none, "reverse" does the opposite, and the others combine those two.
-            threshold: 0.5 by default.
+            threshold: `default_threshold` by default.
         """
         return list(self.iter_align(sources, targets, method=method, threshold=threshold))
 
@@ -102,8 +113,9 @@ class AlignmentModel(TextModel):
     ) -> Iterator[Alignment]:
         """`align`, one pair at a time, so that a corpus's posteriors are never all in memory."""
         choice = self.check_method(method, threshold)
-        sides, usable = self._encode(self.read_examples(sources, targets))
-        return self._alignments(sides, usable, *choice) if usable.size else iter(())
+        pairs = self.read_examples(sources, targets)
+        sides, usable = self._encode(pairs)
+        return self._alignments(pairs, sides, usable, *choice) if usable.size else iter(())
 
     @classmethod
     def check_method(
@@ -114,7 +126,7 @@ class AlignmentModel(TextModel):
             raise InputError(f"a threshold applies to the method agreement, not to {method}")
         if threshold is not None and not 0 < threshold < 1:
             raise InputError(f"threshold must lie between 0 and 1, not {threshold!r}")
-        return method, threshold or 0.5
+        return method, threshold or cls.default_threshold
 
     def export(
         self, filepath: PathLike, *, method: str | None = None, threshold: float | None = None
@@ -164,7 +176,7 @@ class AlignmentModel(TextModel):
     def _encode(self, pairs: Pairs) -> tuple[dict[str, Words], np.ndarray]:
         """Both sides, and a mask of the pairs that can be aligned."""
         sides = {
-            side: Words.encode(texts, functools.partial(self.describe, side))
+            side: Words.encode(texts, functools.partial(self.describe, side), linked_words)
             for side, texts in zip(SIDES, (pairs.sources, pairs.targets), strict=True)
         }
         return sides, self.usable_pairs(np.array([words.lengths - 2 for words in sides.values()]))
@@ -183,14 +195,17 @@ class AlignmentModel(TextModel):
         return ~np.any([*faults.values()], axis=0)
 
     def _alignments(
-        self, sides: dict[str, Words], usable: np.ndarray, method: str, threshold: float
+        self,
+        pairs: Pairs,
+        sides: dict[str, Words],
+        usable: np.ndarray,
+        method: str,
+        threshold: float,
     ) -> Iterator[Alignment]:
-        features = [tf.constant(words.features) for words in sides.values()]
-        read = self._graph(self.read_words, (), *_specs(features))(*features)
-        graph = self._graph(self._link, (method, threshold), _specs(read), _PLACES, _PLACES)
+        graph = self._of_rows(sides, self._link, (method, threshold), self.evidence_count)
 
         def link(rows: np.ndarray) -> Any:
-            return graph(read, *(words.padded(rows) for words in sides.values()))
+            return graph(rows, *self.evidence(pairs.select(rows)))
 
         def unpack(
             rows: np.ndarray, posteriors: tf.Tensor, masks: list[tf.Tensor]
@@ -201,18 +216,27 @@ class AlignmentModel(TextModel):
                 yield row, Alignment(links, padded[:source_length, :target_length])
 
         # The graph lets go of the interpreter, so it works ahead while Python unpacks its links.
-        with concurrent.futures.ThreadPoolExecutor(2) as workers:
+        bar = tqdm.tqdm(total=usable.sum(), unit=" pairs", disable=None, leave=False, delay=5)
+        with bar, concurrent.futures.ThreadPoolExecutor(2) as workers:
             for start in range(0, len(usable), _PAIRS_AT_ONCE):
                 stop = min(start + _PAIRS_AT_ONCE, len(usable))
-                chosen = start + np.flatnonzero(usable[start:stop])
-                columns = {name: words.select(chosen) for name, words in sides.items()}
-                batches = Batches(columns, batch_tokens=_TOKENS_AT_ONCE).plan()
-                batches = [chosen[rows] for rows in batches if rows.size]
+                batches = plan_batches(sides, start + np.flatnonzero(usable[start:stop]))
                 found: dict[int, Alignment] = {}
                 for rows, output in zip(batches, workers.map(link, batches), strict=True):
                     found.update(unpack(rows, *output))
+                    bar.update(len(rows))
                 for row in range(start, stop):
                     yield found.pop(row) if usable[row] else Alignment(set(), np.zeros((0, 0), "f"))
+
+    def _of_rows(
+        self, sides: dict[str, Words], method: Callable, settings: tuple = (), matrices: int = 0
+    ) -> Callable:
+        """`method(*settings, words, source, target, *matrices)`, as a function of row numbers."""
+        features = [tf.constant(words.features) for words in sides.values()]
+        read = self._graph(self.read_words, (), *_specs(features))(*features)
+        specs = [_specs(read), _PLACES, _PLACES] + [_MATRICES] * matrices
+        graph = self._graph(method, settings, *specs)
+        return lambda rows, *rest: graph(read, *(x.padded(rows) for x in sides.values()), *rest)
 
     def _graph(self, method: Callable, settings: tuple, *specs: Any) -> Any:
         key = (method.__name__, *settings)
@@ -221,17 +245,25 @@ class AlignmentModel(TextModel):
         return self._graphs[key]
 
     def _link(
-        self, method: str, threshold: float, words: Any, source: tf.Tensor, target: tf.Tensor
+        self,
+        method: str,
+        threshold: float,
+        words: Any,
+        source: tf.Tensor,
+        target: tf.Tensor,
+        *evidence: tf.Tensor,
     ) -> tuple[tf.Tensor, list[tf.Tensor]]:
         """Confidences and the masks of links, without the markers."""
         both_words = tf.cast((source > END_ID)[..., None] & (target > END_ID)[:, None], tf.float32)
         forward, reverse = (
             tf.minimum(posterior * both_words, 1.0)[:, 1:-1, 1:-1]
-            for posterior in self.link_posteriors(words, source, target)
+            for posterior in self.link_posteriors(words, source, target, *evidence)
         )
+        confidence = self.confidence(forward, reverse)
+        if method == "agreement":
+            return confidence, [confidence > threshold]
         parts = ("forward", "reverse") if method == GROWING else (method,)
-        masks = [symmetrization.choose_links(forward, reverse, x, threshold) for x in parts]
-        return symmetrization.agreement(forward, reverse), masks
+        return confidence, [symmetrization.choose_links(forward, reverse, x) for x in parts]
 
     def _read_request(
         self, sources: tf.Tensor, targets: tf.Tensor
@@ -239,7 +271,7 @@ class AlignmentModel(TextModel):
         message = "source and target must have the same number of texts"
         same_count = tf.debugging.assert_equal(tf.size(sources), tf.size(targets), message)
         with tf.control_dependencies([same_count]):
-            sources, targets = split_words(sources), split_words(targets)
+            sources, targets = split_at_ascii_spaces(sources), split_at_ascii_spaces(targets)
         fits = tf.maximum(sources.row_lengths(), targets.row_lengths()) <= self.max_length
 
         def encode(side: str, words: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -251,6 +283,13 @@ class AlignmentModel(TextModel):
         source, source_words = encode("source", sources)
         target, target_words = encode("target", targets)
         return self.read_words(source_words, target_words), source, target
+
+
+def plan_batches(sides: dict[str, Words], chosen: np.ndarray) -> list[np.ndarray]:
+    """The chosen row numbers, in batches of like lengths."""
+    columns = {name: words.select(chosen) for name, words in sides.items()}
+    batches = Batches(columns, batch_tokens=_TOKENS_AT_ONCE).plan()
+    return [chosen[rows] for rows in batches if rows.size]
 
 
 def _specs(tensors: Any) -> Any:

@@ -152,7 +152,7 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         return [source_words[:, 0], target_words[:, 0]]
 
     def link_posteriors(
-        self, words: list[tf.Tensor], source: tf.Tensor, target: tf.Tensor
+        self, words: list[tf.Tensor], source: tf.Tensor, target: tf.Tensor, *evidence: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         x, y = _without_end(tf.gather(words[0], source)), tf.gather(words[1], target)
         z = tf.gather_nd(self(x)[0], tf.where(x > PADDING_ID))

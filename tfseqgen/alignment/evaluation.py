@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfseqgen.alignment.files import GoldLinks
-from tfseqgen.alignment.links import Alignment, Link
+from tfseqgen.alignment.links import Alignment, Link, linked_words
 from tfseqgen.errors import InputError
 from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
 from tfseqgen.results.result import Result, Score
@@ -64,7 +64,7 @@ def check_gold(gold: Sequence[GoldLinks], sources: Texts, targets: Texts) -> lis
     pairs = list(itertools.islice(zip(*sides, strict=False), len(gold)))
     if len(pairs) < len(gold):
         raise InputError(f"there are gold links for {len(gold)} pairs, but only {len(pairs)} pairs")
-    lengths = [(len(source.split()), len(target.split())) for source, target in pairs]
+    lengths = [(len(linked_words(source)), len(linked_words(target))) for source, target in pairs]
     for number, (links, (rows, columns)) in enumerate(zip(gold, lengths, strict=True), 1):
         if any(i >= rows or j >= columns for i, j in links.possible):
             raise InputError(

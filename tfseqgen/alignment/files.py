@@ -1,16 +1,18 @@
 """fast_align's pairs, and links in the Pharaoh and NAACL formats."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tfseqgen.alignment.links import Link
-from tfseqgen.errors import InputError
+from tfseqgen.alignment.links import SPACES, Link
+from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.storage import PathLike
 from tfseqgen.text import Lines, read_lines
 from tfseqgen.text.reading import each_line
 
 _SEPARATOR = "|||"
+_SEPARATOR_ALONE = re.compile(r"(?<![^ \t])\|\|\|(?![^ \t])")
 _MOST_SENTENCES = 1_000_000
 _PHARAOH = re.compile(r"(\d{1,9})([-?p])(\d{1,9})(?::[\d.]+)?", re.IGNORECASE)
 _NAACL = re.compile(r"(\d{1,9}) (\d{1,9}) (\d{1,9})(?: ([SP]))?(?: [\d.]+)?", re.IGNORECASE)
@@ -23,8 +25,19 @@ class GoldLinks(NamedTuple):
     possible: set[Link]
 
 
+class _Entry(NamedTuple):
+    line: int
+    sentence: int
+    i: int
+    j: int
+    is_sure: bool
+
+
 def read_pairs(path: PathLike) -> tuple[list[str], list[str]]:
-    """Sources and targets, from lines of `source ||| target`. A blank line is an empty pair."""
+    """Sources and targets, from lines of `source ||| target`, or with a tab between the two.
+
+    A blank line is an empty pair.
+    """
     sides = list(_sides(path))
     return sides[::2], sides[1::2]
 
@@ -36,15 +49,22 @@ def stream_pairs(path: PathLike) -> tuple[Lines, Lines]:
 
 
 def _sides(path: PathLike) -> Iterator[str]:
+    has_tabs = False  # Once a tab has parted a line, a ||| inside a word is only text.
     for number, line in enumerate(each_line(path), 1):
-        count = line.count(_SEPARATOR)
-        if count != 1 and line.strip():
+        if not line.strip():
+            yield from ("", "")
+            continue
+        by_bars, by_tabs = line.split(_SEPARATOR), line.split("\t")
+        if len(by_bars) != 2 or has_tabs:
+            by_bars = _SEPARATOR_ALONE.split(line)
+        has_tabs |= len(by_bars) == 1
+        sides = by_tabs if len(by_bars) == 1 else by_bars
+        if len(sides) != 2:
             raise InputError(
-                f"{path}, line {number}: has {count or 'no'} {_SEPARATOR}, and needs exactly one; "
-                "or give each language a file of its own"
+                f"{path}, line {number}: has {line.count(_SEPARATOR) or 'no'} {_SEPARATOR}, and "
+                "needs exactly one, or else one tab; or give each language a file of its own"
             )
-        source, _, target = line.partition(_SEPARATOR)
-        yield from (source.strip(), target.strip())
+        yield from (side.strip(SPACES) for side in sides)
 
 
 def read_links(path: PathLike) -> list[set[Link]]:
@@ -56,6 +76,7 @@ def read_gold(path: PathLike, *, first: int | None = None) -> list[GoldLinks]:
     """Gold links for each pair, from either format.
 
     - NAACL has a link on each line: `sentence i j`, then S or P. It counts from 1, and 0 is NULL.
+      With `first=0` its words count from 0, and its sentences too if there is a sentence 0.
     - Pharaoh has a pair on each line: `i-j` is sure, and `i?j` or `ipj` possible. `first` is the
       number of a sentence's first word. It is 0 unless given, and must be given if no link has a 0.
     """
@@ -64,7 +85,7 @@ def read_gold(path: PathLike, *, first: int | None = None) -> list[GoldLinks]:
     if not opening:
         raise InputError(f"{path}: every line is blank")
     if re.fullmatch(r"[\d,;SPsp]+", opening) and not _PHARAOH.fullmatch(opening):
-        return _naacl(lines, str(path))
+        return _naacl(lines, str(path), first)
     while not lines[-1].strip():  # These would score the next pairs as having no links.
         lines.pop()
     gold = _pharaoh(lines, str(path), first or 0)
@@ -89,21 +110,36 @@ def _pharaoh(lines: list[str], name: str, first: int) -> list[GoldLinks]:
     return gold
 
 
-def _naacl(lines: list[str], name: str) -> list[GoldLinks]:
+def _naacl(lines: list[str], name: str, first: int | None) -> list[GoldLinks]:
+    entries = list(_naacl_entries(lines, name))
+    first_word = 1 if first is None else first
+    first_sentence = 0 if first == 0 and any(x.sentence == 0 for x in entries) else 1
     gold: list[GoldLinks] = []
+    for number, sentence, i, j, is_sure in entries:
+        if not first_sentence <= sentence <= _MOST_SENTENCES:
+            limits = f"from 1 to {_MOST_SENTENCES:,}, or from 0 with --gold-first 0"
+            raise InputError(f"{name}, line {number}: sentences count {limits}, not {sentence}")
+        row = sentence - first_sentence
+        gold += [GoldLinks(set(), set()) for _ in range(row + 1 - len(gold))]
+        if min(i, j) >= first_word:
+            _add(gold[row], (i - first_word, j - first_word), is_sure=is_sure)
+    if first is None and (zeros := [x.line for x in entries if x.i == x.j == 0]):
+        message = (
+            f"{name}, line {zeros[0]}: 0 0 links NULL to NULL, so the file may count words from 0; "
+            "if it does, pass --gold-first 0 (first=0 in Python)"
+        )
+        warnings.warn(message, InputWarning, stacklevel=3)
+    return gold
+
+
+def _naacl_entries(lines: list[str], name: str) -> Iterator[_Entry]:
     for number, line in enumerate(lines, 1):
         if not (fields := re.sub("[,;]", " ", line).split()):
             continue
         if not (match := _NAACL.fullmatch(" ".join(fields))):
             raise InputError(f"{name}, line {number}: {line!r:.40} is not a link such as 1 2 3 S")
         sentence, i, j = map(int, match.groups()[:3])
-        if not 1 <= sentence <= _MOST_SENTENCES:
-            limits = f"from 1 to {_MOST_SENTENCES:,}"
-            raise InputError(f"{name}, line {number}: sentences count {limits}, not {sentence}")
-        gold += [GoldLinks(set(), set()) for _ in range(sentence - len(gold))]
-        if i and j:
-            _add(gold[sentence - 1], (i - 1, j - 1), is_sure=match[4] not in ("P", "p"))
-    return gold
+        yield _Entry(number, sentence, i, j, is_sure=match[4] not in ("P", "p"))
 
 
 def _add(links: GoldLinks, link: Link, *, is_sure: bool) -> None:

@@ -1,8 +1,21 @@
 import dataclasses
+import re
 
 import numpy as np
 
 Link = tuple[int, int]
+SPACES = " \t\n\r\v\f"
+_WORD = re.compile(f"[^{SPACES}]+")
+
+
+def linked_words(text: str) -> list[str]:
+    """The words that links count. As in fast_align, only ASCII's spaces part them.
+
+    >>> linked_words("10\N{NO-BREAK SPACE}000  km")
+    ['10\\xa0000', 'km']
+    """
+    # Of all spaces only the plain one is printable, and `split` is much the quicker.
+    return text.split() if text.isprintable() else _WORD.findall(text)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -1,5 +1,5 @@
 from tfseqgen.alignment.files import GoldLinks
-from tfseqgen.alignment.links import Alignment
+from tfseqgen.alignment.links import Alignment, linked_words
 from tfseqgen.errors import InputError
 from tfseqgen.results.figures import label, new_axes, save_figure
 from tfseqgen.storage import PathLike
@@ -40,7 +40,7 @@ def plot_alignment(
 
 
 def check_drawable(source: str, target: str) -> tuple[list[str], list[str]]:
-    rows, columns = source.split(), target.split()
+    rows, columns = linked_words(source), linked_words(target)
     if not all(1 <= len(words) <= MOST_WORDS for words in (rows, columns)):
         counts = f"{len(rows)} and {len(columns)}"
         raise InputError(f"a heat map takes from 1 to {MOST_WORDS} words a side, not {counts}")

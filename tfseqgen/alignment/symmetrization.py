@@ -15,12 +15,8 @@ def agreement(forward: tf.Tensor, reverse: tf.Tensor) -> tf.Tensor:
     return tf.sqrt(forward * reverse)
 
 
-def choose_links(
-    forward: tf.Tensor, reverse: tf.Tensor, method: str, threshold: float
-) -> tf.Tensor:
-    """A mask of links, from posteriors [batch, source, target], by a method that does not grow."""
-    if method == "agreement":
-        return agreement(forward, reverse) > threshold
+def choose_links(forward: tf.Tensor, reverse: tf.Tensor, method: str) -> tf.Tensor:
+    """A mask of links, from each word's likeliest in posteriors [batch, source, target]."""
     ahead, back = _likeliest(forward, axis=1), _likeliest(reverse, axis=2)
     masks = {"forward": ahead, "reverse": back, "intersection": ahead & back, "union": ahead | back}
     return masks[method]

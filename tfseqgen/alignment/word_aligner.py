@@ -5,9 +5,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen import optimizers
-from tfseqgen.alignment.alignment_model import MAX_LENGTH, SIDES, AlignmentModel
+from tfseqgen.alignment.alignment_model import MAX_LENGTH, SIDES, AlignmentModel, plan_batches
 from tfseqgen.alignment.jump_prior import JumpPrior
 from tfseqgen.alignment.lexicon import Lexicon
+from tfseqgen.alignment.links import linked_words
 from tfseqgen.alignment.losses import Direction
 from tfseqgen.alignment.symmetrization import agreement
 from tfseqgen.alignment.word_list import Translation, best_translations
@@ -15,9 +16,11 @@ from tfseqgen.engine.text_model import BatchLoss, FitOptions
 from tfseqgen.networks.precision import full_precision
 from tfseqgen.ops.products import product
 from tfseqgen.ops.rows import take_rows
-from tfseqgen.text import END_ID, START_ID, Tokenizer, WordTokenizer
+from tfseqgen.text import END_ID, START_ID, UNKNOWN_ID, Tokenizer
 from tfseqgen.text.batching import Batch
 from tfseqgen.text.texts import Texts
+from tfseqgen.text.whole_word_tokenizer import learn_whole_words
+from tfseqgen.text.words import Words
 
 _NULL_SHARE = 0.08
 _MOST_EPOCHS = 100
@@ -77,8 +80,8 @@ class WordAligner(AlignmentModel):
         cls, sources: Texts, targets: Texts, *, max_size: int = 50_000, **settings: Any
     ) -> Self:
         """An untrained aligner, with each side's commonest `max_size` words, lowercased."""
-        source_tokenizer = WordTokenizer.from_texts(sources, max_size=max_size, lowercase=True)
-        target_tokenizer = WordTokenizer.from_texts(targets, max_size=max_size, lowercase=True)
+        source_tokenizer = learn_whole_words(sources, max_size=max_size, lowercase=True)
+        target_tokenizer = learn_whole_words(targets, max_size=max_size, lowercase=True)
         return cls(source_tokenizer, target_tokenizer, **settings)
 
     def fit(
@@ -89,7 +92,7 @@ class WordAligner(AlignmentModel):
         With no `epochs`, the longest pairs of a large corpus are left out: see `longest_to_learn`.
         """
         pairs = self.read_examples(x, y)
-        counts = (map(len, map(str.split, side)) for side in (pairs.sources, pairs.targets))
+        counts = (map(len, map(linked_words, side)) for side in (pairs.sources, pairs.targets))
         lengths = np.array([np.fromiter(side, np.int32) for side in counts])
         batch_tokens, epochs = training_plan(int(lengths[1].sum()))
         if not (settings.get("batch_tokens") or settings.get("batch_size")):
@@ -101,6 +104,22 @@ class WordAligner(AlignmentModel):
             if kept.any():
                 pairs = pairs.select(np.flatnonzero(kept))
         return super().fit(pairs, **settings)
+
+    def score_pairs(self, sources: Texts, targets: Texts | None = None) -> np.ndarray:
+        """How much likelier each side is given the other than alone, in nats a word.
+
+        A pair that is no translation scores low. One that is passed over gets -inf.
+        """
+        sides, usable = self._encode(self.read_examples(sources, targets))
+        scores = np.full(len(usable), -np.inf, np.float32)
+        if usable.any():
+            graph = self._of_rows(sides, self._log_likelihoods)
+            for rows in plan_batches(sides, np.flatnonzero(usable)):
+                alone = _zipf_log_likelihoods(sides["source"], rows, self.source_tokenizer)
+                alone += _zipf_log_likelihoods(sides["target"], rows, self.target_tokenizer)
+                count = sum(words.lengths[rows] - 2 for words in sides.values())
+                scores[rows] = (graph(rows).numpy() - alone) / count
+        return scores
 
     def word_list(self) -> list[Translation]:
         """Each source word of the vocabulary, the commonest first, with its best translation."""
@@ -121,7 +140,7 @@ class WordAligner(AlignmentModel):
         return [_Words(*entries, self.jumps[side](entries.vectors)) for side, entries in sides]
 
     def link_posteriors(
-        self, words: list[_Words], source: tf.Tensor, target: tf.Tensor
+        self, words: list[_Words], source: tf.Tensor, target: tf.Tensor, *evidence: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         forward, reverse = self._directions(words, source, target)
         return forward.expected.links, _flip(reverse.expected.links)
@@ -146,6 +165,12 @@ class WordAligner(AlignmentModel):
             "max_jump": self.max_jump,
             "num_samples": self.num_samples,
         }
+
+    def _log_likelihoods(
+        self, words: list[_Words], source: tf.Tensor, target: tf.Tensor
+    ) -> tf.Tensor:
+        forward, reverse = self._directions(words, source, target)
+        return forward.expected.log_likelihood + reverse.expected.log_likelihood
 
     def _directions(
         self, words: list[_Words], source: tf.Tensor, target: tf.Tensor
@@ -187,6 +212,15 @@ def longest_to_learn(lengths: np.ndarray) -> int:
     """
     words = np.cumsum(np.bincount(lengths, weights=lengths, minlength=1))
     return int(np.searchsorted(words, min(max(_PLENTY_OF_WORDS, words[-1] * 2 / 3), words[-1])))
+
+
+def _zipf_log_likelihoods(words: Words, rows: np.ndarray, tokenizer: Tokenizer) -> np.ndarray:
+    """Of sentences, by their words' ranks in the vocabulary. An unknown word is the last."""
+    places, size = words.padded(rows), tokenizer.vocabulary_size
+    ids = words.features[places, 0]
+    ranks = np.where(ids > UNKNOWN_ID, ids - UNKNOWN_ID, size)
+    harmonic_number = np.log(size) + np.euler_gamma
+    return -np.sum(np.log(ranks * harmonic_number), axis=1, where=places > END_ID)
 
 
 def _masks(places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

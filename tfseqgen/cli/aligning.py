@@ -3,12 +3,17 @@
 import argparse
 import itertools
 import json
+import math
 import sys
 import warnings
+from typing import Any
 
-from tfseqgen import alignment, text
+import numpy as np
+
+from tfseqgen import alignment, storage, text
 from tfseqgen.alignment.alignment_model import AlignmentModel, PassedOverWarning
 from tfseqgen.alignment.evaluation import check_gold, compare_alignments
+from tfseqgen.alignment.links import linked_words
 from tfseqgen.alignment.plots import check_drawable, plot_alignment
 from tfseqgen.alignment.word_aligner import WordAligner
 from tfseqgen.cli import arguments as kinds
@@ -19,6 +24,7 @@ from tfseqgen.recipes.job import Job
 from tfseqgen.text.tables.examples import read_pair_columns
 from tfseqgen.text.tables.opening import warn_if_table
 
+_MANY_PAIRS = 1000
 _OF_OUTPUT = (
     "method",
     "threshold",
@@ -26,6 +32,8 @@ _OF_OUTPUT = (
     "gold",
     "gold_first",
     "word_list",
+    "tags",
+    "scores",
     "heat_map",
     "line",
 )
@@ -37,6 +45,7 @@ def align(arguments: argparse.Namespace) -> None:
     (model or WordAligner).check_method(**choice)
     pairs = _read(arguments)
     gold = _read_gold(arguments, pairs)
+    tags = _read_tags(arguments.tags, pairs[0]) if arguments.tags else None
     drawn = (arguments.line or 1) - 1
     if arguments.heat_map:
         if drawn >= len(pairs[0]):
@@ -52,16 +61,20 @@ def align(arguments: argparse.Namespace) -> None:
     if model is None:
         model = _train(arguments, pairs, job)
         warnings.simplefilter("ignore", PassedOverWarning)  # Training has named them.
+    else:
+        _say_cost(model, pairs)
     found = model.iter_align(*pairs, **choice)
     scored = list(itertools.islice(found, len(gold)))
     for row, each in enumerate(itertools.chain(scored, found)):
-        print(_line(arguments, each))
+        print(_line(arguments, each, None if tags is None else tags[row]))
         if arguments.heat_map and row == drawn:
             right = gold[row] if row < len(gold) else None
             plot_alignment(each, pairs[0][row], pairs[1][row], arguments.heat_map, gold=right)
     if gold:
         result = compare_alignments(scored, gold, sources=pairs[0], targets=pairs[1])
         kinds.note(json.dumps(result.to_dict()) if arguments.json else str(result))
+    if arguments.scores:
+        _write_scores(model, pairs, arguments.scores)
     if arguments.word_list:
         alignment.write_word_list(model.word_list(), arguments.word_list)
     if arguments.export:
@@ -72,9 +85,11 @@ def align(arguments: argparse.Namespace) -> None:
 
 def _load(arguments: argparse.Namespace) -> AlignmentModel:
     model = load(arguments.model)
-    wanted = WordAligner if arguments.word_list else AlignmentModel
+    wanted = WordAligner if arguments.word_list or arguments.scores else AlignmentModel
     if not isinstance(model, wanted):
         raise InputError(f"{arguments.model}: holds a {type(model).__name__}, not a WordAligner")
+    if arguments.export and model.evidence_count:
+        raise InputError(f"{arguments.model}: an aligner with an encoder cannot be exported")
     return model
 
 
@@ -99,8 +114,41 @@ def _read_gold(arguments: argparse.Namespace, pairs: tuple) -> list[alignment.Go
     return gold
 
 
+def _read_tags(path: str, sources: text.Lines) -> text.Lines:
+    tags = text.stream_lines(path)
+    if len(tags) != len(sources):
+        raise InputError(f"{path}: has {len(tags)} lines, but there are {len(sources)} pairs")
+    for number, (line, source) in enumerate(zip(tags, sources, strict=True), 1):
+        if (found := len(line.split())) != (needed := len(linked_words(source))):
+            raise InputError(f"{path}, line {number}: has {found} tags for {needed} source words")
+    return tags
+
+
+def _say_cost(model: Any, pairs: tuple) -> None:
+    if model.evidence_count and len(pairs[0]) >= _MANY_PAIRS:
+        minutes = math.ceil(model.encoder_seconds(*pairs) / 60)
+        kinds.note(
+            f"The encoder will take about {minutes} min over these {len(pairs[0]):,} pairs, "
+            "beside any training."
+        )
+
+
+def _write_scores(model: Any, pairs: tuple, path: str) -> None:
+    with warnings.catch_warnings(action="ignore", category=PassedOverWarning):
+        scores = model.score_pairs(*pairs)
+    with storage.atomic_path(path) as draft:
+        np.savetxt(draft, scores, "%.4f")
+
+
 def _train(arguments: argparse.Namespace, pairs: tuple, job: Job) -> WordAligner:
-    model = WordAligner.for_corpus(*pairs)
+    if arguments.encoder:
+        from tfseqgen.alignment.encoder_aligner import EncoderAligner
+
+        settings = kinds.given(arguments, "encoder", "layer")
+        model: WordAligner = EncoderAligner.for_corpus(*pairs, **settings)
+        _say_cost(model, pairs)
+    else:
+        model = WordAligner.for_corpus(*pairs)
     model.compile()
     with job.training():
         model.fit(*pairs, callbacks=job.callbacks, **kinds.given(arguments, "minutes", "epochs"))
@@ -110,10 +158,13 @@ def _train(arguments: argparse.Namespace, pairs: tuple, job: Job) -> WordAligner
     return model
 
 
-def _line(arguments: argparse.Namespace, found: alignment.Alignment) -> str:
+def _line(arguments: argparse.Namespace, found: alignment.Alignment, tags: str | None) -> str:
+    projected = None if tags is None else alignment.project_tags(found, tags.split())
     if not arguments.json:
+        if projected is not None:
+            return " ".join(projected)
         return found.pharaoh(confidence=arguments.confidence)
     links = sorted(found.links)
-    return json.dumps(
-        {"links": links, "confidences": [round(float(found.posterior[x]), 4) for x in links]}
-    )
+    confidences = [round(float(found.posterior[x]), 4) for x in links]
+    line = {"links": links, "confidences": confidences}
+    return json.dumps(line if projected is None else {**line, "tags": projected})

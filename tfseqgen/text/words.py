@@ -31,9 +31,11 @@ class Words(IdRows):
     features: np.ndarray
 
     @classmethod
-    def encode(cls, texts: Sequence[str], describe: Describe) -> Self:
+    def encode(
+        cls, texts: Sequence[str], describe: Describe, split: Callable[[str], list[str]] = str.split
+    ) -> Self:
         place_of: dict[str, int] = collections.defaultdict(itertools.count(MARKERS).__next__)
-        rows = ([START_ID, *map(place_of.__getitem__, text.split()), END_ID] for text in texts)
+        rows = ([START_ID, *map(place_of.__getitem__, split(text)), END_ID] for text in texts)
 
         def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
             for _ in range(0, len(texts), _TEXTS_AT_ONCE):
@@ -63,8 +65,11 @@ class Words(IdRows):
 
 def split_words(texts: tf.Tensor) -> tf.RaggedTensor:
     """`str.split` for graphs."""
-    texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")  # Replaces invalid bytes.
-    return tf.strings.split(tf.strings.regex_replace(texts, _OTHER_SPACES, " "))
+    return tf.strings.split(tf.strings.regex_replace(_valid(texts), _OTHER_SPACES, " "))
+
+
+def split_at_ascii_spaces(texts: tf.Tensor) -> tf.RaggedTensor:
+    return tf.strings.split(_valid(texts))
 
 
 def encode_words(words: tf.RaggedTensor, describe: Describe) -> tuple[tf.Tensor, tf.Tensor]:
@@ -78,3 +83,7 @@ def encode_words(words: tf.RaggedTensor, describe: Describe) -> tuple[tf.Tensor,
 
 def _with_markers(features: tf.Tensor) -> tf.Tensor:
     return tf.concat([tf.tile(tf.range(MARKERS)[:, None], [1, features.shape[1]]), features], 0)
+
+
+def _valid(texts: tf.Tensor) -> tf.Tensor:
+    return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")  # Replaces invalid bytes.

@@ -14,11 +14,12 @@ from tfseqgen.networks.gaussian_words import GaussianWords, cosines, distributio
 from tfseqgen.networks.precision import full_precision
 from tfseqgen.networks.windows import window_mask
 from tfseqgen.storage import PathLike
-from tfseqgen.text import PADDING_ID, UNKNOWN_ID, TextFiles, Tokenizer, WordTokenizer
+from tfseqgen.text import PADDING_ID, UNKNOWN_ID, TextFiles, Tokenizer
 from tfseqgen.text.batching import Batch
 from tfseqgen.text.examples import PlainTexts
 from tfseqgen.text.texts import Texts, as_texts, check_same_count
 from tfseqgen.text.tokenizer import check_tokenizer
+from tfseqgen.text.whole_word_tokenizer import learn_whole_words
 from tfseqgen.words.context_decoders import (
     ContextDecoder,
     GaussianDecoder,
@@ -132,7 +133,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
         **settings: Any,
     ) -> Self:
         """An untrained model of the commonest words that occur `min_count` times or more."""
-        tokenizer = WordTokenizer.from_texts(
+        tokenizer = learn_whole_words(
             texts, min_count=min_count, max_size=max_size, lowercase=lowercase
         )
         return cls(tokenizer, **settings)
