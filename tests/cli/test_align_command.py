@@ -88,3 +88,16 @@ def test_an_encoder_says_its_cost_and_is_saved_with_the_aligner(run, folder, mon
     assert (status, out.count("\n")) == (0, 5) and "The encoder will take about" in err
     assert run(f"{command} --model out.keras")[1] == out
     assert "cannot be exported" in run(f"{command} --model out.keras --export served")[2]
+
+
+@pytest.mark.parametrize(
+    "command", ["align --source raw --target raw", "embed raw --min-count 1 --out out.keras"]
+)
+def test_a_run_from_before_words_were_kept_whole_resumes(run, folder, monkeypatch, command):
+    (folder / "raw").write_text("an e-mail, from new_york.\n" * 3, encoding="utf-8")
+    monkeypatch.setattr(Job, "finish", lambda self: None)
+    command += " --checkpoint kept --epochs 1"
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Job, "adopts", lambda self, change: False)
+        assert run(command)[0] == 0
+    assert "Resumed from its end" in run(command)[2]

@@ -1,6 +1,7 @@
 """The work of `align`, once its flags have passed their checks."""
 
 import argparse
+import functools
 import itertools
 import json
 import math
@@ -147,8 +148,11 @@ def _train(arguments: argparse.Namespace, pairs: tuple, job: Job) -> WordAligner
         settings = kinds.given(arguments, "encoder", "layer")
         model: WordAligner = EncoderAligner.for_corpus(*pairs, **settings)
         _say_cost(model, pairs)
-    else:
+    elif job.adopts("whole words"):
         model = WordAligner.for_corpus(*pairs)
+    else:
+        learn = functools.partial(text.WordTokenizer.from_texts, max_size=50_000, lowercase=True)
+        model = WordAligner(learn(pairs[0]), learn(pairs[1]))
     model.compile()
     with job.training():
         model.fit(*pairs, callbacks=job.callbacks, **kinds.given(arguments, "minutes", "epochs"))

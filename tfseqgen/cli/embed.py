@@ -50,7 +50,10 @@ def run(arguments: argparse.Namespace) -> None:
         settings["stop_words"] = read_words(arguments.stop_words)
     corpus = _read(arguments.corpus, arguments.column)
     job = Job(given, inputs, outputs=["vectors"])
-    model = BayesianSkipGram.for_corpus(corpus, **settings)
+    if job.adopts("whole words"):
+        model = BayesianSkipGram.for_corpus(corpus, **settings)
+    else:
+        model = _with_cut_words(corpus, **settings)
     model.compile()
     with job.training():
         limits = kinds.given(arguments, "minutes", "epochs")
@@ -76,6 +79,19 @@ def run(arguments: argparse.Namespace) -> None:
     kinds.print_result(arguments, result, summary)
     job.exit_if_interrupted()
     job.finish()
+
+
+def _with_cut_words(
+    corpus: Any, min_count: int = 5, max_size: int = 200_000, lowercase: bool = False, **rest: Any
+) -> Any:
+    """The model of a checkpoint from before words were kept whole."""
+    from tfseqgen.text import WordTokenizer
+    from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
+
+    options = {"min_count": min_count, "max_size": max_size}
+    return BayesianSkipGram(
+        WordTokenizer.from_texts(corpus, lowercase=lowercase, **options), **rest
+    )
 
 
 def _read(paths: list[str], column: str | None) -> Any:

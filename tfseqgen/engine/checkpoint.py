@@ -73,6 +73,14 @@ class Checkpoint(keras.callbacks.Callback):
         """Those files have no identity in them."""
         return any(read_identity(path) is None for path in self.folder.glob("*.npz"))
 
+    def holds_run_without(self, setting: str) -> bool:
+        """Whether this run has a file from before `setting` was part of its identity."""
+        identities = map(read_identity, self.folder.glob("*.npz"))
+        return any(
+            found is None or (setting not in found and self.settings.items() <= found.items())
+            for found in identities
+        )
+
     def set_model(self, model: keras.Model) -> None:
         if not hasattr(model, "frozen_weights"):
             raise InputError("Checkpoint is for tfseqgen's models; Keras has BackupAndRestore")

@@ -97,6 +97,13 @@ class Job:
         if self._checkpoint is not None:
             self._checkpoint.settings[what] = fingerprint
 
+    def adopts(self, change: str) -> bool:
+        """Whether to train in a newer way. A run that began before the change ends as it began."""
+        if self._checkpoint is not None and self._checkpoint.holds_run_without(change):
+            return False
+        self.depends_on(change, "yes")
+        return True
+
     def depends_on_weights(self, what: str, model: TextModel) -> None:
         """Those that it trains. A checkpoint knows the frozen ones already."""
         if self.keeps_checkpoints:
