@@ -45,6 +45,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")  # So few steps are cause for 
 def tiny_config(files, revision):
     kinds = {"flan": "flan_t5", "SmolLM2": "llama", "MiniLM": "bert", "sst-2": "distilbert"}
     kinds |= {"google-t5": "t5", "bart-base": "bart", "xlm": "xlm_roberta", "gpt2": "gpt2"}
+    kinds |= {"bert-base-multilingual": "bert"}
     if "dinov2" in files.name:
         return ROOT / "tests" / "images" / "files" / "dinov2" / "config.json"
     (kind,) = (kind for word, kind in kinds.items() if word in files.name)
@@ -86,7 +87,8 @@ def stand_ins(monkeypatch):
         "headlines.txt": headlines,
         "corpus.txt news.txt wiki.txt.gz": tsg.datasets.topics(300),
         "tickets.csv": ["question;answer", *map(";".join, zip(english, french, strict=True))],
-        "new.pairs": [f"{english[0]} ||| {french[0]}"],
+        "new.pairs pairs.txt crawled.txt": [f"{english[0]} ||| {french[0]}"],
+        "source.tags": [" ".join("O" for _ in english[0].split())],
         "choices.jsonl": map(json.dumps, choices),
         "mine.py": ["def polite(samples): return ['please' in x for x in samples.outputs]"],
         "wordsim/EN-SIMLEX-999.txt": ["boat river 8", "boat loan 1", "bank loan 7"],

@@ -88,10 +88,10 @@ def _with_cut_words(
     from tfseqgen.text import WordTokenizer
     from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 
-    options = {"min_count": min_count, "max_size": max_size}
-    return BayesianSkipGram(
-        WordTokenizer.from_texts(corpus, lowercase=lowercase, **options), **rest
+    tokenizer = WordTokenizer.from_texts(
+        corpus, min_count=min_count, max_size=max_size, lowercase=lowercase
     )
+    return BayesianSkipGram(tokenizer, **rest)
 
 
 def _read(paths: list[str], column: str | None) -> Any:
