@@ -215,8 +215,8 @@ class AlignmentModel(TextModel):
                 target_length = sides["target"].lengths[row] - 2
                 yield row, Alignment(links, padded[:source_length, :target_length])
 
-        # The graph lets go of the interpreter, so it works ahead while Python unpacks its links.
         bar = tqdm.tqdm(total=usable.sum(), unit=" pairs", disable=None, leave=False, delay=5)
+        # The graph lets go of the interpreter, so it works ahead while Python unpacks its links.
         with bar, concurrent.futures.ThreadPoolExecutor(2) as workers:
             for start in range(0, len(usable), _PAIRS_AT_ONCE):
                 stop = min(start + _PAIRS_AT_ONCE, len(usable))

@@ -136,5 +136,6 @@ def _closeness(
     if without_self:
         is_there = np.all(ratios() < _SAME_RATIO, axis=0)
         distances[:, is_there, :-1] = distances[:, is_there, 1:]
-    nearest = np.choose(ratios().argmin(axis=0), [search.indices[:, 0] for search in searches])
-    return Closeness(ratios().min(axis=0), nearest, distances[0, :, 0])
+    by_view = ratios()
+    nearest = np.choose(by_view.argmin(axis=0), [search.indices[:, 0] for search in searches])
+    return Closeness(by_view.min(axis=0), nearest, distances[0, :, 0])

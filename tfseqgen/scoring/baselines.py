@@ -45,7 +45,7 @@ def _of_references(judge: Judge, notes: list[str]) -> Baselines:
 
 def _of_real_texts(systems: dict[str, list[str]], count: int, judge: Judge) -> Baselines:
     """Measures of sets change with their sizes, so the outputs are measured at that size too."""
-    real = judge.references if judge.real is None else [[text] for text in judge.real]
+    real = judge.real_set
     if len(real) < 2:
         return
     generator = np.random.default_rng(judge.resampler.seed)

@@ -33,6 +33,11 @@ class Judge:
     def references(self) -> References:
         return self.overlap.references
 
+    @property
+    def real_set(self) -> References:
+        """What measures of whole sets compare with: the real texts, or else the references."""
+        return self.references if self.real is None else _singly(self.real)
+
     def with_references(self, references: References) -> "Judge":
         overlap = dataclasses.replace(self.overlap, references=references)
         return dataclasses.replace(self, overlap=overlap)
@@ -41,14 +46,13 @@ class Judge:
         measures = self.overlap.measure(outputs, self.resampler) if self.references else {}
         if self.real is not None:
             measures["pooled_bleu"] = self.resampler.mean(self._pooled_bleu(outputs))
-        real = self.references if self.real is None else _singly(self.real)
         return {
             **measures,
             **self.by_meaning(outputs),
             **self.models.similarity(outputs, _singly(self.sources), "source_similarity"),
             **self.models.perplexity(outputs),
             **self._by_classifier(outputs),
-            **self.as_a_set(outputs, real),
+            **self.as_a_set(outputs, self.real_set),
             **self._by_words(outputs),
         }
 

@@ -89,9 +89,11 @@ class ModelMeasures:
     def distances(self, outputs: list[str], real: References) -> Measures:
         """`frechet`, `density` and `coverage`."""
         encode = self.embeddings or self.features
+        if encode is None:
+            return {}
         texts, subsets = self._real_and_subsets(real, len(outputs))
         fewest = min(len(texts), len(outputs))
-        if encode is None or fewest < 2:
+        if fewest < 2:
             return {}
         rows = encode(texts), encode(outputs)
         measures: Measures = {"frechet": frechet.jackknifed(*rows, subsets)}
@@ -100,8 +102,10 @@ class ModelMeasures:
         return measures
 
     def mauve(self, outputs: list[str], real: References) -> Measures:
+        if self.language_model is None:
+            return {}
         texts, subsets = self._real_and_subsets(real, len(outputs))
-        if self.language_model is None or min(len(texts), len(outputs)) < FEWEST_FOR_MAUVE:
+        if min(len(texts), len(outputs)) < FEWEST_FOR_MAUVE:
             return {}
         states = self.language_model.last_states
         seed = self.resampler.seed
