@@ -9,7 +9,7 @@ import scipy.stats
 import tfseqgen as tsg
 
 SIMILARITY = {"MEN": "EN-MEN-TR-3k", "SimLex": "EN-SIMLEX-999", "WordSim": "EN-WS-353-ALL"}
-GENSIM_EPOCHS, WINDOW = 3, 5
+GENSIM_EPOCHS, WINDOW = 5, 5
 
 
 class Word2Vec:

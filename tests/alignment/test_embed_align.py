@@ -1,5 +1,6 @@
 import itertools
 
+import keras
 import numpy as np
 import pytest
 import scipy.special
@@ -74,3 +75,26 @@ def test_stop_words_are_read_as_unknown():
     means = model.posterior(["a", "zzz", "b"], [0] * 3).mean().numpy()
     assert (means[0] == means[1]).all() and (means[0] != means[2]).any()
     assert model.rank_substitutes("b c", 0, ["a", "c"])[-1] == ("a", -np.inf)
+
+
+@pytest.mark.parametrize("encoder", ["window", "bilstm"])
+def test_a_context_encoder_chooses_the_substitute_that_fits(encoder):
+    sources = ["row boat", "row ship", "fly jet", "fly plane", "row craft", "fly craft"] * 50
+    words = tsg.text.WordTokenizer.from_texts(sources)
+    keras.utils.set_random_seed(0)
+    model = tsg.models.EmbedAlign(
+        words, tsg.text.WordTokenizer(["x"]), encoder=encoder, latent_dim=8, width=16
+    )
+    model.compile()
+    model.fit(sources, ["x"] * len(sources), epochs=15, batch_size=20, verbose=0)
+    for verb, best in (("row", "boat"), ("fly", "jet")):
+        assert model.rank_substitutes(f"{verb} craft", 1, ["boat", "jet"])[0][0] == best
+
+
+def test_a_substitute_scores_by_the_translations_that_it_shares():
+    model = without_noise(tiny())
+    head = model.target_head
+    locs = model.posterior(["a", "b"], [0, 0]).mean().numpy()
+    a, b = scipy.special.softmax(locs @ head.vectors.table.numpy().T + head.biases.numpy(), axis=1)
+    scores = dict(model.rank_substitutes("c a", 1, ["a", "b"]))
+    assert scores == pytest.approx({"a": 0, "b": np.log(np.sqrt(a * b).sum())}, abs=1e-4)

@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 import tfseqgen as tsg
-from tfseqgen.networks.windows import window_mask, window_scores
+from tfseqgen.networks.windows import neighbours, window_mask, window_scores, window_sum
 from tfseqgen.text import streams
 from tfseqgen.text.reading import read_words
 from tfseqgen.words.id_stream import IdStream, SkipGramBatches, keep_probabilities
@@ -59,7 +59,21 @@ def test_window_scores_are_the_products_with_each_neighbour(count, radius):
     centres, contexts = np.random.default_rng(0).normal(size=(2, count, 3))
     padded = np.pad(contexts, [(radius, radius), (0, 0)])
     rows = [np.delete(padded[i : i + 2 * radius + 1] @ centres[i], radius) for i in range(count)]
-    np.testing.assert_allclose(window_scores(*map(tf.constant, (centres, contexts)), radius), rows)
+    table = tf.constant(np.pad(contexts, [(1, 0), (0, 0)]))
+    scores = window_scores(tf.constant(centres), table, tf.range(1, count + 1), radius)
+    np.testing.assert_allclose(scores, rows)
+
+
+def test_the_window_sum_has_the_gradient_of_its_equation():
+    centres, contexts, upstream = tf.unstack(tf.random.stateless_normal([3, 9, 4], (0, 1)))
+    seen = window_mask(tf.constant([[1, 1, 1, 1, 2, 3, 3, 3, 0]]), 2)[0]
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch([centres, contexts])
+        terms = tf.nn.relu(centres[:, None] + tf.stack(neighbours(contexts, 2), 1))
+        sums = window_sum(centres, contexts, seen), tf.reduce_sum(terms * seen[..., None], 1)
+    np.testing.assert_allclose(*sums, atol=1e-6)
+    gradients = [tape.gradient(each, [centres, contexts], upstream) for each in sums]
+    np.testing.assert_allclose(*gradients, atol=1e-6)
 
 
 def test_a_bad_byte_is_named_by_its_line(tmp_path, monkeypatch):

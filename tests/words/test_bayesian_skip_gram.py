@@ -66,6 +66,23 @@ def test_the_elbo_is_the_equation_and_lies_below_the_exact_likelihood(decoder):
     assert reconstruction - kl < np.log(prior @ np.exp(log_contexts))
 
 
+@pytest.mark.parametrize("lines", [[1, 1, 1, 2, 2, 3, 3], [1] * 7, []])
+def test_halving_a_batch_loses_no_word_and_no_neighbour(lines):
+    model = tiny(latent_dim=4)
+    lines = tf.constant(lines, tf.int32)
+    ids = tf.constant(np.resize(IDS, len(lines)))
+    halves, whole = model._terms_by_halves(ids, lines, False), model.elbo_terms(ids, lines)
+    np.testing.assert_allclose(halves.kl, whole.kl, atol=1e-5)
+    np.testing.assert_array_equal(halves.reconstruction != 0, whole.reconstruction != 0)
+
+
+def test_the_broader_word_is_commoner_and_nearer_the_origin():
+    model = tiny()
+    model.words.priors.locs.table.assign([[1.0]] * 6 + [[0.2]])
+    a, b, c = model.breadth(["a", "b", "c"])
+    assert c > a > b
+
+
 @pytest.mark.parametrize(("decoder", "samples"), [("css", 4), ("gaussian", 3000)])
 def test_a_sampled_normaliser_approaches_the_full_one(decoder, samples):
     model = tiny(decoder=decoder, num_samples=samples)

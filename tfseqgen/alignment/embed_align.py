@@ -1,16 +1,17 @@
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from tfseqgen import optimizers
+from tfseqgen.alignment import substitutes
 from tfseqgen.alignment.alignment_model import SIDES, AlignmentModel
 from tfseqgen.engine import replicas
 from tfseqgen.engine.export import TEXTS
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.engine.text_model import BatchLoss, add_counter
-from tfseqgen.errors import require_count, require_positive
+from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSampling
 from tfseqgen.networks.context_encoders import make_context_encoder
 from tfseqgen.networks.gaussian_head import GaussianHead, Parameters
@@ -22,6 +23,7 @@ from tfseqgen.text.batching import Batch
 from tfseqgen.text.texts import Texts, as_texts
 
 _IMPOSSIBLE = -1e9
+_CANDIDATES_AT_ONCE = 256
 
 
 class ElboTerms(NamedTuple):
@@ -46,6 +48,8 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         num_samples: for complementary sum sampling. None gives the full softmax.
         kl_weight: of the KL in training, where 1 makes the loss the negative ELBO.
         annealing_steps: the weight rises from 0 over this many steps.
+        word_dropout: the share of words that a context encoder reads as unknown in training, and
+            must still generate. Without it, the encoder copies the word and ignores the rest.
         stop_words: are read as the unknown token, in either language. For rare words, give the
             tokenizers a `min_count` or a `max_size`.
         max_length: a pair with more words on a side is passed over.
@@ -66,6 +70,7 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         num_samples: int | None = 1000,
         kl_weight: float = 0.05,
         annealing_steps: int = 1000,
+        word_dropout: float = 0.25,
         stop_words: Texts = (),
         max_length: int = 256,
         **kwargs: Any,
@@ -79,6 +84,10 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         self.num_samples = num_samples
         self.kl_weight = require_positive("kl_weight", kl_weight, or_zero=True)
         self.annealing_steps = require_count("annealing_steps", annealing_steps, minimum=0)
+        if not 0 <= word_dropout < 1:
+            raise InputError(f"word_dropout must be from 0 to under 1, not {word_dropout!r}")
+        self.word_dropout = word_dropout
+        self.hides_words = word_dropout > 0 and encoder != "embedding"
         self.stop_words = tuple(as_texts(stop_words, "stop_words"))
         tokenizers = (source_tokenizer, target_tokenizer)
         self._read_as = {
@@ -115,7 +124,8 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         `x` and `y` are padded ids, and `x` starts with NULL. The expectations take one sample.
         """
         words = tf.where(x > PADDING_ID)  # From here on there is a row for each, and no padding.
-        posterior = gaussian(*(tf.gather_nd(each, words) for each in self(x)))
+        read = self._with_hidden_words(x) if training and self.hides_words else x
+        posterior = gaussian(*(tf.gather_nd(each, words) for each in self(read)))
         z = posterior.sample(seed=replicas.next_seed(self.seeds))
         log_p_x = self.source_head(z, tf.gather_nd(x, words), training=training)
         log_m = tf.math.log(tf.math.count_nonzero(x, 1, keepdims=True, dtype=tf.float32))
@@ -177,14 +187,12 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         return loc[:, 1:], scale[:, 1:]
 
     def substitute_scores(self, ids: np.ndarray, position: int, candidates: np.ndarray) -> Any:
-        """-KL(the word's posterior || the candidate's, in the same place)."""
-        sentences = np.tile(ids, (len(candidates) + 1, 1))
-        sentences[1:, position] = candidates
-        in_context = self._graph(
-            self.parameters_in_context, (), tf.TensorSpec([None] * 2, tf.int32)
-        )
-        loc, scale = (x[:, position] for x in in_context(tf.constant(sentences, tf.int32)))
-        return -gaussian(loc[0], scale[0]).kl_divergence(gaussian(loc[1:], scale[1:]))
+        """A candidate should translate as the word does and, for a context encoder, fit the gap."""
+        row, place = tf.TensorSpec([None], tf.int32), tf.TensorSpec([], tf.int32)
+        graph = self._graph(self._score_substitutes, (), row, place, row)
+        blocks = np.array_split(candidates, -(-len(candidates) // _CANDIDATES_AT_ONCE))
+        sentence = ids.astype(np.int32)
+        return np.concatenate([graph(sentence, int(position), x.astype(np.int32)) for x in blocks])
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -196,8 +204,20 @@ class EmbedAlign(GaussianWords, AlignmentModel):
             "num_samples": self.num_samples,
             "kl_weight": self.kl_weight,
             "annealing_steps": self.annealing_steps,
+            "word_dropout": self.word_dropout,
             "stop_words": list(self.stop_words),
         }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return super().from_config({"word_dropout": 0.0, **config})  # Older files had none.
+
+    def _score_substitutes(self, *request: tf.Tensor) -> tf.Tensor:
+        return substitutes.substitute_scores(self, *request)
+
+    def _with_hidden_words(self, x: tf.Tensor) -> tf.Tensor:
+        draws = tf.random.stateless_uniform(tf.shape(x), replicas.next_seed(self.seeds))
+        return tf.where((x > END_ID) & (draws < self.word_dropout), UNKNOWN_ID, x)
 
     def _log_emissions(self, z: tf.Tensor, x: tf.Tensor, y: tf.Tensor, training: bool) -> tf.Tensor:
         """log P(y_j | z_i) [batch, i, j], from a row of `z` for each word of `x`."""

@@ -1,4 +1,4 @@
-"""Learn words as Gaussians from running text, with the Bayesian skip-gram."""
+"""Learn Gaussian word embeddings from running text, with the Bayesian skip-gram."""
 
 import argparse
 from typing import Any
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--subsampling", type=kinds.non_negative, metavar="SHARE", help="0 for none (0.0001)")
     add("--epochs", type=kinds.count, help="a limit in passes over the text")
     kinds.add_settings(parser, JobSettings)
-    parser.epilog = "With no limit, it stops after 3 epochs, or more over a small corpus."
+    parser.epilog = "With no limit, it stops after 5 epochs, or more over a small corpus."
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
     if job.adopts("whole words"):
         model = BayesianSkipGram.for_corpus(corpus, **settings)
     else:
-        model = _with_cut_words(corpus, **settings)
+        model = _older_model(corpus, **settings)
     model.compile()
     with job.training():
         limits = kinds.given(arguments, "minutes", "epochs")
@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> None:
     job.finish()
 
 
-def _with_cut_words(
+def _older_model(
     corpus: Any, min_count: int = 5, max_size: int = 200_000, lowercase: bool = False, **rest: Any
 ) -> Any:
     """The model of a checkpoint from before words were kept whole."""
@@ -91,7 +91,9 @@ def _with_cut_words(
     tokenizer = WordTokenizer.from_texts(
         corpus, min_count=min_count, max_size=max_size, lowercase=lowercase
     )
-    return BayesianSkipGram(tokenizer, **rest)
+    model = BayesianSkipGram(tokenizer, **rest)
+    model.fewest_epochs = 3
+    return model
 
 
 def _read(paths: list[str], column: str | None) -> Any:

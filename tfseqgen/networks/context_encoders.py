@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfseqgen.errors import require_choice, require_count
 from tfseqgen.networks.recurrence import masked_lstm
-from tfseqgen.networks.windows import neighbours, window_mask
+from tfseqgen.networks.windows import window_mask, window_sum
 from tfseqgen.ops.memory import require_memory
 
 ENCODERS = ("embedding", "bilstm", "mean", "window")
@@ -79,9 +79,9 @@ class WindowEncoder(keras.layers.Layer):
 
     def call(self, vectors: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
         """`lines` is a mask, or numbers from 1 that keep the lines of one row apart."""
-        centres, seen = self.as_centre(vectors), window_mask(lines, self.radius)
-        contexts = neighbours(self.as_context(vectors), self.radius)
-        alone = 1 - tf.reduce_max(seen, axis=2, keepdims=True)
-        weights = tf.split(seen, len(contexts), axis=2)
-        terms = [tf.nn.relu(centres + x) * y for x, y in zip(contexts, weights, strict=True)]
-        return tf.add_n([*terms, tf.nn.relu(centres) * alone])
+        rows = tf.reshape(vectors, [-1, self.output_width])
+        seen = tf.reshape(window_mask(lines, self.radius), [-1, 2 * self.radius])
+        centres = self.as_centre(rows)
+        alone = 1 - tf.reduce_max(seen, axis=1, keepdims=True)
+        sums = window_sum(centres, self.as_context(rows), seen) + tf.nn.relu(centres) * alone
+        return tf.reshape(sums, [tf.shape(vectors)[0], tf.shape(vectors)[1], self.output_width])

@@ -129,12 +129,12 @@ def _kernels(table: tf.Tensor, bias: tf.Tensor) -> list[tf.Tensor]:
 
 def _over_slices(hidden: tf.Tensor, kernels: list[tf.Tensor]) -> tf.Tensor:
     hidden = tf.pad(hidden, [[0, 0], [0, 1]], constant_values=1)
-    return tf.reduce_logsumexp(tf.stack([_log_sum_exp(hidden, kernel) for kernel in kernels]), 0)
+    return tf.reduce_logsumexp(tf.stack([log_sum_exp(hidden, kernel) for kernel in kernels]), 0)
 
 
 @custom_gradient
-def _log_sum_exp(hidden: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-    """The logits dominate a small model's time, so the gradient makes no second such matrix."""
+def log_sum_exp(hidden: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+    """Of each row of `hidden @ kernel`. The gradient makes no second matrix of that size."""
     logits = hidden @ kernel
     peak = tf.reduce_max(logits, axis=1, keepdims=True)
     weights = tf.exp(logits - peak)

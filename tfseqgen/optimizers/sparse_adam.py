@@ -70,7 +70,10 @@ class SparseAdam(keras.optimizers.Optimizer):
         rate = tf.cast(learning_rate, variable.dtype)
         rate *= tf.sqrt(1 - self.beta_2**count) / (1 - self.beta_1**count)
         step = gradient * (rate / (tf.sqrt(square) + self.epsilon))
-        self.assign_sub(variable, step if rows is None else tf.IndexedSlices(step, rows))
+        if rows is None:
+            self.assign_sub(variable, step)
+        else:  # Writing whole rows is quicker than subtracting in place.
+            self.assign(variable, tf.IndexedSlices(tf.gather(variable, rows) - step, rows))
 
     def get_config(self) -> dict[str, Any]:
         settings = {"beta_1": self.beta_1, "beta_2": self.beta_2, "epsilon": self.epsilon}

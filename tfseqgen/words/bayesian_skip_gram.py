@@ -2,6 +2,7 @@ from typing import Any, NamedTuple, Self, Unpack
 
 import keras
 import numpy as np
+import scipy.ndimage
 import tensorflow as tf
 
 from tfseqgen import optimizers
@@ -10,7 +11,7 @@ from tfseqgen.engine.logs import mean_log
 from tfseqgen.engine.text_model import BatchLoss, FitOptions, TextModel
 from tfseqgen.errors import InputError, require_choice, require_count, require_positive
 from tfseqgen.networks.gaussian_head import Parameters
-from tfseqgen.networks.gaussian_words import GaussianWords, cosines, distributions, gaussian
+from tfseqgen.networks.gaussian_words import GaussianWords, cosines, gaussian
 from tfseqgen.networks.precision import full_precision
 from tfseqgen.networks.windows import window_mask
 from tfseqgen.storage import PathLike
@@ -26,18 +27,20 @@ from tfseqgen.words.context_decoders import (
     HingeDecoder,
     SoftmaxDecoder,
 )
-from tfseqgen.words.gaussian_embedding import GaussianEmbedding
+from tfseqgen.words.gaussian_embedding import GaussianEmbedding, WordsInContext
 from tfseqgen.words.gaussian_table import GaussianTable
 from tfseqgen.words.id_stream import IdStream, SkipGramBatches, keep_probabilities
 from tfseqgen.words.options import DECODERS
 from tfseqgen.words.word_embedding import WordEmbedding
 
 _COSINE_WEIGHT = 7.0  # Against nats.
+_LENGTH_WEIGHT = 5.0  # Against the log of a count.
+_WORDS_OF_LIKE_COUNT = 500
 _STEPS = 2000
-_FEWEST_EPOCHS = 3
 _MOST_EPOCHS = 30
 _SMALLEST_BATCH = 500
 _STEPS_A_WORD = 4
+_SIZE_STEP = 64  # Words. oneDNN compiles a kernel for each new size.
 
 
 class ElboTerms(NamedTuple):
@@ -72,6 +75,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
     """
 
     default_batch_tokens = 4000
+    fewest_epochs = 5
 
     @full_precision
     def __init__(
@@ -119,7 +123,6 @@ class BayesianSkipGram(GaussianWords, TextModel):
         self._reconstruction_tracker = mean_log("reconstruction", higher_is_better=True)
         self._kl_tracker = mean_log("kl", higher_is_better=False)
         self._elbo_tracker = None if decoder == "hinge" else mean_log("elbo", higher_is_better=True)
-        distributions()  # Imported now, and not in the middle of a trace.
         self.built = True
 
     @classmethod
@@ -141,7 +144,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
     def fit(
         self, x: Any = None, y: Any = None, **settings: Unpack[FitOptions]
     ) -> keras.callbacks.History:
-        """As any model's `fit`. It makes three passes, or more and in smaller batches if the
+        """As any model's `fit`. It makes five passes, or more and in smaller batches if the
         corpus is small.
         """
         if settings.get("validation_split"):
@@ -154,7 +157,8 @@ class BayesianSkipGram(GaussianWords, TextModel):
         if settings.get("batch_tokens") is None:
             settings["batch_tokens"] = size
         if settings.get("epochs") is None and settings.get("minutes") is None:
-            settings["epochs"] = int(np.clip(steps * size / words, _FEWEST_EPOCHS, _MOST_EPOCHS))
+            epochs = steps * size / words
+            settings["epochs"] = int(np.clip(epochs, self.fewest_epochs, _MOST_EPOCHS))
         return super().fit(stream, **settings)
 
     def prior(self, words: Texts) -> Any:
@@ -166,6 +170,14 @@ class BayesianSkipGram(GaussianWords, TextModel):
         narrow, broad = as_texts(narrow, "narrow"), as_texts(broad, "broad")
         check_same_count(**{"narrow words": narrow, "broad words": broad})
         return -self.prior(narrow).kl_divergence(self.prior(broad)).numpy()
+
+    def breadth(self, words: Texts) -> np.ndarray:
+        """Higher for a more general word: a common one, whose location is short for its count."""
+        known = self.known_ids()
+        log_lengths = np.log(np.linalg.norm(self.parameters_alone(tf.constant(known))[0], axis=1))
+        excess = log_lengths - scipy.ndimage.uniform_filter1d(log_lengths, _WORDS_OF_LIKE_COUNT)
+        breadths = np.log(self.counts.numpy()[known]) - _LENGTH_WEIGHT * excess
+        return breadths[np.searchsorted(known, self.require_known(words))]
 
     def embedding_layer(
         self, *, in_context: bool = False, trainable: bool = False
@@ -197,16 +209,14 @@ class BayesianSkipGram(GaussianWords, TextModel):
 
     def elbo_terms(self, ids: tf.Tensor, lines: tf.Tensor, *, training: bool = False) -> ElboTerms:
         """For ids [words], and the numbers of their lines."""
-        prior, posterior = (
-            gaussian(tf.squeeze(loc, 0), tf.squeeze(scale, 0))
-            for loc, scale in self.words(ids[None], lines[None])
-        )
-        log_p_c = self.contexts.reconstruction(posterior, ids, training)
+        in_context = self.words.in_context(ids[None], lines[None])
+        words = WordsInContext(*(tf.squeeze(each, 0) for each in in_context))
+        log_p_c = self.contexts.reconstruction(words, ids, training)
         in_window = window_mask(lines[None], self.window_radius)[0]
-        return ElboTerms(log_p_c * in_window, posterior.kl_divergence(prior))
+        return ElboTerms(log_p_c * in_window, words.kl())
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
-        log_p_c, kl = self.elbo_terms(batch["ids"], batch["lines"], training=training)
+        log_p_c, kl = self._terms_by_halves(batch["ids"], batch["lines"], training)
         reconstruction = tf.reduce_sum(log_p_c, axis=1)
         losses = self.kl_weight * kl - tf.reduce_sum(log_p_c * self._window_weights, axis=1)
         self._reconstruction_tracker.update_state(reconstruction)
@@ -291,6 +301,18 @@ class BayesianSkipGram(GaussianWords, TextModel):
             "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
             "stop_words": list(self.stop_words),
         }
+
+    def _terms_by_halves(self, ids: tf.Tensor, lines: tf.Tensor, training: bool) -> ElboTerms:
+        """The halves run side by side. They part between lines, so no word loses a neighbour."""
+        middle = tf.size(lines) // 2
+        cut = tf.reduce_sum(tf.searchsorted(lines, lines[middle : middle + 1]))
+        halves = []
+        for part in (slice(None, cut), slice(cut, None)):
+            count = tf.size(ids[part])
+            spare = [[0, _SIZE_STEP - count % _SIZE_STEP]]
+            padded = tf.pad(ids[part], spare), tf.pad(lines[part], spare)
+            halves.append([each[:count] for each in self.elbo_terms(*padded, training=training)])
+        return ElboTerms(*(tf.concat(term, axis=0) for term in zip(*halves, strict=True)))
 
     def _make_decoder(self, size: int) -> ContextDecoder:
         if self.decoder in ("softmax", "css"):

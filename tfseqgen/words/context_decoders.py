@@ -8,17 +8,17 @@ import tensorflow as tf
 
 from tfseqgen.engine import replicas
 from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSampling
-from tfseqgen.networks.windows import window_scores
-from tfseqgen.ops.rows import take_rows
-from tfseqgen.ops.softmax import log_normalizer, log_normalizer_in_blocks
+from tfseqgen.networks.windows import neighbours, window_scores
+from tfseqgen.ops.softmax import log_normalizer_in_blocks, log_sum_exp
 from tfseqgen.words.densities import natural_parameters, statistics
+from tfseqgen.words.gaussian_embedding import WordsInContext
 from tfseqgen.words.gaussian_table import GaussianTable
 
 _COMMON_WORDS = 20_000
 
 
 class ContextDecoder(keras.layers.Layer):
-    """A score is features(z) . weights[c] + bias[c], in every decoder."""
+    """A score is features(z) . rows(c), in every decoder. The last feature is 1, for a bias."""
 
     def __init__(self, radius: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -26,11 +26,11 @@ class ContextDecoder(keras.layers.Layer):
         self.seeds = keras.random.SeedGenerator()
         self.built = True
 
-    def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
+    def reconstruction(self, words: WordsInContext, ids: tf.Tensor, training: bool) -> tf.Tensor:
         """[words, 2 * radius], from the words' posteriors and their ids."""
         raise NotImplementedError
 
-    def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def rows(self, ids: tf.Tensor) -> tf.Tensor:
         raise NotImplementedError
 
     def fits(self, z: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
@@ -42,15 +42,12 @@ class ContextDecoder(keras.layers.Layer):
 
     def _scores(self, features: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         distinct, places = tf.unique(ids)
-        weights, biases = self.rows(distinct)
-        table = tf.concat([weights, biases[:, None]], axis=1)
-        features = tf.pad(features, [[0, 0], [0, 1]], constant_values=1)
-        return window_scores(features, take_rows(table, places), self.radius)
+        return window_scores(features, self.rows(distinct), places, self.radius)
 
     def _fits(self, features: tf.Tensor, ids: tf.Tensor, log_shares: tf.Tensor) -> tf.Tensor:
         log_shares = log_shares[:_COMMON_WORDS]
-        weights, biases = self.rows(tf.concat([ids, tf.range(len(log_shares))], axis=0))
-        scores = tf.matmul(features, weights, transpose_b=True) + biases
+        rows = self.rows(tf.concat([ids, tf.range(len(log_shares))], axis=0))
+        scores = tf.matmul(features, rows, transpose_b=True)
         own, common = tf.split(scores, [len(ids), -1], axis=1)
         return own - tf.reduce_logsumexp(common + log_shares, axis=1, keepdims=True)
 
@@ -65,15 +62,17 @@ class SoftmaxDecoder(ContextDecoder):
         super().__init__(radius)
         self.head = ComplementarySumSampling(rows, latent_dim, num_samples=num_samples)
 
-    def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
-        z = posterior.sample(seed=self._seed())
-        return self._scores(z, ids) - self.head.log_normalizer(z, ids, training=training)[:, None]
+    def reconstruction(self, words: WordsInContext, ids: tf.Tensor, training: bool) -> tf.Tensor:
+        z = words.sample(self._seed())
+        log_normalizers = self.head.log_normalizer(z, ids, training=training)
+        return self._scores(_with_ones(z), ids) - log_normalizers[:, None]
 
-    def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return self.head.rows(ids)
+    def rows(self, ids: tf.Tensor) -> tf.Tensor:
+        vectors, biases = self.head.rows(ids)
+        return tf.concat([vectors, biases[:, None]], axis=1)
 
     def fits(self, z: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
-        return self._fits(z, ids, tf.zeros([self.head.vocabulary_size]))
+        return self._fits(_with_ones(z), ids, tf.zeros([self.head.vocabulary_size]))
 
 
 class GaussianDecoder(ContextDecoder):
@@ -101,20 +100,20 @@ class GaussianDecoder(ContextDecoder):
             autocast=False,
         )
 
-    def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
-        features = statistics(posterior.sample(seed=self._seed()), spherical=self.spherical)
+    def reconstruction(self, words: WordsInContext, ids: tf.Tensor, training: bool) -> tf.Tensor:
+        features = statistics(words.sample(self._seed()), spherical=self.spherical)
         scores = self._scores(features, ids)
         if training:
-            others = log_normalizer(features, *self.rows(self._draw(self.num_samples)))
+            others = log_sum_exp(features, tf.transpose(self.rows(self._draw(self.num_samples))))
             ratios = tf.math.log(self.num_samples + 1.0) - tf.nn.softplus(others[:, None] - scores)
         else:
-            weights, biases = self.rows(tf.range(self.log_shares.shape[0]))
-            exact = log_normalizer_in_blocks(features, weights, biases + self.log_shares.value)
+            rows = self.rows(tf.range(self.log_shares.shape[0]))
+            exact = log_normalizer_in_blocks(features, rows, self.log_shares.value)
             ratios = scores - exact[:, None]
-        own = tf.gather(self.log_shares.value, ids)[:, None]
-        return ratios + window_scores(tf.ones_like(own), own, self.radius)
+        log_shares = neighbours(tf.gather(self.log_shares.value, ids), self.radius)
+        return ratios + tf.transpose(tf.stack(log_shares))
 
-    def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def rows(self, ids: tf.Tensor) -> tf.Tensor:
         return natural_parameters(*self.table(ids))
 
     def fits(self, z: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
@@ -141,9 +140,14 @@ class HingeDecoder(GaussianDecoder):
         super().__init__(table, radius, num_samples=1)
         self.margin = margin
 
-    def reconstruction(self, posterior: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
+    def reconstruction(self, words: WordsInContext, ids: tf.Tensor, training: bool) -> tf.Tensor:
         # q's entropy cancels, which leaves the expected log-densities.
-        features = statistics(posterior.mean(), spherical=self.spherical, scale=posterior.stddev())
+        loc, scale = words.posterior()
+        features = statistics(loc, spherical=self.spherical, scale=scale)
         drawn = self._draw(tf.size(ids))
         lead = self._scores(features, ids) - self._scores(features, drawn)
         return lead if self.margin is None else -tf.nn.relu(self.margin - lead)
+
+
+def _with_ones(z: tf.Tensor) -> tf.Tensor:
+    return tf.pad(z, [[0, 0], [0, 1]], constant_values=1)

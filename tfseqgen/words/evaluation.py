@@ -106,6 +106,7 @@ def lexical_entailment(
 
     `direction` is the share of entailing pairs that score higher than they do reversed. If some
     pairs do not entail, `auc` is the chance that one of those scores lower than one that does.
+    The row `model` is by `entailment`, and `breadth` by the difference in `breadth`.
     The controls: the more frequent word is the broader, and the cosine, which has no direction.
     """
     _check_model(model, BayesianSkipGram)
@@ -135,7 +136,9 @@ def lexical_entailment(
         "cosine": scores(np.sum(locs[0] * locs[1], axis=1), None),
     }
     notes = [] if entails.all() else too_few_notes(len(known), "pairs")
-    return Result({"model": scores(ahead, ahead - back)}, controls, settings, notes, {})
+    gain = model.breadth(broad) - model.breadth(narrow)
+    systems = {"model": scores(ahead, ahead - back), "breadth": scores(gain, gain)}
+    return Result(systems, controls, settings, notes, {})
 
 
 def _check_model(model: Any, kind: type) -> None:

@@ -1,5 +1,5 @@
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -9,8 +9,30 @@ from tfseqgen.networks.context_encoders import WindowEncoder
 from tfseqgen.networks.gaussian_head import GaussianHead, Parameters
 from tfseqgen.networks.sparse_embedding import SparseEmbedding
 from tfseqgen.ops.rows import take_rows
+from tfseqgen.words.densities import kl_from_standard, shared_noise
 from tfseqgen.words.gaussian_table import GaussianTable
 from tfseqgen.words.options import VARIANCES
+
+
+class WordsInContext(NamedTuple):
+    """Each word's prior N(loc, scale), and its posterior N(shift, factor) in the prior's units."""
+
+    loc: tf.Tensor
+    scale: tf.Tensor
+    shift: tf.Tensor
+    factor: tf.Tensor
+
+    def posterior(self) -> Parameters:
+        return self.loc + self.scale * self.shift, self.scale * self.factor
+
+    def sample(self, seed: tf.Tensor) -> tf.Tensor:
+        """From the posteriors, which are rows [words, latent]."""
+        noise = shared_noise(tf.shape(self.loc)[0], self.loc.shape[1], seed)
+        return self.loc + self.scale * (self.shift + self.factor * noise)
+
+    def kl(self) -> tf.Tensor:
+        """KL(posterior || prior), which a change of units leaves as it is."""
+        return kl_from_standard(self.shift, self.factor)
 
 
 class GaussianEmbedding(keras.layers.Layer):
@@ -42,10 +64,14 @@ class GaussianEmbedding(keras.layers.Layer):
 
     def call(self, ids: tf.Tensor, lines: tf.Tensor) -> tuple[Parameters, Parameters]:
         """Priors and posteriors, for ids [batch, length]. `WindowEncoder` explains `lines`."""
+        words = self.in_context(ids, lines)
+        return (words.loc, words.scale), words.posterior()
+
+    def in_context(self, ids: tf.Tensor, lines: tf.Tensor) -> WordsInContext:
         distinct, places = tf.unique(tf.reshape(ids, [-1]))
         loc, scale, vectors = (
             take_rows(rows, tf.reshape(places, tf.shape(ids)))
             for rows in (*self.priors(distinct), self.inputs(distinct))
         )
         shift, factor = self.to_change(self.window(vectors, lines) / (2 * self.window.radius))
-        return (loc, scale), (loc + scale * shift, scale * factor / math.log(2))
+        return WordsInContext(loc, scale, shift, factor / math.log(2))
