@@ -46,7 +46,10 @@ setup(
     ],
     extras_require={
         "ctranslate2": ["ctranslate2>=4.9,<5"],
+        "docs": ["mkdocs>=1.6,<2", "mkdocs-material", "mkdocs-same-dir"],
+        "gpu": ["tensorflow[and-cuda]"],
         "subword": [],  # SentencePiece now comes with every install.
+        "tensorboard": ["tensorboard"],
         "web": ["flask>=3", "waitress>=3"],
         "test": [
             "ctranslate2>=4.9,<5",

@@ -3,6 +3,8 @@
 Both train on the text of the test pairs, the trial pairs and a random sample of the others.
 """
 
+import sys
+
 import harness
 import numpy as np
 
@@ -21,6 +23,8 @@ def main() -> None:
     gold = tsg.alignment.read_gold(folder / f"{arguments.part}.naacl")
     parts = ["test", "trial"] if arguments.part == "test" else ["trial", "test"]
     files = {language: work / f"hansards.{language}" for language in ("en", "fr")}
+    bare = harness.measure(sys.executable, "-c", "import tensorflow")
+    print(f"Importing TensorFlow takes {bare.seconds:.1f} s")
     for count in arguments.pairs:
         for language, path in files.items():
             lines = [

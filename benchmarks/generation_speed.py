@@ -36,6 +36,8 @@ def named_weights(model: tsg.models.Seq2Seq) -> dict[str, np.ndarray]:
 def main() -> None:
     parser = harness.parser(__doc__, peers=True)
     parser.add_argument("--model", type=Path, help="default: the one that translation.py trains")
+    peers = ["transformers", "ctranslate2"]
+    parser.add_argument("--against", nargs="+", choices=peers, default=peers)
     arguments = parser.parse_args()
     model = tsg.models.load(arguments.model or arguments.work / "multi30k-en-fr-word.keras")
     sources = tsg.text.read_lines(arguments.data / "multi30k" / "test.en")
@@ -53,7 +55,7 @@ def main() -> None:
             times.append(time.perf_counter() - start)
         words = np.mean([len(output.split()) for output in outputs])
         print(f"{sampler}\n  tfseqgen: {len(sources) / min(times):.0f} a second, {words:.2f} words")
-        for name in ("transformers", "ctranslate2"):
+        for name in arguments.against:
             peer = harness.peer(arguments.peers, f"{name}_generation.py", job, width)
             theirs = model.target_tokenizer.decode(peer["ids"])
             print(

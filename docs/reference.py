@@ -25,7 +25,7 @@ METHODS = {
     *("score", "agreement", "beats_chance", "classify", "features"),
     *("align", "iter_align", "word_list", "pharaoh"),
     *("prior", "posterior", "most_similar", "most_similar_in_context", "rank_substitutes"),
-    *("entailment", "knows", "save_vectors", "embedding_layer"),
+    *("entailment", "breadth", "knows", "save_vectors", "embedding_layer"),
     *("attach", "prepare", "loss", "objectives", "start", "improve", "edit", "score_card"),
     *("sample", "initial_state", "step", "remove", "to_dict"),
     *("update_state", "result", "reset_state", "merge_state", "scores"),

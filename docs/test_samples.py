@@ -1,7 +1,8 @@
 """Runs the code of the README, of the manual and of `examples/`: `pytest docs -n 2`.
 
 A page's blocks run in order, in a folder of small stand-in files, with every `fit` cut to a few
-steps. A block that needs other machines has `<!-- not run -->` on the line above it.
+steps. A block that needs other machines has `<!-- not run -->` on the line above it, and one
+that begins with `# NAME.py` is saved as that file.
 """
 
 import contextlib
@@ -30,6 +31,8 @@ from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+SCRIPT = re.compile(r"# (\w+\.py)\n")
+TUTORIALS = [ROOT / "docs" / f"tutorial-{name}.md" for name in ("fine-tune", "rl", "ship")]
 PAGES = [
     path
     for path in [
@@ -37,7 +40,7 @@ PAGES = [
         *sorted(ROOT.glob("docs/*.md")),
         *ROOT.glob("saved_models/*.md"),
     ]
-    if BLOCK.search(path.read_text(encoding="utf-8"))
+    if BLOCK.search(path.read_text(encoding="utf-8")) and path not in TUTORIALS
 ]
 pytestmark = pytest.mark.filterwarnings("ignore")  # So few steps are cause for many a warning.
 
@@ -89,7 +92,11 @@ def stand_ins(monkeypatch):
         "tickets.csv": ["question;answer", *map(";".join, zip(english, french, strict=True))],
         "new.pairs pairs.txt crawled.txt": [f"{english[0]} ||| {french[0]}"],
         "source.tags": [" ".join("O" for _ in english[0].split())],
-        "choices.jsonl": map(json.dumps, choices),
+        "viggo/train.csv viggo/test.csv": [
+            "mr,ref",
+            *(f"name[{x}],{y}" for x, y in zip(english[:30], french, strict=False)),
+        ],
+        "preferences.jsonl": map(json.dumps, choices),
         "mine.py": ["def polite(samples): return ['please' in x for x in samples.outputs]"],
         "wordsim/EN-SIMLEX-999.txt": ["boat river 8", "boat loan 1", "bank loan 7"],
     }
@@ -131,15 +138,37 @@ def run_commands(block, monkeypatch):
             assert main(words) == 0, line
 
 
+def run_page(page, monkeypatch):
+    names = {"__name__": "__main__"}
+    for is_marked, language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+        if is_marked:
+            continue
+        if script := SCRIPT.match(code):
+            Path(script[1]).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        else:
+            run_commands(code, monkeypatch)
+
+
+@pytest.mark.usefixtures("stand_ins")
+def test_the_tutorials_in_order(monkeypatch):
+    for page in TUTORIALS:
+        run_page(page, monkeypatch)
+
+
 @pytest.mark.usefixtures("stand_ins")
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_page(page, monkeypatch):
-    names = {"__name__": "__main__"}
-    for is_marked, language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if language == "python" and not is_marked:
-            exec(compile(code, page.name, "exec"), names)
-        elif not is_marked:
-            run_commands(code, monkeypatch)
+    run_page(page, monkeypatch)
+
+
+def test_each_method_links_to_the_file_that_defines_it():
+    page = (ROOT / "docs" / "methods.md").read_text(encoding="utf-8")
+    links = re.findall(r"\[`(\w+)`\]\(\.\./(\S+\.py)\)", page)
+    assert links
+    for name, path in links:
+        assert re.search(rf"(def|class) {name}\b", (ROOT / path).read_text(encoding="utf-8")), name
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)

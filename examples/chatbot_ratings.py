@@ -32,15 +32,17 @@ else:
         tsg.ratings.Scored(prompt, reply, score=5 if reply.endswith("?") else 1)
         for prompt, reply in zip(prompts, samples, strict=False)
     ]
-taste = tsg.models.RewardModel.from_generator(model)
-taste.compile()
-taste.fit(ratings)
-print(f"The reward model's agreement is {taste.held_out_agreement}.")
+reward_model = tsg.models.RewardModel.from_generator(model)
+reward_model.compile()
+reward_model.fit(ratings)
+print(f"The reward model's agreement is {reward_model.held_out_agreement}.")
 
-trainer = tsg.Trainer(model, [tsg.objectives.Reinforce(taste, kl_target=1)])
+trainer = tsg.Trainer(model, [tsg.objectives.Reinforce(reward_model, kl_target=1)])
 trainer.compile()
 trainer.fit(prompts, minutes=arguments.minutes, callbacks=[tsg.callbacks.Alarms()])
 model.save(arguments.out)
 
-result = tsg.evaluation.compare_models({"before": before, "after": model}, *held_out, reward=taste)
+result = tsg.evaluation.compare_models(
+    {"before": before, "after": model}, *held_out, reward=reward_model
+)
 print(result, *result.examples["Outputs"], sep="\n\n")

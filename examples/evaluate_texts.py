@@ -1,4 +1,4 @@
-"""Compare systems' outputs, with intervals, a paired test and controls, and write a report."""
+"""Compare systems' outputs, with confidence intervals, p-values and baselines, in a report."""
 
 import argparse
 import random

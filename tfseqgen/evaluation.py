@@ -1,4 +1,4 @@
-"""Whole evaluations: data in, and out a result with its uncertainty and its controls."""
+"""Whole evaluations: data in, and out a result with confidence intervals and baselines."""
 
 from tfseqgen.alignment.evaluation import compare_alignments
 from tfseqgen.images.evaluation import compare_images, image_statistics

@@ -10,6 +10,7 @@ from tfseqgen.datasets import fetching
 
 LOADERS = {
     "multi30k": (lambda **x: tsg.datasets.multi30k("valid", target="de", **x), (["a b"], ["a b"])),
+    "viggo": (lambda **x: tsg.datasets.viggo_csv("valid", **x).read_text(), "a b"),
     "coco": (lambda **x: tsg.datasets.coco_captions("seqgan", **x), ["a b"]),
     "wordsim": (lambda **x: tsg.datasets.similarities("simlex", **x), [("a", "b", 1)]),
     "entailment": (lambda **x: tsg.datasets.entailments(direction=True, **x), [("a", "b", 1)]),

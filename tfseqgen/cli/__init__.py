@@ -5,8 +5,10 @@ none, and a command's `run` imports the rest once it has checked its flags.
 """
 
 import argparse
+import atexit
 import contextlib
 import errno
+import gc
 import io
 import logging
 import os
@@ -46,6 +48,7 @@ def make_parser() -> Parser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # Or Python spends a second on TensorFlow's objects as it ends.
     if runtime.is_quiet():
         runtime.around_import("tensorflow", _quieting_its_loggers)
     if isinstance(sys.stdout, io.TextIOWrapper):  # UTF-8 like the input, in any locale.

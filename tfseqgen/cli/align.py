@@ -1,4 +1,4 @@
-"""Link the words of parallel texts: one line of Pharaoh links for each pair."""
+"""Word alignment of parallel texts: one line of Pharaoh links for each pair."""
 
 import argparse
 

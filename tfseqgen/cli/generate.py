@@ -42,7 +42,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--output-column needs --column")
 
     controls = sampling.chosen_controls(arguments)
-    generate = _generator(arguments, sampling.load_model(arguments), controls)
+    model = sampling.load_model(arguments)
+    model.starts_eagerly = True
+    generate = _generator(arguments, model, controls)
     for found in generate(_inputs(arguments.input)):
         line = found[0].text.replace("\r", "\\r").replace("\n", "\\n")
         if arguments.json:

@@ -1,4 +1,4 @@
-"""Rate a model's replies in the terminal or on a web page, for `tune --ratings` to learn from."""
+"""Collect human feedback for RLHF or DPO, in the terminal or on a web page."""
 
 import argparse
 import signal
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--input", metavar="FILE", help="the prompts, one a line; a language model needs none")
     kinds.add_column(parser, "the input")
     add("--out", required=True, metavar="RATINGS.jsonl", help="each answer is added at once")
-    add("--pairs", action="store_true", help="choose between two replies, and give no scores")
+    add("--pairs", action="store_true", help="collect preference pairs in place of scores")
     add("--scale", type=float, nargs=2, metavar=("LOW", "HIGH"), help="default: 1 5")
     add("--temperature", type=kinds.positive, metavar="T", help="of the replies (default: 1)")
     add("--seed", type=kinds.seed, help="default: 0")

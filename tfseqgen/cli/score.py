@@ -1,4 +1,4 @@
-"""Score one or several systems' outputs, with intervals, paired tests and controls."""
+"""Score one or several systems' outputs, with confidence intervals, p-values and baselines."""
 
 import argparse
 from typing import Any

@@ -1,4 +1,4 @@
-"""Train a model by likelihood on a table or two parallel files, or a language model on one."""
+"""Supervised training or fine-tuning (SFT), on a table, two parallel files or plain text."""
 
 import argparse
 

@@ -1,4 +1,4 @@
-"""Fine-tune a trained model by a reward, by people's ratings or against a discriminator."""
+"""Fine-tune by RL on a reward (REINFORCE, GRPO, PPO), by RLHF or DPO, or as a GAN."""
 
 import argparse
 

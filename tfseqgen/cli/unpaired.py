@@ -1,4 +1,4 @@
-"""Learn style transfer, summarization or translation from two corpora with no pairs."""
+"""Unsupervised style transfer, summarization or translation, from two non-parallel corpora."""
 
 import argparse
 from pathlib import Path
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> None:
         job.depends_on_weights("the starting model", recipe.model)
 
     sizes = (f"{len(texts)} texts of {name}" for name, texts in recipe.training.items())
-    kinds.note(f"Training on {' and '.join(sizes)}: from simple edits.")
+    kinds.note(f"Training on {' and '.join(sizes)}: from rule-based edits.")
     with job.training():
         recipe.fit(minutes=arguments.minutes, callbacks=job.callbacks)
         saved = job.save(recipe.model)

@@ -10,6 +10,7 @@ from tfseqgen.datasets.public import (
     multi30k,
     similarities,
     substitutions,
+    viggo_csv,
 )
 from tfseqgen.datasets.reviews import reviews
 from tfseqgen.datasets.small_talk import small_talk
@@ -29,4 +30,5 @@ __all__ = [
     "small_talk",
     "substitutions",
     "topics",
+    "viggo_csv",
 ]

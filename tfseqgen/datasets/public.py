@@ -4,6 +4,8 @@
 are fetched into a cache.
 """
 
+from pathlib import Path
+
 from tfseqgen.datasets.fetching import locate
 from tfseqgen.errors import require_choice
 from tfseqgen.storage import PathLike
@@ -38,6 +40,18 @@ def multi30k(
         require_choice("target", target, _LANGUAGES),
     )
     return read_parallel(*(locate(f"multi30k/{part}.{side}", folder) for side in sides))
+
+
+def viggo_csv(part: str = "train", *, folder: PathLike | None = None) -> Path:
+    """A CSV file of facts about video games, `mr`, and crowd workers' texts for them, `ref`.
+
+    It is ViGGO (Juraska et al., 2019), under CC BY-SA 4.0.
+
+    Args:
+        part: "train", "valid" or "test".
+    """
+    require_choice("part", part, ("train", "valid", "test"))
+    return locate(f"viggo/{part}.csv", folder)
 
 
 def coco_captions(part: str = "train", *, folder: PathLike | None = None) -> list[str]:

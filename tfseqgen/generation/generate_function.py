@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -50,6 +50,7 @@ class GenerateFunction:
             self.rules = dataclasses.replace(self.rules, penalizes_logits=False)
         self.stop = None if self.rules is None else self.rules.stop
         self.graph = self.make_graph()
+        self._has_run = False
         self.step_graphs: Any = None  # Made by the first stream.
 
     def make_graph(self) -> tf.types.experimental.PolymorphicFunction:
@@ -61,9 +62,16 @@ class GenerateFunction:
     ) -> tuple:
         """Outputs and log-probabilities [texts, n_best], and the inputs' lengths before any cut."""
         inputs = tf.constant(texts, tf.string)
-        outputs, log_probs, lengths = self.graph(inputs, keys, domain, settings)
+        outputs, log_probs, lengths = self.runner(len(texts))(inputs, keys, domain, settings)
         decoded = [[output.decode() for output in n_best] for n_best in outputs.numpy()]
         return decoded, log_probs.numpy(), lengths.numpy()
+
+    def runner(self, count: int) -> Callable:
+        """The graph. One line alone is answered op by op in less time than it takes to build."""
+        is_first, self._has_run = not self._has_run, True
+        if is_first and count == 1 and self.model.starts_eagerly:
+            return self.graph.python_function
+        return self.graph
 
     def read_one(self, text: str) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
         """The source ids, the ids that the output must begin with, and the input's length."""

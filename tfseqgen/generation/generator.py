@@ -45,6 +45,7 @@ class Generator(TextInterface):
     """
 
     copies = False
+    starts_eagerly = False  # For the command: see `GenerateFunction.runner`.
     has_output_bias = True
     generation_rules: Rules | None = None
     usual_sources: UsualSources | None = None

@@ -58,7 +58,8 @@ class Output:
             logits = self._with_copies(logits, hidden, head_state)
             log_probs = tf.nn.log_softmax(logits)
             normalizers = logits[:, END_ID] - log_probs[:, END_ID]
-            log_probs = _without_unknown(log_probs, forced)
+            with tf.control_dependencies([normalizers]):  # Or the update would copy them all.
+                log_probs = _without_unknown(log_probs, forced)
             masked = tf.cond(
                 tf.size(forced) > 0, lambda: _only_forced(log_probs, forced), lambda: log_probs
             )

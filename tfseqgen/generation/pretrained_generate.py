@@ -24,7 +24,8 @@ class IdsGenerateFunction(GenerateFunction):
         self, texts: Sequence[str], keys: tf.Tensor, domain: int, settings: tf.Tensor
     ) -> tuple:
         rows, lengths = self.model.text_inputs.source_rows(texts)
-        ids, log_probs = self.graph(*flatten(rows), keys, domain, settings)
+        inputs = map(tf.constant, flatten(rows))
+        ids, log_probs = self.runner(len(texts))(*inputs, keys, domain, settings)
         outputs = as_texts(self._decode(ids))
         n_best = self.sampler.n_best
         by_input = [outputs[start : start + n_best] for start in range(0, len(outputs), n_best)]

@@ -165,7 +165,7 @@ def _add_scores(
     result.controls.update(control_scores(real, generated, wanted, seed))
     if real.features is None or len(real.features) < 4:
         result.notes.append(
-            "There is no control: it needs four or more real images, not statistics."
+            "There is no baseline: it needs four or more real images, not statistics."
         )
     result.notes.extend(too_few_notes(fewest_sampled(real, generated), "images"))
 

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputError
 from tfseqgen.images.pixels import ValueRange, check_value_range, with_pixels
+from tfseqgen.networks.precision import turn_off_tf32
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.results.origin import Origin
 
@@ -54,6 +55,7 @@ class Extractor:
             raise InputError(
                 f"an extractor must be a Keras model or a callable, not {network!r:.60}"
             )
+        turn_off_tf32()
         self.network = network
         self.input_range = check_value_range(input_range) or (0.0, 255.0)
         self.image_size = image_size

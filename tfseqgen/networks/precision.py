@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import keras
+import tensorflow as tf
 
 
 def full_precision(initializer: Callable) -> Any:
@@ -24,3 +25,8 @@ def full_precision(initializer: Callable) -> Any:
 
     vars(wrapped)["__signature__"] = inspect.signature(initializer)  # Keras does not unwrap.
     return wrapped
+
+
+def turn_off_tf32() -> None:
+    """For metrics, which must not depend on the GPU. TensorFlow has one switch for the process."""
+    tf.config.experimental.enable_tensor_float_32_execution(False)

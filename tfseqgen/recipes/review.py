@@ -103,7 +103,7 @@ class Review:
         if max_length := self._options["max_length"]:
             yield f"Outputs were cut at {max_length} tokens, a maximum length for this run alone."
         if len(self._compared) < _FEWEST_FOR_TESTS:
-            yield "On so few lines, the p-values and the intervals are too small."
+            yield "On so few lines, the p-values and the confidence intervals are too small."
 
 
 def _parse_judge(spec: Any, model: Generator) -> Reward:

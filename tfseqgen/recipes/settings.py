@@ -54,8 +54,8 @@ class Setting:
 class JobSettings(TypedDict, total=False):
     """Of everything that trains."""
 
-    minutes: Annotated[float, Setting(POSITIVE, "MINUTES", "a limit on the time of training")]
-    seed: Annotated[int, Setting(SEED, "SEED", "of all the noise", 0)]
+    minutes: Annotated[float, Setting(POSITIVE, "MINUTES", "the time budget for training")]
+    seed: Annotated[int, Setting(SEED, "SEED", "the random seed", 0)]
     checkpoint: Annotated[
         PathLike,
         Setting(PATH, "DIR", "the folder to resume from (default: beside the model's file)"),
@@ -72,9 +72,9 @@ class GeneratorSettings(JobSettings, total=False):
     out: Annotated[PathLike, Setting(PATH, "MODEL.keras", "where to save the model")]
     export: Annotated[PathLike, Setting(PATH, "DIR", "also write a SavedModel there")]
     beam: Annotated[int, Setting(COUNT, "N", "make the export use beam search of this width")]
-    epochs: Annotated[int, Setting(COUNT, "N", "a limit in passes over the data")]
+    epochs: Annotated[int, Setting(COUNT, "N", "the most passes over the data")]
     batch_tokens: Annotated[int, Setting(COUNT, "N", "the size of a batch, in tokens")]
-    learning_rate: Annotated[float, Setting(POSITIVE, "RATE", "at its peak")]
+    learning_rate: Annotated[float, Setting(POSITIVE, "RATE", "the peak learning rate")]
     micro_batches: Annotated[
         int, Setting(COUNT, "N", "accumulate each batch's gradient over this many parts", 1)
     ]
@@ -93,14 +93,14 @@ class TrainSettings(GeneratorSettings, total=False):
         Setting(
             one_of(("accuracy", "loss", *VALIDATION_METRICS)),
             None,
-            "what chooses the epoch (accuracy, or loss for a language model)",
+            "the validation metric (accuracy, or loss for a language model)",
         ),
     ]
     validate_with: Annotated[
         Any,
         Setting(values.MODEL, "MODEL", "the encoder or language model of a metric that needs one"),
     ]
-    patience: Annotated[int, Setting(COUNT, "N", "stop after this many epochs with no gain")]
+    patience: Annotated[int, Setting(COUNT, "N", "early stopping: the epochs to wait for a gain")]
     average: Annotated[
         int, Setting(COUNT, "N", "keep the average of the last N epochs if it scores better")
     ]
@@ -113,26 +113,31 @@ class TrainSettings(GeneratorSettings, total=False):
     max_size: Annotated[
         int,
         Setting(
-            COUNT, "N", f"of a vocabulary ({DEFAULT_MAX_SIZE}, or {DEFAULT_SUBWORDS} subwords)"
+            COUNT, "N", f"the vocabulary size ({DEFAULT_MAX_SIZE}, or {DEFAULT_SUBWORDS} subwords)"
         ),
     ]
     lowercase: Annotated[bool, Setting(SWITCH, None, "read and write lower case", False)]
     copy: Annotated[bool, Setting(SWITCH, None, "let names and unknown words pass through", False)]
     max_length: Annotated[
-        int, Setting(COUNT, "N", "in tokens (default: from the data, or the pretrained model's)")
+        int,
+        Setting(
+            COUNT,
+            "N",
+            "the longest text, in tokens (default: from the data, or the pretrained model's)",
+        ),
     ]
     architecture: Annotated[
-        str, Setting(one_of(ARCHITECTURES), None, "of the backbone", "transformer")
+        str, Setting(one_of(ARCHITECTURES), None, "of a new model", "transformer")
     ]
     decoder_only: Annotated[
         bool, Setting(SWITCH, None, "train a language model on the pairs, with no encoder", False)
     ]
-    width: Annotated[int, Setting(COUNT, "N", "of every layer", 128)]
+    width: Annotated[int, Setting(COUNT, "N", "the hidden size", 128)]
     depth: Annotated[int, Setting(COUNT, "N", "layers in each stack (2, or 1 if recurrent)")]
-    heads: Annotated[int, Setting(COUNT, "N", "of attention", 4)]
+    heads: Annotated[int, Setting(COUNT, "N", "the number of attention heads", 4)]
     dropout: Annotated[
         float,
-        Setting(NON_NEGATIVE, "RATE", "in every layer; a pretrained model keeps its own", 0.1),
+        Setting(NON_NEGATIVE, "RATE", "the dropout rate; a pretrained model keeps its own", 0.1),
     ]
 
 
@@ -143,31 +148,41 @@ class TuneSettings(GeneratorSettings, total=False):
     ]
     ratings: Annotated[
         Any,
-        Setting(values.RATINGS, "FILE", "scores or preference pairs, as JSON Lines, CSV or TSV"),
+        Setting(
+            values.RATINGS,
+            "FILE",
+            "for RLHF or DPO: scores or preference pairs, as JSON Lines, CSV or TSV",
+        ),
     ]
     adversarial: Annotated[
         bool, Setting(SWITCH, None, "train against a discriminator of the targets", False)
     ]
     dpo: Annotated[
-        bool, Setting(SWITCH, None, "learn from preference pairs with no reward model", False)
+        bool, Setting(SWITCH, None, "direct preference optimization, with no reward model", False)
     ]
     encoder: Annotated[
         PathLike,
         Setting(PATH, "MODEL", "a pretrained one to start the reward model or discriminator from"),
     ]
     judge: Annotated[
-        Any, Setting(values.REWARDS, "NAME", "a reward that only scores, before and after")
+        Any,
+        Setting(values.REWARDS, "NAME", "a reward that is only measured, to catch reward hacking"),
     ]
     report: Annotated[
         PathLike, Setting(PATH, "FILE.html", "write the reward against the KL, scores and outputs")
     ]
-    max_length: Annotated[int, Setting(COUNT, "N", "of a sample, in tokens")]
-    algorithm: Annotated[
-        str, Setting(one_of(ALGORITHMS), None, "for a reward or a reward model", "reinforce")
+    max_length: Annotated[int, Setting(COUNT, "N", "the longest sample, in tokens")]
+    algorithm: Annotated[str, Setting(one_of(ALGORITHMS), None, "the RL algorithm", "reinforce")]
+    updates: Annotated[
+        int, Setting(COUNT, "N", "optimizer steps on each rollout (1 for grpo, and 4 for ppo)")
     ]
-    updates: Annotated[int, Setting(COUNT, "N", "on each rollout (1 for grpo, and 4 for ppo)")]
-    num_samples: Annotated[int, Setting(COUNT, "N", "for each input", 4)]
-    baseline: Annotated[str, Setting(one_of(BASELINES), None, "of REINFORCE", "leave_one_out")]
+    num_samples: Annotated[int, Setting(COUNT, "N", "samples for each prompt: the group size", 4)]
+    baseline: Annotated[
+        str,
+        Setting(
+            one_of(BASELINES), None, "what REINFORCE subtracts from the reward", "leave_one_out"
+        ),
+    ]
     temperature: Annotated[
         float,
         Setting(
@@ -185,17 +200,19 @@ class TuneSettings(GeneratorSettings, total=False):
         Setting(
             NON_NEGATIVE,
             "W",
-            f"a fixed KL penalty ({KL_WEIGHT} for a reward; "
+            f"a fixed KL coefficient, TRL's beta ({KL_WEIGHT} for a reward; "
             f"{FOR_A_METRIC['kl_weight']} for a metric and a model from scratch)",
         ),
     ]
-    entropy_weight: Annotated[float, Setting(NON_NEGATIVE, "W", "a bonus for variety", 0.0)]
+    entropy_weight: Annotated[
+        float, Setting(NON_NEGATIVE, "W", "the weight of an entropy bonus", 0.0)
+    ]
     likelihood_weight: Annotated[
         float,
         Setting(
             NON_NEGATIVE,
             "W",
-            f"of the targets' likelihood (0; {LIKELIHOOD_BESIDE_ADVERSARY} if adversarial; "
+            f"the weight of an SFT loss (0; {LIKELIHOOD_BESIDE_ADVERSARY} if adversarial; "
             f"{LIKELIHOOD_BESIDE_REWARD} for a pretrained model's reward, unless it is one metric)",
         ),
     ]

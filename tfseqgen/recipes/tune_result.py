@@ -88,7 +88,7 @@ class TuneResult:
         shown = dataclasses.replace(
             self.comparison, examples=examples, notes=notes, settings=self.settings
         )
-        write_page("Tuning", opening, shown, path)
+        write_page("Fine-tuning", opening, shown, path)
 
     def _findings(self) -> Iterator[str]:
         if self.agreement:

@@ -164,7 +164,7 @@ class ByDirectPreference(Method):
         ratings = _read_ratings(given["ratings"])
         if not all(isinstance(rating, Choice) for rating in ratings):
             name = given["ratings"] if is_path(given["ratings"]) else "the list of ratings"
-            raise SettingError(f"{name}: holds scores, and `dpo` needs choices")
+            raise SettingError(f"{name}: holds scores, and `dpo` needs preference pairs")
         self.choices, self.held_out = hold_out_ratings(ratings)
 
     def check_without_targets(self) -> None:

@@ -72,7 +72,7 @@ def write_page(title: str, opening: list[str], result: Result, path: storage.Pat
     """`opening` is HTML to put before the scores."""
     check_report_path(path)
     parts = [_HEAD, f"<h1>{escape(title)}</h1>", *opening, _score_table(result)]
-    of_controls = " Controls are grey." if result.controls else ""
+    of_controls = " Baselines are grey." if result.controls else ""
     parts.append(
         f"<p>Under a score is its 95% confidence interval, if it has one.{of_controls}</p>"
     )

@@ -15,7 +15,7 @@ Z_95 = 1.959964
 
 @dataclasses.dataclass(frozen=True)
 class Score:
-    """A value and its 95% interval, which is None where the data cannot give one.
+    """A value and its 95% confidence interval, which is None where the data give none.
 
     `p_value` tests the difference from the first system.
     """
@@ -95,7 +95,7 @@ class Result:
     def __str__(self) -> str:
         # A block for each metric stays narrow however many systems there are.
         columns = list(self.systems.items())
-        columns += [(f"control: {name}", scores) for name, scores in self.controls.items()]
+        columns += [(f"baseline: {name}", scores) for name, scores in self.controls.items()]
         rows = []
         for metric in self.metrics:
             heading = metric
@@ -103,7 +103,7 @@ class Result:
                 if metric in scores:
                     rows.append([heading, str(name), str(scores[metric])])
                     heading = ""
-        headers = ["metric", "", "score [95% interval]"]
+        headers = ["metric", "", "score [95% confidence interval]"]
         lines = [tabulate.tabulate(rows, headers, disable_numparse=True), ""]
         lines += [f"{name.replace('_', ' ')}: {value}" for name, value in self.settings.items()]
         return "\n".join(lines + [f"note: {note}" for note in self.notes])

@@ -33,9 +33,9 @@ def _of_references(judge: Judge, notes: list[str]) -> Baselines:
     others = [line[1:] for line in judge.references]
     if all(others):
         yield "one reference against the others", judge.with_references(others).measure(first)
-        notes.append("The control reference is scored against one reference fewer than a system.")
+        notes.append("The baseline reference is scored against one reference fewer than a system.")
     elif any(others):
-        notes.append("Some lines have only one reference, so there is no control of references.")
+        notes.append("Some lines have only one reference, so there is no baseline of references.")
     else:
         yield "the reference", judge.with_references([]).measure(first)
     # Unrelated texts score far above 0 by an encoder.

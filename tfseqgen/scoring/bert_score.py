@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tfseqgen.errors import InputWarning
+from tfseqgen.networks.precision import turn_off_tf32
 from tfseqgen.pretrained.text_encoder import TextEncoder, checked_layer, length_limit
 from tfseqgen.scoring.references import References, by_line, cleaned, reference_sets
 from tfseqgen.scoring.spelling import lacks_words
@@ -79,6 +80,7 @@ class BertScorer:
     def __init__(
         self, encoder: TextEncoder | PathLike, layer: int | None, *, embeds: bool = False
     ) -> None:
+        turn_off_tf32()
         if not isinstance(encoder, TextEncoder):
             encoder = TextEncoder.from_pretrained(encoder)
         backbone = encoder.backbone

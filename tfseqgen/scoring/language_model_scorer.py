@@ -13,6 +13,7 @@ from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.generation.loading import load_generator
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator
+from tfseqgen.networks.precision import turn_off_tf32
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.pretrained.text_encoder import by_row
 from tfseqgen.scoring.spelling import lacks_words
@@ -33,6 +34,7 @@ class LanguageModelScorer:
     """
 
     def __init__(self, model: Any) -> None:
+        turn_off_tf32()
         self.model = load_generator(model) if isinstance(model, str | os.PathLike) else model
         self._is_pretrained = isinstance(self.model, PretrainedGenerator)
         if self._is_pretrained and self.model.backbone.is_decoder_only and not self.model.domains:

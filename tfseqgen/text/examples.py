@@ -107,7 +107,9 @@ class Preferences(Examples):
         ratings = as_ratings(choices)
         pairs = [rating for rating in ratings if isinstance(rating, Choice)]
         if len(pairs) < len(ratings):
-            raise InputError("a Trainer learns from choices; for scores, fit a RewardModel")
+            raise InputError(
+                "a Trainer learns from preference pairs; for scores, fit a RewardModel"
+            )
         check_informative(ratings)
         self.sources = [pair.prompt for pair in pairs]
         self.chosen = [pair.chosen for pair in pairs]
