@@ -6,7 +6,6 @@ exclude_docs: |
   *
   !/README.md
   !/CONTRIBUTING.md
-  !/LICENSE
   !/docs/*.md
   !/docs/figures/*
   !/examples/*.py

@@ -1,4 +1,4 @@
-"""Kill `rate --web` at random moments while a rater answers, and count the answers that are lost."""
+"""Kill `rate --web` at random moments while a rater answers, and count the lost answers."""
 
 import contextlib
 import http.client
