@@ -23,6 +23,9 @@ def test_a_stray_link_does_not_stretch_a_span_over_other_words():
         ("B-ORG I-ORG B-ORG O", "B-ORG I-ORG I-ORG B-ORG O"),
         ("I-ORG I-ORG I-PER O", "B-ORG I-ORG I-ORG B-PER O"),
         ("B-ORG E-ORG S-PER O", "B-ORG I-ORG E-ORG S-PER O"),
+        ("B-ORG L-ORG U-PER O", "B-ORG I-ORG L-ORG U-PER O"),
+        ("b-org i-org o o", "b-org i-org i-org o o"),
+        ("B I B O", "B I I B O"),
         ("ADJ NOUN VERB X", "NOUN O ADJ VERB O"),
     ],
 )

@@ -76,6 +76,9 @@ def test_tags_are_projected_and_pairs_scored(run, folder, aligner):
     assert run(f"{command} --scores scores")[1] == "O B-PET B-COLOUR O O B-PET O\n\n"
     good, blank = tsg.text.read_lines(folder / "scores")
     assert float(good) > 0 and blank == "-inf"
+    for ending in ("", "\n\n\n\n"):
+        (folder / "tags").write_text(f"O B-COLOUR B-PET O O B-PET O{ending}", encoding="utf-8")
+        assert run(command)[1] == "O B-PET B-COLOUR O O B-PET O\n\n"
     (folder / "tags").write_text("O O\n\n", encoding="utf-8")
     assert "tags, line 1: has 2 tags for 7 source words" in run(command)[2]
 

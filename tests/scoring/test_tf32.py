@@ -16,6 +16,7 @@ METRICS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*the encoder lacks")
 @pytest.mark.parametrize("name", METRICS)
 def test_a_metric_turns_tf32_off(name):
     tf.config.experimental.enable_tensor_float_32_execution(True)

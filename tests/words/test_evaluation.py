@@ -85,3 +85,12 @@ def test_ellipses_are_the_gaussians_on_the_principal_plane(skip_gram, tmp_path):
     tsg.plots.plot_words(skip_gram, WORDS, tmp_path / "words.svg", uses=[("$a$ <bank>", 1)])
     drawn = (tmp_path / "words.svg").read_text(encoding="utf-8")
     assert ">river<" in drawn and "$a$ &lt;bank&gt;" in drawn
+
+
+def test_pairs_may_be_plain_triples_and_too_few_are_named(skip_gram):
+    pairs = [("boat", "river", True), ("loan", "bank", True), ("bank", "boat", False)]
+    with pytest.raises(tsg.InputError, match="needs 4 pairs or more, not 3"):
+        tsg.evaluation.lexical_entailment(skip_gram, pairs)
+    result = tsg.evaluation.lexical_entailment(skip_gram, pairs * 2)
+    gains = skip_gram.breadth(["river", "bank"]) - skip_gram.breadth(["boat", "loan"])
+    assert result.systems["breadth"]["direction"].value == np.mean(gains > 0)

@@ -60,9 +60,10 @@ def _sides(path: PathLike) -> Iterator[str]:
         has_tabs |= len(by_bars) == 1
         sides = by_tabs if len(by_bars) == 1 else by_bars
         if len(sides) != 2:
+            tabs = f" (it has {len(by_tabs) - 1})" if len(by_tabs) > 2 else ""
             raise InputError(
                 f"{path}, line {number}: has {line.count(_SEPARATOR) or 'no'} {_SEPARATOR}, and "
-                "needs exactly one, or else one tab; or give each language a file of its own"
+                f"needs exactly one, or else one tab{tabs}; or give each language a file of its own"
             )
         yield from (side.strip(SPACES) for side in sides)
 

@@ -11,7 +11,8 @@ from tfseqgen.errors import InputError
 
 Span = tuple[int, int]  # The first word, and the one after the last.
 OUTSIDE = "O"
-_SPAN_TAG = re.compile("[BIES]-.+")
+_SPAN_TAG = re.compile("[BIESLU]-.+|[BIO]", re.IGNORECASE)
+_END_MARKS = (("E", "S"), ("L", "U"))  # Of a span's last word, and of a span of one word.
 
 
 def project_spans(alignment: Alignment, spans: Iterable[Span]) -> list[Span | None]:
@@ -30,8 +31,8 @@ def project_spans(alignment: Alignment, spans: Iterable[Span]) -> list[Span | No
 def project_tags(alignment: Alignment, tags: Sequence[str]) -> list[str]:
     """A tag for each target word, from one for each source word.
 
-    BIO and BIOES tags move as whole spans, and stay well formed. With any others, a word gets the
-    tag of its most confident link. A word with no link gets "O".
+    BIO, BIOES and BILOU tags, in either case, move as whole spans and stay well formed. With any
+    others, a word gets the tag of its most confident link. A word with no link gets "O".
 
     >>> found = Alignment({(0, 0), (1, 2), (2, 1)}, np.ones((3, 3)))
     >>> project_tags(found, ["O", "B-ORG", "I-ORG"]), project_tags(found, ["DET", "ADJ", "NOUN"])
@@ -42,17 +43,25 @@ def project_tags(alignment: Alignment, tags: Sequence[str]) -> list[str]:
     source_length, target_length = alignment.posterior.shape
     if isinstance(tags, str) or len(tags) != source_length:
         raise InputError(f"give a list with a tag for each of the source's {source_length} words")
+    if all(map(_SPAN_TAG.fullmatch, tags)):
+        projected = _project_span_tags(alignment, [tag[0].upper() + tag[1:] for tag in tags])
+        is_lower = all(tag[0].islower() for tag in tags)
+        return [tag[0].lower() + tag[1:] for tag in projected] if is_lower else projected
     projected = [OUTSIDE] * target_length
-    if not all(tag == OUTSIDE or _SPAN_TAG.fullmatch(tag) for tag in tags):
-        for i, j in sorted(sorted(alignment.links), key=alignment.posterior.__getitem__):
-            projected[j] = tags[i]
-        return projected
-    marks_ends = any(tag[0] in "ES" for tag in tags)
+    for i, j in sorted(sorted(alignment.links), key=alignment.posterior.__getitem__):
+        projected[j] = tags[i]
+    return projected
+
+
+def _project_span_tags(alignment: Alignment, tags: list[str]) -> list[str]:
+    projected, used = [OUTSIDE] * alignment.posterior.shape[1], {tag[0] for tag in tags}
+    last, single = next((ends for ends in _END_MARKS if used & set(ends)), ("I", "B"))
     found = [(*_project(alignment, span), label) for span, label in _labelled_spans(tags)]
     for span, _, label in sorted(found, key=lambda each: -each[1]):
         if span is not None and set(projected[slice(*span)]) == {OUTSIDE}:
-            marks = _marks(span[1] - span[0], marks_ends)
-            projected[slice(*span)] = [f"{mark}-{label}" for mark in marks]
+            length = span[1] - span[0]
+            marks = single if length == 1 else "B" + "I" * (length - 2) + last
+            projected[slice(*span)] = [mark + label for mark in marks]
     return projected
 
 
@@ -82,13 +91,7 @@ def _labelled_spans(tags: Sequence[str]) -> list[tuple[Span, str]]:
     for place, (before, tag) in enumerate(itertools.pairwise([OUTSIDE, *tags])):
         if tag == OUTSIDE:
             continue
-        goes_on = tag[0] in "IE" and before[0] in "BI" and tag[2:] == before[2:]
+        goes_on = tag[0] in "IEL" and before[0] in "BI" and tag[1:] == before[1:]
         start = spans.pop()[0][0] if goes_on else place
-        spans.append(((start, place + 1), tag[2:]))
+        spans.append(((start, place + 1), tag[1:]))
     return spans
-
-
-def _marks(length: int, marks_ends: bool) -> str:
-    if not marks_ends:
-        return "B" + "I" * (length - 1)
-    return "S" if length == 1 else "B" + "I" * (length - 2) + "E"

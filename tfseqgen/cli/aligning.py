@@ -13,6 +13,7 @@ import numpy as np
 
 from tfseqgen import alignment, storage, text
 from tfseqgen.alignment.alignment_model import AlignmentModel, PassedOverWarning
+from tfseqgen.alignment.encoder_aligner import EncoderAligner
 from tfseqgen.alignment.evaluation import check_gold, compare_alignments
 from tfseqgen.alignment.links import linked_words
 from tfseqgen.alignment.plots import check_drawable, plot_alignment
@@ -89,7 +90,7 @@ def _load(arguments: argparse.Namespace) -> AlignmentModel:
     wanted = WordAligner if arguments.word_list or arguments.scores else AlignmentModel
     if not isinstance(model, wanted):
         raise InputError(f"{arguments.model}: holds a {type(model).__name__}, not a WordAligner")
-    if arguments.export and model.evidence_count:
+    if arguments.export and isinstance(model, EncoderAligner):
         raise InputError(f"{arguments.model}: an aligner with an encoder cannot be exported")
     return model
 
@@ -117,16 +118,17 @@ def _read_gold(arguments: argparse.Namespace, pairs: tuple) -> list[alignment.Go
 
 def _read_tags(path: str, sources: text.Lines) -> text.Lines:
     tags = text.stream_lines(path)
-    if len(tags) != len(sources):
+    spare = tags[len(sources) :] + sources[len(tags) :]
+    if any(map(str.strip, spare)):  # Blank lines at the end of either file are no mismatch.
         raise InputError(f"{path}: has {len(tags)} lines, but there are {len(sources)} pairs")
-    for number, (line, source) in enumerate(zip(tags, sources, strict=True), 1):
+    for number, (line, source) in enumerate(zip(tags, sources, strict=False), 1):
         if (found := len(line.split())) != (needed := len(linked_words(source))):
             raise InputError(f"{path}, line {number}: has {found} tags for {needed} source words")
-    return tags
+    return tags + sources[len(tags) :]  # Which are blank.
 
 
 def _say_cost(model: Any, pairs: tuple) -> None:
-    if model.evidence_count and len(pairs[0]) >= _MANY_PAIRS:
+    if isinstance(model, EncoderAligner) and len(pairs[0]) >= _MANY_PAIRS:
         minutes = math.ceil(model.encoder_seconds(*pairs) / 60)
         kinds.note(
             f"The encoder will take about {minutes} min over these {len(pairs[0]):,} pairs, "
@@ -143,8 +145,6 @@ def _write_scores(model: Any, pairs: tuple, path: str) -> None:
 
 def _train(arguments: argparse.Namespace, pairs: tuple, job: Job) -> WordAligner:
     if arguments.encoder:
-        from tfseqgen.alignment.encoder_aligner import EncoderAligner
-
         settings = kinds.given(arguments, "encoder", "layer")
         model: WordAligner = EncoderAligner.for_corpus(*pairs, **settings)
         _say_cost(model, pairs)

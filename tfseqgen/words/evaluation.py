@@ -110,7 +110,7 @@ def lexical_entailment(
     The controls: the more frequent word is the broader, and the cosine, which has no direction.
     """
     _check_model(model, BayesianSkipGram)
-    if not {pair.value for pair in pairs} <= {0, 1}:
+    if not {value for _, _, value in pairs} <= {0, 1}:
         raise InputError("the value of each pair must be True or False")
     known, settings = _known_pairs(model, pairs)
     narrow, broad, values = zip(*known, strict=True)
@@ -144,10 +144,13 @@ def lexical_entailment(
 def _check_model(model: Any, kind: type) -> None:
     if not isinstance(model, kind):
         wanted = "BayesianSkipGram or an EmbedAlign" if kind is GaussianWords else kind.__name__
-        raise InputError(f"this needs a {wanted}, not a {type(model).__name__}")
+        raise InputError(f"this needs a {wanted}, not {type(model).__name__}")
 
 
 def _known_pairs(model: GaussianWords, pairs: Sequence[WordPair]) -> tuple[list[WordPair], dict]:
+    pairs = [WordPair(*pair) for pair in pairs]
+    if len(pairs) < _FEWEST_PAIRS:
+        raise InputError(f"this needs {_FEWEST_PAIRS} pairs or more, not {len(pairs)}")
     marks = model.knows([x.first for x in pairs]) & model.knows([x.second for x in pairs])
     if marks.sum() < _FEWEST_PAIRS:
         raise InputError(f"the model knows both words of only {marks.sum()} of {len(pairs)} pairs")
