@@ -14,10 +14,10 @@ def add_corpus_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--source", metavar="FILE", help="the inputs, one a line; leave out for a language model")
     add("--target", metavar="FILE", help="the outputs, one a line")
-    add("--valid-source", metavar="FILE", help="lines to judge by (default: hold some out)")
+    add("--valid-source", metavar="FILE", help="the validation set (default: hold some out)")
     add("--valid-target", metavar="FILE")
     add("--data", metavar="TABLE", help=f"in place of --source and --target: {TABLES}")
-    add("--valid-data", metavar="TABLE", help="rows to judge by (default: hold some out)")
+    add("--valid-data", metavar="TABLE", help="the validation set (default: hold some out)")
     add_column_arguments(parser)
 
 
@@ -78,5 +78,5 @@ def _validation_files(arguments: argparse.Namespace) -> tuple[str, ...] | None:
     paths = kinds.given(arguments, "valid_source", "valid_target")
     if paths and list(paths) != [f"valid_{side}" for side in sides]:
         wanted = " and ".join(f"--valid-{side}" for side in sides)
-        raise InputError(f"to judge by files of your own, give {wanted}")
+        raise InputError(f"for a validation set of your own, give {wanted}")
     return tuple(paths.values()) or None

@@ -20,7 +20,7 @@ from tfseqgen.recipes.reward_names import as_list, parse_rewards, reward_name
 from tfseqgen.recipes.tune_result import TuneResult
 from tfseqgen.recipes.tuning_method import Method
 from tfseqgen.scoring.models import compare_models
-from tfseqgen.text.examples import Examples
+from tfseqgen.text.examples import Examples, Pairs
 
 # A pretrained model's samples cost far more.
 _PRETRAINED_VALIDATION = 64
@@ -42,6 +42,7 @@ class Review:
         self._alarms = Alarms(max_length=options["max_length"])
         self._trace: reward_curve.RewardTrace | None = None
         self._compared, self._is_held_out = method.compared(corpus)
+        self._compared = _each_source_once(self._compared)
         if self._is_pretrained:
             self._compared = _at_most(self._compared, _PRETRAINED_COMPARISON)
         specs = as_list(options["judge"] or [])
@@ -72,6 +73,8 @@ class Review:
     def result(
         self, trainer: Trainer, history: dict[str, list[float]], job: Job, saved: Saved
     ) -> TuneResult:
+        slow = " A pretrained model can take minutes." if self._is_pretrained else ""
+        job.note(f"Comparing the model with what it was, on {len(self._compared)} lines.{slow}")
         comparison = compare_models(
             {"before": self.original, "after": trainer.model},
             self._compared,
@@ -111,6 +114,18 @@ def _parse_judge(spec: Any, model: Generator) -> Reward:
         return parse_rewards(spec, model)
     except SettingError as error:
         raise SettingError(str(error).replace("`reward`", "`judge`")) from error
+
+
+def _each_source_once(examples: Examples) -> Examples:
+    """Rows that share a source get one greedy output, and would count as independent evidence."""
+    if not isinstance(examples, Pairs):
+        return examples
+    first_rows: dict[str, int] = {}
+    for row, source in enumerate(examples.sources):
+        first_rows.setdefault(source, row)
+    if len(first_rows) < _FEWEST_FOR_TESTS:
+        return examples
+    return examples.select(np.array(list(first_rows.values())))
 
 
 def _at_most(examples: Examples, count: int) -> Examples:

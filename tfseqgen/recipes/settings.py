@@ -74,7 +74,9 @@ class GeneratorSettings(JobSettings, total=False):
     beam: Annotated[int, Setting(COUNT, "N", "make the export use beam search of this width")]
     epochs: Annotated[int, Setting(COUNT, "N", "the most passes over the data")]
     batch_tokens: Annotated[int, Setting(COUNT, "N", "the size of a batch, in tokens")]
-    learning_rate: Annotated[float, Setting(POSITIVE, "RATE", "the peak learning rate")]
+    learning_rate: Annotated[
+        float, Setting(POSITIVE, "RATE", "the peak learning rate (default: by the model)")
+    ]
     micro_batches: Annotated[
         int, Setting(COUNT, "N", "accumulate each batch's gradient over this many parts", 1)
     ]
@@ -162,7 +164,7 @@ class TuneSettings(GeneratorSettings, total=False):
     ]
     encoder: Annotated[
         PathLike,
-        Setting(PATH, "MODEL", "a pretrained one to start the reward model or discriminator from"),
+        Setting(PATH, "MODEL", "a pretrained encoder for the reward model or the discriminator"),
     ]
     judge: Annotated[
         Any,
@@ -185,9 +187,7 @@ class TuneSettings(GeneratorSettings, total=False):
     ]
     temperature: Annotated[
         float,
-        Setting(
-            POSITIVE, "T", "of the samples that it learns from (1, unless the run prints another)"
-        ),
+        Setting(POSITIVE, "T", "for sampling in training (default: 1, or as printed at the start)"),
     ]
     kl_target: Annotated[
         float,
@@ -201,7 +201,7 @@ class TuneSettings(GeneratorSettings, total=False):
             NON_NEGATIVE,
             "W",
             f"a fixed KL coefficient, TRL's beta ({KL_WEIGHT} for a reward; "
-            f"{FOR_A_METRIC['kl_weight']} for a metric and a model from scratch)",
+            f"{FOR_A_METRIC['kl_weight']} for BLEU, chrF or ROUGE on a model from scratch)",
         ),
     ]
     entropy_weight: Annotated[
@@ -212,8 +212,8 @@ class TuneSettings(GeneratorSettings, total=False):
         Setting(
             NON_NEGATIVE,
             "W",
-            f"the weight of an SFT loss (0; {LIKELIHOOD_BESIDE_ADVERSARY} if adversarial; "
-            f"{LIKELIHOOD_BESIDE_REWARD} for a pretrained model's reward, unless it is one metric)",
+            f"the weight of an SFT loss (default: {LIKELIHOOD_BESIDE_ADVERSARY} if adversarial, "
+            f"{LIKELIHOOD_BESIDE_REWARD} for most RL on a pretrained model, and otherwise 0)",
         ),
     ]
 

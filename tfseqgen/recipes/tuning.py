@@ -116,7 +116,6 @@ def tune(
             generator.set_weights(review.original.get_weights())
             raise
         saved = job.save(generator, sampler=sampler)
-        job.note("Comparing the model with what it was.")
         result = review.result(trainer, history.history, job, saved)
     values = result.values()
     doubted = [*doubts(values["before"], values["after"], max_length or generator.max_length)]
