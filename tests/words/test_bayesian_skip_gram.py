@@ -71,7 +71,7 @@ def test_halving_a_batch_loses_no_word_and_no_neighbour(lines):
     model = tiny(latent_dim=4)
     lines = tf.constant(lines, tf.int32)
     ids = tf.constant(np.resize(IDS, len(lines)))
-    halves, whole = model._terms_by_halves(ids, lines, False), model.elbo_terms(ids, lines)
+    halves, whole = model._terms_by_halves(ids, lines), model.elbo_terms(ids, lines)
     np.testing.assert_allclose(halves.kl, whole.kl, atol=1e-5)
     np.testing.assert_array_equal(halves.reconstruction != 0, whole.reconstruction != 0)
 

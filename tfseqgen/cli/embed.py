@@ -92,7 +92,7 @@ def _older_model(
         corpus, min_count=min_count, max_size=max_size, lowercase=lowercase
     )
     model = BayesianSkipGram(tokenizer, **rest)
-    model.fewest_epochs = 3
+    model.fewest_epochs, model.halves_batches = 3, False
     return model
 
 

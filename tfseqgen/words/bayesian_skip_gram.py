@@ -11,7 +11,7 @@ from tfseqgen.engine.logs import mean_log
 from tfseqgen.engine.text_model import BatchLoss, FitOptions, TextModel
 from tfseqgen.errors import InputError, require_choice, require_count, require_positive
 from tfseqgen.networks.gaussian_head import Parameters
-from tfseqgen.networks.gaussian_words import GaussianWords, cosines, gaussian
+from tfseqgen.networks.gaussian_words import GaussianWords, cosines, distributions, gaussian
 from tfseqgen.networks.precision import full_precision
 from tfseqgen.networks.windows import window_mask
 from tfseqgen.storage import PathLike
@@ -75,7 +75,9 @@ class BayesianSkipGram(GaussianWords, TextModel):
     """
 
     default_batch_tokens = 4000
+    # A run from an older checkpoint sets these as they were when it began.
     fewest_epochs = 5
+    halves_batches = True
 
     @full_precision
     def __init__(
@@ -123,6 +125,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
         self._reconstruction_tracker = mean_log("reconstruction", higher_is_better=True)
         self._kl_tracker = mean_log("kl", higher_is_better=False)
         self._elbo_tracker = None if decoder == "hinge" else mean_log("elbo", higher_is_better=True)
+        distributions()  # Imported now, and not in the middle of a trace.
         self.built = True
 
     @classmethod
@@ -216,7 +219,8 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return ElboTerms(log_p_c * in_window, words.kl())
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
-        log_p_c, kl = self._terms_by_halves(batch["ids"], batch["lines"], training)
+        terms = self._terms_by_halves if self.halves_batches else self.elbo_terms
+        log_p_c, kl = terms(batch["ids"], batch["lines"], training=training)
         reconstruction = tf.reduce_sum(log_p_c, axis=1)
         losses = self.kl_weight * kl - tf.reduce_sum(log_p_c * self._window_weights, axis=1)
         self._reconstruction_tracker.update_state(reconstruction)
@@ -302,7 +306,9 @@ class BayesianSkipGram(GaussianWords, TextModel):
             "stop_words": list(self.stop_words),
         }
 
-    def _terms_by_halves(self, ids: tf.Tensor, lines: tf.Tensor, training: bool) -> ElboTerms:
+    def _terms_by_halves(
+        self, ids: tf.Tensor, lines: tf.Tensor, *, training: bool = False
+    ) -> ElboTerms:
         """The halves run side by side. They part between lines, so no word loses a neighbour."""
         middle = tf.size(lines) // 2
         cut = tf.reduce_sum(tf.searchsorted(lines, lines[middle : middle + 1]))

@@ -10,6 +10,8 @@ import math
 
 import tensorflow as tf
 
+from tfseqgen.networks.gaussian_words import gaussian
+
 _DISTINCT_DRAWS = 256
 
 
@@ -36,5 +38,5 @@ def kl_from_standard(loc: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
 
 def shared_noise(count: tf.Tensor, width: int, seed: tf.Tensor) -> tf.Tensor:
     """Standard normal rows. Words far apart share one, which biases no word's own terms."""
-    draws = tf.random.stateless_normal([_DISTINCT_DRAWS, width], seed)
+    draws = gaussian(tf.zeros([_DISTINCT_DRAWS, width]), 1.0).sample(seed=seed)
     return tf.gather(draws, tf.range(count) % _DISTINCT_DRAWS)
