@@ -153,3 +153,9 @@ def test_export_to_ctranslate2(run, folder):
     assert (folder / "small" / "model.bin").exists()
     assert "--beam is for a SavedModel" in run("export in.keras x --format ctranslate2 --beam 2")[2]
     assert "needs --format ctranslate2" in run("export in.keras x --quantization int8")[2]
+
+
+def test_a_missing_ctranslate2_is_named_before_the_model_is_read(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ctranslate2", None)
+    status, _, err = run("export absent.keras served --format ctranslate2")
+    assert status == 2 and "pip install ctranslate2" in err

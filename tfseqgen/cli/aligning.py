@@ -124,7 +124,7 @@ def _read_tags(path: str, sources: text.Lines) -> text.Lines:
     for number, (line, source) in enumerate(zip(tags, sources, strict=False), 1):
         if (found := len(line.split())) != (needed := len(linked_words(source))):
             raise InputError(f"{path}, line {number}: has {found} tags for {needed} source words")
-    return tags + sources[len(tags) :]  # Which are blank.
+    return tags if len(tags) >= len(sources) else tags + spare
 
 
 def _say_cost(model: Any, pairs: tuple) -> None:

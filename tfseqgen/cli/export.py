@@ -1,7 +1,6 @@
 """Write a SavedModel that needs TensorFlow alone, or a folder for CTranslate2 or Transformers."""
 
 import argparse
-import importlib.util
 
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli import sampling
@@ -48,8 +47,10 @@ def _export_weights(arguments: argparse.Namespace) -> None:
         raise InputError(
             f"{flag} is for a SavedModel: {runtime} has options of its own, given when it runs"
         )
-    if arguments.format == "ctranslate2" and importlib.util.find_spec("ctranslate2") is None:
-        raise InputError("this export needs CTranslate2: pip install ctranslate2")
+    if arguments.format == "ctranslate2":
+        from tfseqgen.generation.ctranslate2.specification import import_specs
+
+        import_specs()  # If the package is missing, say so before a large model is loaded.
     model = sampling.load_model(arguments)
     model.export(
         arguments.folder,

@@ -74,7 +74,7 @@ def _starts(radius: int) -> list[int]:
 
 
 def _between_zeros(values: tf.Tensor, before: int, after: int) -> tf.Tensor:
-    """`tf.pad` along the first axis, in a third of its time."""
+    """`tf.pad` along the first axis, as a concatenation, which is quicker on a CPU."""
     rest = tf.unstack(tf.shape(values))[1:]
     head, tail = (tf.zeros([rows, *rest], values.dtype) for rows in (before, after))
     return tf.concat([head, values, tail], axis=0)

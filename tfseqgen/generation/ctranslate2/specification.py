@@ -20,7 +20,7 @@ _ACTIVATIONS = {
 
 def specification(network: Network) -> Any:
     """With its weights, and as yet no vocabulary."""
-    specs, architecture = _specs(), network.architecture
+    specs, architecture = import_specs(), network.architecture
     settings = {
         "num_heads": architecture.heads,
         "pre_norm": architecture.is_pre_norm,
@@ -61,7 +61,7 @@ def specification(network: Network) -> Any:
     return spec
 
 
-def _specs() -> Any:
+def import_specs() -> Any:
     try:
         from ctranslate2 import specs
     except ImportError as error:
