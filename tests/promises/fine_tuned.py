@@ -4,7 +4,6 @@
 """
 
 import contextlib
-import io
 import json
 import shutil
 import sys
@@ -16,7 +15,8 @@ import numpy as np
 
 import tfseqgen as tsg
 from tests.pretrained.checkpoints import FOLDER
-from tests.promises.in_training import SOURCES, TARGETS, briefly, checksum, killed_after
+from tests.promises.in_training import SOURCES, TARGETS
+from tests.promises.state import briefly, killed_after, state_on_resuming, training_state
 from tfseqgen.models import from_pretrained
 
 
@@ -45,7 +45,10 @@ SAVED = {
     "marian.keras": (lambda: from_pretrained("marian"), of_generator),
     "gpt2.keras": (lambda: from_pretrained("gpt2"), of_generator),
     "trainer.keras": (lora_trainer, lambda x: [of_generator(x.model), of_generator(x.reference)]),
-    "clipped_trainer.keras": (clipped_trainer, lambda x: [checksum(x), x.objectives[0].clip]),
+    "clipped_trainer.keras": (
+        clipped_trainer,
+        lambda x: [*training_state(x), x.objectives[0].clip],
+    ),
     "encoder.keras": (
         lambda: tsg.models.TextEncoder.from_pretrained("roberta"),
         lambda model: model.embed(SOURCES[:1]),
@@ -63,7 +66,7 @@ SAVED = {
 
 def fine_tune(folder):
     settings = {"lora": 1, "epochs": 2, "batch_tokens": 16, "learning_rate": 0.01, "dropout": 0}
-    result = tsg.recipes.train(
+    tsg.recipes.train(
         SOURCES,
         TARGETS,
         validation_data=(SOURCES, TARGETS),
@@ -71,19 +74,15 @@ def fine_tune(folder):
         checkpoint=folder,
         **settings,
     )
-    return checksum(result.model)
 
 
 @briefly()
 def answer(path):
     if path.name in SAVED:
         return np.array(SAVED[path.name][1](tsg.models.load(path))).tolist()
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        contextlib.redirect_stderr(io.StringIO()) as notes,
-    ):
-        result = fine_tune(shutil.copytree(path, Path(scratch, "run")))
-    return ["Resumed from step" in notes.getvalue(), result]
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(path, Path(scratch, "run"))
+        return state_on_resuming(lambda: fine_tune(copy))
 
 
 def write(folder):

@@ -10,16 +10,14 @@ import json
 import shutil
 import sys
 import tempfile
-import warnings
 from pathlib import Path
-from unittest import mock
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 import tfseqgen as tsg
 from tests.promises.own_objective import Distillation
+from tests.promises.state import briefly, killed_after, state_on_resuming, training_state
 from tfseqgen.cli import main
 
 SOURCES, TARGETS = ["a", "b b", "a b", "b a"], ["y x", "x", "y y", "x x"]
@@ -39,42 +37,13 @@ COMMANDS = {
     "tune_dpo": (f"{TUNE} --ratings choices.jsonl --dpo", 1),
     "tune_adversarial": (f"{TUNE} --adversarial --seed 3", 1),
     "embed": ("embed source.txt --min-count 1 --latent-dim 2 --epochs 2", 1),
+    "align": ("align --source source.txt --target target.txt --epochs 2", 1),
+    "unpaired": ("unpaired style a.txt b.txt --width 4 --minutes 0.02", 1),
 }
-
-
-class Killed(BaseException):
-    pass
-
-
-@contextlib.contextmanager
-def killed_after(steps):
-    outcomes = [None] * steps + [Killed]
-    with (
-        mock.patch.object(tsg.callbacks.Checkpoint, "is_due", True),
-        mock.patch.object(
-            keras.callbacks.CallbackList, "on_train_batch_begin", side_effect=outcomes
-        ),
-        contextlib.suppress(Killed),
-    ):
-        yield
-
-
-@contextlib.contextmanager
-def briefly():
-    """Two epochs of a reward model are enough, and a few steps are quicker without a graph."""
-    tf.config.run_functions_eagerly(True)
-    keras.config.set_max_epochs(2)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        keras.config.set_max_epochs(None)
-        tf.config.run_functions_eagerly(False)
-
-
-def checksum(model):
-    weights = np.concatenate([each.numpy().ravel() for each in model.trainable_weights])
-    return float(weights @ np.cos(np.arange(len(weights))))
+CORPORA = {
+    name: [f"the {thing} was {word} ." for thing in "abcdefghijkl" for word in words]
+    for name, words in {"a.txt": ("bad", "poor"), "b.txt": ("good", "fine")}.items()
+}
 
 
 def tokenizers():
@@ -141,38 +110,35 @@ def compiled(case):
 
 
 def trained_further(path):
-    """One more step shows whether the optimizer's state has found its weights."""
+    """Return the state that was loaded, once a further epoch has shown that it can go on."""
     model, data = compiled(SAVED[path.name])
     if path.suffix == ".keras":
         model = keras.saving.load_model(path)
     else:
         model.load_weights(path)
-    before = checksum(model)
-    keras.utils.set_random_seed(0)  # Loading draws as many random numbers as it makes layers.
-    logs = model.fit(*data, epochs=1, verbose=0).history
-    return [before, checksum(model), logs]
+    state = training_state(model)
+    assert np.isfinite(model.fit(*data, epochs=1, verbose=0).history["loss"]).all()
+    return state
 
 
 def run_script(name, folder):
     model, data = compiled(SCRIPTS[name])
     checkpoint = tsg.callbacks.Checkpoint(folder / f"{name}.checkpoint")
     logs = model.fit(*data, epochs=2, callbacks=[checkpoint], verbose=0).history
-    return [checksum(model), logs]
+    assert len(logs["loss"]) == 2
 
 
 def run_command(name, folder):
     with contextlib.chdir(folder), contextlib.redirect_stdout(io.StringIO()):
         assert main([*COMMANDS[name][0].split(), "--out", f"{name}.keras"]) == 0
-    return checksum(tsg.models.load(folder / f"{name}.keras"))
+    assert (folder / f"{name}.keras").exists()
 
 
 def resumed(folder, name):
-    """Whether the run was found, and how it ended."""
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(folder / "runs", Path(scratch, "runs"))
-        with contextlib.redirect_stderr(io.StringIO()) as notes:
-            result = run_script(name, copy) if name in SCRIPTS else run_command(name, copy)
-    return ["Resumed from step" in notes.getvalue(), result]
+        run = run_script if name in SCRIPTS else run_command
+        return state_on_resuming(lambda: run(name, copy))
 
 
 NAMES = [*SAVED, *SCRIPTS, *COMMANDS]
@@ -193,6 +159,7 @@ def write_files(folder):
     runs.mkdir()
     seq2seq().save(runs / "start.keras")
     texts = {
+        **CORPORA,
         "source.txt": SOURCES,
         "target.txt": TARGETS,
         "choices.jsonl": [json.dumps(vars(choice)) for choice in CHOICES],

@@ -19,32 +19,28 @@ import tensorflow as tf
 import tfseqgen as tsg
 from tests.engine import cases
 from tests.engine.test_checkpoint import Kill, Killed
+from tests.promises.state import state_on_resuming, training_state
 from tests.ratings.test_web import study_of
-from tests.tiny import flat_weights, tiny_model
+from tests.tiny import tiny_model
 from tfseqgen import objectives
 
 TEXTS = ["a b", "b Oslo", "ba"]
 
 
 def resumable_run(folder, steps):
-    """Returns a sum of the final weights that any one of them would change."""
     keras.utils.set_random_seed(0)
     trainer, data = cases.by_reward_and_discriminator()
     trainer.compile(keras.optimizers.SGD(0.1, momentum=0.5), run_eagerly=True)
     best = tsg.callbacks.KeepBest("loss")
     hooks = [Kill(steps), tsg.callbacks.Checkpoint(folder, run="fixture"), best]
     history = trainer.fit(*data, epochs=2, callbacks=hooks, verbose=0).history
-    return [history["reward"], history["discriminator_loss"], best.best_epoch, checksum(trainer)]
-
-
-def checksum(model):
-    weights = flat_weights(model)
-    return float(weights @ np.cos(np.arange(len(weights))))
+    assert len(history["reward"]) == 2
 
 
 def of_checkpoint(path):
     with tempfile.TemporaryDirectory() as scratch:
-        return resumable_run(shutil.copytree(path, Path(scratch, "run")), steps=1)
+        copy = shutil.copytree(path, Path(scratch, "run"))
+        return state_on_resuming(lambda: resumable_run(copy, steps=1))
 
 
 def of_trainer(path):
@@ -55,8 +51,7 @@ def of_trainer(path):
         reinforce.reference.log_prob(TEXTS, TEXTS),
         reinforce.reward_models[0].score(TEXTS),
         adversarial.discriminator.score(TEXTS),
-        [float(np.sum(x)) for each in (trainer, adversarial) for x in each.optimizer.variables[:4]],
-        checksum(trainer),
+        training_state(trainer),
     ]
 
 

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import tfseqgen as tsg
-from tests.promises import fine_tuned, in_training
+from tests.promises import assemblies, fine_tuned, in_training
 from tests.promises.stored import answer
 
 FILES = Path(__file__).with_name("files")
@@ -43,13 +43,20 @@ def test_it_answers_as_it_did(path, expected):
 
 
 @stored("*/in_training")
-def test_it_goes_on_training_as_it_did(path, expected):
+def test_it_goes_on_training_from_the_state_that_it_had(path, expected):
     assert_close(in_training.answer(path.parent, path.name), expected)
 
 
 @stored("*/fine_tuned")
 def test_a_pretrained_one_answers_as_it_did(path, expected):
     assert_close(fine_tuned.answer(path), expected)
+
+
+@stored("*/assemblies")
+def test_each_assembly_answers_as_it_did_and_has_its_optimizer(path, expected):
+    if path.name == "ctranslate2":
+        pytest.importorskip("ctranslate2")
+    assert_close(assemblies.answer(path), expected)
 
 
 @pytest.mark.parametrize("name", READERS)
