@@ -10,7 +10,7 @@ import keras
 import numpy as np
 
 import tfseqgen as tsg
-from tfseqgen.text.batching import Batches
+from tfseqgen.data.batching import Batches
 
 WARM_UP = 5
 

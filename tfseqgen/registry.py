@@ -66,7 +66,7 @@ SAVED_CLASSES = {
         "Similarity",
         "WeightedSum",
     ],
-    "tfseqgen.text.whole_word_tokenizer": ["WholeWordTokenizer"],
+    "tfseqgen.tokenizers.whole_word_tokenizer": ["WholeWordTokenizer"],
     "tfseqgen.text": [
         "CharacterTokenizer",
         "PassThroughTokenizer",

@@ -6,7 +6,7 @@ import tfseqgen as tsg
 from tests.serving import serve
 from tests.tiny import all_texts, tiny_model
 from tfseqgen.samplers import Beam
-from tfseqgen.text import copying
+from tfseqgen.tokenizers import copying
 
 
 def test_an_unknown_word_is_numbered_by_its_first_place_in_its_own_source():

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tests.tiny import all_texts
-from tfseqgen.text.batching import terminate
+from tfseqgen.tokenizers.column import terminate
 
 TEXTS = all_texts("ab", 2)
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import tfseqgen as tsg
+from tfseqgen.data.ratings import hold_out_ratings
 from tfseqgen.ratings import Choice, Scored, read_ratings
 from tfseqgen.ratings.log import RatingLog
 from tfseqgen.results.agreement import measure_agreement
-from tfseqgen.text.ratings import hold_out_ratings
 
 RATINGS = [Scored("Ça va ?", 'Oui, "très" bien', 4.5), Scored("Hi", "", -1.0)]
 LINES = "".join(f"{json.dumps(vars(rating), ensure_ascii=False)}\n" for rating in RATINGS)

@@ -3,7 +3,7 @@ import pytest
 
 import tfseqgen as tsg
 from tfseqgen.recipes import StyleTransfer, Summarization, Translation
-from tfseqgen.recipes.unpaired.contexts import transport
+from tfseqgen.unpaired.contexts import transport
 
 SMALL = {"width": 32, "encoder_depth": 1, "decoder_depth": 1}
 ENGLISH, FRENCH = tsg.datasets.phrases(2000)

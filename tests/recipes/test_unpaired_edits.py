@@ -8,12 +8,12 @@ import tensorflow as tf
 import tfseqgen as tsg
 from tfseqgen.recipes import StyleTransfer, Summarization
 from tfseqgen.recipes.unpaired.edit_likelihood import begins_an_edit
-from tfseqgen.recipes.unpaired.infilling import Infilling
-from tfseqgen.recipes.unpaired.ngram_model import NgramModel
-from tfseqgen.recipes.unpaired.style_classifier import StyleClassifier
-from tfseqgen.recipes.unpaired.word_classes import word_classes
-from tfseqgen.recipes.unpaired.word_corpora import WordCorpora
 from tfseqgen.text import END_ID
+from tfseqgen.unpaired.infilling import Infilling
+from tfseqgen.unpaired.ngram_model import NgramModel
+from tfseqgen.unpaired.style_classifier import StyleClassifier
+from tfseqgen.unpaired.word_classes import word_classes
+from tfseqgen.unpaired.word_corpora import WordCorpora
 
 SMALL = {"width": 32, "encoder_depth": 1, "decoder_depth": 1}
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from tfseqgen.results.report import write_report
 from tfseqgen.scoring.texts import compare_texts
-from tfseqgen.text.holding_out import hold_out
-from tfseqgen.text.reading import read_lines, stream_lines
-from tfseqgen.text.texts import as_sequence
+from tfseqgen.data.holding_out import hold_out
+from tfseqgen.data.reading import read_lines, stream_lines
+from tfseqgen.data.texts import as_sequence
 
 folder = Path(sys.argv[1])
 lines = read_lines(folder / "lines.txt")

@@ -4,9 +4,9 @@ import pytest
 
 import tfseqgen as tsg
 from tests.tiny import tiny_model
+from tfseqgen.data.conversations import as_plain_text
+from tfseqgen.data.tables.records import as_columns
 from tfseqgen.rewards import Samples, from_trl
-from tfseqgen.text.conversations import as_plain_text
-from tfseqgen.text.tables.records import as_columns
 
 
 def test_each_sample_comes_with_its_own_row_through_shuffling_and_holding_out():

@@ -14,18 +14,18 @@ import tqdm
 from tfseqgen.alignment import symmetrization
 from tfseqgen.alignment.links import Alignment, Link, linked_words
 from tfseqgen.alignment.options import GROWING, METHODS
+from tfseqgen.data.batching import Batches, Columns
+from tfseqgen.data.examples import Pairs
+from tfseqgen.data.ids import END_ID
+from tfseqgen.data.texts import Texts
 from tfseqgen.engine.export import TEXTS, export_functions
 from tfseqgen.engine.inputs import as_pairs
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.storage import PathLike
-from tfseqgen.text import END_ID, Tokenizer
-from tfseqgen.text.batching import Batches, Columns
-from tfseqgen.text.examples import Pairs
-from tfseqgen.text.texts import Texts
-from tfseqgen.text.tokenizer import check_tokenizer
-from tfseqgen.text.words import Words, encode_words, split_at_ascii_spaces
+from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer
+from tfseqgen.tokenizers.words import Words, encode_words, split_at_ascii_spaces
 
 SIDES = ("source", "target")
 MAX_LENGTH = 1024

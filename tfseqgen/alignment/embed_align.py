@@ -7,6 +7,9 @@ import tensorflow as tf
 from tfseqgen import optimizers
 from tfseqgen.alignment import substitutes
 from tfseqgen.alignment.alignment_model import SIDES, AlignmentModel
+from tfseqgen.data.batching import Batch
+from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.engine import replicas
 from tfseqgen.engine.export import TEXTS
 from tfseqgen.engine.logs import mean_log
@@ -18,9 +21,7 @@ from tfseqgen.networks.gaussian_head import GaussianHead, Parameters
 from tfseqgen.networks.gaussian_words import GaussianWords, distributions, gaussian
 from tfseqgen.networks.precision import full_precision
 from tfseqgen.networks.sparse_embedding import SparseEmbedding
-from tfseqgen.text import END_ID, PADDING_ID, START_ID, UNKNOWN_ID, Tokenizer
-from tfseqgen.text.batching import Batch
-from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 _IMPOSSIBLE = -1e9
 _CANDIDATES_AT_ONCE = 256

@@ -10,6 +10,9 @@ from tfseqgen.alignment.links import linked_words
 from tfseqgen.alignment.word_aligner import WordAligner
 from tfseqgen.alignment.word_similarity import SHARPNESS, learn_projection, unit, word_vectors
 from tfseqgen.alignment.word_states import WordStates
+from tfseqgen.data.examples import Pairs
+from tfseqgen.data.ids import END_ID
+from tfseqgen.data.texts import Texts
 from tfseqgen.engine.text_model import add_counter
 from tfseqgen.errors import InputError
 from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
@@ -17,9 +20,7 @@ from tfseqgen.pretrained.loading import load_encoder
 from tfseqgen.pretrained.text_encoder import checked_layer
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
 from tfseqgen.storage import PathLike
-from tfseqgen.text import END_ID, Tokenizer
-from tfseqgen.text.examples import Pairs
-from tfseqgen.text.texts import Texts
+from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 _DEPTH_SHARE = 2 / 3
 _PAIRS_TO_LEARN_FROM = 500

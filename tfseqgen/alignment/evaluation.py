@@ -8,10 +8,10 @@ import numpy as np
 
 from tfseqgen.alignment.files import GoldLinks
 from tfseqgen.alignment.links import Alignment, Link, linked_words
+from tfseqgen.data.texts import Texts, as_sequence
 from tfseqgen.errors import InputError
 from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
 from tfseqgen.results.result import Result, Score
-from tfseqgen.text.texts import Texts, as_sequence
 
 Links = Iterable[Alignment | Set[Link]]
 _RESAMPLES = 1000

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfseqgen.alignment.links import SPACES, Link
+from tfseqgen.data.lines import Lines
+from tfseqgen.data.reading import each_line, read_lines
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.storage import PathLike
-from tfseqgen.text import Lines, read_lines
-from tfseqgen.text.reading import each_line
 
 _SEPARATOR = "|||"
 _SEPARATOR_ALONE = re.compile(r"(?<![^ \t])\|\|\|(?![^ \t])")

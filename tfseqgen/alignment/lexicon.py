@@ -7,9 +7,9 @@ from tfseqgen.alignment.losses import two_way_log_normalizers
 from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSampling
 from tfseqgen.networks.sparse_embedding import SparseEmbedding
 from tfseqgen.ops.softmax import log_normalizer_in_blocks
-from tfseqgen.text import Tokenizer
-from tfseqgen.text.normalization import strip_accents
-from tfseqgen.text.words import MARKERS
+from tfseqgen.tokenizers.normalization import strip_accents
+from tfseqgen.tokenizers.tokenizer import Tokenizer
+from tfseqgen.tokenizers.words import MARKERS
 
 _PREFIXES = {5: 1.0, 4: 0.6, 3: 0.3}  # Lengths in letters, and their weights in a word's vector.
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSampling
-from tfseqgen.text import UNKNOWN_ID
 
 _FIT_WEIGHT = 0.6  # Against shared translations.
 _OFFSETS = (-2, -1, 1, 2)

@@ -12,15 +12,16 @@ from tfseqgen.alignment.links import linked_words
 from tfseqgen.alignment.losses import Direction
 from tfseqgen.alignment.symmetrization import agreement
 from tfseqgen.alignment.word_list import Translation, best_translations
+from tfseqgen.data.batching import Batch
+from tfseqgen.data.ids import END_ID, START_ID, UNKNOWN_ID
+from tfseqgen.data.texts import Texts
 from tfseqgen.engine.text_model import BatchLoss, FitOptions
 from tfseqgen.networks.precision import full_precision
 from tfseqgen.ops.products import product
 from tfseqgen.ops.rows import take_rows
-from tfseqgen.text import END_ID, START_ID, UNKNOWN_ID, Tokenizer
-from tfseqgen.text.batching import Batch
-from tfseqgen.text.texts import Texts
-from tfseqgen.text.whole_word_tokenizer import learn_whole_words
-from tfseqgen.text.words import Words
+from tfseqgen.tokenizers.tokenizer import Tokenizer
+from tfseqgen.tokenizers.whole_word_tokenizer import learn_whole_words
+from tfseqgen.tokenizers.words import Words
 
 _NULL_SHARE = 0.08
 _MOST_EPOCHS = 100

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfseqgen import storage
+from tfseqgen.data.ids import UNKNOWN_ID
+from tfseqgen.data.reading import read_lines
+from tfseqgen.data.tables.formulas import escape_formula
 from tfseqgen.errors import InputError
-from tfseqgen.text import UNKNOWN_ID, read_lines
-from tfseqgen.text.tables.formulas import escape_formula
-from tfseqgen.text.word_tokenizer import JOINER
+from tfseqgen.tokenizers.word_tokenizer import JOINER
 
 _WORDS_AT_ONCE = 512
 _MOST_TITLE_LINES = 3

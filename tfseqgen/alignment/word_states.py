@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfseqgen.data.ids import END_ID
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.pretrained.text_encoder import by_row
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer, flatten
-from tfseqgen.text.batching import Column
-from tfseqgen.text.ids import END_ID
+from tfseqgen.tokenizers.column import Column
 
 _MOST_TOKENS_A_WORD = 16
 

@@ -20,11 +20,11 @@ from tfseqgen.alignment.plots import check_drawable, plot_alignment
 from tfseqgen.alignment.word_aligner import WordAligner
 from tfseqgen.cli import arguments as kinds
 from tfseqgen.cli.corpus_files import given_columns
+from tfseqgen.data.tables.examples import read_pair_columns
+from tfseqgen.data.tables.opening import warn_if_table
 from tfseqgen.engine.loading import load
 from tfseqgen.errors import InputError
 from tfseqgen.recipes.job import Job
-from tfseqgen.text.tables.examples import read_pair_columns
-from tfseqgen.text.tables.opening import warn_if_table
 
 _MANY_PAIRS = 1000
 _OF_OUTPUT = (

@@ -41,8 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
         given, inputs, out=check_model_path, vectors=check_writable, export=check_export_path
     )
 
+    from tfseqgen.data.reading import read_words
     from tfseqgen.recipes.job import Job
-    from tfseqgen.text.reading import read_words
     from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 
     settings = kinds.given(arguments, *_OF_THE_MODEL, "lowercase", "subsampling")
@@ -85,7 +85,7 @@ def _older_model(
     corpus: Any, min_count: int = 5, max_size: int = 200_000, lowercase: bool = False, **rest: Any
 ) -> Any:
     """The model of a checkpoint from before words were kept whole."""
-    from tfseqgen.text import WordTokenizer
+    from tfseqgen.tokenizers.word_tokenizer import WordTokenizer
     from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 
     tokenizer = WordTokenizer.from_texts(
@@ -97,8 +97,10 @@ def _older_model(
 
 
 def _read(paths: list[str], column: str | None) -> Any:
-    from tfseqgen.text import Lines, TextFiles, read_column
-    from tfseqgen.text.tables.opening import warn_if_table
+    from tfseqgen.data.lines import Lines
+    from tfseqgen.data.streams import TextFiles
+    from tfseqgen.data.tables.examples import read_column
+    from tfseqgen.data.tables.opening import warn_if_table
 
     if column is not None:
         return Lines(text for path in paths for text in read_column(path, column))

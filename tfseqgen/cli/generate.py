@@ -77,8 +77,8 @@ def _sampler(arguments: argparse.Namespace, model: Any) -> Any:
 
 
 def _answer_table(arguments: argparse.Namespace) -> None:
-    from tfseqgen.text.tables.examples import read_prompts
-    from tfseqgen.text.tables.opening import open_table_file, read_text_table, suffix_of
+    from tfseqgen.data.tables.examples import read_prompts
+    from tfseqgen.data.tables.opening import open_table_file, read_text_table, suffix_of
 
     if arguments.json:
         raise InputError("--json cannot go with --column, which gives the table in its own format")
@@ -107,10 +107,10 @@ def _answer_table(arguments: argparse.Namespace) -> None:
 
 def _inputs(path: str | None) -> Any:
     """A file is read and checked whole. A pipe or a terminal is answered as its lines come."""
-    from tfseqgen.text import Lines
-    from tfseqgen.text.arriving_lines import ArrivingLines
-    from tfseqgen.text.reading import decode_lines
-    from tfseqgen.text.tables.examples import column_or_lines
+    from tfseqgen.data.arriving_lines import ArrivingLines
+    from tfseqgen.data.lines import Lines
+    from tfseqgen.data.reading import decode_lines
+    from tfseqgen.data.tables.examples import column_or_lines
 
     if path not in (None, "-"):
         return column_or_lines(path, None)

@@ -38,8 +38,8 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError("--column needs --input")
 
     from tfseqgen import ratings
+    from tfseqgen.data.tables.examples import column_or_lines
     from tfseqgen.generation.loading import load_generator
-    from tfseqgen.text.tables.examples import column_or_lines
 
     model = load_generator(arguments.model, chat=arguments.chat)
     if arguments.input is not None:

@@ -37,7 +37,7 @@ def add_sampler_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def chosen_controls(arguments: argparse.Namespace) -> dict[str, Any]:
-    from tfseqgen.text.reading import read_lines
+    from tfseqgen.data.reading import read_lines
 
     controls = kinds.given(arguments, *_AS_IN_PYTHON)
     banned = list(arguments.ban or [])

@@ -68,7 +68,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _from_files(arguments: argparse.Namespace) -> dict[str, Any]:
-    from tfseqgen.text.reading import read_aligned
+    from tfseqgen.data.reading import read_aligned
 
     def read(path: Any) -> list[str]:
         is_output = path in arguments.outputs
@@ -86,8 +86,8 @@ def _from_files(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _from_table(arguments: argparse.Namespace) -> dict[str, Any]:
+    from tfseqgen.data.tables.examples import read_pair_columns
     from tfseqgen.scoring.table_rows import by_source
-    from tfseqgen.text.tables.examples import read_pair_columns
 
     sources, targets = read_pair_columns(arguments.data, **given_columns(arguments))
     outputs = {path: _read_outputs(path, arguments.column) for path in arguments.outputs}
@@ -95,8 +95,8 @@ def _from_table(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _read_outputs(path: str, column: str | None) -> list[str]:
-    from tfseqgen.text.tables.examples import column_or_lines
-    from tfseqgen.text.tables.formulas import unescape_formula
+    from tfseqgen.data.tables.examples import column_or_lines
+    from tfseqgen.data.tables.formulas import unescape_formula
 
     outputs = column_or_lines(path, column)
     return list(outputs if column is None else map(unescape_formula, outputs))

@@ -44,9 +44,9 @@ def run(arguments: argparse.Namespace) -> None:
         inputs["start_from"] = arguments.start_from
     check_outputs(given, inputs, out=check_model_path, export=check_export_path)
 
+    from tfseqgen.data.tables.examples import column_or_lines
     from tfseqgen.recipes.job import Job
-    from tfseqgen.recipes.unpaired.corpora import checked_corpora
-    from tfseqgen.text.tables.examples import column_or_lines
+    from tfseqgen.unpaired.corpora import checked_corpora
 
     paths = (arguments.a, arguments.b)
     a, b = (column_or_lines(path, arguments.column) for path in paths)

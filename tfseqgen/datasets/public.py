@@ -6,10 +6,10 @@ are fetched into a cache.
 
 from pathlib import Path
 
+from tfseqgen.data.reading import read_lines, read_parallel
 from tfseqgen.datasets.fetching import locate
 from tfseqgen.errors import require_choice
 from tfseqgen.storage import PathLike
-from tfseqgen.text import read_lines, read_parallel
 from tfseqgen.words.files import Substitution, WordPair, read_substitutions, read_word_pairs
 
 _LANGUAGES = ("en", "fr", "de")

@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfseqgen import storage
 from tfseqgen.engine.paths import check_export_path
 from tfseqgen.ops.gradients import without_gradients
-from tfseqgen.text import Tokenizer
+from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
 TEXTS = tf.TensorSpec([None], tf.string)

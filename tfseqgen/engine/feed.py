@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tfseqgen.text.batching import Arrays, BatchSource
-from tfseqgen.text.examples import Examples
+from tfseqgen.data.batching import Arrays, BatchSource
+from tfseqgen.data.examples import Examples
 
 
 @dataclasses.dataclass(frozen=True)

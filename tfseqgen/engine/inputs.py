@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.cells import is_frame
+from tfseqgen.data.conversations import holds_conversations
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts
+from tfseqgen.data.tables.examples import read_table
+from tfseqgen.data.texts import as_sequence
 from tfseqgen.errors import InputError
-from tfseqgen.text.cells import is_frame
-from tfseqgen.text.conversations import holds_conversations
-from tfseqgen.text.examples import Examples, Pairs, PlainTexts
-from tfseqgen.text.tables.examples import read_table
-from tfseqgen.text.texts import as_sequence
 
 
 def as_examples(

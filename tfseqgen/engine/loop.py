@@ -10,11 +10,11 @@ from collections.abc import Iterator
 
 import keras
 
+from tfseqgen.data.batching import BatchSource
 from tfseqgen.engine import keras_hooks, workers
 from tfseqgen.engine.checkpoint import Checkpoint
 from tfseqgen.engine.feed import Shards, feed, passes
 from tfseqgen.engine.run import Run
-from tfseqgen.text.batching import BatchSource
 
 
 class TrainingLoop:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import keras
 
+from tfseqgen.data.batching import BatchSource
 from tfseqgen.engine.schedule import Schedule
-from tfseqgen.text.batching import BatchSource
 
 
 @dataclasses.dataclass

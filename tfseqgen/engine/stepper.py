@@ -7,11 +7,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batch
+from tfseqgen.data.examples import Examples
 from tfseqgen.engine import replicas
 from tfseqgen.engine.feed import Shards
 from tfseqgen.ops.graphs import compiled
-from tfseqgen.text.batching import Batch
-from tfseqgen.text.examples import Examples
 
 Tensors = dict[str, tf.Tensor]
 

@@ -11,6 +11,8 @@ import keras
 import tensorflow as tf
 
 from tfseqgen import storage
+from tfseqgen.data.batching import Batch, Batches, BatchSource, Columns
+from tfseqgen.data.examples import Examples, PlainTexts
 from tfseqgen.engine import keras_hooks, loop, replicas, variable_paths, workers
 from tfseqgen.engine.accumulation import Accumulator
 from tfseqgen.engine.feed import Shards, read_shards
@@ -24,8 +26,6 @@ from tfseqgen.engine.schedule import WARM_UP_STEPS, Schedule
 from tfseqgen.engine.stepper import Stepper
 from tfseqgen.errors import InputError, InputWarning, require_count, require_positive
 from tfseqgen.ops.memory import require_memory
-from tfseqgen.text.batching import Batch, Batches, BatchSource, Columns
-from tfseqgen.text.examples import Examples, PlainTexts
 
 Callbacks: TypeAlias = Sequence[keras.callbacks.Callback] | keras.callbacks.Callback | None
 _ALL_TOKENS = 2**40

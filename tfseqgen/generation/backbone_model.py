@@ -11,7 +11,7 @@ from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError
 from tfseqgen.networks.backbone import Backbone
 from tfseqgen.networks.stack_backbones import StackBackbone
-from tfseqgen.text.tokenizer import Tokenizer, check_tokenizer
+from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer
 
 
 class BackboneModel(TextModel):

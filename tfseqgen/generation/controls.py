@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Sequence
 from typing import TypedDict
 
+from tfseqgen.data.texts import as_texts
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.samplers.phrases import BannedWords, StopStrings
 from tfseqgen.samplers.rules import Rules
-from tfseqgen.text.texts import as_texts
-from tfseqgen.text.tokenizer import Tokenizer
+from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 _LONGEST_NGRAM = 64
 _MOST_PHRASES = 10_000

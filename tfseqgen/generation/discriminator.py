@@ -3,15 +3,16 @@ from typing import Any, Unpack
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batch, Columns
+from tfseqgen.data.examples import Examples, Preferences
+from tfseqgen.data.ratings import holds_ratings
 from tfseqgen.engine.text_model import BatchLoss
 from tfseqgen.errors import InputError
 from tfseqgen.generation.gan_losses import discriminator_loss
 from tfseqgen.generation.scorer import Scorer, ScorerOptions
 from tfseqgen.ops.rows import stack_padded
-from tfseqgen.text import Tokenizer
-from tfseqgen.text.batching import Batch, Column, Columns
-from tfseqgen.text.examples import Examples, Preferences
-from tfseqgen.text.ratings import holds_ratings
+from tfseqgen.tokenizers.column import Column
+from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID
 from tfseqgen.generation.condition import Condition
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
-from tfseqgen.text.ids import END_ID, PADDING_ID, START_ID
 
 
 class DomainLabels:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from tfseqgen.data.batching import Columns, Numbers
+from tfseqgen.data.examples import DomainPairs, Examples, Pairs
+from tfseqgen.data.lines import Lines
+from tfseqgen.data.texts import as_texts
 from tfseqgen.engine.inputs import as_examples, unpack_arguments
 from tfseqgen.errors import InputError
-from tfseqgen.text.batching import Columns, Numbers
-from tfseqgen.text.examples import DomainPairs, Examples, Pairs
-from tfseqgen.text.lines import Lines
-from tfseqgen.text.texts import as_texts
 
 
 def checked_domains(domains: Sequence[str]) -> tuple[str, ...]:

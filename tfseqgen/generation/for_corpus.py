@@ -6,16 +6,20 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from tfseqgen.data.examples import Pairs
+from tfseqgen.data.lines import Lines
+from tfseqgen.data.texts import Texts
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, require_choice
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.generation.seq2seq import Seq2Seq
-from tfseqgen.text import CharacterTokenizer, Lines, SubwordTokenizer, Tokenizer, WordTokenizer
-from tfseqgen.text.examples import Pairs
-from tfseqgen.text.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
-from tfseqgen.text.pass_through_tokenizer import PassThroughTokenizer
-from tfseqgen.text.texts import Texts
+from tfseqgen.tokenizers.character_tokenizer import CharacterTokenizer
+from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
+from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
+from tfseqgen.tokenizers.subword_tokenizer import SubwordTokenizer
+from tfseqgen.tokenizers.tokenizer import Tokenizer
+from tfseqgen.tokenizers.word_tokenizer import WordTokenizer
 
 TOKENIZERS: dict[str, Any] = {
     "word": WordTokenizer,

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.controls import ControlOptions, Controls
@@ -18,7 +19,6 @@ from tfseqgen.ops.keys import mix_keys
 from tfseqgen.samplers import Beam, Hypotheses, Sampler
 from tfseqgen.samplers.best_of import NEEDS_WHOLE_TEXTS, BestOf
 from tfseqgen.samplers.rules import Written
-from tfseqgen.text.ids import END_ID
 
 SETTINGS = tf.TensorSpec([None], tf.float32)
 _TOKENS_PER_BATCH = 4096

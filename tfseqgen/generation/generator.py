@@ -8,6 +8,10 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen import samplers
+from tfseqgen.data.batching import Batch, Batches, BatchSource, Columns
+from tfseqgen.data.conversations import Conversations, holds_conversations
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Prompts
+from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.engine.logs import Perplexity, mean_log
 from tfseqgen.engine.text_model import BatchLoss
@@ -21,12 +25,9 @@ from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.softmax import MASKED
 from tfseqgen.samplers.rules import Rules, Written
 from tfseqgen.samplers.sampler import Step
-from tfseqgen.text.batching import Batch, Batches, BatchSource, Column, Columns, terminate
-from tfseqgen.text.conversations import Conversations, holds_conversations
-from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Preferences, Prompts
-from tfseqgen.text.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
-from tfseqgen.text.tokenizer import Tokenizer, chunks
-from tfseqgen.text.word_tokenizer import JOINER
+from tfseqgen.tokenizers.column import Column, terminate
+from tfseqgen.tokenizers.tokenizer import Tokenizer, chunks
+from tfseqgen.tokenizers.word_tokenizer import JOINER
 
 MAX_LENGTH = 4096
 MAX_VOCABULARY = 250_000

@@ -7,16 +7,16 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfseqgen.data.examples import Pairs
+from tfseqgen.data.ids import UNKNOWN_ID
+from tfseqgen.data.lines import Lines
+from tfseqgen.data.texts import Texts
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError
 from tfseqgen.generation.for_corpus import length_limit
 from tfseqgen.generation.generator import Generator
-from tfseqgen.text.examples import Pairs
-from tfseqgen.text.ids import UNKNOWN_ID
-from tfseqgen.text.lines import Lines
-from tfseqgen.text.pass_through_tokenizer import PassThroughTokenizer
-from tfseqgen.text.texts import Texts
-from tfseqgen.text.tokenizer import Tokenizer
+from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
+from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 _RARE_SHARE = 0.1
 

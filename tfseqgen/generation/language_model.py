@@ -5,15 +5,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.batching import BatchSource, Columns
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
+from tfseqgen.data.texts import Texts
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.generator import Generator
 from tfseqgen.networks.backbone import Backbone
 from tfseqgen.networks.stack_backbones import StackBackbone, backbone_type
-from tfseqgen.text.batching import BatchSource, Column, Columns
-from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Prompts
-from tfseqgen.text.normalization import normalize
-from tfseqgen.text.texts import Texts
-from tfseqgen.text.tokenizer import Tokenizer
+from tfseqgen.tokenizers.column import Column
+from tfseqgen.tokenizers.normalization import normalize
+from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

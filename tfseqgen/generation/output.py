@@ -6,11 +6,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID, PADDING_ID, UNKNOWN_ID
 from tfseqgen.generation.pointer import Pointer, add_copies
 from tfseqgen.networks.packing import Packing
 from tfseqgen.ops.softmax import MASKED, copying_log_likelihood, softmax_log_likelihood
 from tfseqgen.samplers.blocks import BLOCK
-from tfseqgen.text import END_ID, PADDING_ID, UNKNOWN_ID
 
 # What the head keeps of the condition, with a row for each output.
 HeadState = dict[str, Any]

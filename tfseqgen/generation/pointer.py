@@ -3,10 +3,10 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID, UNKNOWN_ID
 from tfseqgen.networks.attention import projection
 from tfseqgen.ops.rows import take_rows
 from tfseqgen.ops.softmax import MASKED
-from tfseqgen.text import END_ID, UNKNOWN_ID
 
 
 class Pointer(keras.layers.Layer):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from tfseqgen import storage
+from tfseqgen.data.ids import END_ID, START_ID
 from tfseqgen.engine.export import TEXTS, export_functions
 from tfseqgen.engine.paths import NOTE_FILE
 from tfseqgen.generation.generate_function import settings_of
@@ -13,7 +14,6 @@ from tfseqgen.generation.pretrained_generate import IdsGenerateFunction
 from tfseqgen.generation.pretrained_inputs import PretrainedInputs
 from tfseqgen.ops.keys import mix_keys, text_hashes
 from tfseqgen.pretrained.byte_pairs import BytePairs
-from tfseqgen.text.ids import END_ID, START_ID
 
 _IDS = (
     "takes input_ids and attention_mask, as int32 [batch, length], and gives output_ids, length "

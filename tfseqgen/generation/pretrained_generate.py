@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID, START_ID
+from tfseqgen.data.texts import as_texts
 from tfseqgen.generation.generate_function import SETTINGS, GenerateFunction
 from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.pretrained.tokenizer import flatten
-from tfseqgen.text.ids import END_ID, START_ID
-from tfseqgen.text.texts import as_texts
 
 
 class IdsGenerateFunction(GenerateFunction):

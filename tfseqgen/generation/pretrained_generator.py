@@ -8,6 +8,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batch, BatchSource, Columns
+from tfseqgen.data.conversations import Conversations, holds_conversations
+from tfseqgen.data.examples import DomainPairs, Examples, Pairs, PlainTexts, Prompts
+from tfseqgen.data.ids import PADDING_ID, START_ID
+from tfseqgen.data.rendered_prompt import RenderedPrompt
+from tfseqgen.data.texts import Texts
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.domain_labels import DomainLabels
@@ -27,12 +33,7 @@ from tfseqgen.pretrained.names import HUB_PREFIX
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
 from tfseqgen.pretrained.transformers_export import export_to_transformers
 from tfseqgen.storage import PathLike
-from tfseqgen.text.batching import Batch, BatchSource, Column, Columns
-from tfseqgen.text.conversations import Conversations, holds_conversations
-from tfseqgen.text.examples import DomainPairs, Examples, Pairs, PlainTexts, Prompts
-from tfseqgen.text.ids import PADDING_ID, START_ID
-from tfseqgen.text.rendered_prompt import RenderedPrompt
-from tfseqgen.text.texts import Texts
+from tfseqgen.tokenizers.column import Column
 
 _USUAL_MAX_LENGTH = 256
 _OLD_DEFAULT_LENGTH = 20  # Transformers once wrote this into every checkpoint.

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from tfseqgen.data.conversations import Conversations, Message
+from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID
+from tfseqgen.data.rendered_prompt import RenderedPrompt
 from tfseqgen.errors import InputError
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer, flatten
-from tfseqgen.text.batching import Column, warn_of_cuts
-from tfseqgen.text.conversations import Conversations, Message
-from tfseqgen.text.ids import END_ID, PADDING_ID, START_ID
-from tfseqgen.text.rendered_prompt import RenderedPrompt
+from tfseqgen.tokenizers.column import Column, warn_of_cuts
 
 Rows = list[list[int]]
 _TEXTS_AT_ONCE = 2048

@@ -3,12 +3,12 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.generation.output import HeadState
 from tfseqgen.networks.packing import Packing
 from tfseqgen.ops.softmax import large_softmax_log_likelihood
 from tfseqgen.pretrained.ids import RESERVED, IdMap
 from tfseqgen.samplers.blocks import BLOCK
-from tfseqgen.text.ids import PADDING_ID
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 import scipy.stats
 import tensorflow as tf
 
+from tfseqgen.data.examples import Examples
+from tfseqgen.data.ratings import Choice, Rating, Scored
 from tfseqgen.errors import InputError
-from tfseqgen.text.examples import Examples
-from tfseqgen.text.ratings import Choice, Rating, Scored
 
 
 class Fitting(NamedTuple):

@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.lines import Lines
+from tfseqgen.data.sentences import join_sentences, split_sentences
 from tfseqgen.errors import InputError, LostTextWarning, require_count
 from tfseqgen.generation.generate_function import (
     GenerateFunction,
@@ -20,11 +22,9 @@ from tfseqgen.generation.generate_function import (
 from tfseqgen.generation.samples import Samples, checked_scores
 from tfseqgen.ops.keys import mix_keys, text_hashes
 from tfseqgen.samplers import BestOf
-from tfseqgen.text.batching import warn_of_cuts
-from tfseqgen.text.lines import Lines
-from tfseqgen.text.pass_through_tokenizer import PassThroughTokenizer
-from tfseqgen.text.sentences import join_sentences, split_sentences
-from tfseqgen.text.tokenizer import chunks
+from tfseqgen.tokenizers.column import warn_of_cuts
+from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
+from tfseqgen.tokenizers.tokenizer import chunks
 
 _OUTPUTS_PER_CALL = 4096  # Python gets control back between calls, so Ctrl-C works.
 

@@ -7,6 +7,15 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batch, Batches, BatchSource, Columns, Numbers
+from tfseqgen.data.examples import Examples
+from tfseqgen.data.ratings import (
+    Choice,
+    Scored,
+    as_ratings,
+    check_informative,
+    hold_out_ratings,
+)
 from tfseqgen.engine.text_model import BatchLoss, FitOptions
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation.preference_loss import bradley_terry_loss
@@ -23,16 +32,8 @@ from tfseqgen.networks.backbone import State
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.results.agreement import Agreement, measure_agreement
-from tfseqgen.text import Tokenizer
-from tfseqgen.text.batching import Batch, Batches, BatchSource, Column, Columns, Numbers
-from tfseqgen.text.examples import Examples
-from tfseqgen.text.ratings import (
-    Choice,
-    Scored,
-    as_ratings,
-    check_informative,
-    hold_out_ratings,
-)
+from tfseqgen.tokenizers.column import Column
+from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 _FEWEST_EPOCHS = 2
 _CENTRING = 0.01

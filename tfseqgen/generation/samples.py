@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts
+from tfseqgen.data.tables.records import as_columns
 from tfseqgen.errors import InputError
-from tfseqgen.text.examples import Examples, Pairs, PlainTexts
-from tfseqgen.text.tables.records import as_columns
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

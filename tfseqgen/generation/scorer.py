@@ -7,6 +7,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batches
+from tfseqgen.data.examples import Pairs
+from tfseqgen.data.ids import PADDING_ID
+from tfseqgen.data.texts import Texts
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.backbone_model import BackboneModel
@@ -20,11 +24,8 @@ from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.loading import load_encoder
 from tfseqgen.storage import PathLike
-from tfseqgen.text.batching import Batches, Column
-from tfseqgen.text.examples import Pairs
-from tfseqgen.text.ids import PADDING_ID
-from tfseqgen.text.texts import Texts
-from tfseqgen.text.tokenizer import Tokenizer
+from tfseqgen.tokenizers.column import Column
+from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 _TOKENS_PER_BATCH = 4000
 

@@ -7,6 +7,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.batching import BatchSource, Columns
+from tfseqgen.data.examples import DomainPairs, Examples, Pairs
+from tfseqgen.data.ids import UNKNOWN_ID
+from tfseqgen.data.texts import Texts
 from tfseqgen.engine.inputs import as_pairs
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.condition import Condition
@@ -18,13 +22,10 @@ from tfseqgen.generation.usual_sources import UsualSources
 from tfseqgen.networks.backbone import Backbone, State
 from tfseqgen.networks.stack_backbones import StackBackbone, backbone_type
 from tfseqgen.networks.token_embedding import TokenEmbedding
-from tfseqgen.text import copying
-from tfseqgen.text.batching import BatchSource, Column, Columns
-from tfseqgen.text.examples import DomainPairs, Examples, Pairs
-from tfseqgen.text.ids import UNKNOWN_ID
-from tfseqgen.text.pass_through_tokenizer import PassThroughTokenizer
-from tfseqgen.text.texts import Texts
-from tfseqgen.text.tokenizer import Tokenizer, chunks
+from tfseqgen.tokenizers import copying
+from tfseqgen.tokenizers.column import Column
+from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
+from tfseqgen.tokenizers.tokenizer import Tokenizer, chunks
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

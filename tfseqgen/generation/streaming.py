@@ -6,14 +6,14 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID, START_ID
 from tfseqgen.errors import InputError
 from tfseqgen.generation.generate_function import SETTINGS, GenerateFunction
 from tfseqgen.generation.request import Request
 from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.samplers.sampler import SinglePathSampler
-from tfseqgen.text.batching import warn_of_cuts
-from tfseqgen.text.ids import END_ID, START_ID
+from tfseqgen.tokenizers.column import warn_of_cuts
 
 _IDS = tf.TensorSpec([None, None], tf.int32)
 _SCALAR = tf.TensorSpec([], tf.int32)

@@ -7,6 +7,8 @@ import numpy as np
 import tqdm
 
 from tfseqgen import samplers
+from tfseqgen.data.arriving_lines import ArrivingLines
+from tfseqgen.data.texts import Texts, as_sequence
 from tfseqgen.errors import InputError, require_choice
 from tfseqgen.generation import streaming
 from tfseqgen.generation.backbone_model import BackboneModel
@@ -18,9 +20,7 @@ from tfseqgen.generation.options import EXPORT_FORMATS, QUANTIZATIONS
 from tfseqgen.generation.request import Generation, Request
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.storage import PathLike
-from tfseqgen.text.arriving_lines import ArrivingLines
-from tfseqgen.text.texts import Texts, as_sequence
-from tfseqgen.text.tokenizer import Tokenizer
+from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 
 class TextInterface(BackboneModel):

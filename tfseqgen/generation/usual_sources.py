@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from tfseqgen.data.sentences import split_sentences
 from tfseqgen.errors import LostTextWarning
-from tfseqgen.text.sentences import split_sentences
 
 _FEWEST_TEXTS = 100
 _MOST_TEXTS = 2000

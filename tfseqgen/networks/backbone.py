@@ -4,11 +4,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.errors import InputError
 from tfseqgen.networks.token_embedding import TokenEmbedding
+from tfseqgen.networks.training_defaults import FROM_SCRATCH, TrainingDefaults
 from tfseqgen.ops.rows import select_rows
 from tfseqgen.optimizers import Muon
-from tfseqgen.text.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 
 # Nested tensors whose first axis is the rows, so that a sampler can repeat, drop and reorder them.
 State = Any
@@ -37,6 +38,7 @@ class Backbone(keras.layers.Layer):
     """
 
     built: bool
+    training_defaults: TrainingDefaults = FROM_SCRATCH
 
     def __init__(self, vocabulary_size: int, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batches
+from tfseqgen.data.ids import PADDING_ID, UNKNOWN_ID
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.engine.export import TEXTS
 from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.networks.gaussian_head import Parameters
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.storage import PathLike
-from tfseqgen.text import PADDING_ID, UNKNOWN_ID, Tokenizer
-from tfseqgen.text.batching import Batches
-from tfseqgen.text.texts import Texts, as_texts
-from tfseqgen.text.word_vectors import write_word2vec
-from tfseqgen.text.words import MARKERS, Words, split_words
+from tfseqgen.tokenizers.tokenizer import Tokenizer
+from tfseqgen.tokenizers.word_vectors import write_word2vec
+from tfseqgen.tokenizers.words import MARKERS, Words, split_words
 
 Ranking = list[tuple[str, float]]
 _TOKENS_AT_ONCE = 8000

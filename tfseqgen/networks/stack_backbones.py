@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.networks.backbone import Backbone, State
 from tfseqgen.networks.options import ARCHITECTURES
@@ -15,7 +16,6 @@ from tfseqgen.networks.token_embedding import TokenEmbedding
 from tfseqgen.networks.transformer_decoder import TransformerDecoder
 from tfseqgen.networks.transformer_encoder import TransformerEncoder
 from tfseqgen.ops.memory import require_memory
-from tfseqgen.text.ids import PADDING_ID
 
 _MATRICES_PER_LAYER = 8  # Of width x width, at the least.
 

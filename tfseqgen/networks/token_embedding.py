@@ -3,9 +3,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.errors import require_count
 from tfseqgen.ops.rows import take_rows
-from tfseqgen.text import PADDING_ID
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

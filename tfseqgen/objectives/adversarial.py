@@ -5,6 +5,9 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batch
+from tfseqgen.data.examples import Examples, PlainTexts, TwoCorpora
+from tfseqgen.data.ids import START_ID
 from tfseqgen.engine import keras_hooks, replicas
 from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.text_model import add_counter, sum_penalties
@@ -25,9 +28,7 @@ from tfseqgen.objectives.python_reward import sample_texts
 from tfseqgen.objectives.reinforce_losses import position_advantages, reinforce_loss
 from tfseqgen.objectives.rollout import Rollout, Sampling
 from tfseqgen.objectives.rollout_objective import RolloutObjective
-from tfseqgen.text.batching import Batch, terminate
-from tfseqgen.text.examples import Examples, PlainTexts, TwoCorpora
-from tfseqgen.text.ids import START_ID
+from tfseqgen.tokenizers.column import terminate
 
 ESTIMATORS = ("reinforce", "softmax")
 

@@ -7,9 +7,9 @@ from typing import Any
 import keras
 
 from tfseqgen import samplers
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError, InputWarning, LostTextWarning, require_choice, require_count
 from tfseqgen.generation.generator import Generator
-from tfseqgen.text.texts import Texts, as_texts
 
 _HOLD = "hold the model with a KL penalty or MaximumLikelihood"
 CURES = {

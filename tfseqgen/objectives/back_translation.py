@@ -6,6 +6,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen import samplers
+from tfseqgen.data.batching import Batch
+from tfseqgen.data.examples import Pairs, Preferences, TwoCorpora
+from tfseqgen.data.ids import END_ID
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.errors import InputError, require_positive
 from tfseqgen.generation.condition import Condition
@@ -16,9 +19,7 @@ from tfseqgen.objectives.noise import Noise
 from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.ops.softmax import MASKED
 from tfseqgen.samplers.sampler import Step
-from tfseqgen.text import END_ID
-from tfseqgen.text.batching import Batch, Column
-from tfseqgen.text.examples import Pairs, Preferences, TwoCorpora
+from tfseqgen.tokenizers.column import Column
 
 _SPARE_TOKENS = 3
 

@@ -4,14 +4,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batch
+from tfseqgen.data.examples import Pairs, Preferences, TwoCorpora
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.errors import InputError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.maximum_likelihood import likelihood_loss
 from tfseqgen.objectives.noise import Noise
 from tfseqgen.objectives.objective import Objective, Prepared
-from tfseqgen.text.batching import Batch
-from tfseqgen.text.examples import Pairs, Preferences, TwoCorpora
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

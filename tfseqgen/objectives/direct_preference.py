@@ -6,6 +6,9 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batch
+from tfseqgen.data.examples import Examples, Preferences
+from tfseqgen.data.ratings import Choice, as_ratings
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.errors import InputError, InputWarning, require_positive
 from tfseqgen.generation.generator import Generator
@@ -13,9 +16,7 @@ from tfseqgen.generation.preference_loss import bradley_terry_loss
 from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.results.agreement import Agreement, measure_agreement
-from tfseqgen.text.batching import Batch, CutWarning
-from tfseqgen.text.examples import Examples, Preferences
-from tfseqgen.text.ratings import Choice, as_ratings
+from tfseqgen.tokenizers.column import CutWarning
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

@@ -1,10 +1,10 @@
 import tensorflow as tf
 
+from tfseqgen.data.ids import PADDING_ID, UNKNOWN_ID
 from tfseqgen.engine import replicas
 from tfseqgen.generation.discriminator import Discriminator
 from tfseqgen.generation.gan_losses import chord_penalty, discriminator_loss, gradient_penalty
 from tfseqgen.ops.rows import stack_padded
-from tfseqgen.text import PADDING_ID, UNKNOWN_ID
 
 
 class DiscriminatorPass:

@@ -3,13 +3,13 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.examples import TwoCorpora
+from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.gan_losses import discriminator_loss, generator_loss
 from tfseqgen.generation.generator import Generator
 from tfseqgen.networks.attention import projection
 from tfseqgen.objectives.objective import Objective, Prepared
-from tfseqgen.text.examples import TwoCorpora
-from tfseqgen.text.ids import PADDING_ID
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

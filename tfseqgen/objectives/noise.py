@@ -2,9 +2,9 @@ import dataclasses
 
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.objectives.drawing import uniforms, without_spare_padding
-from tfseqgen.text import END_ID, PADDING_ID, START_ID
 
 _BLANK_ID = START_ID  # No source holds it otherwise.
 

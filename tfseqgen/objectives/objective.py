@@ -6,10 +6,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batch
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Prompts, TwoCorpora
 from tfseqgen.errors import InputError, InputWarning, require_positive
 from tfseqgen.generation.generator import Generator
-from tfseqgen.text.batching import Batch, Column
-from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Preferences, Prompts, TwoCorpora
+from tfseqgen.tokenizers.column import Column
 
 # What `prepare` gives to `loss`.
 Prepared = Mapping[str, Any]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.tables.records import as_columns
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, Samples, checked_scores
-from tfseqgen.text.tables.records import as_columns
 
 
 def sample_texts(

@@ -3,6 +3,7 @@ from typing import Any, Unpack
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batch
 from tfseqgen.engine import replicas
 from tfseqgen.errors import require_count
 from tfseqgen.generation.condition import Condition
@@ -10,7 +11,6 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.objective import Prepared
 from tfseqgen.objectives.policy_gradient import PolicyGradient, PolicyGradientOptions
 from tfseqgen.objectives.rollout import Rollout
-from tfseqgen.text.batching import Batch
 
 _COST_OF_A_MISS = 3.0  # In nats per token: more than twice the words could ever win back.
 

@@ -8,13 +8,13 @@ from typing import Self
 import tensorflow as tf
 
 from tfseqgen import samplers
+from tfseqgen.data.ids import END_ID, PADDING_ID
 from tfseqgen.engine import replicas
 from tfseqgen.errors import InputError
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.drawing import draw_ids
 from tfseqgen.ops.keys import mix_keys
-from tfseqgen.text.ids import END_ID, PADDING_ID
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batch
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, check_function
@@ -14,7 +15,6 @@ from tfseqgen.objectives.python_reward import PythonReward, sample_texts
 from tfseqgen.objectives.rollout import Rollout, Sampling
 from tfseqgen.rewards import WeightedSum
 from tfseqgen.rewards.saving import deserialize_reward, serialize_reward
-from tfseqgen.text.batching import Batch
 
 
 class RolloutObjective(Objective):

@@ -10,6 +10,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batch, Columns, Strings
+from tfseqgen.data.cells import is_frame
+from tfseqgen.data.conversations import Conversations, holds_conversations
+from tfseqgen.data.examples import Examples, PlainTexts, Preferences, Prompts, TwoCorpora
+from tfseqgen.data.ratings import holds_ratings
+from tfseqgen.data.tables.examples import read_table
 from tfseqgen.engine import keras_hooks, replicas, workers
 from tfseqgen.engine.feed import Shards
 from tfseqgen.engine.inputs import as_examples
@@ -24,12 +30,6 @@ from tfseqgen.objectives.python_reward import sample_texts
 from tfseqgen.objectives.rollout_objective import RolloutObjective
 from tfseqgen.ops.keys import mix_keys
 from tfseqgen.storage import PathLike
-from tfseqgen.text.batching import Batch, Columns, Strings
-from tfseqgen.text.cells import is_frame
-from tfseqgen.text.conversations import Conversations, holds_conversations
-from tfseqgen.text.examples import Examples, PlainTexts, Preferences, Prompts, TwoCorpora
-from tfseqgen.text.ratings import holds_ratings
-from tfseqgen.text.tables.examples import read_table
 
 _PRETRAINED_SAMPLES = 32  # In a step.
 

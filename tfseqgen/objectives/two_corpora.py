@@ -3,12 +3,12 @@
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batch, Columns
+from tfseqgen.data.examples import TwoCorpora
+from tfseqgen.data.texts import drawn_rows
 from tfseqgen.errors import InputError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.ops.rows import stack_padded
-from tfseqgen.text.batching import Batch, Columns
-from tfseqgen.text.examples import TwoCorpora
-from tfseqgen.text.texts import drawn_rows
 
 _COLUMNS = ("first", "second")
 

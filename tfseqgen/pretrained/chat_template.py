@@ -10,8 +10,8 @@ import jinja2.ext
 import jinja2.parser
 import jinja2.sandbox
 
+from tfseqgen.data.conversations import Message
 from tfseqgen.errors import InputError
-from tfseqgen.text.conversations import Message
 
 
 class _GenerationTag(jinja2.ext.Extension):

@@ -10,6 +10,7 @@ from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.networks.backbone import Backbone, Purpose
 from tfseqgen.networks.configurable.modules import Adapter, Mode
 from tfseqgen.networks.configurable.transformer import Transformer
+from tfseqgen.networks.training_defaults import PRETRAINED
 from tfseqgen.ops.rows import take_rows
 from tfseqgen.optimizers import FusedAdam
 from tfseqgen.pretrained.families import family_of
@@ -30,6 +31,8 @@ class CheckpointBackbone(Backbone):
         freezes_embedding: the tokens' embeddings stay as they are.
         transformer: one to share, in place of a new one whose weights are yet to be loaded.
     """
+
+    training_defaults = PRETRAINED
 
     def __init__(
         self,

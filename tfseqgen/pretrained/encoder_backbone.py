@@ -5,13 +5,13 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.networks.backbone import State
 from tfseqgen.networks.configurable.activations import ACTIVATIONS
 from tfseqgen.networks.configurable.stack import Read
 from tfseqgen.pretrained.checkpoint_backbone import CheckpointBackbone
 from tfseqgen.pretrained.ids import IdMap
 from tfseqgen.pretrained.pooling import Pooling
-from tfseqgen.text.ids import PADDING_ID
 
 _BASE_WIDTH = 768
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tfseqgen.data.ids import END_ID, PADDING_ID
 from tfseqgen.pretrained.families.family import require_setting
 from tfseqgen.pretrained.ids import IdMap
 from tfseqgen.samplers.rules import Rules
-from tfseqgen.text.ids import END_ID, PADDING_ID
 
 _FIXED = {
     "encoder_repetition_penalty": 1.0,

@@ -1,12 +1,12 @@
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.errors import InputError
 from tfseqgen.networks.backbone import State
 from tfseqgen.networks.configurable.stack import Read
 from tfseqgen.ops.softmax import MASKED
 from tfseqgen.pretrained.checkpoint_backbone import CheckpointBackbone
-from tfseqgen.text.ids import PADDING_ID
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

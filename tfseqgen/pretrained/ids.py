@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID, SPECIAL_TOKENS
 from tfseqgen.ops.softmax import MASKED
-from tfseqgen.text.ids import END_ID, SPECIAL_TOKENS
 
 RESERVED = len(SPECIAL_TOKENS)
 

@@ -6,6 +6,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.batching import Batches
+from tfseqgen.data.texts import Texts, as_sequence
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.ops.graphs import AnyShape
@@ -13,8 +15,7 @@ from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.pretrained.loading import load_encoder
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
 from tfseqgen.storage import PathLike
-from tfseqgen.text.batching import Batches, Column
-from tfseqgen.text.texts import Texts, as_sequence
+from tfseqgen.tokenizers.column import Column
 
 TOKENS_PER_BATCH = 2048
 

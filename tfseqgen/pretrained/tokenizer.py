@@ -10,6 +10,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError
 from tfseqgen.pretrained import older_tokenizers
 from tfseqgen.pretrained.byte_pairs import BytePairs
@@ -17,9 +19,7 @@ from tfseqgen.pretrained.chat_template import ChatTemplate
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles, parse_json
 from tfseqgen.pretrained.codecs import CLEAN_UP, Codec, Files, MarianCodec, TokenizersCodec
 from tfseqgen.pretrained.ids import RESERVED, IdMap
-from tfseqgen.text.ids import END_ID
-from tfseqgen.text.texts import Texts, as_texts
-from tfseqgen.text.tokenizer import FORMAT_VERSION, Tokenizer, on_cpu
+from tfseqgen.tokenizers.tokenizer import FORMAT_VERSION, Tokenizer, on_cpu
 
 SETTINGS_FILES = ("tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja")
 MARIAN_FILES = ("source.spm", "target.spm", "vocab.json")

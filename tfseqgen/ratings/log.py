@@ -3,11 +3,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tfseqgen.data.ratings import FORMAT_VERSION, Rating, as_rating
 from tfseqgen.errors import InputError
 from tfseqgen.ratings.reading import json_records, without_cut_line
 from tfseqgen.ratings.record_file import append_to_disk, as_lines
 from tfseqgen.storage import PathLike, check_writable
-from tfseqgen.text.ratings import FORMAT_VERSION, Rating, as_rating
 
 
 class RatingLog:

@@ -6,15 +6,15 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
+from tfseqgen.data.ratings import HEADERS, SHAPES, Rating, as_rating, check_informative
+from tfseqgen.data.reading import decode_lines, open_bytes, raw_lines
+from tfseqgen.data.tables.delimited import DelimitedTable
+from tfseqgen.data.tables.json_lines import parse_line
+from tfseqgen.data.tables.opening import JSON_SUFFIXES, suffix_of
+from tfseqgen.data.tables.table import fold
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.ratings.scales import on_one_scale
 from tfseqgen.storage import PathLike
-from tfseqgen.text.ratings import HEADERS, SHAPES, Rating, as_rating, check_informative
-from tfseqgen.text.reading import decode_lines, open_bytes, raw_lines
-from tfseqgen.text.tables.delimited import DelimitedTable
-from tfseqgen.text.tables.json_lines import parse_line
-from tfseqgen.text.tables.opening import JSON_SUFFIXES, suffix_of
-from tfseqgen.text.tables.table import fold
 
 _DECODER = json.JSONDecoder()
 _TOTALS = {"total", "sum", "mean", "average"}

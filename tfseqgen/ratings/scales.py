@@ -5,9 +5,9 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tfseqgen.data.ratings import Rating, Scored
+from tfseqgen.data.tables.table import fold
 from tfseqgen.errors import InputWarning
-from tfseqgen.text.ratings import Rating, Scored
-from tfseqgen.text.tables.table import fold
 
 Scale = tuple[float, float]
 

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tfseqgen import samplers
+from tfseqgen.data.ratings import Rating
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError, InputWarning, require_count
 from tfseqgen.ratings.log import RatingLog
 from tfseqgen.ratings.terminal import Interview, Question
 from tfseqgen.storage import PathLike
-from tfseqgen.text.ratings import Rating
-from tfseqgen.text.texts import Texts, as_texts
 
 PROMPTS_AT_ONCE = 16
 _DRAWS_FOR_A_PAIR = 8

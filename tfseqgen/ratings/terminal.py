@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tfseqgen.data.display import harmless
+from tfseqgen.data.ratings import Choice, Rating, Scored, as_score
 from tfseqgen.errors import InputError
 from tfseqgen.ratings.log import RatingLog
-from tfseqgen.text.display import harmless
-from tfseqgen.text.ratings import Choice, Rating, Scored, as_score
 
 _COMMANDS = ("skip", "undo", "quit")
 

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tfseqgen.data.corpus_report import CorpusReport, corpus_report
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
+from tfseqgen.data.holding_out import hold_out
+from tfseqgen.data.reading import read_aligned, stream_lines
+from tfseqgen.data.tables.opening import warn_if_table
+from tfseqgen.data.texts import as_sequence, check_same_count, is_filled, pick
 from tfseqgen.errors import InputError, InputWarning, SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.recipes.values import is_path
-from tfseqgen.text.batching import CutWarning, warn_of_cuts
-from tfseqgen.text.corpus_report import CorpusReport, corpus_report
-from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Prompts
-from tfseqgen.text.holding_out import hold_out
-from tfseqgen.text.reading import read_aligned, stream_lines
-from tfseqgen.text.tables.opening import warn_if_table
-from tfseqgen.text.texts import as_sequence, check_same_count, is_filled, pick
+from tfseqgen.tokenizers.column import CutWarning, warn_of_cuts
 
 Sides = tuple[Sequence[str], ...]
 

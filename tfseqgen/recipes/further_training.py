@@ -5,13 +5,13 @@ from collections.abc import Mapping
 
 import tabulate
 
+from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.errors import InputWarning
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.growth import grow_vocabulary
 from tfseqgen.recipes.corpus import Sides
 from tfseqgen.recipes.job import Job
 from tfseqgen.scoring.validation import GeneratedScores
-from tfseqgen.text.ids import UNKNOWN_ID
 
 # By the data ("new" or "old"), and then by the metric.
 Scores = dict[str, dict[str, float]]

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from tfseqgen.data.cells import is_frame
+from tfseqgen.data.conversations import Conversations, Message, as_plain_text, holds_conversations
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts
 from tfseqgen.engine.inputs import as_examples, unpack_arguments
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.recipes.values import is_path
-from tfseqgen.text.cells import is_frame
-from tfseqgen.text.conversations import Conversations, Message, as_plain_text, holds_conversations
-from tfseqgen.text.examples import Examples, Pairs, PlainTexts
 
 ModelGetter = Callable[[], Generator | None]
 

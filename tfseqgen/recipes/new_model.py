@@ -4,16 +4,16 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
+from tfseqgen.data.lines import Lines
+from tfseqgen.data.streams import as_stream
 from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.corpus import Sides
 from tfseqgen.recipes.settings import OF_A_NEW_MODEL
-from tfseqgen.text import Lines
-from tfseqgen.text.known_words import is_prose, sample_pairs
-from tfseqgen.text.pass_through_tokenizer import PassThroughTokenizer
-from tfseqgen.text.slot_examples import slot_examples
-from tfseqgen.text.streams import as_stream
-from tfseqgen.text.word_tokenizer import looks_tokenised
+from tfseqgen.tokenizers.known_words import is_prose, sample_pairs
+from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
+from tfseqgen.tokenizers.slot_examples import slot_examples
+from tfseqgen.tokenizers.word_tokenizer import looks_tokenised
 
 _FEWEST_PAIRS = 500  # With fewer, a model cannot learn to spell.
 _SMALLEST_VOCABULARY = 1000  # Bytes and single characters would fill a smaller one.

@@ -6,6 +6,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfseqgen.data.examples import Examples, Pairs
 from tfseqgen.engine.keep_best import KeepBest
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.generator import Generator
@@ -20,7 +21,6 @@ from tfseqgen.recipes.reward_names import as_list, parse_rewards, reward_name
 from tfseqgen.recipes.tune_result import TuneResult
 from tfseqgen.recipes.tuning_method import Method
 from tfseqgen.scoring.models import compare_models
-from tfseqgen.text.examples import Examples, Pairs
 
 # A pretrained model's samples cost far more.
 _PRETRAINED_VALIDATION = 64

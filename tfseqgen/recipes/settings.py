@@ -18,7 +18,7 @@ from tfseqgen.recipes import values
 from tfseqgen.recipes.values import COUNT, NON_NEGATIVE, PATH, POSITIVE, SEED, SWITCH, one_of
 from tfseqgen.scoring.options import VALIDATION_METRICS
 from tfseqgen.storage import PathLike
-from tfseqgen.text.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
+from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
 
 TRAIN_MINUTES = 15
 TRAIN_EPOCHS = 12

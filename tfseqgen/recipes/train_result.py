@@ -1,11 +1,11 @@
 import dataclasses
 from typing import Any
 
+from tfseqgen.data.corpus_report import CorpusReport
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.further_training import NAMES, Scores, comparison_table
 from tfseqgen.recipes.job import Saved
 from tfseqgen.scoring.options import OVERLAP_METRICS, VALIDATION_METRICS
-from tfseqgen.text.corpus_report import CorpusReport
 
 
 @dataclasses.dataclass(frozen=True)

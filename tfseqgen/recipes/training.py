@@ -10,13 +10,14 @@ from typing import Any, Unpack
 import keras
 
 from tfseqgen import samplers
+from tfseqgen.data.holding_out import hold_out
 from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputError, SettingError
+from tfseqgen.generation.divergence import check_trained
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.recipes import settings as table
 from tfseqgen.recipes.corpus import Corpus, Sides, input_files
-from tfseqgen.recipes.divergence import check_trained
 from tfseqgen.recipes.further_training import further_rate, measure, with_new_words
 from tfseqgen.recipes.given_texts import GivenTexts, given_texts, given_validation
 from tfseqgen.recipes.job import Job
@@ -27,7 +28,6 @@ from tfseqgen.recipes.settings import PRETRAINED_EPOCHS, TRAIN_EPOCHS, TRAIN_MIN
 from tfseqgen.recipes.starting_model import starting_model
 from tfseqgen.recipes.train_result import TrainResult
 from tfseqgen.recipes.values import is_path
-from tfseqgen.text.holding_out import hold_out
 
 _MOST_OLD_TEXTS = 20_000
 _FEWEST_STEPS = 400

@@ -11,13 +11,13 @@ import keras
 from tfseqgen import samplers
 from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import DivergenceError, InputWarning, SettingError
+from tfseqgen.generation.divergence import check_tuned
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives import MaximumLikelihood, Objective
 from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes import settings as table
 from tfseqgen.recipes.corpus import Corpus, input_files
-from tfseqgen.recipes.divergence import check_tuned
 from tfseqgen.recipes.given_texts import GivenTexts, given_texts, given_validation
 from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.outputs import check_outputs

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tfseqgen.data.examples import Examples, Pairs
+from tfseqgen.data.ratings import Rating, as_ratings, check_informative, hold_out_ratings
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.discriminator import Discriminator
 from tfseqgen.generation.generator import Generator
@@ -35,8 +37,6 @@ from tfseqgen.recipes.settings import (
 )
 from tfseqgen.recipes.values import is_path
 from tfseqgen.rewards import Bleu, Chrf, Rouge
-from tfseqgen.text.examples import Examples, Pairs
-from tfseqgen.text.ratings import Rating, as_ratings, check_informative, hold_out_ratings
 
 AnyScorer = TypeVar("AnyScorer", RewardModel, Discriminator)
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import tabulate
 
+from tfseqgen.data.display import harmless
 from tfseqgen.results.shares import share_interval
-from tfseqgen.text.display import harmless
 
 Z_95 = 1.959964
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 import keras
 import numpy as np
 
+from tfseqgen.data.ratings import Scored
 from tfseqgen.errors import StopTraining
 from tfseqgen.generation.samples import Samples
 from tfseqgen.ratings.log import RatingLog
 from tfseqgen.ratings.terminal import Interview, Question
 from tfseqgen.rewards.reward import ReadyReward
 from tfseqgen.storage import PathLike
-from tfseqgen.text.ratings import Scored
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

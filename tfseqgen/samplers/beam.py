@@ -2,11 +2,11 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID, START_ID
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.ops.rows import select_rows_if
 from tfseqgen.samplers.blocks import top_k
 from tfseqgen.samplers.sampler import IMPOSSIBLE, Hypotheses, Sampler, Step, run_to_end
-from tfseqgen.text import END_ID, START_ID
 
 MAX_WIDTH = 1024
 _NEGATIVE_INFINITY = -float("inf")

@@ -9,11 +9,11 @@ import numpy as np
 import regex
 import tensorflow as tf
 
+from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.errors import InputError
 from tfseqgen.ops.keys import text_hashes
-from tfseqgen.text.ids import UNKNOWN_ID
-from tfseqgen.text.scripts import UNSPACED
-from tfseqgen.text.tokenizer import Tokenizer
+from tfseqgen.tokenizers.scripts import UNSPACED
+from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 _EDGE = b"\x01"  # Stands on both sides of each character that is no part of a word.
 _NOT_OF_A_WORD = regex.compile(r"[^\p{L}\p{N}\p{M}\p{Cs}]")

@@ -5,10 +5,10 @@ import dataclasses
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID, PADDING_ID
 from tfseqgen.ops.softmax import MASKED
 from tfseqgen.samplers.phrases import BannedWords, StopStrings
 from tfseqgen.samplers.sampler import IMPOSSIBLE
-from tfseqgen.text.ids import END_ID, PADDING_ID
 
 
 @dataclasses.dataclass(frozen=True)

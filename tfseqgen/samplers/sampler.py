@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID, START_ID
 from tfseqgen.ops.rows import select_rows_if
-from tfseqgen.text import END_ID, START_ID
 
 # (last tokens [rows], position, state) -> (log-probabilities [rows, vocabulary], next state).
 # The state is any nest of tensors whose first axis is the rows. A step changes the same parts of it

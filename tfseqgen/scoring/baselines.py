@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from tfseqgen.data.texts import pick
 from tfseqgen.scoring.measures import Judge
 from tfseqgen.scoring.model_measures import Measures
-from tfseqgen.text.texts import pick
 
 Baselines = Iterator[tuple[str, Measures]]
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfseqgen.data.texts import Texts, check_same_count
 from tfseqgen.errors import InputWarning
 from tfseqgen.networks.precision import turn_off_tf32
 from tfseqgen.pretrained.text_encoder import TextEncoder, checked_layer, length_limit
@@ -13,8 +14,7 @@ from tfseqgen.scoring.references import References, by_line, cleaned, reference_
 from tfseqgen.scoring.spelling import lacks_words
 from tfseqgen.scoring.text_rows import TextRows
 from tfseqgen.storage import PathLike
-from tfseqgen.text.batching import CutWarning
-from tfseqgen.text.texts import Texts, check_same_count
+from tfseqgen.tokenizers.column import CutWarning
 
 # The layer that the paper's authors chose, by a checkpoint's type and depth.
 _LAYERS = {

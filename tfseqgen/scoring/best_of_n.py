@@ -8,6 +8,8 @@ import numpy as np
 import scipy.special
 
 from tfseqgen import samplers
+from tfseqgen.data.examples import Examples
+from tfseqgen.data.texts import Texts
 from tfseqgen.errors import LostTextWarning, require_count
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import (
@@ -20,8 +22,6 @@ from tfseqgen.generation.samples import (
 from tfseqgen.results.resampling import Resampler
 from tfseqgen.results.result import Score
 from tfseqgen.scoring.models import examples_for
-from tfseqgen.text.examples import Examples
-from tfseqgen.text.texts import Texts
 
 
 class BestOfPoint(NamedTuple):

@@ -2,7 +2,7 @@
 
 import regex
 
-from tfseqgen.text.scripts import UNSPACED
+from tfseqgen.tokenizers.scripts import UNSPACED
 
 # sacreBLEU's others download a model or need further packages.
 BLEU_TOKENIZERS = ("13a", "none", "intl", "zh", "char")

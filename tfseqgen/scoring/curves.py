@@ -9,13 +9,13 @@ import sacrebleu
 import tabulate
 
 from tfseqgen import samplers
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.generation.generator import Generator
 from tfseqgen.results.resampling import Resampler, too_few_notes
 from tfseqgen.results.result import Score
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
 from tfseqgen.scoring.ngrams import NgramTable
-from tfseqgen.text.texts import Texts, as_texts
 
 
 @dataclasses.dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.errors import InputError
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.language_model import LanguageModel
@@ -18,8 +19,7 @@ from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.pretrained.text_encoder import by_row
 from tfseqgen.scoring.spelling import lacks_words
 from tfseqgen.scoring.text_rows import TextRows
-from tfseqgen.text.batching import Column, CutWarning
-from tfseqgen.text.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
+from tfseqgen.tokenizers.column import Column, CutWarning
 
 _LONGEST_IF_PRETRAINED = 1024
 _NOTABLE_UNKNOWNS = 0.05

@@ -9,6 +9,8 @@ import numpy as np
 import sacrebleu
 
 from tfseqgen import samplers
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
+from tfseqgen.data.texts import Texts
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, LostTextWarning, require_count
 from tfseqgen.generation.generator import Generator
@@ -16,8 +18,6 @@ from tfseqgen.generation.samples import Reward, Samples, checked_scores, prompts
 from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.ngrams import NgramTable
-from tfseqgen.text.examples import Examples, Pairs, PlainTexts, Prompts
-from tfseqgen.text.texts import Texts
 
 CHANGED_MOST = "The outputs that changed most, by their chrF with what they were"
 _MOST_CHANGED = 20

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError, require_count
-from tfseqgen.text.texts import Texts, as_texts
 
 _SMOOTHING = 0.1  # Stands in for a count of no matches: Chen and Cherry's (2014) method 1.
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import sacrebleu
 
+from tfseqgen.data.sentences import split_sentences
 from tfseqgen.results.resampling import Estimate, Resampler
 from tfseqgen.scoring.references import References, as_sets
 from tfseqgen.scoring.rouge import VARIANTS, rouge
-from tfseqgen.text.sentences import split_sentences
 
 
 @dataclasses.dataclass(frozen=True)

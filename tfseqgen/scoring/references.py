@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
+from tfseqgen.data.texts import Texts, as_texts, is_dataset, is_tensor
 from tfseqgen.errors import InputError
-from tfseqgen.text.texts import Texts, as_texts, is_dataset, is_tensor
 
 # For each line, those that it has. A line with none has one blank.
 References = list[list[str]]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import regex
 
 from tfseqgen.errors import require_choice
-from tfseqgen.text.scripts import UNSPACED
+from tfseqgen.tokenizers.scripts import UNSPACED
 
 VARIANTS = ("1", "2", "L", "Lsum")
 _LONGEST_UNSTEMMED = 3

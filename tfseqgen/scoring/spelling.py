@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import regex
 
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
-from tfseqgen.text.scripts import UNSPACED
+from tfseqgen.tokenizers.scripts import UNSPACED
 
 # An encoder that knows a language needs fewer tokens than this for a character.
 _MOST_TOKENS_A_LETTER = 0.7

@@ -8,6 +8,11 @@ import tensorflow as tf
 import tqdm
 
 from tfseqgen import optimizers
+from tfseqgen.data.batching import Batch, Batches, Columns, Numbers
+from tfseqgen.data.examples import Examples, Pairs
+from tfseqgen.data.holding_out import hold_out
+from tfseqgen.data.ids import PADDING_ID
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.engine.text_model import BatchLoss, TextModel
@@ -19,11 +24,9 @@ from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.pretrained.loading import class_labels, load_encoder
 from tfseqgen.pretrained.text_encoder import TOKENS_PER_BATCH, encode_for
 from tfseqgen.storage import PathLike
-from tfseqgen.text import PADDING_ID, Tokenizer, WordTokenizer, hold_out
-from tfseqgen.text.batching import Batch, Batches, Column, Columns, Numbers
-from tfseqgen.text.examples import Examples, Pairs
-from tfseqgen.text.texts import Texts, as_texts
-from tfseqgen.text.tokenizer import check_tokenizer
+from tfseqgen.tokenizers.column import Column
+from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer
+from tfseqgen.tokenizers.word_tokenizer import WordTokenizer
 
 _MAX_LENGTH = 4096
 _ENCODER_BATCH_TOKENS = 512

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import regex
 
+from tfseqgen.data.texts import Texts, check_same_count
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
 from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, too_few_notes
 from tfseqgen.results.result import Result, Score
@@ -20,8 +21,7 @@ from tfseqgen.scoring.model_measures import Measures, ModelMeasures
 from tfseqgen.scoring.overlap import Overlap
 from tfseqgen.scoring.references import by_line, cleaned, reference_sets
 from tfseqgen.scoring.text_rows import TextRows
-from tfseqgen.text.scripts import UNSPACED
-from tfseqgen.text.texts import Texts, check_same_count
+from tfseqgen.tokenizers.scripts import UNSPACED
 
 if TYPE_CHECKING:
     from tfseqgen.scoring.text_classifier import TextClassifier

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import sacrebleu
 
+from tfseqgen.data.texts import Texts, as_texts, check_same_count
 from tfseqgen.errors import InputError, InputWarning, LostTextWarning, require_choice
 from tfseqgen.results.manifolds import NEIGHBOURS
 from tfseqgen.results.resampling import Resampler
@@ -24,7 +25,6 @@ from tfseqgen.scoring.options import (
 from tfseqgen.scoring.overlap import Overlap
 from tfseqgen.scoring.references import as_sets, by_line
 from tfseqgen.scoring.table_rows import by_source
-from tfseqgen.text.texts import Texts, as_texts, check_same_count
 
 _ROUGE_VARIANTS = {"rouge": "L", "rouge1": "1", "rouge2": "2"}
 _FEWEST_TEXTS = {

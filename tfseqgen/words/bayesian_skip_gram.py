@@ -6,6 +6,11 @@ import scipy.ndimage
 import tensorflow as tf
 
 from tfseqgen import optimizers
+from tfseqgen.data.batching import Batch
+from tfseqgen.data.examples import PlainTexts
+from tfseqgen.data.ids import PADDING_ID, UNKNOWN_ID
+from tfseqgen.data.streams import TextFiles
+from tfseqgen.data.texts import Texts, as_texts, check_same_count
 from tfseqgen.engine.export import TEXTS, export_functions
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.engine.text_model import BatchLoss, FitOptions, TextModel
@@ -15,12 +20,8 @@ from tfseqgen.networks.gaussian_words import GaussianWords, cosines, distributio
 from tfseqgen.networks.precision import full_precision
 from tfseqgen.networks.windows import window_mask
 from tfseqgen.storage import PathLike
-from tfseqgen.text import PADDING_ID, UNKNOWN_ID, TextFiles, Tokenizer
-from tfseqgen.text.batching import Batch
-from tfseqgen.text.examples import PlainTexts
-from tfseqgen.text.texts import Texts, as_texts, check_same_count
-from tfseqgen.text.tokenizer import check_tokenizer
-from tfseqgen.text.whole_word_tokenizer import learn_whole_words
+from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer
+from tfseqgen.tokenizers.whole_word_tokenizer import learn_whole_words
 from tfseqgen.words.context_decoders import (
     ContextDecoder,
     GaussianDecoder,

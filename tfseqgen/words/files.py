@@ -5,9 +5,9 @@ import math
 import re
 from typing import NamedTuple
 
+from tfseqgen.data.reading import open_bytes, read_lines
 from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike
-from tfseqgen.text.reading import open_bytes, read_lines
 
 _TRUTHS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _MOST_TITLE_LINES = 3

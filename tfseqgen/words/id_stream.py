@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.text.batching import Arrays
-from tfseqgen.text.examples import Examples
-from tfseqgen.text.ids import END_ID, PADDING_ID
-from tfseqgen.text.spool import Spool
-from tfseqgen.text.streams import LINE_END, word_blocks
+from tfseqgen.data.batching import Arrays
+from tfseqgen.data.examples import Examples
+from tfseqgen.data.ids import END_ID, PADDING_ID
+from tfseqgen.data.spool import Spool
+from tfseqgen.data.streams import LINE_END, word_blocks
 
 _SPAN = 256  # Words. A batch draws spans from all over the corpus.
 _IDS_AT_ONCE = 2**21

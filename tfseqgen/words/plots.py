@@ -3,10 +3,10 @@ from typing import Any
 
 import numpy as np
 
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError
 from tfseqgen.results.figures import check_figure_path, label, new_axes, save_figure
 from tfseqgen.storage import PathLike
-from tfseqgen.text.texts import Texts, as_texts
 from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 
 MOST_ELLIPSES = 200

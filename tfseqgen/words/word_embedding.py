@@ -3,11 +3,12 @@ from typing import Any, Self
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.ids import PADDING_ID
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.networks.precision import full_precision
 from tfseqgen.storage import check_version
-from tfseqgen.text import PADDING_ID, Tokenizer
-from tfseqgen.text.texts import Texts, as_texts
-from tfseqgen.text.words import split_words
+from tfseqgen.tokenizers.tokenizer import Tokenizer
+from tfseqgen.tokenizers.words import split_words
 from tfseqgen.words.gaussian_embedding import GaussianEmbedding
 
 FORMAT_VERSION = 1

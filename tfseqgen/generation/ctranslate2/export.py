@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfseqgen import storage
+from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.engine.paths import check_folder_of
 from tfseqgen.errors import InputError
 from tfseqgen.generation.ctranslate2.network import Network, own_network, pretrained_network
@@ -13,7 +14,6 @@ from tfseqgen.generation.ctranslate2.tokenizer_files import describe, exported_v
 from tfseqgen.networks.stack_backbones import RecurrentBackbone, TransformerBackbone
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.tokenizer import MARIAN_FILES, SETTINGS_FILES
-from tfseqgen.text.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 
 FORMAT_VERSION = 1
 _SETTINGS_FILE = "tfseqgen.json"

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.data.ids import PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.networks.configurable.architecture import Architecture
 from tfseqgen.networks.transformer_block import sinusoids
-from tfseqgen.text.ids import PADDING_ID, START_ID, UNKNOWN_ID
 
 _NEVER = -1e4  # As a logit.
 

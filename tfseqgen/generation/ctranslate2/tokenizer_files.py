@@ -5,16 +5,16 @@ from typing import Any
 import tokenizers
 from tokenizers import Regex, decoders, normalizers, pre_tokenizers
 
+from tfseqgen.data.ids import SPECIAL_TOKENS, UNKNOWN_ID
 from tfseqgen.errors import InputError
 from tfseqgen.pretrained.ids import RESERVED
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
-from tfseqgen.text import spans
-from tfseqgen.text.character_tokenizer import CharacterTokenizer
-from tfseqgen.text.ids import SPECIAL_TOKENS, UNKNOWN_ID
-from tfseqgen.text.pass_through_tokenizer import PassThroughTokenizer
-from tfseqgen.text.subword_tokenizer import BYTE_TOKENS, LONGEST_RUN, SubwordTokenizer
-from tfseqgen.text.tokenizer import Tokenizer
-from tfseqgen.text.word_tokenizer import MARK_JOINS, WordTokenizer
+from tfseqgen.tokenizers import spans
+from tfseqgen.tokenizers.character_tokenizer import CharacterTokenizer
+from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
+from tfseqgen.tokenizers.subword_tokenizer import BYTE_TOKENS, LONGEST_RUN, SubwordTokenizer
+from tfseqgen.tokenizers.tokenizer import Tokenizer
+from tfseqgen.tokenizers.word_tokenizer import MARK_JOINS, WordTokenizer
 
 
 def exported_vocabulary(tokenizer: Tokenizer) -> list[str]:

@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.ratings.web.questions import QuestionMaker
 from tfseqgen.ratings.web.study import Study
 from tfseqgen.ratings.web.summary import Summary
 from tfseqgen.storage import PathLike
-from tfseqgen.text.texts import Texts, as_texts
 
 _MOST_SCORES = 11
 _LARGEST_REQUEST = 2**20

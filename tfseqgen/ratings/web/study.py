@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tfseqgen.data.ratings import FORMAT_VERSION
 from tfseqgen.errors import InputError
 from tfseqgen.ratings.log import RatingLog
 from tfseqgen.ratings.record_file import Record, RecordFile
 from tfseqgen.ratings.web.questions import Question, QuestionMaker
 from tfseqgen.ratings.web.summary import Summary, summarize
 from tfseqgen.storage import check_version
-from tfseqgen.text.ratings import FORMAT_VERSION
 
 STUDY_FORMAT_VERSION = 1
 _SHARED_EVERY = 5  # Every rater gets these questions, so that their agreement can be measured.

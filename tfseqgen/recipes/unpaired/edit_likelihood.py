@@ -3,11 +3,11 @@
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.objectives.trainer import Trainer
-from tfseqgen.text import PADDING_ID
 
 
 class EditTrainer(Trainer):

@@ -10,14 +10,14 @@ import numpy as np
 import regex
 
 from tfseqgen import rewards
+from tfseqgen.data.texts import drawn_rows, pick
 from tfseqgen.engine.keep_best import KeepBest
-from tfseqgen.recipes.unpaired.corpora import OTHER, Corpora
 from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.ngrams import NgramTable
 from tfseqgen.scoring.text_classifier import TextClassifier
-from tfseqgen.text.scripts import UNSPACED
-from tfseqgen.text.texts import drawn_rows, pick
+from tfseqgen.tokenizers.scripts import UNSPACED
+from tfseqgen.unpaired.corpora import OTHER, Corpora
 
 # From texts and a domain to the texts in that domain.
 System = Callable[[list[str], str], list[str]]

@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from tfseqgen.data.lines import Lines
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.for_corpus import length_limit
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.loading import load_generator
 from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.pretrained.names import is_pretrained
-from tfseqgen.recipes.unpaired.corpora import DOMAINS
-from tfseqgen.recipes.unpaired.word_corpora import WordCorpora
 from tfseqgen.recipes.values import is_path
-from tfseqgen.text import Lines, SubwordTokenizer, Tokenizer
-from tfseqgen.text.options import DEFAULT_MAX_SIZE
+from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE
+from tfseqgen.tokenizers.subword_tokenizer import SubwordTokenizer
+from tfseqgen.tokenizers.tokenizer import Tokenizer
+from tfseqgen.unpaired.corpora import DOMAINS
+from tfseqgen.unpaired.word_corpora import WordCorpora
 
 _ALWAYS_KEPT = 2000
 _FOR_PRETRAINED = ("lora", "dropout", "max_length")

@@ -10,6 +10,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfseqgen.data.texts import Texts, as_texts, drawn_rows, pick
 from tfseqgen.errors import LostTextWarning, SettingError, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator
@@ -18,11 +19,10 @@ from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.recipes.settings import UNPAIRED_MINUTES
 from tfseqgen.recipes.unpaired import models
-from tfseqgen.recipes.unpaired.corpora import DOMAINS, OTHER, checked_corpora, split_corpora
 from tfseqgen.recipes.unpaired.judge import Judge, KeepBestJudged, System
-from tfseqgen.recipes.unpaired.word_corpora import WordCorpora
 from tfseqgen.results.result import Result
-from tfseqgen.text.texts import Texts, as_texts, drawn_rows, pick
+from tfseqgen.unpaired.corpora import DOMAINS, OTHER, checked_corpora, split_corpora
+from tfseqgen.unpaired.word_corpora import WordCorpora
 
 _FEWEST_STEPS = 200
 _STEPS_A_CHECK = 100

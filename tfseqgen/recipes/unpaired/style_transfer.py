@@ -4,14 +4,14 @@ from typing import Any
 import numpy as np
 
 from tfseqgen import objectives
+from tfseqgen.data.texts import Texts, pick
 from tfseqgen.generation.samples import Samples
-from tfseqgen.recipes.unpaired.corpora import DOMAINS, OTHER
 from tfseqgen.recipes.unpaired.edit_likelihood import EditTrainer
-from tfseqgen.recipes.unpaired.markers import Markers
 from tfseqgen.recipes.unpaired.recipe import PseudoPairs, Recipe
-from tfseqgen.recipes.unpaired.style_scores import StyleScores
-from tfseqgen.recipes.unpaired.style_search import StyleSearch
-from tfseqgen.text.texts import Texts, pick
+from tfseqgen.unpaired.corpora import DOMAINS, OTHER
+from tfseqgen.unpaired.markers import Markers
+from tfseqgen.unpaired.style_scores import StyleScores
+from tfseqgen.unpaired.style_search import StyleSearch
 
 _WORDS_AT_ONCE = 4000
 _LEAST_STYLE = -0.4  # The log of a probability.

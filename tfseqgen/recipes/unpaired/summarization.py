@@ -3,13 +3,13 @@ from typing import Any
 import numpy as np
 
 from tfseqgen import objectives
+from tfseqgen.data.texts import Texts
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.samples import Samples
-from tfseqgen.recipes.unpaired.corpora import DOMAINS
-from tfseqgen.recipes.unpaired.extraction import Extraction
 from tfseqgen.recipes.unpaired.judge import System
 from tfseqgen.recipes.unpaired.recipe import PseudoPairs, Recipe
-from tfseqgen.text.texts import Texts
+from tfseqgen.unpaired.corpora import DOMAINS
+from tfseqgen.unpaired.extraction import Extraction
 
 _WORDS_AT_ONCE = 6000
 _WORST_REWARD = -2.0

@@ -6,13 +6,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen import objectives
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.objectives.noise import Noise
-from tfseqgen.recipes.unpaired.contexts import Contexts
-from tfseqgen.recipes.unpaired.corpora import DOMAINS, OTHER
-from tfseqgen.recipes.unpaired.dictionary import VIEWS, induce_dictionary
 from tfseqgen.recipes.unpaired.recipe import PseudoPairs, Recipe
-from tfseqgen.recipes.unpaired.shared_embeddings import share_embeddings
-from tfseqgen.text.texts import Texts, as_texts
+from tfseqgen.unpaired.contexts import Contexts
+from tfseqgen.unpaired.corpora import DOMAINS, OTHER
+from tfseqgen.unpaired.dictionary import VIEWS, induce_dictionary
+from tfseqgen.unpaired.shared_embeddings import share_embeddings
 
 # Languages differ in their order of words, and in which small ones they need.
 _NOISE = Noise(drop=0.1, blank=0.0, shuffle=2)

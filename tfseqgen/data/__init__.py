@@ -1,0 +1,1 @@
+"""Files, tables, examples and batches."""

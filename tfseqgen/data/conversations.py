@@ -1,0 +1,84 @@
+"""Conversations: lists of messages, each with a `role` and a `content`."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tfseqgen.data.examples import Examples, Pairs, Prompts
+from tfseqgen.data.texts import pick
+from tfseqgen.errors import InputError
+
+Message = Mapping[str, Any]
+
+
+class Conversations(Examples):
+    """For a pretrained model with a chat template, which learns the assistant's turns only.
+
+    In a model's own `fit`, a batch has what one of `Pairs` has. Its target runs from the
+    assistant's first turn to its last, and `learned_ids` is that with padding for the turns of
+    others. A `Trainer` makes `Pairs` of them, one for each turn of the assistant, or `Prompts`.
+    """
+
+    description = "conversations"
+
+    def __init__(self, conversations: Iterable[Sequence[Message]]) -> None:
+        self.conversations = [
+            checked_messages(messages, f"conversation {number}")
+            for number, messages in enumerate(conversations, 1)
+        ]
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        return [messages[0]["content"] for messages in self.conversations]
+
+    def turns(self, render: Callable[[Sequence[Message]], str]) -> Pairs | Prompts:
+        """A pair for each turn of the assistant or, if none ends with one, their prompts.
+
+        Args:
+            render: makes a prompt of the messages so far.
+        """
+        turns: Pairs | Prompts
+        if all(messages[-1]["role"] != "assistant" for messages in self.conversations):
+            turns = Prompts([render(messages) for messages in self.conversations])
+            rows = list(range(len(turns)))
+        else:
+            prompts, replies, rows = [], [], []
+            for row, messages in enumerate(self.conversations):
+                for index, message in enumerate(messages):
+                    if message["role"] == "assistant":
+                        prompts.append(render(messages[:index]))
+                        replies.append(message["content"])
+                        rows.append(row)
+            turns = Pairs(prompts, replies)
+        if self.records is not None:
+            turns.records = pick(self.records, np.array(rows, int))
+        return turns
+
+
+def as_plain_text(messages: Sequence[Message]) -> str:
+    """For a model with no chat template: one message a line."""
+    return "\n".join(message["content"] for message in messages)
+
+
+def holds_conversations(items: Any) -> bool:
+    if not (isinstance(items, list | tuple) and items):
+        return False
+    first = items[0]
+    if not (isinstance(first, list | tuple) and first and isinstance(first[0], Mapping)):
+        return False
+    return "role" in first[0] or "content" in first[0]  # Ratings are mappings too.
+
+
+def checked_messages(messages: Any, place: str) -> list[Message]:
+    if not (isinstance(messages, list | tuple) and messages):
+        raise InputError(f"{place} must be a list of one or more messages")
+    for message in messages:
+        is_whole = isinstance(message, Mapping) and all(
+            isinstance(message.get(key), str) for key in ("role", "content")
+        )
+        if not is_whole:
+            raise InputError(
+                f"{place}: a message needs a role and a content, as strings, not {message!r:.80}"
+            )
+    return list(messages)

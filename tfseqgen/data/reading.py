@@ -1,0 +1,124 @@
+"""Text files, one text a line."""
+
+import codecs
+import contextlib
+import gzip
+import re
+import warnings
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, TypeVar
+
+from tfseqgen.data.lines import Lines
+from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.storage import PathLike
+
+MAX_LINE_BYTES = 16 * 2**20
+BYTE_ORDER_MARK = "\ufeff"
+Read = TypeVar("Read", list[str], Lines)
+
+
+def read_lines(path: PathLike) -> list[str]:
+    """The lines of a UTF-8 file, which is gzipped if its name ends in `.gz`.
+
+    Blank lines are kept, so line n of the file is always item n - 1.
+    """
+    return list(each_line(path))
+
+
+def stream_lines(path: PathLike) -> Lines:
+    """`read_lines` for a file of any size: the text waits in a temporary file, not in memory."""
+    return Lines(each_line(path))
+
+
+def each_line(path: PathLike) -> Iterator[str]:
+    with open_bytes(path) as stream:
+        lines = decode_lines(stream, str(path))
+        if (first := next(lines, None)) is None:
+            raise InputError(f"{path}: the file is empty")
+        yield first
+        yield from lines
+
+
+def read_words(path: PathLike) -> list[str]:
+    """A list such as stop words, parted by line ends, spaces, commas or semicolons."""
+    return [word for line in read_lines(path) for word in re.findall(r"[^\s,;]+|^[,;]$", line)]
+
+
+@contextlib.contextmanager
+def open_bytes(path: PathLike) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    opener = gzip.open if Path(path).suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rb") as stream:
+            yield stream
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot read: {cause}") from error
+
+
+def read_parallel(source_path: PathLike, target_path: PathLike) -> tuple[list[str], list[str]]:
+    """Two files whose lines belong together."""
+    sources, targets = read_aligned([source_path, target_path], read_lines)
+    return sources, targets
+
+
+def stream_parallel(source_path: PathLike, target_path: PathLike) -> tuple[Lines, Lines]:
+    """`read_parallel` for files of any size."""
+    sources, targets = read_aligned([source_path, target_path], stream_lines)
+    return sources, targets
+
+
+def read_aligned(paths: Sequence[PathLike], read: Callable[[PathLike], Read]) -> list[Read]:
+    """Files of equal length. Spare blank lines at the end of one are no mismatch."""
+    files = [read(path) for path in paths]
+    shortest = min(map(len, files))
+    if any(line.strip() for lines in files for line in lines[shortest:]):
+        counts = " but ".join(
+            f"{path} has {len(lines)} lines" for path, lines in zip(paths, files, strict=True)
+        )
+        raise InputError(f"{counts}: parallel files need one line for each pair")
+    return [lines[:shortest] for lines in files]
+
+
+def decode_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
+    """Only a line feed ends a line: U+2028 or a form feed would put parallel files out of step."""
+    has_warned = False
+    for number, line in enumerate(raw_lines(stream, name), start=1):
+        line = without_line_end(line)
+        if "\r" in line and not has_warned:
+            message = f"{name}, line {number}: holds a bare CR, which is not taken for a line's end"
+            warnings.warn(message, InputWarning, stacklevel=2)
+            has_warned = True
+        yield line
+
+
+def raw_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
+    """With their line ends and any byte-order mark, so that they can be written as they were."""
+    for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), start=1):
+        if len(raw) > MAX_LINE_BYTES:
+            raise InputError(f"{name}, line {number}: longer than {MAX_LINE_BYTES >> 20} MB")
+        mark = BYTE_ORDER_MARK if raw.startswith(codecs.BOM_UTF8) else ""
+        yield mark + decode(raw, name, number)
+
+
+def without_line_end(line: str) -> str:
+    """And without a byte-order mark."""
+    return line.removeprefix(BYTE_ORDER_MARK).rstrip("\r\n")
+
+
+def decode(raw: bytes, name: str, first_line: int) -> str:
+    try:
+        text = raw.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        number = first_line + error.object.count(b"\n", 0, error.start)
+        raise InputError(
+            f"{name}, line {number}: byte 0x{error.object[error.start]:02x} is not UTF-8; "
+            'save the file as UTF-8 (in Excel, as "CSV UTF-8")'
+        ) from error
+    if first_line == 1 and "\n" not in text and "\r" in text.rstrip("\r"):
+        raise InputError(f"{name}, line 1: lines end in a bare CR; save it with LF or CRLF")
+    if "\0" in text:
+        number = first_line + text.count("\n", 0, text.index("\0"))
+        raise InputError(f"{name}, line {number}: holds a NUL byte; save it as UTF-8 text")
+    return text

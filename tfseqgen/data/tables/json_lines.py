@@ -1,0 +1,67 @@
+"""JSON Lines: one object a line."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import IO, Any
+
+from tfseqgen.data.reading import without_line_end
+from tfseqgen.data.tables.table import TableFile
+from tfseqgen.errors import InputError
+
+_ROWS_FOR_COLUMNS = 1000
+# A number keeps its spelling, and the NaN that Python writes is a null.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+
+
+class JsonLinesTable(TableFile):
+    """Its columns are the keys of its first rows. A row that lacks one has a null there.
+
+    Args:
+        lines: with their line ends.
+    """
+
+    def __init__(self, lines: Sequence[str], name: str) -> None:
+        self._lines = lines
+        self.name = name
+        first = itertools.islice(self._rows(), _ROWS_FOR_COLUMNS)
+        super().__init__(name, [*dict.fromkeys(key for _, row in first for key in row)])
+
+    def cells(self, columns: Sequence[str]) -> Iterator[tuple[str, list[Any]]]:
+        for place, row in self._rows():
+            yield place, [row.get(column) for column in columns]
+
+    def typed_cells(self, columns: Sequence[str]) -> Iterator[list[Any]]:
+        for _, row in self._rows(json.JSONDecoder()):
+            yield [row.get(column) for column in columns]
+
+    def write_with(self, column: str, texts: Iterable[str], stream: IO[bytes]) -> None:
+        remaining = iter(texts)
+        for line in self._lines:
+            if without_line_end(line).strip():
+                start, _, end = line.rpartition("}")
+                comma = "" if start.rstrip().endswith("{") else ", "
+                field = json.dumps({column: next(remaining)}, ensure_ascii=False)
+                line = start + comma + field.removeprefix("{") + end
+            stream.write(line.encode())
+
+    def _rows(
+        self, decoder: json.JSONDecoder = _DECODER
+    ) -> Iterator[tuple[str, Mapping[str, Any]]]:
+        for number, line in enumerate(self._lines, 1):
+            if text := without_line_end(line).strip():
+                place = f"{self.name}, line {number}"
+                row = parse_line(text, place, decoder)
+                if not isinstance(row, Mapping):
+                    raise InputError(f"{place}: is no JSON object; give each row one whole line")
+                yield place, row
+
+
+def parse_line(text: str, place: str, decoder: json.JSONDecoder) -> Any:
+    try:
+        return decoder.decode(text)
+    except (ValueError, RecursionError) as error:
+        cause = str(error).replace("line 1 ", "")
+        raise InputError(
+            f"{place}: is not one JSON object ({cause}); give each row one whole line"
+        ) from error

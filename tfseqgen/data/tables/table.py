@@ -1,0 +1,67 @@
+import abc
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import IO, Any
+
+from tfseqgen.data.cells import cell_text
+from tfseqgen.data.lines import Lines
+from tfseqgen.errors import InputError
+
+# Sets of column names, any of which would do.
+Headers = Sequence[Collection[str]]
+_MOST_LISTED = 30
+
+
+class Table(abc.ABC):
+    """Named columns, whose rows can be read any number of times and are never all in memory."""
+
+    def __init__(self, name: str, columns: Sequence[str]) -> None:
+        self.name = name
+        self.columns = list(columns)
+
+    @abc.abstractmethod
+    def cells(self, columns: Sequence[str]) -> Iterator[tuple[str, Sequence[Any]]]:
+        """Each row's place, for messages, and its cells in these of `self.columns`."""
+
+    def typed_cells(self, columns: Sequence[str]) -> Iterator[Sequence[Any]]:
+        """Each row's cells as values, and not as text, where the format tells the two apart."""
+        return (cells for _, cells in self.cells(columns))
+
+    def has(self, name: str) -> bool:
+        return bool(self._matches(name))
+
+    def find(self, name: str) -> str:
+        """The column that a user's name means."""
+        found = self._matches(name)
+        if len(found) > 1:
+            raise InputError(f"{self.name}: has two columns named {name}")
+        if not found:
+            raise InputError(f"{self.name}: has no column {name!r}; {self.list_columns()}")
+        return found[0]
+
+    def list_columns(self) -> str:
+        names = [f"{column!r:.40}" for column in self.columns[:_MOST_LISTED]]
+        more = len(self.columns) - len(names)
+        return f"its columns are {', '.join(names)}" + (f" and {more} more" if more else "")
+
+    def texts(self, *names: str) -> list[Lines]:
+        """Each of these columns."""
+        rows = self.cells([self.find(name) for name in names])
+        by_row = Lines(cell_text(cell, place) for place, cells in rows for cell in cells)
+        if not by_row:
+            raise InputError(f"{self.name}: has no rows")
+        return [by_row[index :: len(names)] for index in range(len(names))]
+
+    def _matches(self, name: str) -> list[str]:
+        exact = [column for column in self.columns if column == name]
+        return exact or [column for column in self.columns if fold(column) == fold(name)]
+
+
+class TableFile(Table):
+    @abc.abstractmethod
+    def write_with(self, column: str, texts: Iterable[str], stream: IO[bytes]) -> None:
+        """The file as it is, with one more column, which has a text for each row."""
+
+
+def fold(name: str) -> str:
+    """Letter case and the spaces around a column's name do not count."""
+    return name.strip().strip('"').strip().lower()

@@ -1,0 +1,93 @@
+"""The forms in which users hand over a sequence of texts."""
+
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import TYPE_CHECKING, Any, TypeGuard
+
+import numpy as np
+
+from tfseqgen.data.cells import cell_text, is_frame, is_of_table_library
+from tfseqgen.data.lines import Lines, as_text
+from tfseqgen.errors import InputError
+from tfseqgen.runtime import loaded_tensorflow
+
+if TYPE_CHECKING:
+    import tensorflow as tf
+
+# A list, `Lines`, a NumPy array, a frame's column, a string tensor or a `tf.data.Dataset`.
+Texts = Iterable[str] | Iterable[bytes]
+
+
+def is_dataset(value: object) -> TypeGuard["tf.data.Dataset"]:
+    tensorflow = loaded_tensorflow()
+    return tensorflow is not None and isinstance(value, tensorflow.data.Dataset)
+
+
+def is_tensor(value: object) -> TypeGuard["tf.Tensor"]:
+    tensorflow = loaded_tensorflow()
+    return tensorflow is not None and isinstance(value, tensorflow.Tensor)
+
+
+def as_texts(texts: Texts, name: str = "texts") -> list[str]:
+    if isinstance(texts, str | bytes):
+        raise InputError(f"{name} must be a sequence of texts, not one string: put it in a list")
+    if is_dataset(texts):
+        return list(dataset_texts(texts, name))
+    if is_frame(texts):
+        raise InputError(f"{name} is a whole table: pass one column, as table[NAME]")
+    if is_of_table_library(texts):
+        return [cell_text(cell, f"{name}[{index}]") for index, cell in enumerate(texts)]
+    if is_tensor(texts):
+        texts = np.atleast_1d(texts.numpy())
+    if not isinstance(texts, Iterable):
+        raise InputError(f"{name} must be a sequence of texts, not {type(texts).__name__}")
+    return [as_text(text, name, index) for index, text in enumerate(texts)]
+
+
+def as_sequence(texts: Texts, name: str = "texts") -> Sequence[str]:
+    """`as_texts` for a corpus: `Lines` stay on the disk, and a dataset or iterator goes there."""
+    if is_dataset(texts):
+        return Lines(dataset_texts(texts, name))
+    if isinstance(texts, Iterator):
+        return Lines(texts, _name=name)
+    return texts if isinstance(texts, Lines) else as_texts(texts, name)
+
+
+def pick(values: Any, rows: np.ndarray) -> Any:
+    """Some rows of a list, an array or `Lines`, as the same kind."""
+    return values[rows] if isinstance(values, Lines | np.ndarray) else [values[x] for x in rows]
+
+
+def is_filled(texts: Sequence[str]) -> np.ndarray:
+    return np.fromiter((bool(text.strip()) for text in texts), bool, len(texts))
+
+
+def without_blanks(texts: Texts, name: str) -> Sequence[str]:
+    sequence = as_sequence(texts, name)
+    return pick(sequence, np.flatnonzero(is_filled(sequence)))
+
+
+def drawn_rows(size: int, count: int, chance: np.random.Generator) -> np.ndarray:
+    """`count` of `size` rows in a random order, of which none repeats before all have come."""
+    return np.resize(chance.permutation(size), count)
+
+
+def dataset_texts(texts: "tf.data.Dataset", name: str) -> Iterator[str]:
+    batches = flat_dataset(texts, name).batch(256).as_numpy_iterator()
+    for index, text in enumerate(text for batch in batches for text in batch):
+        yield as_text(text, name, index)
+
+
+def flat_dataset(texts: "tf.data.Dataset", name: str) -> "tf.data.Dataset":
+    import tensorflow as tf  # Here, so that plain texts never load it.
+
+    if not isinstance(texts.element_spec, tf.TensorSpec):
+        raise InputError(f"{name} must be a dataset of strings, not {texts.element_spec}")
+    if texts.cardinality() == tf.data.INFINITE_CARDINALITY:
+        raise InputError(f"{name} repeats for ever: drop `repeat()`; `fit` has `epochs`")
+    return texts.unbatch() if texts.element_spec.shape.rank else texts
+
+
+def check_same_count(**columns: Sized) -> None:
+    if len({len(texts) for texts in columns.values()}) > 1:
+        counts = " but ".join(f"{len(texts)} {name}" for name, texts in columns.items())
+        raise InputError(f"got {counts}: they must come in pairs")

@@ -1,0 +1,6 @@
+"""From text to token ids, and back."""
+
+import lazy_loader
+
+# The names are in `__init__.pyi`. Each loads on first use, since TensorFlow takes seconds.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,34 @@
+from typing import Self
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.data.texts import Texts, as_sequence
+from tfseqgen.tokenizers.tokenizer import Tokenizer
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class CharacterTokenizer(Tokenizer):
+    """One token for each Unicode character, the space included.
+
+    >>> CharacterTokenizer.from_texts(["3 May"]).tokenize(["May 3"])
+    [['M', 'a', 'y', ' ', '3']]
+    """
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Texts,
+        *,
+        max_size: int | None = None,
+        min_count: int = 1,
+        lowercase: bool = False,
+    ) -> Self:
+        """Learn the most frequent characters. `max_size` counts the four special ids too."""
+        return cls._learn(as_sequence(texts), max_size, min_count, lowercase=lowercase)
+
+    def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return tf.strings.unicode_split(texts, "UTF-8")
+
+    def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
+        return tf.strings.reduce_join(tokens, axis=1)

@@ -1,0 +1,220 @@
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.data.texts import Texts, as_sequence, as_texts, check_same_count
+from tfseqgen.errors import InputError
+from tfseqgen.tokenizers import spans
+from tfseqgen.tokenizers.known_words import (
+    is_translation,
+    known_words,
+    sample_pairs,
+    without_other_cases,
+)
+from tfseqgen.tokenizers.normalization import normalize
+from tfseqgen.tokenizers.spans import SLOTS
+from tfseqgen.tokenizers.subword_tokenizer import SubwordTokenizer
+from tfseqgen.tokenizers.tokenizer import on_cpu
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class PassThroughTokenizer(SubwordTokenizer):
+    """Subwords for both sides of a `Seq2Seq`, with a way round the network for what it must keep.
+
+    That is a URL, an e-mail address, a placeholder, a number, a code, an emoji, and a name or
+    character that it does not know. The network sees a slot in place of each, and writes that slot
+    where the span belongs. Spans past the eighth of a source are spelled out in subwords.
+    A source all in one case is read with each word in its usual case.
+
+    Args:
+        tokens, scores, lowercase: as for `SubwordTokenizer`, with a byte fallback.
+        words: the words that the network reads for itself, each in its usual case.
+        translates: whether a target renders all of its source. One with nothing to read, such as
+            `---` or a URL, is then its own output.
+    """
+
+    def __init__(
+        self,
+        tokens: Texts,
+        scores: Iterable[float],
+        *,
+        words: Texts,
+        translates: bool,
+        lowercase: bool = False,
+    ) -> None:
+        super().__init__(tokens, scores, lowercase=lowercase)
+        if not (self.has_byte_fallback and set(SLOTS) <= set(self.vocabulary)):
+            raise InputError("the tokens lack bytes or slots: use PassThroughTokenizer.from_pairs")
+        self.words = as_texts(words, "words")
+        self.translates = bool(translates)
+        characters = "".join(x for x in self.vocabulary if len(x) == 1 and not x.isascii())
+        characters += "".join(curly.strip("[]") for curly, _ in spans.PLAIN_QUOTES)
+        self.span_pattern = f"{spans.SPAN}|[^ -~{characters}]+"
+        self.one_case_pattern = spans.IN_CAPITALS
+        if any(word != word.lower() for word in self.words):
+            self.one_case_pattern += f"|{spans.WITHOUT_CAPITALS}"
+        with tf.init_scope(), tf.device("CPU:0"):
+            usual = tf.constant([*self.words, ""])  # A table may not be empty.
+            entries = tf.lookup.KeyValueTensorInitializer(_lower(usual), usual)
+            self._usual_case = tf.lookup.StaticHashTable(entries, default_value="")
+
+    @classmethod
+    def from_texts(  # type: ignore[override]
+        cls, texts: Texts, *, max_size: int | None = None, lowercase: bool = False
+    ) -> Self:
+        """`from_pairs`, with each text as its own target: for rewriting within a language."""
+        texts = as_sequence(texts)
+        return cls.from_pairs(texts, texts, max_size=max_size, lowercase=lowercase)
+
+    @classmethod
+    def from_pairs(
+        cls, sources: Texts, targets: Texts, *, max_size: int | None = None, lowercase: bool = False
+    ) -> Self:
+        """Learn the subwords, and which words the targets do more with than copy."""
+        sources, targets = as_sequence(sources, "sources"), as_sequence(targets, "targets")
+        check_same_count(sources=sources, targets=targets)
+        pairs = sample_pairs(sources, targets)
+        subwords = SubwordTokenizer.from_texts(
+            [text for side in zip(*pairs, strict=True) for text in side],
+            max_size=max_size,
+            lowercase=lowercase,
+            byte_fallback=True,
+        )
+        words = known_words(zip(sources, targets, strict=True))
+        return cls.from_config(
+            {**subwords.get_config(), "words": words, "translates": is_translation(pairs)}
+        )
+
+    @property
+    def tables(self) -> list[tf.lookup.StaticHashTable]:
+        return [*super().tables, self._usual_case]
+
+    @on_cpu
+    def mask_sources(self, sources: tf.Tensor) -> tf.Tensor:
+        """As the network reads them."""
+        return self._read(sources).masked
+
+    @on_cpu
+    def mask_targets(self, targets: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
+        """Each with its source's slot for every span that the two share."""
+        return self._read(sources).slots_in(self._parts(targets))
+
+    @on_cpu
+    def mask_to_learn(self, sources: tf.Tensor, targets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """In translation, a span that the target rewrites ("3" as "trois") gets no slot.
+
+        The model would else learn to drop a slot, or to guess what it stands for.
+        """
+        parts = self._parts(targets)
+        source = self._read(sources, kept_by=parts if self.translates else None)
+        return source.masked, source.slots_in(parts)
+
+    def lost_spans(self, sources: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
+        """For each row whose output lacks a span that had a slot, one such span."""
+        source = self._read(tf.constant(sources, tf.string))
+        found = zip(source.rows.numpy().tolist(), as_texts(source.spans), strict=True)
+        return {row: span for row, span in found if span not in outputs[row]}
+
+    @on_cpu
+    def restore(self, outputs: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
+        """Each with its source's spans in place of the slots."""
+        source, parts = self._read(sources), _Parts.of(outputs, f"[{SLOTS}]")
+        found = parts.look_up(source.rows, source.slots, source.spans)
+        texts = parts.joined(tf.where(parts.is_span, found, parts.values))
+        texts = tf.strings.strip(tf.strings.regex_replace(texts, " +", " "))
+        if not self.translates:
+            return texts
+        has_no_letter = tf.strings.regex_full_match(source.masked, r"[^\pL]+")
+        return tf.where(has_no_letter, normalize(sources), texts)
+
+    def with_words_of(self, sources: Sequence[str], targets: Sequence[str]) -> Self:
+        """The same, which also reads the words that these pairs do more with than copy."""
+        words = without_other_cases([*self.words, *known_words(zip(sources, targets, strict=True))])
+        return self.from_config({**self.get_config(), "words": words})
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "words": self.words, "translates": self.translates}
+
+    def _parts(self, texts: tf.Tensor) -> "_Parts":
+        return _Parts.of(normalize(texts), self.span_pattern)
+
+    def _read(self, sources: tf.Tensor, kept_by: "_Parts | None" = None) -> "_Source":
+        parts = self._parts(sources)
+        usual = self._usual_case.lookup(_lower(parts.values))
+        is_known = parts.is_span & tf.not_equal(usual, "")
+        is_lower_case = tf.strings.regex_full_match(parts.values, spans.LOWER_CASE)
+        passes = parts.is_span & ~is_known & ~is_lower_case
+        if kept_by is not None:
+            passes &= tf.not_equal(parts.look_up(kept_by.rows, kept_by.values, kept_by.values), "")
+        ranks = parts.earlier_in_row(passes)
+        passes &= ranks < len(SLOTS)
+        # The first slot goes by the text's length, so that training uses all of them alike.
+        first = tf.gather(tf.strings.length(parts.joined(parts.values)), parts.rows)
+        slots = tf.gather(list(SLOTS), (first + ranks) % len(SLOTS))
+        masked = parts.joined(tf.where(passes, slots, parts.values))
+        recased = parts.joined(tf.where(passes, slots, tf.where(is_known, usual, parts.values)))
+        in_one_case = tf.strings.regex_full_match(masked, self.one_case_pattern)
+        masked = tf.where(in_one_case, _with_capital(recased), masked)
+        for curly, plain in spans.PLAIN_QUOTES:
+            masked = tf.strings.regex_replace(masked, curly, plain)
+        return _Source(
+            masked,
+            *(tf.boolean_mask(each, passes) for each in (parts.rows, slots, parts.values)),
+        )
+
+
+class _Source(NamedTuple):
+    masked: tf.Tensor  # [batch]
+    # One entry for each span that has a slot.
+    rows: tf.Tensor
+    slots: tf.Tensor
+    spans: tf.Tensor
+
+    def slots_in(self, targets: "_Parts") -> tf.Tensor:
+        slots = targets.look_up(self.rows, self.spans, self.slots)
+        return targets.joined(tf.where(tf.equal(slots, ""), targets.values, slots))
+
+
+class _Parts(NamedTuple):
+    """Of a batch of texts, in one flat run: what lies between spans, and spans, by turns."""
+
+    values: tf.Tensor
+    is_span: tf.Tensor
+    rows: tf.Tensor
+    row_splits: tf.Tensor
+
+    @classmethod
+    def of(cls, texts: tf.Tensor, pattern: str) -> "_Parts":
+        # Normalised text holds no line feed, so one can part them.
+        parts = tf.strings.split(tf.strings.regex_replace(texts, pattern, "\n\\0\n"), "\n")
+        rows = parts.value_rowids()
+        places = tf.range(tf.size(rows, tf.int64)) - tf.gather(parts.row_splits, rows)
+        return cls(parts.values, tf.equal(places % 2, 1), rows, parts.row_splits)
+
+    def joined(self, values: tf.Tensor) -> tf.Tensor:
+        parts = tf.RaggedTensor.from_row_splits(values, self.row_splits, validate=False)
+        return tf.strings.reduce_join(parts, axis=1)
+
+    def earlier_in_row(self, marks: tf.Tensor) -> tf.Tensor:
+        before = tf.cumsum(tf.cast(marks, tf.int32), exclusive=True)
+        return before - tf.gather(before, tf.gather(self.row_splits, self.rows))
+
+    def look_up(self, rows: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+        """For each part, the value of the first equal key in its row, or else the empty text."""
+        rows = tf.strings.as_string(tf.concat([rows, self.rows], 0))
+        names, kinds = tf.unique(rows + " " + tf.concat([keys, self.values], 0))
+        count = tf.size(keys)
+        first = tf.math.unsorted_segment_min(tf.range(count), kinds[:count], tf.size(names))
+        places = tf.minimum(tf.gather(first, kinds[count:]), count)
+        return tf.gather(tf.concat([values, [""]], 0), places)
+
+
+def _lower(texts: tf.Tensor) -> tf.Tensor:
+    return tf.strings.lower(texts, encoding="utf-8")
+
+
+def _with_capital(texts: tf.Tensor) -> tf.Tensor:
+    first = tf.strings.upper(tf.strings.regex_replace(texts, "^(.).*", r"\1"), encoding="utf-8")
+    return first + tf.strings.regex_replace(texts, "^.", "", replace_global=False)

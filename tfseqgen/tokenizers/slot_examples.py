@@ -1,0 +1,98 @@
+"""Pairs made from a corpus that teach a model to write the slots of its source.
+
+A corpus may have few names, and no URL. So a word that both sides of a pair share becomes a
+placeholder on both, which a `PassThroughTokenizer` then gives a slot.
+"""
+
+import random
+from collections.abc import Mapping, Sequence
+
+import regex
+
+from tfseqgen.tokenizers.known_words import NUMBER, SPAN, Pair, sample_pairs
+from tfseqgen.tokenizers.number_words import number_words
+
+_MOST_REPEATS = 5
+_SMALL_CORPUS = 20_000
+_SHORTEST_WORD = 4  # A shorter one that two languages share is seldom the same word.
+_LAST_MARKS = regex.compile(r"\s*\p{Terminal_Punctuation}*$")
+
+
+def slot_examples(
+    sources: Sequence[str], targets: Sequence[str], *, is_translation: bool, seed: int
+) -> list[Pair]:
+    """Up to a ninth as many as the corpus has, or half for a small one, and at most 22,000.
+
+    Args:
+        is_translation: whether anything added to a source belongs in its target too.
+    """
+    pairs, chance = sample_pairs(sources, targets), random.Random(seed)
+    size = max(len(pairs), min(_MOST_REPEATS * len(pairs), _SMALL_CORPUS))
+
+    def some(usable: Sequence[Pair], share: float) -> list[Pair]:
+        count = min(round(share * size), _MOST_REPEATS * len(usable))
+        return chance.choices(usable, k=count)
+
+    shared = [(pair, _shared(pair)) for pair in pairs]
+    with_names = [pair for pair, words in shared if any(word[0].isupper() for word in words)]
+    with_numbers = [pair for pair, words in shared if any(map(NUMBER.fullmatch, words))]
+    chosen = some(with_names, 0.03) + some(with_numbers, 0.015)
+    made = [_with_placeholders(pair, lower_case_too=False) for pair in chosen]
+    if is_translation:
+        with_words = [pair for pair, words in shared if any(map(str.islower, words))]
+        made += [_with_placeholders(pair, lower_case_too=True) for pair in some(with_words, 0.01)]
+        made += some(_with_counts_as_placeholders(pairs), 0.025)
+        made += [_with_additions(pair, chance) for pair in some(pairs, 0.03)]
+    return made
+
+
+def _shared(pair: Pair) -> list[str]:
+    source, target = map(SPAN.findall, pair)
+    return [
+        word
+        for word in dict.fromkeys(source)
+        if word in target and (word[0].isdigit() or len(word) >= _SHORTEST_WORD - word[0].isupper())
+    ]
+
+
+def _with_placeholders(pair: Pair, *, lower_case_too: bool) -> Pair:
+    words = [word for word in _shared(pair) if lower_case_too or not word.islower()]
+    new = {word: f"{{{word}}}" for word in words if word[0].isalnum()}
+    return _replaced(pair[0], new), _replaced(pair[1], new)
+
+
+def _with_counts_as_placeholders(pairs: Sequence[Pair]) -> list[Pair]:
+    """Few pairs have a count in digits, and many have one in words."""
+    words, made = number_words(pairs), []
+    for source, target in pairs:
+        for word in SPAN.findall(source):
+            if word in words and SPAN.findall(target).count(words[word]) == 1:
+                made.append(
+                    (_replaced(source, {word: "{n}"}), _replaced(target, {words[word]: "{n}"}))
+                )
+                break
+    return made
+
+
+def _replaced(text: str, new: Mapping[str, str]) -> str:
+    return SPAN.sub(lambda found: new.get(found[0], found[0]), text)
+
+
+def _with_additions(pair: Pair, chance: random.Random) -> Pair:
+    for number in range(chance.choice([1, 1, 1, 2, 3])):
+        item = chance.choice(["{%d}"] * 5 + ["({%d})"]) % number
+        place = chance.choice(["start", "end", "before the last mark", "for the last mark"])
+        if place == "start":
+            item += chance.choice(["", ":", ","])
+        pair = _added(pair[0], item, place), _added(pair[1], item, place)
+    return pair
+
+
+def _added(text: str, item: str, place: str) -> str:
+    if place == "start":
+        return f"{item} {text}"
+    if place == "end":
+        return f"{text} {item}"
+    body = _LAST_MARKS.sub("", text)
+    marks = text[len(body) :] if place == "before the last mark" else ""
+    return f"{body} {item}{marks}"

@@ -1,0 +1,222 @@
+import collections
+import io
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import keras
+import numpy as np
+import regex
+import tensorflow as tf
+
+from tfseqgen.data.ids import SPECIAL_TOKENS, UNKNOWN_ID
+from tfseqgen.data.texts import Texts, as_sequence, as_texts
+from tfseqgen.errors import InputError, require_count
+from tfseqgen.tokenizers.normalization import normalize
+from tfseqgen.tokenizers.options import DEFAULT_SUBWORDS
+from tfseqgen.tokenizers.spans import SLOTS
+from tfseqgen.tokenizers.tokenizer import Tokenizer, chunks
+
+_SENTENCEPIECE_SPACE = "▁"
+_LONGEST_PIECE = 16  # In characters.
+LONGEST_RUN = 48  # A longer word is split run by run.
+_MOST_TEXTS = 200_000
+_LONGEST_TEXT = 1000
+_MOST_CHARACTERS = 30_000_000
+_UNKNOWN_PENALTY = 10.0
+_WORD = regex.compile(r"(?<![^ ])[\pL\pM]+")
+_OFTEN = 5
+_MANY_PIECES = 3
+_ASCII = frozenset(map(chr, range(0x20, 0x7F)))
+_FIRST_BYTE = 0x80
+# Normalised text holds no control characters, so none spells these.
+BYTE_TOKENS = {f"\x1f{byte:X}": byte for byte in range(_FIRST_BYTE, 0x100)}
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class SubwordTokenizer(Tokenizer):
+    """Pieces of words, so that a model can read and write words that it has never seen.
+
+    SentencePiece learns its unigram model (Kudo, 2018). The likeliest split is then found by
+    TensorFlow's own ops, so an export needs no other package.
+
+    >>> SubwordTokenizer([" walk", " talk", "ed", "s"], [-1, -1, -2, -2]).tokenize(["walks talked"])
+    [[' walk', 's', ' talk', 'ed']]
+
+    Args:
+        tokens: the pieces. One that starts a word has a space before it.
+        scores: the log-probability of each.
+        lowercase: whether texts are lowercased first.
+    """
+
+    def __init__(self, tokens: Texts, scores: Iterable[float], *, lowercase: bool = False) -> None:
+        super().__init__(tokens, lowercase=lowercase)
+        self.scores = [float(score) for score in scores]
+        if len(self.scores) != self.vocabulary_size - len(SPECIAL_TOKENS):
+            raise InputError(f"give one score for each token, not {len(self.scores)}")
+        unknown = min(self.scores) - _UNKNOWN_PENALTY
+        self._scores = np.array([unknown] * len(SPECIAL_TOKENS) + self.scores, np.float32)
+        self.has_byte_fallback = BYTE_TOKENS.keys() <= set(self.vocabulary)
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Texts,
+        *,
+        max_size: int | None = DEFAULT_SUBWORDS,
+        lowercase: bool = False,
+        byte_fallback: bool = False,
+    ) -> Self:
+        """Learn from up to 200,000 of the texts.
+
+        Args:
+            max_size: counts the four special ids too. None is 4,000, or more for a script with
+                thousands of characters.
+            byte_fallback: spells a character that the texts lack as its bytes, so that no text has
+                an unknown token.
+        """
+        sample = _sample(texts, lowercase)
+        seen = set().union(*sample) | {" "}
+        # SentencePiece would read its own mark as a space, and leave some rare characters out.
+        spare = seen & {_SENTENCEPIECE_SPACE, "▅"}
+        if byte_fallback:
+            spare |= (_ASCII | set(SLOTS) | BYTE_TOKENS.keys()) - seen
+        least = len(SPECIAL_TOKENS) + len(seen | spare)
+        if max_size is None:
+            max_size = max(DEFAULT_SUBWORDS, 2 * least)
+        if require_count("max_size", max_size, minimum=len(SPECIAL_TOKENS) + 1) < least:
+            raise InputError(
+                f"the texts have {len(seen)} different characters, which max_size "
+                f"(--max-size) must hold: make it {least} or more"
+            )
+        pieces = _unigram_model(sample, max_size - len(SPECIAL_TOKENS) - len(spare))
+        pieces |= dict.fromkeys(sorted(spare), min(pieces.values()))
+        return cls(pieces, pieces.values(), lowercase=lowercase)
+
+    def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        # Normalised text holds no line feed, so one can part the runs.
+        runs = tf.strings.regex_replace(texts, f" ?([^ ]{{1,{LONGEST_RUN}}})", "\\0\n")
+        runs = tf.strings.split(tf.strings.regex_replace(runs, r"^([^ ])", r" \1"), "\n")[:, :-1]
+        distinct, places = tf.unique(runs.values)
+        pieces = self._split_runs(distinct)
+        if self.has_byte_fallback:
+            pieces = self._unknown_as_bytes(pieces)
+        return runs.with_values(tf.gather(pieces, places)).merge_dims(1, 2)
+
+    def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
+        if self.has_byte_fallback:
+            texts = tf.strings.reduce_join(tokens.with_values(self._as_bytes(tokens.values)), 1)
+            # A model may write bytes that make no character.
+            texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8", errors="ignore")
+        else:
+            texts = tf.strings.reduce_join(tokens, axis=1)
+        return tf.strings.strip(tf.strings.regex_replace(texts, " +", " "))
+
+    def grown(self, texts: Sequence[str]) -> Self:
+        """With the characters that it cannot spell, and frequent words that take it many pieces."""
+        known = set(self.vocabulary)
+        new = dict.fromkeys(sorted(self.count_tokens(texts).keys() - known), min(self.scores))
+        counts = collections.Counter(
+            word for text in _sample(texts, self.lowercase) for word in _WORD.findall(text)
+        )
+        words = [word for word, count in counts.most_common(DEFAULT_SUBWORDS) if count >= _OFTEN]
+        for word, ids in zip(words, self.encode(words), strict=True):
+            if len(ids) >= _MANY_PIECES and len(word) < _LONGEST_PIECE:
+                new[f" {word}"] = float(self._scores[ids].sum()) + 1  # So that it wins.
+        config = self.get_config()
+        tokens, scores = [*config["tokens"], *new], [*self.scores, *new.values()]
+        return self.from_config({**config, "tokens": tokens, "scores": scores})
+
+    def spellings(self) -> list[bytes]:
+        pairs = zip(self.vocabulary, super().spellings(), strict=True)
+        return [bytes([BYTE_TOKENS[x]]) if x in BYTE_TOKENS else plain for x, plain in pairs]
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "scores": self.scores}
+
+    def _unknown_as_bytes(self, pieces: tf.RaggedTensor) -> tf.RaggedTensor:
+        is_unknown = tf.equal(self.table.lookup(pieces.values), UNKNOWN_ID)
+        split = tf.strings.bytes_split(tf.where(is_unknown, pieces.values, ""))
+        codes = tf.io.decode_raw(split.values, tf.uint8, fixed_length=1)
+        codes = tf.cast(tf.reshape(codes, [-1]), tf.int32)
+        names = split.with_values(tf.gather(list(BYTE_TOKENS), codes - _FIRST_BYTE))
+        known = tf.ragged.boolean_mask(pieces.values[:, None], ~is_unknown[:, None])
+        return pieces.with_values(tf.concat([known, names], axis=1)).merge_dims(1, 2)
+
+    def _as_bytes(self, tokens: tf.Tensor) -> tf.Tensor:
+        ids = self.table.lookup(tokens)
+        return tf.where(tf.equal(ids, UNKNOWN_ID), tokens, tf.gather(self.spellings(), ids))
+
+    def _split_runs(self, runs: tf.Tensor) -> tf.RaggedTensor:
+        """Viterbi's search, from the end of each run back to its start."""
+        lengths = tf.strings.length(runs, unit="UTF8_CHAR")
+        left = lengths - tf.range(tf.maximum(tf.reduce_max(lengths), 1))[:, None]  # [start, run]
+        fits = tf.range(_LONGEST_PIECE) < left[..., None]
+        cells = tf.where(fits)
+        start, run, extra = tf.unstack(cells, num=3, axis=1)
+        ids = self.table.lookup(_pieces(runs, run, start, extra + 1))
+        is_piece = tf.not_equal(ids, UNKNOWN_ID) | tf.equal(extra, 0)
+        found = tf.where(is_piece, tf.gather(self._scores, ids), -np.inf)
+        scores = tf.tensor_scatter_nd_update(tf.where(fits, 0.0, -np.inf), cells, found)
+
+        def look_back(state: tuple, here: tf.Tensor) -> tuple:
+            totals = here + state[0]  # That holds the best score from each of the next places.
+            best = tf.reduce_max(totals, axis=1, keepdims=True)
+            best = tf.where(best > -np.inf, best, 0.0)  # Past the run's end.
+            return tf.concat([best, state[0][:, :-1]], 1), tf.argmax(totals, 1, tf.int32) + 1
+
+        zeros = tf.zeros_like(lengths)
+        _, sizes = tf.scan(look_back, scores, (tf.zeros_like(scores[0]), zeros), reverse=True)
+        rests = tf.scan(lambda rest, size: tf.where(rest > 1, rest - 1, size), sizes, zeros)
+        is_start = tf.concat([zeros[None], rests[:-1]], axis=0) <= 1
+        cells = tf.where(tf.transpose(is_start & (left > 0)))
+        size = tf.cast(tf.gather_nd(tf.transpose(sizes), cells), tf.int64)
+        pieces = _pieces(runs, cells[:, 0], cells[:, 1], size)
+        count = tf.size(runs, tf.int64)
+        return tf.RaggedTensor.from_value_rowids(pieces, cells[:, 0], count, validate=False)
+
+
+def _pieces(runs: tf.Tensor, run: tf.Tensor, start: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    return tf.strings.substr(tf.gather(runs, run), start, size, unit="UTF8_CHAR")
+
+
+def _sample(texts: Texts, lowercase: bool) -> list[str]:
+    """Normalised texts from all over the corpus, in parts short enough for SentencePiece."""
+    sequence = as_sequence(texts)
+    excess = max(len(sequence) / _MOST_TEXTS, sum(map(len, sequence)) / _MOST_CHARACTERS, 1)
+    some = chunks(sequence[:: math.ceil(excess)])
+    sample = [
+        text[start : start + _LONGEST_TEXT]
+        for chunk in some
+        for text in as_texts(normalize(chunk, lowercase=lowercase))
+        for start in range(0, len(text), _LONGEST_TEXT)
+    ]
+    if not sample:
+        raise InputError("the texts are all blank, so there is no vocabulary to learn")
+    return sample
+
+
+def _unigram_model(texts: list[str], size: int) -> dict[str, float]:
+    import sentencepiece  # Here, since only learning needs it.
+
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=(text.replace("▅", " ") for text in texts),
+        model_writer=model,
+        vocab_size=size + 1,  # With its own unknown piece.
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        normalization_rule_name="identity",
+        max_sentencepiece_length=_LONGEST_PIECE,
+        split_digits=True,
+        unk_piece="\x01",  # No normalised text spells this.
+        bos_id=-1,
+        eos_id=-1,
+        num_threads=2,  # Its result depends on their number.
+        minloglevel=2,
+    )
+    learned = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    return {
+        learned.id_to_piece(index).replace(_SENTENCEPIECE_SPACE, " "): learned.get_score(index)
+        for index in range(1, len(learned))
+    }

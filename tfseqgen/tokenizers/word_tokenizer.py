@@ -1,0 +1,116 @@
+import collections
+import re
+from typing import Any, Self
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.data.streams import LINE_END, TextFiles, as_stream, count_words, word_blocks
+from tfseqgen.data.texts import Texts
+from tfseqgen.tokenizers.scripts import UNSPACED
+from tfseqgen.tokenizers.tokenizer import Tokenizer
+
+# Normalised text holds no control characters, so these can never be mistaken for the user's.
+JOINER = "\x1f"
+_OPEN = "\x02"
+_CLOSE = "\x03"
+_SYMBOL = rf"(?:[^\pL\pN\pM ]|{UNSPACED})\pM*"
+MARK_JOINS = (
+    (f"({_SYMBOL})", rf"{_OPEN}\1{_CLOSE}"),
+    (_CLOSE + _OPEN, _OPEN),
+    (f"(^| ){_OPEN}", r"\1"),
+    (f"{_CLOSE}( |$)", r"\1"),
+    (_OPEN, " " + JOINER),
+    (_CLOSE, JOINER + " "),
+)
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class WordTokenizer(Tokenizer):
+    """Words and punctuation marks. Text comes back spaced as it went in.
+
+    A mark that touches a neighbour carries a joiner (U+001F) on that side, so a word is the same
+    token wherever it stands and decoding needs no rules for any language.
+
+    >>> tokenizer = WordTokenizer.from_texts(["Well, it's late.", "Is it?"])
+    >>> tokenizer.decode(tokenizer.encode(["Well, it's late?"]))
+    ["Well, it's late?"]
+
+    Args:
+        tokens: the ordinary tokens, which get the ids from 4 on.
+        lowercase: whether texts are lowercased first.
+        split_punctuation: if false, only spaces part tokens, as in text that is already tokenised.
+    """
+
+    def __init__(
+        self, tokens: Texts, *, lowercase: bool = False, split_punctuation: bool = True
+    ) -> None:
+        super().__init__(tokens, lowercase=lowercase)
+        self.split_punctuation = split_punctuation
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Texts | TextFiles,
+        *,
+        max_size: int | None = None,
+        min_count: int = 1,
+        lowercase: bool = False,
+        split_punctuation: bool | None = None,
+    ) -> Self:
+        """Learn the most frequent tokens. `max_size` counts the four special ids too.
+
+        By default punctuation is split off unless the texts are tokenised already, which shows in
+        full stops and commas that stand alone. `TextFiles` and datasets are read a block at a time.
+        """
+        texts = as_stream(texts)
+        if split_punctuation is None:
+            split_punctuation = not looks_tokenised(texts)
+        return cls._learn(
+            texts, max_size, min_count, lowercase=lowercase, split_punctuation=split_punctuation
+        )
+
+    def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        if self.split_punctuation:
+            for pattern, replacement in MARK_JOINS:
+                texts = tf.strings.regex_replace(texts, pattern, replacement)
+        return tf.strings.split(texts)
+
+    def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
+        texts = tf.strings.reduce_join(tokens, axis=1, separator=" ")
+        return tf.strings.regex_replace(texts, f" ?{JOINER} ?", "")
+
+    def count_tokens(self, texts: Texts) -> collections.Counter[str]:
+        # No token spans a space, so each distinct word needs splitting only once.
+        words = count_words(texts)
+        counts: collections.Counter[str] = collections.Counter()
+        for tokens, count in zip(self.tokenize(words), words.values(), strict=True):
+            for token in tokens:
+                counts[token] += count
+        return counts
+
+    def spellings(self) -> list[bytes]:
+        return [b" " + token.replace(JOINER.encode(), b"") for token in super().spellings()]
+
+    def written_form(self, text: str) -> str:
+        return " ".join(self.tokenize([text])[0]).replace(JOINER, "")
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "split_punctuation": self.split_punctuation}
+
+    def _respell(self, tokens: tf.RaggedTensor, unknown: tf.Tensor) -> tf.RaggedTensor:
+        if not self.split_punctuation:  # Raw "runs." given to a tokenised model is "runs .".
+            spaced = tf.strings.regex_replace(tokens.values, r"(\pL)([.,!?;:])$", r"\1 \2")
+            pieces = tf.strings.split(tf.where(unknown, spaced, tokens.values))
+            tokens = tokens.with_values(pieces).merge_dims(1, 2)
+            unknown = tf.equal(self.table.lookup(tokens.values), self.table.default_value)
+        return super()._respell(tokens, unknown)
+
+
+def looks_tokenised(stream: Any) -> bool:
+    """Judged from the first megabytes."""
+    texts = " ".join(next(word_blocks(stream), [])).split(LINE_END)
+    texts = [text.strip() for text in texts]
+    alone = sum(len(re.findall(r"\s[.,。，।](?!\S)", text)) for text in texts)
+    attached = sum(len(re.findall(r"\S(?:[.,!?।](?!\S)|[。，])", text)) for text in texts)
+    return alone > 2 * attached

@@ -1,0 +1,1 @@
+"""The searches that make pseudo-pairs from two corpora."""
