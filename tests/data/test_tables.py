@@ -12,7 +12,6 @@ import pytest
 import tfseqgen as tsg
 from tfseqgen.data.tables.formulas import escape_formula, unescape_formula
 from tfseqgen.data.tables.opening import open_table_file
-from tfseqgen.scoring.table_rows import by_source
 
 SOURCES, TARGETS = ["007", 'Say "hi",\nplease', "1.50"], ["x", "", "é"]
 CSV = 'id,q,a\n1,007,x\n2,"Say ""hi"",\nplease",\n3,1.50,é\n'
@@ -149,16 +148,6 @@ def test_rows_that_share_a_source_are_held_out_together():
     assert len(held) == 45 and len(set(held)) == 15 and not set(kept) & set(held)
 
 
-def test_rows_that_share_a_source_are_its_references():
-    sources, targets = ["p", "q", "p"], ["a b c d", "e f g h", "i j k l"]
-    for outputs in (["i j k l", "e f g h"], ["i j k l", "e f g h", "unread"]):
-        result = tsg.evaluation.compare_texts(**by_source({"ours": outputs}, sources, targets))
-        assert result["bleu"].value == pytest.approx(100)
-        assert not any("reference" in name for name in result.controls)
-    with pytest.raises(tsg.InputError, match="1 outputs, but the table has 3 rows and 2 distinct"):
-        by_source({"ours": ["a"]}, sources, targets)
-
-
 def test_a_bare_cr_among_line_feeds_is_named(tmp_path):
     with pytest.warns(tsg.InputWarning, match="line 2: holds a bare CR") as caught:
         assert len(tsg.text.read_lines(saved(tmp_path, "t", "a\nb\rc\nd\re\n"))) == 3
@@ -180,9 +169,3 @@ def test_a_value_or_a_title_is_never_taken_for_the_header(tmp_path):
     path = saved(tmp_path, "t.csv", "Export, Q3;;\nID;Ask;Reply\n1;a, b;c\n")
     with pytest.raises(tsg.InputError, match="its columns are 'ID', 'Ask', 'Reply'"):
         tsg.text.read_table(path)
-
-
-def test_rows_with_a_blank_side_are_not_scored():
-    with pytest.warns(tsg.InputWarning, match="left out 3 rows"):
-        found = by_source({"ours": list("wxyz")}, ["p", "", "q", "p"], ["", "b", " ", "d"])
-    assert found == {"outputs": {"ours": ["w"]}, "sources": ["p"], "references": [["d"]]}

@@ -3,6 +3,7 @@ import pytest
 
 import tfseqgen as tsg
 from tests.tiny import SOURCES, TARGETS
+from tfseqgen.scoring.models import at_most_sources
 
 
 def test_a_model_against_itself(translator):
@@ -14,6 +15,21 @@ def test_a_model_against_itself(translator):
     logs = translator.evaluate(SOURCES, TARGETS, return_dict=True)
     assert result["perplexity"].value == pytest.approx(logs["perplexity"], rel=1e-5)
     assert {score.p_value for score in result.systems["after"].values()} == {1, None}
+
+
+@pytest.mark.parametrize(("distinct", "lines"), [(30, 30), (5, 10)])
+def test_rows_that_share_a_source_are_its_references(translator, distinct, lines):
+    sources = [SOURCES[row % 5] + " dog" * (row // 5) for row in range(distinct)]
+    references = ["Oui"] * distinct + translator.generate(sources)
+    result = tsg.evaluation.compare_models({"model": translator}, sources * 2, references)
+    assert result["greedy_chrf"].value == pytest.approx(100)
+    assert result.settings["lines"] == lines
+
+
+def test_a_cap_on_sources_keeps_all_their_references():
+    pairs = tsg.text.Pairs([str(row % 60) for row in range(120)], ["a"] * 60 + ["b"] * 60)
+    kept = at_most_sources(pairs, 2)
+    assert (kept.sources, kept.targets) == (["0", "0", "30", "30"], ["a", "b", "a", "b"])
 
 
 def test_curves_hold_the_plain_metrics_and_are_drawn(translator, tmp_path):

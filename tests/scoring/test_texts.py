@@ -131,3 +131,21 @@ def test_a_blank_reference_is_none_and_leaves_the_brevity_penalty():
     assert result["bleu"].value == pytest.approx(expected.score)
     assert result["bleu"].value < 50
     assert "tok:13a" in result.settings["bleu"]
+
+
+@pytest.mark.parametrize("outputs", [["i j k l", "e f g h"], ["i j k l", "e f g h", "unread"]])
+def test_rows_that_share_a_source_are_its_references(outputs):
+    table = {"sources": ["p", "q", "p "], "references": ["a b c d", "e f g h", "i j k l"]}
+    result = compare_texts(outputs, **table)
+    assert result["bleu"].value == pytest.approx(100)
+    assert (result.settings["lines"], result.settings["references"]) == (2, 2)
+    assert any("1 rows repeat a source" in note for note in result.notes)
+    with pytest.raises(tsg.InputError, match=r"has 1 lines, but .* 3 rows and 2 distinct"):
+        compare_texts(outputs[:1], **table)
+
+
+def test_rows_with_a_blank_side_are_not_scored():
+    table = {"sources": ["p", "", "q", "p"], "references": ["", "b", " ", "w"]}
+    with pytest.warns(tsg.InputWarning, match="left out 3 rows"):
+        result = compare_texts(list("wxyz"), **table)
+    assert (result.settings["lines"], result["chrf"].value) == (1, 100)

@@ -87,11 +87,10 @@ def _from_files(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _from_table(arguments: argparse.Namespace) -> dict[str, Any]:
     from tfseqgen.data.tables.examples import read_pair_columns
-    from tfseqgen.scoring.table_rows import by_source
 
     sources, targets = read_pair_columns(arguments.data, **given_columns(arguments))
     outputs = {path: _read_outputs(path, arguments.column) for path in arguments.outputs}
-    return by_source(outputs, list(sources), list(targets))
+    return {"outputs": outputs, "sources": sources, "references": targets}
 
 
 def _read_outputs(path: str, column: str | None) -> list[str]:

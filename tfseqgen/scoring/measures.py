@@ -27,7 +27,7 @@ class Judge:
     sources: list[str] | None
     real: list[str] | None
     classifier: "TextClassifier | None"
-    labels: np.ndarray | None
+    labels: list[int] | None
 
     @property
     def references(self) -> References:

@@ -18,10 +18,14 @@ from tfseqgen.generation.samples import Reward, Samples, checked_scores, prompts
 from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.ngrams import NgramTable
+from tfseqgen.scoring.overlap import sentence_chrf
+from tfseqgen.scoring.references import References
+from tfseqgen.scoring.shared_sources import rows_by_source
 
 CHANGED_MOST = "The outputs that changed most, by their chrF with what they were"
 _MOST_CHANGED = 20
 _EXAMPLES = 3
+_FEWEST_DISTINCT_SOURCES = 30
 
 
 def compare_models(
@@ -40,6 +44,9 @@ def compare_models(
     `distinct_2` and, with references, their `chrf`. The references' `perplexity` shows what tuning
     has cost, and their own scores are the control.
 
+    Rows that share a source are that source's references for `chrf`. They count once, as their
+    first row, unless that would leave fewer than 30.
+
     Args:
         models: by name. `model.frozen_copy()` keeps one as it was.
         texts: the prompts or, for language models, real texts; or what `text.read_table` gives.
@@ -51,6 +58,7 @@ def compare_models(
     if len({model.is_conditional for model in models.values()}) > 1:
         raise InputError("a conditional model does not compare with one for plain texts")
     examples = examples_for(next(iter(models.values())), texts, references)
+    examples, all_references = one_row_per_source(examples)
     inputs, given = prompts_for(examples), samples_for(examples, [])
     sources, targets = given.sources, given.references
     resampler = Resampler(1000, require_count("seed", seed, minimum=0))
@@ -63,7 +71,8 @@ def compare_models(
 
     def measure(way: str, outputs: list[str]) -> dict[str, Estimate]:
         samples = dataclasses.replace(given, outputs=outputs)
-        return {f"{way}_{x}": y for x, y in _measure(samples, rewards, resampler).items()}
+        measures = _measure(samples, all_references, rewards, resampler)
+        return {f"{way}_{name}": estimate for name, estimate in measures.items()}
 
     estimates: dict[str, dict[str, Estimate]] = {name: {} for name in models}
     shown = {"prompt": sources} if sources else {}
@@ -115,6 +124,36 @@ def examples_for(model: Generator, texts: Texts | Examples, references: Texts | 
     return examples
 
 
+def one_row_per_source(examples: Examples) -> tuple[Examples, References]:
+    """Return the rows to compare models on and, for pairs, all the references of each row's source.
+
+    Rows that share a source get one greedy output, and would count as independent evidence. With
+    few distinct sources every row stays, since each draws a sample of its own.
+    """
+    if not isinstance(examples, Pairs):
+        return examples, []
+    groups, targets = rows_by_source(examples.sources), list(examples.targets)
+    references_of: dict[int, list[str]] = {}
+    for rows in groups:
+        references = list(dict.fromkeys(targets[row] for row in rows))
+        kept = rows[:1] if len(groups) >= _FEWEST_DISTINCT_SOURCES else rows
+        references_of |= dict.fromkeys(kept, references)
+    kept = sorted(references_of)
+    return examples.select(np.array(kept)), [references_of[row] for row in kept]
+
+
+def at_most_sources(examples: Examples, count: int) -> Examples:
+    """Return examples that `compare_models` takes as `count` lines at most, evenly spaced.
+
+    A source that counts once keeps all its rows, which are its references.
+    """
+    groups = rows_by_source(examples.inputs)
+    if not isinstance(examples, Pairs) or len(groups) < _FEWEST_DISTINCT_SOURCES:
+        groups = [[row] for row in range(len(examples))]
+    chosen = np.linspace(0, len(groups), min(count, len(groups)), endpoint=False).astype(int)
+    return examples.select(np.array([row for index in chosen for row in groups[index]]))
+
+
 def _most_changed(shown: Mapping[str, Sequence[str]], first: str, last: str) -> list[Example]:
     chrf, changed = sacrebleu.CHRF(), {}
     for texts in zip(*shown.values(), strict=True):
@@ -125,19 +164,18 @@ def _most_changed(shown: Mapping[str, Sequence[str]], first: str, last: str) -> 
 
 
 def _measure(
-    samples: Samples, rewards: Mapping[str, Reward], resampler: Resampler
+    samples: Samples, references: References, rewards: Mapping[str, Reward], resampler: Resampler
 ) -> dict[str, Estimate]:
     outputs, count = samples.outputs, len(samples)
-    table, kinds = NgramTable(outputs, 2), np.unique(np.array(outputs, object), return_inverse=True)
-    found: dict[str, Estimate] = {
-        name: resampler.mean(checked_scores(each, samples)) for name, each in rewards.items()
+    table = NgramTable(outputs, 2)
+    _, text_ids = np.unique(np.array(outputs, object), return_inverse=True)
+    measures: dict[str, Estimate] = {
+        name: resampler.mean(checked_scores(reward, samples)) for name, reward in rewards.items()
     }
-    found["words"] = resampler.mean(table.lengths)
-    distinct = resampler.whole(count, lambda some: len(set(kinds[1][some])) / some.sum())
-    found["distinct"] = dataclasses.replace(distinct, share_of=count)
-    found["distinct_2"] = resampler.whole(count, lambda some: table.distinct(some, 2))
-    if samples.sources is not None and samples.references is not None:
-        chrf = sacrebleu.CHRF()
-        pairs = zip(outputs, samples.references, strict=True)
-        found["chrf"] = resampler.mean([chrf.sentence_score(x, [y]).score for x, y in pairs])
-    return found
+    measures["words"] = resampler.mean(table.lengths)
+    distinct = resampler.whole(count, lambda rows: len(set(text_ids[rows])) / rows.sum())
+    measures["distinct"] = dataclasses.replace(distinct, share_of=count)
+    measures["distinct_2"] = resampler.whole(count, lambda rows: table.distinct(rows, 2))
+    if references:
+        measures["chrf"] = resampler.mean(sentence_chrf(outputs, references))
+    return measures

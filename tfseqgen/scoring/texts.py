@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import regex
 
-from tfseqgen.data.texts import Texts, check_same_count
+from tfseqgen.data.texts import Texts, as_texts, check_same_count
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
 from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, too_few_notes
 from tfseqgen.results.result import Result, Score
@@ -20,6 +20,7 @@ from tfseqgen.scoring.measures import Judge
 from tfseqgen.scoring.model_measures import Measures, ModelMeasures
 from tfseqgen.scoring.overlap import Overlap
 from tfseqgen.scoring.references import by_line, cleaned, reference_sets
+from tfseqgen.scoring.shared_sources import SourceGroups
 from tfseqgen.scoring.text_rows import TextRows
 from tfseqgen.tokenizers.scripts import UNSPACED
 
@@ -55,7 +56,10 @@ def compare_texts(
         outputs: texts, or several systems' texts by name. Each is tested against the first.
         references: one text for each output, or a list of such sets, as sacreBLEU takes them.
             A blank or None marks a line that has no such reference.
-        sources: the input of each output.
+        sources: the input of each output. With references, rows that share a source are scored
+            once, against the references of them all: give an output for each row, of which a
+            source's first counts, or one for each distinct source. A row with a blank source or
+            no reference is left out, with a warning.
         real: human texts that are not paired with the outputs, as for a language model or a GAN.
         language_model: a `LanguageModel` or a pretrained decoder-only model, or the name of one.
             It gives `perplexity` and `mauve`.
@@ -83,12 +87,23 @@ def compare_texts(
     resampler = Resampler(
         require_count("resamples", resamples, minimum=100), require_count("seed", seed, minimum=0)
     )
-    sets = reference_sets(references, count)
+    sources = None if sources is None else as_texts(sources, "sources")
+    sets = reference_sets(references, count if sources is None else len(sources))
+    labels = _class_indices(classifier, labels, count)
+    notes = []
+    if sources is not None and sets:
+        _check_counts({"sources": sources}, sets)
+        groups = SourceGroups.of(sources, sets)
+        if shared := sum(len(groups.rows[index]) - 1 for index in groups.scored):
+            notes.append(f"{shared} rows repeat a source, and count as its further references.")
+        systems = {name: groups.select(texts, name) for name, texts in systems.items()}
+        labels = None if labels is None else groups.select(labels, "labels")
+        sources, sets = groups.select(sources, "sources"), groups.reference_sets()
+        count = len(sources)
     sources = None if sources is None else cleaned(sources, "sources")
     real = None if real is None else [text for text in cleaned(real, "real") if text]
     if real == []:
         raise InputError("the real texts are all blank")
-    labels = _class_indices(classifier, labels, count)
     _check_counts(systems, sets, sources=sources, labels=labels)
 
     models = ModelMeasures.load(resampler, encoder, layer, language_model)
@@ -96,7 +111,7 @@ def compare_texts(
         models = dataclasses.replace(models, features=TextRows(classifier.features))
     overlap = Overlap(by_line(sets), tokenize, bool(stem), bool(split_sentences))
     judge = Judge(resampler, overlap, models, sources, real, classifier, labels)
-    notes = [*_notes(systems, judge), *_model_notes(systems, judge)]
+    notes += [*_notes(systems, judge), *_model_notes(systems, judge)]
 
     first, *others = systems
     baseline = judge.measure(systems[first])
@@ -138,10 +153,10 @@ def _check_classifier(classifier: Any, labels: Any) -> None:
 
 def _class_indices(
     classifier: "TextClassifier | None", labels: Any, count: int
-) -> np.ndarray | None:
+) -> list[int] | None:
     if classifier is None or labels is None:
         return None
-    return classifier.class_indices([labels] * count if np.isscalar(labels) else labels)
+    return classifier.class_indices([labels] * count if np.isscalar(labels) else labels).tolist()
 
 
 def _check_counts(systems: dict[str, list[str]], sets: list[list[str]], **others: Any) -> None:

@@ -23,8 +23,8 @@ from tfseqgen.scoring.options import (
     VALIDATION_METRICS,
 )
 from tfseqgen.scoring.overlap import Overlap
-from tfseqgen.scoring.references import as_sets, by_line
-from tfseqgen.scoring.table_rows import by_source
+from tfseqgen.scoring.references import as_sets
+from tfseqgen.scoring.shared_sources import SourceGroups
 
 _ROUGE_VARIANTS = {"rouge": "L", "rouge1": "1", "rouge2": "2"}
 _FEWEST_TEXTS = {
@@ -72,11 +72,9 @@ class GeneratedScores(keras.callbacks.Callback):
         else:
             sources = as_texts(sources, "sources")
             check_same_count(sources=sources, targets=targets)
-            grouped = by_source({}, sources, targets)
-            # As they were given, since a prompt may be marked as rendered, or end in a space.
-            as_given = {source.strip(): source for source in sources}
-            self._sources = [as_given[source] for source in grouped["sources"]]
-            self._references = by_line(grouped["references"])
+            groups = SourceGroups.of(sources, [targets])
+            self._sources = groups.select(sources, "sources")
+            self._references = groups.references
         first_references = [line[0] for line in self._references]
         self._tokenize = tokenizer_for("".join(first_references))
         self._models = ModelMeasures.load(Resampler(), encoder, None, language_model)
