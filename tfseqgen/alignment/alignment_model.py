@@ -40,7 +40,7 @@ class PassedOverWarning(InputWarning):
 
 
 class AlignmentModel(TextModel):
-    """A subclass describes words, and gives the posteriors of links in one direction or both."""
+    """The base of the aligners. A subclass describes words, and gives the links' posteriors."""
 
     methods: tuple[str, ...] = METHODS
     default_threshold = 0.5
@@ -62,24 +62,24 @@ class AlignmentModel(TextModel):
         self._graphs: dict[tuple, Any] = {}
 
     def describe(self, side: str, words: tf.Tensor) -> tf.Tensor:
-        """The features of one side's words: see `text.words.Describe`."""
+        """Return the features of one side's words: see `tokenizers.words.Describe`."""
         raise NotImplementedError
 
     def read_words(self, source_words: tf.Tensor, target_words: tf.Tensor) -> Any:
-        """Whatever can be worked out once for each distinct word, from its features."""
+        """Compute whatever can be worked out once for each distinct word, from its features."""
         raise NotImplementedError
 
     def link_posteriors(
         self, words: Any, source: tf.Tensor, target: tf.Tensor, *evidence: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """P(target j came from source i), and the reverse, both [batch, i, j] with the markers.
+        """Return P(target j came from source i) and the reverse, [batch, i, j] with markers.
 
         `source` and `target` are padded places among the `words` of `read_words`.
         """
         raise NotImplementedError
 
     def evidence(self, pairs: Pairs) -> list[np.ndarray]:
-        """Further inputs of `link_posteriors`, each [batch, i, j] with the markers."""
+        """Return further inputs of `link_posteriors`, each [batch, i, j] with the markers."""
         return []
 
     def confidence(self, forward: tf.Tensor, reverse: tf.Tensor) -> tf.Tensor:
@@ -93,7 +93,7 @@ class AlignmentModel(TextModel):
         method: str | None = None,
         threshold: float | None = None,
     ) -> list[Alignment]:
-        """An `Alignment` for each pair, over its space-separated words.
+        """Return an `Alignment` for each pair, over its space-separated words.
 
         Args:
             method: one of `methods`, by default the first. "agreement" keeps the links whose
@@ -174,7 +174,7 @@ class AlignmentModel(TextModel):
         }
 
     def _encode(self, pairs: Pairs) -> tuple[dict[str, Words], np.ndarray]:
-        """Both sides, and a mask of the pairs that can be aligned."""
+        """Return both sides, and a mask of the pairs that can be aligned."""
         sides = {
             side: Words.encode(texts, functools.partial(self.describe, side), linked_words)
             for side, texts in zip(SIDES, (pairs.sources, pairs.targets), strict=True)
@@ -182,7 +182,7 @@ class AlignmentModel(TextModel):
         return sides, self.usable_pairs(np.array([words.lengths - 2 for words in sides.values()]))
 
     def usable_pairs(self, lengths: np.ndarray) -> np.ndarray:
-        """A mask, from both sides' lengths [2, pairs]. It warns of the others."""
+        """Mask the pairs that can be aligned, by their lengths [2, pairs]. Warn of the others."""
         faults = {
             "with an empty side": lengths.min(axis=0) == 0,
             f"of over {self.max_length} words": lengths.max(axis=0) > self.max_length,
@@ -221,17 +221,19 @@ class AlignmentModel(TextModel):
             for start in range(0, len(usable), _PAIRS_AT_ONCE):
                 stop = min(start + _PAIRS_AT_ONCE, len(usable))
                 batches = plan_batches(sides, start + np.flatnonzero(usable[start:stop]))
-                found: dict[int, Alignment] = {}
+                by_row: dict[int, Alignment] = {}
                 for rows, output in zip(batches, workers.map(link, batches), strict=True):
-                    found.update(unpack(rows, *output))
+                    by_row.update(unpack(rows, *output))
                     bar.update(len(rows))
                 for row in range(start, stop):
-                    yield found.pop(row) if usable[row] else Alignment(set(), np.zeros((0, 0), "f"))
+                    yield (
+                        by_row.pop(row) if usable[row] else Alignment(set(), np.zeros((0, 0), "f"))
+                    )
 
     def _of_rows(
         self, sides: dict[str, Words], method: Callable, settings: tuple = (), matrices: int = 0
     ) -> Callable:
-        """`method(*settings, words, source, target, *matrices)`, as a function of row numbers."""
+        """Compile `method(*settings, words, source, target, *matrices)` to take row numbers."""
         features = [tf.constant(words.features) for words in sides.values()]
         read = self._graph(self.read_words, (), *_specs(features))(*features)
         specs = [_specs(read), _PLACES, _PLACES] + [_MATRICES] * matrices
@@ -253,7 +255,7 @@ class AlignmentModel(TextModel):
         target: tf.Tensor,
         *evidence: tf.Tensor,
     ) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        """Confidences and the masks of links, without the markers."""
+        """Return confidences and the masks of links, without the markers."""
         both_words = tf.cast((source > END_ID)[..., None] & (target > END_ID)[:, None], tf.float32)
         forward, reverse = (
             tf.minimum(posterior * both_words, 1.0)[:, 1:-1, 1:-1]
@@ -275,7 +277,7 @@ class AlignmentModel(TextModel):
         fits = tf.maximum(sources.row_lengths(), targets.row_lengths()) <= self.max_length
 
         def encode(side: str, words: tf.RaggedTensor) -> tuple[tf.Tensor, tf.Tensor]:
-            """A pair that is too long becomes an empty one."""
+            """Encode one side. A pair that is too long becomes an empty one."""
             is_kept = words.with_values(tf.gather(fits, words.value_rowids()))
             kept = tf.ragged.boolean_mask(words, is_kept)
             return encode_words(kept, functools.partial(self.describe, side))
@@ -286,7 +288,7 @@ class AlignmentModel(TextModel):
 
 
 def plan_batches(sides: dict[str, Words], chosen: np.ndarray) -> list[np.ndarray]:
-    """The chosen row numbers, in batches of like lengths."""
+    """Return the chosen row numbers, in batches of like lengths."""
     columns = {name: words.select(chosen) for name, words in sides.items()}
     batches = Batches(columns, batch_tokens=_TOKENS_AT_ONCE).plan()
     return [chosen[rows] for rows in batches if rows.size]

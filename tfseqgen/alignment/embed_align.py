@@ -28,7 +28,7 @@ _CANDIDATES_AT_ONCE = 256
 
 
 class ElboTerms(NamedTuple):
-    """In nats for each pair. The ELBO is the first two less the third."""
+    """The terms of each pair's ELBO, in nats: the two log-likelihoods, less `kl`."""
 
     source_log_likelihood: tf.Tensor
     target_log_likelihood: tf.Tensor
@@ -99,8 +99,8 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         self.context = make_context_encoder(encoder, width, window_radius)
         self.to_gaussian = GaussianHead(self.context.output_width, latent_dim)
         self.source_head, self.target_head = (
-            ComplementarySumSampling(each.vocabulary_size, latent_dim, num_samples=num_samples)
-            for each in tokenizers
+            ComplementarySumSampling(side.vocabulary_size, latent_dim, num_samples=num_samples)
+            for side in tokenizers
         )
         self.steps = add_counter(self, "steps")
         self.seeds = keras.random.SeedGenerator()
@@ -112,21 +112,21 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         self.built = True
 
     def prior(self) -> Any:
-        """N(0, I), the same for every word."""
+        """Return N(0, I), the prior of every word."""
         return gaussian(tf.zeros([self.latent_dim]), tf.ones([self.latent_dim]))
 
     def call(self, x: tf.Tensor) -> Parameters:
-        """The posteriors' parameters, from padded ids [batch, length] that start with NULL."""
+        """Return the posteriors' parameters, for padded ids [batch, length] starting with NULL."""
         return self.to_gaussian(self.context(self.embedding(x), x > PADDING_ID))
 
     def elbo_terms(self, x: tf.Tensor, y: tf.Tensor, *, training: bool = False) -> ElboTerms:
-        """E_q[sum_i log P(x_i | z_i)], E_q[sum_j log P(y_j | z)] and sum_i KL(q_i || prior).
+        """Return E_q[sum_i log P(x_i | z_i)], E_q[sum_j log P(y_j | z)], sum_i KL(q_i || prior).
 
         `x` and `y` are padded ids, and `x` starts with NULL. The expectations take one sample.
         """
         words = tf.where(x > PADDING_ID)  # From here on there is a row for each, and no padding.
         read = self._with_hidden_words(x) if training and self.hides_words else x
-        posterior = gaussian(*(tf.gather_nd(each, words) for each in self(read)))
+        posterior = gaussian(*(tf.gather_nd(values, words) for values in self(read)))
         z = posterior.sample(seed=replicas.next_seed(self.seeds))
         log_p_x = self.source_head(z, tf.gather_nd(x, words), training=training)
         log_m = tf.math.log(tf.math.count_nonzero(x, 1, keepdims=True, dtype=tf.float32))
@@ -188,7 +188,7 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         return loc[:, 1:], scale[:, 1:]
 
     def substitute_scores(self, ids: np.ndarray, position: int, candidates: np.ndarray) -> Any:
-        """A candidate should translate as the word does and, for a context encoder, fit the gap."""
+        """Score candidates by whether they translate as the word does, and fit its gap."""
         row, place = tf.TensorSpec([None], tf.int32), tf.TensorSpec([], tf.int32)
         graph = self._graph(self._score_substitutes, (), row, place, row)
         blocks = np.array_split(candidates, -(-len(candidates) // _CANDIDATES_AT_ONCE))
@@ -221,7 +221,7 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         return tf.where((x > END_ID) & (draws < self.word_dropout), UNKNOWN_ID, x)
 
     def _log_emissions(self, z: tf.Tensor, x: tf.Tensor, y: tf.Tensor, training: bool) -> tf.Tensor:
-        """log P(y_j | z_i) [batch, i, j], from a row of `z` for each word of `x`."""
+        """Return log P(y_j | z_i) [batch, i, j], from a row of `z` for each word of `x`."""
         words, shape = tf.where(x > PADDING_ID), tf.shape(x, tf.int64)
         target_words = tf.boolean_mask(y, y > PADDING_ID)
         log_normalizers = self.target_head.log_normalizer(z, target_words, training=training)

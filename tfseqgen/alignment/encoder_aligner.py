@@ -72,7 +72,7 @@ class EncoderAligner(WordAligner):
     def for_corpus(
         cls, sources: Texts, targets: Texts, *, encoder: PathLike | None = None, **settings: Any
     ) -> Self:
-        """An untrained aligner. `encoder` is `hf://OWNER/NAME` or a Transformers folder."""
+        """Make an untrained aligner. `encoder` is `hf://OWNER/NAME` or a Transformers folder."""
         if encoder is None:
             raise InputError("name an encoder, or use a WordAligner")
         backbone, tokenizer = load_encoder(encoder)
@@ -80,7 +80,7 @@ class EncoderAligner(WordAligner):
         return super().for_corpus(sources, targets, **settings)
 
     def encoder_seconds(self, sources: Texts, targets: Texts) -> float:
-        """Roughly how long the encoder takes over these pairs, from its time on a sample."""
+        """Estimate how long the encoder takes over these pairs, from its time on a sample."""
         pairs = self.read_examples(sources, targets)
         sample = self._sample(pairs, _PAIRS_AT_ONCE)
         self._word_states([["."]])  # Builds the graph.
@@ -101,7 +101,7 @@ class EncoderAligner(WordAligner):
         self.corpus_words.assign(max(words, int(self.corpus_words.numpy())))
 
     def evidence(self, pairs: Pairs) -> list[np.ndarray]:
-        """The cosines of the words' projected vectors."""
+        """Return the cosines of the words' projected vectors."""
         projection = self.projection.numpy()
         sides = [*zip(*self._vectors(pairs), strict=True)]
         sources, targets = (_projected(side, projection) for side in sides)
@@ -114,7 +114,7 @@ class EncoderAligner(WordAligner):
     def link_posteriors(
         self, words: Any, source: tf.Tensor, target: tf.Tensor, *evidence: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """A softmax each way over the cosines, with a bonus for what the corpus has taught."""
+        """Take a softmax each way over the cosines, with a bonus for what the corpus has taught."""
         (cosines,) = evidence
         are_words = (source > END_ID)[..., None] & (target > END_ID)[:, None]
         learned = self.confidence(*super().link_posteriors(words, source, target))
@@ -124,7 +124,7 @@ class EncoderAligner(WordAligner):
         return _posteriors(scores + nearby[..., 0], are_words)
 
     def confidence(self, forward: tf.Tensor, reverse: tf.Tensor) -> tf.Tensor:
-        """The mean, so that several words can be linked to one."""
+        """Return the mean of the two directions, so that several words can be linked to one."""
         return (forward + reverse) / 2
 
     def export(self, filepath: PathLike, **settings: Any) -> None:
@@ -142,7 +142,7 @@ class EncoderAligner(WordAligner):
         }
 
     def _sample(self, pairs: Pairs, count: int) -> Pairs:
-        """Evenly spread, and without the pairs that cannot be aligned."""
+        """Return up to `count` evenly spaced pairs, without those that cannot be aligned."""
         rows = np.linspace(0, len(pairs) - 1, min(count, len(pairs))).astype(int)
         texts = ((pairs.sources[row], pairs.targets[row]) for row in rows)
         fits = [all(0 < len(linked_words(x)) <= self.max_length for x in pair) for pair in texts]
@@ -150,12 +150,14 @@ class EncoderAligner(WordAligner):
 
     def _vectors(self, pairs: Pairs) -> list[tuple[np.ndarray, np.ndarray]]:
         states = self._word_states([linked_words(x) for x in (*pairs.sources, *pairs.targets)])
-        vectors = [word_vectors(each) for each in states]
+        vectors = [word_vectors(sentence) for sentence in states]
         return list(zip(vectors[: len(pairs)], vectors[len(pairs) :], strict=True))
 
 
 def corpus_weight(words: tf.Tensor) -> tf.Tensor:
-    """In cosines, for a link that the hidden Markov models are sure of. It grows with the corpus.
+    """Return the bonus, in cosines, for a link that the hidden Markov models are sure of.
+
+    It grows with the number of words in the corpus.
 
     >>> [round(float(corpus_weight(words)), 2) for words in (200, 20_000, 200_000, 5_000_000)]
     [0.02, 0.07, 0.14, 0.2]
@@ -165,11 +167,11 @@ def corpus_weight(words: tf.Tensor) -> tf.Tensor:
 
 def _projected(sentences: tuple[np.ndarray, ...], projection: np.ndarray) -> list[np.ndarray]:
     vectors = unit(tf.matmul(np.concatenate(sentences), projection).numpy())
-    return np.split(vectors, np.cumsum([len(each) for each in sentences[:-1]], dtype=int))
+    return np.split(vectors, np.cumsum([len(sentence) for sentence in sentences[:-1]], dtype=int))
 
 
 def _posteriors(scores: tf.Tensor, are_words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Over the source's words and over the target's, each beside NULL, which scores 0."""
+    """Take a softmax over the source's words and over the target's, each beside a NULL of 0."""
     odds = tf.where(are_words, tf.exp(SHARPNESS * scores), 0.0)
     forward, reverse = (odds / (1 + tf.reduce_sum(odds, x, keepdims=True)) for x in (1, 2))
     return forward, reverse

@@ -25,7 +25,7 @@ def compare_alignments(
     targets: Texts | None = None,
     seed: int = 0,
 ) -> Result:
-    """AER, precision, recall and F1, from 0 to 100, over the first pairs: as many as `gold` has.
+    """Measure AER, precision, recall and F1, 0 to 100, on as many first pairs as `gold` has.
 
     Precision counts possible links as right, and recall counts only sure ones (Och and Ney, 2003).
 
@@ -38,14 +38,14 @@ def compare_alignments(
         sources, targets: the texts. With them the gold links are checked, and the diagonal is
             scored as a control.
     """
-    if not any(each.sure for each in gold):
+    if not any(links.sure for links in gold):
         raise InputError("the gold links hold no sure link")
     systems = alignments if isinstance(alignments, Mapping) else {"links": alignments}
     resampler = Resampler(_RESAMPLES, seed)
-    found = {name: _estimates(name, links, gold, resampler) for name, links in systems.items()}
-    first = next(iter(found.values()))
-    scores: dict[str, dict[str, Score]] = {name: {} for name in found}
-    for name, estimates in found.items():
+    by_system = {name: _estimates(name, links, gold, resampler) for name, links in systems.items()}
+    first = next(iter(by_system.values()))
+    scores: dict[str, dict[str, Score]] = {name: {} for name in by_system}
+    for name, estimates in by_system.items():
         for metric, estimate in estimates.items():
             baseline = None if estimates is first else first[metric]
             scores[name][metric] = estimate.score(baseline)
@@ -53,13 +53,13 @@ def compare_alignments(
     if sources is not None and targets is not None:
         diagonal = [_diagonal(*lengths) for lengths in check_gold(gold, sources, targets)]
         estimates = _estimates("diagonal", diagonal, gold, resampler)
-        controls["diagonal"] = {metric: each.score() for metric, each in estimates.items()}
+        controls["diagonal"] = {metric: estimate.score() for metric, estimate in estimates.items()}
     settings = {"pairs": len(gold), "sure_links": sum(len(each.sure) for each in gold)}
     return Result(scores, controls, settings, too_few_notes(len(gold), "pairs"), {})
 
 
 def check_gold(gold: Sequence[GoldLinks], sources: Texts, targets: Texts) -> list[tuple[int, int]]:
-    """The lengths of the gold pairs, once every link is known to lie within them."""
+    """Check that every gold link lies within its pair, and return the gold pairs' lengths."""
     sides = as_sequence(sources, "sources"), as_sequence(targets, "targets")
     pairs = list(itertools.islice(zip(*sides, strict=False), len(gold)))
     if len(pairs) < len(gold):
@@ -78,8 +78,8 @@ def _estimates(
     name: str, alignments: Links, gold: Sequence[GoldLinks], resampler: Resampler
 ) -> dict[str, Estimate]:
     counts = []
-    for right, each in zip(gold, alignments, strict=False):
-        links = each.links if isinstance(each, Alignment) else each
+    for right, alignment in zip(gold, alignments, strict=False):
+        links = alignment.links if isinstance(alignment, Alignment) else alignment
         hits = len(links & right.sure), len(links & (right.possible | right.sure))
         counts.append((len(links), len(right.sure), *hits))
     if len(counts) < len(gold):

@@ -34,7 +34,7 @@ class _Entry(NamedTuple):
 
 
 def read_pairs(path: PathLike) -> tuple[list[str], list[str]]:
-    """Sources and targets, from lines of `source ||| target`, or with a tab between the two.
+    """Read sources and targets, from lines of `source ||| target`, or with a tab between the two.
 
     A blank line is an empty pair.
     """
@@ -69,12 +69,12 @@ def _sides(path: PathLike) -> Iterator[str]:
 
 
 def read_links(path: PathLike) -> list[set[Link]]:
-    """Any aligner's Pharaoh output: a line of `i-j` for each pair, counted from 0."""
-    return [each.possible for each in _pharaoh(read_lines(path), str(path), first=0)]
+    """Read any aligner's Pharaoh output: a line of `i-j` for each pair, counted from 0."""
+    return [pair.possible for pair in _pharaoh(read_lines(path), str(path), first=0)]
 
 
 def read_gold(path: PathLike, *, first: int | None = None) -> list[GoldLinks]:
-    """Gold links for each pair, from either format.
+    """Read gold links for each pair, from either format.
 
     - NAACL has a link on each line: `sentence i j`, then S or P. It counts from 1, and 0 is NULL.
       With `first=0` its words count from 0, and its sentences too if there is a sentence 0.
@@ -90,7 +90,7 @@ def read_gold(path: PathLike, *, first: int | None = None) -> list[GoldLinks]:
     while not lines[-1].strip():  # These would score the next pairs as having no links.
         lines.pop()
     gold = _pharaoh(lines, str(path), first or 0)
-    if first is None and not any(0 in link for each in gold for link in each.possible):
+    if first is None and not any(0 in link for pair in gold for link in pair.possible):
         raise InputError(
             f"{path}: no link has a 0, so it may count words from 1; "
             "say which with --gold-first 0 or 1 (first= in Python)"

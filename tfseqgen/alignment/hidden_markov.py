@@ -10,7 +10,7 @@ _TINY = 1e-30
 
 
 class Expectations(NamedTuple):
-    """Sums over all alignments. No gradient flows through them."""
+    """A hidden Markov model's sums over all alignments. No gradient flows through them."""
 
     log_likelihood: tf.Tensor  # [batch]
     links: tf.Tensor  # P(word j came from position i), [batch, positions, words]
@@ -18,7 +18,9 @@ class Expectations(NamedTuple):
 
 
 def forward_backward(emissions: tf.Tensor, nulls: tf.Tensor, jumps: tf.Tensor) -> Expectations:
-    """A walk starts at position 0. For each word it jumps and emits, or stays and leaves the word
+    """Sum over all the alignments of each pair.
+
+    A walk starts at position 0. For each word it jumps and emits, or stays and leaves the word
     to NULL, which so remembers the position (Och and Ney, 2003):
 
         alpha_j(k) = sum_i alpha_j-1(i) jumps(i, k) emissions(k, j) + alpha_j-1(k) nulls(j)

@@ -12,7 +12,7 @@ _WORDS_SHARE = 0.06
 
 
 class JumpPrior(keras.layers.Layer):
-    """Where the next word comes from, given where the last one did (Vogel et al., 1996).
+    """Models where the next word comes from, given where the last one did (Vogel et al., 1996).
 
     The logit of a jump depends on its length, and on the word that it leaves (He, 2007). All jumps
     past `max_jump` one way share a logit. It starts out uniform, which is IBM Model 1.
@@ -26,11 +26,11 @@ class JumpPrior(keras.layers.Layer):
         self.built = True
 
     def call(self, vectors: tf.Tensor) -> tf.Tensor:
-        """Each word's logits for the lengths from -max_jump to max_jump."""
+        """Return each word's logits for the lengths from -max_jump to max_jump."""
         return self.logits(_WORDS_SHARE * vectors)
 
     def log_probs(self, logits: tf.Tensor, reachable: tf.Tensor) -> tf.Tensor:
-        """log P(k | i) [batch, i, k], from each position's logits and a mask [batch, k]."""
+        """Return log P(k | i) [batch, i, k], from each position's logits and a mask [batch, k]."""
         positions = tf.range(tf.shape(logits)[1])
         lengths = tf.clip_by_value(positions - positions[:, None], -self.max_jump, self.max_jump)
         # A product with a constant is far quicker than a gather, forwards and backwards.

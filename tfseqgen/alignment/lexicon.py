@@ -15,7 +15,7 @@ _PREFIXES = {5: 1.0, 4: 0.6, 3: 0.3}  # Lengths in letters, and their weights in
 
 
 class Entries(NamedTuple):
-    """A row for each word. Further rows may follow."""
+    """The lexicon's entries for some words, a row for each. Further rows may follow."""
 
     vectors: tf.Tensor
     biases: tf.Tensor
@@ -47,12 +47,12 @@ class Lexicon(keras.layers.Layer):
         self.built = True
 
     def describe(self, side: str, words: tf.Tensor) -> tf.Tensor:
-        """Each word's id, then those of its prefixes."""
+        """Return each word's id, then those of its prefixes."""
         ids = self.tokenizers[side].encode_words(words)
         return tf.concat([ids[:, None], self._hash(words)], axis=1)
 
     def read(self, features: dict[str, tf.Tensor], *, training: bool) -> list[Entries]:
-        """For each side's words. Training takes complementary sums for the normalisers."""
+        """Look up each side's words. In training, the normalisers are complementary sums."""
         if training:
             return self._read_with_samples(features)
         entries = []
@@ -74,7 +74,7 @@ class Lexicon(keras.layers.Layer):
             rows.append((vectors, biases))
             terms += [vectors, biases + tf.concat([shares, log_weights[tf.size(counts) :]], 0)]
         sides = zip(rows, two_way_log_normalizers(*terms), strict=True)
-        return [Entries(*each, normalizers) for each, normalizers in sides]
+        return [Entries(*side_rows, normalizers) for side_rows, normalizers in sides]
 
     def _rows(self, side: str, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         vectors, biases = self.heads[side].rows(features[:, 0])

@@ -9,7 +9,7 @@ _WORD = re.compile(f"[^{SPACES}]+")
 
 
 def linked_words(text: str) -> list[str]:
-    """The words that links count. As in fast_align, only ASCII's spaces part them.
+    """Return the words that links count. As in fast_align, only ASCII's spaces part them.
 
     >>> linked_words("10\N{NO-BREAK SPACE}000  km")
     ['10\\xa0000', 'km']
@@ -22,8 +22,8 @@ def linked_words(text: str) -> list[str]:
 class Alignment:
     """The links of one pair. `str` gives them in the Pharaoh format.
 
-    >>> found = Alignment({(1, 0), (0, 1)}, np.array([[0.1, 0.9], [0.8, 0.0]]))
-    >>> str(found), found.pharaoh(confidence=True)
+    >>> pair = Alignment({(1, 0), (0, 1)}, np.array([[0.1, 0.9], [0.8, 0.0]]))
+    >>> str(pair), pair.pharaoh(confidence=True)
     ('0-1 1-0', '0-1:0.900 1-0:0.800')
 
     Attributes:
@@ -36,6 +36,7 @@ class Alignment:
     posterior: np.ndarray = dataclasses.field(repr=False)
 
     def pharaoh(self, *, confidence: bool = False) -> str:
+        """Return the links as `i-j` or, with `confidence`, as `i-j:0.900`."""
         if confidence:
             return " ".join([f"{i}-{j}:{self.posterior[i, j]:.3f}" for i, j in sorted(self.links)])
         return " ".join([f"{i}-{j}" for i, j in sorted(self.links)])

@@ -32,7 +32,9 @@ class Direction:
         generated: tuple[tf.Tensor, tf.Tensor],
         null_share: float,
     ) -> Self:
-        """`given` and `generated` are each side's masks: of its words, and of its end marker.
+        """Run forward-backward for one direction.
+
+        `given` and `generated` are each side's masks: of its words, and of its end marker.
 
         The end markers are always linked, so that the last jump is scored like any other.
         """
@@ -44,7 +46,7 @@ class Direction:
         return cls(log_emissions, log_jumps, words, expected)
 
     def expected_log_joint(self, links: tf.Tensor) -> tf.Tensor:
-        """What EM raises, but with these link posteriors. NULL gets what a word has left over."""
+        """Return EM's objective under these link posteriors. NULL gets what a word has left."""
         links *= self.is_word[:, None]
         nulls = tf.nn.relu(self.is_word - tf.reduce_sum(links, axis=1))
         links = tf.concat([nulls[:, None], links[:, 1:]], axis=1)
@@ -56,7 +58,7 @@ class Direction:
 def two_way_log_normalizers(
     u: tf.Tensor, u_biases: tf.Tensor, v: tf.Tensor, v_biases: tf.Tensor
 ) -> tuple[tuple[tf.Tensor, tf.Tensor], Callable]:
-    """log sum_j exp(u_i . v_j + v_bias_j) for each i, and the same over i for each j.
+    """Return log sum_j exp(u_i . v_j + v_bias_j) for each i, and the same over i for each j.
 
     One matrix of exponentials serves both, and their gradient.
     """

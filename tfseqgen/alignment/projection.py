@@ -16,26 +16,26 @@ _END_MARKS = (("E", "S"), ("L", "U"))  # Of a span's last word, and of a span of
 
 
 def project_spans(alignment: Alignment, spans: Iterable[Span]) -> list[Span | None]:
-    """The target's span for each of the source's, or None if it has no link.
+    """Return the target's span for each of the source's, or None if it has no link.
 
     A span takes in unlinked words between its linked ones. Where words of the rest of the source
     part it, the part with the most confidence is kept.
 
-    >>> found = Alignment({(0, 0), (1, 3), (2, 1)}, np.ones((4, 4)))
-    >>> project_spans(found, [(1, 3), (3, 4)])
+    >>> pair = Alignment({(0, 0), (1, 3), (2, 1)}, np.ones((4, 4)))
+    >>> project_spans(pair, [(1, 3), (3, 4)])
     [(1, 4), None]
     """
     return [_project(alignment, span)[0] for span in spans]
 
 
 def project_tags(alignment: Alignment, tags: Sequence[str]) -> list[str]:
-    """A tag for each target word, from one for each source word.
+    """Return a tag for each target word, from one for each source word.
 
     BIO, BIOES and BILOU tags, in either case, move as whole spans and stay well formed. With any
     others, a word gets the tag of its most confident link. A word with no link gets "O".
 
-    >>> found = Alignment({(0, 0), (1, 2), (2, 1)}, np.ones((3, 3)))
-    >>> project_tags(found, ["O", "B-ORG", "I-ORG"]), project_tags(found, ["DET", "ADJ", "NOUN"])
+    >>> pair = Alignment({(0, 0), (1, 2), (2, 1)}, np.ones((3, 3)))
+    >>> project_tags(pair, ["O", "B-ORG", "I-ORG"]), project_tags(pair, ["DET", "ADJ", "NOUN"])
     (['O', 'B-ORG', 'I-ORG'], ['DET', 'NOUN', 'ADJ'])
     """
     if not alignment.posterior.size:
@@ -56,8 +56,8 @@ def project_tags(alignment: Alignment, tags: Sequence[str]) -> list[str]:
 def _project_span_tags(alignment: Alignment, tags: list[str]) -> list[str]:
     projected, used = [OUTSIDE] * alignment.posterior.shape[1], {tag[0] for tag in tags}
     last, single = next((ends for ends in _END_MARKS if used & set(ends)), ("I", "B"))
-    found = [(*_project(alignment, span), label) for span, label in _labelled_spans(tags)]
-    for span, _, label in sorted(found, key=lambda each: -each[1]):
+    candidates = [(*_project(alignment, span), label) for span, label in _labelled_spans(tags)]
+    for span, _, label in sorted(candidates, key=lambda candidate: -candidate[1]):
         if span is not None and set(projected[slice(*span)]) == {OUTSIDE}:
             length = span[1] - span[0]
             marks = single if length == 1 else "B" + "I" * (length - 2) + last
@@ -66,7 +66,7 @@ def _project_span_tags(alignment: Alignment, tags: list[str]) -> list[str]:
 
 
 def _project(alignment: Alignment, span: Span) -> tuple[Span | None, float]:
-    """The target's span, and the sum of its links' confidences."""
+    """Return the target's span, and the sum of its links' confidences."""
     (start, end), (source_length, target_length) = span, alignment.posterior.shape
     if not source_length:
         return None, 0.0

@@ -18,7 +18,7 @@ _OFFSETS = (-2, -1, 1, 2)
 def substitute_scores(
     model: Any, ids: tf.Tensor, position: tf.Tensor, candidates: tf.Tensor
 ) -> tf.Tensor:
-    """For `candidates` at `position` of the sentence `ids`."""
+    """Score each of `candidates` as a substitute at `position` of the sentence `ids`."""
     words = tf.concat([ids[position][None], candidates], axis=0)
     sentences = _with_word(ids, position, words[:, None])
     translations = _log_probs(model.target_head, _locs(model, sentences, position))
@@ -33,7 +33,7 @@ def substitute_scores(
 
 
 def _neighbours_fit(model: Any, sentences: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
-    """log P of each near word, when it is hidden, over its distance."""
+    """Sum the log P of each near word, when it is hidden, over its distance."""
     ids, total = sentences[0], 0.0
     for offset in _OFFSETS:
         place = tf.clip_by_value(position + offset, 0, tf.size(ids) - 1)

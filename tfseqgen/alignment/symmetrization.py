@@ -11,19 +11,19 @@ _NEIGHBOURS = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1,
 
 
 def agreement(forward: tf.Tensor, reverse: tf.Tensor) -> tf.Tensor:
-    """The geometric mean: high only where both directions are, and on the scale of either."""
+    """Return the geometric mean of two posteriors, which is high only where both are."""
     return tf.sqrt(forward * reverse)
 
 
 def choose_links(forward: tf.Tensor, reverse: tf.Tensor, method: str) -> tf.Tensor:
-    """A mask of links, from each word's likeliest in posteriors [batch, source, target]."""
+    """Return a mask of links, from each word's likeliest in posteriors [batch, source, target]."""
     ahead, back = _likeliest(forward, axis=1), _likeliest(reverse, axis=2)
     masks = {"forward": ahead, "reverse": back, "intersection": ahead & back, "union": ahead | back}
     return masks[method]
 
 
 def grow_diag_final_and(forward: Set[Link], reverse: Set[Link]) -> set[Link]:
-    """Koehn et al. (2003). Both arguments hold (source, target) links.
+    """Combine two directions' (source, target) links, as in Koehn et al. (2003).
 
     The intersection grows into neighbouring links of the union that have a word still unlinked,
     and then takes any link whose words both are.
@@ -53,7 +53,7 @@ def grow_diag_final_and(forward: Set[Link], reverse: Set[Link]) -> set[Link]:
 
 
 def _likeliest(posterior: tf.Tensor, axis: int) -> tf.Tensor:
-    """Each word's likeliest origin along `axis`, unless NULL, which has the rest, is likelier.
+    """Mask each word's likeliest origin along `axis`, unless NULL, with the rest, is likelier.
 
     Of equal ones, as a repeated word's are without context, the nearest to the diagonal wins.
     """
@@ -64,7 +64,7 @@ def _likeliest(posterior: tf.Tensor, axis: int) -> tf.Tensor:
 
 
 def _places(posterior: tf.Tensor, axis: int) -> tf.Tensor:
-    """How far along its own sentence each word on `axis` stands, from 0 to 1."""
+    """Return how far along its own sentence each word on `axis` stands, from 0 to 1."""
     is_word = tf.cast(tf.reduce_any(posterior > 0, 3 - axis, keepdims=True), tf.float32)
     count = tf.maximum(tf.reduce_sum(is_word, axis, keepdims=True), 1)
     return (tf.cumsum(is_word, axis) - 0.5) / count

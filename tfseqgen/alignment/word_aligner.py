@@ -80,7 +80,7 @@ class WordAligner(AlignmentModel):
     def for_corpus(
         cls, sources: Texts, targets: Texts, *, max_size: int = 50_000, **settings: Any
     ) -> Self:
-        """An untrained aligner, with each side's commonest `max_size` words, lowercased."""
+        """Make an untrained aligner, with each side's commonest `max_size` words, lowercased."""
         source_tokenizer = learn_whole_words(sources, max_size=max_size, lowercase=True)
         target_tokenizer = learn_whole_words(targets, max_size=max_size, lowercase=True)
         return cls(source_tokenizer, target_tokenizer, **settings)
@@ -88,7 +88,7 @@ class WordAligner(AlignmentModel):
     def fit(
         self, x: Any = None, y: Any = None, **settings: Unpack[FitOptions]
     ) -> keras.callbacks.History:
-        """As any model's `fit`, but the batches and the epochs follow the corpus's size.
+        """Train as any model's `fit` does, but with batches and epochs to suit the corpus.
 
         With no `epochs`, the longest pairs of a large corpus are left out: see `longest_to_learn`.
         """
@@ -107,7 +107,7 @@ class WordAligner(AlignmentModel):
         return super().fit(pairs, **settings)
 
     def score_pairs(self, sources: Texts, targets: Texts | None = None) -> np.ndarray:
-        """How much likelier each side is given the other than alone, in nats a word.
+        """Return how much likelier each side is given the other than alone, in nats a word.
 
         A pair that is no translation scores low. One that is passed over gets -inf.
         """
@@ -123,7 +123,7 @@ class WordAligner(AlignmentModel):
         return scores
 
     def word_list(self) -> list[Translation]:
-        """Each source word of the vocabulary, the commonest first, with its best translation."""
+        """Return each known source word, the commonest first, with its best translation."""
         features = self.lexicon.vocabulary_features
         source, target = self.read_words(features["source"], features["target"])
         return best_translations(
@@ -177,7 +177,7 @@ class WordAligner(AlignmentModel):
         self, words: list[_Words], source: tf.Tensor, target: tf.Tensor
     ) -> tuple[Direction, Direction]:
         places = {"source": source, "target": target}
-        read = {side: each.at(places[side]) for side, each in zip(SIDES, words, strict=True)}
+        read = {side: entries.at(places[side]) for side, entries in zip(SIDES, words, strict=True)}
 
         def infer(scores: tf.Tensor, given: str, generated: str) -> Direction:
             biases, normalizers = read[generated].biases, read[given].log_normalizers
@@ -193,7 +193,7 @@ class WordAligner(AlignmentModel):
 
 
 def training_plan(words: int) -> tuple[int, int]:
-    """Tokens in a batch, and epochs. A small corpus gets small batches, and many passes.
+    """Return the tokens in a batch, and the epochs. A small corpus gets small batches and many.
 
     >>> [training_plan(words) for words in (30_000, 200_000, 5_000_000)]
     [(792, 10), (1569, 4), (5000, 1)]
@@ -205,7 +205,9 @@ def training_plan(words: int) -> tuple[int, int]:
 
 
 def longest_to_learn(lengths: np.ndarray) -> int:
-    """A pair costs the cube of its length. So past 3 million words, the longest pairs are only
+    """Return the length of the longest pairs to train on.
+
+    A pair costs the cube of its length. So past 3 million words, the longest pairs are only
     aligned and not learned from, up to a third of the words.
 
     >>> [longest_to_learn(np.repeat([10, 20, 90], [8 * n, 4 * n, n // 2])) for n in (100, 100_000)]
@@ -216,7 +218,7 @@ def longest_to_learn(lengths: np.ndarray) -> int:
 
 
 def _zipf_log_likelihoods(words: Words, rows: np.ndarray, tokenizer: Tokenizer) -> np.ndarray:
-    """Of sentences, by their words' ranks in the vocabulary. An unknown word is the last."""
+    """Return sentences' log-likelihoods by their words' ranks. An unknown word ranks last."""
     places, size = words.padded(rows), tokenizer.vocabulary_size
     ids = words.features[places, 0]
     ranks = np.where(ids > UNKNOWN_ID, ids - UNKNOWN_ID, size)

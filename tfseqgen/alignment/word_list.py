@@ -28,7 +28,7 @@ class Translation(NamedTuple):
 def best_translations(
     source: tuple[Sequence[str], Any], target: tuple[Sequence[str], Any]
 ) -> list[Translation]:
-    """For each source word, the target word with the highest product of the two probabilities.
+    """Find, for each source word, the target word with the best product of both probabilities.
 
     A side is its vocabulary, and those words' `vectors`, `biases` and `log_normalizers`.
     """
@@ -45,18 +45,23 @@ def best_translations(
 
 
 def write_word_list(translations: Iterable[Translation], path: storage.PathLike) -> None:
-    """As TSV with a header. An apostrophe keeps a spreadsheet from reading a word as a formula."""
+    """Write translations as TSV with a header.
+
+    An apostrophe keeps a spreadsheet from reading a word as a formula.
+    """
     storage.check_writable(path)
     with storage.atomic_path(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t", lineterminator="\n")
         writer.writerow(Translation._fields)
         for source, target, *probabilities in translations:
             words = [escape_formula(source), escape_formula(target)]
-            writer.writerow([*words, *(f"{each:.4f}" for each in probabilities)])
+            writer.writerow([*words, *(f"{probability:.4f}" for probability in probabilities)])
 
 
 def read_word_list(path: storage.PathLike) -> list[tuple[str, str]]:
-    """The first two cells of each line, which tabs, semicolons, commas, dashes or spaces part.
+    """Read pairs of a word and its translation: the first two cells of each line.
+
+    Tabs, semicolons, commas, dashes or spaces may part them.
 
     Titles are passed over. A header with `source` and `target` says which cells to take instead.
     """
@@ -93,7 +98,7 @@ def _counts_rows(lines: list[tuple[int, str]], separator: str | None) -> bool:
 
 
 def _find_separator(lines: list[str]) -> str | None:
-    """The first that most lines hold."""
+    """Return the first of the usual separators that most lines hold."""
     for separator in "\t;,|=":
         if 2 * sum(separator in line for line in lines) > len(lines):
             return separator

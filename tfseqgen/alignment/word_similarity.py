@@ -14,7 +14,7 @@ _TINY = 1e-6
 
 
 def word_vectors(states: States) -> np.ndarray:
-    """The mean direction of each word's tokens, at unit length. A word with no token gets zeros.
+    """Return the mean direction of each word's tokens, or zeros for a word with no token.
 
     The sentence's mean is taken off first, since it mostly says what language this is.
     """
@@ -28,7 +28,7 @@ def word_vectors(states: States) -> np.ndarray:
 
 
 def learn_projection(pairs: Iterable[tuple[np.ndarray, np.ndarray]], width: int) -> np.ndarray:
-    """A matrix that shrinks the directions in which words differ from their translations.
+    """Learn a matrix that shrinks the directions in which words differ from translations.
 
     It whitens the differences between the vectors of confident links. With few, it does little.
     """

@@ -17,14 +17,14 @@ _MOST_TOKENS_A_WORD = 16
 
 
 class States(NamedTuple):
-    """Of one sentence. A word may have any number of tokens, even none."""
+    """The encoder's states for one sentence. A word may have any number of tokens, even none."""
 
     tokens: np.ndarray  # [tokens, width]
     counts: np.ndarray  # Each word's tokens, [words]
 
 
 class WordStates:
-    """Each word is tokenised alone, so that every token is known to be of one word."""
+    """Runs an encoder over sentences, tokenising each word alone so that no token spans two."""
 
     def __init__(
         self, backbone: EncoderBackbone, tokenizer: PretrainedTokenizer, layer: int
@@ -37,22 +37,22 @@ class WordStates:
     def __call__(self, sentences: Sequence[list[str]]) -> list[States]:
         tokens = self.tokenize(sentences)
         ids = [list(itertools.chain.from_iterable(words)) for words in tokens]
-        plans = [_windows(len(each), self._window) for each in ids]
+        plans = [_windows(len(sentence_ids), self._window) for sentence_ids in ids]
         rows = [
-            [*each[window.start : window.start + self._window], END_ID]
-            for each, plan in zip(ids, plans, strict=True)
+            [*sentence_ids[window.start : window.start + self._window], END_ID]
+            for sentence_ids, plan in zip(ids, plans, strict=True)
             for window in plan
         ]
         column = Column(*Column.store([flatten(rows)]), texts=())
         read = iter(by_row(self._read, column))
-        found = []
+        states = []
         for words, plan in zip(tokens, plans, strict=True):
             parts = [next(read)[0][self._first :][window.used] for window in plan]
-            found.append(States(np.concatenate(parts), np.array([*map(len, words)])))
-        return found
+            states.append(States(np.concatenate(parts), np.array([*map(len, words)])))
+        return states
 
     def tokenize(self, sentences: Sequence[list[str]]) -> list[list[list[int]]]:
-        """The ids of each word of each sentence."""
+        """Return the ids of each word of each sentence."""
         words = list(set(itertools.chain.from_iterable(sentences)))
         # With its space, which some tokenizers make a part of the word's first token.
         encoded = self._tokenizer.encode([f" {word}" for word in words])
@@ -68,7 +68,7 @@ class _Window(NamedTuple):
 
 
 def _windows(length: int, size: int) -> list[_Window]:
-    """They overlap by half, and each token is read where it has the most context.
+    """Cover a sentence with half-overlapping windows. A token is used where it has most context.
 
     >>> [(start, used.start, used.stop) for start, used in _windows(10, 4)]
     [(0, 0, 3), (2, 1, 3), (4, 1, 3), (6, 1, 4)]

@@ -10,7 +10,10 @@ _BYTES_AT_ONCE = 2**20
 
 
 class ArrivingLines:
-    """A batch is all the lines that have come, so a fast writer's are still answered in bulk."""
+    """Reads a stream's lines in batches, each of all the lines that have arrived so far.
+
+    A slow writer gets an answer to each line, and a fast one is still answered in bulk.
+    """
 
     def __init__(self, stream: Any, name: str) -> None:
         self._stream = stream

@@ -13,7 +13,7 @@ Arrays = dict[str, Any]  # NumPy arrays, or nests of them.
 
 
 class Batch(dict[str, Any]):
-    """Tensors by name, such as the texts `source` [rows] and their padded `source_ids`.
+    """A batch's tensors by name, such as the texts `source` [rows] and their padded `source_ids`.
 
     Attributes:
         kind: the type of the examples that they came from, which says what names there are.
@@ -29,7 +29,7 @@ class Batch(dict[str, Any]):
 
 @dataclasses.dataclass(frozen=True)
 class Numbers:
-    """A number for each row of a corpus, such as a label or a score."""
+    """A batch column with a number for each row of a corpus, such as a label or a score."""
 
     values: np.ndarray
 
@@ -46,7 +46,7 @@ class Numbers:
 
 @dataclasses.dataclass(frozen=True)
 class Strings:
-    """A text for each row of a corpus, which the model does not read."""
+    """A batch column with a text for each row of a corpus, which the model does not read."""
 
     texts: Sequence[str]
 
@@ -78,7 +78,7 @@ Columns = Mapping[str, BatchColumn]
 
 
 class BatchSource(Protocol):
-    """What `fit` draws its batches from."""
+    """The interface that `fit` draws its batches from."""
 
     @property
     def kind(self) -> type[Examples]: ...
@@ -86,19 +86,19 @@ class BatchSource(Protocol):
     def __len__(self) -> int: ...
 
     def plan(self, shuffler: np.random.Generator | None = None) -> list:
-        """What to `take` for each batch of one pass."""
+        """Return the argument of `take` for each batch of one pass, in order."""
 
     def take(self, step: Any, /) -> Arrays: ...
 
     def split(self, batch: Arrays, count: int) -> list[Arrays]:
-        """The batch in `count` parts, or in fewer if it is too small. None is empty."""
+        """Split a batch into `count` parts, or fewer if it is too small. No part is empty."""
 
     def contents(self) -> Iterator[bytes]:
-        """All the data, for a checkpoint to tell one run from another."""
+        """Yield all the data, for a checkpoint to tell one run from another."""
 
 
 class Batches:
-    """A corpus in batches. Every pass has the same number of them, and every row once.
+    """A corpus in batches. Every pass has the same number of batches, and every row once.
 
     Args:
         columns: the sides of the corpus, by name.
@@ -135,7 +135,7 @@ class Batches:
         return len(self._ends)
 
     def plan(self, shuffler: np.random.Generator | None = None) -> list[np.ndarray]:
-        """The row numbers of each batch of one pass."""
+        """Return the row numbers of each batch of one pass."""
         if shuffler is None:
             return np.split(np.argsort(self._lengths, kind="stable"), self._ends[:-1])
         order = np.lexsort([shuffler.random(len(self._lengths)), self._lengths])
@@ -168,6 +168,7 @@ class Batches:
 
 
 def _ends_by_tokens(ascending: np.ndarray, batch_tokens: int) -> Iterator[int]:
+    """Yield the end of each batch among sorted lengths, so that it fits in `batch_tokens`."""
     end = 0
     while end < len(ascending):
         lengths = ascending[end : end + batch_tokens]

@@ -12,7 +12,10 @@ _NULL_TYPES = ("NoneType", "NAType", "NaTType")
 
 
 def is_of_table_library(value: object) -> bool:
-    """By its module's name, so that none of those libraries need be installed."""
+    """Whether a value is a frame or column of pandas, Polars, Arrow or `datasets`.
+
+    It goes by the name of the type's module, so that none of them need be installed or imported.
+    """
     return type(value).__module__.partition(".")[0] in _LIBRARIES
 
 
@@ -23,7 +26,7 @@ def is_frame(value: object) -> bool:
 
 
 def plain(cell: Any) -> Any:
-    """In Python's own types, with None for every kind of null."""
+    """Return a cell's value in Python's own types, with None for every kind of null."""
     if hasattr(cell, "as_py"):
         cell = cell.as_py()
     elif isinstance(cell, np.ndarray):
@@ -33,6 +36,7 @@ def plain(cell: Any) -> Any:
 
 
 def cell_text(cell: Any, place: str) -> str:
+    """Return a cell as text, which is blank for a null. `place` names it in an error."""
     cell = plain(cell)
     if cell is None:
         return ""

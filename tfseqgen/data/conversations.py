@@ -13,7 +13,7 @@ Message = Mapping[str, Any]
 
 
 class Conversations(Examples):
-    """For a pretrained model with a chat template, which learns the assistant's turns only.
+    """Conversations, for a pretrained model with a chat template. It learns the assistant's turns.
 
     In a model's own `fit`, a batch has what one of `Pairs` has. Its target runs from the
     assistant's first turn to its last, and `learned_ids` is that with padding for the turns of
@@ -33,7 +33,7 @@ class Conversations(Examples):
         return [messages[0]["content"] for messages in self.conversations]
 
     def turns(self, render: Callable[[Sequence[Message]], str]) -> Pairs | Prompts:
-        """A pair for each turn of the assistant or, if none ends with one, their prompts.
+        """Return a pair for each assistant's turn, or prompts if no conversation ends with one.
 
         Args:
             render: makes a prompt of the messages so far.
@@ -57,7 +57,7 @@ class Conversations(Examples):
 
 
 def as_plain_text(messages: Sequence[Message]) -> str:
-    """For a model with no chat template: one message a line."""
+    """Join messages into a prompt, one a line, for a model with no chat template."""
     return "\n".join(message["content"] for message in messages)
 
 

@@ -11,13 +11,17 @@ _SMOOTHING = 5  # Characters, added to each length so that short lines seldom co
 
 
 class Finding(NamedTuple):
-    count_found: int
+    """How many rows have one kind of problem, and the first of them."""
+
+    rows: int
     first: int | None  # Counted from 1.
 
 
 @dataclasses.dataclass(frozen=True)
 class CorpusReport:
-    """Case and spacing are ignored. Nothing is removed.
+    """Counts of a corpus's duplicate, copied, lopsided and leaked rows.
+
+    Case and spacing are ignored. Nothing is removed from the corpus.
 
     Attributes:
         findings: by kind. `overlap` counts held-out rows whose source is in the training data too.
@@ -27,7 +31,7 @@ class CorpusReport:
     unit: str
 
     def to_dict(self) -> dict[str, Any]:
-        return {kind: found.count_found for kind, found in self.findings.items()}
+        return {kind: finding.rows for kind, finding in self.findings.items()}
 
     def __str__(self) -> str:
         names = {
@@ -51,7 +55,8 @@ def corpus_report(
     held_out: Sequence[str],
     unit: str,
 ) -> CorpusReport:
-    """
+    """Count the usual problems of a corpus.
+
     Args:
         sides: all that the user gave, whose places in the file are `rows`.
         training, held_out: the first side of each.

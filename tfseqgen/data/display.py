@@ -7,7 +7,7 @@ _STEERING = regex.compile(r"[\p{Cc}\p{Zl}\p{Zp}\u202a-\u202e\u2066-\u2069]")
 
 
 def harmless(text: str) -> str:
-    r"""The text with its control characters spelled out.
+    r"""Return the text with its control characters spelled out.
 
     >>> print(harmless("\x1b[2Jhi"))
     \x1b[2Jhi

@@ -28,7 +28,10 @@ class Examples:
         return len(self.inputs)
 
     def select(self, rows: np.ndarray) -> Self:
-        """Some of the examples. Every attribute must hold one item for each."""
+        """Return the examples in these rows.
+
+        Every attribute must hold one item for each example.
+        """
         selected = copy.copy(self)
         for name, values in vars(self).items():
             if values is not None:

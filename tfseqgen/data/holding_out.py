@@ -1,3 +1,5 @@
+"""Splitting a corpus into rows to train on and rows to validate on."""
+
 import zlib
 from typing import Any
 
@@ -6,9 +8,9 @@ import numpy as np
 from tfseqgen.data.texts import Texts, as_sequence, check_same_count, pick
 from tfseqgen.errors import InputError, require_count
 
-_SHARE = 0.05
-_MOST = 1000
-_FEWEST = 10
+_HELD_OUT_SHARE = 0.05
+_MOST_HELD_OUT = 1000
+_FEWEST_HELD_OUT = 10
 
 
 def hold_out(
@@ -36,8 +38,8 @@ def hold_out(
         check_same_count(**columns, groups=group_of)
     size = int(group_of.max(initial=-1)) + 1
     if count is None:
-        count = min(int(_SHARE * size), _MOST)
-        count = count if count >= _FEWEST else 0
+        count = min(int(_HELD_OUT_SHARE * size), _MOST_HELD_OUT)
+        count = count if count >= _FEWEST_HELD_OUT else 0
     elif require_count("count", count, minimum=0) >= size:
         raise InputError(f"cannot hold out {count} of {size} texts")
     order = np.random.RandomState(0).permutation(size)  # This generator's stream never changes.

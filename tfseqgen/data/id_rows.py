@@ -12,7 +12,7 @@ _IDS_A_BLOCK = 2**21
 
 @dataclasses.dataclass(frozen=True)
 class IdRows:
-    """Rows of whole numbers, of any lengths. Only their places and lengths are in memory."""
+    """Rows of ids, of any lengths, on the disk. Only their starts and lengths are in memory."""
 
     spool: Spool
     starts: np.ndarray
@@ -22,7 +22,10 @@ class IdRows:
     def store(
         parts: Iterable[tuple[np.ndarray, np.ndarray]],
     ) -> tuple[Spool, np.ndarray, np.ndarray]:
-        """The three fields, from parts that are some rows end to end and their lengths."""
+        """Write rows to a spool, and return the `spool`, `starts` and `lengths` of an `IdRows`.
+
+        Each of `parts` is some rows' ids end to end, and those rows' lengths.
+        """
         spool, sizes = Spool(np.int32), [np.zeros(0, np.int32)]
         for values, part_lengths in parts:
             spool.append(values)
@@ -39,7 +42,7 @@ class IdRows:
         return np.where(offsets < self.lengths[rows, None], ids, PADDING_ID)
 
     def blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Every row, in parts as `store` takes them."""
+        """Yield every row, in parts as `store` takes them."""
         ends = np.cumsum(self.lengths, dtype=np.int64)
         cuts = np.searchsorted(ends, range(_IDS_A_BLOCK, ends[-1], _IDS_A_BLOCK))
         for rows in np.split(np.arange(len(ends)), cuts):
@@ -53,6 +56,6 @@ class IdRows:
             yield ids.tobytes()
 
     def counts(self, size: int) -> np.ndarray:
-        """How often each id below `size` occurs, and last how often any other does."""
+        """Count each id below `size`. One more entry, the last, counts all the other ids."""
         blocks = (np.minimum(ids, size) for ids, _ in self.blocks())
         return np.sum([np.bincount(ids, minlength=size + 1) for ids in blocks], axis=0)

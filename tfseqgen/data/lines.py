@@ -41,7 +41,7 @@ class Lines(Sequence[str]):
         return len(self._rows)
 
     def __getitem__(self, index: Any) -> Any:
-        """A text or, for a slice or an array of rows, `Lines` that share this one's file."""
+        """Return a text or, for a slice or an array of rows, `Lines` that share this one's file."""
         chosen = copy.copy(self)
         chosen._rows = np.atleast_1d(self._rows[index])
         return next(iter(chosen)) if isinstance(index, int | np.integer) else chosen
@@ -69,6 +69,7 @@ class Lines(Sequence[str]):
 
 
 def as_text(text: object, name: str, index: int) -> str:
+    """Return `name[index]` as a valid string, or raise an `InputError` that names it."""
     if not isinstance(text, str | bytes):
         raise InputError(f"{name}[{index}] is {type(text).__name__}, not text")
     try:

@@ -45,7 +45,10 @@ SHAPES = " or ".join(f"({', '.join(names)})" for names in FIELDS.values())
 
 
 def as_rating(record: Any, place: str) -> Rating:
-    """From a mapping with the fields of either kind, in any letter case, among any others."""
+    """Make a rating from a mapping with the fields of either kind, in any letter case.
+
+    Other fields are ignored. `place` names the record in an error.
+    """
     if isinstance(record, Rating):
         record = vars(record)
     if not isinstance(record, Mapping):
@@ -68,7 +71,7 @@ def as_rating(record: Any, place: str) -> Rating:
 
 
 def as_score(value: Any, place: str) -> float:
-    """A finite number, or its spelling with a decimal point or a decimal comma."""
+    """Return a finite score, from a number or its spelling with a decimal point or comma."""
     score = math.nan
     if isinstance(value, str) and re.fullmatch(r"\s*[-+−]?[1-9]\d{0,2},\d{3}\s*", value):
         raise InputError(f"{place}: the comma in {value!r} may part decimals or thousands")
@@ -104,7 +107,10 @@ def check_informative(ratings: list[Rating], name: str = "the ratings") -> None:
 
 
 def hold_out_ratings(ratings: list[Rating]) -> tuple[list[Rating], list[Rating]]:
-    """Those to learn from, and 15% to judge by: of whole prompts or, if those are few, replies."""
+    """Split ratings into those to train on and 15% to validate on.
+
+    All the ratings of a prompt stay together or, if there are few prompts, those of a reply.
+    """
     groups = [rating.prompt for rating in ratings]
     if len(set(groups)) < _FEWEST_GROUPS:
         groups = [x.completion if isinstance(x, Scored) else x.chosen + x.rejected for x in ratings]

@@ -20,7 +20,7 @@ Read = TypeVar("Read", list[str], Lines)
 
 
 def read_lines(path: PathLike) -> list[str]:
-    """The lines of a UTF-8 file, which is gzipped if its name ends in `.gz`.
+    """Read the lines of a UTF-8 file, which is gzipped if its name ends in `.gz`.
 
     Blank lines are kept, so line n of the file is always item n - 1.
     """
@@ -42,7 +42,7 @@ def each_line(path: PathLike) -> Iterator[str]:
 
 
 def read_words(path: PathLike) -> list[str]:
-    """A list such as stop words, parted by line ends, spaces, commas or semicolons."""
+    """Read a list such as stop words, parted by line ends, spaces, commas or semicolons."""
     return [word for line in read_lines(path) for word in re.findall(r"[^\s,;]+|^[,;]$", line)]
 
 
@@ -58,7 +58,7 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes] | gzip.GzipFile]:
 
 
 def read_parallel(source_path: PathLike, target_path: PathLike) -> tuple[list[str], list[str]]:
-    """Two files whose lines belong together."""
+    """Read two files whose lines belong together, as sources and targets."""
     sources, targets = read_aligned([source_path, target_path], read_lines)
     return sources, targets
 
@@ -70,7 +70,7 @@ def stream_parallel(source_path: PathLike, target_path: PathLike) -> tuple[Lines
 
 
 def read_aligned(paths: Sequence[PathLike], read: Callable[[PathLike], Read]) -> list[Read]:
-    """Files of equal length. Spare blank lines at the end of one are no mismatch."""
+    """Read files of equal length. Spare blank lines at the end of one are no mismatch."""
     files = [read(path) for path in paths]
     shortest = min(map(len, files))
     if any(line.strip() for lines in files for line in lines[shortest:]):
@@ -82,7 +82,10 @@ def read_aligned(paths: Sequence[PathLike], read: Callable[[PathLike], Read]) ->
 
 
 def decode_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
-    """Only a line feed ends a line: U+2028 or a form feed would put parallel files out of step."""
+    """Yield a stream's lines as text, without their line ends.
+
+    Only a line feed ends a line: U+2028 or a form feed would put parallel files out of step.
+    """
     has_warned = False
     for number, line in enumerate(raw_lines(stream, name), start=1):
         line = without_line_end(line)
@@ -94,7 +97,7 @@ def decode_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
 
 
 def raw_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
-    """With their line ends and any byte-order mark, so that they can be written as they were."""
+    """Yield a stream's lines with their line ends and any byte-order mark, as they were written."""
     for number, raw in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), start=1):
         if len(raw) > MAX_LINE_BYTES:
             raise InputError(f"{name}, line {number}: longer than {MAX_LINE_BYTES >> 20} MB")
@@ -103,11 +106,12 @@ def raw_lines(stream: IO[bytes] | gzip.GzipFile, name: str) -> Iterator[str]:
 
 
 def without_line_end(line: str) -> str:
-    """And without a byte-order mark."""
+    """Strip a line of its line end, and of a byte-order mark."""
     return line.removeprefix(BYTE_ORDER_MARK).rstrip("\r\n")
 
 
 def decode(raw: bytes, name: str, first_line: int) -> str:
+    """Decode UTF-8 that starts at `first_line` of the file `name`. An error names the line."""
     try:
         text = raw.decode("utf-8-sig")
     except UnicodeDecodeError as error:

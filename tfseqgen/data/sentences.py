@@ -29,14 +29,17 @@ _LONGEST_ABBREVIATION = 16
 
 
 class Paragraph(NamedTuple):
-    """`gaps` holds the spaces or list marker before each sentence, and then after the last."""
+    """A text as its sentences and the gaps around them.
+
+    `gaps` holds the spaces or list marker before each sentence, and then after the last.
+    """
 
     sentences: list[str]
     gaps: list[str]
 
 
 def split_sentences(text: str) -> Paragraph:
-    """At a line break, or at a sentence's last mark unless an abbreviation has it.
+    """Split a text at line breaks, and at each sentence's last mark unless an abbreviation has it.
 
     >>> split_sentences("Dr. Lee paid $3.50. Why?  I asked.")
     Paragraph(sentences=['Dr. Lee paid $3.50.', 'Why?', 'I asked.'], gaps=['', ' ', '  ', ''])
@@ -47,17 +50,17 @@ def split_sentences(text: str) -> Paragraph:
     start = _LIST_MARKER.match(body, len(body) - len(body.lstrip())).end()
     sentences, gaps = [], [body[:start]]
     has_capitals = body != body.lower()
-    for found in _BREAK.finditer(body):
-        is_inside = start <= found.start() and found.end() < len(body)
-        if is_inside and _ends_sentence(found, start, has_capitals):
-            sentences.append(body[start : found.start("gap")])
-            start = _LIST_MARKER.match(body, found.end()).end()
-            gaps.append(body[found.start("gap") : start])
+    for boundary in _BREAK.finditer(body):
+        is_inside = start <= boundary.start() and boundary.end() < len(body)
+        if is_inside and _ends_sentence(boundary, start, has_capitals):
+            sentences.append(body[start : boundary.start("gap")])
+            start = _LIST_MARKER.match(body, boundary.end()).end()
+            gaps.append(body[boundary.start("gap") : start])
     return Paragraph([*sentences, body[start:]], [*gaps, text[len(body) :]])
 
 
 def join_sentences(sentences: Sequence[str], gaps: Sequence[str]) -> str:
-    """With the source's gaps, but for the space that one script needs and another does not."""
+    """Join sentences with their source's gaps, adding or dropping a space as their script needs."""
     parts = [gaps[0], sentences[0]]
     for before, gap, sentence in zip(sentences, gaps[1:], sentences[1:], strict=False):
         if gap in ("", " "):
@@ -67,11 +70,11 @@ def join_sentences(sentences: Sequence[str], gaps: Sequence[str]) -> str:
     return "".join([*parts, gaps[-1]])
 
 
-def _ends_sentence(found: regex.Match, start: int, has_capitals: bool) -> bool:
-    text, marks, gap = found.string, found["marks"], found["gap"]
+def _ends_sentence(boundary: regex.Match, start: int, has_capitals: bool) -> bool:
+    text, marks, gap = boundary.string, boundary["marks"], boundary["gap"]
     if "\n" in gap or "\r" in gap or marks[-1] in _WIDE_MARKS:
         return True
-    if not gap or (has_capitals and text[found.end()].islower()):
+    if not gap or (has_capitals and text[boundary.end()].islower()):
         return False
-    before = text[max(start, found.start() - _LONGEST_ABBREVIATION) : found.start()]
+    before = text[max(start, boundary.start() - _LONGEST_ABBREVIATION) : boundary.start()]
     return marks != "." or before.endswith(" I") or not _ABBREVIATION.search(before)

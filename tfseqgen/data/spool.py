@@ -25,7 +25,7 @@ class Spool:
             self._flush()
 
     def view(self) -> np.ndarray:
-        """All the values. What is read of them stays in memory only as long as the view does."""
+        """Return all the values. What is read stays in memory only as long as the view does."""
         if self._file is None:
             return np.frombuffer(self._waiting, self.dtype)
         if self._waiting:

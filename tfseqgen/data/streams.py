@@ -26,7 +26,7 @@ class TextFiles:
                     raise InputError(f"{path}: the file is empty")
 
     def blocks(self) -> Iterator[str]:
-        """All the text, cut only at spaces and line ends."""
+        """Yield all the text, cut only at spaces and line ends."""
         for path in self.paths:
             rest, line = b"", 1
             with open_bytes(path) as stream:
@@ -43,7 +43,10 @@ class TextFiles:
 
 
 def as_stream(texts: Any) -> Any:
-    """Files, datasets and `Lines` as they are, and any other texts as a list."""
+    """Return texts in a form that can be read again and again.
+
+    `TextFiles`, datasets and `Lines` are not loaded into memory.
+    """
     if isinstance(texts, TextFiles):
         return texts
     return (
@@ -52,7 +55,7 @@ def as_stream(texts: Any) -> Any:
 
 
 def word_blocks(texts: Any) -> Iterator[list[str]]:
-    """The words of `TextFiles`, a dataset or a list, with `LINE_END` after each line."""
+    """Yield the words of `TextFiles`, a dataset or a list, with `LINE_END` after each line."""
     texts = as_stream(texts)
     if isinstance(texts, tf.data.Dataset):
         texts = dataset_texts(texts, "texts")
@@ -70,6 +73,7 @@ def count_words(texts: Any) -> collections.Counter[str]:
 
 
 def _joined(texts: Iterable[str]) -> Iterator[str]:
+    """Yield texts as blocks of lines. A very long text is cut at spaces."""
     parts, size = [], 0
     for text in texts:
         start = 0

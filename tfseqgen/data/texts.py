@@ -53,7 +53,7 @@ def as_sequence(texts: Texts, name: str = "texts") -> Sequence[str]:
 
 
 def pick(values: Any, rows: np.ndarray) -> Any:
-    """Some rows of a list, an array or `Lines`, as the same kind."""
+    """Return some rows of a list, an array or `Lines`, as the same kind."""
     return values[rows] if isinstance(values, Lines | np.ndarray) else [values[x] for x in rows]
 
 
@@ -66,9 +66,9 @@ def without_blanks(texts: Texts, name: str) -> Sequence[str]:
     return pick(sequence, np.flatnonzero(is_filled(sequence)))
 
 
-def drawn_rows(size: int, count: int, chance: np.random.Generator) -> np.ndarray:
-    """`count` of `size` rows in a random order, of which none repeats before all have come."""
-    return np.resize(chance.permutation(size), count)
+def drawn_rows(size: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Draw `count` of `size` rows in a random order. None repeats before all have come."""
+    return np.resize(rng.permutation(size), count)
 
 
 def dataset_texts(texts: "tf.data.Dataset", name: str) -> Iterator[str]:

@@ -10,7 +10,10 @@ _LABELS = {"true": 1, "1": 1, "false": 0, "0": 0}
 
 
 def from_trl(fields: dict[str, Any], place: str) -> dict[str, Any]:
-    """A `label` becomes a score, an implicit prompt is split off, and messages become texts."""
+    """Convert a row of TRL's feedback to the fields of `Scored` or `Choice`.
+
+    A `label` becomes a score, an implicit prompt is split off, and messages become texts.
+    """
     fields = dict(fields)
     has_label = fields.get("label") not in (None, "")
     if has_label and fields.get("score") is None and not fields.get("chosen"):
@@ -30,7 +33,7 @@ def _score_of_label(label: Any, place: str) -> int:
 
 
 def _with_prompt(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Where both replies hold the prompt, it is what they begin with in common."""
+    """Split off the prompt where both replies hold it: it is what they begin with in common."""
     chosen, rejected = fields["chosen"], fields["rejected"]
     if _is_messages(chosen) and _is_messages(rejected):
         length = _count_shared(chosen[:-1], rejected[:-1])

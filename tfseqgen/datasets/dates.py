@@ -28,7 +28,7 @@ _STYLES = (
 
 
 def dates(count: int = 10_000, *, seed: int = 0) -> tuple[list[str], list[str]]:
-    """Sources and targets for `count` different days between 1950 and 2049.
+    """Generate sources and targets for `count` different days between 1950 and 2049.
 
     >>> dates(1)
     (['Friday, February 15, 2019'], ['2019-02-15'])
@@ -36,9 +36,9 @@ def dates(count: int = 10_000, *, seed: int = 0) -> tuple[list[str], list[str]]:
     days = range(_FIRST.toordinal(), _LAST.toordinal() + 1)
     if require_count("count", count) > len(days):
         raise InputError(f"count can be at most {len(days)}, the number of days, not {count}")
-    generator = random.Random(seed)
-    chosen = [datetime.date.fromordinal(day) for day in generator.sample(days, count)]
-    sources = [_write(date, generator.choice(_STYLES)) for date in chosen]
+    rng = random.Random(seed)
+    chosen = [datetime.date.fromordinal(day) for day in rng.sample(days, count)]
+    sources = [_write(date, rng.choice(_STYLES)) for date in chosen]
     return sources, [date.isoformat() for date in chosen]
 
 

@@ -20,12 +20,15 @@ _TIMEOUT_SECONDS = 30
 
 @functools.cache
 def sources() -> dict[str, dict[str, Any]]:
-    """For each file, its `path` on GitHub at a fixed commit, its `sha256` and its `bytes`."""
+    """Return each file's `path` on GitHub at a fixed commit, its `sha256` and its `bytes`."""
     return json.loads((importlib.resources.files(__package__) / "sources.json").read_bytes())
 
 
 def locate(name: str, folder: storage.PathLike | None) -> Path:
-    """The file `name`, such as "multi30k/train.en". The user's own is taken as it is."""
+    """Return the path of a file such as "multi30k/train.en", downloading it if need be.
+
+    A file in the user's own `folder` is taken as it is, with no checksum.
+    """
     folder = folder or os.environ.get("TFSEQGEN_DATA")
     if not folder:
         return _cached(name)

@@ -18,14 +18,14 @@ _PATTERNS = [
 
 
 def grammar(count: int = 4000, *, seed: int = 0) -> list[str]:
-    """Random sentences of 8 words, out of the 6,912 that a grammar of 25 words allows.
+    """Generate random sentences of 8 words, out of the 6,912 that a grammar of 25 words allows.
 
     >>> is_grammatical(grammar(1)[0])
     True
     """
-    generator = random.Random(seed)
+    rng = random.Random(seed)
     return [
-        " ".join(map(generator.choice, generator.choice(_PATTERNS)))
+        " ".join(map(rng.choice, rng.choice(_PATTERNS)))
         for _ in range(require_count("count", count))
     ]
 

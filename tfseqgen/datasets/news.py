@@ -16,7 +16,7 @@ _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday")
 
 
 def news(count: int = 2000, *, seed: int = 0) -> tuple[list[str], list[str]]:
-    """Sentences and their headlines.
+    """Generate sentences of news, and their headlines.
 
     >>> [len(headline.split()) for headline in news(2)[1]]
     [4, 4]

@@ -24,26 +24,26 @@ _TIMES = _entries("today/aujourd'hui now/maintenant sometimes/parfois")
 
 
 def phrases(count: int = 2000, *, seed: int = 0) -> tuple[list[str], list[str]]:
-    """English sentences and their French, word for word, but with adjectives after their nouns.
+    """Generate English sentences and their French: word for word, but adjectives follow nouns.
 
     >>> [len(side) for side in phrases(3)]
     [3, 3]
     """
-    generator = random.Random(seed)
+    rng = random.Random(seed)
     sources: list[str] = []
     targets: list[str] = []
     for _ in range(require_count("count", count)):
-        subject = _noun_phrase(generator)
-        verb = generator.choice(_VERBS)
-        thing = _noun_phrase(generator)
-        time = generator.sample(_TIMES, generator.randrange(2))
+        subject = _noun_phrase(rng)
+        verb = rng.choice(_VERBS)
+        thing = _noun_phrase(rng)
+        time = rng.sample(_TIMES, rng.randrange(2))
         for side, texts in enumerate((sources, targets)):
             entries = [*subject[side], verb, *thing[side], *time]
             texts.append(" ".join([*(entry[side] for entry in entries), "."]))
     return sources, targets
 
 
-def _noun_phrase(generator: random.Random) -> tuple[list[list[str]], list[list[str]]]:
-    article, noun = generator.choice(_ARTICLES), generator.choice(_NOUNS)
-    adjectives = generator.sample(_ADJECTIVES, generator.randrange(2))
+def _noun_phrase(rng: random.Random) -> tuple[list[list[str]], list[list[str]]]:
+    article, noun = rng.choice(_ARTICLES), rng.choice(_NOUNS)
+    adjectives = rng.sample(_ADJECTIVES, rng.randrange(2))
     return [article, *adjectives, noun], [article, noun, *adjectives]

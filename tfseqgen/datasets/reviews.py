@@ -20,7 +20,7 @@ _DAYS = ("monday", "tuesday", "friday", "saturday", "sunday")
 
 
 def reviews(count: int = 2000, *, seed: int = 0) -> tuple[list[str], list[str]]:
-    """So many complaints, and as many unrelated words of praise.
+    """Generate `count` complaints, and as many unrelated words of praise.
 
     >>> [len(side) for side in reviews(3)]
     [3, 3]

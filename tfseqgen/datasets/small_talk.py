@@ -22,17 +22,19 @@ _DULL_SHARE = 0.25
 
 
 def small_talk(count: int = 6000, *, seed: int = 0) -> tuple[list[str], list[str]]:
-    """Prompts and replies. A quarter of the replies are "i do not know ."; the rest keep the topic.
+    """Generate prompts and replies.
+
+    A quarter of the replies are "i do not know ."; the rest keep the topic.
 
     >>> [len(side) for side in small_talk(3)]
     [3, 3]
     """
-    generator = random.Random(seed)
-    pick = generator.choice
+    rng = random.Random(seed)
+    pick = rng.choice
     prompts, replies = [], []
     for _ in range(require_count("count", count)):
         topic = pick(_TOPICS)
         prompts.append(pick(_OPENINGS) + pick(_PROMPTS).format(topic))
         reply = pick(_REPLIES).format(topic=topic, person=pick(_PEOPLE), time=pick(_TIMES))
-        replies.append(_DULL if generator.random() < _DULL_SHARE else reply)
+        replies.append(_DULL if rng.random() < _DULL_SHARE else reply)
     return prompts, replies

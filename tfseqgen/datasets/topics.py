@@ -16,14 +16,14 @@ _FILLERS = ("the", "a", "and", "of", "with", "near")
 
 
 def topics(count: int = 5000, *, seed: int = 0) -> list[str]:
-    """Lines of words from one topic each. "bank", "bat" and "spring" belong to two topics.
+    """Generate lines of words from one topic each. "bank", "bat" and "spring" belong to two topics.
 
     >>> len(topics(3))
     3
     """
-    generator = random.Random(seed)
+    rng = random.Random(seed)
     lines = []
     for _ in range(require_count("count", count)):
-        words = generator.sample(generator.choice(_TOPICS).split(), generator.randint(3, 6))
-        lines.append(" ".join(f"{generator.choice(_FILLERS)} {word}" for word in words) + " .")
+        words = rng.sample(rng.choice(_TOPICS).split(), rng.randint(3, 6))
+        lines.append(" ".join(f"{rng.choice(_FILLERS)} {word}" for word in words) + " .")
     return lines

@@ -38,7 +38,7 @@ def pretrained_extractor(name: PathLike) -> Extractor:
 
 
 def _take(stored: Stored, name: str, *shape: int | None) -> np.ndarray:
-    """A size of None may be any."""
+    """Return a stored weight, checked against `shape`, in which None stands for any size."""
     if name not in stored:
         raise InputError(f"it has no weight {name}")
     weight = stored[name]().astype(np.float32)

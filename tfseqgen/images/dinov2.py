@@ -27,18 +27,21 @@ class Affine(NamedTuple):
 
 
 class Block(NamedTuple):
-    """The scales and shifts of its norms, and its layer scales, are folded into these."""
+    """One Transformer block's projections, with its norms' and layers' scales folded into them."""
 
     query: Affine
     key: Affine
     value: Affine
-    attended: Affine
-    widen: Affine
-    narrow: Affine
+    output_projection: Affine
+    up_projection: Affine
+    down_projection: Affine
 
 
 class Dinov2(Extractor):
-    """`config` is that of Transformers, and `take` gives a weight by its name and shape."""
+    """The DINOv2 feature extractor.
+
+    `config` is that of Transformers, and `take` gives a weight by its name and shape.
+    """
 
     def __init__(self, config: Mapping[str, Any], take: Callable[..., np.ndarray]) -> None:
         self._width, self._heads = config["hidden_size"], config["num_attention_heads"]
@@ -105,14 +108,16 @@ class Dinov2(Extractor):
             kernel = part(f"{name}.weight", self._width, None).T
             return _affine(kernel * times, part(f"{name}.bias", self._width) * times)
 
-        widen, narrow = ("weights_in", "weights_out") if self._is_gated else ("fc1", "fc2")
+        up_projection, down_projection = (
+            ("weights_in", "weights_out") if self._is_gated else ("fc1", "fc2")
+        )
         return Block(
             after_norm("norm1", "attention.attention.query", (self._width / self._heads) ** -0.5),
             after_norm("norm1", "attention.attention.key"),
             after_norm("norm1", "attention.attention.value"),
             before_scale("attention.output.dense", "layer_scale1"),
-            after_norm("norm2", f"mlp.{widen}"),
-            before_scale(f"mlp.{narrow}", "layer_scale2"),
+            after_norm("norm2", f"mlp.{up_projection}"),
+            before_scale(f"mlp.{down_projection}", "layer_scale2"),
         )
 
     def _features(self, images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -135,14 +140,16 @@ class Dinov2(Extractor):
             return tf.transpose(heads, [0, 2, 1, 3])
 
         for block in self._blocks:
-            asking = normal = self._standardised(states)
+            query_rows = normed = self._standardised(states)
             if block is self._blocks[-1]:  # Nothing reads the patches after this.
-                states, asking = class_rows(states), class_rows(normal)
-            queries, keys = by_head(block.query(asking)), by_head(block.key(normal))
+                states, query_rows = class_rows(states), class_rows(normed)
+            queries, keys = by_head(block.query(query_rows)), by_head(block.key(normed))
             weights = tf.nn.softmax(tf.matmul(queries, keys, transpose_b=True))
-            mixed = tf.transpose(weights @ by_head(block.value(normal)), [0, 2, 1, 3])
-            states += block.attended(tf.reshape(mixed, [-1, self._width]))
-            states += block.narrow(self._activated(block.widen(self._standardised(states))))
+            mixed = tf.transpose(weights @ by_head(block.value(normed)), [0, 2, 1, 3])
+            states += block.output_projection(tf.reshape(mixed, [-1, self._width]))
+            states += block.down_projection(
+                self._activated(block.up_projection(self._standardised(states)))
+            )
         scale, shift = self._last_norm
         return self._standardised(states) * scale + shift
 
@@ -163,7 +170,7 @@ def _affine(kernel: np.ndarray, bias: np.ndarray) -> Affine:
 
 
 def _bicubic_weights(old: int, new: int) -> np.ndarray:
-    """[new, old], as PyTorch interpolates. TensorFlow's cubic is another."""
+    """Return the [new, old] matrix of PyTorch's bicubic resize, which differs from TensorFlow's."""
     sharpness = -0.75
     centres = (np.arange(new) + 0.5) * old / new - 0.5
     taps = np.floor(centres).astype(int)[:, None] + np.arange(-1, 3)

@@ -78,7 +78,7 @@ def compare_images(
     def survey_of(side: Side, seed: int, with_statistics: bool) -> Survey:
         if side.images is None:
             return Survey(side.statistics.count if side.statistics else None, side.statistics)
-        found = survey(
+        surveyed = survey(
             side.images,
             network,
             sample_size=sample_size,
@@ -88,7 +88,7 @@ def compare_images(
             features_as_logits=named is not None,
             with_sketches=train is not None,
         )
-        return dataclasses.replace(found, statistics=side.statistics or found.statistics)
+        return dataclasses.replace(surveyed, statistics=side.statistics or surveyed.statistics)
 
     real_survey = survey_of(real_side, seed, "fid" in wanted or save_statistics is not None)
     generated_survey = survey_of(generated_side, seed + 1, "fid" in wanted)
@@ -124,7 +124,7 @@ def image_statistics(
     weights: PathLike | None = None,
     value_range: ValueRange | None = None,
 ) -> Statistics:
-    """What FID needs of a set of images, to save and use in its place."""
+    """Compute what FID needs of a set of images, to save and use in its place."""
     image_set = ImageSet(images, "the images", check_value_range(value_range))
     network = load_extractor(extractor, weights=weights)
     for message in image_set.notes():

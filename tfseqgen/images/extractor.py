@@ -78,7 +78,7 @@ class Extractor:
             self._run = compiled(lambda images: self._as_pair(network(images, training=False)))
 
     def __call__(self, pixels: tf.Tensor) -> Extraction:
-        """From pixels between 0 and 255, [batch, height, width, 1 or 3]."""
+        """Resize and extract pixels between 0 and 255, [batch, height, width, 1 or 3]."""
         return self.extract(self.resize(with_pixels(pixels)))
 
     def resize(self, pixels: tf.Tensor) -> tf.Tensor:
@@ -123,7 +123,10 @@ class Extractor:
         """Raise if the network is known to be no classifier."""
 
     def with_probe(self, origin: Origin, shape: list[int] | None = None) -> Origin:
-        """`origin`, with a probe of the given or the last seen shape if there are no weights."""
+        """Add to `origin` the answer to a fixed image, if the network has no weights to hash.
+
+        The image has the given shape, or else that of the last batch.
+        """
         shape = shape or self._last_shape
         if origin.weights != UNKNOWN or shape is None:
             return origin
@@ -132,7 +135,7 @@ class Extractor:
         return dataclasses.replace(origin, probe_shape=shape, probe_answer=answer.tolist())
 
     def extract_all(self, batches: Iterable[tf.Tensor]) -> Iterator[tuple[tf.Tensor, Extraction]]:
-        """The resized images and their extraction. Small batches are joined after resizing."""
+        """Yield resized images and their extraction. Small batches are joined after resizing."""
         waiting: list[tf.Tensor] = []
         for resized in map(self.resize, batches):
             if waiting and (resized.shape[1:] != waiting[0].shape[1:] or _fill_a_batch(waiting)):

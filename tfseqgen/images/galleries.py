@@ -14,6 +14,7 @@ _RANKED = 256
 
 
 def best_and_worst(real: Survey, generated: Survey, seed: int) -> Galleries:
+    """Return the generated images that are nearest to, and farthest from, any real one."""
     if real.features is None or generated.features is None or not generated.pictures:
         return {}
     rows = np.random.default_rng(seed).permutation(len(generated.features))[:_RANKED]
@@ -32,6 +33,7 @@ def best_and_worst(real: Survey, generated: Survey, seed: int) -> Galleries:
 
 
 def uncovered(real: Survey, gaps: dict[int, float]) -> Galleries:
+    """Return the real images that no generated one is near."""
     if not (gaps and real.pictures):
         return {}
     heading = f"Real images that nothing covers: the farthest of {len(gaps)} from any generated one"
@@ -40,6 +42,7 @@ def uncovered(real: Survey, gaps: dict[int, float]) -> Galleries:
 
 
 def suspects(generated: Survey, check: Memorisation) -> Galleries:
+    """Return the likeliest copies, each beside its nearest training image."""
     if not (generated.pictures and check.pictures):
         return {}
     ratios, nearest = check.generated.ratios, check.generated.nearest

@@ -72,7 +72,7 @@ class ImageMetric(keras.metrics.Metric):
             for images in (real_images, generated_images)
         ]
         # Both are checked and extracted first, so that an error leaves the state as it was.
-        extractions = [None if each is None else self._load()(each) for each in pixels]
+        extractions = [None if batch is None else self._load()(batch) for batch in pixels]
         for side, extraction in enumerate(extractions):
             if extraction is not None:
                 self.add_extraction(side, extraction)
@@ -98,7 +98,10 @@ class ImageMetric(keras.metrics.Metric):
         return tf.ensure_shape(tf.numpy_function(compute, [*real, *generated], tf.float64), [])
 
     def reset_state(self, *, keep_real: bool = False) -> None:
-        """With `keep_real`, the next generator is scored without reading the real images again."""
+        """Forget the images seen so far.
+
+        With `keep_real`, the next generator is scored without reading the real images again.
+        """
         counts = np.zeros(2)
         if keep_real:
             counts[REAL] = self.counts.numpy()[REAL]

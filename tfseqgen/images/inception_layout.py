@@ -107,7 +107,7 @@ LAST_POOL = "Mixed_7c.branch_pool"
 
 
 def kernel_shapes() -> dict[str, tuple[int, int, int, int]]:
-    """[height, width, inputs, filters] of every convolution, in order."""
+    """Return [height, width, inputs, filters] of every convolution, in order."""
     shapes = {}
 
     def visit(steps: list[Step], channels: int) -> int:

@@ -52,7 +52,7 @@ class InceptionScore(ImageMetric):
         super().update_state(None, images, sample_weight)
 
     def scores(self) -> ClassifierScores:
-        """The result with its standard deviation, quality and diversity."""
+        """Return the result with its standard deviation, quality and diversity."""
         values = [value.numpy() for value in self._states[GENERATED].tensors()]
         return inception_score(Rows.rows(values), splits=self.splits)
 

@@ -33,7 +33,7 @@ _NORM_PARTS = ("weight", "bias", "running_mean", "running_var")
 
 
 def keras_weights(path: PathLike | None) -> InceptionWeights:
-    """Those of `keras.applications.InceptionV3`: ImageNet's, or a file's."""
+    """Load the weights of `keras.applications.InceptionV3`: ImageNet's, or a file's."""
     if path is None:
         with _downloading(KERAS_URL):
             model = keras.applications.InceptionV3(weights="imagenet")
@@ -58,7 +58,7 @@ def keras_weights(path: PathLike | None) -> InceptionWeights:
 
 
 def weights_of_2015(path: PathLike | None) -> InceptionWeights:
-    """From a PyTorch state dict: the pinned one, or a file of the same layout."""
+    """Load the 2015 network from a PyTorch state dict: the pinned one, or one of its layout."""
     path = download_2015() if path is None else path
     state = read_state_dict(path)
 
@@ -73,13 +73,13 @@ def weights_of_2015(path: PathLike | None) -> InceptionWeights:
 
 
 def timm_weights(take: Callable[..., np.ndarray], classes: int) -> InceptionWeights:
-    """`take` gives a weight by its name and shape."""
+    """Load the weights of timm's InceptionV3. `take` gives one by its name and shape."""
     classifier = take("fc.weight", classes, 2048).T, take("fc.bias", classes)
     return _with_digest(_torch_convs(take), *classifier)
 
 
 def download_2015() -> str:
-    """The pinned file's place in Keras's cache."""
+    """Download the pinned 2015 weights to Keras's cache, if need be, and return their path."""
     with _downloading(URL_2015):
         return keras.utils.get_file(origin=URL_2015, file_hash=SHA256_2015, cache_subdir="models")
 

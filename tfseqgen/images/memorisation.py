@@ -24,7 +24,7 @@ _IMAGES_A_PART = 1024
 
 @dataclasses.dataclass
 class Closeness:
-    """Of each image of a sample to the training set."""
+    """How close each image of a sample is to the training set."""
 
     ratios: np.ndarray
     nearest: np.ndarray  # The training image that gives the ratio.
@@ -42,7 +42,7 @@ class Closeness:
 
 
 class Memorisation:
-    """One pass over the training set, which is never held whole.
+    """Looks for near copies in one pass over the training set, which is never held whole.
 
     It searches in features and in a few pixels: features survive a shift or a flip, and pixels
     survive compression.
@@ -74,7 +74,7 @@ class Memorisation:
         self.real = _closeness(theirs, spacings, without_self=True) if theirs else None
 
     def caution(self) -> str | None:
-        """If there are more copies than chance and real images' own duplicates explain."""
+        """Return a warning if there are more copies than chance and real duplicates explain."""
         copies, count = self.generated.are_copies.sum(), len(self.generated.ratios)
         finding = f"{copies} of {count} generated images are near copies of training images"
         if self.real is None:
@@ -102,7 +102,7 @@ def _searches(survey: Survey) -> list[Neighbours]:
 
 
 def _parts(train: ImageSet, extractor: Extractor) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-    """Features and thumbnails, of enough images at a time for the search to be quick."""
+    """Yield features and thumbnails, of enough images at a time for the search to be quick."""
     features: list[np.ndarray] = []
     thumbnails: list[np.ndarray] = []
     for resized, extraction in extractions(train, extractor):
@@ -117,7 +117,7 @@ def _parts(train: ImageSet, extractor: Extractor) -> Iterator[tuple[np.ndarray, 
 
 
 def _spacing(rows: np.ndarray) -> float:
-    """From a training image to its tenth neighbour, among the few that are least repeated."""
+    """Return the distance from a training image to its tenth neighbour, for the least repeated."""
     neighbours = Neighbours(rows, FAR_NEIGHBOUR).add(rows, are_the_rows=True)
     return float(np.sqrt(np.quantile(neighbours.squared_distances[:, -1], 0.9)))
 

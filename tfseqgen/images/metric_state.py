@@ -52,7 +52,7 @@ class State:
                 variable.assign(value)
 
     def tensors(self) -> list[tf.Tensor]:
-        """Every replica's values, end to end."""
+        """Return every replica's values, end to end."""
         copies = [[variable.read_value() for variable in copy] for copy in self._copies()]
         if workers.are_several(self._strategy):
             columns = map(self._from_all_workers, zip(*copies, strict=True))
@@ -60,7 +60,7 @@ class State:
         return [value for copy in copies for value in copy]
 
     def _from_all_workers(self, own: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-        """One variable's value on every replica. They travel flat, since their shapes differ."""
+        """Gather a variable's value from every replica, flattened since their shapes differ."""
 
         def gathered(values: list[tf.Tensor]) -> tf.Tensor:
             remaining = iter(values)
@@ -101,7 +101,7 @@ class Moments(State):
 
     @staticmethod
     def statistics(values: Sequence[np.ndarray], name: str) -> Statistics:
-        """From the values of `tensors`."""
+        """Combine the replicas' values, as `tensors` gives them, into one set's statistics."""
         replicas = zip(values[::3], values[1::3], values[2::3], strict=True)
         parts = [(size, centre, own) for size, centre, own in replicas if size]
         count = sum(float(size) for size, _, _ in parts)
@@ -151,7 +151,7 @@ class Rows(State):
 
     @staticmethod
     def rows(values: Sequence[np.ndarray]) -> np.ndarray:
-        """From the values of `tensors`."""
+        """Join the replicas' rows, from the values that `tensors` gives."""
         pairs = zip(values[::2], values[1::2], strict=True)
         parts = [table[: int(count)] for count, table in pairs if count]
         return np.concatenate(parts) if parts else np.zeros((0, 0))

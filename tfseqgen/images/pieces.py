@@ -8,7 +8,7 @@ import tensorflow as tf
 def in_pieces(
     features_of: Callable[[tf.Tensor], tf.Tensor], images: tf.Tensor, *, at_once: int, width: int
 ) -> tf.Tensor:
-    """The features of all the images, [count, width]."""
+    """Return the features of all the images, [count, width], computed `at_once` at a time."""
 
     def step(start: tf.Tensor, features: tf.TensorArray) -> tuple:
         piece = features_of(images[start : start + at_once])

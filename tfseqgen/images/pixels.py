@@ -27,7 +27,10 @@ def check_value_range(value_range: Any) -> ValueRange | None:
 
 
 def standard_pixels(images: Any, value_range: ValueRange | None) -> tf.Tensor:
-    """float32 from 0 to 255, [batch, height, width, 1 or 3]. Rows of vectors pass unchanged."""
+    """Convert images to float32 from 0 to 255, [batch, height, width, 1 or 3].
+
+    Rows of vectors pass unchanged.
+    """
     images = images if tf.is_tensor(images) else _as_tensor(images)
     images = with_pixels(images)
     if images.shape.rank == 2:
@@ -61,7 +64,7 @@ def standard_pixels(images: Any, value_range: ValueRange | None) -> tf.Tensor:
 
 
 def with_pixels(images: tf.Tensor) -> tf.Tensor:
-    """The batch, unless its images have an axis of length 0. A batch of no images is no mistake."""
+    """Return a batch, or raise if its images have an axis of length 0. No images is no mistake."""
     shape = images.shape
     if not shape.rank or shape[0] == 0:
         return images

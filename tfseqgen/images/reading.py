@@ -32,7 +32,7 @@ class Inspection(NamedTuple):
 
 
 def read_image(path: PathLike, value_range: ValueRange | None = None) -> np.ndarray:
-    """Upright RGB pixels, uint8 [height, width, 3], with any transparency on mid-grey.
+    """Read upright RGB pixels, uint8 [height, width, 3], with any transparency on mid-grey.
 
     `value_range` is that of grey pixels with over 8 bits, by default 0 to 65535.
     """
@@ -53,7 +53,7 @@ def rgb_pixels(image: Image.Image, name: str, value_range: ValueRange | None = N
 
 
 def inspect_image(path: PathLike) -> Inspection:
-    """Raises now if `read_image` would fail later, decoding at the lowest scale that there is."""
+    """Check that `read_image` will succeed, by decoding at the lowest scale that there is."""
     with _opened(path) as image:
         image.draft(None, (1, 1))
         image.load()
@@ -67,7 +67,7 @@ def inspect_image(path: PathLike) -> Inspection:
 
 
 def deep_range(name: str, spans: list[ValueRange], stated: ValueRange | None) -> ValueRange:
-    """The range of a set's deep pixels. A file does not say how many of its bits are in use."""
+    """Choose the range of a set's deep pixels. A file does not say how many bits are in use."""
     darkest, brightest = np.min(spans), np.max(spans)
     if stated is not None and stated[0] <= darkest and brightest <= stated[1]:
         return stated
@@ -80,7 +80,7 @@ def deep_range(name: str, spans: list[ValueRange], stated: ValueRange | None) ->
 
 
 def list_images(folder: PathLike) -> tuple[list[Path], list[Path]]:
-    """The images in a folder and below it, and the other files. Hidden files are never images."""
+    """List the images in and below a folder, and the other files. Hidden files are not images."""
     images: list[Path] = []
     others: list[Path] = []
     seen = set()

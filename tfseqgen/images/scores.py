@@ -43,7 +43,9 @@ class Samples:
                 Resampler(seed=seed + 1).subsets(len(generated)),
             )
             manifolds = Manifolds(real, generated, of_balls, subsets)
-            self.scores |= {name: each.score() for name, each in manifolds.estimates().items()}
+            self.scores |= {
+                name: estimate.score() for name, estimate in manifolds.estimates().items()
+            }
             if "coverage" in of_balls:
                 rows = manifolds.uncovered().tolist()
                 self.uncovered = {row: math.sqrt(manifolds.real_gaps[row]) for row in rows}
@@ -52,7 +54,7 @@ class Samples:
 def whole_set_scores(
     real: Survey, generated: Survey, metrics: Collection[str], notes: list[str], seed: int
 ) -> dict[str, Score]:
-    """Those of FID, FD-infinity and IS that are wanted. It adds to `notes`."""
+    """Compute whichever of FID, FD-infinity and IS are in `metrics`, and add to `notes`."""
     scores = {}
     if "fid" in metrics and real.statistics and generated.statistics:
         first = frechet.Gaussian(real.statistics, "the real set")
@@ -103,15 +105,15 @@ def is_score(probabilities: np.ndarray) -> Score:
 def control_scores(
     real: Survey, generated: Survey, metrics: Collection[str], seed: int
 ) -> dict[str, dict[str, Score]]:
-    """What a perfect generator scores, and beside it ours at the same sample size."""
+    """Score real images against real ones, and generated ones at the same sample size."""
     if real.features is None or len(real.features) < 4:
         return {}
-    shuffler = np.random.default_rng(seed)
-    order = shuffler.permutation(len(real.features))
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(real.features))
     size = len(order) // 2
     rivals = {"real": (real.features, order[size:])}
     if generated.features is not None:
-        rivals["generated"] = generated.features, shuffler.permutation(len(generated.features))
+        rivals["generated"] = generated.features, rng.permutation(len(generated.features))
         size = min(size, len(generated.features))
     half = real.features[order[:size]]
     reference = frechet.Gaussian(half, "") if "fid" in metrics else None
@@ -124,14 +126,14 @@ def control_scores(
         if scores:
             controls[f"{name} against real, {size} each"] = scores
     if "is" in metrics and real.probabilities is not None and len(real.probabilities) >= SPLITS:
-        rows = shuffler.permutation(len(real.probabilities))[: generated.count]
+        rows = rng.permutation(len(real.probabilities))[: generated.count]
         controls[f"{len(rows)} real images"] = {"is": is_score(real.probabilities[rows])}
     return controls
 
 
 def fewest_sampled(*surveys: Survey) -> int:
-    """In the smaller sample. Statistics have none, and count as fixed."""
-    sizes = (len(each.features) for each in surveys if each.features is not None)
+    """Return the size of the smaller sample. Statistics have none, and count as fixed."""
+    sizes = (len(survey.features) for survey in surveys if survey.features is not None)
     return min(sizes, default=FEWEST_ITEMS)
 
 

@@ -72,7 +72,7 @@ def named_metrics(metrics: Sequence[str] | None) -> list[str] | None:
 def choose_metrics(
     named: list[str] | None, real: Side, generated: Side, train: ImageSet | None
 ) -> list[str]:
-    """Those named, or by default all that nothing known so far rules out, but for FD-infinity.
+    """Return the metrics named, or by default all that the sets allow but FD-infinity.
 
     A training set always adds the metrics that it is for.
     """
@@ -92,13 +92,14 @@ def choose_metrics(
 
 
 def can_score(metric: str, real: Survey, generated: Survey) -> bool:
-    """A dataset's size, and an extractor's outputs, show only in the survey."""
+    """Whether a metric is possible. A dataset's size and a network's outputs show only now."""
     if metric == "is":
         return generated.probabilities is not None and len(generated.probabilities) >= SPLITS
     return fewest_sampled(real, generated) >= _FEWEST_IMAGES.get(metric, 2)
 
 
 def _obstacle(metric: str, real: Side, generated: Side) -> str | None:
+    """Return why the sets rule out a metric, or None if they do not."""
     if metric == "fid":
         return None
     fewest = _FEWEST_IMAGES.get(metric, 2)

@@ -21,8 +21,10 @@ _VALUES_A_BATCH = 2**24
 
 
 class ImageSet:
-    """A folder, a `.npz` or `.npy` file, an array, a `tf.data.Dataset`, or any iterable of images
-    or of batches. Making one checks what can be checked before the long work.
+    """A set of images that is read a batch at a time.
+
+    The source is a folder, a `.npz` or `.npy` file, an array, a `tf.data.Dataset`, or any iterable
+    of images or of batches. The constructor checks what it can before the long work.
 
     `value_range` is that of arrays, and of image files with over 8 bits. With `range_is_borrowed`
     it was stated for another set, and does not hold for this one's uint8 pixels. A folder leaves
@@ -67,12 +69,14 @@ class ImageSet:
 
     def require(self, count: int, minimum: int, purpose: str = "a comparison") -> None:
         if count < minimum:
-            found = "1 image" if count == 1 else f"{count} images"
+            images = "1 image" if count == 1 else f"{count} images"
             others = f" and {len(self.skipped)} other files" if self.skipped else ""
-            raise InputError(f"{self.name}: has {found}{others}; {purpose} needs {minimum} or more")
+            raise InputError(
+                f"{self.name}: has {images}{others}; {purpose} needs {minimum} or more"
+            )
 
     def notes(self) -> list[str]:
-        """What was done to the set. Of a dataset, it is all known only after a pass."""
+        """Say what was done to the set. For a dataset, all is known only after a pass."""
         notes = list(self._left_out)
         if self.skipped:
             count, first = len(self.skipped), self.skipped[0].name
@@ -82,7 +86,7 @@ class ImageSet:
         return [f"{self.name}: {note}." for note in notes]
 
     def batches(self) -> Iterator[tf.Tensor]:
-        """Batches in the form of `standard_pixels`."""
+        """Yield batches in the form of `standard_pixels`."""
         for array in self._arrays():
             value_range = self.value_range
             is_bytes = self._range_is_borrowed and array.dtype in (np.uint8, tf.uint8)
@@ -121,9 +125,9 @@ class ImageSet:
                 if count := len(paths) - len(kept):
                     self._left_out.append(f"left out the {count} images of {other}, inside it")
                 paths = kept
-        found = [reading.inspect_image(path) for path in paths]
-        self._is_transparent = any(each.is_transparent for each in found)
-        spans = [each.deep_span for each in found if each.deep_span]
+        inspections = [reading.inspect_image(path) for path in paths]
+        self._is_transparent = any(inspection.is_transparent for inspection in inspections)
+        spans = [inspection.deep_span for inspection in inspections if inspection.deep_span]
         deep = reading.deep_range(self.name, spans, self.value_range) if spans else None
         self.count = len(paths)
         self.value_range = None
@@ -140,7 +144,7 @@ def _slices(array: Any) -> Iterator[Any]:
 
 
 def _as_batch(item: Any) -> np.ndarray:
-    """One image or a batch, perhaps with its labels, as a batch."""
+    """Return one image or a batch, perhaps with its labels, as a batch."""
     if isinstance(item, dict) and "image" in item:
         item = item["image"]
     elif isinstance(item, dict) and "images" in item:
@@ -157,7 +161,7 @@ def _as_batch(item: Any) -> np.ndarray:
 
 
 def _gathered(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-    """Joins neighbours of one size, and parts batches that are too large."""
+    """Join neighbouring batches of one size, and part those that are too large."""
     waiting: list[np.ndarray] = []
     for batch in batches:
         if waiting and (batch.shape[1:], batch.dtype) != (waiting[0].shape[1:], waiting[0].dtype):
@@ -190,7 +194,7 @@ def _stored_batches(path: Path) -> Iterator[np.ndarray]:
 
 @contextlib.contextmanager
 def _array_stream(path: Path) -> Iterator[tuple[IO[bytes], Header]]:
-    """The file's array of images, open just past its header."""
+    """Yield the file's array of images, open just past its header."""
     with numpy_files.refusing_damage(path), contextlib.ExitStack() as stack:
         streams: dict[str, IO[bytes]] = {}
         sizes: dict[str, int] = {}
@@ -210,7 +214,7 @@ def _array_stream(path: Path) -> Iterator[tuple[IO[bytes], Header]]:
 
 
 def _choose_array(path: Path, headers: dict[str, Header]) -> str:
-    """The name of the array that holds the images."""
+    """Return the name of the array that holds the images."""
     candidates = [name for name, header in headers.items() if len(header.shape) in (3, 4)]
     if "images" in candidates:
         name = "images"
@@ -234,7 +238,7 @@ def real_image_set(
     name: str = "the real images",
     other_sets: Sequence[Any] = (),
 ) -> ImageSet:
-    """Real images, which share the generated ones' range unless they have their own."""
+    """Open real images, which share the generated ones' range unless they have their own."""
     stated = check_value_range(real_range) or value_range
     return ImageSet(
         source, name, stated, range_is_borrowed=real_range is None, other_sets=other_sets

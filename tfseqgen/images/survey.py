@@ -20,13 +20,13 @@ class Reservoir:
     def __init__(self, size: int, seed: int) -> None:
         self.size = size
         self.seen = 0
-        self._generator = np.random.default_rng(seed)
+        self._rng = np.random.default_rng(seed)
         self._kept: dict[int, np.ndarray] = {}
 
     def offer(self, count: int) -> dict[int, int]:
-        """For the next `count` rows: the slots to fill, and the row that each takes."""
+        """Offer the next `count` rows, and return the slots to fill with the row for each."""
         numbers = self.seen + np.arange(count)
-        draws = (self._generator.random(count) * (numbers + 1)).astype(int)
+        draws = (self._rng.random(count) * (numbers + 1)).astype(int)
         slots = np.where(numbers < self.size, numbers, draws).tolist()
         self.seen += count
         return {slot: row for row, slot in enumerate(slots) if slot < self.size}
@@ -40,7 +40,7 @@ class Reservoir:
 
 @dataclasses.dataclass
 class Survey:
-    """Of a statistics file, only `statistics` is known."""
+    """What one pass keeps of a set of images. Of a statistics file, only `statistics` is known."""
 
     count: int | None
     statistics: Statistics | None = None
@@ -72,7 +72,10 @@ def survey(
     features_as_logits: bool = False,
     with_sketches: bool = False,
 ) -> Survey:
-    """An extractor without class scores gives probabilities only with `features_as_logits`."""
+    """Run the extractor over a set of images once.
+
+    An extractor without class scores gives probabilities only with `features_as_logits`.
+    """
     moments = Moments()
     probabilities = []
     sample = Reservoir(sample_size, seed)
@@ -93,19 +96,19 @@ def survey(
             if with_sketches:
                 sketches.update(zip(slots, sketches_of(small), strict=True))
     images.require(sample.seen, 2)
-    found = Survey(sample.seen, features=sample.rows(), pictures=list(pictures.values()))
+    result = Survey(sample.seen, features=sample.rows(), pictures=list(pictures.values()))
     if with_statistics:
         values = [value.numpy() for value in moments.tensors()]
-        found.statistics = Moments.statistics(values, images.name)
+        result.statistics = Moments.statistics(values, images.name)
     if probabilities:
-        found.probabilities = np.concatenate(probabilities)
+        result.probabilities = np.concatenate(probabilities)
     if sketches:
-        found.sketches = np.array(list(sketches.values()))
-    return found
+        result.sketches = np.array(list(sketches.values()))
+    return result
 
 
 def _narrowed(features: np.ndarray) -> np.ndarray:
-    """In half the memory, if that loses nothing."""
+    """Return features as float32, in half the memory, if that loses nothing."""
     with np.errstate(over="ignore"):
         narrow = features.astype(np.float32)
     return narrow if np.array_equal(narrow, features) else features

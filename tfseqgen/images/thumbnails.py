@@ -11,21 +11,21 @@ _SKETCH_SIDE = 16
 
 
 def thumbnails_of(images: tf.Tensor) -> np.ndarray:
-    """RGB, uint8 [count, 96, 96, 3]."""
+    """Return small RGB copies of images, uint8 [count, 96, 96, 3]."""
     small = tf.image.resize(images, (_SIDE, _SIDE), "area").numpy()
     small = np.clip(small.round(), 0, 255).astype(np.uint8)
     return np.broadcast_to(small, (len(small), _SIDE, _SIDE, 3))
 
 
 def sketches_of(thumbnails: np.ndarray) -> np.ndarray:
-    """Rows of so few pixels that compression, noise and blur hardly change them."""
+    """Return rows of so few pixels that compression, noise and blur hardly change them."""
     cell = _SIDE // _SKETCH_SIDE
     sketches = tf.nn.avg_pool2d(thumbnails.astype(np.float32), cell, cell, "VALID")
     return sketches.numpy().reshape(len(thumbnails), -1)
 
 
 def packed(thumbnail: np.ndarray) -> bytes:
-    """A tenth of the size, so that a whole sample's can be kept."""
+    """Compress a thumbnail to a tenth of its size, so that a whole sample's can be kept."""
     Image.fromarray(np.ascontiguousarray(thumbnail)).save(file := io.BytesIO(), "JPEG", quality=90)
     return file.getvalue()
 

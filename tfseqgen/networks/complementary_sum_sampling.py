@@ -50,19 +50,19 @@ class ComplementarySumSampling(keras.layers.Layer):
         self.built = True
 
     def call(self, hidden: tf.Tensor, targets: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """log P(target | hidden) for each row of `hidden` [rows, width] and `targets` [rows]."""
+        """Return log P(target | hidden), for `hidden` [rows, width] and `targets` [rows]."""
         vectors, biases = self.rows(targets)
         scores = tf.reduce_sum(hidden * vectors, axis=1) + biases
         return scores - self.log_normalizer(hidden, targets, training=training)
 
     def rows(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The vectors and biases of words: a score is hidden . vector + bias."""
+        """Return the vectors and biases of words: a score is hidden . vector + bias."""
         return self.vectors(ids), tf.gather(self.biases.value, ids)
 
     def log_normalizer(
         self, hidden: tf.Tensor, batch_ids: tf.Tensor, *, training: bool = False
     ) -> tf.Tensor:
-        """log sum exp(score) for each row of `hidden`."""
+        """Return log sum exp(score) for each row of `hidden`."""
         if not training:
             return log_normalizer_in_blocks(hidden, *self.rows(tf.range(self.vocabulary_size)))
         ids, log_weights = self.draw(batch_ids)
@@ -70,7 +70,7 @@ class ComplementarySumSampling(keras.layers.Layer):
         return log_normalizer(hidden, vectors, biases + log_weights)
 
     def draw(self, batch_ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The words to sum over, the batch's first, and the log of how many each stands for."""
+        """Draw the words to sum over, the batch's first, and the log of each one's weight."""
         exact = tf.unique(tf.cast(tf.reshape(batch_ids, [-1]), tf.int32)).y
         others = self.vocabulary_size - tf.size(exact)
         count = tf.minimum(self.num_samples or self.vocabulary_size, others)

@@ -14,7 +14,7 @@ ENCODERS = ("embedding", "bilstm", "mean", "window")
 
 
 def make_context_encoder(kind: str, width: int, radius: int) -> keras.layers.Layer:
-    """Its `output_width` is that of the vectors that it gives."""
+    """Make one of the `ENCODERS`. Its `output_width` is that of the vectors that it gives."""
     if kind in ("window", "bilstm"):
         require_memory(2 * width**2, f"an encoder of width {width}", copies=2)
     if require_choice("encoder", kind, ENCODERS) == "window":
@@ -23,6 +23,8 @@ def make_context_encoder(kind: str, width: int, radius: int) -> keras.layers.Lay
 
 
 class NoContext(keras.layers.Layer):
+    """Encodes a word as its own embedding."""
+
     def __init__(self, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.output_width = width
@@ -33,7 +35,7 @@ class NoContext(keras.layers.Layer):
 
 
 class MeanEncoder(keras.layers.Layer):
-    """The word's embedding beside the mean of the others, which is zero if there are none."""
+    """Encodes a word as its embedding beside the mean of the others, or zero with no others."""
 
     def __init__(self, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -48,7 +50,7 @@ class MeanEncoder(keras.layers.Layer):
 
 
 class BiLstmEncoder(keras.layers.Layer):
-    """The word's embedding beside the states of an LSTM from each end."""
+    """Encodes a word as the word's embedding beside the states of an LSTM from each end."""
 
     def __init__(self, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -61,7 +63,7 @@ class BiLstmEncoder(keras.layers.Layer):
 
 
 class WindowEncoder(keras.layers.Layer):
-    """The sum, over the words c within `radius` of a word w, of relu(M [c; w]).
+    """Encodes a word w as the sum, over the words c within `radius`, of relu(M [c; w]).
 
     M splits into a product for c and one for w, so each word needs them once. A word with no
     neighbours is read beside a context of zeros.
@@ -78,10 +80,10 @@ class WindowEncoder(keras.layers.Layer):
         self.built = True
 
     def call(self, vectors: tf.Tensor, lines: tf.Tensor) -> tf.Tensor:
-        """`lines` is a mask, or numbers from 1 that keep the lines of one row apart."""
+        """Encode each word. `lines` is a mask, or numbers from 1 that keep a row's lines apart."""
         rows = tf.reshape(vectors, [-1, self.output_width])
-        seen = tf.reshape(window_mask(lines, self.radius), [-1, 2 * self.radius])
+        in_window = tf.reshape(window_mask(lines, self.radius), [-1, 2 * self.radius])
         centres = self.as_centre(rows)
-        alone = 1 - tf.reduce_max(seen, axis=1, keepdims=True)
-        sums = window_sum(centres, self.as_context(rows), seen) + tf.nn.relu(centres) * alone
+        alone = 1 - tf.reduce_max(in_window, axis=1, keepdims=True)
+        sums = window_sum(centres, self.as_context(rows), in_window) + tf.nn.relu(centres) * alone
         return tf.reshape(sums, [tf.shape(vectors)[0], tf.shape(vectors)[1], self.output_width])

@@ -8,12 +8,12 @@ Parameters = tuple[tf.Tensor, tf.Tensor]  # A location and a scale.
 
 
 def positive_scale(raw: tf.Tensor) -> tf.Tensor:
-    """softplus, with a floor under which a KL could overflow."""
+    """Return softplus(raw), with a floor under which a KL could overflow."""
     return tf.nn.softplus(raw) + SMALLEST_SCALE
 
 
 class GaussianHead(keras.layers.Layer):
-    """Vectors to the location and the scale of a Gaussian. A spherical one has a single scale."""
+    """Maps vectors to a Gaussian's location and scale. A spherical one has a single scale."""
 
     def __init__(self, inputs: int, latent_dim: int, *, spherical: bool = False, **kwargs: Any):
         super().__init__(**kwargs)

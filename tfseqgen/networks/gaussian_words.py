@@ -1,4 +1,4 @@
-"""What the models share in which a word is a Gaussian."""
+"""Queries shared by the models in which a word is a Gaussian."""
 
 import functools
 import numbers
@@ -32,7 +32,7 @@ def distributions() -> Any:
 
 
 def gaussian(loc: Any, scale: Any) -> Any:
-    """A TFP distribution over the last axis, with independent dimensions."""
+    """Return a TFP distribution over the last axis, with independent dimensions."""
     return distributions().Independent(distributions().Normal(loc, scale), 1)
 
 
@@ -43,7 +43,7 @@ def cosines(rows: tf.Tensor, vector: tf.Tensor) -> np.ndarray:
 
 
 class GaussianWords:
-    """A model gives the parameters of words alone and in sentences, and gets these methods."""
+    """A mixin that answers queries about words, from a model's Gaussian parameters for them."""
 
     tokenizer: Tokenizer
     latent_dim: int
@@ -52,23 +52,23 @@ class GaussianWords:
         return self.tokenizer.encode_words(words)
 
     def known_ids(self) -> np.ndarray:
-        """Of the words that it has learned, the commonest first."""
+        """Return the ids of the words that the model has learned, the commonest first."""
         raise NotImplementedError
 
     def parameters_alone(self, ids: tf.Tensor) -> Parameters:
-        """From ids [words], with no sentence around them."""
+        """Return the location and scale of ids [words], with no sentence around them."""
         raise NotImplementedError
 
     def parameters_in_context(self, ids: tf.Tensor) -> Parameters:
-        """From padded sentences [batch, length], for each of their words."""
+        """Return the location and scale of each word of padded sentences [batch, length]."""
         raise NotImplementedError
 
     def substitute_scores(self, ids: np.ndarray, position: int, candidates: np.ndarray) -> Any:
-        """How well each of the ids `candidates` would stand at `position` of the sentence `ids`."""
+        """Score each of the ids `candidates` as a substitute at `position` of sentence `ids`."""
         raise NotImplementedError
 
     def posterior(self, sentences: Texts, positions: Iterable[int] | None = None) -> Any:
-        """The TFP distribution of one word of each sentence, with batch shape [sentences].
+        """Return the TFP distribution of one word of each sentence, with batch shape [sentences].
 
         A position counts space-separated words from 0. With none, the batch shape is
         [sentences, longest], and a standard normal stands past a sentence's end.
@@ -77,32 +77,38 @@ class GaussianWords:
         lengths = words.lengths - 2
         chosen = None if positions is None else _check_positions(list(positions), lengths)
         shape = (len(lengths), lengths.max(initial=0)) if chosen is None else (len(lengths),)
-        found = [np.full((*shape, self.latent_dim), value, np.float32) for value in (0, 1)]
+        parameters = [np.full((*shape, self.latent_dim), value, np.float32) for value in (0, 1)]
         if not lengths.any():
-            return gaussian(*found)
+            return gaussian(*parameters)
         for rows in Batches({"words": words}, batch_tokens=_TOKENS_AT_ONCE).plan():
             ids = _ids_of(words, rows)
             if not ids.size:
                 continue
             parts = _padded(self.parameters_in_context, tf.constant(ids))
-            for whole, part in zip(found, parts, strict=True):
+            for whole, part in zip(parameters, parts, strict=True):
                 if chosen is None:
                     whole[rows, : ids.shape[1]] = part
                 else:
                     whole[rows] = part.numpy()[np.arange(len(rows)), chosen[rows]]
-        return gaussian(*found)
+        return gaussian(*parameters)
 
     def rank_substitutes(self, sentence: str, position: int, candidates: Texts) -> Ranking:
-        """(word, score) for each candidate, best first. Unknown ones come last, with -inf."""
+        """Return (word, score) for each candidate, best first.
+
+        Unknown ones come last, with -inf.
+        """
         candidates = as_texts(candidates, "candidates")
-        ids, found = self._encode_at(sentence, position), self.find(candidates)
-        scores, known = np.full(len(candidates), -np.inf), found != UNKNOWN_ID
+        ids, candidate_ids = self._encode_at(sentence, position), self.find(candidates)
+        scores, known = np.full(len(candidates), -np.inf), candidate_ids != UNKNOWN_ID
         if known.any():
-            scores[known] = self.substitute_scores(ids, position, found[known])
+            scores[known] = self.substitute_scores(ids, position, candidate_ids[known])
         return [(candidates[x], float(scores[x])) for x in np.argsort(-scores, kind="stable")]
 
     def most_similar(self, word: str, *, top_k: int = 10, metric: str = "cosine") -> Ranking:
-        """(word, score), best first: the cosine of the locations, or -KL(word || other)."""
+        """Return the nearest words as (word, score), best first.
+
+        The `metric` is "cosine", of the locations, or "kl", for -KL(word || other).
+        """
         ids = self.require_known([word])
         return self._nearest(self.parameters_alone(tf.constant(ids)), ids[0], top_k, metric)
 
@@ -118,13 +124,14 @@ class GaussianWords:
         """Write each known word's location in word2vec's text format, the commonest first."""
         ids = self.known_ids()
         locs, _ = self.parameters_alone(tf.constant(ids, tf.int32))
-        write_word2vec([self.tokenizer.vocabulary[each] for each in ids], locs.numpy(), path)
+        write_word2vec([self.tokenizer.vocabulary[word_id] for word_id in ids], locs.numpy(), path)
 
     def knows(self, words: Texts) -> np.ndarray:
+        """Return whether the model has learned each of the words."""
         return self.find(words) != UNKNOWN_ID
 
     def find(self, words: Texts) -> np.ndarray:
-        """The id of each word that it has learned, and the unknown id for any other text."""
+        """Return the id of each word that it has learned, and the unknown id for any other text."""
         ids = self._single_ids(tf.constant(as_texts(words, "words"), tf.string)).numpy()
         return np.where(np.isin(ids, self.known_ids()), ids, UNKNOWN_ID)
 
@@ -139,7 +146,7 @@ class GaussianWords:
         return self.serve_words(text, self.parameters_in_context)
 
     def serve_words(self, text: tf.Tensor, parameters: Callable) -> dict[str, tf.Tensor]:
-        """For an export: strings [batch] to `loc` and `scale` [batch, longest, latent]."""
+        """Map strings [batch] to an export's `loc` and `scale` [batch, longest, latent]."""
         words = split_words(text)
         ids = words.with_values(self.word_ids(words.values)).to_tensor()
         # One column more, since a layer may not take sentences of no length.
@@ -182,14 +189,14 @@ class GaussianWords:
 
 
 def _padded(parameters: Callable, ids: tf.Tensor) -> Parameters:
-    """With a standard normal on padding, and a scale for each dimension."""
+    """Return `parameters(ids)`, with a standard normal on padding and a scale per dimension."""
     loc, scale = parameters(ids)
     present = (ids > PADDING_ID)[..., None]
     return tf.where(present, loc, 0.0), tf.where(present, scale, tf.ones_like(loc))
 
 
 def _ids_of(words: Words, rows: np.ndarray) -> np.ndarray:
-    """Padded, and without the markers."""
+    """Return the padded ids of these sentences, without their markers."""
     ids = words.features[words.padded(rows)[:, 1:-1], 0]
     return np.where(ids < MARKERS, PADDING_ID, ids)
 

@@ -8,7 +8,7 @@ from tfseqgen.ops.memory import require_memory
 
 
 class SparseEmbedding(keras.layers.Layer):
-    """Ids to rows of a table. A step costs only those rows, with `optimizers.SparseAdam`."""
+    """An embedding table whose training step, with `SparseAdam`, costs only the rows it uses."""
 
     def __init__(self, rows: int, width: int, *, spread: float = 0.1, **kwargs: Any) -> None:
         super().__init__(**kwargs)

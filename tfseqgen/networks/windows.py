@@ -11,34 +11,37 @@ _WORDS_A_BLOCK = 32
 
 
 def neighbours(values: tf.Tensor, radius: int) -> list[tf.Tensor]:
-    """A shifted copy of `values` [words, ...] for each offset. Zeros stand past the ends."""
+    """Return a shifted copy of `values` [words, ...] for each offset, with zeros past the ends."""
     padded = _between_zeros(values, radius, radius)
     count = tf.shape(values)[0]
     return [padded[start : start + count] for start in _starts(radius)]
 
 
 def window_mask(lines: tf.Tensor, radius: int) -> tf.Tensor:
-    """[batch, length, 2 * radius]: 1 where a neighbour is in the word's line. 0 is no line."""
+    """Return [batch, length, 2 * radius]: 1 where a neighbour is in the word's line.
+
+    `lines` [batch, length] numbers each word's line, and is 0 on padding.
+    """
     lines = tf.transpose(tf.cast(lines, tf.int32))
     others = tf.stack(neighbours(lines, radius))
     return tf.transpose(tf.cast(tf.equal(others, lines) & (others > 0), tf.float32))
 
 
-def window_sum(centres: tf.Tensor, contexts: tf.Tensor, seen: tf.Tensor) -> tf.Tensor:
-    """For rows [words, width], the sum of relu(centre + context) over the neighbours `seen`."""
-    radius = seen.shape[1] // 2
+def window_sum(centres: tf.Tensor, contexts: tf.Tensor, in_window: tf.Tensor) -> tf.Tensor:
+    """Sum relu(centre + context) over the neighbours `in_window`, for rows [words, width]."""
+    radius = in_window.shape[1] // 2
 
     @custom_gradient
     def total(centres: tf.Tensor, contexts: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-        pairs = zip(neighbours(contexts, radius), tf.unstack(seen, axis=1), strict=True)
+        pairs = zip(neighbours(contexts, radius), tf.unstack(in_window, axis=1), strict=True)
         terms = [tf.nn.relu(centres + context) * weight[:, None] for context, weight in pairs]
 
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             # A term that was not seen is 0, so the gate of the relu is the mask too.
             gated = [tf.raw_ops.ReluGrad(gradients=upstream, features=term) for term in terms]
             shifted = [
-                _between_zeros(each, start, 2 * radius - start)
-                for each, start in zip(gated, _starts(radius), strict=True)
+                _between_zeros(term_gradient, start, 2 * radius - start)
+                for term_gradient, start in zip(gated, _starts(radius), strict=True)
             ]
             return tf.add_n(gated), tf.add_n(shifted)[radius:-radius]
 
@@ -50,7 +53,7 @@ def window_sum(centres: tf.Tensor, contexts: tf.Tensor, seen: tf.Tensor) -> tf.T
 def window_scores(
     centres: tf.Tensor, table: tf.Tensor, places: tf.Tensor, radius: int
 ) -> tf.Tensor:
-    """[words, 2 * radius]: each row of `centres` times its neighbours' rows of `table`.
+    """Return each row of `centres` times its neighbours' rows of `table`, [words, 2 * radius].
 
     `places` [words] gives each word's row. A score past an end of the text means nothing.
     Blocks of words make this one matrix product, which is several times as quick as the copies.

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 
 def mix_keys(*keys: tf.Tensor) -> tf.Tensor:
-    """One well-spread int64 a row from a vector of integers and further vectors or scalars."""
+    """Hash a vector of integers, and further vectors or scalars, to one int64 for each row."""
     columns = [tf.broadcast_to(tf.cast(key, tf.int64), tf.shape(keys[0])) for key in keys]
     return tf.bitcast(tf.fingerprint(tf.stack(columns, axis=1)), tf.int64)
 

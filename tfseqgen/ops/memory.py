@@ -12,7 +12,10 @@ _BYTES_PER_WEIGHT = 4
 
 
 def require_memory(weights: int, what: str, *, copies: int = 1) -> None:
-    """Training keeps `copies` of each weight: itself, its gradient and its optimizer's state."""
+    """Raise `InputError` if so many weights cannot be trained in this machine's memory.
+
+    Training keeps `copies` of each weight: itself, its gradient and its optimizer's state.
+    """
     needed, available = weights * copies * _BYTES_PER_WEIGHT, _memory_bytes()
     if available is not None and needed > available and not tf.config.list_physical_devices("GPU"):
         raise InputError(

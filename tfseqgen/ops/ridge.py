@@ -6,7 +6,9 @@ _PENALTIES = np.logspace(-3, 2, 16)  # As shares of the rows' mean square.
 
 
 def ridge_weights(rows: np.ndarray, targets: np.ndarray, *, is_centred: np.ndarray) -> np.ndarray:
-    """At the penalty with the least leave-one-out error, which one SVD gives for them all.
+    """Fit ridge regression at the penalty with the least leave-one-out error.
+
+    One SVD gives that error for every penalty.
 
     Args:
         rows: [count, features]

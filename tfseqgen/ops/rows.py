@@ -15,12 +15,12 @@ def select_rows(nest: Any, rows: tf.Tensor) -> Any:
 
 
 def select_rows_if(is_needed: tf.Tensor, nest: Any, rows: tf.Tensor) -> Any:
-    """Copying a decoder's state costs about as much as attending to it."""
+    """`select_rows`, only if needed: copying a decoder's state costs as much as attending to it."""
     return tf.cond(is_needed, lambda: select_rows(nest, rows), lambda: nest)
 
 
 def stack_padded(batches: list[tf.Tensor]) -> tf.Tensor:
-    """The rows of several batches [rows, length, ...] as one, padded with zeros to the longest."""
+    """Join batches [rows, length, ...] into one, padded with zeros to the longest."""
     length = tf.reduce_max([tf.shape(batch)[1] for batch in batches])
     rest = [[0, 0]] * (batches[0].shape.rank - 2)
     padded = [tf.pad(x, [[0, 0], [0, length - tf.shape(x)[1]], *rest]) for x in batches]

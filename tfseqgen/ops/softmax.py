@@ -19,7 +19,7 @@ _ROWS_A_BLOCK = 256
 def softmax_log_likelihood(
     hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor, targets: tf.Tensor
 ) -> tf.Tensor:
-    """log softmax(hidden table^T + bias)[target], for each row.
+    """Return log softmax(hidden table^T + bias)[target], for each row.
 
     Args:
         hidden: [tokens, width]
@@ -34,7 +34,7 @@ def softmax_log_likelihood(
 def large_softmax_log_likelihood(
     hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor | None, targets: tf.Tensor
 ) -> tf.Tensor:
-    """The same, for a table so large that turning it round would cost more than it saves."""
+    """`softmax_log_likelihood` for a table so large that transposing it would not pay."""
     size = table.shape[0]
     count = min(-(-size // _WORDS_A_SLICE), _MOST_SLICES)
     bounds = [size * index // count for index in range(count + 1)]
@@ -49,7 +49,7 @@ def large_softmax_log_likelihood(
                 logits = tf.nn.bias_add(logits, bias[start : start + rows.shape[0]])
             peaks.append(tf.reduce_max(logits, axis=1, keepdims=True))
             weights.append(tf.exp(logits - peaks[-1]))
-        sums = [tf.reduce_sum(each, axis=1, keepdims=True) for each in weights]
+        sums = [tf.reduce_sum(slice_weights, axis=1, keepdims=True) for slice_weights in weights]
         logs = tf.concat(peaks, 1) + tf.math.log(tf.concat(sums, 1))
         normalizer = tf.reduce_logsumexp(logs, axis=1, keepdims=True)
         chosen = tf.gather(table, targets)
@@ -60,10 +60,10 @@ def large_softmax_log_likelihood(
         def gradient(upstream: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             upstream = upstream[:, None]
             by_hidden, by_slice = upstream * chosen, []
-            for rows, peak, each in zip(slices, peaks, weights, strict=True):
+            for rows, peak, slice_weights in zip(slices, peaks, weights, strict=True):
                 scale = -upstream * tf.exp(peak - normalizer)
-                by_hidden += (each @ rows) * scale
-                by_slice.append(tf.matmul(each, hidden * scale, transpose_a=True))
+                by_hidden += (slice_weights @ rows) * scale
+                by_slice.append(tf.matmul(slice_weights, hidden * scale, transpose_a=True))
             by_table = tf.concat(by_slice, axis=0)
             return by_hidden, tf.tensor_scatter_nd_add(
                 by_table, targets[:, None], upstream * hidden
@@ -82,7 +82,9 @@ def copying_log_likelihood(
     scores: tf.Tensor,
     matches: tf.Tensor,
 ) -> tf.Tensor:
-    """The same, where the softmax also covers the source's places, and a match counts too.
+    """`softmax_log_likelihood` over the vocabulary and the source's places together.
+
+    A target's probability is that of writing it, plus that of copying any place that holds it.
 
     Args:
         targets: ids, of which one past the vocabulary can only be copied, [tokens]
@@ -99,12 +101,12 @@ def copying_log_likelihood(
 
 
 def log_normalizer(hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
-    """log sum exp(hidden table^T + bias), for each row."""
+    """Return log sum exp(hidden table^T + bias), for each row."""
     return _over_slices(hidden, _kernels(table, bias))
 
 
 def log_normalizer_in_blocks(hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor) -> tf.Tensor:
-    """The same in bounded memory, for any number of rows."""
+    """`log_normalizer` in bounded memory, for any number of rows."""
     kernels, count = _kernels(table, bias), tf.shape(hidden)[0]
     blocks = tf.maximum(-(-count // _ROWS_A_BLOCK), 1)
     rows = -(-count // blocks)
@@ -119,6 +121,7 @@ def _logits_of(hidden: tf.Tensor, table: tf.Tensor, bias: tf.Tensor, ids: tf.Ten
 
 
 def _kernels(table: tf.Tensor, bias: tf.Tensor) -> list[tf.Tensor]:
+    """Return the transposed table, with the bias as one more row, in slices of the vocabulary."""
     # The bias becomes one more column, which saves two passes over the logits.
     kernel = tf.transpose(tf.concat([table, bias[:, None]], axis=1))  # The quicker way round.
     if (size := table.shape[0]) is None:
@@ -134,7 +137,7 @@ def _over_slices(hidden: tf.Tensor, kernels: list[tf.Tensor]) -> tf.Tensor:
 
 @custom_gradient
 def log_sum_exp(hidden: tf.Tensor, kernel: tf.Tensor) -> tuple[tf.Tensor, Callable]:
-    """Of each row of `hidden @ kernel`. The gradient makes no second matrix of that size."""
+    """Return log sum exp of each row of `hidden @ kernel`. The gradient reuses that matrix."""
     logits = hidden @ kernel
     peak = tf.reduce_max(logits, axis=1, keepdims=True)
     weights = tf.exp(logits - peak)

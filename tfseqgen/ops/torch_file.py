@@ -39,7 +39,7 @@ class _View(NamedTuple):
 
 
 class _Unpickler(pickle.Unpickler):
-    """Knows only the few names that describe tensors, and answers each with plain data."""
+    """An unpickler that knows only the names that describe tensors, and gives plain data."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         super().__init__(stream)
@@ -66,7 +66,7 @@ class _Unpickler(pickle.Unpickler):
 def read_state_dict(
     path: str | os.PathLike[str], max_bytes: int | None = None
 ) -> dict[str, np.ndarray]:
-    """Either format that `torch.save` has used: the zip archive, or the older run of pickles."""
+    """Read a state dict in either format of `torch.save`: the zip archive, or a run of pickles."""
     try:
         with Path(path).open("rb") as stream:
             read = _read_archive if stream.read(2) == b"PK" else _read_legacy

@@ -27,7 +27,7 @@ class RatingLog:
             with self.path.open("a+b") as stream:
                 stream.seek(0)
                 whole = without_cut_line(stream.read(), path)
-                self.ratings = [self._read(*each) for each in json_records(whole, path)]
+                self.ratings = [self._read(*entry) for entry in json_records(whole, path)]
                 stream.truncate(len(whole))
                 if whole and not whole.endswith(b"\n"):
                     stream.write(b"\n")
@@ -39,7 +39,7 @@ class RatingLog:
         self.ratings.append(rating)
 
     def undo(self) -> None:
-        """Take the last appended rating out of the file, which so stays plain for other tools."""
+        """Take the last appended rating out of the file, so that it stays plain for other tools."""
         line = self._line(self.ratings[-1])
         with self.path.open("r+b") as stream:
             start = stream.seek(max(stream.seek(0, os.SEEK_END) - len(line), 0))

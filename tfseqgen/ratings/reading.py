@@ -21,7 +21,7 @@ _TOTALS = {"total", "sum", "mean", "average"}
 
 
 def read_ratings(path: PathLike) -> list[Rating]:
-    """The ratings in a JSON Lines file, or in a CSV or TSV file with a header.
+    """Read the ratings in a JSON Lines file, or in a CSV or TSV file with a header.
 
     A rating has `prompt`, `completion` and `score`, or `prompt`, `chosen` and `rejected`. TRL's
     rows are read too. Ratings that are all equal are refused.
@@ -44,14 +44,14 @@ def _table_rows(data: bytes, name: str) -> Iterator[tuple[int, dict[str, str]]]:
     if header is None:
         raise InputError(f"{name}: expected the columns {SHAPES}; {table.list_columns()}")
     columns = [*map(fold, table.columns)]
-    if twice := [each for each in header if columns.count(each) > 1]:
+    if twice := [column for column in header if columns.count(column) > 1]:
         raise InputError(f"{name}: has two columns named {twice[0]}")
     for row in table.rows():
         yield row.line, dict(zip(columns, row.cells, strict=False))
 
 
 def without_cut_line(data: bytes, path: PathLike) -> bytes:
-    """All but a last line that a crash cut short, of which it warns."""
+    """Return JSON Lines without a last line that a crash cut short, and warn of it."""
     whole, newline, last = data.rpartition(b"\n")
     text = last.decode("utf-8-sig", errors="replace").strip()
     try:
@@ -67,7 +67,7 @@ def without_cut_line(data: bytes, path: PathLike) -> bytes:
 
 
 def _rated(rows: Iterator[tuple[int, dict[str, str]]], path: PathLike) -> list[tuple[int, dict]]:
-    """In a spreadsheet, a blank score is a skip, and a row of totals is no rating."""
+    """Return a spreadsheet's rated rows, with a warning for blank scores and rows of totals."""
     rated, skipped = [], []
     for number, cells in rows:
         score = cells.get("score", cells.get("label"))

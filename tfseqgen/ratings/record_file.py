@@ -12,7 +12,7 @@ Record = dict[str, Any]
 
 
 class RecordFile:
-    """JSON Lines, each of which is on the disk when `append` returns."""
+    """A JSON Lines file, each of whose records is on the disk when `append` returns."""
 
     def __init__(self, path: Path) -> None:
         storage.check_writable(path)
@@ -29,9 +29,9 @@ class RecordFile:
         self.records += records
 
     def remove(self, record: Record) -> None:
-        """From the file as it is now, since another program may have added to it."""
-        records = [each for _, each in json_records(self.path.read_bytes(), self.path)]
-        self._write([each for each in records if each != record])
+        """Remove a record from the file as it is now: another program may have added to it."""
+        records = [stored for _, stored in json_records(self.path.read_bytes(), self.path)]
+        self._write([stored for stored in records if stored != record])
 
     def _write(self, records: list[Record]) -> None:
         with storage.atomic_path(self.path) as draft:
@@ -40,7 +40,7 @@ class RecordFile:
 
 
 def as_lines(records: Iterable[Record]) -> bytes:
-    return "".join(f"{json.dumps(each, ensure_ascii=False)}\n" for each in records).encode()
+    return "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records).encode()
 
 
 def append_to_disk(path: Path, lines: bytes) -> None:

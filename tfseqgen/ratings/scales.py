@@ -13,7 +13,7 @@ Scale = tuple[float, float]
 
 
 def on_one_scale(ratings: list[Rating], records: Sequence[tuple[str, Any]]) -> list[Rating]:
-    """On the first that a record names. A score whose record names none stays as it is."""
+    """Rescale scores to the first scale that a record names. A score with no scale is unchanged."""
     named: dict[int, Scale] = {}
     for row, (rating, (_, record)) in enumerate(zip(ratings, records, strict=True)):
         if isinstance(rating, Scored) and (scale := _scale_of(record)):
@@ -33,7 +33,7 @@ def on_one_scale(ratings: list[Rating], records: Sequence[tuple[str, Any]]) -> l
 
 
 def _scale_of(record: Mapping[str, Any]) -> Scale | None:
-    """`[low, high]` as `rate` writes it, or only the highest score of a scale from 1."""
+    """Read a record's scale: `[low, high]` as `rate` writes it, or the top of a scale from 1."""
     scale: Any = next((value for name, value in record.items() if fold(name) == "scale"), None)
     try:
         low, high = map(float, scale if isinstance(scale, list) else [1, scale])

@@ -51,11 +51,11 @@ def rate(
 
     def questions(first: int) -> Iterator[Question]:
         for start in range(first, len(prompts), PROMPTS_AT_ONCE):
-            some = prompts[start : start + PROMPTS_AT_ONCE]
+            batch = prompts[start : start + PROMPTS_AT_ONCE]
             # A prompt that comes again, in this run or the next, gets another reply.
             sampler = samplers.Random(temperature=temperature, seed=seed * 2**31 + start)
-            drawn = draw_replies(model, some, sampler, pairs=pairs)
-            for number, (prompt, replies) in enumerate(zip(some, drawn, strict=True), start + 1):
+            drawn = draw_replies(model, batch, sampler, pairs=pairs)
+            for number, (prompt, replies) in enumerate(zip(batch, drawn, strict=True), start + 1):
                 if pairs and len(replies) < 2:
                     alike.append(prompt)
                 else:
@@ -73,14 +73,14 @@ def rate(
 def draw_replies(
     model: Any, prompts: list[str], sampler: samplers.Sampler, *, pairs: bool
 ) -> list[tuple[str, ...]]:
-    """One for each prompt or, with `pairs`, two that differ if the model writes such."""
+    """Draw one reply to each prompt or, with `pairs`, two that differ if the model writes such."""
     draws = _DRAWS_FOR_A_PAIR if pairs else 1
     outputs = iter(model.generate([x for x in prompts for _ in range(draws)], sampler=sampler))
     return [tuple(dict.fromkeys(itertools.islice(outputs, draws)))[:2] for _ in prompts]
 
 
 def _first_unrated(prompts: list[str], ratings: list[Rating]) -> int:
-    """Follows the ratings through the prompts, passing over those of other lists of prompts."""
+    """Return the index of the prompt after the last rated one. Other lists' ratings are skipped."""
     places = collections.defaultdict(list)
     for place, prompt in enumerate(prompts):
         places[prompt].append(place)

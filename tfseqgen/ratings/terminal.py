@@ -32,7 +32,7 @@ class Interview:
         self.has_quit = False
 
     def run(self, questions: Iterator[Question]) -> list[Rating | None]:
-        """An answer for each question until the person quits: a rating, or None for a skip."""
+        """Ask until the person quits, and return each answer: a rating, or None for a skip."""
         asked: list[Question] = []
         answers: list[Rating | None] = []
         self.has_quit = False

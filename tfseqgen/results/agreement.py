@@ -35,7 +35,11 @@ class Agreement:
 
 
 def measure_agreement(given: np.ndarray, predicted: np.ndarray, leads: np.ndarray) -> Agreement:
-    """From the given and predicted scores of replies, and each chosen reply's predicted lead."""
+    """Measure how well predicted scores order the rated replies.
+
+    `given` and `predicted` are the scores of scored replies, and `leads` is how far each chosen
+    reply's predicted score lies above the rejected one's.
+    """
     right, count = float(np.sum(np.sign(leads) + 1) / 2), len(leads)
     if unequal := _unequal_pairs(given):
         concordance = 0.5

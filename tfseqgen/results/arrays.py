@@ -12,12 +12,12 @@ _TILE = 2048
 
 
 def as_rows(values: npt.ArrayLike, name: str, *, minimum: int = 2) -> np.ndarray:
-    """Finite float64 [samples, features], with at least `minimum` samples."""
+    """Return finite float64 [samples, features], with at least `minimum` samples."""
     return checked_rows(values, name, minimum).astype(np.float64, copy=False)
 
 
 def checked_rows(values: npt.ArrayLike, name: str, minimum: int = 2) -> np.ndarray:
-    """In their own type. `tiles` widens a part at a time, which spares a copy in float64."""
+    """`as_rows`, but in the values' own type: `tiles` widens them a part at a time."""
     rows = np.asarray(values)
     if rows.dtype.kind not in "buif" or rows.ndim != 2 or (len(rows) and not rows.shape[1]):
         raise InputError(
@@ -45,13 +45,13 @@ def check_same_size(real: int, generated: int) -> None:
 
 
 def row_blocks(rows: int, columns: int) -> Iterator[slice]:
-    """Slices that keep a [rows, columns] table of pairs small."""
+    """Yield slices that keep a [rows, columns] table of pairs small."""
     step = max(1, _CELLS_A_BLOCK // columns)
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
 def tiles(rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """So many rows at a time, in float64, that a table of two tiles' pairs is small."""
+    """Yield slices of the rows in float64, few enough that a table of two tiles' pairs is small."""
     for start in range(0, len(rows), _TILE):
         yield slice(start, start + _TILE), rows[start : start + _TILE].astype(np.float64)
 
@@ -59,15 +59,15 @@ def tiles(rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
 def squared_distances(
     rows: np.ndarray, others: np.ndarray
 ) -> Iterator[tuple[slice, slice, np.ndarray]]:
-    """The table of squared distances, a tile of `rows` and of `others` at a time."""
+    """Yield the table of squared distances, a tile of `rows` and of `others` at a time."""
     centre = others.mean(axis=0, dtype=np.float64)  # A large mean would cancel the differences.
-    for down, some in tiles(rows):
-        some -= centre
-        norms = np.einsum("ij,ij->i", some, some)
-        some *= -2
+    for down, tile in tiles(rows):
+        tile -= centre
+        norms = np.einsum("ij,ij->i", tile, tile)
+        tile *= -2
         for across, other in tiles(others):
             other -= centre
-            table = some @ other.T
+            table = tile @ other.T
             table += norms[:, None]
             table += np.einsum("ij,ij->i", other, other)
             yield down, across, np.maximum(table, 0, out=table)

@@ -13,6 +13,8 @@ PEERS_SEED = 2020  # torch-fidelity's, so that the same inputs fall into the sam
 
 
 class ClassifierScores(NamedTuple):
+    """The Inception Score, and the two entropies that it is made of."""
+
     mean: float  # Of exp(diversity - quality) over the splits.
     std: float
     quality: float  # Mean H(p(y | x)) in nats, over all samples. Lower is better.
@@ -22,7 +24,7 @@ class ClassifierScores(NamedTuple):
 def inception_score(
     probabilities: npt.ArrayLike, *, splits: int = 10, seed: int = PEERS_SEED
 ) -> ClassifierScores:
-    """exp(mean KL(p(y | x) || p(y))) on each of `splits` parts of the shuffled samples.
+    """Return exp(mean KL(p(y | x) || p(y))) on each of `splits` parts of the shuffled samples.
 
     >>> inception_score([[1, 0], [0, 1]], splits=1).mean
     2.0

@@ -15,7 +15,7 @@ _FORMATS = (".png", ".svg", ".pdf")
 
 @contextlib.contextmanager
 def new_axes(width: float, height: float) -> Iterator[Any]:
-    """Axes on a figure of this size in inches, to draw on and to save within the block."""
+    """Yield axes on a figure of this size in inches, to draw on and to save within the block."""
     import matplotlib.figure  # Here, since it is slow to import and only figures need it.
 
     # Users' names stay text: no TeX, and a browser draws them with its own fonts.

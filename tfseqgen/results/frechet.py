@@ -40,7 +40,7 @@ class Gaussian:
 def frechet_distance(
     real: npt.ArrayLike | Statistics, generated: npt.ArrayLike | Statistics
 ) -> float:
-    """|mu_r - mu_g|^2 + Tr(S_r + S_g - 2 (S_r S_g)^(1/2)), with covariances over n - 1.
+    """Return |mu_r - mu_g|^2 + Tr(S_r + S_g - 2 (S_r S_g)^(1/2)), with covariances over n - 1.
 
     Each argument is features [samples, size] or their `Statistics`. For any factors S = A A^T, the
     trace of the root is the sum of the singular values of A_r^T A_g, so no matrix root is taken and
@@ -59,6 +59,7 @@ def frechet_distance(
 
 
 def between(first: Gaussian, second: Gaussian) -> float:
+    """Return the Fréchet distance between two Gaussians."""
     check_same_size(len(first.mean), len(second.mean))
     product = first.factor.T @ second.factor
     # Squared singular values come quicker, as eigenvalues, but the small ones lose digits.
@@ -74,7 +75,7 @@ def between(first: Gaussian, second: Gaussian) -> float:
 def with_influences(
     first: Gaussian, second: Gaussian, first_rows: np.ndarray | None, second_rows: np.ndarray | None
 ) -> tuple[float, list[np.ndarray | None]]:
-    """The distance, and how much each row of a sample of each set moves it: the delta method.
+    """Return the distance, and how much each sampled row of each set moves it: the delta method.
 
     A row x moves the distance by 2 d . x + x^T (I - T) x, over the set's size. There x is centred,
     d is the difference of the means, and T is the linear map that carries its Gaussian onto the
@@ -90,12 +91,12 @@ def with_influences(
         if rows is None:
             return None
         half_map = other.factor @ (basis[:, kept] / np.sqrt(roots[kept]))
-        found = np.empty(len(rows))
+        effects = np.empty(len(rows))
         for tile, centred in tiles(rows):
             centred -= own.mean
-            found[tile] = 2 * centred @ (own.mean - other.mean) + np.sum(centred**2, axis=1)
-            found[tile] -= np.sum((centred @ half_map) ** 2, axis=1)
-        return found
+            effects[tile] = 2 * centred @ (own.mean - other.mean) + np.sum(centred**2, axis=1)
+            effects[tile] -= np.sum((centred @ half_map) ** 2, axis=1)
+        return effects
 
     return _from_roots(first, second, roots), [
         influences(first, second, first_rows, right.T),
@@ -106,12 +107,15 @@ def with_influences(
 def with_standard_error(
     first: Gaussian, second: Gaussian, first_rows: np.ndarray | None, second_rows: np.ndarray | None
 ) -> tuple[float, float]:
-    """A set without rows, or of no known size, counts as fixed."""
+    """Return the distance and its standard error.
+
+    A set without rows, or of no known size, counts as fixed.
+    """
     distance, influences = with_influences(first, second, first_rows, second_rows)
     variances = [
-        each.var(ddof=1) / gaussian.count
-        for each, gaussian in zip(influences, (first, second), strict=True)
-        if each is not None and gaussian.count
+        effects.var(ddof=1) / gaussian.count
+        for effects, gaussian in zip(influences, (first, second), strict=True)
+        if effects is not None and gaussian.count
     ]
     return distance, float(np.sqrt(sum(variances)))
 
@@ -119,13 +123,13 @@ def with_standard_error(
 def jackknifed(
     real: np.ndarray, generated: np.ndarray, subsets: tuple[np.ndarray, np.ndarray]
 ) -> Jackknifed:
-    """By the delta method, which takes one decomposition and not one for each subset."""
+    """Estimate the distance on each subset by the delta method, which takes one decomposition."""
     gaussians = Gaussian(real, "the real set"), Gaussian(generated, "the generated set")
     distance, influences = with_influences(*gaussians, real, generated)
     values = np.full(len(subsets[0]), distance)
-    for each, masks in zip(influences, subsets, strict=True):
-        assert each is not None
-        values += masks @ (each - each.mean()) / masks.sum(axis=1)
+    for effects, masks in zip(influences, subsets, strict=True):
+        assert effects is not None
+        values += masks @ (effects - effects.mean()) / masks.sum(axis=1)
     return Jackknifed(values, len(generated), (0, np.inf))
 
 

@@ -20,7 +20,10 @@ class FrechetInfinity(NamedTuple):
 
 
 def require_samples(count: int, features: int) -> None:
-    """The sizes must lie above the number of features, and far enough apart to give a slope."""
+    """Refuse too few samples for FD-infinity.
+
+    The sizes must lie above the number of features, and far enough apart to give a slope.
+    """
     fewest = 2 * (features + _SIZES)
     if count < fewest:
         raise InputError(
@@ -32,7 +35,9 @@ def require_samples(count: int, features: int) -> None:
 def frechet_infinity(
     real: npt.ArrayLike | Statistics, generated: npt.ArrayLike, *, seed: int = 0
 ) -> FrechetInfinity:
-    """A straight line through the distance at 15 sample sizes n, against 1 / n, read at 0.
+    """Extrapolate the Fréchet distance to infinitely many samples.
+
+    It fits a straight line through the distance at 15 sample sizes n, against 1 / n.
 
     Both sets of features shrink by the same share, since each adds its own bias. Real `Statistics`
     cannot, and keep theirs. For sets that are alike, it falls below zero about half the time.
@@ -42,11 +47,11 @@ def frechet_infinity(
     count = len(generated) if real_rows is None else min(len(generated), len(real_rows))
     features = generated.shape[1]
     require_samples(count, features)
-    generator = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     whole = Gaussian(real, "the real set")
 
     def part(rows: np.ndarray, share: float) -> Gaussian:
-        return Gaussian(rows[generator.permutation(len(rows))[: round(share * len(rows))]], "")
+        return Gaussian(rows[rng.permutation(len(rows))[: round(share * len(rows))]], "")
 
     shares = np.linspace(max(_SMALLEST_SHARE, (features + _SIZES) / count), 1, _SIZES)
     distances = [

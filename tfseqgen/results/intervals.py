@@ -8,7 +8,7 @@ _CONTROL_COLOUR = "#7a7a7a"
 
 
 def interval_plot(result: Result, metric: str) -> bytes:
-    """An SVG file."""
+    """Draw every system's and baseline's score on one metric, and return the SVG."""
     rows = []
     for group, colour in ((result.systems, _SYSTEM_COLOUR), (result.controls, _CONTROL_COLOUR)):
         rows += [

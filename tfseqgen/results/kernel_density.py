@@ -23,7 +23,9 @@ def kernel_density_likelihood(
     held_out: npt.ArrayLike | None = None,
     width: float | None = None,
 ) -> KernelDensity:
-    """It depends on the number of generated samples, and says little of quality or diversity.
+    """Return the mean log-likelihood of real samples under Gaussians put on generated ones.
+
+    It depends on the number of generated samples, and says little of quality or diversity.
 
     The Gaussians' standard deviation is `width`, or else the one under which the real samples
     `held_out` are likeliest. With neither, a fifth of `real` is held out for that, and not scored.
@@ -43,7 +45,10 @@ def kernel_density_likelihood(
 
 
 def _best_width(held_out: np.ndarray, centres: np.ndarray) -> float:
-    """At the best width, size * width^2 is a mean of squared distances, which brackets it."""
+    """Find the width under which the held-out samples are likeliest.
+
+    At the best width, size * width^2 is a mean of squared distances, which brackets it.
+    """
     nearest, farthest = np.full(len(held_out), np.inf), np.zeros(len(held_out))
     for rows, _, table in squared_distances(held_out, centres):
         nearest[rows] = np.minimum(nearest[rows], table.min(axis=1))
@@ -59,7 +64,7 @@ def _best_width(held_out: np.ndarray, centres: np.ndarray) -> float:
 
 
 def _log_densities(rows: np.ndarray, centres: np.ndarray, widths: np.ndarray) -> np.ndarray:
-    """[widths, rows]"""
+    """Return the log-density of each row at each width, [widths, rows]."""
     sums = np.full((len(widths), len(rows)), -np.inf)
     for tile, _, table in squared_distances(rows, centres):
         more = [scipy.special.logsumexp(table / (-2 * width**2), axis=1) for width in widths]

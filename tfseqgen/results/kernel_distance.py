@@ -11,7 +11,7 @@ from tfseqgen.results.classifier_scores import PEERS_SEED
 
 
 class KernelDistance(NamedTuple):
-    """The mean over the subsets, and their standard deviation, which is no standard error."""
+    """KID's mean over the subsets, and their standard deviation, which is no standard error."""
 
     mean: float
     std: float
@@ -25,17 +25,19 @@ def kernel_distance(
     subset_size: int = 1000,
     seed: int = PEERS_SEED,
 ) -> KernelDistance:
-    """Over random subsets of features [samples, size]. A subset is no larger than the smaller set.
+    """Compute KID over random subsets of features [samples, size].
+
+    A subset is no larger than the smaller set.
 
     It is unbiased, so it falls below zero half the time when the two sets are alike.
     """
     real, generated = as_two_sets(real, generated)
     size = min(require_count("subset_size", subset_size, minimum=2), len(real), len(generated))
-    generator = np.random.RandomState(seed)
+    rng = np.random.RandomState(seed)
     draws = []
     for _ in range(require_count("subsets", subsets)):
-        real_rows = generator.choice(len(real), size, replace=False)
-        generated_rows = generator.choice(len(generated), size, replace=False)
+        real_rows = rng.choice(len(real), size, replace=False)
+        generated_rows = rng.choice(len(generated), size, replace=False)
         draws.append((real_rows, generated_rows))
     if max(len(real), len(generated)) ** 2 <= subsets * size**2:
         # The subsets overlap so much that it is quicker to make each kernel value once.
@@ -52,7 +54,7 @@ def kernel_distance(
 
 
 def standard_error(real: np.ndarray, generated: np.ndarray) -> float:
-    """Of the estimate from both whole sets, from how much each row moves it."""
+    """Return the standard error of KID on both whole sets, from how much each row moves it."""
     variance = 0.0
     for own, other in ((real, generated), (generated, real)):
         within = _kernel_sums(own, own, np.full((len(own), 1), 1 / (len(own) - 1)), distinct=True)
@@ -62,7 +64,7 @@ def standard_error(real: np.ndarray, generated: np.ndarray) -> float:
 
 
 def _mmd(x: np.ndarray, y: np.ndarray, in_x: np.ndarray, in_y: np.ndarray) -> np.ndarray:
-    """For each subset, whose members are marked in a column of `in_x` and of `in_y`."""
+    """Return the MMD^2 of each subset, whose members a column of `in_x` and of `in_y` marks."""
     size = in_x[:, 0].sum()
     within = np.sum(in_x * _kernel_sums(x, x, in_x, distinct=True), axis=0)
     within += np.sum(in_y * _kernel_sums(y, y, in_y, distinct=True), axis=0)
@@ -75,9 +77,9 @@ def _kernel_sums(
 ) -> np.ndarray:
     """K(x, y) @ weights, where `distinct` leaves out each row's pairing with itself."""
     sums = np.zeros((len(x), weights.shape[1]))
-    for down, some in tiles(x):
+    for down, tile in tiles(x):
         for across, others in tiles(y):
-            base = some @ others.T / x.shape[1] + 1
+            base = tile @ others.T / x.shape[1] + 1
             kernel = base * base * base
             if distinct and down == across:
                 np.fill_diagonal(kernel, 0)

@@ -29,14 +29,20 @@ class DensityCoverage(NamedTuple):
 def precision_recall(
     real: npt.ArrayLike, generated: npt.ArrayLike, *, k: int = 3
 ) -> PrecisionRecall:
-    """A sample lies among a set if it is in any member's ball (Kynkäänniemi et al., 2019)."""
+    """Compute precision and recall of features [samples, size] (Kynkäänniemi et al., 2019).
+
+    A sample lies among a set if it is within any member's distance to its k-th nearest neighbour.
+    """
     return PrecisionRecall(*_values(real, generated, PrecisionRecall._fields, k))
 
 
 def density_coverage(
     real: npt.ArrayLike, generated: npt.ArrayLike, *, k: int = 5
 ) -> DensityCoverage:
-    """They use only real balls, so generated outliers cannot raise them (Naeem et al., 2020)."""
+    """Compute density and coverage of features [samples, size] (Naeem et al., 2020).
+
+    They use only the balls around real samples, so generated outliers cannot raise them.
+    """
     return DensityCoverage(*_values(real, generated, DensityCoverage._fields, k))
 
 
@@ -79,7 +85,7 @@ class Hits:
 
 
 class Manifolds:
-    """The `metrics`, each with its k, from one pass over the distances between the two sets.
+    """Computes `metrics`, each with its k, in one pass over the distances between two sets.
 
     Args:
         subsets: masks of the real set's rows and of the generated set's, for the jackknife.
@@ -122,7 +128,7 @@ class Manifolds:
         return {name: self._estimate(name) for name in self._metrics}
 
     def uncovered(self) -> np.ndarray:
-        """The real rows whose balls hold no generated sample, the farthest from any first."""
+        """Return the real rows whose balls hold no generated sample, the most distant first."""
         rows = np.flatnonzero(self._hits["density"].of_balls[0] == 0)
         return rows[np.argsort(-self.real_gaps[rows], kind="stable")]
 
@@ -132,15 +138,15 @@ class Manifolds:
         if name == "density":
             values = hits.of_samples.sum(axis=1) / (hits.balls.k * hits.samples.sum(axis=1))
             return Jackknifed(values, count, (0, np.inf))
-        found, among = hits.of_samples, hits.samples
+        hit_counts, among = hits.of_samples, hits.samples
         if name == "coverage":
-            found, among = hits.of_balls, self._real
-        shares = np.count_nonzero(found, axis=1) / among.sum(axis=1)
+            hit_counts, among = hits.of_balls, self._real
+        shares = np.count_nonzero(hit_counts, axis=1) / among.sum(axis=1)
         return Jackknifed(shares, count, share_of=among.shape[1])
 
 
 def usual_metrics(wanted: Collection[str], fewest_rows: int) -> dict[str, int]:
-    """Those of the wanted metrics that so many rows allow, with their k."""
+    """Return the wanted metrics that so many rows allow, each with its paper's k."""
     return {name: k for name, k in NEIGHBOURS.items() if name in wanted and fewest_rows > k}
 
 

@@ -17,7 +17,7 @@ _MIXTURES = np.linspace(1e-6, 1 - 1e-6, 25)[:, None]
 
 
 def mauve(real: npt.ArrayLike, generated: npt.ArrayLike, *, seed: int = 0) -> float:
-    """From 0 to 1 for features [samples, size], and higher if the sets are more alike.
+    """Compute MAUVE of features [samples, size]: from 0 to 1, higher if the sets are more alike.
 
     It is the mean over five runs of k-means, so it moves less with the seed than one run does.
     """
@@ -29,13 +29,13 @@ def mauve(real: npt.ArrayLike, generated: npt.ArrayLike, *, seed: int = 0) -> fl
 def jackknifed(
     real: np.ndarray, generated: np.ndarray, subsets: tuple[np.ndarray, np.ndarray], seed: int
 ) -> Jackknifed:
-    """The subsets keep the clusters of the whole sets."""
+    """Estimate MAUVE on each subset, with the clusters of the whole sets."""
     points = _principal_components(np.concatenate([real, generated], dtype=np.float64))
     clusters = round(min(len(real), len(generated)) / _SAMPLES_A_CLUSTER)
     clusters = min(max(clusters, 2), _MOST_CLUSTERS)
-    generator, runs = np.random.default_rng(seed), []
+    rng, runs = np.random.default_rng(seed), []
     for _ in range(_CLUSTERINGS):
-        first_centres = points[generator.choice(len(points), clusters, replace=False)]
+        first_centres = points[rng.choice(len(points), clusters, replace=False)]
         centres, _ = scipy.cluster.vq.kmeans(points, first_centres)
         labels = np.split(scipy.cluster.vq.vq(points, centres)[0], [len(real)])
         real_shares, generated_shares = (
@@ -57,7 +57,7 @@ def _principal_components(rows: np.ndarray) -> np.ndarray:
 
 
 def _area_under_curve(p: np.ndarray, q: np.ndarray) -> float:
-    """The divergence curve runs from (1, 0) to (0, 1), through mixtures of the histograms."""
+    """Return the area under the divergence curve of two histograms, from (1, 0) to (0, 1)."""
     mixtures = _MIXTURES * p + (1 - _MIXTURES) * q
     x, y = (np.exp(-_SCALE * scipy.special.rel_entr(x, mixtures).sum(axis=1)) for x in (q, p))
     return float(-np.trapezoid([0, *y, 1], [1, *x, 0]))

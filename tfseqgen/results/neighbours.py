@@ -6,7 +6,7 @@ from tfseqgen.results.arrays import squared_distances
 
 
 class Neighbours:
-    """For each of `rows`, the `count` nearest of all that has been added, the nearest first.
+    """Keeps, for each of `rows`, the `count` nearest of all rows added so far, the nearest first.
 
     Attributes:
         squared_distances, indices: [rows, count], with infinity and -1 where there are too few.
@@ -19,14 +19,14 @@ class Neighbours:
         self.indices = np.full((len(rows), count), -1)
 
     def add(self, others: np.ndarray, *, are_the_rows: bool = False) -> "Neighbours":
-        """With `are_the_rows`, a row is no neighbour of its own."""
+        """Search more rows. With `are_the_rows`, they are `rows`, and none is its own neighbour."""
         count = self.indices.shape[1]
         for down, across, table in squared_distances(self.rows, others):
             if are_the_rows and down == across:
                 np.fill_diagonal(table, np.inf)
             places = table.argpartition(min(count, table.shape[1]) - 1, axis=1)[:, :count]
-            found = np.take_along_axis(table, places, axis=1)
-            distances = np.hstack([self.squared_distances[down], found])
+            nearest = np.take_along_axis(table, places, axis=1)
+            distances = np.hstack([self.squared_distances[down], nearest])
             indices = np.hstack([self.indices[down], places + self.seen + across.start])
             order = distances.argsort(axis=1, kind="stable")[:, :count]
             self.squared_distances[down] = np.take_along_axis(distances, order, axis=1)

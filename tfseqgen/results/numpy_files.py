@@ -49,7 +49,7 @@ def refusing_damage(path: PathLike) -> Iterator[None]:
 
 
 def cause(error: Exception) -> str:
-    """The start of the message, which may quote kilobytes of a damaged file."""
+    """Return the start of the message, which may quote kilobytes of a damaged file."""
     if isinstance(error, EOFError):  # zipfile gives it no message.
         return "it ends too soon"
     return str(error)[:200]
@@ -57,7 +57,10 @@ def cause(error: Exception) -> str:
 
 @contextlib.contextmanager
 def open_archive(path: PathLike) -> Iterator[zipfile.ZipFile]:
-    """A zip file's directory has no checksum, and damage to it can rename or hide an array."""
+    """Open a `.npz` file, and check its directory.
+
+    A zip file's directory has no checksum, and damage to it can rename or hide an array.
+    """
     with zipfile.ZipFile(path) as archive:
         for entry in archive.infolist():
             # A wrong length makes zipfile take the entries that follow for a comment.
@@ -68,7 +71,7 @@ def open_archive(path: PathLike) -> Iterator[zipfile.ZipFile]:
 
 
 def read_header(stream: IO[bytes]) -> Header:
-    """Of the `.npy` array that `stream` holds. It leaves the stream at the array's data."""
+    """Read the header of the `.npy` array in `stream`, and leave the stream at the array's data."""
     version = np.lib.format.read_magic(stream)
     if version == (1, 0):
         parse = np.lib.format.read_array_header_1_0
@@ -87,13 +90,16 @@ def read_header(stream: IO[bytes]) -> Header:
     return header
 
 
-def check_data_size(header: Header, found_bytes: int) -> None:
-    """The only check that a `.npy` file allows. In a zip, the checksum is read at the last byte."""
+def check_data_size(header: Header, actual_bytes: int) -> None:
+    """Refuse an array whose data is not the size that its header says.
+
+    It is the only check that a `.npy` file allows. In a zip, the checksum is read at the last byte.
+    """
     is_pickled = header.dtype.hasobject
-    if not is_pickled and header.data_bytes != found_bytes:
+    if not is_pickled and header.data_bytes != actual_bytes:
         raise ValueError(
             f"an array's header says {header.dtype} {header.shape}, which takes "
-            f"{header.data_bytes:,} bytes, but {found_bytes:,} follow it"
+            f"{header.data_bytes:,} bytes, but {actual_bytes:,} follow it"
         )
 
 

@@ -3,7 +3,10 @@ import dataclasses
 
 @dataclasses.dataclass(frozen=True)
 class Origin:
-    """What made a set of features. Only features of one origin compare."""
+    """The extractor, weights and resize that made some features.
+
+    Only those of one origin compare.
+    """
 
     extractor: str
     weights: str

@@ -22,6 +22,7 @@ Interval = tuple[float, float]
 
 
 def too_few_notes(count: int, items: str) -> list[str]:
+    """Return a note for a result if `count` items are too few for confidence intervals."""
     if count >= FEWEST_ITEMS:
         return []
     return [
@@ -31,7 +32,7 @@ def too_few_notes(count: int, items: str) -> list[str]:
 
 
 def bootstrap_interval(value: float, resampled: np.ndarray, count: int) -> Interval | None:
-    """Student's interval, lengthened on the side of the resamples' skew (Johnson, 1978).
+    """Return Student's interval, lengthened on the side of the resamples' skew (Johnson, 1978).
 
     Their percentiles would fall short on skewed scores, such as ROUGE-2 and perplexity.
     """
@@ -47,10 +48,12 @@ def bootstrap_interval(value: float, resampled: np.ndarray, count: int) -> Inter
 
 
 class Estimate(abc.ABC):
+    """A measure's value on a set of items, which knows how far it would vary on another set."""
+
     value: float
 
     def score(self, baseline: "Estimate | None" = None) -> Score:
-        """With a p-value, if there is the same measure of another system."""
+        """Return the value with its interval, and a p-value if given another system's estimate."""
         low, high = self.interval() or (None, None)
         return Score(self.value, low, high, None if baseline is None else self.p_value(baseline))
 
@@ -59,7 +62,7 @@ class Estimate(abc.ABC):
 
     @abc.abstractmethod
     def p_value(self, baseline: "Estimate") -> float | None:
-        """Two-sided: how often chance alone parts the two as far as they are."""
+        """Return the two-sided p-value of the difference from `baseline`, if it can be tested."""
 
 
 @dataclasses.dataclass
@@ -93,28 +96,28 @@ class Summed(Estimate):
             return None
         noise = self._resampled.var() + baseline._resampled.var()
         # The few items may by chance be all alike, so theirs is at least the variance of the many.
-        most = max(self, baseline, key=lambda each: each.count)
+        most = max(self, baseline, key=lambda estimate: estimate.count)
         noise = max(noise, most._resampled.var() * (1 + most.count / fewest))
         return _t_test(gap, math.sqrt(noise), fewest - 1)
 
     @functools.cached_property
     def _resampled(self) -> np.ndarray:
-        """The bootstrap (Koehn, 2004)."""
-        generator, sums = np.random.default_rng(self.resampler.seed), []
+        """The value on each bootstrap resample (Koehn, 2004)."""
+        rng, sums = np.random.default_rng(self.resampler.seed), []
         for size in self._block_sizes():
-            draws = generator.integers(self.count, size=(size, self.count))
+            draws = rng.integers(self.count, size=(size, self.count))
             draws += self.count * np.arange(size)[:, None]
             times = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
             sums.append(times @ self.statistics)
         return self._of_each(np.concatenate(sums))
 
     def _by_swapping(self, baseline: "Summed", gap: float) -> float:
-        """Paired approximate randomisation (Riezler and Maxwell, 2005), which is exact."""
-        generator = np.random.default_rng(self.resampler.seed)
+        """Return the p-value by paired approximate randomisation (Riezler and Maxwell, 2005)."""
+        rng = np.random.default_rng(self.resampler.seed)
         differences = baseline.statistics - self.statistics
         moved = np.concatenate(
             [
-                generator.integers(2, size=(size, self.count), dtype=bool) @ differences
+                rng.integers(2, size=(size, self.count), dtype=bool) @ differences
                 for size in self._block_sizes()
             ]
         )
@@ -128,7 +131,7 @@ class Summed(Estimate):
         return [len(resamples[block]) for block in row_blocks(len(resamples), self.count)]
 
     def _of_each(self, sums: np.ndarray) -> np.ndarray:
-        return np.array([self.of_sums(each) for each in sums])
+        return np.array([self.of_sums(row) for row in sums])
 
 
 @dataclasses.dataclass
@@ -181,7 +184,7 @@ class Jackknifed(Estimate):
 
 @dataclasses.dataclass(frozen=True)
 class Resampler:
-    """Sets of one size get the same resamples and subsets, so that their tests are paired."""
+    """Makes estimates. Sets of one size get the same resamples, so that their tests are paired."""
 
     resamples: int = 1000
     seed: int = 0
@@ -200,11 +203,11 @@ class Resampler:
     def whole(
         self, count: int, score: Callable[[np.ndarray], float], bounds: Interval = (0, 1)
     ) -> Jackknifed:
-        """For a function of a whole set, which it is given as a mask."""
+        """Estimate a function of a whole set of `count` items, which it is given as a mask."""
         return Jackknifed([score(mask) for mask in self.subsets(count)], count, bounds)
 
     def subsets(self, count: int) -> np.ndarray:
-        """Masks [subsets, count]: the whole set and, if it is large enough, all but each group."""
+        """Return masks [subsets, count]: the whole set and, if it is large, all but each group."""
         if count < FEWEST_ITEMS:
             return np.ones((1, count), bool)
         groups = np.random.default_rng(self.seed).permutation(count) % _GROUPS
@@ -212,7 +215,7 @@ class Resampler:
 
 
 def side_by_side(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two sets' `subsets`, or only the whole sets if either is too small."""
+    """Return two sets' `subsets`, or only the whole sets if either is too small."""
     count = min(len(first), len(second))
     return first[:count], second[:count]
 

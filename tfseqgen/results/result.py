@@ -64,7 +64,9 @@ class Example:
 
 @dataclasses.dataclass(frozen=True)
 class Result:
-    """`result["bleu"]` is a score of the first system, and `print(result)` shows them all.
+    """The scores of an evaluation, with its baselines, settings and notes.
+
+    `result["bleu"]` is a score of the first system, and `print(result)` shows them all.
 
     Attributes:
         systems, controls: for each name, its scores by metric.
@@ -87,7 +89,7 @@ class Result:
         return next(iter(self.systems.values()))[metric]
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the examples, ready for `json.dumps`."""
+        """Return everything but the examples, ready for `json.dumps`."""
         plain = dataclasses.asdict(dataclasses.replace(self, examples={}))
         del plain["examples"]
         return plain

@@ -2,7 +2,7 @@ import scipy.special
 
 
 def share_interval(share: float, count: int) -> tuple[float, float]:
-    """The exact 95% confidence interval of a share (Clopper and Pearson, 1934).
+    """Return the exact 95% confidence interval of a share (Clopper and Pearson, 1934).
 
     SciPy's needs a whole number of wins, and ties count as half.
     """

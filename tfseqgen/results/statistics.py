@@ -22,7 +22,10 @@ MAX_FEATURES = 16_384
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Statistics:
-    """All that FID needs of a set. `count` and `origin` are None where a file does not say."""
+    """The mean and covariance of a set's features, which is all that FID needs of it.
+
+    `count` and `origin` are None where a file does not say.
+    """
 
     mean: np.ndarray
     covariance: np.ndarray
@@ -31,6 +34,7 @@ class Statistics:
 
     @classmethod
     def of(cls, features: npt.ArrayLike) -> Self:
+        """Compute the statistics of features [samples, size]."""
         rows = checked_rows(features, "the features")
         check_feature_count(rows.shape[1])
         mean, products = rows.mean(axis=0, dtype=np.float64), np.zeros((rows.shape[1],) * 2)
@@ -40,7 +44,7 @@ class Statistics:
         return cls(mean, products / (len(rows) - 1), len(rows))
 
     def save(self, path: storage.PathLike) -> None:
-        """A `.npz` file with `mu` and `sigma`, which other tools read too, and a JSON `record`."""
+        """Write a `.npz` file with `mu` and `sigma`, as other tools do, and a JSON `record`."""
         check_statistics_path(path)
         origin = self.origin and dataclasses.asdict(self.origin)
         record = {"format_version": FORMAT_VERSION, "count": self.count, "origin": origin}
@@ -94,7 +98,7 @@ def holds_statistics(path: storage.PathLike) -> bool:
 
 
 def holds_images(path: storage.PathLike) -> bool:
-    """Of an archive, which may hold statistics too, as guided-diffusion's do."""
+    """Whether an archive holds images. It may hold statistics too, as guided-diffusion's do."""
     return any(axes in (3, 4) for axes in _axes_of_arrays(path).values())
 
 
@@ -125,7 +129,7 @@ def check_feature_count(count: int) -> None:
 
 
 def _is_zip(path: storage.PathLike) -> bool:
-    """By its start too, since `is_zipfile` takes a zip with a damaged end for another format."""
+    """Whether a file is a zip, even one with a damaged end, which `is_zipfile` would deny."""
     with Path(path).open("rb") as stream:
         start = stream.read(len(np.lib.format.MAGIC_PREFIX))
     if start == np.lib.format.MAGIC_PREFIX:  # Pixels can spell a zip's signature.

@@ -16,7 +16,7 @@ Baselines = Iterator[tuple[str, Measures]]
 
 
 def baselines(systems: dict[str, list[str]], judge: Judge, notes: list[str]) -> Baselines:
-    """Their size is that of the first system. It adds to `notes`."""
+    """Yield each baseline's name and measures, at the first system's size, and add to `notes`."""
     outputs = next(iter(systems.values()))
     if judge.sources is not None:
         yield "copy the source", judge.measure(judge.sources)
@@ -24,11 +24,11 @@ def baselines(systems: dict[str, list[str]], judge: Judge, notes: list[str]) -> 
     yield "the most frequent output", judge.measure([commonest] * len(outputs))
     notes.append(f"The most frequent output is {textwrap.shorten(commonest, 100)!r}.")
     if judge.references:
-        yield from _of_references(judge, notes)
-    yield from _of_real_texts(systems, len(outputs), judge)
+        yield from _reference_baselines(judge, notes)
+    yield from _real_text_baselines(systems, len(outputs), judge)
 
 
-def _of_references(judge: Judge, notes: list[str]) -> Baselines:
+def _reference_baselines(judge: Judge, notes: list[str]) -> Baselines:
     first = [line[0] for line in judge.references]
     others = [line[1:] for line in judge.references]
     if all(others):
@@ -43,15 +43,18 @@ def _of_references(judge: Judge, notes: list[str]) -> Baselines:
         yield "another line's reference", unrelated
 
 
-def _of_real_texts(systems: dict[str, list[str]], count: int, judge: Judge) -> Baselines:
-    """Measures of sets change with their sizes, so the outputs are measured at that size too."""
+def _real_text_baselines(systems: dict[str, list[str]], count: int, judge: Judge) -> Baselines:
+    """Yield the measures of some real texts against the rest, and of as many outputs.
+
+    Measures of sets change with their sizes, so the outputs are measured at that size too.
+    """
     real = judge.real_set
     if len(real) < 2:
         return
-    generator = np.random.default_rng(judge.resampler.seed)
-    order = generator.permutation(len(real))
+    rng = np.random.default_rng(judge.resampler.seed)
+    order = rng.permutation(len(real))
     size = min(count, len(real) // 2)
-    some, rest = [real[row][0] for row in order[:size]], [real[row] for row in order[size:]]
+    sample, rest = [real[row][0] for row in order[:size]], [real[row] for row in order[size:]]
     measure: Callable[[list[str]], Measures]
     if judge.real is None:
         kind, measure = "references", functools.partial(judge.as_a_set, real=rest)
@@ -61,12 +64,12 @@ def _of_real_texts(systems: dict[str, list[str]], count: int, judge: Judge) -> B
             judge.with_references([]), real=texts, sources=None, labels=None
         )
         kind, measure = "real texts", alone.measure
-    if not (measures := measure(some)):
+    if not (measures := measure(sample)):
         return
     yield f"{size} {kind} against the rest", measures
     for name, outputs in systems.items():
         # With references, other rows would let an output meet its own.
-        rows = order if judge.real is None else generator.permutation(len(outputs))
+        rows = order if judge.real is None else rng.permutation(len(outputs))
         if len(outputs) >= size:
             whose = f" of {name}" if len(systems) > 1 else ""
             chosen = list(pick(outputs, rows[:size]))
@@ -74,6 +77,9 @@ def _of_real_texts(systems: dict[str, list[str]], count: int, judge: Judge) -> B
 
 
 def _deranged(texts: list[str], judge: Judge) -> list[str]:
-    """None stays in its place, and neighbours, which may share a topic, are not paired."""
+    """Shuffle texts so that none stays in its place.
+
+    A shift would pair neighbours, which may share a topic.
+    """
     order = np.random.default_rng(judge.resampler.seed).permutation(len(texts))
     return list(pick(texts, np.roll(order, 1)[np.argsort(order)]))

@@ -32,7 +32,7 @@ _MOST_VALUES_KEPT = 2**27
 
 
 class BertScore(NamedTuple):
-    """Each has a value for each line."""
+    """BERTScore's three measures, each with a value for each line."""
 
     precision: np.ndarray
     recall: np.ndarray
@@ -47,7 +47,9 @@ def bert_score(
     layer: int | None = None,
     prefix_space: bool = False,
 ) -> BertScore:
-    """With no idf weights and no rescaling. Of several references, each measure takes its best.
+    """Compute BERTScore, with no idf weights and no rescaling.
+
+    Of several references, each measure takes its best.
 
     Args:
         references: one text for each output, or a list of such sets.
@@ -59,10 +61,12 @@ def bert_score(
     """
     texts = cleaned(outputs, "outputs")
     sets = reference_sets(references, len(texts))
-    for each in sets or [[]]:
-        check_same_count(outputs=texts, references=each)
+    for reference_set in sets or [[]]:
+        check_same_count(outputs=texts, references=reference_set)
     scorer = BertScorer(encoder, layer)
-    for caution in scorer.cautions("the texts", [text for each in (texts, *sets) for text in each]):
+    for caution in scorer.cautions(
+        "the texts", [text for reference_set in (texts, *sets) for text in reference_set]
+    ):
         warnings.warn(caution, InputWarning, stacklevel=2)
     lines = by_line(sets)
     if prefix_space:
@@ -72,7 +76,7 @@ def bert_score(
 
 
 class BertScorer:
-    """Keeps what it has computed, for the next system with the same references.
+    """Computes BERTScore, and caches its work for the next system with the same references.
 
     With `embeds`, the pass that gives a text's states also fills `embeddings`.
     """
@@ -96,17 +100,18 @@ class BertScorer:
         self._room = _MOST_VALUES_KEPT
 
     def __call__(self, outputs: list[str], references: References) -> np.ndarray:
-        """Precision, recall and F1, [lines, 3]."""
+        """Return each line's precision, recall and F1, [lines, 3]."""
         lines = [[(x, y) for y in line] for x, line in zip(outputs, references, strict=True)]
         for start in range(0, len(lines), _LINES_AT_ONCE):
-            some = lines[start : start + _LINES_AT_ONCE]
-            pairs = [pair for line in some for pair in line if pair not in self._scores]
+            block = lines[start : start + _LINES_AT_ONCE]
+            pairs = [pair for line in block for pair in line if pair not in self._scores]
             states = self._unit_states([text for pair in pairs for text in pair])
             self._scores.update({(x, y): _match(states[x], states[y]) for x, y in pairs})
         best = [np.max([self._scores[pair] for pair in line], axis=0) for line in lines]
         return np.array(best).reshape(-1, 3)
 
     def cautions(self, name: str, texts: Sequence[str]) -> Iterator[str]:
+        """Yield a message for each reason that the encoder cannot read these texts well."""
         rows = self.encoder.tokenizer.encode(texts)
         limit = length_limit(self.encoder.backbone) - 1
         if cut := sum(len(ids) > limit for ids in rows):
@@ -118,14 +123,14 @@ class BertScorer:
             )
 
     def _unit_states(self, texts: list[str]) -> dict[str, np.ndarray]:
-        found = {text: self._states[text] for text in texts if text in self._states}
-        new = [text for text in dict.fromkeys(texts) if text not in found]
+        by_text = {text: self._states[text] for text in texts if text in self._states}
+        new = [text for text in dict.fromkeys(texts) if text not in by_text]
         for text, states in zip(new, self._read(new), strict=True):
-            found[text] = states / np.linalg.norm(states, axis=1, keepdims=True)
+            by_text[text] = states / np.linalg.norm(states, axis=1, keepdims=True)
             if states.size <= self._room:
-                self._states[text] = found[text]
+                self._states[text] = by_text[text]
                 self._room -= states.size
-        return found
+        return by_text
 
     def _read(self, texts: list[str]) -> list[np.ndarray]:
         with warnings.catch_warnings(action="ignore", category=CutWarning):  # `cautions` counts.
@@ -141,7 +146,10 @@ class BertScorer:
 
 
 def _match(output: np.ndarray, reference: np.ndarray) -> tuple[float, float, float]:
-    """The special token at each end can be matched, but does not count."""
+    """Return the precision, recall and F1 of two texts' unit states, [tokens, width].
+
+    The special token at each end can be matched, but does not count.
+    """
     if min(len(output), len(reference)) <= 2:
         return 0.0, 0.0, 0.0
     cosines = output @ reference.T

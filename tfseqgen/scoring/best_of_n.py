@@ -25,7 +25,10 @@ from tfseqgen.scoring.models import examples_for
 
 
 class BestOfPoint(NamedTuple):
-    """`kl` is log n - (n - 1) / n nats: exact if no samples tie, or else an upper bound."""
+    """The mean reward of the best of `n` samples, and that policy's KL from the model.
+
+    `kl` is log n - (n - 1) / n nats: exact if no samples tie, or else an upper bound.
+    """
 
     n: int
     kl: float
@@ -43,7 +46,7 @@ def best_of_n(
     max_length: int | None = None,
     seed: int = 0,
 ) -> list[BestOfPoint]:
-    """The mean reward of the best of 1, 2, ... `n` samples for each prompt.
+    """Estimate the mean reward of the best of 1, 2, ... `n` samples for each prompt.
 
     A tuned model should beat the point at its own KL. Every point comes from the same `n` samples,
     as the mean over all their subsets of that size (Nakano et al., 2021).
@@ -70,7 +73,7 @@ def kl_of(n: int) -> float:
 
 
 def expected_maxima(scores: np.ndarray, size: int) -> np.ndarray:
-    """For each row, the mean of the maxima of all its subsets of this size.
+    """Return, for each row, the mean of the maxima of all its subsets of this size.
 
     >>> expected_maxima(np.array([[3.0, 0.0, 6.0]]), 2)
     array([5.])

@@ -9,7 +9,7 @@ BLEU_TOKENIZERS = ("13a", "none", "intl", "zh", "char")
 
 
 def tokenizer_for(references: str) -> str:
-    """The usual one, unless a good part of the text is in a script without spaces."""
+    """Choose sacreBLEU's tokenizer: "13a", unless much of the text is in an unspaced script."""
     unspaced = "".join(regex.findall(UNSPACED, references))
     if len(unspaced) <= len(references) / 5:
         return "13a"

@@ -29,7 +29,7 @@ class CurvePoint:
 
 @dataclasses.dataclass(frozen=True)
 class Curves:
-    """For each name, a point for each temperature, or one point for a fixed set of texts."""
+    """Quality against diversity: for each model a point per temperature, or one for fixed texts."""
 
     points: dict[str, list[CurvePoint]]
     order: int
@@ -61,7 +61,7 @@ def quality_diversity(
     tokenize: str = "13a",
     seed: int = 0,
 ) -> Curves:
-    """Sample each model at each temperature. `plots.plot_curves` draws the result.
+    """Measure each model's quality and diversity at each temperature, for `plots.plot_curves`.
 
     One model beats another only if its curve lies above, so compare curves and never two points.
 
@@ -77,8 +77,10 @@ def quality_diversity(
     require_count("order", order)
     split = sacrebleu.BLEU(tokenize=require_choice("tokenize", tokenize, BLEU_TOKENIZERS)).tokenizer
     references = [*map(split, as_texts(real, "real"))]
-    ways = [samplers.Random(temperature=each, seed=seed) for each in sorted(temperatures)]
-    if not (systems and references and ways):
+    random_samplers = [
+        samplers.Random(temperature=value, seed=seed) for value in sorted(temperatures)
+    ]
+    if not (systems and references and random_samplers):
         raise InputError("a curve needs one or more systems, real texts and temperatures")
     given = [] if prompts is None else as_texts(prompts, "prompts")
     inputs = np.resize(np.array(given or [""], object), count)
@@ -92,16 +94,18 @@ def quality_diversity(
 
     def point(texts: Sequence[str], temperature: float | None) -> CurvePoint:
         texts = [*map(split, texts)]
-        ours = np.arange(count + len(references)) < count
-        quality = NgramTable(texts + references, order).pooled_bleu(ours, ~ours)
+        is_generated = np.arange(count + len(references)) < count
+        quality = NgramTable(texts + references, order).pooled_bleu(is_generated, ~is_generated)
         table = NgramTable(texts, order)
-        sameness = resampler.whole(count, lambda some: table.self_bleu(some).mean())
+        sameness = resampler.whole(count, lambda mask: table.self_bleu(mask).mean())
         return CurvePoint(temperature, resampler.mean(quality).score(), sameness.score())
 
     points = {}
     for name, system in systems.items():
         if isinstance(system, Generator):
-            points[name] = [point(system.generate(inputs, sampler=x), x.temperature) for x in ways]
+            points[name] = [
+                point(system.generate(inputs, sampler=x), x.temperature) for x in random_samplers
+            ]
         else:
             rows = np.random.default_rng(seed).permutation(len(fixed[name]))[:count]
             points[name] = [point([fixed[name][row] for row in rows], None)]

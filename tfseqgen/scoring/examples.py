@@ -10,6 +10,8 @@ _EXAMPLES = 5
 
 
 def telling_examples(systems: dict[str, list[str]], judge: Judge) -> dict[str, list[Example]]:
+    """Return the lines to show in a report, under their headings."""
+
     def shown(outputs: dict[str, list[str]], values: np.ndarray, rows: np.ndarray) -> list[Example]:
         references = [line[0] for line in judge.references]
         columns = {"source": judge.sources, **outputs, "reference": references}
@@ -43,9 +45,9 @@ def telling_examples(systems: dict[str, list[str]], judge: Judge) -> dict[str, l
         for way, sign in (("ahead of", 1), ("behind", -1)):
             heading = f"Where {name} is furthest {way} {first}, by {ours[0]}"
             examples[heading] = shown(both, gaps, _above_zero(sign * gaps))
-    return {heading: found for heading, found in examples.items() if found}
+    return {heading: lines for heading, lines in examples.items() if lines}
 
 
 def _above_zero(values: np.ndarray) -> np.ndarray:
-    """Their rows, the highest first."""
+    """Return the rows whose values are positive, the highest first."""
     return np.argsort(-values, kind="stable")[: np.count_nonzero(values > 0)]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True)
 class Judge:
-    """What outputs are measured against. Each part that is given adds its measures."""
+    """Holds what outputs are measured against. Each part that is given adds its measures."""
 
     resampler: Resampler
     overlap: Overlap
@@ -35,7 +35,7 @@ class Judge:
 
     @property
     def real_set(self) -> References:
-        """What measures of whole sets compare with: the real texts, or else the references."""
+        """The texts that measures of whole sets compare with: the real ones, or the references."""
         return self.references if self.real is None else _singly(self.real)
 
     def with_references(self, references: References) -> "Judge":
@@ -57,16 +57,21 @@ class Judge:
         }
 
     def by_meaning(self, outputs: list[str]) -> Measures:
+        """Return the measures that compare each output with its references by an encoder."""
         return {
             **self.models.bert_scores(outputs, self.references),
             **self.models.similarity(outputs, self.references),
         }
 
     def as_a_set(self, outputs: list[str], real: References) -> Measures:
+        """Return the measures that compare the outputs, as a set, with the `real` ones."""
         return {**self.models.mauve(outputs, real), **self.models.distances(outputs, real)}
 
     def rank(self, outputs: list[str]) -> tuple[str, np.ndarray] | None:
-        """The name of a measure of single outputs, and its values. Higher is better."""
+        """Return the best available measure of single outputs: its name, and its values.
+
+        Higher is better.
+        """
         if self.references and self.models.bert_scorer is not None:
             return "BERTScore", self.models.bert_scorer(outputs, self.references)[:, 2]
         if self.references:
@@ -135,6 +140,7 @@ class Judge:
 
 
 def _singly(texts: list[str] | None) -> References:
+    """Return texts as references, one for each line."""
     return [[text] for text in texts or []]
 
 

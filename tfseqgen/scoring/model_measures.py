@@ -25,7 +25,7 @@ FEWEST_FOR_MAUVE = 10
 
 @dataclasses.dataclass(frozen=True)
 class ModelMeasures:
-    """Each method gives nothing if its model is missing.
+    """Measures texts by an encoder and a language model. A method whose model is missing gives {}.
 
     A set of real texts comes as `References` too, since a line's several are not independent.
 
@@ -79,7 +79,7 @@ class ModelMeasures:
         return {name: self.resampler.mean(self.cosines(outputs, references))}
 
     def cosines(self, outputs: list[str], references: References) -> np.ndarray:
-        """Of each output's embedding with that of its nearest reference. A blank's is 0."""
+        """Return the cosine of each output with its nearest reference, or 0 for a blank."""
         assert self.embeddings is not None
         pairs = [(x, y) for x, line in zip(outputs, references, strict=True) for y in line]
         ours, theirs = (_unit(self.embeddings(side)) for side in zip(*pairs, strict=True))
@@ -87,7 +87,7 @@ class ModelMeasures:
         return np.maximum.reduceat(cosines, np.cumsum([0, *map(len, references[:-1])]))
 
     def distances(self, outputs: list[str], real: References) -> Measures:
-        """`frechet`, `density` and `coverage`."""
+        """Return `frechet`, `density` and `coverage`."""
         encode = self.embeddings or self.features
         if encode is None:
             return {}
@@ -112,7 +112,7 @@ class ModelMeasures:
         return {"mauve": mauve.jackknifed(states(texts), states(outputs), subsets, seed)}
 
     def perplexity(self, outputs: list[str]) -> Measures:
-        """Texts with no tokens to score have none."""
+        """Return the outputs' `perplexity`, unless they have no tokens to score."""
         if self.language_model is None:
             return {}
         statistics = self.language_model.log_probs(outputs)

@@ -38,7 +38,7 @@ def compare_models(
     max_length: int | None = None,
     seed: int = 0,
 ) -> Result:
-    """Each model's greedy and sampled outputs for the same prompts, tested against the first's.
+    """Compare models' greedy and sampled outputs for the same prompts, each against the first's.
 
     For each way it gives the `reward`, the mean `words`, the share of `distinct` outputs, their
     `distinct_2` and, with references, their `chrf`. The references' `perplexity` shows what tuning
@@ -112,6 +112,7 @@ def compare_models(
 
 
 def examples_for(model: Generator, texts: Texts | Examples, references: Texts | None) -> Examples:
+    """Return the user's texts as the type of examples that suits the model."""
     examples = as_examples(
         texts, references, single=Prompts if model.is_conditional else PlainTexts
     )

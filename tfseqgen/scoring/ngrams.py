@@ -23,12 +23,12 @@ class _Counts(NamedTuple):
         return _Counts(*(column[keep] for column in self))
 
     def firsts(self) -> np.ndarray:
-        """Marks each n-gram's highest count."""
+        """Return a mask of each n-gram's highest count."""
         return np.diff(self.grams, prepend=-1) > 0
 
 
 class NgramTable:
-    """Counts once, and then measures any subset of the texts, given as a mask."""
+    """The n-gram counts of some texts, which can measure any subset of them, given as a mask."""
 
     def __init__(self, texts: list[str], max_order: int) -> None:
         numbers: dict[str, int] = {}
@@ -54,9 +54,9 @@ class NgramTable:
         return float(table.firsts().sum() / max(table.counts.sum(), 1))
 
     def self_bleu(self, chosen: np.ndarray) -> np.ndarray:
-        """Each chosen text's BLEU, with all the other chosen ones as its references."""
+        """Return each chosen text's BLEU, with all the other chosen ones as its references."""
         matches = []
-        for table in (each.among(chosen) for each in self.orders):
+        for table in (whole.among(chosen) for whole in self.orders):
             # Another text has the n-gram at least as often, unless this is its highest count.
             firsts = table.firsts()
             runner_up = np.where(np.roll(firsts, -1), 0, np.roll(table.counts, -1))
@@ -66,7 +66,7 @@ class NgramTable:
         return _bleu(matches, lengths, _closest(lengths, lengths, leave_out_own=True))
 
     def pooled_bleu(self, chosen: np.ndarray, references: np.ndarray) -> np.ndarray:
-        """Each chosen text's BLEU, with all of `references` as its references."""
+        """Return each chosen text's BLEU, with all of `references` as its references."""
         matches = []
         for whole in self.orders:
             ours, theirs = whole.among(chosen), whole.among(references)
@@ -80,7 +80,7 @@ class NgramTable:
 
 
 def distinct_n(texts: Texts, n: int = 2) -> float:
-    """The number of different n-grams over the number of all n-grams (Li et al., 2016).
+    """Return the number of different n-grams over the number of all n-grams (Li et al., 2016).
 
     >>> distinct_n(["a b a b", "a b"], 2)
     0.5
@@ -90,7 +90,7 @@ def distinct_n(texts: Texts, n: int = 2) -> float:
 
 
 def self_bleu(texts: Texts, *, order: int = 4) -> float:
-    """The mean sentence BLEU, from 0 to 1, of each text against all the others (Zhu et al., 2018).
+    """Return Self-BLEU (Zhu et al., 2018): the mean BLEU, 0 to 1, of each text against the rest.
 
     Lower is more diverse. It equals NLTK's `sentence_bleu` with smoothing method 1.
     """
@@ -99,7 +99,10 @@ def self_bleu(texts: Texts, *, order: int = 4) -> float:
 
 
 def pooled_bleu(texts: Texts, real: Texts, *, order: int = 4) -> float:
-    """The same against all the `real` texts: the text GAN papers' measure of quality."""
+    """Return the mean BLEU, 0 to 1, of each text against all the `real` texts.
+
+    It is the text GAN papers' measure of quality.
+    """
     texts, real = _at_least(texts, 1), _at_least(real, 1)
     ours = np.arange(len(texts) + len(real)) < len(texts)
     return float(NgramTable(texts + real, order).pooled_bleu(ours, ~ours).mean())
@@ -113,7 +116,7 @@ def _at_least(texts: Texts, minimum: int) -> list[str]:
 
 
 def _closest(lengths: np.ndarray, pool: np.ndarray, *, leave_out_own: bool = False) -> np.ndarray:
-    """The nearest length in the pool; of two as near, the shorter."""
+    """Return the nearest length in the pool to each of `lengths`; of two as near, the shorter."""
     ordered = np.concatenate([[-np.inf], np.sort(pool), [np.inf]])
     place = np.searchsorted(ordered, lengths)
     below = ordered[place - 1]
@@ -123,8 +126,8 @@ def _closest(lengths: np.ndarray, pool: np.ndarray, *, leave_out_own: bool = Fal
 
 def _bleu(matches: list[np.ndarray], lengths: np.ndarray, closest: np.ndarray) -> np.ndarray:
     log_precisions = [
-        np.log(np.where(found > 0, found, _SMOOTHING) / np.maximum(lengths - offset, 1))
-        for offset, found in enumerate(matches)
+        np.log(np.where(matched > 0, matched, _SMOOTHING) / np.maximum(lengths - offset, 1))
+        for offset, matched in enumerate(matches)
     ]
     brevity = np.minimum(0, 1 - closest / np.maximum(lengths, 1))
     return np.where(matches[0] > 0, np.exp(brevity + np.mean(log_precisions, axis=0)), 0.0)

@@ -16,6 +16,8 @@ from tfseqgen.scoring.rouge import VARIANTS, rouge
 
 @dataclasses.dataclass(frozen=True)
 class Overlap:
+    """Measures outputs against fixed references by BLEU, chrF and ROUGE."""
+
     references: References
     tokenize: str | None = None
     stem: bool = False
@@ -32,7 +34,7 @@ class Overlap:
         return measures
 
     def rouge(self, outputs: list[str], variant: str) -> list[float]:
-        """Each line's, against its best reference, from 0 to 100."""
+        """Return each line's ROUGE against its best reference, from 0 to 100."""
 
         def score(*texts: str) -> float:
             if variant == "Lsum" and self.split_sentences:
@@ -40,10 +42,13 @@ class Overlap:
             return 100 * rouge(*texts, variant=variant, stem=self.stem)
 
         lines = zip(outputs, self.references, strict=True)
-        return [max(score(output, each) for each in references) for output, references in lines]
+        return [
+            max(score(output, reference) for reference in references)
+            for output, references in lines
+        ]
 
     def signatures(self) -> dict[str, str]:
-        """What a paper should quote with each score."""
+        """Return the settings that a paper should quote with each score."""
         signatures = {name: str(metric.get_signature()) for name, metric in self._metrics.items()}
         stemmer = "Porter's stemmer" if self.stem else "no stemming"
         sentences = "sentences" if self.split_sentences else "line breaks"

@@ -13,7 +13,7 @@ References = list[list[str]]
 
 
 def cleaned(texts: Texts, name: str) -> list[str]:
-    """In NFC, with single spaces. Line breaks stay, since ROUGE-Lsum goes by them."""
+    """Return texts in NFC, with single spaces. Line breaks stay, since ROUGE-Lsum goes by them."""
 
     def clean(text: str) -> str:
         lines = (" ".join(line.split()) for line in unicodedata.normalize("NFC", text).split("\n"))
@@ -23,7 +23,7 @@ def cleaned(texts: Texts, name: str) -> list[str]:
 
 
 def reference_sets(references: Any, count: int) -> list[list[str]]:
-    """From one set of references for `count` outputs, or from several."""
+    """Return a list of cleaned sets of references, from one set for `count` lines or several."""
     if references is None:
         return []
     if isinstance(references, str) or is_dataset(references) or is_tensor(references):
@@ -45,10 +45,13 @@ def reference_sets(references: Any, count: int) -> list[list[str]]:
 
 
 def by_line(sets: list[list[str]]) -> References:
-    """A blank is no reference. As one of length 0, it would lift BLEU's brevity penalty."""
+    """Turn sets of references into each line's references.
+
+    A blank is dropped: as a reference of length 0, it would lift BLEU's brevity penalty.
+    """
     return [[*filter(None, line)] or [""] for line in zip(*sets, strict=True)]
 
 
 def as_sets(references: References) -> list[list[Any]]:
-    """As sacreBLEU takes them, with None where a line has no more."""
+    """Turn each line's references into sacreBLEU's sets, with None where a line has no more."""
     return [list(texts) for texts in itertools.zip_longest(*references)]

@@ -19,8 +19,10 @@ _WORD = regex.compile(
 
 
 def rouge(output: str, reference: str, *, variant: str = "L", stem: bool = False) -> float:
-    """The F-measure, from 0 to 1, of shared words ("1"), word pairs ("2") or the longest common
-    subsequence ("L"). "Lsum" matches each line of the reference with all the lines of the output.
+    """Return ROUGE's F-measure, from 0 to 1.
+
+    The `variant` counts shared words ("1"), word pairs ("2") or the longest common subsequence
+    ("L"). "Lsum" matches each line of the reference with all the lines of the output.
 
     Case and punctuation are ignored. `stem` applies Porter's stemmer, as most English papers do.
 
@@ -59,7 +61,7 @@ def _stemmer() -> Callable[[str], str]:
 
 
 def _matched_by_line(output: str, reference: str, stem: bool) -> collections.Counter[str]:
-    """The reference's words in a longest common subsequence with any line of the output."""
+    """Count the reference's words in a longest common subsequence with any line of the output."""
     output_lines = [_words(line, stem) for line in output.split("\n")]
     matched: collections.Counter[str] = collections.Counter()
     for words in (_words(line, stem) for line in reference.split("\n")):
@@ -69,7 +71,7 @@ def _matched_by_line(output: str, reference: str, stem: bool) -> collections.Cou
 
 
 def _matched_places(first: list[str], second: list[str]) -> Iterator[int]:
-    """In `first`. Of several longest subsequences it takes the one that rouge-score does."""
+    """Yield the places in `first` of a longest common subsequence: the one rouge-score takes."""
     rows, i, j = _table(first, second), len(first), len(second)
     while i and j:
         if first[i - 1] == second[j - 1]:
@@ -86,7 +88,7 @@ def _common_subsequence(first: list[str], second: list[str]) -> int:
 
 
 def _table(first: list[str], second: list[str]) -> list[int]:
-    """The usual table of lengths, with a whole row held in the bits of one integer."""
+    """Return the table of common subsequences' lengths, each row in the bits of one integer."""
     places: dict[str, int] = collections.defaultdict(int)
     for position, word in enumerate(first):
         places[word] |= 1 << position
@@ -98,5 +100,5 @@ def _table(first: list[str], second: list[str]) -> list[int]:
 
 
 def _length(row: int, column: int) -> int:
-    """Each bit that is 0 is a step up."""
+    """Read one entry from a row of `_table`, in which each bit that is 0 is a step up."""
     return column - (row & ((1 << column) - 1)).bit_count()

@@ -17,7 +17,7 @@ _MOST_UNKNOWN = 0.2
 def lacks_words(
     tokenizer: PretrainedTokenizer, texts: Sequence[str], rows: Sequence[list[int]]
 ) -> bool:
-    """`rows` are the texts' ids."""
+    """Whether a tokenizer must spell out, or cannot read, most words. `rows` are the texts' ids."""
     unknown_id = int(tokenizer.id_map.ours(tokenizer.id_map.unknown))
     tokens, unknown = sum(map(len, rows)), sum(ids.count(unknown_id) for ids in rows)
     characters = "".join("".join(texts).split())

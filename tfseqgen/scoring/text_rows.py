@@ -8,7 +8,7 @@ from tfseqgen.results.arrays import checked_rows
 
 
 class TextRows:
-    """A model's row of numbers for each text, which is computed once, however often it is asked."""
+    """Caches a function from texts to rows of numbers, so that each text is computed once."""
 
     def __init__(self, function: Callable[[list[str]], Any]) -> None:
         self._function = function

@@ -118,7 +118,7 @@ def compare_texts(
     scores = {first: _scores(baseline)}
     for name in others:
         scores[name] = _scores(judge.measure(systems[name]), baseline)
-    controls = {name: _scores(found) for name, found in baselines(systems, judge, notes)}
+    controls = {name: _scores(measures) for name, measures in baselines(systems, judge, notes)}
     if "frechet" in baseline or "mauve" in baseline:
         notes.append("Measures of whole sets are biased: compare them only at equal sizes.")
 
@@ -135,7 +135,7 @@ def compare_texts(
 
 
 def _scores(measures: Measures, baseline: Measures | None = None) -> dict[str, Score]:
-    """Each gets a p-value if the baseline has the same metric."""
+    """Turn estimates into scores, each with a p-value if the baseline has the same metric."""
     baseline = baseline or {}
     return {metric: estimate.score(baseline.get(metric)) for metric, estimate in measures.items()}
 
@@ -196,7 +196,7 @@ def _notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
 
 
 def _model_notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
-    """What the models cannot read. For an encoder it is a warning too, before the long work."""
+    """Yield notes on texts that the models cannot read. For an encoder it warns at once, too."""
     references = [text for line in judge.references for text in line]
     others = {
         "the references": references,

@@ -87,7 +87,7 @@ class GeneratedScores(keras.callbacks.Callback):
         logs.update({f"val_{name}": value for name, value in self.measure(self.model).items()})
 
     def measure(self, model: Any) -> dict[str, float]:
-        """By a generator, or a `Trainer`'s."""
+        """Generate with a model, or a `Trainer`'s model, and return each metric's value."""
         generator = getattr(model, "model", model)
         is_conditional = getattr(generator, "is_conditional", False)
         if self._sources is not None and not is_conditional:
@@ -121,8 +121,8 @@ class GeneratedScores(keras.callbacks.Callback):
         if name in _ROUGE_VARIANTS:
             return float(np.mean(Overlap(references).rouge(outputs, _ROUGE_VARIANTS[name])))
         if name == "output_perplexity":
-            found = models.perplexity(outputs)
-            return found["perplexity"].value if found else math.inf  # Blanks must not win.
+            measures = models.perplexity(outputs)
+            return measures["perplexity"].value if measures else math.inf  # Blanks must not win.
         others = {
             "bertscore": models.bert_scores,
             "similarity": models.similarity,

@@ -26,6 +26,7 @@ def terminate(ids: tf.RaggedTensor, max_length: int) -> tf.RaggedTensor:
 
 
 def warn_of_cuts(name: str, lengths: np.ndarray, max_length: int, lines_before: int = 0) -> None:
+    """Warn of how many texts, of these `lengths` in tokens, are longer than `max_length`."""
     cut = np.flatnonzero(lengths > max_length)
     if cut.size:
         warnings.warn(
@@ -52,6 +53,7 @@ class Column(IdRows):
         *,
         approximate: bool = False,
     ) -> Self:
+        """Tokenize texts, add the end token, and cut each to `max_length`, with a warning."""
         parts = (tokenizer.encode_tensor(x, approximate=approximate) for x in chunks(texts))
         return cls.collect(name, texts, parts, max_length)
 
@@ -75,7 +77,7 @@ class Column(IdRows):
     def collect(
         cls, name: str, texts: Sequence[str], parts: Iterable[tf.RaggedTensor], max_length: int
     ) -> Self:
-        """From the ids of one chunk of the texts after another."""
+        """Make a column from the texts' ids, which come one chunk of texts at a time."""
         full_lengths = [np.zeros(0, np.int64)]
 
         def terminated(ids: tf.RaggedTensor) -> tuple[np.ndarray, np.ndarray]:

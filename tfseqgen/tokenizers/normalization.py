@@ -14,7 +14,7 @@ _MAY_CHANGE = r"(?s).*[^\x00-\x{02FF}\x{2010}-\x{2027}].*"  # NFC leaves these r
 
 
 def normalize(texts: tf.Tensor, *, lowercase: bool = False) -> tf.Tensor:
-    """NFC, with one plain space for each run of spaces or control characters, and none at the ends.
+    """Put texts in NFC, strip them, and make each run of spaces or control characters one space.
 
     `texts` is a string tensor of shape [batch].
     """
@@ -32,7 +32,7 @@ def normalize(texts: tf.Tensor, *, lowercase: bool = False) -> tf.Tensor:
 
 
 def strip_accents(words: tf.Tensor) -> tf.Tensor:
-    """Lowercase and decomposed, without the marks that Latin, Greek and Cyrillic put on letters."""
+    """Lowercase words, and remove the marks that Latin, Greek and Cyrillic put on letters."""
     codes = tf.strings.unicode_decode(tf.strings.lower(words, encoding="utf-8"), "UTF-8")
     parts = tf.reshape(_padded_parts(codes.values), [-1])
     codes = tf.RaggedTensor.from_row_splits(parts, 4 * codes.row_splits, validate=False)
@@ -41,6 +41,8 @@ def strip_accents(words: tf.Tensor) -> tf.Tensor:
 
 
 class _Table(NamedTuple):
+    """A mapping from integers, as sorted arrays that a graph can search."""
+
     keys: np.ndarray
     values: np.ndarray
 
@@ -50,7 +52,7 @@ class _Table(NamedTuple):
         return cls(np.array(keys, np.int64), np.array([mapping[key] for key in keys], np.int32))
 
     def find(self, keys: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Whether each key is in the table, and its value if so."""
+        """Return whether each key is in the table, and its value if so."""
         known, keys = tf.constant(self.keys), tf.cast(keys, tf.int64)
         rows = tf.minimum(tf.searchsorted(known, keys), len(self.keys) - 1)
         return tf.equal(tf.gather(known, rows), keys), tf.gather(self.values, rows)
@@ -94,8 +96,9 @@ def _nfc(texts: tf.Tensor) -> tf.Tensor:
 
 
 def _padded_parts(codes: tf.Tensor) -> tf.Tensor:
-    found, parts = _tables().decompositions.find(codes)
-    return tf.where(found[:, None], parts, tf.pad(codes[:, None], [[0, 0], [0, 3]]))
+    """Return each code point's canonical decomposition, padded with 0 to [codes, 4]."""
+    decomposes, parts = _tables().decompositions.find(codes)
+    return tf.where(decomposes[:, None], parts, tf.pad(codes[:, None], [[0, 0], [0, 3]]))
 
 
 def _decompose(codes: tf.Tensor) -> tf.Tensor:
@@ -105,9 +108,9 @@ def _decompose(codes: tf.Tensor) -> tf.Tensor:
 
 def _reorder(codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Sort each run of combining marks by class. Returns the codes and their classes."""
-    found, classes = _tables().combining_classes.find(codes)
-    classes = tf.where(found, classes, 0)
-    runs = tf.cumsum(tf.cast(~found, tf.int64))
+    is_mark, classes = _tables().combining_classes.find(codes)
+    classes = tf.where(is_mark, classes, 0)
+    runs = tf.cumsum(tf.cast(~is_mark, tf.int64))
     order = tf.argsort(runs * 256 + tf.cast(classes, tf.int64), stable=True)
     return tf.gather(codes, order), tf.gather(classes, order)
 
@@ -122,8 +125,8 @@ def _compose(codes: tf.Tensor, classes: tf.Tensor) -> tf.Tensor:
         starter = tf.gather(tf.boolean_mask(positions, is_starter), run)
         unblocked = tf.equal(starter, positions - 1) | (tf.roll(classes, 1, 0) < classes)
         pairs = tf.cast(tf.gather(codes, starter), tf.int64) * _CODE_POINTS
-        found, composites = _tables().composites.find(pairs + tf.cast(codes, tf.int64))
-        joins = found & unblocked & (positions > 0)
+        composes, composites = _tables().composites.find(pairs + tf.cast(codes, tf.int64))
+        joins = composes & unblocked & (positions > 0)
         candidates = tf.where(joins, positions, tf.size(codes))
         first = tf.math.unsorted_segment_min(candidates, run, tf.size(codes))
         joins &= tf.equal(positions, tf.gather(first, run))

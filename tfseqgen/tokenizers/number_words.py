@@ -5,13 +5,16 @@ from collections.abc import Iterable, Sequence
 
 from tfseqgen.tokenizers.known_words import SPAN, Pair
 
-_FEWEST = 3
-_OFTEN = 20  # A rare word may just have stood beside a year.
+_FEWEST_TEXTS = 3
+_FEWEST_PAIRS = 20  # A rare word may just have stood beside a year.
 _LEAST_DICE = 0.6
 
 
 def number_words(pairs: Sequence[Pair]) -> dict[str, str]:
-    """Such as {"three": "trois"}, from pairs in which "3" became "trois", or "three" became "3"."""
+    """Find the translations of number words, such as {"three": "trois"}.
+
+    The evidence is pairs in which "3" became "trois", or "three" became "3".
+    """
     counts = [collections.Counter[str]() for _ in range(2)]
     beside_digits: list[dict[str, list[set[str]]]] = [
         collections.defaultdict(list) for _ in range(2)
@@ -37,7 +40,7 @@ def number_words(pairs: Sequence[Pair]) -> dict[str, str]:
         source: target
         for (source, target), count in sorted(together.items())
         if source.islower()
-        and count >= _OFTEN
+        and count >= _FEWEST_PAIRS
         and 2 * count >= _LEAST_DICE * (counts[0][source] + counts[1][target])
     }
 
@@ -47,9 +50,11 @@ def _words(pair: Pair) -> list[set[str]]:
 
 
 def _most_telling(texts: list[set[str]], counts: collections.Counter[str]) -> str:
-    """The word that most of these texts have, and few others."""
-    found = collections.Counter(word for words in texts for word in sorted(words))
-    usual = [word for word, count in found.items() if count >= max(_FEWEST, 0.6 * len(texts))]
+    """Return the word that most of these texts have, and few others."""
+    counts_here = collections.Counter(word for words in texts for word in sorted(words))
+    usual = [
+        word for word, count in counts_here.items() if count >= max(_FEWEST_TEXTS, 0.6 * len(texts))
+    ]
     return min(usual, key=counts.__getitem__, default="")
 
 

@@ -93,17 +93,19 @@ class PassThroughTokenizer(SubwordTokenizer):
 
     @on_cpu
     def mask_sources(self, sources: tf.Tensor) -> tf.Tensor:
-        """As the network reads them."""
+        """Return the sources as the network reads them, with slots in place of their spans."""
         return self._read(sources).masked
 
     @on_cpu
     def mask_targets(self, targets: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
-        """Each with its source's slot for every span that the two share."""
+        """Return the targets, with the source's slot for every span that the two share."""
         return self._read(sources).slots_in(self._parts(targets))
 
     @on_cpu
     def mask_to_learn(self, sources: tf.Tensor, targets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """In translation, a span that the target rewrites ("3" as "trois") gets no slot.
+        """Return the masked sources and targets to train on.
+
+        In translation, a span that the target rewrites ("3" as "trois") gets no slot.
 
         The model would else learn to drop a slot, or to guess what it stands for.
         """
@@ -112,17 +114,17 @@ class PassThroughTokenizer(SubwordTokenizer):
         return source.masked, source.slots_in(parts)
 
     def lost_spans(self, sources: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
-        """For each row whose output lacks a span that had a slot, one such span."""
+        """Return, for each row whose output lacks a span that had a slot, one such span."""
         source = self._read(tf.constant(sources, tf.string))
-        found = zip(source.rows.numpy().tolist(), as_texts(source.spans), strict=True)
-        return {row: span for row, span in found if span not in outputs[row]}
+        slotted = zip(source.rows.numpy().tolist(), as_texts(source.spans), strict=True)
+        return {row: span for row, span in slotted if span not in outputs[row]}
 
     @on_cpu
     def restore(self, outputs: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
-        """Each with its source's spans in place of the slots."""
+        """Return the outputs, with their sources' spans in place of the slots."""
         source, parts = self._read(sources), _Parts.of(outputs, f"[{SLOTS}]")
-        found = parts.look_up(source.rows, source.slots, source.spans)
-        texts = parts.joined(tf.where(parts.is_span, found, parts.values))
+        originals = parts.look_up(source.rows, source.slots, source.spans)
+        texts = parts.joined(tf.where(parts.is_span, originals, parts.values))
         texts = tf.strings.strip(tf.strings.regex_replace(texts, " +", " "))
         if not self.translates:
             return texts
@@ -130,7 +132,7 @@ class PassThroughTokenizer(SubwordTokenizer):
         return tf.where(has_no_letter, normalize(sources), texts)
 
     def with_words_of(self, sources: Sequence[str], targets: Sequence[str]) -> Self:
-        """The same, which also reads the words that these pairs do more with than copy."""
+        """Return a copy that also reads the words that these pairs do more with than copy."""
         words = without_other_cases([*self.words, *known_words(zip(sources, targets, strict=True))])
         return self.from_config({**self.get_config(), "words": words})
 
@@ -141,6 +143,7 @@ class PassThroughTokenizer(SubwordTokenizer):
         return _Parts.of(normalize(texts), self.span_pattern)
 
     def _read(self, sources: tf.Tensor, kept_by: "_Parts | None" = None) -> "_Source":
+        """Give slots to the sources' spans: with `kept_by`, only to those that it also holds."""
         parts = self._parts(sources)
         usual = self._usual_case.lookup(_lower(parts.values))
         is_known = parts.is_span & tf.not_equal(usual, "")
@@ -161,11 +164,13 @@ class PassThroughTokenizer(SubwordTokenizer):
             masked = tf.strings.regex_replace(masked, curly, plain)
         return _Source(
             masked,
-            *(tf.boolean_mask(each, passes) for each in (parts.rows, slots, parts.values)),
+            *(tf.boolean_mask(values, passes) for values in (parts.rows, slots, parts.values)),
         )
 
 
 class _Source(NamedTuple):
+    """A batch of masked sources, and the spans that their slots stand for."""
+
     masked: tf.Tensor  # [batch]
     # One entry for each span that has a slot.
     rows: tf.Tensor
@@ -178,7 +183,7 @@ class _Source(NamedTuple):
 
 
 class _Parts(NamedTuple):
-    """Of a batch of texts, in one flat run: what lies between spans, and spans, by turns."""
+    """A batch of texts in one flat run of parts: what lies between spans, and spans, by turns."""
 
     values: tf.Tensor
     is_span: tf.Tensor
@@ -198,16 +203,17 @@ class _Parts(NamedTuple):
         return tf.strings.reduce_join(parts, axis=1)
 
     def earlier_in_row(self, marks: tf.Tensor) -> tf.Tensor:
+        """Count, for each part, the marked parts before it in its text."""
         before = tf.cumsum(tf.cast(marks, tf.int32), exclusive=True)
         return before - tf.gather(before, tf.gather(self.row_splits, self.rows))
 
     def look_up(self, rows: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-        """For each part, the value of the first equal key in its row, or else the empty text."""
+        """Return, for each part, the value of the first equal key in its row, or else ""."""
         rows = tf.strings.as_string(tf.concat([rows, self.rows], 0))
-        names, kinds = tf.unique(rows + " " + tf.concat([keys, self.values], 0))
+        distinct, key_ids = tf.unique(rows + " " + tf.concat([keys, self.values], 0))
         count = tf.size(keys)
-        first = tf.math.unsorted_segment_min(tf.range(count), kinds[:count], tf.size(names))
-        places = tf.minimum(tf.gather(first, kinds[count:]), count)
+        first = tf.math.unsorted_segment_min(tf.range(count), key_ids[:count], tf.size(distinct))
+        places = tf.minimum(tf.gather(first, key_ids[count:]), count)
         return tf.gather(tf.concat([values, [""]], 0), places)
 
 

@@ -21,32 +21,35 @@ _LAST_MARKS = regex.compile(r"\s*\p{Terminal_Punctuation}*$")
 def slot_examples(
     sources: Sequence[str], targets: Sequence[str], *, is_translation: bool, seed: int
 ) -> list[Pair]:
-    """Up to a ninth as many as the corpus has, or half for a small one, and at most 22,000.
+    """Make extra training pairs in which shared words are placeholders.
+
+    They number up to a ninth of the corpus, or half of a small one, and at most 22,000.
 
     Args:
         is_translation: whether anything added to a source belongs in its target too.
     """
-    pairs, chance = sample_pairs(sources, targets), random.Random(seed)
+    pairs, rng = sample_pairs(sources, targets), random.Random(seed)
     size = max(len(pairs), min(_MOST_REPEATS * len(pairs), _SMALL_CORPUS))
 
-    def some(usable: Sequence[Pair], share: float) -> list[Pair]:
+    def draw(usable: Sequence[Pair], share: float) -> list[Pair]:
         count = min(round(share * size), _MOST_REPEATS * len(usable))
-        return chance.choices(usable, k=count)
+        return rng.choices(usable, k=count)
 
     shared = [(pair, _shared(pair)) for pair in pairs]
     with_names = [pair for pair, words in shared if any(word[0].isupper() for word in words)]
     with_numbers = [pair for pair, words in shared if any(map(NUMBER.fullmatch, words))]
-    chosen = some(with_names, 0.03) + some(with_numbers, 0.015)
+    chosen = draw(with_names, 0.03) + draw(with_numbers, 0.015)
     made = [_with_placeholders(pair, lower_case_too=False) for pair in chosen]
     if is_translation:
         with_words = [pair for pair, words in shared if any(map(str.islower, words))]
-        made += [_with_placeholders(pair, lower_case_too=True) for pair in some(with_words, 0.01)]
-        made += some(_with_counts_as_placeholders(pairs), 0.025)
-        made += [_with_additions(pair, chance) for pair in some(pairs, 0.03)]
+        made += [_with_placeholders(pair, lower_case_too=True) for pair in draw(with_words, 0.01)]
+        made += draw(_with_counts_as_placeholders(pairs), 0.025)
+        made += [_with_additions(pair, rng) for pair in draw(pairs, 0.03)]
     return made
 
 
 def _shared(pair: Pair) -> list[str]:
+    """Return the numbers and the longer words that both sides of a pair hold."""
     source, target = map(SPAN.findall, pair)
     return [
         word
@@ -62,7 +65,7 @@ def _with_placeholders(pair: Pair, *, lower_case_too: bool) -> Pair:
 
 
 def _with_counts_as_placeholders(pairs: Sequence[Pair]) -> list[Pair]:
-    """Few pairs have a count in digits, and many have one in words."""
+    """Make pairs with a placeholder for a number word, since few pairs have a count in digits."""
     words, made = number_words(pairs), []
     for source, target in pairs:
         for word in SPAN.findall(source):
@@ -75,15 +78,16 @@ def _with_counts_as_placeholders(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 def _replaced(text: str, new: Mapping[str, str]) -> str:
-    return SPAN.sub(lambda found: new.get(found[0], found[0]), text)
+    return SPAN.sub(lambda match: new.get(match[0], match[0]), text)
 
 
-def _with_additions(pair: Pair, chance: random.Random) -> Pair:
-    for number in range(chance.choice([1, 1, 1, 2, 3])):
-        item = chance.choice(["{%d}"] * 5 + ["({%d})"]) % number
-        place = chance.choice(["start", "end", "before the last mark", "for the last mark"])
+def _with_additions(pair: Pair, rng: random.Random) -> Pair:
+    """Add the same placeholders, at the same places, to both sides of a pair."""
+    for number in range(rng.choice([1, 1, 1, 2, 3])):
+        item = rng.choice(["{%d}"] * 5 + ["({%d})"]) % number
+        place = rng.choice(["start", "end", "before the last mark", "for the last mark"])
         if place == "start":
-            item += chance.choice(["", ":", ","])
+            item += rng.choice(["", ":", ","])
         pair = _added(pair[0], item, place), _added(pair[1], item, place)
     return pair
 

@@ -25,7 +25,7 @@ _LONGEST_TEXT = 1000
 _MOST_CHARACTERS = 30_000_000
 _UNKNOWN_PENALTY = 10.0
 _WORD = regex.compile(r"(?<![^ ])[\pL\pM]+")
-_OFTEN = 5
+_FREQUENT_COUNT = 5
 _MANY_PIECES = 3
 _ASCII = frozenset(map(chr, range(0x20, 0x7F)))
 _FIRST_BYTE = 0x80
@@ -67,7 +67,7 @@ class SubwordTokenizer(Tokenizer):
         lowercase: bool = False,
         byte_fallback: bool = False,
     ) -> Self:
-        """Learn from up to 200,000 of the texts.
+        """Learn the subwords from up to 200,000 of the texts.
 
         Args:
             max_size: counts the four special ids too. None is 4,000, or more for a script with
@@ -76,17 +76,17 @@ class SubwordTokenizer(Tokenizer):
                 an unknown token.
         """
         sample = _sample(texts, lowercase)
-        seen = set().union(*sample) | {" "}
+        characters = set().union(*sample) | {" "}
         # SentencePiece would read its own mark as a space, and leave some rare characters out.
-        spare = seen & {_SENTENCEPIECE_SPACE, "▅"}
+        spare = characters & {_SENTENCEPIECE_SPACE, "▅"}
         if byte_fallback:
-            spare |= (_ASCII | set(SLOTS) | BYTE_TOKENS.keys()) - seen
-        least = len(SPECIAL_TOKENS) + len(seen | spare)
+            spare |= (_ASCII | set(SLOTS) | BYTE_TOKENS.keys()) - characters
+        least = len(SPECIAL_TOKENS) + len(characters | spare)
         if max_size is None:
             max_size = max(DEFAULT_SUBWORDS, 2 * least)
         if require_count("max_size", max_size, minimum=len(SPECIAL_TOKENS) + 1) < least:
             raise InputError(
-                f"the texts have {len(seen)} different characters, which max_size "
+                f"the texts have {len(characters)} different characters, which max_size "
                 f"(--max-size) must hold: make it {least} or more"
             )
         pieces = _unigram_model(sample, max_size - len(SPECIAL_TOKENS) - len(spare))
@@ -113,13 +113,15 @@ class SubwordTokenizer(Tokenizer):
         return tf.strings.strip(tf.strings.regex_replace(texts, " +", " "))
 
     def grown(self, texts: Sequence[str]) -> Self:
-        """With the characters that it cannot spell, and frequent words that take it many pieces."""
+        """Return a copy with the texts' new characters, and frequent words of many pieces."""
         known = set(self.vocabulary)
         new = dict.fromkeys(sorted(self.count_tokens(texts).keys() - known), min(self.scores))
         counts = collections.Counter(
             word for text in _sample(texts, self.lowercase) for word in _WORD.findall(text)
         )
-        words = [word for word, count in counts.most_common(DEFAULT_SUBWORDS) if count >= _OFTEN]
+        words = [
+            word for word, count in counts.most_common(DEFAULT_SUBWORDS) if count >= _FREQUENT_COUNT
+        ]
         for word, ids in zip(words, self.encode(words), strict=True):
             if len(ids) >= _MANY_PIECES and len(word) < _LONGEST_PIECE:
                 new[f" {word}"] = float(self._scores[ids].sum()) + 1  # So that it wins.
@@ -148,7 +150,7 @@ class SubwordTokenizer(Tokenizer):
         return tf.where(tf.equal(ids, UNKNOWN_ID), tokens, tf.gather(self.spellings(), ids))
 
     def _split_runs(self, runs: tf.Tensor) -> tf.RaggedTensor:
-        """Viterbi's search, from the end of each run back to its start."""
+        """Split each run into its likeliest pieces, by Viterbi's search from its end back."""
         lengths = tf.strings.length(runs, unit="UTF8_CHAR")
         left = lengths - tf.range(tf.maximum(tf.reduce_max(lengths), 1))[:, None]  # [start, run]
         fits = tf.range(_LONGEST_PIECE) < left[..., None]
@@ -156,8 +158,8 @@ class SubwordTokenizer(Tokenizer):
         start, run, extra = tf.unstack(cells, num=3, axis=1)
         ids = self.table.lookup(_pieces(runs, run, start, extra + 1))
         is_piece = tf.not_equal(ids, UNKNOWN_ID) | tf.equal(extra, 0)
-        found = tf.where(is_piece, tf.gather(self._scores, ids), -np.inf)
-        scores = tf.tensor_scatter_nd_update(tf.where(fits, 0.0, -np.inf), cells, found)
+        piece_scores = tf.where(is_piece, tf.gather(self._scores, ids), -np.inf)
+        scores = tf.tensor_scatter_nd_update(tf.where(fits, 0.0, -np.inf), cells, piece_scores)
 
         def look_back(state: tuple, here: tf.Tensor) -> tuple:
             totals = here + state[0]  # That holds the best score from each of the next places.
@@ -181,13 +183,13 @@ def _pieces(runs: tf.Tensor, run: tf.Tensor, start: tf.Tensor, size: tf.Tensor) 
 
 
 def _sample(texts: Texts, lowercase: bool) -> list[str]:
-    """Normalised texts from all over the corpus, in parts short enough for SentencePiece."""
+    """Return normalised texts from all over the corpus, in parts short enough for SentencePiece."""
     sequence = as_sequence(texts)
     excess = max(len(sequence) / _MOST_TEXTS, sum(map(len, sequence)) / _MOST_CHARACTERS, 1)
-    some = chunks(sequence[:: math.ceil(excess)])
+    sampled = chunks(sequence[:: math.ceil(excess)])
     sample = [
         text[start : start + _LONGEST_TEXT]
-        for chunk in some
+        for chunk in sampled
         for text in as_texts(normalize(chunk, lowercase=lowercase))
         for start in range(0, len(text), _LONGEST_TEXT)
     ]

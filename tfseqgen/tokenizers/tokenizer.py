@@ -23,7 +23,7 @@ _TEXTS_AT_ONCE = 8192
 
 
 def on_cpu(method: Callable) -> Callable:
-    """A GPU has no ops for strings."""
+    """Decorate a method to run on the CPU, since a GPU has no ops for strings."""
 
     @functools.wraps(method)
     def placed(*arguments: Any, **settings: Any) -> Any:
@@ -71,19 +71,19 @@ class Tokenizer(abc.ABC):
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:
-        """Those that an export must hold."""
+        """The lookup tables that an export must hold."""
         return [self.table]
 
     @abc.abstractmethod
     def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        """Normalised texts [batch] to tokens [batch, (length)]."""
+        """Split normalised texts [batch] to tokens [batch, (length)]."""
 
     @abc.abstractmethod
     def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
-        """The inverse of `split`."""
+        """Join tokens [batch, (length)] into texts [batch]: the inverse of `split`."""
 
     def tokenize(self, texts: Texts) -> list[list[str]]:
-        """The tokens of each text, known or not."""
+        """Return the tokens of each text, known or not."""
         rows = []
         for chunk in chunks(as_texts(texts)):
             tokens = self.split_tensor(chunk)
@@ -92,13 +92,13 @@ class Tokenizer(abc.ABC):
         return rows
 
     def encode(self, texts: Texts) -> list[list[int]]:
-        """The ids of each text, without start or end."""
+        """Return the ids of each text, without start or end."""
         return [
             ids for chunk in chunks(as_texts(texts)) for ids in self.encode_tensor(chunk).to_list()
         ]
 
     def decode(self, ids: Iterable[Sequence[int]]) -> list[str]:
-        """The text of each row of ids, up to its first end token."""
+        """Return the text of each row of ids, up to its first end token."""
         rows = [[int(token) for token in row] for row in ids]
         texts = self.decode_tensor(tf.ragged.constant(rows, tf.int32, ragged_rank=1).to_tensor())
         return as_texts(texts)
@@ -115,7 +115,7 @@ class Tokenizer(abc.ABC):
 
     @on_cpu
     def split_tensor(self, texts: tf.Tensor, *, approximate: bool = False) -> tf.RaggedTensor:
-        """The tokens that `encode_tensor` looks up."""
+        """Return the tokens that `encode_tensor` looks up."""
         tokens = self.split(normalize(texts, lowercase=self.lowercase))
         if not approximate:
             return tokens
@@ -123,24 +123,24 @@ class Tokenizer(abc.ABC):
 
     @on_cpu
     def encode_words(self, words: tf.Tensor) -> tf.Tensor:
-        """One id for each space-separated word [words]: that of its longest token."""
+        """Return one id for each space-separated word [words]: that of its longest token."""
         ids = self.table.lookup(words)
         rest = tf.where(tf.equal(ids, UNKNOWN_ID))  # Most words are tokens as they stand.
         return tf.tensor_scatter_nd_update(ids, rest, self._longest_ids(tf.gather_nd(words, rest)))
 
     def ids_without(self, words: Texts) -> np.ndarray:
-        """Every id in order, but the unknown one in place of each of these words'."""
+        """Return a map from each id to itself, but from these words' ids to the unknown one."""
         ids = np.arange(self.vocabulary_size, dtype=np.int32)
         ids[[tokens[0] for tokens in self.encode(words) if len(tokens) == 1]] = UNKNOWN_ID
         return ids
 
     def narrowed(self, wanted: Container[str]) -> Self:
-        """The same, with only those of its tokens that are `wanted`."""
+        """Return a copy with only the tokens that are `wanted`."""
         tokens = [token for token in self.vocabulary[len(SPECIAL_TOKENS) :] if token in wanted]
         return self.from_config({**self.get_config(), "tokens": tokens})
 
     def grown(self, texts: Sequence[str]) -> Self:
-        """The same, with the tokens of these texts that it lacks after its own."""
+        """Return a copy with these texts' new tokens added after its own."""
         known = set(self.vocabulary[len(SPECIAL_TOKENS) :])
         counts = self.count_tokens(texts)
         new = sorted(counts.keys() - known, key=lambda token: (-counts[token], token))
@@ -148,7 +148,7 @@ class Tokenizer(abc.ABC):
         return self.from_config({**config, "tokens": config["tokens"] + new[:DEFAULT_MAX_SIZE]})
 
     def lengths(self, texts: Sequence[str]) -> np.ndarray:
-        """Of each text, in tokens."""
+        """Return the length of each text, in tokens."""
         parts = [self.split_tensor(chunk).row_lengths().numpy() for chunk in chunks(texts)]
         return np.concatenate([np.zeros(0, np.int64), *parts])
 
@@ -171,12 +171,12 @@ class Tokenizer(abc.ABC):
         return self.join(tokens if sources is None else self._in_case_of(sources, tokens))
 
     def spellings(self) -> list[bytes]:
-        """What each id adds to a text, for the controls that go by text."""
+        """Return the bytes that each id adds to a text, for the controls that go by text."""
         special = len(SPECIAL_TOKENS)
         return [b""] * special + [token.encode() for token in self.vocabulary[special:]]
 
     def written_form(self, text: str) -> str:
-        """A text as the `spellings` of its tokens would have it."""
+        """Return a text as the `spellings` of its tokens would have it."""
         return as_texts(normalize(tf.constant([text])))[0]
 
     def spell_tensor(self, ids: tf.Tensor) -> tf.Tensor:
@@ -197,16 +197,18 @@ class Tokenizer(abc.ABC):
         return cls(**config)
 
     def _in_case_of(self, sources: tf.Tensor, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
-        """An unknown "Rose" is read as "rose", but must not be written so."""
+        """Restore the source's case: an unknown "Rose" is read as "rose", but written "Rose"."""
         exact = self.split_tensor(sources)
         is_unknown = tf.equal(self.table.lookup(exact.values), UNKNOWN_ID)
         lowered = tf.where(is_unknown, tf.strings.lower(exact.values, "utf-8"), exact.values)
         rows = tf.concat([exact.value_rowids(), tokens.value_rowids()], axis=0)
         read_and_written = tf.concat([lowered, tokens.values], axis=0)
-        names, kinds = tf.unique(tf.strings.as_string(rows) + " " + read_and_written)
-        firsts = tf.math.unsorted_segment_min(tf.range(tf.size(kinds)), kinds, tf.size(names))
+        distinct, key_ids = tf.unique(tf.strings.as_string(rows) + " " + read_and_written)
+        firsts = tf.math.unsorted_segment_min(
+            tf.range(tf.size(key_ids)), key_ids, tf.size(distinct)
+        )
         spellings = tf.concat([exact.values, tokens.values], axis=0)
-        places = tf.gather(firsts, kinds[tf.size(lowered) :])
+        places = tf.gather(firsts, key_ids[tf.size(lowered) :])
         return tokens.with_values(tf.gather(spellings, places))
 
     def _longest_ids(self, words: tf.Tensor) -> tf.Tensor:
@@ -219,6 +221,7 @@ class Tokenizer(abc.ABC):
         return tf.cast(tf.maximum(best, UNKNOWN_ID) % 2**32, tf.int32)
 
     def _respell(self, tokens: tf.RaggedTensor, unknown: tf.Tensor) -> tf.RaggedTensor:
+        """Replace each `unknown` token by its lower case, where that is known."""
         lowered = tf.strings.lower(tokens.values, encoding="utf-8")
         is_better = unknown & tf.not_equal(self.table.lookup(lowered), UNKNOWN_ID)
         return tokens.with_values(tf.where(is_better, lowered, tokens.values))
@@ -244,7 +247,7 @@ class Tokenizer(abc.ABC):
         return cls(tokens[:max_size], **options)
 
     def count_tokens(self, texts: Texts) -> collections.Counter[str]:
-        """How often each token occurs, known or not."""
+        """Count how often each token occurs, known or not."""
         counts: collections.Counter[str] = collections.Counter()
         for chunk in chunks(as_sequence(texts)):
             tokens, _, numbers = tf.unique_with_counts(self.split_tensor(chunk).values)
@@ -253,7 +256,7 @@ class Tokenizer(abc.ABC):
 
 
 def chunks(texts: Sequence[str]) -> Iterator[tf.Tensor]:
-    """String tensors small enough that tokenizing a large corpus takes little memory."""
+    """Yield string tensors small enough that tokenizing a large corpus takes little memory."""
     for start in range(0, len(texts), _TEXTS_AT_ONCE):
         yield tf.constant(list(texts[start : start + _TEXTS_AT_ONCE]), tf.string)
 

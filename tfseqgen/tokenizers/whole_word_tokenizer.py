@@ -21,7 +21,7 @@ _TRIMS = (
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class WholeWordTokenizer(WordTokenizer):
-    """A word is what spaces part, less the quotes, brackets and stops at its edges.
+    """Splits at spaces, and trims the quotes, brackets and stops at each word's edges.
 
     >>> WholeWordTokenizer(["?"]).tokenize(["Don't e-mail C++, (北京) ."])
     [["Don't", 'e-mail', 'C++', '北京', '.']]
@@ -45,7 +45,7 @@ class WholeWordTokenizer(WordTokenizer):
 def learn_whole_words(
     texts: Texts | TextFiles, *, max_size: int, min_count: int = 1, lowercase: bool
 ) -> WordTokenizer:
-    """A tokenizer that never cuts inside a word. In tokenised text it trims none, either."""
+    """Learn a tokenizer that never cuts inside a word. In tokenised text it trims none, either."""
     texts = as_stream(texts)
     if looks_tokenised(texts):
         return WordTokenizer._learn(

@@ -108,7 +108,7 @@ class WordTokenizer(Tokenizer):
 
 
 def looks_tokenised(stream: Any) -> bool:
-    """Judged from the first megabytes."""
+    """Whether full stops and commas mostly stand alone in the texts' first megabytes."""
     texts = " ".join(next(word_blocks(stream), [])).split(LINE_END)
     texts = [text.strip() for text in texts]
     alone = sum(len(re.findall(r"\s[.,。，।](?!\S)", text)) for text in texts)

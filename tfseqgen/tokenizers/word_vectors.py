@@ -7,7 +7,7 @@ from tfseqgen.tokenizers.word_tokenizer import JOINER
 
 
 def write_word2vec(words: Sequence[str], vectors: np.ndarray, path: storage.PathLike) -> None:
-    """word2vec's text format. Of two tokens that are spelled alike, the first is kept."""
+    """Write vectors in word2vec's text format. Of two tokens spelled alike, the first is kept."""
     rows: dict[str, int] = {}
     for row, word in enumerate(words):
         rows.setdefault(word.replace(JOINER, ""), row)

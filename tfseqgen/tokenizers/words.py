@@ -39,8 +39,8 @@ class Words(IdRows):
 
         def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
             for _ in range(0, len(texts), _TEXTS_AT_ONCE):
-                some = itertools.chain.from_iterable(itertools.islice(rows, _TEXTS_AT_ONCE))
-                places = np.fromiter(some, np.int32)
+                block = itertools.chain.from_iterable(itertools.islice(rows, _TEXTS_AT_ONCE))
+                places = np.fromiter(block, np.int32)
                 yield places, np.diff(np.flatnonzero(places == START_ID), append=len(places))
 
         stored = cls.store(parts())
@@ -48,7 +48,7 @@ class Words(IdRows):
         return cls(*stored, _with_markers(tf.concat(features, axis=0)).numpy())
 
     def take(self, name: str, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """The rows as places among their own distinct words, and those words' features."""
+        """Return the rows as places among their own distinct words, and those words' features."""
         padded = self.padded(rows)
         distinct, places = np.unique(np.append(PADDING_ID, padded), return_inverse=True)
         places = places[1:].reshape(padded.shape).astype(np.int32)

@@ -45,7 +45,7 @@ _SIZE_STEP = 64  # Words. oneDNN compiles a kernel for each new size.
 
 
 class ElboTerms(NamedTuple):
-    """In nats. A word's ELBO is the sum of the first, less the second."""
+    """The terms of each word's ELBO, in nats: the sum of `reconstruction`, less `kl`."""
 
     reconstruction: tf.Tensor  # E_q[log P(c | z)] for each neighbour c, [words, 2 * radius]
     kl: tf.Tensor  # KL(q || the word's prior), [words]
@@ -139,7 +139,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
         lowercase: bool = False,
         **settings: Any,
     ) -> Self:
-        """An untrained model of the commonest words that occur `min_count` times or more."""
+        """Make an untrained model of the commonest words that occur `min_count` times or more."""
         tokenizer = learn_whole_words(
             texts, min_count=min_count, max_size=max_size, lowercase=lowercase
         )
@@ -148,8 +148,9 @@ class BayesianSkipGram(GaussianWords, TextModel):
     def fit(
         self, x: Any = None, y: Any = None, **settings: Unpack[FitOptions]
     ) -> keras.callbacks.History:
-        """As any model's `fit`. It makes five passes, or more and in smaller batches if the
-        corpus is small.
+        """Train on running text, with the arguments of any model's `fit`.
+
+        By default it makes five passes, or more and in smaller batches if the corpus is small.
         """
         if settings.get("validation_split"):
             raise InputError("running text is not split: pass validation_data")
@@ -166,17 +167,17 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return super().fit(stream, **settings)
 
     def prior(self, words: Texts) -> Any:
-        """The TFP distribution of each word, with batch shape [words]."""
+        """Return the TFP distribution of each word, with batch shape [words]."""
         return gaussian(*self.parameters_alone(tf.constant(self.require_known(words))))
 
     def entailment(self, narrow: Texts, broad: Texts) -> np.ndarray:
-        """-KL(prior || prior) for each pair: higher where the first lies within the second."""
+        """Return -KL(prior || prior) for each pair: higher if the first lies within the second."""
         narrow, broad = as_texts(narrow, "narrow"), as_texts(broad, "broad")
         check_same_count(**{"narrow words": narrow, "broad words": broad})
         return -self.prior(narrow).kl_divergence(self.prior(broad)).numpy()
 
     def breadth(self, words: Texts) -> np.ndarray:
-        """Higher for a more general word: a common one, whose location is short for its count."""
+        """Return how general each word is: high if common, with a short location for its count."""
         known = self.known_ids()
         log_lengths = np.log(np.linalg.norm(self.parameters_alone(tf.constant(known))[0], axis=1))
         excess = log_lengths - scipy.ndimage.uniform_filter1d(log_lengths, _WORDS_OF_LIKE_COUNT)
@@ -186,7 +187,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
     def embedding_layer(
         self, *, in_context: bool = False, trainable: bool = False
     ) -> WordEmbedding:
-        """A copy for a model of your own: the priors' locations or, in context, the posteriors'."""
+        """Copy the embeddings to a Keras layer: the priors' locations, or the posteriors'."""
         layer = WordEmbedding(
             self.tokenizer,
             latent_dim=self.latent_dim,
@@ -212,9 +213,9 @@ class BayesianSkipGram(GaussianWords, TextModel):
         export_functions(self, [self.tokenizer], signatures, filepath)
 
     def elbo_terms(self, ids: tf.Tensor, lines: tf.Tensor, *, training: bool = False) -> ElboTerms:
-        """For ids [words], and the numbers of their lines."""
+        """Return the ELBO's terms for ids [words], whose lines are numbered in `lines`."""
         in_context = self.words.in_context(ids[None], lines[None])
-        words = WordsInContext(*(tf.squeeze(each, 0) for each in in_context))
+        words = WordsInContext(*(tf.squeeze(values, 0) for values in in_context))
         log_p_c = self.contexts.reconstruction(words, ids, training)
         in_window = window_mask(lines[None], self.window_radius)[0]
         return ElboTerms(log_p_c * in_window, words.kl())
@@ -277,7 +278,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return self.words(ids, ids > PADDING_ID)[1]
 
     def substitute_scores(self, ids: np.ndarray, position: int, candidates: np.ndarray) -> Any:
-        """A candidate should lie near the word's posterior, and predict the word's neighbours."""
+        """Score candidates by how near they lie to the posterior, and predict the neighbours."""
         start = max(position - self.window_radius, 0)
         ids, position = ids[start : position + self.window_radius + 1], position - start
         posterior = self.parameters_in_context(tf.constant(ids[None]))[0][0, position]
@@ -310,7 +311,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
     def _terms_by_halves(
         self, ids: tf.Tensor, lines: tf.Tensor, *, training: bool = False
     ) -> ElboTerms:
-        """The halves run side by side. They part between lines, so no word loses a neighbour."""
+        """`elbo_terms` in two halves that run side by side, parted between lines."""
         middle = tf.size(lines) // 2
         cut = tf.reduce_sum(tf.searchsorted(lines, lines[middle : middle + 1]))
         halves = []
@@ -318,7 +319,9 @@ class BayesianSkipGram(GaussianWords, TextModel):
             count = tf.size(ids[part])
             spare = [[0, _SIZE_STEP - count % _SIZE_STEP]]
             padded = tf.pad(ids[part], spare), tf.pad(lines[part], spare)
-            halves.append([each[:count] for each in self.elbo_terms(*padded, training=training)])
+            halves.append(
+                [values[:count] for values in self.elbo_terms(*padded, training=training)]
+            )
         return ElboTerms(*(tf.concat(term, axis=0) for term in zip(*halves, strict=True)))
 
     def _make_decoder(self, size: int) -> ContextDecoder:

@@ -18,7 +18,7 @@ _COMMON_WORDS = 20_000
 
 
 class ContextDecoder(keras.layers.Layer):
-    """A score is features(z) . rows(c), in every decoder. The last feature is 1, for a bias."""
+    """Scores a context word c as features(z) . rows(c). The last feature is 1, for a bias."""
 
     def __init__(self, radius: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -27,18 +27,18 @@ class ContextDecoder(keras.layers.Layer):
         self.built = True
 
     def reconstruction(self, words: WordsInContext, ids: tf.Tensor, training: bool) -> tf.Tensor:
-        """[words, 2 * radius], from the words' posteriors and their ids."""
+        """Estimate E_q[log P(c | z)] for each word's neighbours c, [words, 2 * radius]."""
         raise NotImplementedError
 
     def rows(self, ids: tf.Tensor) -> tf.Tensor:
         raise NotImplementedError
 
     def fits(self, z: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
-        """log P(c | z) [points, ids], up to a term for each c, normalised over common words."""
+        """Return log P(c | z) [points, ids], up to a term for each c, over the common words."""
         raise NotImplementedError
 
     def set_unigram(self, shares: np.ndarray) -> None:
-        """Each word's share of the text that it trains on."""
+        """Take each word's share of the training text, if the decoder uses it."""
 
     def _scores(self, features: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         distinct, places = tf.unique(ids)
@@ -56,7 +56,7 @@ class ContextDecoder(keras.layers.Layer):
 
 
 class SoftmaxDecoder(ContextDecoder):
-    """softmax(affine(z)): in full, or with `num_samples` by complementary sum sampling."""
+    """P(c | z) = softmax(affine(z)): in full, or by complementary sum sampling."""
 
     def __init__(self, rows: int, latent_dim: int, radius: int, num_samples: int | None) -> None:
         super().__init__(radius)
@@ -130,7 +130,7 @@ class GaussianDecoder(ContextDecoder):
 
 
 class HingeDecoder(GaussianDecoder):
-    """-max(0, margin + KL(q || c's Gaussian) - KL(q || that of a word drawn from p)).
+    """Scores c as -max(0, margin + KL(q || c's Gaussian) - KL(q || a word drawn from p)).
 
     With no margin it is the plain difference, which Jensen's inequality leaves of the normaliser.
     That lies above the likelihood and has no bound, so neither form gives an ELBO.

@@ -24,19 +24,19 @@ def natural_parameters(loc: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
 
 
 def statistics(z: tf.Tensor, *, spherical: bool, scale: tf.Tensor | None = None) -> tf.Tensor:
-    """[z, z^2, 1], or with a `scale` their expectation under N(z, scale)."""
+    """Return [z, z^2, 1] or, with a `scale`, their expectation under N(z, scale)."""
     squares = tf.square(z) if scale is None else tf.square(z) + tf.square(scale)
     sums = tf.reduce_sum(squares, -1, keepdims=True)
     return tf.concat([z, sums if spherical else squares, tf.ones_like(sums)], -1)
 
 
 def kl_from_standard(loc: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
-    """KL(N(loc, scale) || N(0, I)). TFP would spread a spherical scale over every dimension."""
+    """Return KL(N(loc, scale) || N(0, I)). TFP would spread a spherical scale over every axis."""
     of_scale = tf.reduce_mean(0.5 * (tf.square(scale) - 1) - tf.math.log(scale), -1)
     return 0.5 * tf.reduce_sum(tf.square(loc), -1) + loc.shape[-1] * of_scale
 
 
 def shared_noise(count: tf.Tensor, width: int, seed: tf.Tensor) -> tf.Tensor:
-    """Standard normal rows. Words far apart share one, which biases no word's own terms."""
+    """Draw standard normal rows. Words far apart share one, which biases no word's own terms."""
     draws = gaussian(tf.zeros([_DISTINCT_DRAWS, width]), 1.0).sample(seed=seed)
     return tf.gather(draws, tf.range(count) % _DISTINCT_DRAWS)

@@ -20,7 +20,7 @@ _FEWEST_PAIRS = 4
 
 
 def generalized_average_precision(ranking: Sequence[str], gold: Mapping[str, float]) -> float:
-    """GAP (Kishida, 2005), from 0 to 1: `gold` says how many people chose each substitute.
+    """Return GAP (Kishida, 2005), from 0 to 1. `gold` counts the people who chose each word.
 
     >>> generalized_average_precision(["b", "x", "a"], {"a": 3, "b": 1})  # (1 + 4/3) / (3 + 4/2)
     0.4666666666666666
@@ -39,7 +39,7 @@ def generalized_average_precision(ranking: Sequence[str], gold: Mapping[str, flo
 def lexical_substitution(
     model: GaussianWords, items: Sequence[Substitution], *, seed: int = 0
 ) -> Result:
-    """The GAP of `rank_substitutes`, from 0 to 100, for a `BayesianSkipGram` or an `EmbedAlign`.
+    """Measure the GAP of `rank_substitutes`, 0 to 100, for a skip-gram or an `EmbedAlign`.
 
     The controls are the same model shown the word alone, the commonest candidate first, and a
     random order. Each has the p-value of its difference from the model.
@@ -50,7 +50,7 @@ def lexical_substitution(
     words = sorted({word for item in items for word in item.candidates})
     id_of = dict(zip(words, model.find(words).tolist(), strict=True))
     known = {word for word, is_known in zip(words, model.knows(words), strict=True) if is_known}
-    generator = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     gaps: dict[str, list[float]] = {}
     for sentence, position, candidates, gold in items:
         candidates = sorted(candidates)  # A file's own order may give the answer away.
@@ -59,7 +59,7 @@ def lexical_substitution(
             "model": [[x for x, _ in model.rank_substitutes(sentence, position, candidates)]],
             "without context": [[x for x, _ in model.rank_substitutes(alone, 0, candidates)]],
             "commonest first": [sorted(candidates, key=lambda x: (x not in known, id_of[x]))],
-            "random order": [generator.permutation(candidates) for _ in range(_RANDOM_ORDERS)],
+            "random order": [rng.permutation(candidates) for _ in range(_RANDOM_ORDERS)],
         }
         for name, orders in rankings.items():
             values = [generalized_average_precision(order, gold) for order in orders]
@@ -78,7 +78,7 @@ def lexical_substitution(
 
 
 def word_similarity(model: GaussianWords, pairs: Sequence[WordPair], *, seed: int = 0) -> Result:
-    """Spearman's correlation of people's ratings with the cosine of the words' locations.
+    """Measure Spearman's correlation of people's ratings with the cosine of the locations.
 
     Pairs with an unknown word are left out, and counted in `coverage`. The control knows only how
     common the words are.
@@ -102,7 +102,7 @@ def word_similarity(model: GaussianWords, pairs: Sequence[WordPair], *, seed: in
 def lexical_entailment(
     model: BayesianSkipGram, pairs: Sequence[WordPair], *, seed: int = 0
 ) -> Result:
-    """For pairs whose value says whether the first word entails the second.
+    """Measure entailment, on pairs whose value says whether the first word entails the second.
 
     `direction` is the share of entailing pairs that score higher than they do reversed. If some
     pairs do not entail, `auc` is the chance that one of those scores lower than one that does.
@@ -123,13 +123,13 @@ def lexical_entailment(
     locs = [tf.math.l2_normalize(model.prior(words).mean(), 1) for words in (narrow, broad)]
 
     def scores(strength: np.ndarray, margin: np.ndarray | None) -> dict[str, Score]:
-        found = {}
+        by_metric = {}
         if margin is not None:
             right = np.mean((np.sign(margin[entails]) + 1) / 2)  # A tie is half right.
-            found["direction"] = Score.of_share(float(right), int(entails.sum()))
+            by_metric["direction"] = Score.of_share(float(right), int(entails.sum()))
         if not entails.all():
-            found["auc"] = _bootstrap(_auc, strength, entails, seed)
-        return found
+            by_metric["auc"] = _bootstrap(_auc, strength, entails, seed)
+        return by_metric
 
     controls = {
         "more frequent is broader": scores(lead, lead),
@@ -177,7 +177,7 @@ def _bootstrap(measure: Any, scores: np.ndarray, labels: np.ndarray, seed: int) 
     value = float(measure(scores, labels))
     if len(scores) < FEWEST_ITEMS or np.isnan(value):
         return Score(value)
-    generator = np.random.default_rng(seed)
-    draws = (generator.integers(len(scores), size=len(scores)) for _ in range(_RESAMPLES))
+    rng = np.random.default_rng(seed)
+    draws = (rng.integers(len(scores), size=len(scores)) for _ in range(_RESAMPLES))
     values = np.array([measure(scores[rows], labels[rows]) for rows in draws])
     return Score(value, *bootstrap_interval(value, values[~np.isnan(values)], len(scores)) or ())

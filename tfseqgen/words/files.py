@@ -24,6 +24,8 @@ class Substitution(NamedTuple):
 
 
 class WordPair(NamedTuple):
+    """Two words, and people's rating of the pair or whether the first entails the second."""
+
     first: str
     second: str
     value: float
@@ -32,7 +34,7 @@ class WordPair(NamedTuple):
 def read_substitutions(
     sentences: PathLike, gold: PathLike, candidates: PathLike
 ) -> list[Substitution]:
-    """SemEval-2007 task 10, in the files of Melamud et al. (2015).
+    """Read semEval-2007 task 10, in the files of Melamud et al. (2015).
 
     As is usual, substitutes of several words are left out, and then items that have no gold one.
     """
@@ -64,7 +66,7 @@ def read_substitutions(
 
 
 def read_word_pairs(path: PathLike) -> list[WordPair]:
-    """Lines of `word word value`, where a value is a number, True or False.
+    """Read lines of `word word value`, where a value is a number, True or False.
 
     Tabs, semicolons, spaces or commas may part them. A title, a header and further columns are
     passed over.
@@ -83,7 +85,7 @@ def read_word_pairs(path: PathLike) -> list[WordPair]:
 
 
 def _cells(line: str) -> list[str]:
-    separator = next((each for each in "\t;" if each in line), None)
+    separator = next((mark for mark in "\t;" if mark in line), None)
     if separator is None and line.count(",") < 2:
         return line.split(None, 2)
     line = re.sub(r"^([^,]*,[^,]*,)(\d+),(\d+)$", r"\1\2.\3", line)  # A bare decimal comma.

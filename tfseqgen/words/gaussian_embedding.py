@@ -26,17 +26,17 @@ class WordsInContext(NamedTuple):
         return self.loc + self.scale * self.shift, self.scale * self.factor
 
     def sample(self, seed: tf.Tensor) -> tf.Tensor:
-        """From the posteriors, which are rows [words, latent]."""
+        """Draw from the posteriors, which are rows [words, latent]."""
         noise = shared_noise(tf.shape(self.loc)[0], self.loc.shape[1], seed)
         return self.loc + self.scale * (self.shift + self.factor * noise)
 
     def kl(self) -> tf.Tensor:
-        """KL(posterior || prior), which a change of units leaves as it is."""
+        """Return KL(posterior || prior), which a change of units leaves as it is."""
         return kl_from_standard(self.shift, self.factor)
 
 
 class GaussianEmbedding(keras.layers.Layer):
-    """Each word's prior, and its posterior among its neighbours.
+    """Gives each word's prior, and its posterior among its neighbours.
 
     The encoder gives a shift of the prior's location, in units of its scale, and a factor for that
     scale. So a prior learns from the likelihood at once, and need not wait for the KL to draw it.
@@ -63,7 +63,7 @@ class GaussianEmbedding(keras.layers.Layer):
         self.built = True
 
     def call(self, ids: tf.Tensor, lines: tf.Tensor) -> tuple[Parameters, Parameters]:
-        """Priors and posteriors, for ids [batch, length]. `WindowEncoder` explains `lines`."""
+        """Return priors and posteriors for ids [batch, length]. See `WindowEncoder` for `lines`."""
         words = self.in_context(ids, lines)
         return (words.loc, words.scale), words.posterior()
 

@@ -8,7 +8,7 @@ from tfseqgen.networks.sparse_embedding import SparseEmbedding
 
 
 class GaussianTable(keras.layers.Layer):
-    """Ids to the location and the scale of a Gaussian. A spherical one has a single scale.
+    """Maps ids to a Gaussian's location and scale. A spherical one has a single scale.
 
     A table that `scores` words by their densities moves its scales slowly: a change in a scale
     counts once for each dimension, and at the usual pace would drown what the locations say.

@@ -19,7 +19,9 @@ _IDS_AT_ONCE = 2**21
 
 
 class IdStream(Examples):
-    """One reading gives exact counts, and passes in any order, for 4 bytes of disk a word.
+    """A corpus of running text, as word ids in a temporary file.
+
+    One reading gives exact counts, and passes in any order, for 4 bytes of disk a word.
 
     Args:
         texts: `TextFiles`, a dataset or a list.
@@ -54,7 +56,10 @@ class IdStream(Examples):
             yield self._ids.view()[start : start + _IDS_AT_ONCE].tobytes()
 
     def spans_at(self, numbers: np.ndarray) -> list[np.ndarray]:
-        """Whole lines, unless one is longer than a span. Every id is in exactly one span."""
+        """Return these spans' ids, in whole lines unless one is longer than a span.
+
+        Every id is in exactly one span.
+        """
         whole, spans = self._ids.view(), []
         for number in numbers:
             ids = whole[_SPAN * number : _SPAN * (number + 2)]
@@ -65,7 +70,9 @@ class IdStream(Examples):
 
 @dataclasses.dataclass(frozen=True)
 class SkipGramBatches:
-    """Each batch has `ids` [words] end to end, and `lines` [words], which tells their lines apart.
+    """Batches of subsampled running text.
+
+    Each batch has `ids` [words] end to end, and `lines` [words], which tells their lines apart.
 
     Each word is kept with its probability in `keep`. About `batch_tokens` are left in a batch.
     """
@@ -101,7 +108,7 @@ class SkipGramBatches:
         return {"ids": ids[kept].astype(np.int32), "lines": lines[kept]}
 
     def split(self, batch: Arrays, count: int) -> list[Arrays]:
-        """Between lines, so that every word keeps its neighbours."""
+        """Split a batch between lines, so that every word keeps its neighbours."""
         lines = batch["lines"]
         if not lines.size:
             return [batch]
@@ -111,7 +118,7 @@ class SkipGramBatches:
 
 
 def keep_probabilities(counts: np.ndarray, threshold: float | None) -> np.ndarray:
-    """word2vec's subsampling: sqrt(t / f) + t / f for a word whose share of the text is f.
+    """Return word2vec's chance of keeping each word: sqrt(t / f) + t / f, for its share f.
 
     t is never under the mean share, or a small vocabulary would lose nearly all its text.
     """

@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class WordEmbedding(keras.layers.Layer):
-    """Strings [batch] to a vector for each space-separated word, [batch, longest, latent_dim].
+    """Maps strings [batch] to a vector for each of their words, [batch, longest, latent_dim].
 
     Padding is zero, and masked. `BayesianSkipGram.embedding_layer` gives a trained one, and
     explains the arguments.

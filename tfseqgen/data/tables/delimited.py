@@ -12,13 +12,15 @@ from tfseqgen.errors import InputError
 
 
 class Record(NamedTuple):
+    """One record of a delimited file, which may span several lines."""
+
     line: int  # Its first, counted from 1.
     text: str  # As the file has it, with its line end.
     cells: list[str]
 
 
 class DelimitedTable(TableFile):
-    """Lines above the header, blank rows and a repeat of it are no rows.
+    """A CSV or TSV file. Lines above the header, blank rows and repeats of the header are skipped.
 
     Args:
         lines: with their line ends.
@@ -37,7 +39,7 @@ class DelimitedTable(TableFile):
         self._has_quoting = self._separator != "\t" or not self._has_plain_quotes()
 
     def rows(self) -> Iterator[Record]:
-        """A row may have fewer cells than there are columns."""
+        """Return the records that hold data. One may have fewer cells than there are columns."""
         return filter(self._is_row, self._records())
 
     def cells(self, columns: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
@@ -108,7 +110,7 @@ class DelimitedTable(TableFile):
             yield Record(number, line, without_line_end(line).split(self._separator))
 
     def _check_not_fused(self, record: Record, lines: list[str]) -> None:
-        """A stray quote in one row of a TSV, and another in a later row, would make one cell."""
+        """Refuse two rows of a TSV that a stray quote in each has fused into one record."""
         tabs = len(self.columns) - 1
         if self._separator != "\t" or len(lines) == 1 or not tabs:
             return
@@ -119,7 +121,7 @@ class DelimitedTable(TableFile):
             )
 
     def _has_plain_quotes(self) -> bool:
-        """Many a TSV has no quoting at all. It shows by failing as one that has."""
+        """Whether a TSV's quotes are ordinary text: it parses only without quoting."""
         try:
             for _ in self._quoted_records():
                 pass
@@ -129,6 +131,7 @@ class DelimitedTable(TableFile):
         return False
 
     def _extended(self, record: Record | Header, text: str) -> bytes:
+        """Return a record as it was written, with one more cell that holds `text`."""
         cells = record.text.rstrip("\r\n")
         end = record.text[len(cells) :]
         # Only empty cells can stand past the last column, and the new one goes before them.

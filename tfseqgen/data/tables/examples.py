@@ -33,7 +33,7 @@ def read_table(
     target_column: str | None = None,
     keep_columns: bool = True,
 ) -> Examples:
-    """Training data from a table, for `fit`, `recipes.train` and `recipes.tune`.
+    """Read training data from a table, for `fit`, `recipes.train` and `recipes.tune`.
 
     Both columns give `Pairs`, a source alone `Prompts`, and a target alone `PlainTexts`. Cells that
     hold lists of messages give `Conversations`. With neither name, the columns are `source` and
@@ -64,12 +64,12 @@ def read_table(
 
 
 def read_column(table: Any, column: str) -> Lines:
-    """The texts of one column of any table that `read_table` takes. A null is a blank text."""
+    """Read the texts of one column of any table that `read_table` takes. A null is a blank text."""
     return open_table(table, [[column]]).texts(column)[0]
 
 
 def read_prompts(table: Table, column: str) -> Lines | list[list[Message]]:
-    """A text for each row or, in a column of messages, those that the assistant is to answer."""
+    """Read a column of prompts: texts, or conversations without the assistant's last turns."""
     if not _holds_messages(table, [column]):
         return table.texts(column)[0]
     prompts = []
@@ -86,13 +86,13 @@ def read_pair_columns(
 ) -> tuple[Lines, Lines]:
     opened, source, target = open_with_columns(table, source_column, target_column)
     if source is None or target is None:
-        raise _unnamed(opened)
+        raise _unnamed_columns_error(opened)
     sources, targets = opened.texts(source, target)
     return sources, targets
 
 
 def column_or_lines(path: PathLike, column: str | None) -> Lines:
-    """For a command that has `--column`."""
+    """Read a table's `column` or, with none named, a plain file's lines."""
     if column is not None:
         return read_column(path, column)
     warn_if_table(path, "name its column with --column")
@@ -102,17 +102,17 @@ def column_or_lines(path: PathLike, column: str | None) -> Lines:
 def open_with_columns(
     table: Any, source: str | None, target: str | None
 ) -> tuple[Table, str | None, str | None]:
-    """The table, and the names of its source and target: those given, or else the usual ones."""
+    """Open a table, and name its source and target columns: those given, or else the usual ones."""
     if given := _named(source, target):
         return open_table(table, [given]), source, target
     opened = open_table(table, [_named(*sides) for sides in USUAL_COLUMNS])
     for source, target in USUAL_COLUMNS:
         if all(map(opened.has, _named(source, target))):
             return opened, source, target
-    raise _unnamed(opened)
+    raise _unnamed_columns_error(opened)
 
 
-def _unnamed(table: Table) -> SettingError:
+def _unnamed_columns_error(table: Table) -> SettingError:
     advice = "give `source_column` and `target_column`"
     if not isinstance(table, TableFile):
         advice += " to text.read_table"
@@ -132,7 +132,7 @@ def _holds_messages(table: Table, names: Sequence[str]) -> bool:
 def _conversations(
     table: Table, names: Sequence[str], *, needs_replies: bool
 ) -> tuple[Conversations, list[int]]:
-    """With the row of each."""
+    """Return a table's usable conversations, and the row number of each."""
     kept, left_out = {}, []
     for row, (place, cells) in enumerate(table.cells([table.find(name) for name in names])):
         messages = _messages(cells[0], "user", place)
@@ -152,7 +152,7 @@ def _conversations(
 
 
 def _messages(cell: Any, role: str, place: str) -> list[Message]:
-    """A plain text is one message, in this role."""
+    """Return a cell as a list of messages. A plain text is one message, in this `role`."""
     cell = plain(cell)
     if not cell:
         return []

@@ -16,6 +16,8 @@ _MOST_TITLE_LINES = 20
 
 
 class Header(NamedTuple):
+    """A line that may be the header, as one separator splits it."""
+
     line: int  # Counted from 1.
     text: str
     cells: list[str]
@@ -31,25 +33,25 @@ class Header(NamedTuple):
 
 
 def find_header(lines: Sequence[str], headers: Headers, name: str) -> Header:
-    """The first line with all the names of one of `headers`.
+    """Return the first line with all the names of one of `headers`.
 
     Failing that, the likeliest line, whose columns a message can list.
     """
     candidates = list(_readings(lines, name))
     if not candidates:
         raise InputError(f"{name}: has no header in its first {_MOST_TITLE_LINES} lines")
-    found = [x for x in candidates if any(_holds(x, names, candidates) for names in headers)]
-    if found:
+    matching = [x for x in candidates if any(_holds(x, names, candidates) for names in headers)]
+    if matching:
         # A line of one name may be a title.
-        return max(found, key=lambda x: (len(x.names) > 1, -x.line, len(x.cells)))
+        return max(matching, key=lambda x: (len(x.names) > 1, -x.line, len(x.cells)))
     shapes = collections.Counter(x.shape for x in candidates)
     return max(candidates, key=lambda x: (len(x.names) > 1, shapes[x.shape], -x.line))
 
 
 def _readings(lines: Sequence[str], name: str) -> Iterator[Header]:
-    """Each of the first lines, as each separator would split it."""
+    """Yield each of the first lines, as each separator would split it."""
     is_tsv = re.search(r"\.tsv(\.gz)?$", name, re.IGNORECASE)
-    separators = sorted(SEPARATORS, key=lambda each: each != "\t") if is_tsv else SEPARATORS
+    separators = sorted(SEPARATORS, key=lambda mark: mark != "\t") if is_tsv else SEPARATORS
     for number, line in enumerate(itertools.islice(lines, _MOST_TITLE_LINES), 1):
         bare = without_line_end(line).replace("\r", " ")
         for separator in separators:

@@ -15,7 +15,7 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambd
 
 
 class JsonLinesTable(TableFile):
-    """Its columns are the keys of its first rows. A row that lacks one has a null there.
+    """A JSON Lines file, whose columns are the keys of its first rows. A missing key is a null.
 
     Args:
         lines: with their line ends.

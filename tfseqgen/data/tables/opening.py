@@ -54,12 +54,12 @@ def read_text_table(stream: IO[bytes] | Any, name: str, headers: Headers) -> Tab
 
 
 def suffix_of(path: PathLike) -> str:
-    """That of what it holds, if it is gzipped."""
+    """Return a file's suffix in lower case, ignoring a final `.gz`."""
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
 def warn_if_table(path: PathLike, advice: str) -> None:
-    """For a file that is about to be read as lines of prose."""
+    """Warn if a file that is about to be read as lines of prose has a table's suffix."""
     if suffix_of(path) in _SUFFIXES:
         message = f"{path}: looks like a table, but each whole line is taken for a text; {advice}"
         warnings.warn(message, InputWarning, stacklevel=3)

@@ -16,7 +16,8 @@ def table_records(table: Table) -> Iterator[str]:
 
 
 def as_columns(records: Iterable[str] | None) -> dict[str, list[Any]]:
-    """
+    """Turn rows in JSON into a list of values for each column.
+
     >>> as_columns(['{"answer": 4}', '{"answer": null}'])
     {'answer': [4, None]}
     """
@@ -25,5 +26,5 @@ def as_columns(records: Iterable[str] | None) -> dict[str, list[Any]]:
 
 
 def _as_json(value: Any) -> Any:
-    """NumPy's values become Python's, and the rest, such as dates, their text."""
+    """Convert what JSON lacks: NumPy's values become Python's, and others, such as dates, text."""
     return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -20,23 +20,23 @@ class Table(abc.ABC):
 
     @abc.abstractmethod
     def cells(self, columns: Sequence[str]) -> Iterator[tuple[str, Sequence[Any]]]:
-        """Each row's place, for messages, and its cells in these of `self.columns`."""
+        """Yield each row's place, for messages, and its cells in these of `self.columns`."""
 
     def typed_cells(self, columns: Sequence[str]) -> Iterator[Sequence[Any]]:
-        """Each row's cells as values, and not as text, where the format tells the two apart."""
+        """Yield each row's cells as values, not as text, where the format tells them apart."""
         return (cells for _, cells in self.cells(columns))
 
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
 
     def find(self, name: str) -> str:
-        """The column that a user's name means."""
-        found = self._matches(name)
-        if len(found) > 1:
+        """Return the column that a user's name means."""
+        matches = self._matches(name)
+        if len(matches) > 1:
             raise InputError(f"{self.name}: has two columns named {name}")
-        if not found:
+        if not matches:
             raise InputError(f"{self.name}: has no column {name!r}; {self.list_columns()}")
-        return found[0]
+        return matches[0]
 
     def list_columns(self) -> str:
         names = [f"{column!r:.40}" for column in self.columns[:_MOST_LISTED]]
@@ -44,7 +44,7 @@ class Table(abc.ABC):
         return f"its columns are {', '.join(names)}" + (f" and {more} more" if more else "")
 
     def texts(self, *names: str) -> list[Lines]:
-        """Each of these columns."""
+        """Read each of these columns as texts, in one pass."""
         rows = self.cells([self.find(name) for name in names])
         by_row = Lines(cell_text(cell, place) for place, cells in rows for cell in cells)
         if not by_row:
@@ -57,11 +57,13 @@ class Table(abc.ABC):
 
 
 class TableFile(Table):
+    """A table in a file, which can be written back in its own format."""
+
     @abc.abstractmethod
     def write_with(self, column: str, texts: Iterable[str], stream: IO[bytes]) -> None:
-        """The file as it is, with one more column, which has a text for each row."""
+        """Write the file as it is, with one more column, which has a text for each row."""
 
 
 def fold(name: str) -> str:
-    """Letter case and the spaces around a column's name do not count."""
+    """Normalise a column's name: letter case, and spaces and quotes around it, do not count."""
     return name.strip().strip('"').strip().lower()

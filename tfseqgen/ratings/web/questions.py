@@ -9,7 +9,10 @@ from tfseqgen.ratings.session import PROMPTS_AT_ONCE, draw_replies
 
 
 class Question(NamedTuple):
-    """`models` says which model, 0 or 1, wrote each reply. A rater never sees that."""
+    """A prompt, with one reply to score or two to choose between.
+
+    `models` says which model, 0 or 1, wrote each reply. A rater never sees that.
+    """
 
     number: int
     prompt: str
@@ -18,12 +21,15 @@ class Question(NamedTuple):
 
     @property
     def is_moot(self) -> bool:
-        """Both replies are the same text."""
+        """Whether both replies are the same text."""
         return len(set(self.replies)) < len(self.replies)
 
 
 class QuestionMaker(NamedTuple):
-    """With two models and no temperature, each writes as it does by default."""
+    """Has the models write the replies for a study's questions.
+
+    With two models and no temperature, each writes as it does by default.
+    """
 
     models: Sequence[Any]
     prompts: Sequence[str]
@@ -46,9 +52,9 @@ class QuestionMaker(NamedTuple):
             model.generate(prompts, sampler=sampler if self._samples(model) else None)
             for model in self.models
         ]
-        chance, questions = random.Random(seed), []
+        rng, questions = random.Random(seed), []
         for row, prompt in enumerate(prompts):
-            order = chance.sample([0, 1], 2)
+            order = rng.sample([0, 1], 2)
             questions.append(Question(start + row, prompt, [outputs[x][row] for x in order], order))
         return questions
 

@@ -21,7 +21,9 @@ _LONGEST_NAME = 60
 
 
 class Study:
-    """Scores and choices go to the ratings file, where every line must be a rating.
+    """The questions and answers of one study, shared by all its raters.
+
+    Scores and choices go to the ratings file, where every line must be a rating.
 
     The questions, ties and skips go to a file beside it, with `.study` after its name.
 
@@ -38,24 +40,24 @@ class Study:
         self._ratings = RecordFile(path)
         self._own = RecordFile(path.with_name(f"{path.name}.study"))
         self._id = self._open_own_file()
-        stored = (each["asked"] for each in self._own.records if "asked" in each)
-        self._questions = [Question(**each) for each in stored]
-        if [each.prompt for each in self._questions] != maker.prompts[: len(self._questions)]:
+        stored = (record["asked"] for record in self._own.records if "asked" in record)
+        self._questions = [Question(**record) for record in stored]
+        if [asked.prompt for asked in self._questions] != maker.prompts[: len(self._questions)]:
             raise InputError(f"{path}: was begun on other prompts; give those, or another file")
         self._shown: dict[str, int] = {}
         self._lock = threading.Lock()
 
     def state(self, rater: str) -> dict[str, Any]:
-        """What the page shows next. It says nothing of the models until the rater has finished."""
+        """Return what the rater's page shows next. It hides the models until they have finished."""
         rater = _checked_name(rater)
         with self._lock:
             answers = self._answers()
             question = self._next_question(rater, answers)
-            done = {each["question"] for each in answers if not each.get("skip")}
-            moot = sum(each.is_moot for each in self._questions)
+            done = {answer["question"] for answer in answers if not answer.get("skip")}
+            moot = sum(asked.is_moot for asked in self._questions)
             state = {
                 "scale": self._scale,
-                "yours": sum(each["rater"] == rater for each in answers),
+                "yours": sum(answer["rater"] == rater for answer in answers),
                 "done": len(done) + moot,
                 "total": len(self._maker.prompts),
             }
@@ -65,7 +67,7 @@ class Study:
             return {**state, "question": shown}
 
     def answer(self, rater: str, number: Any, verdict: Any, edit: Any = None) -> None:
-        """A second answer to one question by one rater is ignored, as after a double click.
+        """Record an answer. A rater's second answer to a question is ignored, as a double click.
 
         Args:
             verdict: "skip", a score or, for pairs, "tie" or the place of the better reply.
@@ -84,12 +86,12 @@ class Study:
             self._file_of(record).append(record)
 
     def undo(self, rater: str, count: Any) -> None:
-        """Their last answer, if they have given `count`. So a double click takes back only one."""
+        """Undo the rater's last answer if they have given `count`, so a double click undoes one."""
         rater = _checked_name(rater)
         with self._lock:
-            theirs = [each for each in self._answers() if each["rater"] == rater]
+            theirs = [answer for answer in self._answers() if answer["rater"] == rater]
             if theirs and len(theirs) == count:
-                last = max(theirs, key=lambda each: each["time"])
+                last = max(theirs, key=lambda answer: answer["time"])
                 self._file_of(last).remove(last)
                 self._shown[rater] = last["question"]
 
@@ -121,16 +123,16 @@ class Study:
 
     def _answers(self) -> list[Record]:
         records = self._ratings.records + self._own.records
-        return [each for each in records if each.get("study") == self._id]
+        return [answer for answer in records if answer.get("study") == self._id]
 
     def _file_of(self, answer: Record) -> RecordFile:
         return self._own if answer.keys() & {"skip", "tie"} else self._ratings
 
     def _next_question(self, rater: str, answers: list[Record]) -> Question | None:
-        theirs = {each["question"] for each in answers if each["rater"] == rater}
+        theirs = {answer["question"] for answer in answers if answer["rater"] == rater}
         if rater in self._shown and self._shown[rater] not in theirs:
             return self._questions[self._shown[rater]]
-        rated = {each["question"] for each in answers if not each.get("skip")}
+        rated = {answer["question"] for answer in answers if not answer.get("skip")}
         open_elsewhere = None
         for number in range(len(self._maker.prompts)):
             if number == len(self._questions):
@@ -151,7 +153,7 @@ class Study:
 
     def _ask_more(self) -> None:
         questions = self._maker.questions(len(self._questions))
-        self._own.append(*({"asked": each._asdict()} for each in questions))
+        self._own.append(*({"asked": question._asdict()} for question in questions))
         self._questions += questions
 
     def _fields(self, question: Question, verdict: Any) -> Record:

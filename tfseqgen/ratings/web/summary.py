@@ -14,7 +14,8 @@ from tfseqgen.results.shares import share_interval
 
 @dataclasses.dataclass(frozen=True)
 class Summary:
-    """
+    """A study's counts of answers, its raters' agreement and, for two models, the win rate.
+
     Attributes:
         answers: scores, choices and ties, by the rater's name.
         alpha: Krippendorff's, over the `shared` questions that several raters answered.
@@ -49,18 +50,18 @@ class Summary:
 
 
 def summarize(questions: Sequence[Question], answers: list[Record], models: list[str]) -> Summary:
-    answers = [each for each in answers if not each.get("skip")]
+    answers = [answer for answer in answers if not answer.get("skip")]
     values = collections.defaultdict(list)
-    for each in answers:
-        values[each["question"]].append(_value(each, questions[each["question"]]))
-    shared = [each for each in values.values() if len(each) > 1]
-    by_rater = dict(collections.Counter(each["rater"] for each in answers))
+    for answer in answers:
+        values[answer["question"]].append(_value(answer, questions[answer["question"]]))
+    shared = [unit for unit in values.values() if len(unit) > 1]
+    by_rater = dict(collections.Counter(answer["rater"] for answer in answers))
     summary = Summary(by_rater, krippendorff_alpha(shared), len(shared), models, len(values))
     if len(models) == 1 or not values:
         return summary
     # A prompt counts once, however many rated it. Equal replies are a tie that needs no rater.
-    wins = [float(np.mean(each)) for each in values.values()]
-    wins += [0.5 for each in questions[: max(values)] if each.is_moot]
+    wins = [float(np.mean(unit)) for unit in values.values()]
+    wins += [0.5 for question in questions[: max(values)] if question.is_moot]
     interval = share_interval(float(np.mean(wins)), len(wins))
     return dataclasses.replace(
         summary, prompts=len(wins), win_rate=float(np.mean(wins)), interval=interval
@@ -68,7 +69,7 @@ def summarize(questions: Sequence[Question], answers: list[Record], models: list
 
 
 def krippendorff_alpha(units: list[list[float]]) -> float | None:
-    """For interval data, in which a tie is halfway.
+    """Return Krippendorff's alpha for interval data, in which a tie is halfway.
 
     None if all values are the same, or for one unit, whose alpha is 0 whatever its values.
     """
@@ -80,7 +81,10 @@ def krippendorff_alpha(units: list[list[float]]) -> float | None:
 
 
 def _value(answer: Record, question: Question) -> float:
-    """A score, or 1 if the first model's reply won. With one model, it is the first reply's."""
+    """Return a score, or 1 if the first model's reply won.
+
+    With one model, it is the first reply.
+    """
     if "score" in answer:
         return answer["score"]
     if answer.get("tie"):
