@@ -17,7 +17,7 @@ setup(
     packages=[*find_packages(include=["tfseqgen", "tfseqgen.*"]), "tfseqgen.saved_models"],
     package_dir={"tfseqgen": "tfseqgen", "tfseqgen.saved_models": "saved_models"},
     package_data={
-        "": ["*.pyi"],
+        "": ["*.pyi", "*.html"],
         "tfseqgen": ["py.typed", "datasets/sources.json", "ratings/web/static/*"],
         "tfseqgen.saved_models": ["translator.keras", "translator.md"],
     },

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import tfseqgen as tsg
-from tfseqgen.alignment.word_similarity import learn_projection, unit
+from tfseqgen.alignment.word_similarity import learn_projection
 from tfseqgen.alignment.word_states import WordStates
+from tfseqgen.ops.vectors import unit_length
 
 FILES = Path(__file__).parents[1] / "pretrained" / "files"
 TEXT = "the black dog sees a cat"
@@ -71,6 +72,8 @@ def test_the_projection_shrinks_what_translations_differ_in():
     chance = np.random.default_rng(0)
     meanings = chance.normal(size=(300, 5, 32))
     noise = chance.normal(size=(2, 300, 5, 1)) * 2 * np.eye(32)[0]
-    pairs = [(unit(x + a), unit(x + b)) for x, a, b in zip(meanings, *noise, strict=True)]
+    pairs = [
+        (unit_length(x + a), unit_length(x + b)) for x, a, b in zip(meanings, *noise, strict=True)
+    ]
     lengths = np.linalg.norm(learn_projection(pairs, 32), axis=1)
     assert lengths[0] < 0.5 * lengths[1:].min()

@@ -128,6 +128,12 @@ class AlignmentModel(TextModel):
             raise InputError(f"threshold must lie between 0 and 1, not {threshold!r}")
         return method, threshold or cls.default_threshold
 
+    @classmethod
+    def check_export(cls, method: str | None = None) -> None:
+        """Raise `InputError` now if `export` would refuse this kind of aligner, or the method."""
+        if method == GROWING:
+            raise InputError(f"an export cannot use {method}; choose another method")
+
     def export(
         self, filepath: PathLike, *, method: str | None = None, threshold: float | None = None
     ) -> None:
@@ -137,8 +143,7 @@ class AlignmentModel(TextModel):
         Pharaoh format, and `posterior` [batch, source words, target words], padded with zeros.
         """
         choice = self.check_method(method, threshold)
-        if method == GROWING:
-            raise InputError(f"an export cannot use {method}; choose another method")
+        self.check_export(method)
 
         def serve(source: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
             posterior, (linked,) = self._link(*choice, *self._read_request(source, target))

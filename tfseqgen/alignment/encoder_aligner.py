@@ -1,6 +1,6 @@
 import time
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import keras
 import numpy as np
@@ -8,13 +8,14 @@ import tensorflow as tf
 
 from tfseqgen.alignment.links import linked_words
 from tfseqgen.alignment.word_aligner import WordAligner
-from tfseqgen.alignment.word_similarity import SHARPNESS, learn_projection, unit, word_vectors
+from tfseqgen.alignment.word_similarity import SHARPNESS, learn_projection, word_vectors
 from tfseqgen.alignment.word_states import WordStates
 from tfseqgen.data.examples import Pairs
 from tfseqgen.data.ids import END_ID
 from tfseqgen.data.texts import Texts
 from tfseqgen.engine.text_model import add_counter
 from tfseqgen.errors import InputError
+from tfseqgen.ops.vectors import unit_length
 from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.pretrained.loading import load_encoder
 from tfseqgen.pretrained.text_encoder import checked_layer
@@ -127,11 +128,15 @@ class EncoderAligner(WordAligner):
         """Return the mean of the two directions, so that several words can be linked to one."""
         return (forward + reverse) / 2
 
-    def export(self, filepath: PathLike, **settings: Any) -> None:
+    @classmethod
+    def check_export(cls, method: str | None = None) -> NoReturn:
         raise InputError(
             "an aligner with an encoder cannot be exported, since the encoder's tokenizer needs "
             "Python: save it as a .keras file"
         )
+
+    def export(self, filepath: PathLike, **settings: Any) -> NoReturn:
+        self.check_export()
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -166,7 +171,7 @@ def corpus_weight(words: tf.Tensor) -> tf.Tensor:
 
 
 def _projected(sentences: tuple[np.ndarray, ...], projection: np.ndarray) -> list[np.ndarray]:
-    vectors = unit(tf.matmul(np.concatenate(sentences), projection).numpy())
+    vectors = unit_length(tf.matmul(np.concatenate(sentences), projection).numpy())
     return np.split(vectors, np.cumsum([len(sentence) for sentence in sentences[:-1]], dtype=int))
 
 

@@ -54,7 +54,7 @@ def compare_alignments(
         diagonal = [_diagonal(*lengths) for lengths in check_gold(gold, sources, targets)]
         estimates = _estimates("diagonal", diagonal, gold, resampler)
         controls["diagonal"] = {metric: estimate.score() for metric, estimate in estimates.items()}
-    settings = {"pairs": len(gold), "sure_links": sum(len(each.sure) for each in gold)}
+    settings = {"pairs": len(gold), "sure_links": sum(len(links.sure) for links in gold)}
     return Result(scores, controls, settings, too_few_notes(len(gold), "pairs"), {})
 
 

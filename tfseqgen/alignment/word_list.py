@@ -8,8 +8,9 @@ import numpy as np
 from tfseqgen import storage
 from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.data.reading import read_lines
-from tfseqgen.data.tables.formulas import escape_formula
+from tfseqgen.data.tables.formulas import escape_formula, unescape_formula
 from tfseqgen.errors import InputError
+from tfseqgen.migrations.word_lists import upgraded_cell
 from tfseqgen.tokenizers.word_tokenizer import JOINER
 
 _WORDS_AT_ONCE = 512
@@ -72,8 +73,7 @@ def read_word_list(path: storage.PathLike) -> list[tuple[str, str]]:
     columns = [0, 1]
     for place, (number, line) in enumerate(lines):
         cells = next(csv.reader([line], delimiter=separator)) if separator else line.split()
-        # Wider than `unescape_formula`, since stored lists also have the mark before numbers.
-        cells = [re.sub("^'(?=[-=+@＝＋－＠])", "", cell.strip()) for cell in cells]
+        cells = [unescape_formula(upgraded_cell(cell.strip())) for cell in cells]
         names = [cell.lower() for cell in cells]
         if place <= _MOST_TITLE_LINES and {"source", "target"} <= set(names):
             pairs, columns = [], [names.index("source"), names.index("target")]

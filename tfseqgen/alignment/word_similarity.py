@@ -6,6 +6,7 @@ import numpy as np
 import scipy.special
 
 from tfseqgen.alignment.word_states import States
+from tfseqgen.ops.vectors import unit_length
 
 SHARPNESS = 15.0  # From cosines to logits.
 _CONFIDENT = 0.4
@@ -23,8 +24,8 @@ def word_vectors(states: States) -> np.ndarray:
     if len(tokens):
         centre = tokens.sum(axis=0) / (len(tokens) + 1)  # So that a lone token keeps a direction.
         starts = np.cumsum(counts) - counts
-        vectors[counts > 0] = np.add.reduceat(unit(tokens - centre), starts[counts > 0])
-    return unit(vectors)
+        vectors[counts > 0] = np.add.reduceat(unit_length(tokens - centre), starts[counts > 0])
+    return unit_length(vectors)
 
 
 def learn_projection(pairs: Iterable[tuple[np.ndarray, np.ndarray]], width: int) -> np.ndarray:
@@ -43,7 +44,3 @@ def learn_projection(pairs: Iterable[tuple[np.ndarray, np.ndarray]], width: int)
     variances, directions = np.linalg.eigh(scatter)
     ridge = variances.mean() * (1 + _FEW_LINKS / max(count, 1)) + _TINY
     return (directions / np.sqrt(1 + variances / ridge)).astype(np.float32)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), _TINY)

@@ -28,6 +28,7 @@ def is_tensor(value: object) -> TypeGuard["tf.Tensor"]:
 
 
 def as_texts(texts: Texts, name: str = "texts") -> list[str]:
+    """Return any of the forms of `Texts` as a list of strings. `name` is for errors."""
     if isinstance(texts, str | bytes):
         raise InputError(f"{name} must be a sequence of texts, not one string: put it in a list")
     if is_dataset(texts):
@@ -58,6 +59,7 @@ def pick(values: Any, rows: np.ndarray) -> Any:
 
 
 def is_filled(texts: Sequence[str]) -> np.ndarray:
+    """Return a mask of the texts that are not blank."""
     return np.fromiter((bool(text.strip()) for text in texts), bool, len(texts))
 
 
@@ -78,6 +80,7 @@ def dataset_texts(texts: "tf.data.Dataset", name: str) -> Iterator[str]:
 
 
 def flat_dataset(texts: "tf.data.Dataset", name: str) -> "tf.data.Dataset":
+    """Return a finite dataset of strings, unbatched."""
     import tensorflow as tf  # Here, so that plain texts never load it.
 
     if not isinstance(texts.element_spec, tf.TensorSpec):

@@ -27,6 +27,8 @@ class FrechetInceptionDistance(ImageMetric):
         extractor, weights: see `images.load_extractor`.
     """
 
+    _state_type = Moments
+
     def __init__(
         self,
         *,
@@ -34,16 +36,8 @@ class FrechetInceptionDistance(ImageMetric):
         value_range: ValueRange | None = None,
         extractor: Any = "keras",
         weights: PathLike | None = None,
-        _lazily: bool = False,
     ) -> None:
-        super().__init__(
-            Moments,
-            name=name,
-            value_range=value_range,
-            extractor=extractor,
-            weights=weights,
-            _lazily=_lazily,
-        )
+        super().__init__(name=name, value_range=value_range, extractor=extractor, weights=weights)
 
     def _compute(self, real: Sequence[np.ndarray], generated: Sequence[np.ndarray]) -> float:
         return frechet_distance(

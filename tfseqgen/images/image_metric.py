@@ -1,9 +1,10 @@
 """What the three streaming image metrics share."""
 
+import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
@@ -12,13 +13,20 @@ import tensorflow as tf
 from tfseqgen.errors import InputError
 from tfseqgen.images.choosing import load_extractor
 from tfseqgen.images.extractor import Extraction, Extractor
-from tfseqgen.images.metric_state import State
+from tfseqgen.images.metric_state import Moments, Rows
 from tfseqgen.images.pixels import ValueRange, check_value_range, standard_pixels
 from tfseqgen.storage import PathLike
 
 REAL = 0
 GENERATED = 1
 _NOT_SAVED = "not saved"
+
+
+@dataclasses.dataclass(frozen=True)
+class _SavedExtractor:
+    """The extractor that a saved metric names. It loads on first use: it may be a download."""
+
+    name: str
 
 
 class ImageMetric(keras.metrics.Metric):
@@ -29,18 +37,21 @@ class ImageMetric(keras.metrics.Metric):
         extractor, weights: see `images.load_extractor`.
     """
 
+    _state_type: ClassVar[type[Moments | Rows]] = Rows
+
     def __init__(
         self,
-        state: Callable[[], State],
         *,
         name: str,
         value_range: ValueRange | None = None,
         extractor: Any = "keras",
         weights: PathLike | None = None,
-        _lazily: bool = False,
     ) -> None:
         super().__init__(name=name, dtype="float64")
         self.value_range = check_value_range(value_range)
+        is_saved = isinstance(extractor, _SavedExtractor)
+        if is_saved:
+            extractor = extractor.name
         is_named = isinstance(extractor, str | Path)
         self._extractor_name = str(extractor) if is_named else _NOT_SAVED
         self._weights_path = None if weights is None else str(weights)
@@ -50,12 +61,12 @@ class ImageMetric(keras.metrics.Metric):
             if isinstance(extractor, str) and extractor == _NOT_SAVED:
                 raise InputError(f"the extractor of {name} was not saved: make the metric anew")
             with tf.init_scope():
-                return load_extractor(extractor, weights=weights)
+                return self._checked(load_extractor(extractor, weights=weights))
 
         self._load = load
-        if not _lazily:
+        if not is_saved:
             load()
-        self._states: Any = (state(), state())
+        self._states: Any = (self._state_type(), self._state_type())
         self.counts = self.add_variable(
             shape=(2,), initializer="zeros", dtype="float64", name="counts"
         )
@@ -88,6 +99,7 @@ class ImageMetric(keras.metrics.Metric):
 
     @tf.autograph.experimental.do_not_convert
     def result(self) -> tf.Tensor:
+        """Return the score of all the images seen so far."""
         real, generated = (state.tensors() for state in self._states)
 
         def compute(*values: np.ndarray) -> np.float64:
@@ -130,7 +142,10 @@ class ImageMetric(keras.metrics.Metric):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls(**config, _lazily=True)  # Loading a model must not start a download.
+        return cls(**{**config, "extractor": _SavedExtractor(config["extractor"])})
+
+    def _checked(self, extractor: Extractor) -> Extractor:
+        return extractor
 
     def _rows(self, extraction: Extraction) -> tf.Tensor:
         return extraction.features

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import require_count
-from tfseqgen.images.extractor import Extraction
+from tfseqgen.images.extractor import Extraction, Extractor
 from tfseqgen.images.image_metric import GENERATED, ImageMetric
 from tfseqgen.images.metric_state import Rows
 from tfseqgen.images.pixels import ValueRange
@@ -29,19 +29,9 @@ class InceptionScore(ImageMetric):
         value_range: ValueRange | None = None,
         extractor: Any = "keras",
         weights: PathLike | None = None,
-        _lazily: bool = False,
     ) -> None:
         self.splits = require_count("splits", splits)
-        super().__init__(
-            Rows,
-            name=name,
-            value_range=value_range,
-            extractor=extractor,
-            weights=weights,
-            _lazily=_lazily,
-        )
-        if not _lazily:
-            self._load().require_classes()
+        super().__init__(name=name, value_range=value_range, extractor=extractor, weights=weights)
 
     @tf.autograph.experimental.do_not_convert
     def update_state(
@@ -58,6 +48,10 @@ class InceptionScore(ImageMetric):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "splits": self.splits}
+
+    def _checked(self, extractor: Extractor) -> Extractor:
+        extractor.require_classes()
+        return extractor
 
     def _rows(self, extraction: Extraction) -> tf.Tensor:
         return extraction.probabilities

@@ -85,6 +85,7 @@ def download_2015() -> str:
 
 
 def is_published(path: PathLike) -> bool:
+    """Whether a file has the checksum of Keras's or the 2015 network's published weights."""
     data = Path(path).read_bytes()
     md5 = hashlib.md5(data, usedforsecurity=False).hexdigest()
     return md5 == KERAS_MD5 or hashlib.sha256(data).hexdigest() == SHA256_2015

@@ -28,18 +28,10 @@ class KernelInceptionDistance(ImageMetric):
         value_range: ValueRange | None = None,
         extractor: Any = "keras",
         weights: PathLike | None = None,
-        _lazily: bool = False,
     ) -> None:
         self.subsets = require_count("subsets", subsets)
         self.subset_size = require_count("subset_size", subset_size, minimum=2)
-        super().__init__(
-            Rows,
-            name=name,
-            value_range=value_range,
-            extractor=extractor,
-            weights=weights,
-            _lazily=_lazily,
-        )
+        super().__init__(name=name, value_range=value_range, extractor=extractor, weights=weights)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "subsets": self.subsets, "subset_size": self.subset_size}

@@ -15,6 +15,7 @@ from tfseqgen.engine.export import TEXTS
 from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.networks.gaussian_head import Parameters
 from tfseqgen.ops.graphs import compiled
+from tfseqgen.ops.vectors import unit_length
 from tfseqgen.storage import PathLike
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 from tfseqgen.tokenizers.word_vectors import write_word2vec
@@ -36,10 +37,9 @@ def gaussian(loc: Any, scale: Any) -> Any:
     return distributions().Independent(distributions().Normal(loc, scale), 1)
 
 
-def cosines(rows: tf.Tensor, vector: tf.Tensor) -> np.ndarray:
-    return tf.linalg.matvec(
-        tf.math.l2_normalize(rows, -1), tf.math.l2_normalize(vector, -1)
-    ).numpy()
+def cosines(rows: Any, others: Any) -> np.ndarray:
+    """Return the cosine of each of `rows` with its row of `others`, or with one vector."""
+    return np.sum(unit_length(np.asarray(rows)) * unit_length(np.asarray(others)), axis=-1)
 
 
 class GaussianWords:

@@ -1,6 +1,5 @@
 import dataclasses
 from collections.abc import Iterator
-from html import escape
 from typing import Any
 
 import tabulate
@@ -9,7 +8,7 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.job import Saved
 from tfseqgen.recipes.reward_curve import RewardCurve
 from tfseqgen.results.agreement import Agreement
-from tfseqgen.results.report import plot_tag, write_page
+from tfseqgen.results.report import Opening, write_page
 from tfseqgen.results.result import Result
 from tfseqgen.scoring.models import CHANGED_MOST
 from tfseqgen.storage import PathLike
@@ -77,18 +76,19 @@ class TuneResult:
 
     def write_report(self, path: PathLike) -> None:
         """One HTML page: any curve, the scores, and the outputs that changed most."""
-        cautions = dict.fromkeys([*self.alarms.values(), *self.warnings])
-        opening = [f"<p><strong>Warning:</strong> {escape(line)}</p>" for line in cautions]
-        opening += [f"<p>{escape(line)}</p>" for line in self._findings()]
-        if self.curve is not None:
-            opening.append(plot_tag(self.curve.plot(), "the reward against the KL"))
-        opening.append(f"<h2>Before and after, on {self._compared()}</h2>")
+        opening = Opening(
+            "Fine-tuning",
+            warnings=list(dict.fromkeys([*self.alarms.values(), *self.warnings])),
+            findings=list(self._findings()),
+            plots={} if self.curve is None else {"the reward against the KL": self.curve.plot()},
+            scores_heading=f"Before and after, on {self._compared()}",
+        )
         examples = {x: y for x, y in self.comparison.examples.items() if x == CHANGED_MOST}
         notes = self.comparison.notes + ([] if examples else ["No output has changed."])
         shown = dataclasses.replace(
             self.comparison, examples=examples, notes=notes, settings=self.settings
         )
-        write_page("Fine-tuning", opening, shown, path)
+        write_page(opening, shown, path)
 
     def _findings(self) -> Iterator[str]:
         if self.agreement:

@@ -45,5 +45,6 @@ def as_svg(axes: Any) -> bytes:
 
 
 def label(name: str, longest: int = 36) -> str:
+    """Return a name as a plot can show it: printable, and cut from its start if it is long."""
     name = "".join(character if character.isprintable() else " " for character in name)
     return name if len(name) <= longest else "…" + name[1 - longest :]

@@ -134,6 +134,7 @@ def jackknifed(
 
 
 def bias_caution(first: Gaussian, second: Gaussian) -> str | None:
+    """Return a warning if a covariance is singular, which biases the distance."""
     if not (first.is_singular or second.is_singular):
         return None
     fewest = min(first.count or np.inf, second.count or np.inf)

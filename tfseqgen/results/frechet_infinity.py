@@ -15,6 +15,8 @@ _SMALLEST_SHARE = 0.2
 
 
 class FrechetInfinity(NamedTuple):
+    """The Fréchet distance at infinitely many samples, and its standard error."""
+
     value: float
     standard_error: float
 

@@ -11,6 +11,8 @@ from tfseqgen.results.arrays import as_two_sets, squared_distances
 
 
 class KernelDensity(NamedTuple):
+    """A kernel density's log-likelihood, its standard error, and the kernels' width."""
+
     log_likelihood: float  # The mean over the real samples, in nats.
     standard_error: float
     width: float

@@ -5,6 +5,7 @@ import numpy.typing as npt
 import scipy.cluster.vq
 import scipy.special
 
+from tfseqgen.ops.vectors import unit_length
 from tfseqgen.results.arrays import as_two_sets
 from tfseqgen.results.resampling import Jackknifed
 
@@ -48,7 +49,7 @@ def jackknifed(
 
 
 def _principal_components(rows: np.ndarray) -> np.ndarray:
-    rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
+    rows = unit_length(rows)
     rows -= rows.mean(axis=0)
     variances, directions = np.linalg.eigh(rows.T @ rows)
     explained = np.cumsum(variances[::-1])

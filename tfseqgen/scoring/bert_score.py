@@ -9,6 +9,7 @@ import numpy as np
 from tfseqgen.data.texts import Texts, check_same_count
 from tfseqgen.errors import InputWarning
 from tfseqgen.networks.precision import turn_off_tf32
+from tfseqgen.ops.vectors import unit_length
 from tfseqgen.pretrained.text_encoder import TextEncoder, checked_layer, length_limit
 from tfseqgen.scoring.references import References, by_line, cleaned, reference_sets
 from tfseqgen.scoring.spelling import lacks_words
@@ -126,7 +127,7 @@ class BertScorer:
         by_text = {text: self._states[text] for text in texts if text in self._states}
         new = [text for text in dict.fromkeys(texts) if text not in by_text]
         for text, states in zip(new, self._read(new), strict=True):
-            by_text[text] = states / np.linalg.norm(states, axis=1, keepdims=True)
+            by_text[text] = unit_length(states)
             if states.size <= self._room:
                 self._states[text] = by_text[text]
                 self._room -= states.size

@@ -69,6 +69,7 @@ def best_of_n(
 
 
 def kl_of(n: int) -> float:
+    """Return the KL of the best of `n` samples from the model that draws them, in nats."""
     return math.log(n) - (n - 1) / n
 
 

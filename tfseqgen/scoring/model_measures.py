@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfseqgen.errors import InputError
+from tfseqgen.ops.vectors import unit_length
 from tfseqgen.results import frechet, mauve
 from tfseqgen.results.manifolds import Manifolds, usual_metrics
 from tfseqgen.results.resampling import Estimate, Resampler, side_by_side
@@ -82,7 +83,10 @@ class ModelMeasures:
         """Return the cosine of each output with its nearest reference, or 0 for a blank."""
         assert self.embeddings is not None
         pairs = [(x, y) for x, line in zip(outputs, references, strict=True) for y in line]
-        ours, theirs = (_unit(self.embeddings(side)) for side in zip(*pairs, strict=True))
+        ours, theirs = (
+            unit_length(self.embeddings(side).astype(np.float64))
+            for side in zip(*pairs, strict=True)
+        )
         cosines = np.where([all(pair) for pair in pairs], np.sum(ours * theirs, axis=1), 0)
         return np.maximum.reduceat(cosines, np.cumsum([0, *map(len, references[:-1])]))
 
@@ -135,7 +139,3 @@ class ModelMeasures:
 
 def _perplexity(sums: np.ndarray) -> float:
     return math.exp(-sums[0] / max(sums[1], 1))
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows.astype(np.float64), axis=1, keepdims=True), 1e-300)

@@ -1,5 +1,5 @@
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import keras
@@ -7,38 +7,32 @@ import numpy as np
 import tensorflow as tf
 import tqdm
 
-from tfseqgen import optimizers
 from tfseqgen.data.batching import Batch, Batches, Columns, Numbers
 from tfseqgen.data.examples import Examples, Pairs
 from tfseqgen.data.holding_out import hold_out
-from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.engine.text_model import BatchLoss, TextModel
 from tfseqgen.errors import InputError, require_count
-from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.memory import require_memory
-from tfseqgen.ops.rows import take_rows
 from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.pretrained.loading import class_labels, load_encoder
-from tfseqgen.pretrained.text_encoder import TOKENS_PER_BATCH, encode_for
+from tfseqgen.scoring.text_features import EncoderFeatures, WordPairFeatures
 from tfseqgen.storage import PathLike
-from tfseqgen.tokenizers.column import Column
 from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer
 from tfseqgen.tokenizers.word_tokenizer import WordTokenizer
 
-_MAX_LENGTH = 4096
-_ENCODER_BATCH_TOKENS = 512
-_LARGE_PRIME = 1_000_003
 _FEWEST_STEPS = 100
 _FEWEST_EPOCHS = 2
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class TextClassifier(TextModel):
-    """A linear classifier on the mean embedding of a text's words and word pairs, as in fastText
-    (Joulin et al., 2017). It trains in seconds, and serves as a judge of generated text.
+    """A classifier of texts, to judge generated ones by.
+
+    It is linear in the mean embedding of a text's words and word pairs, as in fastText (Joulin et
+    al., 2017), and trains in seconds. `from_pretrained` gives it an encoder instead.
 
     >>> judge = TextClassifier.from_corpora({"good": ["so nice", "not bad"], "bad": ["not nice"]})
     >>> judge.classify(["not nice", "so nice"])
@@ -54,7 +48,6 @@ class TextClassifier(TextModel):
         backbone: the encoder that `from_pretrained` gives it, in place of those embeddings.
     """
 
-    default_batch_tokens = 8000
     format_version = 2
 
     def __init__(
@@ -73,20 +66,21 @@ class TextClassifier(TextModel):
         self.classes = tuple(x.item() if isinstance(x, np.generic) else x for x in labels)
         if not 2 <= len(set(map(str, self.classes))) == len(self.classes):
             raise InputError(f"classes must be two or more different labels, not {self.classes}")
-        self.width = require_count("width", width)
+        require_count("width", width)
         self.buckets = require_count("buckets", buckets)
         self.backbone = backbone
+        self._featurizer: WordPairFeatures | EncoderFeatures
         if backbone is None:
             rows = tokenizer.vocabulary_size + buckets
             require_memory(rows * width, "this classifier", copies=2)
             initializer = keras.initializers.RandomNormal(stddev=0.1)
             self.table = self.add_weight(name="table", shape=(rows, width), initializer=initializer)
+            self._featurizer = WordPairFeatures(tokenizer, self.table)
         else:
-            self.width = backbone.architecture.projection_width or backbone.width
-            self.default_batch_tokens = _ENCODER_BATCH_TOKENS
-            self._read = AnyShape(lambda batch: self._embed(batch["text_ids"]))
-        self.has_pretrained_head = backbone is not None and backbone.architecture.classes > 0
-        if not self.has_pretrained_head:
+            self._featurizer = EncoderFeatures(tokenizer, backbone)
+        self.width = self._featurizer.width
+        self.default_batch_tokens = self._featurizer.training_batch_tokens
+        if not self._featurizer.has_head:
             self.head = keras.layers.Dense(len(self.classes), name="head")
             self.head.build((None, self.width))
         self.accuracy = mean_log("accuracy", higher_is_better=True)
@@ -95,7 +89,7 @@ class TextClassifier(TextModel):
 
     @classmethod
     def from_corpora(cls, corpora: Mapping[str, Texts], **settings: Any) -> Self:
-        """A trained classifier, from example texts of each class.
+        """Train a classifier on example texts of each class.
 
         Given 200 texts or more, it holds some out, and `held_out_accuracy` is its score on them.
         """
@@ -111,7 +105,7 @@ class TextClassifier(TextModel):
         )
         model = cls(tokenizer, list(examples), **settings)
         model.compile()
-        steps = math.ceil(sum(len(text.split()) for text in texts) / cls.default_batch_tokens)
+        steps = math.ceil(sum(len(text.split()) for text in texts) / model.default_batch_tokens)
         model.fit(texts, labels, epochs=max(_FEWEST_EPOCHS, _FEWEST_STEPS // steps), verbose=0)
         if held_out[0]:
             right = model.predict(held_out[0]).argmax(axis=1) == model.class_indices(held_out[1])
@@ -126,7 +120,7 @@ class TextClassifier(TextModel):
         *,
         lora_rank: int | None = None,
     ) -> Self:
-        """A pretrained encoder, from `hf://OWNER/NAME` or a Transformers folder.
+        """Load a pretrained encoder, from `hf://OWNER/NAME` or a Transformers folder.
 
         It has the checkpoint's own classification head and labels or, given `classes`, a new head
         for `fit` to train.
@@ -139,13 +133,13 @@ class TextClassifier(TextModel):
         return cls(tokenizer, classes, backbone=backbone)
 
     def features(self, texts: Texts) -> np.ndarray:
-        """What the head reads, such as the mean embedding of each text, [texts, width]."""
+        """Return what the head reads, such as the mean embedding of each text, [texts, width]."""
         return self._features(as_texts(texts), None, show=False)
 
     def predict(
         self, x: Texts, batch_size: int | None = None, verbose: int | str = "auto"
     ) -> np.ndarray:
-        """The probability of each of `classes` for each text.
+        """Return the probability of each of `classes` for each text.
 
         Args:
             batch_size: the most texts to work on at once.
@@ -158,10 +152,11 @@ class TextClassifier(TextModel):
         return self.predict(x)
 
     def classify(self, texts: Texts) -> list[str | int]:
+        """Return the likeliest class of each text."""
         return [self.classes[index] for index in self.predict(texts).argmax(axis=1)]
 
     def class_indices(self, labels: Iterable[Any]) -> np.ndarray:
-        """The place of each label in `classes`."""
+        """Return the place of each label in `classes`."""
         places = {str(label): place for place, label in enumerate(self.classes)}
         try:
             return np.array([places[_spelled(label)] for label in labels], np.int32)
@@ -169,11 +164,11 @@ class TextClassifier(TextModel):
             raise InputError(f"the label {error} is not one of {', '.join(places)}") from None
 
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """Logits, from padded ids."""
-        return self._logits(self._embed(ids, training))
+        """Return the logits for padded ids."""
+        return self._logits(self._featurizer(ids, training))
 
     def read_examples(self, x: Any, y: Any = None) -> Examples:
-        """Pairs of a text and its label, spelled out."""
+        """Return pairs of a text and its label, spelled out."""
         if y is None and isinstance(x, tf.data.Dataset) and isinstance(x.element_spec, tuple):
             return as_examples(x.map(lambda text, label: (text, tf.strings.as_string(label))))
         if y is None:
@@ -182,12 +177,10 @@ class TextClassifier(TextModel):
 
     def encode_examples(self, examples: Pairs) -> Columns:
         labels = Numbers(self.class_indices(examples.targets))
-        return {"text": self._encode(examples.sources), "label": labels}
+        return {"text": self._featurizer.encode(examples.sources), "label": labels}
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
-        if self.backbone is not None:
-            return self.backbone.default_optimizer("scoring")
-        return optimizers.Muon(0.02)
+        return self._featurizer.default_optimizer()
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         labels = batch["label"]
@@ -217,45 +210,22 @@ class TextClassifier(TextModel):
         model.held_out_accuracy = accuracy
         return model
 
-    def _encode(self, texts: Sequence[str]) -> Column:
-        if self.backbone is not None:
-            return encode_for(self.backbone, self.tokenizer, texts)
-        return Column.encode("text", texts, self.tokenizer, _MAX_LENGTH)
-
     def _features(self, texts: list[str], batch_size: int | None, *, show: bool) -> np.ndarray:
         features = np.zeros((len(texts), self.width), np.float32)
         if batch_size is not None:
             require_count("batch_size", batch_size)
         if texts:
-            column = self._encode(texts)
-            tokens = 100_000 if self.backbone is None else TOKENS_PER_BATCH
+            column = self._featurizer.encode(texts)
+            tokens = self._featurizer.inference_batch_tokens
             batches = Batches({"text": column}, batch_tokens=tokens, batch_size=batch_size)
             for rows in tqdm.tqdm(batches.plan(), disable=not show):
-                if self.backbone is None:
-                    features[rows] = self._embed(tf.constant(column.padded(rows)))
-                else:
-                    features[rows] = self._read({"text_ids": column.padded(rows)})
+                features[rows] = self._featurizer.infer(column.padded(rows))
         return features
 
     def _logits(self, features: tf.Tensor) -> tf.Tensor:
-        if self.backbone is not None and self.has_pretrained_head:
+        if self.backbone is not None and self._featurizer.has_head:
             return self.backbone.transformer.classifier.project(features, self.backbone.mode())
         return self.head(features)
-
-    def _embed(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
-        if self.backbone is None:
-            return self._mean_embedding(ids)
-        if self.has_pretrained_head:
-            return self.backbone.classifier_features(ids, training=training)
-        return self.backbone.sentence_embeddings(ids, training=training)
-
-    def _mean_embedding(self, ids: tf.Tensor) -> tf.Tensor:
-        ids = tf.cast(ids, tf.int64)
-        previous = tf.pad(ids[:, :-1], [[0, 0], [1, 0]])
-        pairs = self.tokenizer.vocabulary_size + (previous * _LARGE_PRIME + ids) % self.buckets
-        vectors = take_rows(tf.convert_to_tensor(self.table), tf.concat([ids, pairs], axis=1))
-        mask = tf.cast(tf.tile(ids > PADDING_ID, [1, 2]), vectors.dtype)[..., None]
-        return tf.reduce_sum(vectors * mask, axis=1) / tf.reduce_sum(mask, axis=1)
 
 
 def _spelled(label: Any) -> str:

@@ -8,7 +8,7 @@ import scipy.stats
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
-from tfseqgen.networks.gaussian_words import GaussianWords
+from tfseqgen.networks.gaussian_words import GaussianWords, cosines
 from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, bootstrap_interval, too_few_notes
 from tfseqgen.results.result import Result, Score
 from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
@@ -86,17 +86,15 @@ def word_similarity(model: GaussianWords, pairs: Sequence[WordPair], *, seed: in
     _check_model(model, GaussianWords)
     known, settings = _known_pairs(model, pairs)
     ids = model.find([pair.first for pair in known]), model.find([pair.second for pair in known])
-    first, second = (
-        tf.math.l2_normalize(model.parameters_alone(tf.constant(x))[0], 1) for x in ids
-    )
+    locs = [model.parameters_alone(tf.constant(side))[0] for side in ids]
     ratings = np.array([pair.value for pair in known])
     if np.ptp(ratings) == 0:
         raise InputError("the pairs all have the same rating")
-    cosines = _correlation(np.sum(first * second, axis=1), ratings, seed)
+    by_cosine = _correlation(cosines(*locs), ratings, seed)
     control = _correlation(-np.abs(np.log(ids[0] / ids[1])), ratings, seed)
     controls = {"alike in frequency": {"spearman": control}}
     notes = too_few_notes(len(known), "pairs")
-    return Result({"model": {"spearman": cosines}}, controls, settings, notes, {})
+    return Result({"model": {"spearman": by_cosine}}, controls, settings, notes, {})
 
 
 def lexical_entailment(
@@ -120,7 +118,7 @@ def lexical_entailment(
     ids = [model.find(words) for words in (narrow, broad)]
     lead = np.log(model.counts.numpy()[ids[1]] / model.counts.numpy()[ids[0]])
     ahead, back = model.entailment(narrow, broad), model.entailment(broad, narrow)
-    locs = [tf.math.l2_normalize(model.prior(words).mean(), 1) for words in (narrow, broad)]
+    locs = [model.prior(words).mean() for words in (narrow, broad)]
 
     def scores(strength: np.ndarray, margin: np.ndarray | None) -> dict[str, Score]:
         by_metric = {}
@@ -133,10 +131,10 @@ def lexical_entailment(
 
     controls = {
         "more frequent is broader": scores(lead, lead),
-        "cosine": scores(np.sum(locs[0] * locs[1], axis=1), None),
+        "cosine": scores(cosines(*locs), None),
     }
     notes = [] if entails.all() else too_few_notes(len(known), "pairs")
-    gain = model.breadth(broad) - model.breadth(narrow)
+    gain = np.subtract(*np.split(model.breadth(broad + narrow), 2))
     systems = {"model": scores(ahead, ahead - back), "breadth": scores(gain, gain)}
     return Result(systems, controls, settings, notes, {})
 

@@ -29,8 +29,8 @@ def plot_words(
     sentences, positions = [x for x, _ in uses], [x for _, x in uses]
     both = model.prior(words), model.posterior(sentences, positions)
     centres, covariances = project(
-        np.concatenate([each.mean() for each in both]),
-        np.concatenate([each.stddev() for each in both]),
+        np.concatenate([normal.mean() for normal in both]),
+        np.concatenate([normal.stddev() for normal in both]),
     )
     with new_axes(7, 5.5) as axes:
         ellipses = []

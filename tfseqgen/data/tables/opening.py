@@ -22,6 +22,7 @@ _SUFFIXES = (".csv", ".tsv", ".parquet", *JSON_SUFFIXES, *_WORKBOOK_SUFFIXES)
 
 
 def open_table(table: Any, headers: Headers) -> Table:
+    """Open a file, a frame or a list of rows. `headers` tell a CSV's header from a title."""
     if isinstance(table, str | os.PathLike):
         return open_table_file(table, headers)
     if is_frame(table):
