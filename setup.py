@@ -22,6 +22,7 @@ setup(
         "tfseqgen.saved_models": ["translator.keras", "translator.md"],
     },
     install_requires=[
+        "cyclopts>=5.10,<6",
         "huggingface-hub>=1",
         "jinja2>=3.1.6",
         "keras>=3.16,<3.17",  # The tested range: see tfseqgen/engine/keras_hooks.py.
@@ -48,7 +49,6 @@ setup(
         "ctranslate2": ["ctranslate2>=4.9,<5"],
         "docs": ["mkdocs>=1.6,<2", "mkdocs-material", "mkdocs-same-dir"],
         "gpu": ["tensorflow[and-cuda]"],
-        "subword": [],  # SentencePiece now comes with every install.
         "tensorboard": ["tensorboard"],
         "web": ["flask>=3", "waitress>=3"],
         "test": [

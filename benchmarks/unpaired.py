@@ -5,8 +5,7 @@ import time
 import keras
 import unpaired_tasks
 
-from tfseqgen import recipes
-from tfseqgen.cli.unpaired import RECIPES
+from tfseqgen.recipes.unpaired.command import recipe_class
 
 
 def main() -> None:
@@ -22,9 +21,7 @@ def main() -> None:
     keras.utils.set_random_seed(0)
     clock = Clock()
     with clock:
-        recipe = getattr(recipes, RECIPES[arguments.task])(
-            *task.corpora, start_from=arguments.start_from
-        )
+        recipe = recipe_class(arguments.task)(*task.corpora, start_from=arguments.start_from)
         share = arguments.start_share or recipe.start_share
         recipe.start(minutes=share * arguments.minutes)
     recipe.model.save(arguments.work / f"{arguments.task}-start.keras")

@@ -4,8 +4,7 @@ import keras
 import unpaired_tasks
 
 import tfseqgen as tsg
-from tfseqgen import recipes
-from tfseqgen.cli.unpaired import RECIPES
+from tfseqgen.recipes.unpaired.command import recipe_class
 
 
 def trials(recipe: tsg.recipes.Recipe) -> dict[str, list[tsg.objectives.Objective]]:
@@ -49,7 +48,7 @@ def main() -> None:
     task = unpaired_tasks.TASKS[arguments.task](arguments, is_test=False)
     keras.utils.set_random_seed(0)
     path = arguments.work / f"{arguments.task}-start.keras"
-    recipe = getattr(recipes, RECIPES[arguments.task])(*task.corpora, start_from=path)
+    recipe = recipe_class(arguments.task)(*task.corpora, start_from=path)
     start = recipe.model.get_weights()
     systems = {"the first stage": task.outputs(recipe.model.generate)}
     for name, objectives in trials(recipe).items():

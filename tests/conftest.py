@@ -8,6 +8,7 @@ from hypothesis import settings
 
 import tfseqgen as tsg
 
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # Two workers on two cores gain nothing from more threads. TensorFlow reads this on import.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 # oneDNN and the graph optimizer cost tiny models more than they save. `pytest docs` keeps both.

@@ -1,7 +1,5 @@
 """TensorFlow as it suits tiny models. `pytest docs` runs without any of this, as a user would."""
 
-import tfseqgen  # noqa: F401  # isort: skip  (it sets TensorFlow up)
-
 import tensorflow as tf
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import context

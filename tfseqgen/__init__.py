@@ -4,10 +4,10 @@ import lazy_loader
 
 from tfseqgen import registry, runtime
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # The names are in `__init__.pyi`. Each loads on first use, since TensorFlow takes seconds.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-runtime.prepare_tensorflow()
+runtime.avoid_deadlock_on_one_core()
 runtime.around_import("keras", registry.registering)

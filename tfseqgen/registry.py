@@ -87,7 +87,7 @@ class _StandIn:
 
 @contextlib.contextmanager
 def registering() -> Iterator[None]:
-    """To go around the import of Keras."""
+    """Register the stand-ins once Keras has been imported inside this."""
     yield
     registered = sys.modules["keras"].saving.get_custom_objects()
     for namespace, names in SAVED_CLASSES.items():

@@ -7,11 +7,17 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeGuard
 
 from tfseqgen import runtime
 from tfseqgen.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+
+def is_path(value: object) -> TypeGuard[PathLike]:
+    """Return whether a value names a file, where it might also be texts or a model."""
+    return isinstance(value, str | os.PathLike)
 
 
 def check_writable(path: PathLike, *, folder: bool = False) -> None:

@@ -45,7 +45,7 @@ def test_confidences_scores_and_a_heat_map(run, folder, aligner):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--source en", "either --source and --target, or -i"),
+        ("--source en", "either --source and --target, or --input"),
         ("--source en --target short", "en has 5 lines but short has 1"),
         ("-i en", "en, line 1: has no |||"),
         ("--source en --target fr --model in.keras", "holds a Seq2Seq"),
@@ -84,7 +84,7 @@ def test_tags_are_projected_and_pairs_scored(run, folder, aligner):
 
 
 def test_an_encoder_says_its_cost_and_is_saved_with_the_aligner(run, folder, monkeypatch):
-    monkeypatch.setattr("tfseqgen.cli.aligning._MANY_PAIRS", 5)
+    monkeypatch.setattr("tfseqgen.recipes.aligning.run._MANY_PAIRS", 5)
     encoder = Path(__file__).parents[1] / "pretrained" / "files" / "bert"
     command = "align --source en --target fr"
     status, out, err = run(f"{command} --encoder {encoder} --epochs 1 --out out.keras")
@@ -93,14 +93,9 @@ def test_an_encoder_says_its_cost_and_is_saved_with_the_aligner(run, folder, mon
     assert "cannot be exported" in run(f"{command} --model out.keras --export served")[2]
 
 
-@pytest.mark.parametrize(
-    "command", ["align --source raw --target raw", "embed raw --min-count 1 --out out.keras"]
-)
-def test_a_run_from_before_words_were_kept_whole_resumes(run, folder, monkeypatch, command):
-    (folder / "raw").write_text("an e-mail, from new_york.\n" * 3, encoding="utf-8")
-    monkeypatch.setattr(Job, "finish", lambda self: None)
-    command += " --checkpoint kept --epochs 1"
-    with monkeypatch.context() as earlier:
-        earlier.setattr(Job, "adopts", lambda self, change: False)
-        assert run(command)[0] == 0
-    assert "Resumed from its end" in run(command)[2]
+def test_the_recipe_takes_texts_and_keeps_what_the_command_prints(folder, aligner, capsys):
+    aligner.save("aligner.keras")
+    source, target = PAIRS.partition("\n")[0].split(" ||| ")
+    result = tsg.recipes.align([source], [target], model="aligner.keras")
+    assert str(result) == str(result.pairs[0].alignment) == LINKS
+    assert capsys.readouterr().out == ""

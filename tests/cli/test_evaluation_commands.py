@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import tfseqgen as tsg
+
 
 @pytest.fixture
 def pictures(folder):
@@ -64,3 +66,13 @@ def test_a_mistake_is_one_line_and_status_two(run, folder, pictures, line, messa
     status, out, err = run(line)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_the_recipes_return_what_the_commands_print(run, folder, pictures):
+    scores = tsg.recipes.score(folder / "fr", references="fr", sources="en")
+    assert f"{scores}\n" == run(f"score {folder / 'fr'} --references fr --sources en")[1]
+    pixels = np.load("fake.npz")["arr_0"]
+    scores = tsg.recipes.images(
+        pixels, pixels, extractor="net.keras", value_range=(-1, 1), metrics=["fid"]
+    )
+    assert scores["fid"].value < 1e-6

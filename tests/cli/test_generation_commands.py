@@ -82,7 +82,7 @@ def test_ctrl_c_keeps_what_was_learned_and_the_same_command_goes_on(run, folder)
         (f"{TRAIN} --out model.h5", "must end in .keras"),
         (f"{TRAIN} --export .", "not an export"),
         (f"{TRAIN} --export new --out new/m.keras", "would replace new/m.keras (out)"),
-        (f"{TRAIN} --minutes nan", "not a number above 0"),
+        (f"{TRAIN} --minutes nan", "--minutes must be a number above 0"),
         (f"{TRAIN} --valid-source en", "--valid-source and --valid-target"),
         (f"{TRAIN} --checkpoint en", "en: cannot write: it is a file"),
         (f"{TRAIN} --export new --tensorboard new/logs", "would replace new/logs (tensorboard)"),
@@ -101,7 +101,7 @@ def test_ctrl_c_keeps_what_was_learned_and_the_same_command_goes_on(run, folder)
             "tune in.keras --source en --ratings short --out out.keras",
             "short: expected the columns",
         ),
-        ("tune in.keras --source en --out out.keras", "--reward --ratings --adversarial"),
+        ("tune in.keras --source en --out out.keras", "--reward, --ratings and --adversarial"),
         ("rate in.keras --input en --out fr", "end the name in .jsonl"),
     ],
 )

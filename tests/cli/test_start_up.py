@@ -11,16 +11,24 @@ import pytest
 import tfseqgen as tsg
 from docs import reference
 from tests.promises.test_stored_files import FILES
+from tfseqgen.cli.start_up import prepare_tensorflow
 from tfseqgen.cli.strategies import _own_address
+from tfseqgen.recipes.generating import GenerateSettings
 from tfseqgen.registry import SAVED_CLASSES
 
 WITHOUT_TENSORFLOW = """
-import contextlib, sys
+import gc, os, sys
+
+environment, finders = dict(os.environ), len(sys.meta_path)
+import tfseqgen
+
+assert len(sys.meta_path) == finders + 1  # The hook that tells Keras our classes.
+assert os.environ.keys() - environment.keys() <= {"TF_NUM_INTEROP_THREADS"}
+
 from tfseqgen.cli import COMMANDS, main
 
-for command in ["", *(module.__name__.rpartition(".")[2] for module in COMMANDS)]:
-    with contextlib.suppress(SystemExit):
-        main(f"{command} --help".split())
+for command in ["", *COMMANDS]:
+    assert main(f"{command} --help".split()) == 0
 assert not {"numpy", "scipy", "matplotlib"} & sys.modules.keys()
 for line in [
     "train",
@@ -39,7 +47,7 @@ assert not {"tensorflow", "keras"} & sys.modules.keys()
 
 import keras
 
-assert keras.saving.load_model(sys.argv[1]).classes == (0, 1)
+assert keras.saving.load_model(sys.argv[1]).classes == (0, 1) and gc.isenabled()
 """
 
 
@@ -48,6 +56,7 @@ def test_help_mistakes_and_scores_need_no_tensorflow_and_keras_may_come_later(tm
         (tmp_path / name).write_text(f"one {name}\ntwo\nthree\nfour\n", encoding="utf-8")
     command = [sys.executable, "-c", WITHOUT_TENSORFLOW, FILES / "1" / "classifier.keras"]
     environment = os.environ | {"PYTHONPATH": str(request.config.rootpath)}
+    del environment["TF_CPP_MIN_LOG_LEVEL"]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
@@ -77,3 +86,22 @@ def test_tf_config_is_read_as_tensorflow_reads_it(index, monkeypatch):
     monkeypatch.setenv("TF_CONFIG", f'{{"cluster": {{"worker": ["a:1"]}}, "task": {task}}}')
     with pytest.raises(tsg.InputError, match="needs TF_CONFIG"):
         _own_address()
+
+
+@pytest.mark.parametrize(
+    ("cores", "model", "before", "after"),
+    [
+        (2, "m.keras", None, "1"),
+        (2, "m.keras", "2", "2"),
+        (2, "hf://owner/name", None, None),
+        (8, "m.keras", None, None),
+    ],
+)
+def test_small_ops_get_one_thread_on_two_cores_unless_the_user_has_chosen(
+    monkeypatch, cores, model, before, after
+):
+    name = "TF_NUM_INTRAOP_THREADS"
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(cores), raising=False)
+    monkeypatch.setattr(os, "environ", environment := {name: before} if before else {})
+    prepare_tensorflow(GenerateSettings(model))
+    assert environment.get(name) == after

@@ -10,8 +10,8 @@ from tests.serving import serve
 from tests.tiny import SOURCES, TARGETS, flat_weights, tiny_model
 from tfseqgen.errors import LostTextWarning
 from tfseqgen.recipes.corpus import Corpus
-from tfseqgen.recipes.further_training import further_rate
 from tfseqgen.recipes.given_texts import GivenTexts
+from tfseqgen.recipes.training.further_training import further_rate
 
 SMALL = {"width": 32, "depth": 1, "dropout": 0.0, "verbose": 0}
 NEW = ["A horse runs.", "The horse eats."], ["Un cheval court.", "Le cheval mange."]

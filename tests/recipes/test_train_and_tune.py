@@ -2,17 +2,15 @@ import numpy as np
 import pytest
 
 import tfseqgen as tsg
-from docs import reference
 from tests.engine.cases import PAIRS
 from tests.engine.test_keras_contract import small_generator
 from tests.pretrained.checkpoints import shared
 from tests.promises.in_training import briefly
 from tests.tiny import flat_weights
 from tfseqgen.cli import main
-from tfseqgen.recipes import settings
 from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.recipes.reward_names import parse_rewards, reward_digest
-from tfseqgen.recipes.tuning_method import choose_method
+from tfseqgen.recipes.tuning.methods import choose_method
 
 SMALL = {"width": 4, "heads": 1, "depth": 1, "epochs": 2, "max_length": 4}
 
@@ -72,25 +70,18 @@ def test_a_diverged_run_leaves_the_model_as_it_was():
     np.testing.assert_array_equal(flat_weights(model), before)
 
 
-def test_the_tables_defaults_are_the_librarys():
-    makers = (tsg.models.for_corpus, tsg.models.Seq2Seq, tsg.objectives.Reinforce)
-    defaults = {each.name: each.default for maker in makers for each in reference.parameters(maker)}
-    table = settings.table(settings.TrainSettings) | settings.table(settings.TuneSettings)
-    shared = {name: x.default for name, x in table.items() if name in defaults and x.default}
-    assert len(shared) > 5 and shared == {name: defaults[name] for name in shared}
-
-
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: tsg.recipes.train(*PAIRS, epoch=1), TypeError, "unexpected keyword 'epoch'"),
+        (lambda: tsg.recipes.train(*PAIRS, epoch=1), TypeError, "'epoch': did you mean epochs"),
+        (lambda: tsg.recipes.train(*PAIRS, json=True), TypeError, "unexpected keyword 'json'"),
         (lambda: tsg.recipes.train(*PAIRS, minutes="5"), tsg.InputError, "`minutes` must be"),
         (lambda: tsg.recipes.train(*PAIRS, validation_data=["a"]), tsg.InputError, "same sides"),
         (lambda: tsg.recipes.train(["a"], ["b", "c"]), tsg.InputError, "1 sources but 2 targets"),
         (lambda: tsg.recipes.train([" "], ["b"]), tsg.InputError, "the sources: every line is"),
         (lambda: tsg.recipes.tune(small_generator()[0], ["a"]), tsg.InputError, "give one of"),
         (
-            lambda: tsg.recipes.tune(None, ["a"], reward="chrf"),
+            lambda: tsg.recipes.tune(5, ["a"], reward="chrf"),
             tsg.InputError,
             "expected a generator",
         ),

@@ -13,7 +13,7 @@ import tqdm
 
 from tfseqgen.alignment import symmetrization
 from tfseqgen.alignment.links import Alignment, Link, linked_words
-from tfseqgen.alignment.options import GROWING, METHODS
+from tfseqgen.alignment.options import GROWING, METHODS, THRESHOLD
 from tfseqgen.data.batching import Batches, Columns
 from tfseqgen.data.examples import Pairs
 from tfseqgen.data.ids import END_ID
@@ -43,7 +43,7 @@ class AlignmentModel(TextModel):
     """The base of the aligners. A subclass describes words, and gives the links' posteriors."""
 
     methods: tuple[str, ...] = METHODS
-    default_threshold = 0.5
+    default_threshold = THRESHOLD
     evidence_count = 0
 
     def __init__(

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.alignment.links import linked_words
+from tfseqgen.alignment.options import ENCODER_THRESHOLD
 from tfseqgen.alignment.word_aligner import WordAligner
 from tfseqgen.alignment.word_similarity import SHARPNESS, learn_projection, word_vectors
 from tfseqgen.alignment.word_states import WordStates
@@ -41,7 +42,7 @@ class EncoderAligner(WordAligner):
         settings: those of a `WordAligner`.
     """
 
-    default_threshold = 0.45
+    default_threshold = ENCODER_THRESHOLD
     evidence_count = 1
 
     def __init__(

@@ -2,3 +2,5 @@
 
 GROWING = "grow-diag-final-and"
 METHODS = ("agreement", "forward", "reverse", "intersection", "union", GROWING)
+THRESHOLD = 0.5
+ENCODER_THRESHOLD = 0.45

@@ -1,70 +1,61 @@
-"""The `tfseqgen` command: one thin module for each subcommand.
+"""The `tfseqgen` command: it reads a recipe's settings from flags, runs it and prints its result.
 
-`--help` and a usage error must not wait for TensorFlow. So these modules import only what needs
-none, and a command's `run` imports the rest once it has checked its flags.
+`--help` and a usage error must not wait for TensorFlow. So the modules that define the commands
+import only what needs none, and a recipe imports the rest once it has checked its settings.
 """
 
-import argparse
-import atexit
 import contextlib
 import errno
-import gc
+import functools
+import inspect
 import io
-import logging
+import json
 import os
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
-import tqdm
+import cyclopts
 
 import tfseqgen
-from tfseqgen import runtime
-from tfseqgen.cli import align, embed, export, generate, images, rate, score, train, tune, unpaired
-from tfseqgen.cli.arguments import Parser, spelled_with_flags
-from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.pretrained.names import is_pretrained
+from tfseqgen.cli.flags import settings_reader, spell_as_flags
+from tfseqgen.cli.start_up import prepare_tensorflow
+from tfseqgen.errors import InputError, InputWarning, SettingError
+from tfseqgen.recipes.aligning.command import align
+from tfseqgen.recipes.embedding import embed
+from tfseqgen.recipes.exporting import export
+from tfseqgen.recipes.generating import generate
+from tfseqgen.recipes.image_scoring import images
+from tfseqgen.recipes.rating import rate
+from tfseqgen.recipes.scoring import score
+from tfseqgen.recipes.training.command import train
+from tfseqgen.recipes.tuning.command import tune
+from tfseqgen.recipes.unpaired.command import unpaired
 
-COMMANDS = (train, generate, rate, tune, unpaired, export, score, images, align, embed)
-_LARGE_MODEL_BYTES = 100 * 2**20
+COMMANDS: dict[str, Any] = {
+    recipe.__name__: recipe
+    for recipe in (train, generate, rate, tune, unpaired, export, score, images, align, embed)
+}
 USER_MISTAKE = 2
 INTERRUPTED = 130
 BROKEN_PIPE = 141
 
 
-def make_parser() -> Parser:
-    parser = Parser(prog="tfseqgen", description=tfseqgen.__doc__)
-    parser.add_argument("--version", action="version", version=tfseqgen.__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in COMMANDS:
-        name = module.__name__.rpartition(".")[2]
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        module.add_arguments(command)
-        command.add_argument("--json", action="store_true", help="print the result as JSON")
-        command.set_defaults(run=module.run)
-    return parser
-
-
 def main(argv: Sequence[str] | None = None) -> int:
-    atexit.register(gc.freeze)  # Or Python spends a second on TensorFlow's objects as it ends.
-    if runtime.is_quiet():
-        runtime.around_import("tensorflow", _quieting_its_loggers)
+    """Run a command line, and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # UTF-8 like the input, in any locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", InputWarning)
             warnings.showwarning = _show_warning
-            arguments = make_parser().parse_args(argv)
-            if not _has_large_ops(arguments):
-                runtime.give_each_op_one_thread()
-            with _strategy_scope(getattr(arguments, "strategy", None)):
-                arguments.run(arguments)
+            words = list(sys.argv[1:] if argv is None else argv)
+            if (values := parse(words)) is not None:
+                _run(COMMANDS[words[0]], values)
             sys.stdout.flush()
     except InputError as error:
-        print(f"tfseqgen: error: {spelled_with_flags(error)}", file=sys.stderr)
+        print(f"tfseqgen: error: {error}", file=sys.stderr)
         return USER_MISTAKE
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -80,11 +71,59 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-@contextlib.contextmanager
-def _quieting_its_loggers() -> Iterator[None]:
-    yield
-    for name in ("tensorflow", "absl"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+def parse(words: list[str]) -> dict[str, Any] | None:
+    """Return the settings that a command line gives, or None once help or the version is shown."""
+    if not words:
+        raise InputError(f"give a command: {', '.join(COMMANDS)} (see `tfseqgen --help`)")
+    app = cyclopts.App(
+        name="tfseqgen",
+        help=tfseqgen.__doc__,
+        version=tfseqgen.__version__,
+        help_format="plaintext",
+        print_error=False,
+        exit_on_error=False,
+    )
+    named = [word for word in words[:1] if word in COMMANDS]
+    for index, name in enumerate(named or COMMANDS):
+        settings_class = COMMANDS[name].settings_class
+        help = inspect.getdoc(settings_class)
+        app.command(settings_reader(settings_class), name=name, help=help, sort_key=index)
+    try:
+        function, bound, _ = app.parse_args(words)
+    except cyclopts.CycloptsError as error:
+        hint = " ".join(["tfseqgen", *named, "--help"])
+        raise InputError(f"{_usage_message(error)} (see `{hint}`)") from error
+    return function(*bound.args, **bound.kwargs)
+
+
+def _usage_message(error: cyclopts.CycloptsError) -> str:
+    if isinstance(error, cyclopts.MissingArgumentError) and error.argument and not error.keyword:
+        return f"{error.argument.name} is required"
+    return " ".join(str(error).split()).removesuffix(".")
+
+
+def _run(recipe: Any, values: dict[str, Any]) -> None:
+    """Run a recipe and print its result: to standard error, if it has emitted lines of its own."""
+    show = functools.partial(_show, as_json=values.get("json", False))
+    emits_lines = hasattr(recipe.settings_class, "emit")
+    try:
+        settings = recipe.settings_class(**values, **({"emit": show} if emits_lines else {}))
+        prepare_tensorflow(settings)
+        with _strategy_scope(values.get("strategy")):
+            result = recipe.run(settings)
+            if not emits_lines:
+                show(result)
+            elif result is not None and str(result):
+                show(result, file=sys.stderr)
+    except SettingError as error:
+        raise InputError(spell_as_flags(str(error), recipe.settings_class)) from error
+    if getattr(result, "interrupted", False):
+        raise KeyboardInterrupt
+
+
+def _show(result: Any, *, as_json: bool, file: Any = None) -> None:
+    text = json.dumps(result.to_dict(), ensure_ascii=False) if as_json else str(result)
+    print(text, file=file, flush=True)
 
 
 def _strategy_scope(name: str | None) -> contextlib.AbstractContextManager:
@@ -97,16 +136,6 @@ def _strategy_scope(name: str | None) -> contextlib.AbstractContextManager:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    import tqdm
+
     tqdm.tqdm.write(f"tfseqgen: warning: {message}", file=sys.stderr)
-
-
-def _has_large_ops(arguments: argparse.Namespace) -> bool:
-    """A pretrained network is one chain of them, and a user's own extractor may well be."""
-    if getattr(arguments, "extractor", "").endswith(".keras"):
-        return True
-    model = getattr(arguments, "model", None) or getattr(arguments, "start_from", None)
-    if model is None:
-        return False
-    return is_pretrained(model) or (
-        Path(model).is_file() and Path(model).stat().st_size > _LARGE_MODEL_BYTES
-    )

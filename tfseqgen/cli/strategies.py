@@ -7,17 +7,17 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from tfseqgen.cli import arguments as kinds
 from tfseqgen.engine import workers
 from tfseqgen.errors import InputError
+from tfseqgen.recipes.outputs import note
 
 
 @contextlib.contextmanager
 def distributed(name: str) -> Iterator[None]:
-    """Every worker runs the whole command inside this, and only the chief's result is kept."""
+    """Enter a strategy's scope. Every worker runs the command, and only the chief prints."""
     strategy = _mirrored() if name == "mirrored" else _multi_worker()
     count = strategy.num_replicas_in_sync
-    kinds.note(f"Sharing each batch among {count} {'replica' if count == 1 else 'replicas'}.")
+    note(f"Sharing each batch among {count} {'replica' if count == 1 else 'replicas'}.")
     with strategy.scope(), contextlib.ExitStack() as stack:
         if not workers.is_chief(strategy):
             nowhere = stack.enter_context(Path(os.devnull).open("w", encoding="utf-8"))
@@ -38,7 +38,7 @@ def _mirrored() -> tf.distribute.Strategy:
 
 
 def _own_address() -> str:
-    """From TF_CONFIG, as TensorFlow itself reads it."""
+    """Return this worker's address in TF_CONFIG, as TensorFlow itself reads it."""
     try:
         resolver = tf.distribute.cluster_resolver.TFConfigClusterResolver()
         return resolver.cluster_spec().task_address(resolver.task_type, resolver.task_id)
@@ -52,7 +52,7 @@ def _own_address() -> str:
 
 def _multi_worker() -> tf.distribute.Strategy:
     address = _own_address()
-    kinds.note(f"Waiting at {address} for the other workers.")
+    note(f"Waiting at {address} for the other workers.")
     try:
         return tf.distribute.MultiWorkerMirroredStrategy()
     except (ValueError, tf.errors.OpError) as error:

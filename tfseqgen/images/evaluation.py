@@ -5,12 +5,13 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from tfseqgen.engine.options import DEFAULT_SEED
 from tfseqgen.errors import InputError, InputWarning, require_count
 from tfseqgen.images import galleries
 from tfseqgen.images.choosing import load_extractor
 from tfseqgen.images.extractor import Extractor
 from tfseqgen.images.memorisation import Memorisation
-from tfseqgen.images.options import SAMPLE_SIZE
+from tfseqgen.images.options import EXTRACTOR, SAMPLE_SIZE
 from tfseqgen.images.pixels import ValueRange, check_value_range
 from tfseqgen.images.scores import Samples, control_scores, fewest_sampled, whole_set_scores
 from tfseqgen.images.sides import OF_TRAINING, Side, can_score, choose_metrics, named_metrics
@@ -30,13 +31,13 @@ def compare_images(
     *,
     train: Any = None,
     metrics: Sequence[str] | None = None,
-    extractor: Any = "keras",
+    extractor: Any = EXTRACTOR,
     weights: PathLike | None = None,
     value_range: ValueRange | None = None,
     real_range: ValueRange | None = None,
     sample_size: int = SAMPLE_SIZE,
     save_statistics: PathLike | None = None,
-    seed: int = 0,
+    seed: int = DEFAULT_SEED,
 ) -> Result:
     """Score generated images, with one pass of the extractor over each set.
 
@@ -120,7 +121,7 @@ def compare_images(
 def image_statistics(
     images: Any,
     *,
-    extractor: Any = "keras",
+    extractor: Any = EXTRACTOR,
     weights: PathLike | None = None,
     value_range: ValueRange | None = None,
 ) -> Statistics:

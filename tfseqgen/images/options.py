@@ -6,3 +6,4 @@ METRICS = (
 )
 SAMPLE_SIZE = 5000
 HUB_EXTRACTORS = ("hf://timm/inception_v3.tv_in1k", "hf://facebook/dinov2-small")
+EXTRACTOR = "keras"

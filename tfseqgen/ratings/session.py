@@ -11,9 +11,12 @@ from typing import Any
 from tfseqgen import samplers
 from tfseqgen.data.ratings import Rating
 from tfseqgen.data.texts import Texts, as_texts
+from tfseqgen.engine.options import DEFAULT_SEED
 from tfseqgen.errors import InputError, InputWarning, require_count
 from tfseqgen.ratings.log import RatingLog
+from tfseqgen.ratings.options import SCALE
 from tfseqgen.ratings.terminal import Interview, Question
+from tfseqgen.samplers.options import TEMPERATURE
 from tfseqgen.storage import PathLike
 
 PROMPTS_AT_ONCE = 16
@@ -26,9 +29,9 @@ def rate(
     path: PathLike,
     *,
     pairs: bool = False,
-    scale: Sequence[float] = (1, 5),
-    temperature: float = 1.0,
-    seed: int = 0,
+    scale: Sequence[float] = SCALE,
+    temperature: float = TEMPERATURE,
+    seed: int = DEFAULT_SEED,
 ) -> list[Rating]:
     """Ask in the terminal for a rating of the model's reply to each prompt. Returns all in `path`.
 

@@ -1,7 +1,13 @@
-from .train_result import TrainResult as TrainResult
-from .training import train as train
-from .tune_result import TuneResult as TuneResult
-from .tuning import tune as tune
+from .aligning.command import align as align
+from .aligning.result import AlignResult as AlignResult
+from .embedding import EmbedResult as EmbedResult
+from .embedding import embed as embed
+from .image_scoring import images as images
+from .scoring import score as score
+from .training.command import train as train
+from .training.result import TrainResult as TrainResult
+from .tuning.command import tune as tune
+from .tuning.result import TuneResult as TuneResult
 from .unpaired.recipe import Recipe as Recipe
 from .unpaired.style_transfer import StyleTransfer as StyleTransfer
 from .unpaired.summarization import Summarization as Summarization

@@ -16,7 +16,7 @@ from tfseqgen.data.texts import as_sequence, check_same_count, is_filled, pick
 from tfseqgen.errors import InputError, InputWarning, SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.given_texts import GivenTexts
-from tfseqgen.recipes.values import is_path
+from tfseqgen.storage import is_path
 from tfseqgen.tokenizers.column import CutWarning, warn_of_cuts
 
 Sides = tuple[Sequence[str], ...]

@@ -6,19 +6,20 @@ from typing import Any, NamedTuple
 from tfseqgen.data.cells import is_frame
 from tfseqgen.data.conversations import Conversations, Message, as_plain_text, holds_conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts
+from tfseqgen.data.tables.examples import read_table
 from tfseqgen.engine.inputs import as_examples, unpack_arguments
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.pretrained_generator import PretrainedGenerator
-from tfseqgen.recipes.values import is_path
+from tfseqgen.storage import is_path
 
 ModelGetter = Callable[[], Generator | None]
 
 
 class GivenTexts(NamedTuple):
-    """Each side is a path, texts or None.
+    """Texts as the user gave them: each side is a path, a sequence of texts, or None.
 
     Attributes:
-        groups: for the rows of a table, a text that those share which are held out together.
+        groups: for the rows of a table, a key; rows that share one are held out together.
         records: those rows, for a reward.
     """
 
@@ -29,15 +30,31 @@ class GivenTexts(NamedTuple):
 
     @property
     def sides(self) -> list[Any]:
-        """Those that it has, the source's first."""
+        """The sides that are not None, the source's first."""
         return [side for side in (self.sources, self.targets) if side is not None]
 
 
-def given_texts(sources: Any, targets: Any, model: ModelGetter) -> GivenTexts:
-    """
+def training_and_validation(
+    settings: Any, model: ModelGetter, *, keep_columns: bool = False
+) -> tuple[GivenTexts, GivenTexts | None]:
+    """Return the training texts of `train` or `tune`, and any validation texts.
+
     Args:
-        model: is asked for only if its chat template may be needed.
+        model: is called only if the model's chat template may be needed.
+        keep_columns: whether a table's other columns are kept, for a reward.
     """
+    sources, validation = settings.sources, settings.validation_data
+    if settings.data is not None:
+        sources = read_table(settings.data, keep_columns=keep_columns, **settings.columns)
+    if settings.valid_data is not None:
+        validation = read_table(settings.valid_data, keep_columns=keep_columns, **settings.columns)
+    if files := settings.given("valid_source", "valid_target"):
+        validation = tuple(files.values())
+    return given_texts(sources, settings.targets, model), given_validation(validation, model)
+
+
+def given_texts(sources: Any, targets: Any, model: ModelGetter) -> GivenTexts:
+    """Part a table, a frame or conversations into sides. Paths and texts stay as they are."""
     if sources is None or targets is not None or is_path(sources):
         return GivenTexts(sources, targets)
     if holds_conversations(sources):
@@ -55,6 +72,7 @@ def given_texts(sources: Any, targets: Any, model: ModelGetter) -> GivenTexts:
 
 
 def given_validation(data: Any, model: ModelGetter) -> GivenTexts | None:
+    """Return the sides of `validation_data`, or of anything in its form."""
     if data is None:
         return None
     is_paths = isinstance(data, tuple) and all(map(is_path, data))
@@ -70,7 +88,7 @@ def prompt_maker(model: Generator | None) -> Callable[[Sequence[Message]], str]:
 
 
 def _turns(examples: Conversations, model: Generator | None) -> tuple[Examples, list[str]]:
-    """With a group for each, so that no conversation is split by the holding out."""
+    """Return the conversations' turns, and a group for each that keeps a conversation whole."""
     turns = examples.turns(prompt_maker(model))
     groups = []
     for messages in examples.conversations:

@@ -13,12 +13,12 @@ import keras
 import numpy as np
 
 from tfseqgen.engine.checkpoint import Checkpoint
+from tfseqgen.engine.options import CHECKPOINT_SECONDS, DEFAULT_SEED
 from tfseqgen.engine.run_identity import digest
 from tfseqgen.engine.scalar_logs import ScalarLogs
 from tfseqgen.engine.stop_on_interrupt import StopOnInterrupt
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import DivergenceError
-from tfseqgen.recipes import settings as table
 from tfseqgen.recipes.outputs import check_outside, paths_in
 from tfseqgen.storage import PathLike
 
@@ -53,13 +53,11 @@ class Job:
         *,
         verbose: int | str = "auto",
     ) -> None:
-        table.check_job(given)
-        settings = table.with_defaults(table.JobSettings, given)
-        self.seed = settings["seed"]
+        self.seed = given.get("seed", DEFAULT_SEED)
         self.verbose = verbose
         self._out = given.get("out")
         self._export = given.get("export")
-        folder = settings["checkpoint"] or (self._out and f"{self._out}.checkpoint")
+        folder = given.get("checkpoint") or (self._out and f"{self._out}.checkpoint")
         if self._export:
             check_outside(
                 self._export, {"checkpoint": folder, "tensorboard": given.get("tensorboard")}
@@ -68,8 +66,8 @@ class Job:
 
         self._stop = StopOnInterrupt()
         self.callbacks: list[Any] = [self._stop]
-        if settings["tensorboard"] is not None:
-            self.callbacks.append(ScalarLogs(settings["tensorboard"]))
+        if "tensorboard" in given:
+            self.callbacks.append(ScalarLogs(given["tensorboard"]))
         self._checkpoint = None
         if folder:
             ignored = (*_BESIDE_THE_RUN, *outputs)
@@ -77,7 +75,8 @@ class Job:
             for name, paths in inputs.items():
                 if paths is not None:
                     run[name] = [file_digest(path) for path in paths_in(paths)]
-            self._checkpoint = Checkpoint(folder, every=settings["checkpoint_every"], run=run)
+            every = given.get("checkpoint_every", CHECKPOINT_SECONDS)
+            self._checkpoint = Checkpoint(folder, every=every, run=run)
             self.callbacks.append(self._checkpoint)
 
     @property

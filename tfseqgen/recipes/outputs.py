@@ -1,19 +1,39 @@
-"""Checks on the files that a command is to write. They need no TensorFlow."""
+"""What a recipe writes and prints, and the checks on its files. None of it needs TensorFlow."""
 
+import dataclasses
 import os
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from tfseqgen.errors import InputError
-from tfseqgen.recipes.values import is_path
-from tfseqgen.storage import PathLike
+from tfseqgen.storage import PathLike, is_path
 
 _STANDARD_OUTPUT = 1
 
 
+@dataclasses.dataclass(frozen=True)
+class Summary:
+    """A recipe's result that is only to be shown: as `text`, or as JSON with these `fields`."""
+
+    text: str
+    fields: dict[str, Any]
+
+    def __str__(self) -> str:
+        return self.text
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.fields
+
+
+def note(message: str) -> None:
+    """Print a line of progress, apart from the results."""
+    print(message, file=sys.stderr)
+
+
 def paths_in(value: Any) -> list[PathLike]:
-    """An input is a path, a list of paths, or None."""
+    """Return a path, a list of paths or None as a list."""
     if value is None:
         return []
     return [value] if is_path(value) else list(value)
@@ -35,10 +55,21 @@ def check_outputs(
 def check_outside(output: PathLike, others: Mapping[str, Any]) -> None:
     """Refuse an output that is, or holds, one of the other paths."""
     for name, paths in sorted(others.items()):
-        for each in paths_in(paths):
-            if Path(each).resolve().is_relative_to(Path(output).resolve()):
+        for path in paths_in(paths):
+            if Path(path).resolve().is_relative_to(Path(output).resolve()):
                 role = name.replace("_", "-")
-                raise InputError(f"{output}: writing there would replace {each} ({role})")
+                raise InputError(f"{output}: writing there would replace {path} ({role})")
+
+
+def write_report_or_show(result: Any, path: PathLike) -> None:
+    """Write a result's HTML report. If that fails, print the result first, or it would be lost."""
+    from tfseqgen.results.report import write_report
+
+    try:
+        write_report(result, path)
+    except InputError:
+        note(str(result))
+        raise
 
 
 def _is_standard_output(path: PathLike) -> bool:

@@ -22,7 +22,7 @@ from tfseqgen.generation.reward_model import RewardModel
 from tfseqgen.generation.samples import is_for_trl, name_of
 from tfseqgen.objectives.rollout_objective import check_reward
 from tfseqgen.pretrained.names import is_pretrained
-from tfseqgen.recipes.settings import REWARD_NAMES
+from tfseqgen.recipes.shared_settings import REWARD_NAMES
 from tfseqgen.scoring.text_classifier import TextClassifier
 from tfseqgen.storage import PathLike
 

@@ -1,9 +1,6 @@
 """Ways to choose an output. A sampler sees a step function and an opaque state, never a model."""
 
-from tfseqgen.samplers.beam import Beam
-from tfseqgen.samplers.best_of import BestOf
-from tfseqgen.samplers.greedy import Greedy
-from tfseqgen.samplers.random import Random
-from tfseqgen.samplers.sampler import Hypotheses, Sampler
+import lazy_loader
 
-__all__ = ["Beam", "BestOf", "Greedy", "Hypotheses", "Random", "Sampler"]
+# The names are in `__init__.pyi`. Each loads on first use, since TensorFlow takes seconds.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

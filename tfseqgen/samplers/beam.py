@@ -6,6 +6,7 @@ from tfseqgen.data.ids import END_ID, START_ID
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.ops.rows import select_rows_if
 from tfseqgen.samplers.blocks import top_k
+from tfseqgen.samplers.options import LENGTH_PENALTY, N_BEST
 from tfseqgen.samplers.sampler import IMPOSSIBLE, Hypotheses, Sampler, Step, run_to_end
 
 MAX_WIDTH = 1024
@@ -38,7 +39,9 @@ class Beam(Sampler):
 
     tensor_settings = ("length_penalty",)
 
-    def __init__(self, width: int = 4, *, length_penalty: float = 1.0, n_best: int = 1) -> None:
+    def __init__(
+        self, width: int = 4, *, length_penalty: float = LENGTH_PENALTY, n_best: int = N_BEST
+    ) -> None:
         self.width = require_count("width", width)
         self.length_penalty = require_positive("length_penalty", length_penalty, or_zero=True)
         self.n_best = require_count("n_best", n_best)

@@ -3,6 +3,7 @@ import tensorflow as tf
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.ops.keys import mix_keys
 from tfseqgen.samplers import blocks
+from tfseqgen.samplers.options import TEMPERATURE
 from tfseqgen.samplers.sampler import IMPOSSIBLE, SinglePathSampler
 
 
@@ -21,7 +22,7 @@ class Random(SinglePathSampler):
     def __init__(
         self,
         *,
-        temperature: float = 1.0,
+        temperature: float = TEMPERATURE,
         top_k: int | None = None,
         top_p: float | None = None,
         seed: int | None = None,

@@ -10,6 +10,7 @@ import numpy as np
 import regex
 
 from tfseqgen.data.texts import Texts, as_texts, check_same_count
+from tfseqgen.engine.options import DEFAULT_SEED
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
 from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, too_few_notes
 from tfseqgen.results.result import Result, Score
@@ -45,7 +46,7 @@ def compare_texts(
     stem: bool = False,
     split_sentences: bool = False,
     resamples: int = 1000,
-    seed: int = 0,
+    seed: int = DEFAULT_SEED,
 ) -> Result:
     """Measure quality and diversity, with confidence intervals, paired tests and baselines.
 

@@ -31,7 +31,16 @@ from tfseqgen.words.context_decoders import (
 from tfseqgen.words.gaussian_embedding import GaussianEmbedding, WordsInContext
 from tfseqgen.words.gaussian_table import GaussianTable
 from tfseqgen.words.id_stream import IdStream, SkipGramBatches, keep_probabilities
-from tfseqgen.words.options import DECODERS
+from tfseqgen.words.options import (
+    DECODERS,
+    EPOCHS,
+    LATENT_DIM,
+    MAX_SIZE,
+    MIN_COUNT,
+    SUBSAMPLING,
+    VARIANCES,
+    WINDOW_RADIUS,
+)
 from tfseqgen.words.word_embedding import WordEmbedding
 
 _COSINE_WEIGHT = 7.0  # Against nats.
@@ -77,7 +86,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
 
     default_batch_tokens = 4000
     # A run from an older checkpoint sets these as they were when it began.
-    fewest_epochs = 5
+    fewest_epochs = EPOCHS
     halves_batches = True
 
     @full_precision
@@ -85,17 +94,17 @@ class BayesianSkipGram(GaussianWords, TextModel):
         self,
         tokenizer: Tokenizer,
         *,
-        latent_dim: int = 100,
+        latent_dim: int = LATENT_DIM,
         width: int = 32,
-        window_radius: int = 5,
-        variance: str = "spherical",
-        decoder: str = "gaussian",
+        window_radius: int = WINDOW_RADIUS,
+        variance: str = VARIANCES[0],
+        decoder: str = DECODERS[0],
         num_samples: int = 128,
         margin: float | None = 5.0,
         tied: bool = False,
         kl_weight: float = 0.45,
         taper: bool = True,
-        subsampling: float | None = 1e-4,
+        subsampling: float | None = SUBSAMPLING,
         stop_words: Texts = (),
         **kwargs: Any,
     ) -> None:
@@ -134,8 +143,8 @@ class BayesianSkipGram(GaussianWords, TextModel):
         cls,
         texts: Texts | TextFiles,
         *,
-        min_count: int = 5,
-        max_size: int = 200_000,
+        min_count: int = MIN_COUNT,
+        max_size: int = MAX_SIZE,
         lowercase: bool = False,
         **settings: Any,
     ) -> Self:

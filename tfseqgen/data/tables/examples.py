@@ -8,22 +8,13 @@ from tfseqgen.data.cells import cell_text, plain
 from tfseqgen.data.conversations import Conversations, Message, checked_messages
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.data.lines import Lines
+from tfseqgen.data.options import USUAL_COLUMNS
 from tfseqgen.data.reading import stream_lines
 from tfseqgen.data.tables.opening import open_table, warn_if_table
 from tfseqgen.data.tables.records import table_records
 from tfseqgen.data.tables.table import Table, TableFile
 from tfseqgen.errors import InputError, InputWarning, SettingError
 from tfseqgen.storage import PathLike
-
-# The source's and the target's, in the order in which they are tried.
-USUAL_COLUMNS = (
-    ("source", "target"),
-    ("prompt", "completion"),
-    (None, "messages"),
-    (None, "text"),
-    ("prompt", None),
-    ("source", None),
-)
 
 
 def read_table(

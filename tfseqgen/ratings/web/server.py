@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from tfseqgen.data.texts import Texts, as_texts
+from tfseqgen.engine.options import DEFAULT_SEED
 from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.ratings.options import HOST, PORT, SCALE
 from tfseqgen.ratings.web.questions import QuestionMaker
 from tfseqgen.ratings.web.study import Study
 from tfseqgen.ratings.web.summary import Summary
@@ -31,11 +33,11 @@ def rate_on_web(
     path: PathLike,
     *,
     pairs: bool = False,
-    scale: Sequence[float] = (1, 5),
+    scale: Sequence[float] = SCALE,
     temperature: float | None = None,
-    seed: int = 0,
-    host: str = "127.0.0.1",
-    port: int = 8765,
+    seed: int = DEFAULT_SEED,
+    host: str = HOST,
+    port: int = PORT,
 ) -> Summary:
     """`rate` as a page for several people. It prints the link, and serves until Ctrl-C.
 

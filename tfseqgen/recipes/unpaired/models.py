@@ -12,7 +12,7 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.loading import load_generator
 from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.pretrained.names import is_pretrained
-from tfseqgen.recipes.values import is_path
+from tfseqgen.storage import is_path
 from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE
 from tfseqgen.tokenizers.subword_tokenizer import SubwordTokenizer
 from tfseqgen.tokenizers.tokenizer import Tokenizer

@@ -1,0 +1,81 @@
+"""How a command starts TensorFlow: quietly, quickly, and with threads that suit the cores.
+
+All of this holds for the whole process, so `import tfseqgen` does none of it.
+"""
+
+import atexit
+import contextlib
+import gc
+import logging
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfseqgen import runtime
+from tfseqgen.pretrained.names import is_pretrained
+from tfseqgen.recipes.settings import Settings
+
+_STANDARD_ERROR = 2
+_GREETINGS = re.compile(rb"^(I\d{4} |WARNING: All log messages before absl).*\n", re.MULTILINE)
+_LARGE_MODEL_BYTES = 100 * 2**20
+
+
+def prepare_tensorflow(settings: Settings) -> None:
+    """Set the process up for TensorFlow, which the command may go on to import."""
+    if runtime.count_cores() == 2 and not _has_large_ops(settings):
+        # Our graphs keep two cores busy with separate ops, and lose time if each is split as well.
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    if runtime.loaded_tensorflow() is not None:
+        return
+    atexit.register(gc.freeze)  # Or Python spends a second on TensorFlow's objects as it ends.
+    runtime.around_import("tensorflow", _without_garbage_collection)
+    # Any lower level reports a missing GPU as an error. Real errors reach Python as exceptions.
+    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0":
+        runtime.around_import("tensorflow", _quietly)
+
+
+def _has_large_ops(settings: Settings) -> bool:
+    """Return whether the work is one chain of large ops, as in a pretrained network."""
+    given = settings.given()
+    if given.get("extractor", "").endswith(".keras"):
+        return True
+    model = given.get("model") or given.get("start_from")
+    if model is None:
+        return False
+    return is_pretrained(model) or (
+        Path(model).is_file() and Path(model).stat().st_size > _LARGE_MODEL_BYTES
+    )
+
+
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Pause the collector, which would walk the import's millions of lasting objects in vain."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Drop what TensorFlow's libraries log before they read the level, and quiet its loggers."""
+    with contextlib.nullcontext() if sys.stderr is None else _without_greetings():
+        yield
+    for name in ("tensorflow", "absl"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+
+
+@contextlib.contextmanager
+def _without_greetings() -> Iterator[None]:
+    with tempfile.TemporaryFile() as caught, os.fdopen(os.dup(_STANDARD_ERROR), "wb") as real:
+        os.dup2(caught.fileno(), _STANDARD_ERROR)
+        try:
+            yield
+        finally:
+            os.dup2(real.fileno(), _STANDARD_ERROR)
+            caught.seek(0)
+            real.write(_GREETINGS.sub(b"", caught.read()))

@@ -1,0 +1,109 @@
+"""The settings that choose a sampler, decoding controls and a domain, and what they build."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from tfseqgen import samplers
+from tfseqgen.pretrained.names import is_pretrained
+from tfseqgen.recipes.outputs import note
+from tfseqgen.recipes.settings import (
+    Count,
+    File,
+    NonNegative,
+    Positive,
+    Seed,
+    Settings,
+    Whole,
+    argument,
+    setting,
+)
+from tfseqgen.recipes.shared_settings import MODEL_NAMES
+from tfseqgen.samplers.options import LENGTH_PENALTY, N_BEST
+
+if TYPE_CHECKING:
+    from tfseqgen.generation.generator import Generator
+
+_SEARCH = "Search (default: the model's own sampler)"
+_CONTROLS = "Decoding controls"
+_BEAM_SETTINGS = ("length_penalty", "n_best")
+_SAMPLING_SETTINGS = ("temperature", "top_k", "top_p")
+_PLAIN_CONTROLS = ("min_length", "repetition_penalty", "no_repeat_ngram_size", "prefix")
+SEARCH_SETTINGS = (
+    *("beam", *_SAMPLING_SETTINGS, "max_length"),
+    *(*_PLAIN_CONTROLS, "ban", "ban_file", "stop"),
+)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class DecodingSettings(Settings):
+    """The settings of a command that has a model write text."""
+
+    model: File = argument("MODEL", MODEL_NAMES)
+    beam: Count | None = setting(_SEARCH, "N", "beam search of this width")
+    length_penalty: NonNegative | None = setting(
+        _SEARCH, "A", "above 0, beam search favours longer outputs", default=LENGTH_PENALTY
+    )
+    n_best: Count | None = setting(_SEARCH, "N", "beam search's outputs a line", default=N_BEST)
+    temperature: Positive | None = setting(_SEARCH, "T", "sample at random")
+    top_k: Count | None = setting(_SEARCH, "K", "sample among the K likeliest tokens")
+    top_p: Positive | None = setting(_SEARCH, "P", "sample among the likeliest share P")
+    seed: Seed | None = setting(_SEARCH, "N", "makes sampling repeatable")
+    to: str | None = setting(_CONTROLS, "DOMAIN", "the domain to write", default="the model's last")
+    max_length: Count | None = setting(
+        _CONTROLS, "N", "the most tokens in an output", default="the model's limit"
+    )
+    min_length: Whole | None = setting(_CONTROLS, "N", "the fewest tokens in an output")
+    repetition_penalty: Positive | None = setting(_CONTROLS, "P", "such as 1.2; 1 is none")
+    no_repeat_ngram_size: Whole | None = setting(_CONTROLS, "N", "no N tokens come twice")
+    ban: list[str] | None = setting(_CONTROLS, "TEXT", "a word or phrase to avoid; repeatable")
+    ban_file: File | None = setting(_CONTROLS, "FILE", "the same, one a line")
+    prefix: str | None = setting(_CONTROLS, "TEXT", "begin every output with this")
+    stop: list[str] | None = setting(
+        _CONTROLS, "TEXT", r"end before this, where \n is a line break; repeatable"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("beam", by=_BEAM_SETTINGS)
+        if self.given(*_SAMPLING_SETTINGS):
+            self.refuse(["beam"], "cannot go with `temperature`, `top_k` or `top_p`")
+
+    def load_model(self, *, chat: bool = False) -> "Generator":
+        """Load the model. A pretrained one takes `max_length` as its limit, since it has none."""
+        from tfseqgen.generation.loading import load_generator
+
+        limit = self.given("max_length") if is_pretrained(self.model) else {}
+        return load_generator(self.model, chat=chat, **limit)
+
+    def read_controls(self) -> dict[str, Any]:
+        """Return the decoding controls as keywords of `generate` and `export`."""
+        from tfseqgen.data.reading import read_lines
+
+        controls = self.given("max_length", *_PLAIN_CONTROLS)
+        banned = list(self.ban or [])
+        if self.ban_file is not None:
+            banned += filter(str.strip, read_lines(self.ban_file))
+        if banned:
+            controls["banned_words"] = banned
+        if self.stop:
+            controls["stop"] = [text.replace("\\n", "\n") for text in self.stop]
+        return controls
+
+    def sampler_for(self, model: "Generator") -> "samplers.Sampler":
+        """Return the sampler that the settings ask for, or else the model's own."""
+        if self.beam is not None:
+            return samplers.Beam(self.beam, **self.given(*_BEAM_SETTINGS))
+        if self.given(*_SAMPLING_SETTINGS) or isinstance(model.default_sampler, samplers.Random):
+            return self.random_sampler()
+        return model.default_sampler
+
+    def random_sampler(self) -> "samplers.Random":
+        """Return a sampler that draws at random, with the given seed, temperature and cut-offs."""
+        return samplers.Random(**self.given("seed", *_SAMPLING_SETTINGS))
+
+    def domain_for(self, model: "Generator") -> str | None:
+        """Return `to`, checked against the model. Without it, say which domain is written."""
+        index = model.domain_index(self.to)
+        if model.domains and self.to is None:
+            note(f"Writing {model.domains[index]}; --to chooses among {', '.join(model.domains)}.")
+        return self.to

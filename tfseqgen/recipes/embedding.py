@@ -1,0 +1,165 @@
+"""The `embed` recipe."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+from tfseqgen.engine.paths import check_export_path, check_model_path
+from tfseqgen.recipes.outputs import check_outputs, paths_in
+from tfseqgen.recipes.settings import (
+    Count,
+    File,
+    Files,
+    NonNegative,
+    Switch,
+    argument,
+    recipe,
+    setting,
+    switch,
+)
+from tfseqgen.recipes.shared_settings import LIMITS, MODEL, OUTPUTS, JobSettings, column_setting
+from tfseqgen.storage import check_writable
+from tfseqgen.words import options
+
+if TYPE_CHECKING:
+    from tfseqgen.recipes.job import Saved
+    from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
+
+_VOCABULARY = "Vocabulary"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EmbedSettings(JobSettings):
+    """Learn Gaussian word embeddings from running text, with the Bayesian skip-gram."""
+
+    corpus: Files = argument("CORPUS ...", "text files, plain or .gz")
+    column: str | None = column_setting("each file")
+    vectors: File | None = setting(
+        OUTPUTS, "FILE", "also write the locations in word2vec's text format"
+    )
+    epochs: Count | None = setting(
+        LIMITS,
+        "N",
+        "the most passes over the text",
+        default=f"{options.EPOCHS}, or more over a small corpus",
+    )
+    lowercase: Switch = switch(_VOCABULARY, "read all text in lower case")
+    min_count: Count | None = setting(
+        _VOCABULARY, "N", "rarer words are unknown", default=options.MIN_COUNT
+    )
+    max_size: Count | None = setting(_VOCABULARY, "N", "the most words", default=options.MAX_SIZE)
+    stop_words: File | None = setting(_VOCABULARY, "FILE", "words to read as unknown, one a line")
+    subsampling: NonNegative | None = setting(
+        _VOCABULARY,
+        "SHARE",
+        "skip some occurrences of words commoner than this; 0 for none",
+        default=options.SUBSAMPLING,
+    )
+    latent_dim: Count | None = setting(
+        MODEL, "N", "the size of a word's vector", default=options.LATENT_DIM
+    )
+    window_radius: Count | None = setting(
+        MODEL, "N", "the words of context on each side", default=options.WINDOW_RADIUS
+    )
+    variance: str | None = setting(
+        MODEL, "NAME", "a word's variance", choices=options.VARIANCES, default=options.VARIANCES[0]
+    )
+    decoder: str | None = setting(
+        MODEL,
+        "NAME",
+        "the context's decoder",
+        choices=options.DECODERS,
+        default=options.DECODERS[0],
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class EmbedResult:
+    """What `embed` returns. `print` gives the command's summary, and `to_dict` its JSON.
+
+    Attributes:
+        model: the trained skip-gram.
+        history: each log's value in every epoch.
+        interrupted: whether Ctrl-C ended the training.
+        saved: the paths of the `model` and the `export`, where they were written.
+        vectors: the path of the vectors, if they were written.
+    """
+
+    model: "BayesianSkipGram"
+    history: dict[str, list[float]] = dataclasses.field(repr=False)
+    interrupted: bool
+    saved: "Saved"
+    vectors: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "model": self.saved.model,
+            "vectors": self.vectors,
+            "export": self.saved.export,
+            "corpus_words": int(self.model.counts.numpy().sum()),
+            "known_words": len(self.model.known_ids()),
+            "epochs": len(self.history["loss"]),
+            "interrupted": self.interrupted,
+            **{name: values[-1] for name, values in self.history.items()},
+        }
+
+    def __str__(self) -> str:
+        learned = "Learned {known_words} words from {corpus_words} words of text."
+        vectors = self.vectors and f"The vectors are in {self.vectors}."
+        return " ".join(
+            filter(None, [learned.format(**self.to_dict()), self.saved.message, vectors])
+        )
+
+
+@recipe(EmbedSettings)
+def embed(settings: EmbedSettings) -> EmbedResult:
+    """Train a `BayesianSkipGram` on files of text. Ctrl-C ends the training early.
+
+    Args:
+        callbacks, verbose: as in `fit`.
+    """
+    given, inputs = settings.given(), settings.given("corpus", "stop_words")
+    check_outputs(
+        given, inputs, out=check_model_path, vectors=check_writable, export=check_export_path
+    )
+
+    import keras
+
+    from tfseqgen.data.reading import read_words
+    from tfseqgen.recipes.job import Job
+    from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
+
+    model_settings = settings.given("lowercase", "min_count", "max_size", "subsampling")
+    model_settings |= settings.given("latent_dim", "window_radius", "variance", "decoder")
+    if settings.stop_words:
+        model_settings["stop_words"] = read_words(settings.stop_words)
+    corpus = _read_corpus(paths_in(settings.corpus), settings.column)
+    job = Job(given, inputs, outputs=["vectors"], verbose=settings.verbose)
+    job.adopts("whole words")
+    model = BayesianSkipGram.for_corpus(corpus, **model_settings)
+    model.compile()
+    with job.training():
+        history = model.fit(
+            corpus,
+            callbacks=[*job.callbacks, *keras.tree.flatten(settings.callbacks)],
+            verbose=settings.verbose,
+            **settings.given("minutes", "epochs"),
+        )
+        saved = job.save(model)
+        vectors = job.destination(settings.vectors) if settings.vectors else None
+        if vectors:
+            model.save_vectors(vectors)
+    job.finish()
+    return EmbedResult(model, history.history, job.interrupted, saved, vectors)
+
+
+def _read_corpus(paths: list[File], column: str | None) -> Any:
+    from tfseqgen.data.lines import Lines
+    from tfseqgen.data.streams import TextFiles
+    from tfseqgen.data.tables.examples import read_column
+    from tfseqgen.data.tables.opening import warn_if_table
+
+    if column is not None:
+        return Lines(text for path in paths for text in read_column(path, column))
+    for path in paths:
+        warn_if_table(path, "name its column with --column")
+    return TextFiles(*paths)

@@ -1,0 +1,63 @@
+"""The `export` recipe."""
+
+import dataclasses
+
+from tfseqgen.generation.options import EXPORT_FORMATS, QUANTIZATIONS
+from tfseqgen.recipes.decoding import SEARCH_SETTINGS, DecodingSettings
+from tfseqgen.recipes.outputs import Summary
+from tfseqgen.recipes.settings import File, argument, recipe, setting
+from tfseqgen.recipes.shared_settings import OUTPUTS
+
+# The formats that hold only weights, and the programs that search with them.
+_RUNTIMES = {"transformers": "Transformers", "ctranslate2": "CTranslate2"}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ExportSettings(DecodingSettings):
+    """Write a SavedModel that needs TensorFlow alone, or a folder for CTranslate2 or Transformers.
+
+    The search and the decoding controls are built into a SavedModel.
+    """
+
+    folder: File = argument("DIR", "the folder to write")
+    format: str | None = setting(
+        OUTPUTS, "NAME", "what to write", choices=EXPORT_FORMATS, default=EXPORT_FORMATS[0]
+    )
+    quantization: str | None = setting(
+        OUTPUTS, "TYPE", "the weights' type, for ctranslate2", choices=QUANTIZATIONS
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.format != "ctranslate2":
+            self.refuse(["quantization"], "needs `format` ctranslate2")
+        if self.format in _RUNTIMES:
+            reason = f"{_RUNTIMES[self.format]} has options of its own, given when it runs"
+            self.refuse(SEARCH_SETTINGS, f"is for a SavedModel: {reason}")
+
+
+@recipe(ExportSettings)
+def export(settings: ExportSettings) -> Summary:
+    """Load a generator, and write it in a format for serving."""
+    if settings.format in _RUNTIMES:
+        return _export_weights(settings, _RUNTIMES[settings.format])
+    controls = settings.read_controls()
+    model = settings.load_model()
+    sampler = settings.sampler_for(model)
+    model.export(settings.folder, to=settings.domain_for(model), sampler=sampler, **controls)
+    domains = "".join(f" Its signature to_{name} writes {name}." for name in model.domains)
+    text = f"Exported to {settings.folder}, with {sampler}.{domains} {model.export_note}"
+    return Summary(text.strip(), {"export": settings.folder, "sampler": repr(sampler)})
+
+
+def _export_weights(settings: ExportSettings, runtime: str) -> Summary:
+    text = f"Exported to {settings.folder}, for {runtime}."
+    if settings.format == "ctranslate2":
+        from tfseqgen.generation.ctranslate2.specification import import_specs
+
+        import_specs()  # If the package is missing, say so before a large model is loaded.
+        text += " Its run_model.py runs it on text."
+    model = settings.load_model()
+    to = settings.domain_for(model)
+    model.export(settings.folder, to=to, **settings.given("format", "quantization"))
+    return Summary(text, {"export": settings.folder})

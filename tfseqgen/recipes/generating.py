@@ -1,0 +1,128 @@
+"""The `generate` recipe."""
+
+import dataclasses
+import sys
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from tfseqgen import samplers
+from tfseqgen.errors import InputError, SettingError
+from tfseqgen.recipes.decoding import DecodingSettings
+from tfseqgen.recipes.outputs import Summary, note
+from tfseqgen.recipes.settings import Count, File, Switch, recipe, setting, switch
+from tfseqgen.recipes.shared_settings import INPUTS, OUTPUTS, chat_switch, column_setting
+
+if TYPE_CHECKING:
+    from tfseqgen.generation.generator import Generator
+
+_BEST_OF = "Best-of-n"
+_OUTPUT_COLUMN = "output"
+_STANDARD_INPUT = "standard input"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GenerateSettings(DecodingSettings):
+    """Write one line of output for each line of input, or a table back with one more column."""
+
+    input: File | None = setting(INPUTS, "FILE", "the inputs, one a line", default=_STANDARD_INPUT)
+    column: str | None = column_setting("the input")
+    chat: Switch = chat_switch()
+    sentences: Switch = switch(INPUTS, "answer each line sentence by sentence")
+    output_column: str | None = setting(
+        OUTPUTS, "NAME", "the column to add to the table", default=_OUTPUT_COLUMN
+    )
+    best_of: Count | None = setting(_BEST_OF, "N", "sample N outputs, and keep the best")
+    reward: list[str] | None = setting(_BEST_OF, "NAME[=WEIGHT]", "what chooses it, as for tune")
+    emit: Callable[[Summary], None] = print
+
+    def __post_init__(self) -> None:
+        if self.n_best not in (None, 1) and not self.json:
+            raise SettingError("`n_best` needs `json`: plain output has one line for each input")
+        super().__post_init__()
+        self.require("column", by=["output_column"])
+        if len(self.given("best_of", "reward")) == 1:
+            raise SettingError("`best_of` and `reward` need each other")
+        if self.beam:
+            self.refuse(["best_of"], "samples at random, and cannot go with `beam`")
+        if self.column is not None:
+            self.refuse(["json"], "cannot go with `column`, which keeps the table's own format")
+
+    @property
+    def input_file(self) -> File | None:
+        """The file to read, or None for standard input."""
+        return None if self.input == "-" else self.input
+
+
+@recipe(GenerateSettings)
+def generate(settings: GenerateSettings) -> None:
+    """Answer each line of the input, or write a table with its answers to standard output.
+
+    Args:
+        emit: is called with each line's answer, as soon as there is one.
+    """
+    if settings.column is not None:
+        _answer_table(settings, settings.column)
+        return
+    controls = settings.read_controls()
+    model = settings.load_model(chat=settings.chat)
+    model.starts_eagerly = True
+    options = _search_options(settings, model) | controls
+    for outputs in model.iter_generate(_input_lines(settings.input_file), **options):
+        best = outputs[0]
+        n_best = {"n_best": [output._asdict() for output in outputs]} if settings.n_best else {}
+        line = best.text.replace("\r", "\\r").replace("\n", "\\n")
+        settings.emit(Summary(line, best._asdict() | n_best))
+
+
+def _search_options(settings: GenerateSettings, model: "Generator") -> dict[str, Any]:
+    if settings.best_of is None:
+        sampler = settings.sampler_for(model)
+    else:
+        from tfseqgen.recipes.reward_names import parse_rewards
+
+        reward = parse_rewards(settings.reward, model)
+        sampler = samplers.BestOf(settings.best_of, reward, sampler=settings.random_sampler())
+    return {"sampler": sampler, "to": settings.domain_for(model), **settings.given("sentences")}
+
+
+def _answer_table(settings: GenerateSettings, column: str) -> None:
+    from tfseqgen.data.tables.examples import read_prompts
+    from tfseqgen.data.tables.opening import open_table_file, read_text_table, suffix_of
+
+    if settings.input_file is None:
+        table = read_text_table(sys.stdin.buffer, _STANDARD_INPUT, [[column]])
+    else:
+        table = open_table_file(settings.input_file, [[column]])
+    if suffix_of(table.name) == ".parquet" and sys.stdout.isatty():
+        raise InputError("a Parquet table is not for a terminal: add > FILE.parquet")
+    added = settings.output_column or _OUTPUT_COLUMN
+    if table.has(added):
+        raise SettingError(
+            f"{table.name}: has a column {added} already; give another `output_column`"
+        )
+    inputs: Any = read_prompts(table, column)
+    controls = settings.read_controls()
+    model = settings.load_model(chat=settings.chat)
+    if isinstance(inputs, list):
+        from tfseqgen.recipes.given_texts import prompt_maker
+
+        make_prompt = prompt_maker(model)
+        inputs = [make_prompt(messages) if messages else "" for messages in inputs]
+    answers = model.iter_generate(inputs, **_search_options(settings, model), **controls)
+    table.write_with(added, (outputs[0].text for outputs in answers), sys.stdout.buffer)
+
+
+def _input_lines(path: File | None) -> Iterable[str]:
+    """Read and check a file whole. A pipe or a terminal is answered as its lines come."""
+    from tfseqgen.data.arriving_lines import ArrivingLines
+    from tfseqgen.data.lines import Lines
+    from tfseqgen.data.reading import decode_lines
+    from tfseqgen.data.tables.examples import column_or_lines
+
+    if path is not None:
+        return column_or_lines(path, None)
+    if sys.stdin.isatty():
+        note("Type a line and press Enter. Ctrl-D ends.")
+    elif sys.stdin.seekable():
+        return Lines(decode_lines(sys.stdin.buffer, _STANDARD_INPUT))
+    return ArrivingLines(sys.stdin.buffer, _STANDARD_INPUT)

@@ -1,0 +1,113 @@
+"""The `rate` recipe."""
+
+import dataclasses
+import signal
+from typing import TYPE_CHECKING
+
+from tfseqgen import ratings
+from tfseqgen.errors import InputError, SettingError
+from tfseqgen.ratings.options import HOST, PORT, SCALE
+from tfseqgen.recipes.outputs import Summary, note
+from tfseqgen.recipes.settings import (
+    File,
+    Positive,
+    Seed,
+    Settings,
+    Switch,
+    Whole,
+    argument,
+    recipe,
+    setting,
+    switch,
+)
+from tfseqgen.recipes.shared_settings import (
+    INPUTS,
+    MODEL_NAMES,
+    OUTPUTS,
+    chat_switch,
+    column_setting,
+    seed_setting,
+)
+from tfseqgen.samplers.options import TEMPERATURE
+
+if TYPE_CHECKING:
+    from tfseqgen.generation.generator import Generator
+
+_QUESTIONS = "Questions"
+_WEB = "The web page"
+_UNPROMPTED_TEXTS = 10_000
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RateSettings(Settings):
+    """Collect human feedback for RLHF or DPO, in the terminal or on a web page."""
+
+    model: str = argument("MODEL", MODEL_NAMES)
+    other_model: str | None = argument(
+        "OTHER_MODEL", "on the web page: compare the two, blind", optional=True
+    )
+    input: File | None = setting(
+        INPUTS, "FILE", "the prompts, one a line; a language model needs none"
+    )
+    column: str | None = column_setting("the input")
+    chat: Switch = chat_switch()
+    out: File = setting(OUTPUTS, "RATINGS.jsonl", "each answer is added at once", required=True)
+    pairs: Switch = switch(_QUESTIONS, "collect preference pairs in place of scores")
+    scale: tuple[float, float] | None = setting(
+        _QUESTIONS, "LOW HIGH", "the range of the scores", default=" ".join(map(str, SCALE))
+    )
+    temperature: Positive | None = setting(
+        _QUESTIONS, "T", "sample the replies at this temperature", default=TEMPERATURE
+    )
+    web: Switch = switch(_WEB, "serve a page on which several people can rate")
+    host: str | None = setting(
+        _WEB, "ADDRESS", "the address to listen on", default=f"{HOST}, this machine alone"
+    )
+    port: Whole | None = setting(_WEB, "N", "the port; 0 takes any that is free", default=PORT)
+    seed: Seed | None = seed_setting()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("input", by=["column"])
+        if not self.web and self.given("other_model", "host", "port"):
+            raise SettingError("a second model, `host` and `port` need `web`")
+        if self.other_model == self.model:
+            raise SettingError("a comparison needs two different models")
+        if self.pairs:
+            self.refuse(["scale"], "is for scores, and cannot go with `pairs`")
+        if self.other_model:
+            self.refuse(["scale"], "is for scores, and two models are compared in pairs")
+
+
+@recipe(RateSettings)
+def rate(settings: RateSettings) -> Summary:
+    """Ask people to rate a model's replies, and add their answers to a file."""
+    from tfseqgen.generation.loading import load_generator
+
+    model = load_generator(settings.model, chat=settings.chat)
+    prompts = _read_prompts(settings, model)
+    options = settings.given("pairs", "scale", "temperature", "seed", "host", "port")
+    if settings.web:
+        models = {settings.model: model}
+        if settings.other_model:
+            models[settings.other_model] = load_generator(settings.other_model, chat=settings.chat)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # It ends as Ctrl-C does.
+        study = ratings.rate_on_web(models, prompts, settings.out, **options)
+        return Summary(str(study), {"file": settings.out, **study.to_dict()})
+    count = len(ratings.rate(model, prompts, settings.out, **options))
+    note("")
+    text = f"{settings.out} holds {count} {'rating' if count == 1 else 'ratings'}."
+    return Summary(text, {"file": settings.out, "ratings": count})
+
+
+def _read_prompts(settings: RateSettings, model: "Generator") -> list[str]:
+    from tfseqgen.data.tables.examples import column_or_lines
+
+    if settings.input is None:
+        if model.is_conditional:
+            raise SettingError(f"{settings.model}: this model needs prompts; give `input`")
+        return [""] * _UNPROMPTED_TEXTS
+    prompts = [line for line in column_or_lines(settings.input, settings.column) if line.strip()]
+    if not prompts:
+        raise InputError(f"{settings.input}: every line is blank")
+    return prompts

@@ -1,0 +1,105 @@
+"""The settings, headings and phrases that several commands share."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+from tfseqgen.data.options import USUAL_COLUMNS
+from tfseqgen.engine.options import CHECKPOINT_SECONDS, DEFAULT_SEED, STRATEGIES
+from tfseqgen.errors import SettingError
+from tfseqgen.recipes.settings import RUN, File, Positive, Seed, Settings, setting, switch
+
+INPUTS = "Inputs"
+OUTPUTS = "Outputs"
+MODEL = "The model"
+LIMITS = "Limits"
+
+MODEL_NAMES = "a .keras file, hf://OWNER/NAME, a Transformers folder or builtin://translator"
+TABLES = "a CSV, TSV, JSON Lines or Parquet file"
+REWARD_NAMES = (
+    "bleu, chrf, rouge, rouge1, rouge2, length, length:WORDS, hf://CLASSIFIER:LABEL, "
+    "similarity:MODEL, source-similarity:MODEL, fluency:MODEL, a reward model's FILE.keras or "
+    "FILE.py:FUNCTION"
+)
+
+
+def column_setting(files: str) -> Any:
+    """Return the field for `--column`, which reads `files` as tables."""
+    return setting(INPUTS, "NAME", f"read this column of {files}, as {TABLES}")
+
+
+def chat_switch() -> Any:
+    """Return the field for `--chat`."""
+    return switch(INPUTS, "each input is a user's message, for a pretrained model's chat template")
+
+
+def seed_setting() -> Any:
+    """Return the field for `--seed`."""
+    return setting(RUN, "N", "the random seed", default=DEFAULT_SEED)
+
+
+def _usual_columns(side: int) -> str:
+    return ", or ".join(dict.fromkeys(name for pair in USUAL_COLUMNS if (name := pair[side])))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TableSettings(Settings):
+    """The settings of a command that can read its pairs from a table."""
+
+    data: File | None = setting(INPUTS, "TABLE", f"both sides, as {TABLES}")
+    source_column: str | None = setting(
+        INPUTS, "NAME", "the table's column of sources", default=_usual_columns(0)
+    )
+    target_column: str | None = setting(
+        INPUTS, "NAME", "the table's column of targets", default=_usual_columns(1)
+    )
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns that the user named, as arguments for the readers of tables."""
+        return self.given("source_column", "target_column")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.reads_table():
+            self.require("data", by=["source_column", "target_column"])
+
+    def reads_table(self) -> bool:
+        """Return whether any input is a table whose columns may be named."""
+        return self.data is not None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class JobSettings(Settings):
+    """The settings of every command that trains. `callbacks` and `verbose` are as in `fit`."""
+
+    minutes: Positive | None = setting(LIMITS, "MINUTES", "the time budget for training")
+    out: File | None = setting(OUTPUTS, "MODEL.keras", "where to save the model", required=True)
+    export: File | None = setting(OUTPUTS, "DIR", "also write a SavedModel there")
+    seed: Seed | None = seed_setting()
+    checkpoint: File | None = setting(
+        RUN, "DIR", "the folder to resume from", default="beside the model's file"
+    )
+    checkpoint_every: Positive | None = setting(
+        RUN, "SECONDS", "the time between checkpoints", default=CHECKPOINT_SECONDS
+    )
+    tensorboard: File | None = setting(RUN, "DIR", "write logs for TensorBoard there")
+    strategy: str | None = setting(
+        RUN,
+        "NAME",
+        "train on all this machine's GPUs, or on TF_CONFIG's workers",
+        choices=STRATEGIES,
+        command_only=True,
+    )
+    callbacks: Sequence[Any] = ()
+    verbose: int | str = "auto"
+
+    @property
+    def random_seed(self) -> int:
+        """The seed in force."""
+        return DEFAULT_SEED if self.seed is None else self.seed
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.checkpoint_every and not self.given("checkpoint", "out"):
+            raise SettingError("`checkpoint_every` needs `checkpoint` or `out`")

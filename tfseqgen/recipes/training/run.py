@@ -1,0 +1,143 @@
+"""The work of `train`, once its settings have passed their checks."""
+
+import functools
+import math
+import warnings
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from tfseqgen import samplers
+from tfseqgen.data.holding_out import hold_out
+from tfseqgen.data.tables.examples import read_table
+from tfseqgen.engine.paths import check_export_path, check_model_path
+from tfseqgen.errors import SettingError
+from tfseqgen.generation.divergence import check_trained
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.pretrained_generator import PretrainedGenerator
+from tfseqgen.recipes.corpus import Corpus, Sides, input_files
+from tfseqgen.recipes.given_texts import GivenTexts, given_validation, training_and_validation
+from tfseqgen.recipes.job import Job
+from tfseqgen.recipes.outputs import check_outputs
+from tfseqgen.recipes.starting_model import starting_model
+from tfseqgen.recipes.training.further_training import further_rate, measure, with_new_words
+from tfseqgen.recipes.training.new_model import new_model, with_slot_examples
+from tfseqgen.recipes.training.result import TrainResult
+from tfseqgen.recipes.training.selection import Selection
+from tfseqgen.recipes.training.settings import TRAIN_MINUTES, TrainSettings
+from tfseqgen.storage import is_path
+
+_MOST_OLD_TEXTS = 20_000
+
+
+def run_training(settings: TrainSettings) -> TrainResult:
+    """Read and check every input, then train, save, and compare with any starting model."""
+    given = settings.given_for_job()
+    start = given.pop("start_from", None)
+
+    @functools.cache
+    def loaded_model() -> Generator | None:
+        return None if start is None else starting_model(start, settings, "max_length", "dropout")
+
+    texts, validation = training_and_validation(settings, loaded_model)
+    texts = _with_targets(texts)
+    old = given_validation(_old_data(settings), loaded_model)
+    files = input_files(texts, validation)
+    old_files = {"old_data": [side for side in old.sides if is_path(side)]} if old else {}
+    if is_path(start) and Path(start).is_file():
+        files["start_from"] = start
+    check_outputs(given, files | old_files, out=check_model_path, export=check_export_path)
+    sampler = settings.beam and samplers.Beam(settings.beam)
+    corpus = Corpus(texts, validation)
+    selection = Selection(corpus, settings)
+    compared = _data_to_compare(corpus, old, loaded_model(), settings)
+    job = Job(given, files, verbose=settings.verbose)
+    job.note(corpus.describe())
+    job.note(str(report := corpus.report()))
+
+    before = {}
+    if (model := loaded_model()) is None:
+        model = new_model(corpus.training, settings, as_released=job.has_first_format_checkpoint)
+    else:
+        job.depends_on_weights("the model to start from", model)
+        before = measure(model, compared, settings.validate_by)
+        model = with_new_words(model, corpus.training, job)
+    limits, rate = _limits(model, corpus, settings), settings.learning_rate
+    if rate is None and start is not None and not isinstance(model, PretrainedGenerator):
+        epochs = limits["epochs"]
+        rate = further_rate(model, epochs and epochs * _steps_per_epoch(model, corpus, settings))
+    model.compile(learning_rate=rate, **settings.given("micro_batches"))
+    hooks = [
+        *selection.scorers,
+        *job.callbacks,
+        *keras.tree.flatten(settings.callbacks),
+        *selection.choosers,
+    ]
+    with warnings.catch_warnings(), job.training():
+        corpus.warn_of_long_lines(model)
+        history = model.fit(
+            *with_slot_examples(model, corpus.training, job.seed),
+            validation_data=corpus.validation_data,
+            callbacks=hooks,
+            batch_tokens=settings.batch_tokens,
+            verbose=settings.verbose,
+            **limits,
+        )
+        average = None if job.interrupted else selection.try_average(model)
+        check_trained(model, corpus.training, was_new=start is None)
+        saved = job.save(model, sampler=sampler)
+    job.finish()
+    after = {} if job.interrupted else measure(model, compared, settings.validate_by)
+    kept_epoch = selection.best.best_epoch or len(history.epoch)
+    return TrainResult(
+        model, history.history, kept_epoch, job.interrupted, saved, report, average, before, after
+    )
+
+
+def _old_data(settings: TrainSettings) -> Any:
+    """Return the texts of the starting model's old task, in the form of `validation_data`."""
+    if is_path(settings.old_data):
+        return read_table(settings.old_data, keep_columns=False, **settings.columns)
+    return tuple(settings.given("old_source", "old_target").values()) or settings.old_data
+
+
+def _data_to_compare(
+    corpus: Corpus, old: GivenTexts | None, start: Generator | None, settings: TrainSettings
+) -> dict[str, Sides]:
+    """A pretrained model is slow to generate, so it is scored only if that was asked for."""
+    is_asked_for = old is not None or settings.validate_by is not None
+    if start is None or (isinstance(start, PretrainedGenerator) and not is_asked_for):
+        return {}
+    if corpus.validation_data is None:
+        data = {"training": corpus.training}
+    else:
+        data = {"new": corpus.validation_data}
+    if old is not None:
+        sides = corpus.read_more(old, "old_data")
+        is_large = len(sides[0]) > _MOST_OLD_TEXTS
+        sample = hold_out(*sides, groups=sides[0])[1] if is_large else sides
+        data["old"] = sample if len(sample[0]) else sides
+    return data
+
+
+def _with_targets(texts: GivenTexts) -> GivenTexts:
+    if texts.targets is not None:
+        return texts
+    if texts.groups is not None:
+        raise SettingError("these are prompts alone, and train needs a `target_column` too")
+    return GivenTexts(None, texts.sources)  # One sequence of texts makes a language model.
+
+
+def _limits(model: Generator, corpus: Corpus, settings: TrainSettings) -> dict[str, Any]:
+    if settings.minutes or settings.epochs:
+        return {"minutes": settings.minutes, "epochs": settings.epochs}
+    steps = _steps_per_epoch(model, corpus, settings)
+    defaults = model.backbone.training_defaults
+    epochs = max(defaults.epochs, defaults.fewest_steps // steps)
+    return {"minutes": TRAIN_MINUTES, "epochs": epochs}
+
+
+def _steps_per_epoch(model: Generator, corpus: Corpus, settings: TrainSettings) -> int:
+    tokens = model.target_tokenizer.count_tokens(corpus.training[-1]).total()
+    return math.ceil(tokens / (settings.batch_tokens or model.default_batch_tokens))

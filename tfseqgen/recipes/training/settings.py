@@ -1,0 +1,123 @@
+"""The settings of `train`."""
+
+import dataclasses
+from typing import Any
+
+from tfseqgen.errors import SettingError
+from tfseqgen.networks.options import ARCHITECTURES, DROPOUT, HEADS, WIDTH
+from tfseqgen.recipes.generator_settings import (
+    OPTIMIZATION,
+    VALIDATION,
+    GeneratorSettings,
+    by_backbone,
+    sources_setting,
+    targets_setting,
+)
+from tfseqgen.recipes.settings import Count, File, NonNegative, Positive, Switch, setting, switch
+from tfseqgen.recipes.shared_settings import LIMITS, MODEL, MODEL_NAMES
+from tfseqgen.scoring.options import VALIDATION_METRICS
+from tfseqgen.storage import is_path
+from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
+
+TRAIN_MINUTES = 15
+NEW_MODEL_SETTINGS = (
+    *("tokens", "max_size", "lowercase", "copy"),
+    *("architecture", "decoder_only", "width", "depth", "heads"),
+)
+_NEW_MODEL = "A new model"
+_FORGETTING = "What a trained model forgets"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TrainSettings(GeneratorSettings):
+    """Supervised training or fine-tuning (SFT), on a table, two parallel files or plain text.
+
+    The default limits apply only if neither is given.
+    """
+
+    sources: Any = sources_setting()
+    targets: Any = targets_setting()
+    minutes: Positive | None = setting(
+        LIMITS, "MINUTES", "the time budget for training", default=TRAIN_MINUTES
+    )
+    epochs: Count | None = setting(
+        LIMITS,
+        "N",
+        "the most passes over the data",
+        default=f"{by_backbone('epochs')}; more on a small corpus",
+    )
+    start_from: Any = setting(
+        MODEL, "MODEL", f"fine-tune this, and make no new one: {MODEL_NAMES}", names=["--from"]
+    )
+    max_length: Count | None = setting(
+        MODEL, "N", "the longest text, in tokens", default="by the data, or the pretrained model's"
+    )
+    dropout: NonNegative | None = setting(
+        MODEL, "RATE", "the dropout rate", default=f"{DROPOUT}, or the pretrained model's"
+    )
+    tokens: str | None = setting(
+        _NEW_MODEL,
+        "KIND",
+        "how text is split",
+        choices=TOKEN_KINDS,
+        default="pass-through for pairs of raw text, or else word",
+    )
+    max_size: Count | None = setting(
+        _NEW_MODEL,
+        "N",
+        "the vocabulary's size",
+        default=f"{DEFAULT_MAX_SIZE}, or {DEFAULT_SUBWORDS} subwords",
+    )
+    lowercase: Switch = switch(_NEW_MODEL, "read and write lower case")
+    copy: Switch = switch(_NEW_MODEL, "add a copy head, for names and unknown words")
+    architecture: str | None = setting(
+        _NEW_MODEL, "NAME", "the network", choices=ARCHITECTURES, default=ARCHITECTURES[0]
+    )
+    decoder_only: Switch = switch(_NEW_MODEL, "train a language model on the pairs")
+    width: Count | None = setting(_NEW_MODEL, "N", "the hidden size", default=WIDTH)
+    depth: Count | None = setting(
+        _NEW_MODEL, "N", "the layers in each stack", default="2, or 1 if recurrent"
+    )
+    heads: Count | None = setting(_NEW_MODEL, "N", "the number of attention heads", default=HEADS)
+    learning_rate: Positive | None = setting(
+        OPTIMIZATION, "RATE", "the peak learning rate", default="by the model; lower once trained"
+    )
+    batch_tokens: Count | None = setting(
+        OPTIMIZATION, "N", "the size of a batch, in tokens", default=by_backbone("batch_tokens")
+    )
+    validate_by: str | None = setting(
+        VALIDATION,
+        "METRIC",
+        "what chooses the epoch to keep",
+        choices=("accuracy", "loss", *VALIDATION_METRICS),
+        default="accuracy, or loss for a language model",
+    )
+    validate_with: Any = setting(
+        VALIDATION, "MODEL", "the encoder or language model of a metric that needs one"
+    )
+    patience: Count | None = setting(VALIDATION, "N", "stop after N epochs without a gain")
+    average: Count | None = setting(
+        VALIDATION, "N", "keep the average of the last N epochs if it scores better"
+    )
+    old_source: File | None = setting(_FORGETTING, "FILE", "inputs of its old task, to score it on")
+    old_target: File | None = setting(_FORGETTING, "FILE", "their outputs")
+    old_data: Any = setting(_FORGETTING, "TABLE", "both sides, as a table")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.given("targets", "data") and (self.sources is None or is_path(self.sources)):
+            raise SettingError(
+                "train needs `data`, or `targets` and, unless it is a language model, `sources`"
+            )
+        if self.start_from is None:
+            self.refuse(["lora", "chat"], "needs a pretrained model: give `start_from`")
+            old = ["old_source", "old_target", "old_data"]
+            self.refuse(old, "shows what a model forgets, so it needs `start_from`")
+        else:
+            self.refuse(NEW_MODEL_SETTINGS, "is for a new model, and cannot go with `start_from`")
+        if self.old_data is not None:
+            self.refuse(["old_source", "old_target"], "cannot go with `old_data`")
+        self.require("old_target", by=["old_source"])
+
+    def reads_table(self) -> bool:
+        return bool(self.given("data", "old_data"))

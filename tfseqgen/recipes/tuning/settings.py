@@ -1,0 +1,130 @@
+"""The settings of `tune`."""
+
+import dataclasses
+from typing import Any
+
+from tfseqgen.errors import SettingError
+from tfseqgen.objectives.options import ALGORITHMS, BASELINES
+from tfseqgen.recipes.generator_settings import (
+    OPTIMIZATION,
+    GeneratorSettings,
+    sources_setting,
+    targets_setting,
+)
+from tfseqgen.recipes.settings import (
+    Count,
+    File,
+    NonNegative,
+    Positive,
+    Switch,
+    argument,
+    setting,
+    switch,
+)
+from tfseqgen.recipes.shared_settings import LIMITS, MODEL_NAMES, OUTPUTS, REWARD_NAMES
+
+TUNE_MINUTES = 5
+TUNE_EPOCHS = 10
+DPO_EPOCHS = 3
+POLICY_SETTINGS = ("num_samples", "kl_weight", "kl_target", "updates", "baseline", "entropy_weight")
+_SIGNAL = "What it learns from"
+_POLICY = "Reinforcement learning"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TuneSettings(GeneratorSettings):
+    """Fine-tune by RL on a reward (REINFORCE, GRPO, PPO), by RLHF or DPO, or as a GAN.
+
+    Give one of --reward, --ratings and --adversarial. The default limits apply only if neither is
+    given.
+    """
+
+    model: Any = argument("MODEL", MODEL_NAMES)
+    sources: Any = sources_setting()
+    targets: Any = targets_setting()
+    minutes: Positive | None = setting(
+        LIMITS, "MINUTES", "the time budget for training", default=TUNE_MINUTES
+    )
+    epochs: Count | None = setting(
+        LIMITS,
+        "N",
+        "the most passes over the data",
+        default=f"{TUNE_EPOCHS}; {DPO_EPOCHS} for DPO; more if adversarial on a small corpus",
+    )
+    reward: list[str] | Any = setting(
+        _SIGNAL, "NAME[=WEIGHT]", f"{REWARD_NAMES}; repeat it for a weighted sum"
+    )
+    ratings: Any = setting(
+        _SIGNAL, "FILE", "for RLHF or DPO: scores or preference pairs, as JSON Lines, CSV or TSV"
+    )
+    dpo: Switch = switch(_SIGNAL, "direct preference optimization, with no reward model")
+    adversarial: Switch = switch(_SIGNAL, "train against a discriminator of the targets")
+    encoder: File | None = setting(
+        _SIGNAL, "MODEL", "a pretrained encoder for the reward model or the discriminator"
+    )
+    likelihood_weight: NonNegative | None = setting(
+        _SIGNAL, "W", "the weight of an SFT loss on the targets", default="by the run"
+    )
+    algorithm: str | None = setting(
+        _POLICY, "NAME", "the algorithm", choices=ALGORITHMS, default=ALGORITHMS[0]
+    )
+    num_samples: Count | None = setting(
+        _POLICY, "N", "samples for each prompt: the group size", default=4
+    )
+    max_length: Count | None = setting(
+        _POLICY, "N", "the longest sample, in tokens", default="the model's limit"
+    )
+    temperature: Positive | None = setting(_POLICY, "T", "for sampling", default="by the run")
+    kl_weight: NonNegative | None = setting(
+        _POLICY, "W", "a fixed KL coefficient, TRL's beta", default="by the run"
+    )
+    kl_target: Positive | None = setting(
+        _POLICY, "NATS", "adapt the KL penalty to hold this KL", default="by the run"
+    )
+    baseline: str | None = setting(
+        _POLICY, "NAME", "what REINFORCE subtracts", choices=BASELINES, default=BASELINES[0]
+    )
+    entropy_weight: NonNegative | None = setting(_POLICY, "W", "add an entropy bonus to REINFORCE")
+    updates: Count | None = setting(
+        _POLICY, "N", "optimizer steps on each rollout", default="1 for grpo, 4 for ppo"
+    )
+    learning_rate: Positive | None = setting(
+        OPTIMIZATION, "RATE", "the peak learning rate", default="by the run"
+    )
+    batch_tokens: Count | None = setting(
+        OPTIMIZATION, "N", "the size of a batch, in tokens", default="by the model"
+    )
+    judge: list[str] | Any = setting(
+        OUTPUTS, "NAME", "a reward that is only measured, to catch reward hacking; repeatable"
+    )
+    report: File | None = setting(
+        OUTPUTS, "FILE.html", "write the reward against the KL, scores and outputs"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.given("sources", "targets", "data"):
+            raise SettingError(
+                "tune needs `sources` or `data`, or `targets` for a language model on plain texts"
+            )
+        if len(self.given("reward", "ratings", "adversarial")) != 1:
+            raise SettingError("give one of `reward`, `ratings` and `adversarial`")
+        self.require("ratings", by=["dpo"])
+        inapplicable = {
+            "dpo": (*POLICY_SETTINGS, "algorithm", "temperature", "encoder"),
+            "adversarial": (*POLICY_SETTINGS, "algorithm", "max_length"),
+            "reward": ("encoder",),
+        }
+        for method in self.given(*inapplicable):
+            self.refuse(inapplicable[method], f"does not apply to `{method}`")
+        self._check_algorithm(self.algorithm or ALGORITHMS[0])
+
+    def _check_algorithm(self, algorithm: str) -> None:
+        unused = ["updates"] if algorithm == "reinforce" else ["baseline", "entropy_weight"]
+        self.refuse(unused, f"does not apply to `algorithm` {algorithm}")
+        if self.num_samples != 1:
+            return
+        if algorithm == "grpo":
+            raise SettingError("grpo needs `num_samples` of 2 or more")
+        if algorithm == "reinforce" and (self.baseline or BASELINES[0]) == "leave_one_out":
+            raise SettingError("the leave_one_out baseline needs `num_samples` of 2 or more")

@@ -1,0 +1,109 @@
+"""The `unpaired` recipe."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfseqgen.engine.paths import check_export_path, check_model_path
+from tfseqgen.networks.options import WIDTH
+from tfseqgen.recipes.outputs import Summary, check_outputs
+from tfseqgen.recipes.settings import (
+    Count,
+    File,
+    Positive,
+    Switch,
+    argument,
+    recipe,
+    setting,
+    switch,
+)
+from tfseqgen.recipes.shared_settings import INPUTS, LIMITS, MODEL, JobSettings, column_setting
+from tfseqgen.recipes.unpaired.options import UNPAIRED_MINUTES
+
+if TYPE_CHECKING:
+    from tfseqgen.recipes.unpaired.recipe import Recipe
+
+_TASKS = ("style", "summarize", "translate")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class UnpairedSettings(JobSettings):
+    """Unsupervised style transfer, summarization or translation, from two non-parallel corpora."""
+
+    task: str = argument("TASK", "what to learn", choices=_TASKS)
+    a: File = argument("A", "the texts of domain a, one a line; to summarize, the documents")
+    b: File = argument("B", "those of domain b; to summarize, summaries of other documents")
+    column: str | None = column_setting("A and of B")
+    word_list: File | None = setting(
+        INPUTS, "FILE", "to translate: lines of a word of A and its translation in B"
+    )
+    minutes: Positive | None = setting(
+        LIMITS,
+        "MINUTES",
+        "the time budget for training",
+        default=f"what the corpora call for, up to {UNPAIRED_MINUTES}",
+    )
+    start_from: File | None = setting(
+        MODEL,
+        "MODEL",
+        "start from a pretrained model, as hf://OWNER/NAME or a folder, or an earlier run's file",
+        names=["--from"],
+    )
+    length: Count | None = setting(MODEL, "WORDS", "the length of a summary", default="as in B")
+    lowercase: Switch = switch(MODEL, "read and write all text in lower case")
+    width: Count | None = setting(MODEL, "N", "the hidden size, a multiple of 4", default=WIDTH)
+    subwords: Count | None = setting(MODEL, "N", "share N subwords, in place of words")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, task in (("length", "summarize"), ("word_list", "translate")):
+            if self.task != task:
+                self.refuse([name], f"applies only to {task}")
+
+
+@recipe(UnpairedSettings)
+def unpaired(settings: UnpairedSettings) -> Summary:
+    """Train a task's `Recipe` on two files, save its model, and return its score card."""
+    given, inputs = settings.given(), settings.given("a", "b", "word_list")
+    if settings.start_from is not None and Path(settings.start_from).is_file():
+        inputs["start_from"] = settings.start_from
+    check_outputs(given, inputs, out=check_model_path, export=check_export_path)
+
+    from tfseqgen.alignment.word_list import read_word_list
+    from tfseqgen.data.tables.examples import column_or_lines
+    from tfseqgen.recipes.job import Job
+    from tfseqgen.unpaired.corpora import checked_corpora
+
+    a, b = (column_or_lines(path, settings.column) for path in (settings.a, settings.b))
+    corpora = checked_corpora(a, b, (str(settings.a), str(settings.b)))
+    options = settings.given("start_from", "length", "lowercase", "width", "subwords")
+    if settings.word_list is not None:
+        options["word_list"] = read_word_list(settings.word_list)
+    job = Job(given, inputs)
+    task = recipe_class(settings.task)(*corpora.values(), **options)
+    if settings.start_from is not None:
+        job.depends_on_weights("the starting model", task.model)
+
+    sizes = (f"{len(texts)} texts of {name}" for name, texts in task.training.items())
+    job.note(f"Training on {' and '.join(sizes)}: from rule-based edits.")
+    with job.training():
+        task.fit(minutes=settings.minutes, callbacks=[*job.callbacks, *settings.callbacks])
+        saved = job.save(task.model)
+        job.note(saved.message)
+    job.exit_if_interrupted()
+    card = task.score_card()
+    job.finish()
+    return Summary(
+        "\n\n".join(map(str, [card, *card.examples["Outputs"]])),
+        {"model": saved.model, "export": saved.export, "alarms": task.alarms, **card.to_dict()},
+    )
+
+
+def recipe_class(task: str) -> "type[Recipe]":
+    """Return the class that learns a task, by the task's name on the command line."""
+    from tfseqgen.recipes.unpaired.style_transfer import StyleTransfer
+    from tfseqgen.recipes.unpaired.summarization import Summarization
+    from tfseqgen.recipes.unpaired.translation import Translation
+
+    classes: list[type[Recipe]] = [StyleTransfer, Summarization, Translation]
+    return classes[_TASKS.index(task)]

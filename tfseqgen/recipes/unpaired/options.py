@@ -1,0 +1,3 @@
+"""Defaults that the command line shows. They need no TensorFlow."""
+
+UNPAIRED_MINUTES = 17
