@@ -24,7 +24,7 @@ def main() -> None:
             model = tsg.models.LanguageModel(tokenizer, depth=1, **sizes)
             critic = tsg.models.Discriminator(tokenizer, decoder_depth=1, **sizes)
             objective = tsg.objectives.Adversarial(critic, loss=loss, estimator="softmax")
-            trainer = tsg.Trainer(model, [objective])
+            trainer = tsg.Trainer(model, [objective], likelihood_weight=0)
             trainer.compile(learning_rate=1e-3)
             logs = trainer.fit(texts, epochs=arguments.epochs, batch_size=64, verbose=0).history
             valid = [*filter(tsg.datasets.is_grammatical, model.generate(SAMPLES))]

@@ -20,7 +20,7 @@ model = tsg.models.LanguageModel(tokenizer, depth=1, **sizes)
 critic = tsg.models.Discriminator(tokenizer, decoder_depth=1, **sizes)
 
 objective = tsg.objectives.Adversarial(critic, loss=arguments.loss, estimator="softmax")
-trainer = tsg.Trainer(model, [objective])
+trainer = tsg.Trainer(model, [objective], likelihood_weight=0)
 trainer.compile(learning_rate=1e-3)
 trainer.fit(texts, epochs=arguments.epochs, batch_size=64, callbacks=[tsg.callbacks.Alarms()])
 model.save(arguments.out)

@@ -5,7 +5,9 @@ import itertools
 import numpy as np
 import tensorflow as tf
 
+import tfseqgen as tsg
 from tests.tiny import all_texts
+from tfseqgen.generation.condition import Condition
 from tfseqgen.tokenizers.column import terminate
 
 TEXTS = all_texts("ab", 2)
@@ -14,13 +16,23 @@ TEXTS = all_texts("ab", 2)
 SOURCE = tf.constant([[4, 2]])
 
 
+def condition_for(ids):
+    return Condition.of(SOURCE).repeated(len(ids))
+
+
+def attach(objective, model):
+    """Make a trainer settle the objective's defaults, and give it its reference."""
+    tsg.Trainer(model, [objective], likelihood_weight=0).resolve_defaults(["a"], ["a"])
+
+
 def ids_of(model):
     return terminate(model.target_tokenizer.encode_tensor(tf.constant(TEXTS)), 2).to_tensor()
 
 
 def log_probs_of(model, temperature=1.0):
+    ids = ids_of(model)
     log_probs = model.token_log_probs(
-        SOURCE, ids_of(model), temperature=temperature, allow_unknown=False
+        condition_for(ids), ids, temperature=temperature, allow_unknown=False
     )
     return tf.reduce_sum(log_probs, axis=1)
 
@@ -45,7 +57,7 @@ class Scored:
     def __init__(self, model, temperature):
         self.settings = {"temperature": temperature, "allow_unknown": False}
         self.ids = ids_of(model)
-        self.log_probs = model.token_log_probs(SOURCE, self.ids, **self.settings)
+        self.log_probs = model.token_log_probs(condition_for(self.ids), self.ids, **self.settings)
 
     def token_log_probs(self, condition, ids, **settings):
         assert settings == self.settings

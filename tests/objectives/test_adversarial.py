@@ -117,14 +117,15 @@ def test_the_estimators_mean_is_the_gradient_of_the_expected_score():
 def test_a_model_learns_from_its_discriminator_alone(settings):
     model = tiny_model(tsg.models.LanguageModel, dropout=0.0)
     objective = Adversarial(Discriminator.from_generator(model), warm_up=20, **settings)
-    trainer, before = tsg.Trainer(model, [objective]), flat_weights(model)
+    trainer, before = tsg.Trainer(model, [objective], likelihood_weight=0), flat_weights(model)
     trainer.compile(learning_rate=0.02)
     texts = ["a a a"] * 160
     with pytest.warns(tsg.InputWarning, match="10 of the discriminator's 20 warm-up steps"):
         trainer.fit(texts, batch_size=16, verbose=0)
     assert (flat_weights(model) == before).all()
     assert objective.optimizer.iterations == 10 * objective.discriminator_steps
-    trainer.fit(texts, batch_size=16, epochs=12, verbose=0)
+    alarms = tsg.callbacks.Alarms(ignore=("one_output", "nothing", "copy", "discriminator"))
+    trainer.fit(texts, batch_size=16, epochs=12, callbacks=[alarms], verbose=0)
     assert model.log_prob(texts[:1])[0] > np.log(0.5)
 
 

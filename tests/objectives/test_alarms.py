@@ -67,7 +67,22 @@ def test_an_unconstrained_discriminator_of_soft_vectors_raises_the_alarm():
     model = tiny_model(tsg.models.LanguageModel)
     judge = tsg.models.Discriminator.from_generator(model, per_prefix=False)
     settings = {"estimator": "softmax", "gumbel_temperature": None, "warm_up": 140}
-    trainer = tsg.Trainer(model, [tsg.objectives.Adversarial(judge, **settings)])
+    trainer = tsg.Trainer(
+        model, [tsg.objectives.Adversarial(judge, **settings)], likelihood_weight=0
+    )
     trainer.compile()
     with pytest.warns(TrainingWarning, match="the Wasserstein loss"):
-        trainer.fit(["a b"] * 1200, batch_size=8, callbacks=[Alarms()], verbose=0)
+        trainer.fit(["a b"] * 1200, batch_size=8, verbose=0)
+    assert list(trainer.alarms) == ["discriminator"]
+
+
+def test_a_trainer_has_alarms_unless_it_is_given_its_own():
+    model = tiny_model(words=list("abc"))
+    model.output_bias.assign(np.eye(7)[2] * 30)  # It ends at once.
+    trainer = tsg.Trainer(model, [tsg.objectives.Reinforce(tsg.rewards.Length())])
+    trainer.compile(run_eagerly=True)
+    with pytest.warns(TrainingWarning, match="16 of 16 samples are empty"):
+        trainer.fit(["a"], verbose=0)
+    assert list(trainer.alarms) == ["nothing"]
+    trainer.fit(["a"], callbacks=[Alarms(ignore=("nothing",))], verbose=0)
+    assert not trainer.alarms

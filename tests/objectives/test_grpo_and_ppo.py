@@ -11,6 +11,8 @@ import tfseqgen as tsg
 from tests.objectives.enumeration import (
     SOURCE,
     Scored,
+    attach,
+    condition_for,
     gradient,
     ids_of,
     log_probs_of,
@@ -21,7 +23,7 @@ from tests.objectives.test_reinforce import REWARDS, reward
 from tests.pretrained import checkpoints
 from tests.tiny import flat_weights, tiny_model
 from tfseqgen.objectives import GRPO, PPO, Reinforce
-from tfseqgen.objectives.clipped_losses import (
+from tfseqgen.objectives.policy.clipped_losses import (
     clipped_loss,
     generalized_advantages,
     group_advantages,
@@ -34,7 +36,7 @@ KINDS = [tsg.models.Seq2Seq, tsg.models.LanguageModel]
 def moved_from_its_reference(kind, objective):
     settings = {} if kind is tsg.models.Seq2Seq else {"conditional": True}
     model = tiny_model(kind, max_length=2, **settings)
-    objective.attach(model)
+    attach(objective, model)
     model.output_bias.assign(tf.random.normal([6]))
     return model
 
@@ -47,7 +49,7 @@ def test_grpo_follows_the_reward_and_the_kl_at_each_state_that_it_visits(kind):
 
     def exact_loss():
         ours, theirs = (
-            tf.nn.log_softmax(each.logits(SOURCE, ids, allow_unknown=False))
+            tf.nn.log_softmax(each.logits(condition_for(ids), ids, allow_unknown=False))
             for each in (model, objective.reference)
         )
         kl = tf.reduce_sum(tf.exp(ours) * (ours - theirs), axis=2) * tf.cast(ids > 0, tf.float32)
@@ -84,7 +86,8 @@ def test_ppo_with_a_lambda_of_one_is_unbiased_whatever_its_values(kind):
         rollouts = (
             rollout_of(objective, model, BATCH, ids[x, None], REWARDS[x, None]) for x in range(7)
         )
-        losses = [objective.loss(model, {"rollout": each}, training=False) for each in rollouts]
+        rollouts = [dataclasses.replace(x, recorded=objective.record(model, x)) for x in rollouts]
+        losses = [objective.loss(model, {"rollout": x}, training=False) for x in rollouts]
         return tf.reduce_sum(chances * tf.stack(losses))
 
     np.testing.assert_allclose(gradient(model, mean_loss), gradient(model, exact_loss), atol=2e-5)
@@ -129,7 +132,10 @@ def test_later_updates_are_clipped_against_the_policy_that_drew_the_samples():
 
 def test_equal_rewards_teach_grpo_nothing_and_it_says_so():
     model = tiny_model()
-    before, trainer = flat_weights(model), tsg.Trainer(model, [GRPO(lambda x: [0.1] * len(x))])
+    before, trainer = (
+        flat_weights(model),
+        tsg.Trainer(model, [GRPO(lambda x: [0.1] * len(x), kl_weight=0)]),
+    )
     trainer.compile("adam")
     with pytest.warns(tsg.callbacks.TrainingWarning, match="64 groups in a row"):
         trainer.fit(["a"] * 80, batch_size=16, verbose=0)
@@ -141,6 +147,8 @@ def test_mistakes_are_refused():
         GRPO(reward, num_samples=1)
     with pytest.raises(tsg.InputError, match="same number of updates"):
         tsg.Trainer(tiny_model(), [PPO(reward), Reinforce(reward)])
+    with pytest.raises(tsg.InputError, match="cannot be 0"):
+        GRPO(reward, kl_weight=0, kl_target=1)
     with pytest.raises(tsg.InputError, match="`baseline` does not apply"):
         tsg.recipes.tune(tiny_model(), ["a"], reward="length", algorithm="ppo", baseline="none")
 

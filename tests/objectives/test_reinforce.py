@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -12,15 +13,17 @@ from tests.objectives.enumeration import (
     SOURCE,
     TEXTS,
     Scored,
+    attach,
+    condition_for,
     gradient,
     ids_of,
     log_probs_of,
     mean_over_pairs,
     rollout_of,
 )
-from tests.tiny import tiny_model
+from tests.tiny import flat_weights, tiny_model
 from tfseqgen.objectives import MaximumLikelihood, Reinforce
-from tfseqgen.objectives.reinforce_losses import position_advantages, reinforce_loss
+from tfseqgen.objectives.policy.reinforce_losses import position_advantages, reinforce_loss
 
 REWARDS = np.array([0.3, -1.0, 2.0, 0.5, 1.5, -0.2, 0.9], np.float32)
 
@@ -34,7 +37,7 @@ def test_the_estimators_mean_is_the_exact_gradient(baseline):
     model = tiny_model(max_length=2)
     settings = {"kl_weight": 0.7, "entropy_weight": 0.4, "temperature": 1.3}
     objective = Reinforce(reward, num_samples=2, baseline=baseline, **settings)
-    objective.attach(model)
+    attach(objective, model)
     objective.average.assign([3.0, 2.0])
     model.output_bias.assign(tf.random.normal([6]))  # Away from the reference.
     ids, reference = ids_of(model), log_probs_of(objective.reference, 1.3)
@@ -64,9 +67,9 @@ def test_the_estimators_mean_is_the_exact_gradient(baseline):
 def test_samples_come_from_the_distribution_that_scores_them():
     model, seen = tiny_model(max_length=2, dropout=0.5), []
     objective = Reinforce(lambda s: seen.append(s) or reward(s), num_samples=8000, temperature=0.6)
-    objective.attach(model)
-    batch = {"source": tf.constant(["a"]), "source_ids": SOURCE}
-    objective.prepare(model, batch, tf.constant(1, tf.int64), training=True)
+    trainer = tsg.Trainer(model, [objective])
+    trainer.compile(run_eagerly=True)
+    trainer.test_on_batch(["a"])
     shares = [seen[0].outputs.count(text) / 8000 for text in TEXTS]
     np.testing.assert_allclose(shares, np.exp(log_probs_of(model, 0.6)), atol=0.02)
 
@@ -74,11 +77,13 @@ def test_samples_come_from_the_distribution_that_scores_them():
 @pytest.mark.parametrize("baseline", ["leave_one_out", "greedy"])
 def test_a_constant_reward_gives_a_zero_gradient(baseline):
     model = tiny_model()
-    objective = Reinforce(lambda samples: [0.1] * len(samples), num_samples=3, baseline=baseline)
-    objective.attach(model)
-    batch = {"source": tf.constant(["a"]), "source_ids": SOURCE}
-    prepared = objective.prepare(model, batch, tf.constant(1, tf.int64), training=True)
-    assert not gradient(model, lambda: objective.loss(model, prepared, training=True)).any()
+    objective = Reinforce(
+        lambda samples: [0.1] * len(samples), num_samples=3, baseline=baseline, kl_weight=0
+    )
+    trainer, before = tsg.Trainer(model, [objective]), flat_weights(model)
+    trainer.compile(keras.optimizers.SGD(1e6), run_eagerly=True)
+    trainer.train_on_batch(["a"])
+    np.testing.assert_array_equal(flat_weights(model), before)
 
 
 def test_the_moving_average_follows_earlier_batches():
@@ -89,11 +94,13 @@ def test_the_moving_average_follows_earlier_batches():
 
 def test_a_reward_of_one_on_the_data_is_maximum_likelihood():
     model = tiny_model(max_length=2)
-    batch = {"source_ids": SOURCE, "target_ids": ids_of(model)}
+    ids = ids_of(model)
+    batch = {"source_ids": tf.tile(SOURCE, [len(ids), 1]), "target_ids": ids}
 
     def weighted():
-        log_probs = tf.reduce_sum(model.token_log_probs(SOURCE, ids_of(model)), axis=1)[None]
-        return tsg.losses.policy_gradient_loss(log_probs, tf.ones_like(log_probs))
+        log_probs = model.token_log_probs(condition_for(ids), ids)
+        mask = tf.cast(ids > 0, tf.float32)
+        return tsg.losses.reinforce_loss(log_probs, mask, mask, lambda returns: returns, discount=0)
 
     likelihood = gradient(model, lambda: MaximumLikelihood().loss(model, batch, training=False))
     np.testing.assert_allclose(likelihood, gradient(model, weighted), atol=1e-6)

@@ -27,7 +27,8 @@ def test_a_rollout_has_each_tokens_mask_log_probabilities_and_reward():
     trainer.compile(run_eagerly=True)
     trainer.fit(["a b"], verbose=0)
 
-    rollout, source = watcher.seen, tf.constant([[4, 5, 2]])
+    rollout = watcher.seen
+    source = model.condition({"source_ids": tf.constant([[4, 5, 2]] * 3)})
     ids = rollout.ids.numpy()
     np.testing.assert_array_equal(rollout.mask, ids > 0)
     for found, scorer in [
@@ -50,17 +51,44 @@ def test_the_trainer_makes_one_reference_and_only_if_it_is_needed():
     assert tsg.Trainer(tiny_model(), [objectives.MaximumLikelihood()]).reference is None
 
 
-def test_a_subclass_that_changes_the_batch_in_prepare_samples_from_the_changed_one():
-    class Shouting(objectives.Reinforce):
-        def prepare(self, model, batch, key, *, training):
-            loud = {**batch, "source": tf.strings.upper(batch["source"])}
-            return super().prepare(model, loud, key, training=training)
-
+@pytest.mark.parametrize("has_python_reward", [True, False])
+def test_an_objective_that_overrides_prepare_gets_all_its_updates(has_python_reward):
     seen = []
-    trainer = tsg.Trainer(tiny_model(), [Shouting(lambda s: seen.append(s) or [0] * len(s))])
+
+    class Thrice(objectives.RolloutObjective):
+        updates = 3
+
+        def rewards(self, model, batch, rollout, *, training):
+            return rollout.lengths
+
+        def prepare(self, model, batch, key, *, training):
+            seen.append(batch["rollout"].ids.numpy().tolist())
+            return batch["rollout"]
+
+        def loss(self, model, rollout, *, training):
+            return -tf.reduce_mean(rollout.log_probs_under(model) * rollout.rewards)
+
+    objective = Thrice(tsg.rewards.Length() if has_python_reward else None, num_samples=8)
+    trainer = tsg.Trainer(tiny_model(), [objective])
     trainer.compile(run_eagerly=True)
-    trainer.fit(["a"], verbose=0)
-    assert [samples.sources for samples in seen] == [["A"] * 4]
+    trainer.train_on_batch(["a"])
+    assert trainer.optimizer.iterations == 3
+    assert seen == [seen[0]] * 3
+
+
+def test_micro_batches_draw_different_samples_and_a_late_error_changes_nothing():
+    seen = []
+
+    def reward(samples):
+        seen.append(samples.outputs)
+        return [1 / (2 - len(seen))] * len(samples)
+
+    trainer = tsg.Trainer(tiny_model(), [objectives.Reinforce(reward, num_samples=16)])
+    trainer.compile(run_eagerly=True, micro_batches=2)
+    with pytest.raises(ZeroDivisionError):
+        trainer.train_on_batch(["a", "a"])
+    assert seen[0] != seen[1]
+    assert trainer.steps == trainer.optimizer.iterations == 0
 
 
 @pytest.mark.parametrize(
@@ -72,8 +100,6 @@ def test_a_subclass_that_changes_the_batch_in_prepare_samples_from_the_changed_o
             "list of ratings.*given pairs",
         ),
         ({"takes": (tsg.text.Pairs,)}, tsg.text.Prompts(["a"]), "needs targets"),
-        ({"needs_targets": True}, ["a"], "needs targets"),
-        ({"needs_choices": True}, tsg.text.Pairs(*PAIRS), "list of ratings"),
     ],
 )
 def test_an_objective_says_which_examples_it_takes(attributes, examples, message):

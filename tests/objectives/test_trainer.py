@@ -67,6 +67,26 @@ def test_a_bad_reward_raises_and_leaves_the_weights(tuning, function, error, mes
     assert int(trainer.optimizer.iterations) == steps
 
 
+@pytest.mark.parametrize("data", [(SOURCES, TARGETS), (SOURCES,)], ids=["pairs", "prompts"])
+def test_a_run_that_diverges_raises_and_leaves_the_model_as_it_was(data):
+    model = tiny_model()
+    trainer, before = tsg.Trainer(model, [Reinforce(tsg.rewards.Length())]), flat_weights(model)
+    trainer.compile(keras.optimizers.Adam(1e3), run_eagerly=True)
+    silent = tsg.callbacks.Alarms(ignore=("one_output", "nothing", "copy", "runaway"))
+    with pytest.raises(tsg.InputError, match="diverged"):
+        trainer.fit(*data, callbacks=[silent], verbose=0)
+    np.testing.assert_array_equal(flat_weights(model), before)
+
+
+def test_a_model_that_was_as_far_from_the_targets_before_has_not_diverged():
+    model = tiny_model()
+    model.output_bias.assign(np.eye(6)[4] * 200)
+    trainer, before = tsg.Trainer(model, [MaximumLikelihood()]), flat_weights(model)
+    trainer.compile(run_eagerly=True)
+    trainer.fit(["b"], ["b b"], verbose=0)
+    assert (flat_weights(model) != before).any()
+
+
 def test_missing_targets_are_refused_before_training():
     trainer = tsg.Trainer(tiny_model(), [Reinforce(tsg.rewards.Bleu())])
     trainer.compile()

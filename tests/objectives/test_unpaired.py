@@ -7,7 +7,7 @@ from tests.objectives.enumeration import rollout_of
 from tests.tiny import flat_weights, tiny_model
 from tfseqgen import objectives
 from tfseqgen.objectives import two_corpora
-from tfseqgen.objectives.noise import Noise
+from tfseqgen.objectives.unsupervised.noise import Noise
 
 CORPORA = {"x": ["a", "a Oslo", "a a", ""], "y": ["b b"]}
 KEY = tf.constant(0, tf.int64)
@@ -63,15 +63,16 @@ def test_the_reconstruction_reward_is_the_likelihood_of_the_source_given_the_out
     ids = tf.constant([[4, 2, 0], [4, 5, 2]] * 3)
     batch = batch_for(model, [0])
 
-    def rewards_of(objective):
+    def rewards_of(**settings):
+        objective = objectives.Reconstruction(num_samples=2, temperature=1, **settings)
         return objective.rewards(
             model, batch, rollout_of(objective, model, batch, ids), training=False
         )
 
-    rewards = rewards_of(objectives.Reconstruction(num_samples=2))
+    rewards = rewards_of()
     expected = model.log_prob(["a", "a b"] * 3, ["b b"] * 6, to="y") / 3
     np.testing.assert_allclose(rewards, expected, rtol=1e-4)
-    held = rewards_of(objectives.Reconstruction(num_samples=2, length=2))
+    held = rewards_of(length=2)
     np.testing.assert_allclose(rewards - held, [1.5, 0] * 3, atol=1e-5)
 
 

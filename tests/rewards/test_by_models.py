@@ -14,10 +14,12 @@ SAMPLES = Samples(
 
 def test_a_classifier_gives_its_probability_of_the_label():
     model = tsg.models.TextClassifier.from_pretrained(FOLDER / "distilbert")
-    reward = Classifier(FOLDER / "distilbert", model.classes[1].swapcase(), with_source=True)
+    reward = Classifier(
+        FOLDER / "distilbert", model.classes[1].swapcase(), with_source=True, temperature=1
+    )
     expected = model.predict(["see a dog", "the cat the cat"])[:, 1]
     np.testing.assert_allclose(reward(SAMPLES), expected, rtol=1e-6)
-    soft = Classifier(FOLDER / "distilbert", model.classes[1], with_source=True, temperature=4)
+    soft = Classifier(FOLDER / "distilbert", model.classes[1], with_source=True)
     roots = model.predict(["see a dog", "the cat the cat"]) ** 0.25
     np.testing.assert_allclose(soft(SAMPLES), roots[:, 1] / roots.sum(axis=1), rtol=1e-6)
     with pytest.raises(tsg.InputError, match=f"no label nice, only {model.classes[0]}"):

@@ -1,12 +1,11 @@
 """Telling a run that has diverged, so that it replaces no model."""
 
 import math
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
-from tfseqgen.errors import DivergenceError, LostTextWarning
+from tfseqgen.errors import DivergenceError
 from tfseqgen.generation.generator import Generator
 
 Sides = tuple[Sequence[str], ...]
@@ -20,17 +19,6 @@ def check_trained(model: Generator, training: Sides, *, was_new: bool = True) ->
     """One that knew other texts may well begin worse than a guess on these."""
     margin = _MARGIN_IN_TRAINING if was_new else _MARGIN_IN_FINE_TUNING
     _require_below(_loss(model, _probes(model, training)), model, margin)
-
-
-def check_tuned(
-    model: Generator, original: Generator, training: Sides, max_length: int | None
-) -> None:
-    """By its loss on what it wrote before, which was low."""
-    sides = _probes(model, training)[:1]
-    if model.is_conditional:
-        with warnings.catch_warnings(action="ignore", category=LostTextWarning):
-            sides += (original.generate(sides[0], max_length=max_length),)
-    _require_below(_loss(model, sides), model, _MARGIN_IN_FINE_TUNING)
 
 
 def _probes(model: Generator, sides: Sides) -> Sides:

@@ -59,6 +59,9 @@ class RewardModel(Scorer):
     arguments are those of `Seq2Seq`.
     """
 
+    # In nats, for an objective that it rewards. Further away, a model exploits its mistakes.
+    default_kl_target = 2.0
+
     def __init__(
         self,
         tokenizer: Tokenizer,

@@ -15,6 +15,18 @@ class TrainingDefaults:
         samples_per_step: the size of a `Trainer`'s batch, in samples. None goes by tokens.
         most_validated: the most held-out texts to generate from after each epoch, or None for all.
         most_compared: the most texts on which a model is compared with its start, or None for all.
+        metric_kl_weight: the KL penalty for a reward that is a metric: BLEU, chrF or ROUGE.
+        metric_learning_rate: a cap on the rate for such a reward, or None. A metric is noisy, and
+            at the usual rate a small model learns the targets by heart.
+        likelihood_beside_reward: the weight of likelihood on the targets, beside a reward that is
+            neither a metric nor a reward model.
+        temperature_beside_targets: that of the samples for such a reward, if there are targets.
+        discriminator_warm_up: the steps that a discriminator on this backbone takes alone.
+        unpaired_held_out: the most texts that a recipe without pairs holds out of each corpus.
+        unpaired_second_stage: whether such a recipe goes on from pseudo-pairs to its objectives.
+        unpaired_task_settings: whether its objectives run at the task's own rate and batch size,
+            and not at the `Trainer`'s.
+        edit_batch_tokens: the size of a batch of style transfer's pseudo-pairs.
     """
 
     batch_tokens: int = 2000
@@ -24,6 +36,15 @@ class TrainingDefaults:
     samples_per_step: int | None = None
     most_validated: int | None = None
     most_compared: int | None = None
+    metric_kl_weight: float = 0.003
+    metric_learning_rate: float | None = 3e-4
+    likelihood_beside_reward: float = 0.0
+    temperature_beside_targets: float = 1.0
+    discriminator_warm_up: int = 50
+    unpaired_held_out: int = 500
+    unpaired_second_stage: bool = True
+    unpaired_task_settings: bool = True
+    edit_batch_tokens: int = 1500
 
 
 FROM_SCRATCH = TrainingDefaults()
@@ -36,4 +57,13 @@ PRETRAINED = TrainingDefaults(
     samples_per_step=32,
     most_validated=64,
     most_compared=200,
+    metric_kl_weight=0.01,
+    metric_learning_rate=None,
+    likelihood_beside_reward=0.1,  # It soon finds what a reward overlooks.
+    temperature_beside_targets=0.7,  # At 1, it mends faults that its likeliest outputs lack.
+    discriminator_warm_up=15,  # It can read already, and its steps take seconds each.
+    unpaired_held_out=200,
+    unpaired_second_stage=False,
+    unpaired_task_settings=False,
+    edit_batch_tokens=320,
 )

@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.data.batching import Batch
-from tfseqgen.data.examples import Examples, PlainTexts, TwoCorpora
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, TwoCorpora
 from tfseqgen.data.ids import START_ID
 from tfseqgen.engine import keras_hooks, replicas
 from tfseqgen.engine.guard import guarded_step
@@ -24,8 +24,9 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.discriminator_pass import DiscriminatorPass
 from tfseqgen.objectives.drawing import uniforms
 from tfseqgen.objectives.objective import WITH_REAL_TEXTS, Prepared
+from tfseqgen.objectives.options import LIKELIHOOD_BESIDE_ADVERSARY, TEMPERATURE_OF_REPLIES
+from tfseqgen.objectives.policy.reinforce_losses import position_advantages, reinforce_loss
 from tfseqgen.objectives.python_reward import sample_texts
-from tfseqgen.objectives.reinforce_losses import position_advantages, reinforce_loss
 from tfseqgen.objectives.rollout import Rollout, Sampling
 from tfseqgen.objectives.rollout_objective import RolloutObjective
 from tfseqgen.tokenizers.column import terminate
@@ -40,7 +41,8 @@ class Adversarial(RolloutObjective):
     It logs `discriminator_loss`, and either `discriminator_accuracy` (0.5 is chance) or, for the
     Wasserstein loss, `critic_gap`: the mean score of real texts less that of samples.
 
-    On two corpora a conditional discriminator is told the domain, and not the source.
+    On two corpora a conditional discriminator is told the domain, and not the source. On other data
+    the trainer adds likelihood with a weight of 0.3, unless it is given a `likelihood_weight`.
 
     Args:
         discriminator: with the model's own tokenizers, or a pretrained encoder, which reads text.
@@ -52,14 +54,17 @@ class Adversarial(RolloutObjective):
         discount: for "reinforce" with scores for each prefix, the share of the next token's
             return that a token is credited with.
         gradient_penalty: its weight; by default 10 for the Wasserstein loss, and otherwise 0.
-        warm_up: the first steps, in which only the discriminator learns from this objective.
+        warm_up: the first steps, in which only the discriminator learns from this objective. By
+            default 50, or 15 for a pretrained discriminator.
         discriminator_steps: for each step of the model, on fresh samples every time.
-        temperature: of the distribution that is sampled and optimised.
+        temperature: of the distribution that is sampled and optimised. By default 0.5 for replies
+            to prompts, and otherwise 1.
         optimizer: the discriminator's. It is saved with the trainer.
     """
 
     takes = WITH_REAL_TEXTS
     needs_mixed_lengths = True
+    default_likelihood_weight = LIKELIHOOD_BESIDE_ADVERSARY
 
     def __init__(
         self,
@@ -70,9 +75,9 @@ class Adversarial(RolloutObjective):
         gumbel_temperature: float | None = 0.25,
         discount: float = 0.5,
         gradient_penalty: float | None = None,
-        warm_up: int = 50,
+        warm_up: int | None = None,
         discriminator_steps: int = 1,
-        temperature: float = 1.0,
+        temperature: float | None = None,
         optimizer: keras.optimizers.Optimizer | None = None,
         weight: float = 1.0,
         to: str | None = None,
@@ -93,6 +98,8 @@ class Adversarial(RolloutObjective):
         if gradient_penalty is None:
             gradient_penalty = 10.0 if loss == "wasserstein" else 0.0
         self.gradient_penalty = require_positive("gradient_penalty", gradient_penalty, or_zero=True)
+        if warm_up is None:
+            warm_up = discriminator.backbone.training_defaults.discriminator_warm_up
         self.warm_up = require_count("warm_up", warm_up, minimum=0)
         self.discriminator_steps = require_count("discriminator_steps", discriminator_steps)
         is_critic = loss == "wasserstein"
@@ -153,19 +160,29 @@ class Adversarial(RolloutObjective):
         if is_paired_encoder and isinstance(examples, TwoCorpora):
             raise InputError("on two corpora, a pretrained encoder needs conditional=False")
 
+    def default_temperature(self, model: Generator, examples: Examples) -> float:
+        has_prompts = model.is_conditional and isinstance(examples, Pairs | Preferences)
+        return TEMPERATURE_OF_REPLIES if has_prompts else 1.0
+
     def samplings(self, *, training: bool) -> dict[str, Sampling]:
-        """The model learns from the samples of the discriminator's last step."""
+        # The model learns from the samples of the discriminator's last step.
         turn = self.discriminator_steps - 1 if training else 0
-        return {"rollout": Sampling(num_samples=1, temperature=self.temperature, turn=turn)}
+        sampling = super().samplings(training=training)["rollout"]
+        return {"rollout": dataclasses.replace(sampling, turn=turn)}
+
+    def update_discriminator(
+        self, model: Generator, batch: Batch, rollout: Rollout, *, training: bool
+    ) -> Rollout:
+        """Take the discriminator's steps. The rewards are its scores from before the last one."""
+        if training:
+            self._train_on_earlier_turns(model, batch, rollout)
+            self.steps.value.assign_add(1)
+        return rollout.with_rewards(self._train_discriminator(model, batch, rollout, training))
 
     def rewards(
         self, model: Generator, batch: Batch, rollout: Rollout, *, training: bool
     ) -> tf.Tensor:
-        """Trains the discriminator, and gives its token scores from before its last step."""
-        if training:
-            self._train_on_earlier_turns(model, batch, rollout)
-            self.steps.value.assign_add(1)
-        return self._train_discriminator(model, batch, rollout, training)
+        return rollout.rewards
 
     def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
         rollout: Rollout = prepared["rollout"]
@@ -221,7 +238,8 @@ class Adversarial(RolloutObjective):
     def _train_on_earlier_turns(self, model: Generator, batch: Batch, last: Rollout) -> None:
         def train(turn: tf.Tensor | int) -> list[tf.Tensor]:
             sampling = dataclasses.replace(last.sampling, turn=turn)
-            rollout = self.rollout(model, batch, sampling, last.step_key)
+            ids = sampling.draw(model, model.condition(batch), last.step_key)
+            rollout = self.rollout(model, batch, sampling, last.step_key, {"ids": ids})
             self._train_discriminator(model, batch, rollout, training=True)
             return [turn + 1]
 
@@ -235,7 +253,7 @@ class Adversarial(RolloutObjective):
     def _train_discriminator(
         self, model: Generator, batch: Batch, rollout: Rollout, training: bool
     ) -> tf.Tensor:
-        """One step. Returns the samples' token scores from before it."""
+        """Take one step of the discriminator. Return the samples' token scores from before it."""
         discriminator, rows = self.discriminator, tf.shape(rollout.ids)[0]
         prompts, real, generated = self._inputs(model, batch, rollout)
         keras_hooks.clear_losses(discriminator)
@@ -257,7 +275,7 @@ class Adversarial(RolloutObjective):
     def _inputs(
         self, model: Generator, batch: Batch, rollout: Rollout
     ) -> tuple[tf.Tensor | None, tf.Tensor, tf.Tensor]:
-        """The prompts, the real replies and the generated ones, as the discriminator reads them."""
+        """Return the prompts, real replies and generated ones, as the discriminator reads them."""
         discriminator = self.discriminator
         if not discriminator.has_encoder_backbone:
             real = _readable(model, batch["target_ids"])
@@ -277,10 +295,9 @@ class Adversarial(RolloutObjective):
         return encode(batch["source"]) if discriminator.is_conditional else None, real, generated
 
     def _relaxed(self, model: Generator, rollout: Rollout) -> tf.Tensor:
-        """A probability vector for each sampled token, and zeros on padding."""
-        logits = (
-            model.logits(rollout.condition, rollout.ids, allow_unknown=False) / self.temperature
-        )
+        """Return a probability vector for each sampled token, and zeros on padding."""
+        logits = model.logits(rollout.condition, rollout.ids, allow_unknown=False)
+        logits /= rollout.sampling.temperature
         if self.gumbel_temperature is not None:
             logits = tf.nn.log_softmax(logits)
             draws = uniforms(tf.shape(logits), rollout.sampling.noise_key(rollout.step_key))
@@ -290,13 +307,13 @@ class Adversarial(RolloutObjective):
 
 
 def _readable(model: Generator, ids: tf.Tensor) -> tf.Tensor:
-    """Copied words outside the vocabulary all become one id that no text holds otherwise."""
+    """Map all copied words outside the vocabulary to one id that no text holds otherwise."""
     size = model.target_tokenizer.vocabulary_size
     return tf.where(ids < size, ids, START_ID) if model.copies else ids
 
 
 def _prompts(model: Generator, batch: Prepared) -> tf.Tensor | None:
-    """What a conditional discriminator is told."""
+    """Return the ids that a conditional discriminator reads before a reply."""
     if isinstance(batch, Batch) and batch.kind is TwoCorpora:  # The real texts answer no source.
         return batch["domain"][:, None] + START_ID
     return _readable(model, batch["source_ids"]) if "source_ids" in batch else None

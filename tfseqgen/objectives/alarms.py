@@ -1,4 +1,7 @@
+"""Warnings, while a model trains, of the known ways in which tuning goes wrong."""
+
 import collections
+import math
 import operator
 import warnings
 from collections.abc import Sequence
@@ -10,11 +13,12 @@ from tfseqgen import samplers
 from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError, InputWarning, LostTextWarning, require_choice, require_count
 from tfseqgen.generation.generator import Generator
+from tfseqgen.objectives.eager import eagerly
 
-_HOLD = "hold the model with a KL penalty or MaximumLikelihood"
-CURES = {
-    "one_output": f"lower the learning rate, add an entropy bonus, or {_HOLD}",
-    "nothing": f"make sure that the reward does not favour silence, or {_HOLD}",
+_ANCHOR_ADVICE = "hold the model with a KL penalty or MaximumLikelihood"
+_ADVICE = {
+    "one_output": f"lower the learning rate, add an entropy bonus, or {_ANCHOR_ADVICE}",
+    "nothing": f"make sure that the reward does not favour silence, or {_ANCHOR_ADVICE}",
     "copy": "make sure that the targets or the reward differ from the input, or add noise to it",
     "discriminator": (
         "train the model by likelihood for longer first, slow the discriminator down, or use the "
@@ -24,6 +28,7 @@ CURES = {
 }
 _PROBES = 64
 _FEWEST_PROBES = 8
+_FEWEST_SAMPLES = 16
 _MOST_INPUTS_READ = 50_000
 _COLLAPSED_SHARE = 0.8
 _PERFECT_ACCURACY = 0.99
@@ -38,8 +43,8 @@ class TrainingWarning(InputWarning):
 class Alarms(keras.callbacks.Callback):
     """Warns, once each and with the likely cure, of the ways in which tuning goes wrong.
 
-    `raised` holds the messages by the alarms' names: "one_output", "nothing", "copy",
-    "discriminator" and "runaway".
+    A `Trainer` has one by default. `raised` holds the messages by the alarms' names: "one_output",
+    "nothing", "copy", "discriminator" and "runaway".
 
     Args:
         prompts: to draw samples for; by default, some of the training inputs.
@@ -63,14 +68,14 @@ class Alarms(keras.callbacks.Callback):
         self.max_length = max_length
         self.every = require_count("every", every)
         names = [ignore] if isinstance(ignore, str) else ignore
-        self.ignore = {require_choice("ignore", name, CURES) for name in names}
+        self.ignore = {require_choice("ignore", name, _ADVICE) for name in names}
         self.raised: dict[str, str] = {}
         self._given = None if prompts is None else as_texts(prompts, "prompts")
         self._prompts: list[str] = []
         self.set_inputs([])
 
     def set_inputs(self, inputs: Sequence[str]) -> None:
-        """`fit` calls this with its prompts or sources: none, if it trains on plain texts."""
+        """Choose the prompts. `fit` calls this with its sources: none, for plain texts."""
         some = self._given or inputs[:: max(1, len(inputs) // _MOST_INPUTS_READ)]
         distinct = [text for text in dict.fromkeys(some) if text.strip()]
         self._prompts = distinct[:: max(1, len(distinct) // _PROBES)][:_PROBES]
@@ -78,7 +83,7 @@ class Alarms(keras.callbacks.Callback):
     def on_train_begin(self, logs: Any = None) -> None:
         self._generator: Any = getattr(self.model, "model", self.model)
         if not isinstance(self._generator, Generator):
-            raise InputError("Alarms watches a Seq2Seq, a LanguageModel or a Trainer")
+            raise InputError("Alarms watches a generator or a Trainer")
         self.raised = {}
         self._steps = self._window_steps = 0
         self._window: collections.Counter[str] = collections.Counter()
@@ -120,24 +125,33 @@ class Alarms(keras.callbacks.Callback):
         now = self._windows[-1]
         if is_full and now.get("discriminator_accuracy", 0) >= _PERFECT_ACCURACY:
             accuracy = min(now["discriminator_accuracy"], 1)
-            found = f"the discriminator is right {accuracy:.0%} of the time"
-            self._raise("discriminator", f"{found}, and so has little to teach")
+            symptom = f"the discriminator is right {accuracy:.0%} of the time"
+            self._raise("discriminator", f"{symptom}, and so has little to teach")
         if {"kl", "length"} <= set(now):
             before = self._windows[-2]["kl"] if len(self._windows) > 1 else 0.0
             if now["kl"] > max(_RUNAWAY_NATS, _RUNAWAY_NATS_PER_TOKEN * now["length"], before):
-                found = f"the KL runs away ({now['kl']:.0f} nats)"
+                symptom = f"the KL runs away ({now['kl']:.0f} nats)"
                 self._raise(
-                    "runaway", f"{found}, so the model may be gaming its reward or decaying"
+                    "runaway", f"{symptom}, so the model may be gaming its reward or decaying"
                 )
 
     def _check_samples(self) -> None:
+        if self.ignore >= {"one_output", "nothing", "copy"}:
+            return
         prompts = self._prompts if self._generator.is_conditional else []
         if not prompts:
             if self._generator.is_conditional and not self._generator.continues_texts:
                 return
             prompts = [""] * _PROBES
+        is_varied = len(prompts) >= _FEWEST_PROBES
+        # A few samples may all be empty, or copies, by chance.
+        prompts = prompts * math.ceil(_FEWEST_SAMPLES / len(prompts))
         sampler = samplers.Random(seed=self._steps)
-        with warnings.catch_warnings(action="ignore", category=LostTextWarning):
+        is_only_check = self._steps < self.every
+        with (
+            eagerly(is_only_check),
+            warnings.catch_warnings(action="ignore", category=LostTextWarning),
+        ):
             outputs = self._generator.generate(
                 prompts, to=self.to, sampler=sampler, max_length=self.max_length
             )
@@ -147,12 +161,12 @@ class Alarms(keras.callbacks.Callback):
         copies = sum(map(operator.eq, words(prompts), words(outputs)))
         if count >= most and not commonest:
             self._raise("nothing", f"{count} of {len(outputs)} samples are empty")
-        elif count >= most and len(outputs) >= _FEWEST_PROBES:
+        elif count >= most and is_varied:
             self._raise("one_output", f"{count} of {len(outputs)} samples are {commonest!r:.60}")
         elif copies >= most:
             self._raise("copy", f"{copies} of {len(outputs)} samples copy their input")
 
-    def _raise(self, name: str, found: str) -> None:
+    def _raise(self, name: str, symptom: str) -> None:
         if name not in self.raised and name not in self.ignore:
-            self.raised[name] = f"at step {self._steps}, {found}: {CURES[name]}"
+            self.raised[name] = f"at step {self._steps}, {symptom}: {_ADVICE[name]}"
             warnings.warn(self.raised[name], TrainingWarning, stacklevel=2)

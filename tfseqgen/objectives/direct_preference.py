@@ -70,7 +70,7 @@ class DirectPreference(Objective):
 
     @staticmethod
     def agreement_of(model: Generator, original: Generator, choices: Iterable[Any]) -> Agreement:
-        """How often tuning has raised the chosen reply's probability by more than the other's."""
+        """Measure how often tuning has favoured the chosen reply over the rejected one."""
         pairs = [x for x in as_ratings(choices) if isinstance(x, Choice) and x.chosen != x.rejected]
         replies = [pair.chosen for pair in pairs] + [pair.rejected for pair in pairs]
         prompts = [pair.prompt for pair in pairs] * 2
@@ -83,6 +83,7 @@ class DirectPreference(Objective):
 
 
 def _pairs_read_alike(model: Generator, pairs: Preferences) -> int:
+    """Count the pairs whose two replies differ as texts, and not as the model's ids."""
     with warnings.catch_warnings(action="ignore", category=CutWarning):  # The trainer says that.
         chosen, rejected = (
             model.encode_targets(texts, pairs.sources) for texts in (pairs.chosen, pairs.rejected)
@@ -96,7 +97,7 @@ def _pairs_read_alike(model: Generator, pairs: Preferences) -> int:
 
 
 def _log_probs(model: Generator, batch: Prepared) -> tf.Tensor:
-    """Of the chosen and the rejected reply, [pairs, 2], without dropout, like the reference's."""
+    """Return log P of the chosen and the rejected reply, [pairs, 2], without dropout."""
     chosen, rejected = tf.split(stack_padded([batch["target_ids"], batch["rejected_ids"]]), 2)
     in_turn = tf.reshape(tf.stack([chosen, rejected], axis=1), [-1, tf.shape(chosen)[1]])
     log_probs = model.token_log_probs(model.condition(batch).repeated(2), in_turn)

@@ -71,11 +71,11 @@ class DiscriminatorPass:
         )
 
     def gaps(self) -> tf.Tensor:
-        """Each real text's score less its sample's."""
+        """Return each real text's score less its sample's."""
         return tf.reduce_sum(self.real_scores - self.generated_scores, axis=1)
 
     def hits(self) -> tf.Tensor:
-        """1 for each real text that scores above 0 and each sample that does not, or else 0."""
+        """Return 1 for each text that is judged rightly, real ones first, and 0 for the others."""
         real, generated = (
             tf.reduce_sum(x, axis=1) for x in (self.real_scores, self.generated_scores)
         )

@@ -16,17 +16,19 @@ def draw_ids(
     key: tf.Tensor,
     max_length: tf.Tensor | int | None = None,
 ) -> tf.Tensor:
-    """An output for each of the condition's rows, as ids padded to the longest."""
+    """Draw an output for each of the condition's rows, as ids padded to the longest."""
     # The same keys however the batch is shared among replicas.
     keys = mix_keys(replicas.row_numbers(condition.rows), key)
     limit = None if max_length is None else tf.minimum(max_length, model.max_length)
-    found = model.sample_ids(condition, sampler, keys, max_length=limit)
-    return without_spare_padding(found.ids[:, 0])
+    hypotheses = model.sample_ids(condition, sampler, keys, max_length=limit)
+    return without_spare_padding(hypotheses.ids[:, 0])
 
 
 def without_spare_padding(ids: tf.Tensor) -> tf.Tensor:
+    """Cut padded ids to the length of their longest row."""
     return ids[:, : tf.reduce_max(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32))]
 
 
 def uniforms(shape: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
+    """Draw uniform noise from a step's key. Each replica gets its own."""
     return tf.random.stateless_uniform(shape, replicas.own_seed(tf.stack([key, 0])))

@@ -10,9 +10,9 @@ from tfseqgen.objectives.objective import WITH_OWN_TARGETS, Objective, Prepared
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class MaximumLikelihood(Objective):
-    """-mean log P(target | source). Beside a reward, it holds the model to the data.
+    """Minimises -log P(target | source). Beside a reward, it holds the model to the data.
 
-    It logs `nll`, the same for each token.
+    It logs `nll`, in nats per token.
     """
 
     takes = WITH_OWN_TARGETS
@@ -28,7 +28,7 @@ class MaximumLikelihood(Objective):
 def likelihood_loss(
     model: Generator, batch: Prepared, nll: keras.metrics.Mean, *, training: bool
 ) -> tf.Tensor:
-    """The mean over the targets. The metric `nll` gets that over their tokens."""
+    """Return the mean -log P of the batch's targets, and log that of their tokens in `nll`."""
     targets = batch["target_ids"]
     log_probs = model.token_log_probs(model.condition(batch), targets, training=training)
     tokens = tf.math.count_nonzero(targets, dtype=tf.float32)

@@ -1,3 +1,5 @@
+"""The base class of a `Trainer`'s losses."""
+
 import inspect
 import warnings
 from collections.abc import Mapping
@@ -18,13 +20,6 @@ ExampleTypes = tuple[type[Examples], ...]
 
 WITH_OWN_TARGETS: ExampleTypes = (Pairs, PlainTexts, Preferences)
 WITH_REAL_TEXTS: ExampleTypes = (*WITH_OWN_TARGETS, TwoCorpora)
-# Objectives of the first release say what they take by attributes of these names.
-_TYPES_BY_FLAG: dict[str, ExampleTypes] = {
-    "needs_targets": WITH_REAL_TEXTS,
-    "needs_pairs": (*WITH_OWN_TARGETS, Prompts),
-    "needs_choices": (Preferences,),
-    "needs_corpora": (TwoCorpora,),
-}
 
 
 class Objective(keras.layers.Layer):
@@ -35,6 +30,7 @@ class Objective(keras.layers.Layer):
     objective holds as attributes are logged. For a loss on samples, see `RolloutObjective`.
 
     Args:
+        weight: the factor of this loss in the trainer's sum.
         to: the domain that it teaches the model to write. By default that is the last one on
             pairs, and both on two corpora.
 
@@ -42,12 +38,17 @@ class Objective(keras.layers.Layer):
         takes: the types of `text.Examples` that it can learn from; by default all.
         needs_reference: whether it reads `reference`.
         reference: the trainer's frozen copy of the model, from when the trainer was made.
+        max_learning_rate: a cap on the rate of the trainer's default optimizer, or None.
+        default_likelihood_weight: the weight of the `MaximumLikelihood` that the trainer adds
+            beside it by default, where there are targets.
     """
 
     takes: ExampleTypes = (*WITH_REAL_TEXTS, Prompts)
     needs_reference = False
     needs_mixed_lengths = False  # Otherwise a batch holds texts of one length, which is quicker.
     reference: Generator | None = None
+    max_learning_rate: float | None = None
+    default_likelihood_weight = 0.0
 
     def __init__(self, *, weight: float = 1.0, to: str | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -58,79 +59,78 @@ class Objective(keras.layers.Layer):
 
     @property
     def weights_to_train(self) -> list[keras.Variable]:
-        """Those of its own weights that the trainer's optimizer moves with the model's."""
+        """The objective's own weights that the trainer's optimizer updates with the model's."""
         return self.trainable_weights
 
     def attach(self, model: Generator) -> None:
-        """Called once, when the trainer is made."""
-        if self.needs_reference and self.reference is None:  # In a training loop of the user's.
-            self.reference = model.frozen_copy()
+        """Check the model, and build any layers for it. Called once, when the trainer is made."""
+
+    def adapt_to_model(self, model: Generator) -> None:
+        """Fill in the defaults that depend on the model. Called once, after `attach`."""
+
+    def adapt_to_examples(self, model: Generator, examples: Examples) -> None:
+        """Fill in the defaults that depend on the data. Called once, with the trainer's first."""
 
     def read_corpora(self, corpora: list[Column]) -> None:
-        """Called before training on two corpora, with the ids of each domain's."""
+        """Read the ids of each domain's corpus. Called before training on two corpora."""
 
     def prepare(
         self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool
     ) -> Prepared:
-        """Work out what needs no gradient. `key` is an int64 that seeds this step's noise."""
+        """Compute what needs no gradient. `key` is an int64 that seeds this step's noise."""
         return batch
 
     def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
-        """A mean over the rows. A batch has the texts `source` and `target`, where there are any,
-        and their padded `source_ids` and `target_ids`."""
+        """Return the loss, as a mean over the rows.
+
+        A batch has the texts `source` and `target`, where there are any, and their padded
+        `source_ids` and `target_ids`.
+        """
         raise NotImplementedError
 
     def after_fit(self) -> None:
-        """Called when `fit` has ended, to warn of anything amiss."""
-
-    def take_error(self) -> BaseException | None:
-        """An error that Python code raised inside the last step, for the trainer to raise."""
-        return None
+        """Warn of anything amiss. Called when `fit` has ended."""
 
     def check_examples(self, examples: Examples) -> None:
-        takes = self.takes
-        for flag, types in _TYPES_BY_FLAG.items():
-            if getattr(self, flag, False):
-                takes = tuple(each for each in takes if each in types)
-        if isinstance(examples, takes):
+        """Raise `InputError` if the objective cannot learn from `examples`."""
+        if isinstance(examples, self.takes):
             return
         name = type(self).__name__
-        if isinstance(examples, Prompts) and Pairs in takes:
+        if isinstance(examples, Prompts) and Pairs in self.takes:
             raise InputError(f"{name} needs targets as well as sources")
-        wanted = " or ".join(each.description for each in takes)
+        wanted = " or ".join(kind.description for kind in self.takes)
         raise InputError(f"{name} needs {wanted}, and was given {examples.description}")
-
-    def checked_loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
-        name, weights = type(self).__name__, len(self.weights_to_train)
-        loss = self.loss(model, prepared, training=training)
-        shape = getattr(loss, "shape", ())
-        if loss is None or (
-            tf.TensorShape(shape).rank and tf.TensorShape(shape).num_elements() != 1
-        ):
-            found = "None" if loss is None else f"the shape {shape}"
-            raise InputError(f"{name}.loss must give one number, a mean over the rows, not {found}")
-        if training and len(self.weights_to_train) > weights:  # The optimizer has its own already.
-            raise InputError(
-                f"{name} has a layer that was not built: build it in attach(model), as in "
-                "self.head.build((None, model.backbone.width))"
-            )
-        return loss
-
-    def warn_of_unsaved_arguments(self) -> None:
-        parameters = inspect.signature(type(self)).parameters.values()
-        named = [x.name for x in parameters if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]
-        saved = self.get_config()
-        if lost := [name for name in named if name not in saved]:
-            warnings.warn(
-                f"{type(self).__name__} is saved without {', '.join(lost)}: add it to get_config",
-                InputWarning,
-                stacklevel=3,
-            )
-
-    def require_two_domains(self, model: Generator) -> None:
-        if len(model.domains) != 2 or not model.shares_vocabulary:
-            name = type(self).__name__
-            raise InputError(f"{name} needs a Seq2Seq with two domains and one tokenizer")
 
     def get_config(self) -> dict[str, Any]:
         return {"name": self.name, "weight": self.weight, "to": self.to}
+
+
+def checked_loss(
+    objective: Objective, model: Generator, prepared: Prepared, *, training: bool
+) -> tf.Tensor:
+    """Return an objective's loss, or raise `InputError` for the usual mistakes in writing one."""
+    name, weight_count = type(objective).__name__, len(objective.weights_to_train)
+    loss = objective.loss(model, prepared, training=training)
+    shape = tf.TensorShape(getattr(loss, "shape", ()))
+    if loss is None or (shape.rank and shape.num_elements() != 1):
+        returned = "None" if loss is None else f"the shape {shape}"
+        raise InputError(f"{name}.loss must give one number, a mean over the rows, not {returned}")
+    if training and len(objective.weights_to_train) > weight_count:  # Too late for the optimizer.
+        raise InputError(
+            f"{name} has a layer that was not built: build it in attach(model), as in "
+            "self.head.build((None, model.backbone.width))"
+        )
+    return loss
+
+
+def warn_of_unsaved_arguments(objective: Objective) -> None:
+    """Warn if an objective's `get_config` leaves out an argument of its constructor."""
+    parameters = inspect.signature(type(objective)).parameters.values()
+    named = [x.name for x in parameters if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]
+    saved = objective.get_config()
+    if lost := [name for name in named if name not in saved]:
+        warnings.warn(
+            f"{type(objective).__name__} is saved without {', '.join(lost)}: add it to get_config",
+            InputWarning,
+            stacklevel=3,
+        )

@@ -1,4 +1,12 @@
-"""Choices that the command line shows. They need no TensorFlow."""
+"""The objectives' choices and defaults. They need no TensorFlow, so that `--help` can show them.
+
+Those that depend on the backbone are in `networks.training_defaults`.
+"""
 
 BASELINES = ("leave_one_out", "greedy", "moving_average", "none")
 ALGORITHMS = ("reinforce", "grpo", "ppo")
+
+KL_WEIGHT = 0.01  # In reward per nat, for a reward from 0 to 1.
+LIKELIHOOD_BESIDE_ADVERSARY = 0.3
+# A chatbot is dull in its likeliest replies, so those are what its discriminator must see.
+TEMPERATURE_OF_REPLIES = 0.5

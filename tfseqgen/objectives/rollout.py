@@ -35,7 +35,7 @@ class Sampling:
         return step_key if self.turn is None else mix_keys(tf.reshape(step_key, [1]), self.turn)[0]
 
     def draw(self, model: Generator, condition: Condition, step_key: tf.Tensor) -> tf.Tensor:
-        """Padded ids, with `num_samples` consecutive rows for each condition."""
+        """Sample padded ids, with `num_samples` consecutive rows for each condition."""
         sampler = (
             samplers.Greedy() if self.is_greedy else samplers.Random(temperature=self.temperature)
         )
@@ -80,7 +80,7 @@ class Rollout:
 
     @property
     def lengths(self) -> tf.Tensor:
-        """Of each sample, in tokens before the end token."""
+        """The length of each sample, in tokens before the end token."""
         return tf.math.count_nonzero(self.ids > END_ID, axis=1, dtype=tf.float32)
 
     # Each of these two costs a pass of a model, so it is made only for a loss that reads it.
@@ -102,23 +102,23 @@ class Rollout:
         return tf.stop_gradient(self.log_probs_under(self.reference))
 
     def both_log_probs(self) -> dict[str, tf.Tensor]:
-        """For `record`."""
+        """Return the policy's and the reference's log-probabilities, for `record`."""
         return {"log_probs": self.log_probs, "reference_log_probs": self.reference_log_probs}
 
     def log_probs_under(self, model: Generator) -> tf.Tensor:
-        """The log-probability of each token, with its gradient: what a loss is a function of."""
+        """Return each token's log-probability under `model`, with its gradient."""
         return model.token_log_probs(
             self.condition, self.ids, temperature=self.sampling.temperature, allow_unknown=False
         )
 
     def by_prompt(self, values: tf.Tensor) -> tf.Tensor:
-        """Each sample's total, as [prompts, num_samples], from values for each token or sample."""
+        """Total the values of each sample, or of its tokens, as [prompts, num_samples]."""
         if values.shape.rank == 2:
             values = tf.reduce_sum(values, axis=1)
         return tf.reshape(values, [-1, self.num_samples])
 
     def with_rewards(self, rewards: tf.Tensor) -> Self:
-        """From a reward for each token, [samples, length], or for each sample, [samples]."""
+        """Return a copy with a reward for each token, [samples, length], or sample, [samples]."""
         rewards = tf.stop_gradient(tf.cast(rewards, tf.float32))
         if rewards.shape.rank == 1:
             last = tf.math.count_nonzero(self.ids, axis=1, dtype=tf.int32) - 1

@@ -1,4 +1,5 @@
-import copy
+"""The base class of the losses on a model's own samples."""
+
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -7,26 +8,34 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.data.batching import Batch
+from tfseqgen.data.examples import Examples
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, check_function
-from tfseqgen.objectives.objective import WITH_OWN_TARGETS, Objective, Prepared
+from tfseqgen.objectives.objective import WITH_OWN_TARGETS, Objective
 from tfseqgen.objectives.python_reward import PythonReward, sample_texts
 from tfseqgen.objectives.rollout import Rollout, Sampling
-from tfseqgen.rewards import WeightedSum
+from tfseqgen.rewards.reward import attach_reward
 from tfseqgen.rewards.saving import deserialize_reward, serialize_reward
+from tfseqgen.rewards.weighted_sum import terms_of
+
+# An objective's samples by the name of their rollout, as tensors or arrays that can pass from one
+# graph to another: `ids`, `recorded` and, for a Python reward, `texts` and then `scores`.
+Draws = dict[str, dict[str, Any]]
 
 
 class RolloutObjective(Objective):
     """The base of the losses on the model's own samples.
 
-    The trainer draws a `Rollout` in each step, and `loss` finds it in `prepared["rollout"]`.
+    For each batch the trainer draws samples, scores them, and takes `updates` steps on them. `loss`
+    finds them in `prepared["rollout"]`, as a `Rollout`.
 
     Args:
         reward: a function from `rewards.Samples` to one number for each sample, or a `RewardModel`.
             A subclass that works its rewards out from tensors defines `rewards` instead.
         num_samples: outputs drawn for each input in each step.
-        temperature: of the distribution that is sampled, scored and optimised.
+        temperature: of the distribution that is sampled, scored and optimised. By default
+            `default_temperature` chooses it, when the trainer is first given data.
         max_length: a limit on the samples' tokens, below the model's own.
 
     Attributes:
@@ -40,7 +49,7 @@ class RolloutObjective(Objective):
         reward: Reward | None = None,
         *,
         num_samples: int = 4,
-        temperature: float = 1.0,
+        temperature: float | None = None,
         max_length: int | None = None,
         weight: float = 1.0,
         to: str | None = None,
@@ -48,40 +57,113 @@ class RolloutObjective(Objective):
     ) -> None:
         super().__init__(weight=weight, to=to, **kwargs)
         self.num_samples = require_count("num_samples", num_samples)
-        self.temperature = require_positive("temperature", temperature)
+        if temperature is not None:
+            temperature = require_positive("temperature", temperature)
+        self.temperature = temperature
         self.max_length = None if max_length is None else require_count("max_length", max_length)
         self.python_reward = None if reward is None else PythonReward(check_reward(reward))
         if getattr(reward, "needs_references", False):
-            self.takes = tuple(each for each in self.takes if each in WITH_OWN_TARGETS)
+            self.takes = tuple(kind for kind in self.takes if kind in WITH_OWN_TARGETS)
         # Held here so that their weights are saved with the trainer.
-        self.reward_models = _models_in(reward)
+        self.reward_models = [term for term in terms_of(reward) if isinstance(term, keras.Model)]
 
     @property
     def weights_to_train(self) -> list[keras.Variable]:
         fixed = {id(weight) for model in self.reward_models for weight in model.weights}
         return [weight for weight in self.trainable_weights if id(weight) not in fixed]
 
+    # Defaults.
+
+    def adapt_to_model(self, model: Generator) -> None:
+        if self.python_reward is not None:
+            attach_reward(self.python_reward.function, model)
+
+    def adapt_to_examples(self, model: Generator, examples: Examples) -> None:
+        if self.temperature is None:
+            self.temperature = self.default_temperature(model, examples)
+
+    def default_temperature(self, model: Generator, examples: Examples) -> float:
+        """Return the temperature for an objective that was given none."""
+        return 1.0
+
+    # For subclasses to override.
+
     def samplings(self, *, training: bool) -> dict[str, Sampling]:
-        """The rollouts that a step needs, by their keys in `prepared`."""
+        """Return how to draw each rollout that a step needs, by its key in `prepared`."""
+        assert self.temperature is not None, "adapt_to_examples comes first"
         sampling = Sampling(
             num_samples=self.num_samples, temperature=self.temperature, max_length=self.max_length
         )
         return {"rollout": sampling}
 
+    def record(self, model: Generator, rollout: Rollout) -> dict[str, tf.Tensor]:
+        """Return what must stay through all updates as it was at the draw: `Rollout.recorded`."""
+        return {}
+
+    def observe_scores(self, scores: np.ndarray) -> None:
+        """Look at the `reward` of each sample of a training step. Called in Python."""
+
+    def update_discriminator(
+        self, model: Generator, batch: Batch, rollout: Rollout, *, training: bool
+    ) -> Rollout:
+        """Train a network that judges the samples, if there is one, before the model's update.
+
+        Returns the rollout, with that network's scores as its rewards.
+        """
+        return rollout
+
     def rewards(
         self, model: Generator, batch: Batch, rollout: Rollout, *, training: bool
     ) -> tf.Tensor:
-        """For each sample [samples], or each token [samples, length]. By default the `reward`'s."""
+        """Return a reward for each sample [samples], or for each token [samples, length].
+
+        By default they are those of the `reward`.
+        """
         if self.python_reward is None:
             raise InputError(f"{type(self).__name__} needs a reward, or a `rewards` of its own")
         return rollout.rewards
 
-    def record(self, model: Generator, rollout: Rollout) -> dict[str, tf.Tensor]:
-        """What must stay as it was at the draw through all updates, for `Rollout.recorded`."""
-        return {}
+    # The trainer's three stages: sample, score, and what each update learns from.
 
-    def see_scores(self, scores: np.ndarray) -> None:
-        """Called in Python with the reward of each sample of a training step."""
+    def draw(self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool) -> Draws:
+        """Sample the outputs of each rollout."""
+        draws: Draws = {}
+        for name, sampling in self.samplings(training=training).items():
+            ids = sampling.draw(model, model.condition(batch), key)
+            rollout = self.rollout(model, batch, sampling, key, {"ids": ids})
+            draws[name] = {"ids": ids, "recorded": self.record(model, rollout)}
+            if self.python_reward is not None:
+                draws[name]["texts"] = sample_texts(model, batch, ids, sampling.num_samples)
+        return draws
+
+    def score(self, draws: Draws, *, training: bool, is_spare: bool = False) -> None:
+        """Replace the texts in `draws`, which are arrays by now, with the `reward`'s scores.
+
+        Args:
+            is_spare: the samples are a spare replica's, and count for nothing.
+        """
+        if self.python_reward is None:
+            return
+        for drawn in draws.values():
+            texts = drawn.pop("texts")
+            if is_spare:
+                drawn["scores"] = np.zeros(len(drawn["ids"]), np.float32)
+                continue
+            drawn["scores"] = self.python_reward.score(texts)
+            if training:
+                self.observe_scores(drawn["scores"])
+
+    def with_rollouts(
+        self, model: Generator, batch: Batch, key: tf.Tensor, draws: Draws, *, training: bool
+    ) -> Batch:
+        """Return the batch with a `Rollout` for each of the scored `draws`, for `prepare`."""
+        rollouts = {}
+        for name, sampling in self.samplings(training=training).items():
+            rollout = self.rollout(model, batch, sampling, key, draws[name])
+            rollout = self.update_discriminator(model, batch, rollout, training=training)
+            rewards = self.rewards(model, batch, rollout, training=training)
+            rollouts[name] = rollout.with_rewards(rewards)
+        return batch.replace(**rollouts)
 
     def rollout(
         self,
@@ -89,44 +171,20 @@ class RolloutObjective(Objective):
         batch: Mapping[str, Any],
         sampling: Sampling,
         key: tf.Tensor,
-        drawn: Mapping[str, Any] | None = None,
+        drawn: Mapping[str, Any],
     ) -> Rollout:
-        """From the `ids` and `scores` that are `drawn` already, or else from new samples."""
-        condition = model.condition(batch).repeated(1)
-        ids = sampling.draw(model, condition, key) if drawn is None else drawn["ids"]
+        """Make a `Rollout` of the `ids` in `drawn`, with its `scores` and `recorded` if any."""
         rollout = Rollout(
-            ids=ids,
-            rewards=tf.zeros_like(ids, tf.float32),
-            condition=condition.repeated(sampling.num_samples),
+            ids=drawn["ids"],
+            rewards=tf.zeros_like(drawn["ids"], tf.float32),
+            condition=model.condition(batch).repeated(sampling.num_samples),
             sampling=sampling,
             step_key=key,
             policy=model,
             reference=self.reference,
-            recorded={} if drawn is None else drawn.get("recorded", {}),
+            recorded=drawn.get("recorded", {}),
         )
-        if drawn is not None:
-            return rollout.with_rewards(drawn["scores"])
-        if self.python_reward is None:
-            return rollout
-        texts = sample_texts(model, batch, ids, sampling.num_samples)
-        return rollout.with_rewards(self.python_reward.score_in_graph(texts))
-
-    def prepare(
-        self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool
-    ) -> Prepared:
-        """Gives each rollout its rewards. Where no trainer has drawn one, it draws its own."""
-        prepared = copy.copy(batch)
-        for name, sampling in self.samplings(training=training).items():
-            rollout = batch[name] if name in batch else self.rollout(model, batch, sampling, key)
-            rewards = self.rewards(model, batch, rollout, training=training)
-            prepared[name] = rollout.with_rewards(rewards)
-        return prepared
-
-    def take_error(self) -> BaseException | None:
-        if self.python_reward is None:
-            return None
-        error, self.python_reward.error = self.python_reward.error, None
-        return error
+        return rollout.with_rewards(drawn["scores"]) if "scores" in drawn else rollout
 
     def get_config(self) -> dict[str, Any]:
         config = {
@@ -147,12 +205,7 @@ class RolloutObjective(Objective):
 
 
 def check_reward(reward: Any) -> Reward:
+    """Return `reward`, or raise `InputError` if it cannot serve as one."""
     if isinstance(reward, Objective):
         raise InputError(f"{type(reward).__name__} is an objective, for a Trainer, and no reward")
     return check_function(reward)
-
-
-def _models_in(reward: Reward | None) -> list[keras.Model]:
-    if isinstance(reward, WeightedSum):
-        return [model for term, _ in reward.terms for model in _models_in(term)]
-    return [reward] if isinstance(reward, keras.Model) else []

@@ -13,7 +13,14 @@ from tfseqgen.ops.rows import stack_padded
 _COLUMNS = ("first", "second")
 
 
+def require_two_domains(model: Generator, needed_by: str) -> None:
+    """Raise `InputError` unless the model can read and write either of two domains."""
+    if len(model.domains) != 2 or not model.shares_vocabulary:
+        raise InputError(f"{needed_by} needs a model with two domains and one tokenizer")
+
+
 def in_domain_order(examples: TwoCorpora, model: Generator) -> TwoCorpora:
+    """Return the corpora in the order of the model's domains."""
     if len(model.domains) != 2:
         raise InputError("to learn without pairs, a model needs two domains")
     if len({model.domain_index(name) for name in examples.corpora}) < 2:
@@ -24,14 +31,14 @@ def in_domain_order(examples: TwoCorpora, model: Generator) -> TwoCorpora:
 
 
 def encode_corpora(examples: TwoCorpora, model: Generator, *, by_length: bool) -> Columns:
-    """Rows of two unrelated texts. The smaller corpus is repeated to the size of the larger."""
+    """Encode rows of two unrelated texts, repeating the smaller corpus to the larger's size."""
     corpora = examples.corpora.values()
     count = max(map(len, corpora))
-    shuffler = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     columns = {}
     for name, texts in zip(_COLUMNS, corpora, strict=True):
         column = model.encode_corpus(texts)
-        rows = drawn_rows(len(texts), count, shuffler)
+        rows = drawn_rows(len(texts), count, rng)
         if by_length:  # Short beside short, which saves padding.
             rows = rows[np.argsort(column.lengths[rows], kind="stable")]
         columns[name] = column.select(rows)
@@ -39,7 +46,7 @@ def encode_corpora(examples: TwoCorpora, model: Generator, *, by_length: bool) -
 
 
 def directed(batch: Batch, domains: list[int]) -> Batch:
-    """A batch for writing each of `domains`, whose rows take turns.
+    """Return a batch for writing each of `domains`, whose rows take turns.
 
     A row's `target_ids` are a real text of its domain, and its source is one of the other.
     """

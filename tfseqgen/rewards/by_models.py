@@ -9,6 +9,7 @@ import numpy as np
 import scipy.special
 
 from tfseqgen.errors import InputError, require_choice, require_positive
+from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.loading import load_generator
 from tfseqgen.generation.samples import Samples, name_of
 from tfseqgen.pretrained.text_encoder import TextEncoder
@@ -18,7 +19,7 @@ from tfseqgen.storage import PathLike
 
 
 class _ByModel(ReadyReward):
-    """A saved trainer holds the model's name, and opens without it."""
+    """A reward from a named model. A saved trainer holds the name, and opens without the model."""
 
     def __init__(self, name: PathLike) -> None:
         if not isinstance(name, str | os.PathLike):
@@ -40,30 +41,57 @@ class _ByModel(ReadyReward):
         return reward
 
 
+class _OfWholeText(_ByModel):
+    """A reward for one text, which is the output or else the source with its continuation."""
+
+    _follows_model = False
+
+    def __init__(self, name: PathLike, with_source: bool | None) -> None:
+        super().__init__(name)
+        self._follows_model = with_source is None
+        self.with_source = bool(with_source)
+
+    def attach(self, model: Generator) -> None:
+        if self._follows_model:
+            self.with_source = model.continues_texts
+
+    def _texts(self, samples: Samples) -> list[str]:
+        if not self.with_source or samples.sources is None:
+            return samples.outputs
+        pairs = zip(samples.sources, samples.outputs, strict=True)
+        return [f"{source.rstrip()} {output.lstrip()}" for source, output in pairs]
+
+
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class Classifier(_ByModel):
+class Classifier(_OfWholeText):
     """A pretrained classifier's probability of one label, from 0 to 1.
 
     Args:
         name: `hf://OWNER/NAME` or a Transformers folder.
         label: one of its own, in any letter case.
-        with_source: it reads the source and then the output, as for a prompt that is continued.
-        temperature: divides its logits. Above 1, texts that it is sure of still differ in reward.
+        with_source: whether it reads the source and then the output. By default it does so in a
+            `Trainer` whose model continues its prompts.
+        temperature: divides its logits. At 1, a fine-tuned classifier gives nearly 1 to faint
+            praise too, which leaves nothing to learn.
     """
 
     temperature = 1.0  # A saved one may name none.
 
     def __init__(
-        self, name: PathLike, label: str, *, with_source: bool = False, temperature: float = 1.0
+        self,
+        name: PathLike,
+        label: str,
+        *,
+        with_source: bool | None = None,
+        temperature: float = 4.0,
     ) -> None:
         self.temperature = require_positive("temperature", temperature)
-        super().__init__(name)
+        super().__init__(name, with_source)
         self.label = label
-        self.with_source = bool(with_source)
         self._column()
 
     def __call__(self, samples: Samples) -> np.ndarray:
-        probabilities = self._model.predict(_texts(samples, self.with_source))
+        probabilities = self._model.predict(self._texts(samples))
         with np.errstate(divide="ignore"):
             logits = np.log(probabilities) / self.temperature
         return scipy.special.softmax(logits, axis=1)[:, self._column()]
@@ -111,22 +139,22 @@ class Similarity(_ByModel):
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class Fluency(_ByModel):
+class Fluency(_OfWholeText):
     """A language model's mean log-probability of the output's tokens and its end, in nats.
 
     Repetition scores well too, so use it beside another reward and a KL penalty.
 
     Args:
         name: a decoder-only checkpoint, or the file of a `LanguageModel` for plain texts.
-        with_source: it reads the source and then the output, as for a prompt that is continued.
+        with_source: whether it reads the source and then the output. By default it does so in a
+            `Trainer` whose model continues its prompts.
     """
 
-    def __init__(self, name: PathLike, *, with_source: bool = False) -> None:
-        super().__init__(name)
-        self.with_source = bool(with_source)
+    def __init__(self, name: PathLike, *, with_source: bool | None = None) -> None:
+        super().__init__(name, with_source)
 
     def __call__(self, samples: Samples) -> np.ndarray:
-        model, texts = self._model, _texts(samples, self.with_source)
+        model, texts = self._model, self._texts(samples)
         tokens = np.minimum(model.target_tokenizer.lengths(texts) + 1, model.max_length)
         return model.log_prob(texts) / tokens
 
@@ -135,10 +163,3 @@ class Fluency(_ByModel):
         if model.is_conditional and not getattr(model.backbone, "is_decoder_only", False):
             raise InputError(f"{self.name}: answers a source, and Fluency needs a language model")
         return model
-
-
-def _texts(samples: Samples, with_source: bool) -> list[str]:
-    if not with_source or samples.sources is None:
-        return samples.outputs
-    pairs = zip(samples.sources, samples.outputs, strict=True)
-    return [f"{source.rstrip()} {output.lstrip()}" for source, output in pairs]

@@ -6,6 +6,7 @@ import keras
 import sacrebleu
 
 from tfseqgen.errors import InputError, require_choice
+from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Samples, name_of
 from tfseqgen.rewards.reward import ReadyReward
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS, tokenizer_for
@@ -14,6 +15,7 @@ from tfseqgen.scoring.rouge import VARIANTS, rouge
 
 class _Overlap(ReadyReward):
     needs_references = True
+    is_metric = True
 
     def __call__(self, samples: Samples) -> list[float]:
         if samples.references is None:
@@ -28,14 +30,25 @@ class _Overlap(ReadyReward):
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class Bleu(_Overlap):
-    """sacreBLEU's smoothed sentence BLEU. Use `tokenize="none"` for text that is tokenised.
+    """sacreBLEU's smoothed sentence BLEU.
 
     "13a" finds no words in a script without spaces. So a reference in Chinese is scored by "zh",
     and one in another such script by "char".
+
+    Args:
+        tokenize: by default "13a", or "none" in a `Trainer` whose model takes tokenised text.
     """
 
-    def __init__(self, *, tokenize: str = "13a") -> None:
-        self.tokenize = require_choice("tokenize", tokenize, BLEU_TOKENIZERS)
+    def __init__(self, *, tokenize: str | None = None) -> None:
+        self._follows_model = tokenize is None
+        self.tokenize = (
+            "13a" if tokenize is None else require_choice("tokenize", tokenize, BLEU_TOKENIZERS)
+        )
+
+    def attach(self, model: Generator) -> None:
+        if self._follows_model:
+            takes_raw_text = getattr(model.target_tokenizer, "split_punctuation", True)
+            self.tokenize = "13a" if takes_raw_text else "none"
 
     def _score(self, output: str, reference: str) -> float:
         tokenize = tokenizer_for(reference) if self.tokenize == "13a" else self.tokenize

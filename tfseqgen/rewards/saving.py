@@ -24,7 +24,7 @@ def serialize_reward(reward: Reward) -> dict[str, Any]:
     if hasattr(reward, "get_config"):
         return {"object": keras.saving.serialize_keras_object(reward)}
     registered = [
-        name for name, each in keras.saving.get_custom_objects().items() if each is reward
+        name for name, value in keras.saving.get_custom_objects().items() if value is reward
     ]
     return {"function": registered[0] if registered else name_of(reward)}
 

@@ -11,7 +11,7 @@ from tfseqgen.generation.samples import Reward, Samples, name_of
 
 
 def from_trl(function: Callable[..., Any]) -> Reward:
-    """A reward, from a function of `prompts`, `completions` and a table's columns, as keywords.
+    """Make a reward of a function of the keywords `prompts`, `completions` and table columns.
 
     If the column `prompt` holds messages, the completions are messages too. None counts as 0.
 
@@ -61,7 +61,7 @@ def _warn_if_all_none(function: Callable[..., Any], scores: list[Any]) -> None:
 
 
 def _takes_any_keyword(signature: inspect.Signature) -> bool:
-    return any(each.kind is each.VAR_KEYWORD for each in signature.parameters.values())
+    return any(x.kind is x.VAR_KEYWORD for x in signature.parameters.values())
 
 
 def _keywords(samples: Samples) -> dict[str, list[Any]]:

@@ -6,7 +6,9 @@ import keras
 import numpy as np
 
 from tfseqgen.errors import InputError
+from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, Samples, checked_scores
+from tfseqgen.rewards.reward import attach_reward
 from tfseqgen.rewards.saving import deserialize_reward, serialize_reward
 
 
@@ -29,6 +31,10 @@ class WeightedSum:
     def needs_references(self) -> bool:
         return any(getattr(reward, "needs_references", False) for reward, _ in self.terms)
 
+    def attach(self, model: Generator) -> None:
+        for reward, _ in self.terms:
+            attach_reward(reward, model)
+
     def __call__(self, samples: Samples) -> np.ndarray:
         return np.sum([weight * checked_scores(term, samples) for term, weight in self.terms], 0)
 
@@ -38,6 +44,13 @@ class WeightedSum:
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls([(deserialize_reward(reward), weight) for reward, weight in config["terms"]])
+
+
+def terms_of(reward: Reward | None) -> list[Reward | None]:
+    """Return the rewards that a weighted sum holds, at any depth, or else the reward itself."""
+    if isinstance(reward, WeightedSum):
+        return [inner for term, _ in reward.terms for inner in terms_of(term)]
+    return [reward]
 
 
 def _is_term(term: Any) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tfseqgen.data.examples import Examples
 from tfseqgen.generation.generator import Generator
-from tfseqgen.objectives.policy_objective import PolicyObjective
+from tfseqgen.objectives.policy.policy_objective import PolicyObjective
 from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.results.figures import as_svg, new_axes
 from tfseqgen.scoring.best_of_n import BestOfPoint, best_of_n, kl_of

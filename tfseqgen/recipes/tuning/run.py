@@ -10,8 +10,7 @@ import keras
 
 from tfseqgen import samplers
 from tfseqgen.engine.paths import check_export_path, check_model_path
-from tfseqgen.errors import DivergenceError, InputWarning, SettingError
-from tfseqgen.generation.divergence import check_tuned
+from tfseqgen.errors import InputWarning, SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives import MaximumLikelihood, Objective
 from tfseqgen.objectives.trainer import Trainer
@@ -72,7 +71,7 @@ def run_tuning(settings: TuneSettings) -> TuneResult:
             job.note(f"Defaults for this kind of run: {listed}.")
         objectives = _objectives(method, job, options["likelihood_weight"])
         job.exit_if_interrupted()
-        trainer = Trainer(generator, objectives)
+        trainer = Trainer(generator, objectives, likelihood_weight=0)
         trainer.compile(learning_rate=options["learning_rate"], **settings.given("micro_batches"))
         history = trainer.fit(
             method.training_data(corpus),
@@ -86,11 +85,6 @@ def run_tuning(settings: TuneSettings) -> TuneResult:
             verbose=verbose,
             **_limits(method, corpus, options),
         )
-        try:
-            check_tuned(generator, review.original, corpus.training, max_length)
-        except DivergenceError:
-            generator.set_weights(review.original.get_weights())
-            raise
         saved = job.save(generator, sampler=sampler)
         result = review.result(trainer, history.history, job, saved)
     values = result.values()

@@ -1,10 +1,14 @@
 """Likelihood for targets that mostly copy their sources."""
 
+from typing import Any
+
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.examples import Examples
 from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.engine.logs import mean_log
+from tfseqgen.engine.text_model import Callbacks, TextModel
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.objectives.trainer import Trainer
@@ -21,6 +25,10 @@ class EditTrainer(Trainer):
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return self.model.default_optimizer()
+
+    def _fit_callbacks(self, callbacks: Callbacks, examples: Examples) -> list[Any]:
+        # No alarms: early on, the model is right to copy its sources.
+        return TextModel._fit_callbacks(self, callbacks, examples)
 
 
 class _EditLikelihood(Objective):
@@ -39,7 +47,7 @@ class _EditLikelihood(Objective):
 
 
 def begins_an_edit(sources: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
-    """For each target token: the one before it is the source's, which goes on otherwise."""
+    """Mark each target token that follows a token of the source, but not as it does there."""
 
     def matches(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
         return tf.equal(first[:, :, None], second[:, None])

@@ -37,7 +37,7 @@ def new_model(
 
 
 def starting_model(start_from: Any, settings: dict[str, Any]) -> Generator:
-    """A pretrained model is given the two domains. Any other must have them."""
+    """Load the model to start from. A pretrained one gains the two domains; any other has them."""
     if refused := sorted(settings.keys() - _FOR_PRETRAINED):
         raise SettingError(f"`{refused[0]}` is for a new model, and cannot go with `start_from`")
     if is_path(start_from) and is_pretrained(start_from):
@@ -54,12 +54,12 @@ def starting_model(start_from: Any, settings: dict[str, Any]) -> Generator:
 
 
 def _common_words(words: WordCorpora, coverage: float) -> Tokenizer:
-    """The commonest words of each corpus, up to a share `coverage` of it, in every case."""
+    """Return a tokenizer of each corpus's commonest words, up to a share `coverage` of it."""
     needed: set[str] = set()
     for counts in words.counts.values():
         ranked = np.argsort(-counts[:-1], kind="stable")
         size = np.sum(np.cumsum(counts[ranked]) < coverage * counts.sum())
         ranked = ranked[: np.clip(size, _ALWAYS_KEPT, DEFAULT_MAX_SIZE)]
-        needed.update(words.tokenizer.vocabulary[each] for each in ranked if counts[each])
+        needed.update(words.tokenizer.vocabulary[word] for word in ranked if counts[word])
     needed.update([word for word in words.tokenizer.vocabulary if word.lower() in needed])
     return words.tokenizer.narrowed(needed)

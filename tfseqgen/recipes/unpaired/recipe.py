@@ -13,7 +13,7 @@ import numpy as np
 from tfseqgen.data.texts import Texts, as_texts, drawn_rows, pick
 from tfseqgen.errors import LostTextWarning, SettingError, require_positive
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.pretrained_generator import PretrainedGenerator
+from tfseqgen.networks.training_defaults import FROM_SCRATCH
 from tfseqgen.objectives import Objective
 from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.trainer import Trainer
@@ -27,8 +27,6 @@ from tfseqgen.unpaired.word_corpora import WordCorpora
 _FEWEST_STEPS = 200
 _STEPS_A_CHECK = 100
 _FAR_BEHIND = 0.9
-_MOST_HELD_OUT = 500
-_MOST_HELD_OUT_IF_PRETRAINED = 200
 # The pseudo-pairs go by these rates and not by the clock, so that a checkpoint can resume on them.
 _MOST_SEARCH_SHARE = 0.35  # Of the first stage's minutes.
 _WEIGHTS_TIMES_WORDS_A_MINUTE = 1.2e12  # What a model can learn from, on two cores.
@@ -52,7 +50,7 @@ class Recipe(abc.ABC):
     Attributes:
         model: learns in place.
         training, held_out: the texts, by domain.
-        alarms: the messages of those that were raised.
+        alarms: the messages of the alarms that `improve` has raised.
     """
 
     writes: tuple[str, ...] = DOMAINS
@@ -81,26 +79,25 @@ class Recipe(abc.ABC):
             settings |= {"lowercase": True} if lowercase else {}
             start_from = models.starting_model(start_from, settings)
             lowercase = getattr(start_from.source_tokenizer, "lowercase", False)
-        self._is_pretrained = isinstance(start_from, PretrainedGenerator)
-        most = _MOST_HELD_OUT_IF_PRETRAINED if self._is_pretrained else _MOST_HELD_OUT
-        self.training, self.held_out = split_corpora(corpora, most)
+        defaults = FROM_SCRATCH if start_from is None else start_from.backbone.training_defaults
+        self.training, self.held_out = split_corpora(corpora, defaults.unpaired_held_out)
         self._words = WordCorpora(self.training, lowercase=lowercase)
         self.model: Generator = start_from
         if start_from is None:
             self.model = models.new_model(self._words, self.coverage, **settings)
-        if self._is_pretrained:
+        if not defaults.unpaired_second_stage:
             self.start_share = 1.0
         self.alarms: list[str] = []
         self._judge = Judge(self.training, self.held_out, self.writes, self.judged_by)
 
     @abc.abstractmethod
     def objectives(self) -> list[Objective]:
-        """New ones, as `improve` uses by default."""
+        """Make the objectives that `improve` uses by default."""
 
     def fit(self, *, minutes: float | None = None, callbacks: Callbacks = ()) -> None:
-        """`start`, and then `improve` unless the `start_share` is 1.
+        """Run `start`, and then `improve` unless the `start_share` is 1.
 
-        By default they take what the corpora's size calls for.
+        By default they take the time that the corpora's size calls for.
         """
         first = rest = None
         if minutes is not None:
@@ -132,11 +129,14 @@ class Recipe(abc.ABC):
         minutes: float | None = None,
         callbacks: Callbacks = (),
     ) -> keras.callbacks.History:
-        """Train on the two corpora, and keep the weights with the best held-out `score`, which may
-        be those from before."""
+        """Train on the two corpora, and keep the weights with the best held-out score.
+
+        Those may be the weights from before.
+        """
         with self.model.distribute_strategy.scope():
             trainer = Trainer(self.model, self.objectives() if objectives is None else objectives)
-        trainer.compile(learning_rate=None if self._is_pretrained else self.learning_rate)
+        by_task = self.model.backbone.training_defaults.unpaired_task_settings
+        trainer.compile(learning_rate=self.learning_rate if by_task else None)
         tokens = self.passes * max(map(self._tokens, DOMAINS))
         limits = _limits(minutes, (1 - self.start_share) or 1, tokens / self.batch_tokens)
         alarms = [
@@ -145,19 +145,19 @@ class Recipe(abc.ABC):
         best = KeepBestJudged(lambda: self._judge.score(self._generate))
         history = trainer.fit(
             self.training,
-            batch_tokens=None if self._is_pretrained else self.batch_tokens,
+            batch_tokens=self.batch_tokens if by_task else None,
             callbacks=[*callbacks, *alarms, best],
             **limits,
         )
-        self.alarms += [message for each in alarms for message in each.raised.values()]
+        self.alarms += [message for alarm in alarms for message in alarm.raised.values()]
         return history
 
     def edit(self, texts: Texts, *, to: str | None = None) -> list[str]:
-        """What the simple edits make of the texts, with no model."""
+        """Rewrite the texts by the simple edits alone, with no model."""
         return self._edit(as_texts(texts), DOMAINS[self.model.domain_index(to)])
 
     def score_card(self) -> Result:
-        """The model on the held-out texts, beside the simple edits and a trivial system."""
+        """Score the model on the held-out texts, beside the simple edits and a trivial system."""
         card = self._judge.card(
             self._generate, {"the simple edits": self._edit, **self._trivial_system()}
         )
@@ -170,8 +170,8 @@ class Recipe(abc.ABC):
     def _edit(self, texts: list[str], to: str) -> list[str]: ...
 
     @abc.abstractmethod
-    def _pseudo_pairs(self, words: float, chance: np.random.Generator) -> PseudoPairs:
-        """Sources and targets by the targets' domain, from edits of about that many words."""
+    def _pseudo_pairs(self, words: float, rng: np.random.Generator) -> PseudoPairs:
+        """Return sources and targets by the targets' domain, from edits of about `words` words."""
 
     def _learn(self, pairs: PseudoPairs, **settings: Any) -> None:
         self.model.compile()
@@ -184,12 +184,12 @@ class Recipe(abc.ABC):
         return int(self._words.columns[domain].lengths.sum())
 
     def _drawn(
-        self, domain: str, words: float, chance: np.random.Generator, *, passes: int = 1
+        self, domain: str, words: float, rng: np.random.Generator, *, passes: int = 1
     ) -> list[str]:
-        """Texts with about that many words, or else all of them `passes` times."""
+        """Draw texts of a domain with about `words` words, or else all of them `passes` times."""
         texts = self.training[domain]
         count = math.ceil(len(texts) * min(words / self._tokens(domain), passes))
-        return list(pick(texts, drawn_rows(len(texts), count, chance)))
+        return list(pick(texts, drawn_rows(len(texts), count, rng)))
 
     def _generate(self, texts: list[str], to: str) -> list[str]:
         # These may be the model's own outputs, of which the user can change nothing.

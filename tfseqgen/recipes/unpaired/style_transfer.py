@@ -18,8 +18,6 @@ _LEAST_STYLE = -0.4  # The log of a probability.
 _REJECTED_SHARE = 0.2  # By likeness, and again by fluency.
 _UNCHANGED_SHARE = 0.06
 _EDIT_WEIGHT = 3.0
-_BATCH_TOKENS = 1500
-_PRETRAINED_BATCH_TOKENS = 320
 _HARM_WEIGHT = 0.4
 _TEMPERATURE = 0.8
 _SAMPLES = 4
@@ -62,7 +60,7 @@ class StyleTransfer(Recipe):
         ]
 
     def _reward(self, samples: Samples, to: str) -> np.ndarray:
-        """A product, so that no one of style, content and fluency can make up for another."""
+        """Multiply style, content and fluency, so that none can make up for another."""
 
         def log_reward(old: np.ndarray, new: np.ndarray) -> np.ndarray:
             gain = self._scores.fluency(new, to) - self._scores.fluency(old, to)
@@ -74,15 +72,15 @@ class StyleTransfer(Recipe):
     def _edit(self, texts: list[str], to: str) -> list[str]:
         return self._words.rewrite(texts, lambda ids: self._search(ids, to), _WORDS_AT_ONCE)
 
-    def _pseudo_pairs(self, words: float, chance: np.random.Generator) -> PseudoPairs:
+    def _pseudo_pairs(self, words: float, rng: np.random.Generator) -> PseudoPairs:
         pairs = {}
         for to in DOMAINS:
-            sources = self._drawn(OTHER[to], words / 2, chance)
+            sources = self._drawn(OTHER[to], words / 2, rng)
             targets = self._edit(sources, to)
             rows = np.flatnonzero(self._accepted(sources, targets, to))
             # A text that has the style already is to stay as it is.
             share = _UNCHANGED_SHARE * min(words / 2, self._tokens(OTHER[to]))
-            unchanged = self._drawn(to, share, chance)
+            unchanged = self._drawn(to, share, rng)
             pairs[to] = [*pick(sources, rows), *unchanged], [*pick(targets, rows), *unchanged]
         return pairs
 
@@ -90,11 +88,11 @@ class StyleTransfer(Recipe):
         with self.model.distribute_strategy.scope():
             trainer = EditTrainer(self.model, _EDIT_WEIGHT)
         trainer.compile()
-        tokens = _PRETRAINED_BATCH_TOKENS if self._is_pretrained else _BATCH_TOKENS
+        tokens = self.model.backbone.training_defaults.edit_batch_tokens
         trainer.fit(self.model.read_examples(pairs), batch_tokens=tokens, **settings)
 
     def _accepted(self, sources: list[str], targets: list[str], to: str) -> np.ndarray:
-        """Whether the classifier, the likeness and the language model all accept each pair."""
+        """Tell for each pair whether its style, its content and its fluency are all acceptable."""
 
         def scores(old: np.ndarray, new: np.ndarray) -> np.ndarray:
             gain = self._scores.fluency(new, to) - self._scores.fluency(old, to)

@@ -29,7 +29,7 @@ class Summarization(Recipe):
     coverage = 0.9
     start_passes = 4
     passes = 0.4
-    start_share = 1.0  # No objective has yet improved on the first stage.
+    start_share = 1.0  # The reward does not improve on the first stage.
     learning_rate = 5e-4
     batch_tokens = 800
     _edited_a_minute = 1_500_000
@@ -67,8 +67,8 @@ class Summarization(Recipe):
             raise InputError("no simple edit makes a document of a summary")
         return self._words.rewrite(texts, self._extraction, _WORDS_AT_ONCE)
 
-    def _pseudo_pairs(self, words: float, chance: np.random.Generator) -> PseudoPairs:
-        documents = self._drawn("a", words, chance)
+    def _pseudo_pairs(self, words: float, rng: np.random.Generator) -> PseudoPairs:
+        documents = self._drawn("a", words, rng)
         return {"b": (documents, self._edit(documents, "b"))}
 
     def _trivial_system(self) -> dict[str, System]:

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfseqgen import objectives
 from tfseqgen.data.texts import Texts, as_texts
-from tfseqgen.objectives.noise import Noise
+from tfseqgen.objectives.unsupervised.noise import Noise
 from tfseqgen.recipes.unpaired.recipe import PseudoPairs, Recipe
 from tfseqgen.unpaired.contexts import Contexts
 from tfseqgen.unpaired.corpora import DOMAINS, OTHER
@@ -63,15 +63,15 @@ class Translation(Recipe):
     def _edit(self, texts: list[str], to: str) -> list[str]:
         return self._words.rewrite(texts, self._into[to], _WORDS_AT_ONCE)
 
-    def _pseudo_pairs(self, words: float, chance: np.random.Generator) -> PseudoPairs:
-        """Real texts as targets, and as sources their rough translations."""
+    def _pseudo_pairs(self, words: float, rng: np.random.Generator) -> PseudoPairs:
+        """Return real texts as the targets, and their rough translations as the sources."""
 
         def roughly(ids: np.ndarray, to: str) -> np.ndarray:
-            return _NOISE(self._into[to](ids, chance), chance.integers(2**62)).numpy()
+            return _NOISE(self._into[to](ids, rng), rng.integers(2**62)).numpy()
 
         pairs = {}
         for to in DOMAINS:
-            targets = self._drawn(to, words / 2, chance, passes=self.start_passes)
+            targets = self._drawn(to, words / 2, rng, passes=self.start_passes)
             edit = functools.partial(roughly, to=OTHER[to])
             pairs[to] = self._words.rewrite(targets, edit, _WORDS_AT_ONCE), targets
         return pairs

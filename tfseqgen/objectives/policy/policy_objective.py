@@ -1,14 +1,21 @@
+"""What REINFORCE, GRPO and PPO share: their defaults, their logs and the KL controller."""
+
 from typing import Any, TypedDict
 
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.examples import Examples
 from tfseqgen.engine import replicas
 from tfseqgen.engine.logs import mean_log
-from tfseqgen.errors import require_count, require_positive
+from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward
+from tfseqgen.objectives.objective import WITH_OWN_TARGETS
+from tfseqgen.objectives.options import KL_WEIGHT
 from tfseqgen.objectives.rollout import Rollout
 from tfseqgen.objectives.rollout_objective import RolloutObjective, check_reward
+from tfseqgen.rewards.weighted_sum import terms_of
 
 _FIRST_KL_WEIGHT = 0.2
 _PROPORTIONAL_GAIN = 3.0
@@ -21,9 +28,9 @@ class PolicyOptions(TypedDict, total=False):
     """The keyword arguments that REINFORCE, GRPO and PPO share."""
 
     num_samples: int
-    kl_weight: float
+    kl_weight: float | None
     kl_target: float | None
-    temperature: float
+    temperature: float | None
     max_length: int | None
     weight: float
     to: str | None
@@ -31,7 +38,11 @@ class PolicyOptions(TypedDict, total=False):
 
 
 class PolicyObjective(RolloutObjective):
-    """What REINFORCE, GRPO and PPO share: their logs, and the weight of the KL penalty."""
+    """The base of the policy-gradient objectives. `Reinforce` explains the arguments.
+
+    The defaults follow the kind of reward. For a weighted sum, each is the most cautious of those
+    of its terms.
+    """
 
     needs_reference = True  # The KL is always logged.
 
@@ -39,13 +50,29 @@ class PolicyObjective(RolloutObjective):
         self,
         reward: Reward | None,
         *,
-        kl_weight: float = 0.0,
+        kl_weight: float | None = None,
         kl_target: float | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(reward, **kwargs)
-        self.kl_weight = require_positive("kl_weight", kl_weight, or_zero=True)
-        self.kl_target = None if kl_target is None else require_positive("kl_target", kl_target)
+        terms = terms_of(reward)
+        are_metrics = [getattr(term, "is_metric", False) for term in terms]
+        kl_targets = [getattr(term, "default_kl_target", None) for term in terms]
+        self._has_metric, self._has_only_metrics = any(are_metrics), all(are_metrics)
+        # A metric holds the model to the targets, and a KL target holds it to its start.
+        self._needs_anchor = not all(map(any, zip(are_metrics, kl_targets, strict=True)))
+
+        if kl_weight is None and kl_target is None:
+            kl_target = min(filter(None, kl_targets), default=None)
+        if kl_weight is not None:
+            kl_weight = require_positive("kl_weight", kl_weight, or_zero=True)
+        if kl_target is not None:
+            kl_target = require_positive("kl_target", kl_target)
+            if kl_weight == 0:
+                raise InputError("a kl_target scales the kl_weight, which therefore cannot be 0")
+            kl_weight = kl_weight or _FIRST_KL_WEIGHT
+        self.kl_weight = kl_weight
+        self.kl_target = kl_target
         self._add_first_weights()
         self.kl_shift = self.add_weight(
             name="kl_shift", shape=(), initializer="zeros", trainable=False, autocast=False
@@ -55,17 +82,31 @@ class PolicyObjective(RolloutObjective):
         self.mean_entropy = keras.metrics.Mean(name="entropy")
         self.mean_length = keras.metrics.Mean(name="length")
         if kl_target is not None:
-            self.kl_weight = self.kl_weight or _FIRST_KL_WEIGHT
             self.mean_kl_weight = keras.metrics.Mean(name="kl_weight")
+
+    def adapt_to_model(self, model: Generator) -> None:
+        super().adapt_to_model(model)
+        defaults = model.backbone.training_defaults
+        if self.kl_weight is None:
+            self.kl_weight = defaults.metric_kl_weight if self._has_only_metrics else KL_WEIGHT
+        if self._has_metric:
+            self.max_learning_rate = defaults.metric_learning_rate
+        if self._needs_anchor:
+            self.default_likelihood_weight = defaults.likelihood_beside_reward
+
+    def default_temperature(self, model: Generator, examples: Examples) -> float:
+        if self._needs_anchor and isinstance(examples, WITH_OWN_TARGETS):
+            return model.backbone.training_defaults.temperature_beside_targets
+        return 1.0
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "kl_weight": self.kl_weight, "kl_target": self.kl_target}
 
     def _add_first_weights(self) -> None:
-        """A layer's weights are stored by their order, and these come before the controller's."""
+        """Add the weights that precede the controller's: Keras stores them by their order."""
 
     def _log(self, rollout: Rollout, log_probs: tf.Tensor) -> tf.Tensor:
-        """From the log-probabilities that drew the tokens. Returns each sample's KL."""
+        """Update the logs, given the log-probabilities that drew the tokens. Return each KL."""
         surprisal = -tf.stop_gradient(tf.reduce_sum(log_probs, axis=1))
         kl = -surprisal - tf.reduce_sum(rollout.reference_log_probs, axis=1)
         self.mean_reward.update_state(tf.reduce_sum(rollout.rewards, axis=1))
@@ -75,9 +116,12 @@ class PolicyObjective(RolloutObjective):
         return kl
 
     def _kl_weight(self, kl: tf.Tensor, training: bool) -> tf.Tensor | float:
-        """An adaptive KL controller, on the log of the weight. With the integral term of Ziegler
-        et al. (2019) alone, the KL overshoots for most of a short run.
+        """Return this step's weight of the KL penalty, and move the controller on.
+
+        It is a proportional-integral controller on the log of the weight. With the integral term of
+        Ziegler et al. (2019) alone, the KL overshoots for most of a short run.
         """
+        assert self.kl_weight is not None, "adapt_to_model comes first"
         if self.kl_target is None:
             return self.kl_weight
         error = tf.clip_by_value(replicas.mean(kl) / self.kl_target - 1, -1, 1)
@@ -91,7 +135,7 @@ class PolicyObjective(RolloutObjective):
 
 
 class ClippedObjective(PolicyObjective):
-    """What GRPO and PPO share: several updates on each rollout, held near it by a clip."""
+    """The base of GRPO and PPO: several updates on each rollout, held near it by a clip."""
 
     def __init__(self, reward: Reward, *, updates: int, clip: float, **kwargs: Any) -> None:
         super().__init__(check_reward(reward), **kwargs)

@@ -9,8 +9,9 @@ from tfseqgen.errors import require_count
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.objective import Prepared
-from tfseqgen.objectives.policy_gradient import PolicyGradient, PolicyGradientOptions
+from tfseqgen.objectives.policy.policy_gradient import PolicyGradient, PolicyGradientOptions
 from tfseqgen.objectives.rollout import Rollout
+from tfseqgen.objectives.two_corpora import require_two_domains
 
 _COST_OF_A_MISS = 3.0  # In nats per token: more than twice the words could ever win back.
 
@@ -34,8 +35,7 @@ class Reconstruction(PolicyGradient):
         self.length = None if length is None else require_count("length", length)
 
     def attach(self, model: Generator) -> None:
-        self.require_two_domains(model)
-        super().attach(model)
+        require_two_domains(model, "Reconstruction")
 
     def rewards(
         self, model: Generator, batch: Batch, rollout: Rollout, *, training: bool

@@ -9,16 +9,16 @@ from tfseqgen.errors import InputError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives.alarms import TrainingWarning
-from tfseqgen.objectives.clipped_losses import (
+from tfseqgen.objectives.objective import Prepared
+from tfseqgen.objectives.policy.clipped_losses import (
     clipped_loss,
     group_advantages,
     token_kl,
 )
-from tfseqgen.objectives.objective import Prepared
-from tfseqgen.objectives.policy_objective import ClippedObjective, PolicyOptions
+from tfseqgen.objectives.policy.policy_objective import ClippedObjective, PolicyOptions
 from tfseqgen.objectives.rollout import Rollout
 
-_LONG_RUN = 64  # Of groups.
+_EQUAL_GROUPS_TO_WARN = 64
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -54,10 +54,10 @@ class GRPO(ClippedObjective):
     def record(self, model: Generator, rollout: Rollout) -> dict[str, tf.Tensor]:
         return {} if self.updates == 1 else rollout.both_log_probs()
 
-    def see_scores(self, scores: np.ndarray) -> None:
+    def observe_scores(self, scores: np.ndarray) -> None:
         for group in scores.reshape(-1, self.num_samples):
             self._equal_groups = 0 if np.ptp(group) else self._equal_groups + 1
-        if self._equal_groups >= _LONG_RUN and not self._has_warned:
+        if self._equal_groups >= _EQUAL_GROUPS_TO_WARN and not self._has_warned:
             self._has_warned = True
             warnings.warn(
                 f"in {self._equal_groups} groups in a row every sample had the same reward, so "

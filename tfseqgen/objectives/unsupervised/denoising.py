@@ -10,8 +10,8 @@ from tfseqgen.engine.logs import mean_log
 from tfseqgen.errors import InputError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.maximum_likelihood import likelihood_loss
-from tfseqgen.objectives.noise import Noise
 from tfseqgen.objectives.objective import Objective, Prepared
+from tfseqgen.objectives.unsupervised.noise import Noise
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

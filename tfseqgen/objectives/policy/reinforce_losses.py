@@ -7,19 +7,19 @@ import tensorflow as tf
 from tfseqgen.engine import replicas
 
 
-def policy_gradient_loss(log_probs: tf.Tensor, advantages: tf.Tensor) -> tf.Tensor:
-    """-mean((R - b) log P(x | h)), whose gradient estimates that of -E[R].
+def leave_one_out_advantages(rewards: tf.Tensor) -> tf.Tensor:
+    """Compute each sample's advantage over the other samples of its input (RLOO).
+
+        A_k = R_k - mean_(j != k) R_j
+
+    See "Buy 4 REINFORCE Samples, Get a Baseline for Free!" (Kool et al., 2019).
 
     Args:
-        log_probs: of whole samples, under the distribution that drew them, [inputs, samples]
-        advantages: R - b, which is held constant, [inputs, samples]
+        rewards: [inputs, samples], with two or more samples.
+
+    Returns:
+        The advantages, [inputs, samples].
     """
-    tf.debugging.assert_shapes([(log_probs, "IS"), (advantages, "IS")])
-    return -tf.reduce_mean(tf.stop_gradient(advantages) * log_probs)
-
-
-def leave_one_out_advantages(rewards: tf.Tensor) -> tf.Tensor:
-    """R_k - mean of R_j over the other samples j of the same input, [inputs, samples]."""
     tf.debugging.assert_rank(rewards, 2)
     # Equal rewards must give exactly 0: Adam would blow a rounding error up to a full step.
     rewards -= rewards[:, :1]
@@ -35,13 +35,23 @@ def reinforce_loss(
     *,
     discount: float = 1.0,
 ) -> tf.Tensor:
-    """-mean over the samples of sum_t (G_t - b_t) log P(x_t), with G_t = sum_k discount^k r_(t+k).
+    """Compute the REINFORCE loss, whose gradient estimates that of -E[sum_t r_t].
 
-    Every REINFORCE is this one: they differ in their rewards and their baselines.
+        L = -mean_samples sum_t (G_t - b_t) log P(y_t),  G_t = sum_k discount^k r_(t+k)
+
+    See "Simple Statistical Gradient-Following Algorithms for Connectionist Reinforcement Learning"
+    (Williams, 1992).
 
     Args:
-        log_probs, rewards, mask: for each token, and 0 on padding, [samples, length]
-        advantages_of: from the returns G to G - b, [samples, length] or [samples, 1]
+        log_probs: of each token, under the distribution that drew it, [samples, length].
+        rewards: for each token, [samples, length]. A whole sample's stands on its last token.
+        mask: 1 for a token and 0 for padding, [samples, length].
+        advantages_of: maps the returns G to G - b, [samples, length] or [samples, 1]. No gradient
+            passes through it.
+        discount: the share of the next token's return that a token is credited with.
+
+    Returns:
+        The loss, a scalar.
     """
     tf.debugging.assert_shapes([(log_probs, "ST"), (rewards, "ST"), (mask, "ST")])
     returns = discounted_sums(rewards, discount)
@@ -50,14 +60,14 @@ def reinforce_loss(
 
 
 def discounted_sums(values: tf.Tensor, discount: float) -> tf.Tensor:
-    """sum_k discount^k value_(t+k) at each position t of [samples, length]."""
+    """Compute sum_k discount^k value_(t+k) at each position t of [samples, length]."""
     positions = tf.range(tf.shape(values)[1], dtype=tf.float32)
     delays = positions[:, None] - positions
     return values @ tf.where(delays >= 0, discount ** tf.abs(delays), 0.0)
 
 
 def position_advantages(returns: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    """G_t less the mean G_t of the other rows that are as long, which adds no bias."""
+    """Subtract from each G_t the mean G_t of the other rows that reach t. That adds no bias."""
     sums = replicas.total(tf.reduce_sum(returns, axis=0))
     counts = replicas.total(tf.reduce_sum(mask, axis=0))
     return returns - tf.math.divide_no_nan(sums - returns, counts - 1)

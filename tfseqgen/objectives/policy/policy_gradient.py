@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, Unpack
 
 import tensorflow as tf
 
@@ -8,8 +8,8 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives.objective import Prepared
 from tfseqgen.objectives.options import BASELINES
-from tfseqgen.objectives.policy_objective import PolicyObjective, PolicyOptions
-from tfseqgen.objectives.reinforce_losses import leave_one_out_advantages, reinforce_loss
+from tfseqgen.objectives.policy.policy_objective import PolicyObjective, PolicyOptions
+from tfseqgen.objectives.policy.reinforce_losses import leave_one_out_advantages, reinforce_loss
 from tfseqgen.objectives.rollout import Rollout, Sampling
 
 _AVERAGE_DECAY = 0.9
@@ -29,30 +29,13 @@ class PolicyGradient(PolicyObjective):
         self,
         reward: Reward | None,
         *,
-        num_samples: int = 4,
         baseline: str | None = "leave_one_out",
-        kl_weight: float = 0.0,
-        kl_target: float | None = None,
         entropy_weight: float = 0.0,
-        temperature: float = 1.0,
-        max_length: int | None = None,
-        weight: float = 1.0,
-        to: str | None = None,
-        **kwargs: Any,
+        **settings: Unpack[PolicyOptions],
     ) -> None:
-        super().__init__(
-            reward,
-            num_samples=num_samples,
-            kl_weight=kl_weight,
-            kl_target=kl_target,
-            temperature=temperature,
-            max_length=max_length,
-            weight=weight,
-            to=to,
-            **kwargs,
-        )
+        super().__init__(reward, **settings)
         self.baseline = require_choice("baseline", baseline or "none", BASELINES)
-        if self.baseline == "leave_one_out" and num_samples < 2:
+        if self.baseline == "leave_one_out" and self.num_samples < 2:
             raise InputError("the leave_one_out baseline needs num_samples of 2 or more")
         self.entropy_weight = require_positive("entropy_weight", entropy_weight, or_zero=True)
 
@@ -95,7 +78,7 @@ class PolicyGradient(PolicyObjective):
         )
 
     def _advantages(self, returns: tf.Tensor, prepared: Prepared, training: bool) -> tf.Tensor:
-        """[prompts, samples], from returns of the same shape."""
+        """Subtract the baseline from the returns, [prompts, samples]."""
         if self.baseline == "leave_one_out":
             return leave_one_out_advantages(returns)
         if self.baseline == "greedy":

@@ -25,10 +25,10 @@ class Noise:
             raise InputError(f"drop and blank are shares of the words, but add up to {lost:g}")
 
     def __call__(self, ids: tf.Tensor, key: tf.Tensor) -> tf.Tensor:
-        fates, shifts = uniforms(tf.shape(ids), key), uniforms(tf.shape(ids), key + 1)
+        draws, shifts = uniforms(tf.shape(ids), key), uniforms(tf.shape(ids), key + 1)
         is_word = ids > END_ID
-        ids = tf.where(is_word & (fates < self.drop + self.blank), _BLANK_ID, ids)
-        ids = tf.where(is_word & (fates < self.drop), PADDING_ID, ids)
+        ids = tf.where(is_word & (draws < self.drop + self.blank), _BLANK_ID, ids)
+        ids = tf.where(is_word & (draws < self.drop), PADDING_ID, ids)
         places = tf.range(tf.shape(ids)[1], dtype=tf.float32)
         places += (self.shuffle + 1) * tf.where(is_word, shifts, 1.0)
         order = tf.argsort(tf.where(ids > PADDING_ID, places, tf.float32.max), stable=True)

@@ -10,12 +10,15 @@ from tfseqgen.generation.gan_losses import discriminator_loss, generator_loss
 from tfseqgen.generation.generator import Generator
 from tfseqgen.networks.attention import projection
 from tfseqgen.objectives.objective import Objective, Prepared
+from tfseqgen.objectives.two_corpora import require_two_domains
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class EncoderAdversary(Objective):
-    """A small network tells each of the encoder's states' domain, and the encoder learns to pass
-    for the other (Lample et al., 2018). It logs `encoder_adversary_accuracy`, where 0.5 is chance.
+    """Trains the encoder to hide its input's domain from an adversary (Lample et al., 2018).
+
+    A small network guesses the domain of each of the encoder's states, and the encoder learns to
+    pass for the other. It logs `encoder_adversary_accuracy`, where 0.5 is chance.
 
     Args:
         width: of the network's hidden layer.
@@ -31,7 +34,7 @@ class EncoderAdversary(Objective):
         self.accuracy = keras.metrics.Mean(name="encoder_adversary_accuracy")
 
     def attach(self, model: Generator) -> None:
-        self.require_two_domains(model)
+        require_two_domains(model, "EncoderAdversary")
         model.require_encoder("EncoderAdversary")
         self.hidden = projection(model.backbone.width, self.width, "hidden")
         self.verdict = projection(self.width, 1, "verdict")

@@ -8,12 +8,12 @@ from tfseqgen.errors import InputError, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward
 from tfseqgen.networks.normalization import unit_rms
-from tfseqgen.objectives.clipped_losses import (
+from tfseqgen.objectives.objective import Prepared
+from tfseqgen.objectives.policy.clipped_losses import (
     clipped_loss,
     generalized_advantages,
 )
-from tfseqgen.objectives.objective import Prepared
-from tfseqgen.objectives.policy_objective import ClippedObjective, PolicyOptions
+from tfseqgen.objectives.policy.policy_objective import ClippedObjective, PolicyOptions
 from tfseqgen.objectives.rollout import Rollout
 
 
@@ -50,7 +50,6 @@ class PPO(ClippedObjective):
         self.mean_value_loss = keras.metrics.Mean(name="value_loss")
 
     def attach(self, model: Generator) -> None:
-        super().attach(model)
         self.value_head = ValueHead(model.backbone.width, name="value_head")
 
     def record(self, model: Generator, rollout: Rollout) -> dict[str, tf.Tensor]:
@@ -60,7 +59,7 @@ class PPO(ClippedObjective):
 
     def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
         rollout: Rollout = prepared["rollout"]
-        recorded, mask = rollout.recorded or self.record(model, rollout), rollout.mask
+        recorded, mask = rollout.recorded, rollout.mask
         drawn_with, values = recorded["log_probs"], recorded["values"] * mask
         kl_weight = self._kl_weight(self._log(rollout, drawn_with), training)
 
@@ -79,7 +78,7 @@ class PPO(ClippedObjective):
 
 
 class ValueHead(keras.layers.Layer):
-    """The expected return from each state. It starts at 0."""
+    """Estimates the return from each hidden state. It starts at 0."""
 
     def __init__(self, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -15,8 +15,9 @@ from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.drawing import draw_ids
 from tfseqgen.objectives.maximum_likelihood import likelihood_loss
-from tfseqgen.objectives.noise import Noise
 from tfseqgen.objectives.objective import Objective, Prepared
+from tfseqgen.objectives.two_corpora import require_two_domains
+from tfseqgen.objectives.unsupervised.noise import Noise
 from tfseqgen.ops.softmax import MASKED
 from tfseqgen.samplers.sampler import Step
 from tfseqgen.tokenizers.column import Column
@@ -62,7 +63,7 @@ class BackTranslation(Objective):
         self.foreign_ratio = foreign_ratio
 
     def attach(self, model: Generator) -> None:
-        self.require_two_domains(model)
+        require_two_domains(model, "BackTranslation")
         shape = (2, model.target_tokenizer.vocabulary_size)
         self.is_foreign = self.add_weight(
             name="is_foreign", shape=shape, initializer="zeros", trainable=False, autocast=False
@@ -70,7 +71,7 @@ class BackTranslation(Objective):
 
     def read_corpora(self, corpora: list[Column]) -> None:
         size = self.is_foreign.shape[1]
-        shares = np.array([each.counts(size)[:size] / each.lengths.sum() for each in corpora])
+        shares = np.array([ids.counts(size)[:size] / ids.lengths.sum() for ids in corpora])
         shares[:, : END_ID + 1] = 0  # However long the other corpus's texts, a rendering may end.
         if self.foreign_ratio is not None:
             self.is_foreign.assign(shares[::-1] > self.foreign_ratio * shares)

@@ -1,0 +1,1 @@
+"""Policy-gradient objectives: REINFORCE, GRPO and PPO, and their losses."""

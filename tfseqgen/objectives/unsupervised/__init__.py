@@ -1,0 +1,1 @@
+"""Objectives that need no pairs: they learn from two corpora."""
