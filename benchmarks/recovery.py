@@ -14,7 +14,7 @@ import harness
 import numpy as np
 
 import tfseqgen as tsg
-from tfseqgen.engine.snapshot import read_snapshot
+from tfseqgen.engine.checkpoints.snapshot import read_snapshot
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """Keras callbacks."""
 
-from tfseqgen.engine.checkpoint import Checkpoint
+from tfseqgen.engine.checkpoints.checkpoint import Checkpoint
 from tfseqgen.engine.keep_best import KeepBest
 from tfseqgen.engine.scalar_logs import ScalarLogs
 from tfseqgen.engine.stop_on_interrupt import StopOnInterrupt

@@ -8,7 +8,7 @@ import pytest
 
 import tfseqgen as tsg
 from tests.engine.test_keras_contract import small_generator
-from tests.promises.in_training import briefly, killed_after
+from tests.promises.state import briefly, killed_after
 
 TRAIN = "train --source en --target fr --width 8 --depth 1 --epochs 2"
 TUNE = "tune small.keras --source ab --epochs 2 --out out.keras"

@@ -7,7 +7,7 @@ import pytest
 
 import tfseqgen as tsg
 from tests.pretrained.checkpoints import FOLDER, shared
-from tests.promises.in_training import briefly
+from tests.promises.state import briefly
 from tfseqgen.cli import main
 
 COLUMNS = "--source-column Q --target-column A"

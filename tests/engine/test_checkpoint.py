@@ -8,7 +8,7 @@ import tfseqgen as tsg
 from tests.engine import cases
 from tests.tiny import tiny_model
 from tfseqgen.callbacks import Checkpoint, KeepBest
-from tfseqgen.engine import snapshot
+from tfseqgen.engine.checkpoints import snapshot
 from tfseqgen.engine.variable_paths import variables_by_path
 
 
@@ -91,8 +91,8 @@ def test_a_newer_or_damaged_checkpoint_is_refused_by_name(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(tsg.InputError, match=f"{path.name}: the checkpoint is damaged"):
             script(cases.classifier, tmp_path)
-    np.savez(path, record=np.frombuffer(json.dumps({"format_version": 3}).encode(), np.uint8))
-    with pytest.raises(tsg.InputError, match=f"{path.name}: the checkpoint has format version 3"):
+    np.savez(path, record=np.frombuffer(json.dumps({"format_version": 9}).encode(), np.uint8))
+    with pytest.raises(tsg.InputError, match=f"{path.name}: the checkpoint has format version 9"):
         script(cases.classifier, tmp_path)
 
 

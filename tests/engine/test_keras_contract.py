@@ -173,6 +173,8 @@ def test_every_variable_has_one_path_that_a_second_model_shares(case):
         model.optimizer.build(model.weights_to_train)
         paths = variables_by_path(model)
         assert len({id(each) for each in paths.values()}) == len(paths)
-        assert {id(each) for each in model.variables_by_position()} <= set(map(id, paths.values()))
+        assert {id(each) for each in (*model.variables, *model.optimizer.variables)} <= set(
+            map(id, paths.values())
+        )
         found.append(list(paths))
     assert found[0] == found[1]

@@ -39,6 +39,9 @@ COMMANDS = {
     "embed": ("embed source.txt --min-count 1 --latent-dim 2 --epochs 2", 1),
     "align": ("align --source source.txt --target target.txt --epochs 2", 1),
     "unpaired": ("unpaired style a.txt b.txt --width 4 --minutes 0.02", 1),
+    # Stored as they were before `align` and `embed` kept words like "e-mail" whole.
+    "align_split": ("align --source raw.txt --target raw.txt --epochs 2", 1),
+    "embed_split": ("embed raw.txt --min-count 1 --latent-dim 2 --epochs 2", 1),
 }
 CORPORA = {
     name: [f"the {thing} was {word} ." for thing in "abcdefghijkl" for word in words]
@@ -160,6 +163,7 @@ def write_files(folder):
     seq2seq().save(runs / "start.keras")
     texts = {
         **CORPORA,
+        "raw.txt": ["an e-mail, from new_york."] * 3,
         "source.txt": SOURCES,
         "target.txt": TARGETS,
         "choices.jsonl": [json.dumps(vars(choice)) for choice in CHOICES],

@@ -5,7 +5,7 @@ import tfseqgen as tsg
 from tests.engine.cases import PAIRS
 from tests.engine.test_keras_contract import small_generator
 from tests.pretrained.checkpoints import shared
-from tests.promises.in_training import briefly
+from tests.promises.state import briefly
 from tests.tiny import flat_weights
 from tfseqgen.cli import main
 from tfseqgen.recipes.given_texts import GivenTexts

@@ -1,9 +1,13 @@
+"""The callback that ends a run with its best weights."""
+
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
+from tfseqgen.engine.logs import is_higher_better
 from tfseqgen.errors import InputError, require_choice
 
 
@@ -11,47 +15,88 @@ class KeepBest(keras.callbacks.Callback):
     """Ends a run with the weights of its best epoch. `best` and `best_epoch` say which that was.
 
     Args:
-        monitor: the log to go by.
-        mode: "min" or "max".
+        monitor: the log to go by. By default it is `val_reward` if there is a reward,
+            `val_accuracy` for a generator that learns from pairs, and otherwise `val_loss`.
+        mode: "min" or "max". By default it follows the log, and is "min" for a log of your own.
     """
 
-    def __init__(self, monitor: str = "val_loss", *, mode: str = "min") -> None:
+    def __init__(self, monitor: str | None = None, *, mode: str | None = None) -> None:
         super().__init__()
-        self.monitor = monitor
-        self._sign = 1 if require_choice("mode", mode, ("min", "max")) == "min" else -1
-        self._forget()
+        self.monitor = self._given_monitor = monitor
+        self.mode = None if mode is None else require_choice("mode", mode, ("min", "max"))
+        self._has_sources = False
+        self.on_train_begin()
 
-    def on_train_begin(self, logs: Any = None) -> None:
-        self._forget()
+    @property
+    def best(self) -> float:
+        """The best value of the monitored log so far."""
+        return self._best_logs.get(self.monitor or "", self._sign * math.inf)
 
-    def _forget(self) -> None:
-        self.best = self._sign * math.inf
-        self.best_epoch: int | None = None
-        self._weights: list[np.ndarray] = []
+    def set_inputs(self, inputs: Sequence[str]) -> None:
+        """Take the sources of the training data from `fit`. Plain texts have none."""
+        self._has_sources = len(inputs) > 0
 
     def get_state(self) -> dict[str, Any]:
-        return {"best": self.best, "best_epoch": self.best_epoch, "weights": self._weights}
+        """Return the best epoch with its logs and weights, for a checkpoint."""
+        return {
+            "best_epoch": self.best_epoch,
+            "best_logs": self._best_logs,
+            "weights": self._weights,
+        }
 
     def set_state(self, state: dict[str, Any]) -> None:
-        self.best, self.best_epoch = state["best"], state["best_epoch"]
+        """Go on from what `get_state` returned."""
+        self.best_epoch, self._best_logs = state["best_epoch"], state["best_logs"]
         self._weights = state["weights"]
+        self._choose_monitor(self._best_logs)
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self.best_epoch: int | None = None
+        self._best_logs: dict[str, float] = {}
+        self._weights: list[np.ndarray] = []
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        if self.monitor in logs and self._sign * logs[self.monitor] <= self._sign * self.best:
-            self.best, self.best_epoch = logs[self.monitor], epoch + 1
+        monitor = self._choose_monitor(logs)
+        if monitor in logs and self._sign * logs[monitor] <= self._sign * self.best:
+            self.best_epoch, self._best_logs = epoch + 1, dict(logs)
             self._weights = trained_values(self.model)
 
     def on_train_end(self, logs: Any = None) -> None:
         if self.best_epoch is not None:
             assign_trained(self.model, self._weights)
-        elif logs and self.monitor not in logs:
-            raise InputError(f"KeepBest never saw {self.monitor}; the logs are {', '.join(logs)}")
+        elif logs and (monitor := self._choose_monitor(logs)) not in logs:
+            raise InputError(f"KeepBest never saw {monitor}; the logs are {', '.join(logs)}")
+
+    @property
+    def _sign(self) -> int:
+        if self.mode is not None:
+            return -1 if self.mode == "max" else 1
+        metrics = [] if self.model is None else self.model.metrics
+        return -1 if is_higher_better(self.monitor or "", metrics) else 1
+
+    def _choose_monitor(self, logs: Mapping[str, float]) -> str:
+        if self._given_monitor is not None:
+            self.monitor = self._given_monitor
+        elif not any(name.startswith("val_") for name in logs):  # An epoch with no validation.
+            self.monitor = self.monitor or "val_loss"
+        elif self.mode == "min":
+            self.monitor = "val_loss"
+        elif "val_reward" in logs:
+            self.monitor = "val_reward"
+        elif self._has_sources and {"val_accuracy", "val_perplexity"} <= logs.keys():
+            # A translator's outputs go on improving long after its perplexity has turned upwards.
+            self.monitor = "val_accuracy"
+        else:
+            self.monitor = "val_loss"
+        return self.monitor
 
 
 def trained_values(model: keras.Model) -> list[np.ndarray]:
+    """Return a copy of the model's trainable weights."""
     return [np.asarray(weight.numpy()) for weight in model.trainable_weights]
 
 
 def assign_trained(model: keras.Model, values: list[np.ndarray]) -> None:
+    """Give the model the weights that `trained_values` returned."""
     for weight, value in zip(model.trainable_weights, values, strict=True):
         weight.assign(value)

@@ -12,7 +12,7 @@ import keras
 
 from tfseqgen.data.batching import BatchSource
 from tfseqgen.engine import keras_hooks, workers
-from tfseqgen.engine.checkpoint import Checkpoint
+from tfseqgen.engine.checkpoints.checkpoint import Checkpoint
 from tfseqgen.engine.feed import Shards, feed, passes
 from tfseqgen.engine.run import Run
 
@@ -119,7 +119,7 @@ class TrainingLoop:
         Without this, a `LearningRateScheduler` would apply an epoch's change twice.
         """
         for checkpoint in self._resumed_from:
-            checkpoint.restore_again()
+            checkpoint.restore()
 
     def _write_checkpoints(self) -> None:
         for checkpoint in self._checkpoints:

@@ -33,6 +33,11 @@ class Run:
     callbacks: keras.callbacks.CallbackList
     state: TrainingState
 
+    @property
+    def limits(self) -> list[float | None]:
+        """The steps in an epoch, the steps in the run and the seconds in the run."""
+        return [self.steps_per_epoch, self.schedule.total_steps, self.schedule.total_seconds]
+
     def validates_after(self, epoch: int) -> bool:
         """Epochs count from 1 here, as in Keras's `validation_freq`."""
         if isinstance(self.validation_freq, int):

@@ -313,13 +313,13 @@ class TextModel(keras.Model):
         """Those that training leaves alone, and a checkpoint leaves out."""
         return variable_paths.frozen_weights(self)
 
-    def is_auxiliary(self, path: str) -> bool:
-        """Whether a variable only serves the training, and is no part of its result."""
-        return False
+    def trained_model(self) -> "TextModel":
+        """Return the model that is the result of the training."""
+        return self
 
-    def variables_by_position(self) -> list[keras.Variable]:
-        """As a checkpoint of format 1 lists them."""
-        return [*self.variables, *self.optimizer.variables, *self.metrics_variables]
+    def loss_settings(self) -> dict[str, Any]:
+        """Return the settings of the loss, under the words that name a change to the user."""
+        return {}
 
     # Files.
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import keras
 
+from tfseqgen.engine.logs import declare_direction
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
 from tfseqgen.images.choosing import load_extractor
 from tfseqgen.images.frechet_inception_distance import FrechetInceptionDistance
@@ -58,6 +59,8 @@ class ImageScores(keras.callbacks.Callback):
         self._latest: dict[str, float] = {}
         self._extractor = load_extractor(extractor, weights=weights)
         self._metrics = [kind(extractor=self._extractor) for kind in kinds]
+        for metric in self._metrics:
+            declare_direction(metric.name, higher_is_better=metric.name == "is")
 
     def on_train_begin(self, logs: Any = None) -> None:
         if self._real is not None:

@@ -16,6 +16,7 @@ from tfseqgen.data.examples import Examples, PlainTexts, Preferences, Prompts, T
 from tfseqgen.data.ratings import holds_ratings
 from tfseqgen.data.tables.examples import read_table
 from tfseqgen.engine import keras_hooks
+from tfseqgen.engine.checkpoints.fingerprints import settings_of
 from tfseqgen.engine.feed import Shards
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.engine.text_model import BatchLoss, Callbacks, FitOptions, TextModel, add_counter
@@ -270,22 +271,19 @@ class Trainer(TextModel):
             frozen += [x for model in objective.reward_models for x in model.trainable_weights]
         return frozen
 
-    def is_auxiliary(self, path: str) -> bool:
-        return not path.startswith("model/")
+    def trained_model(self) -> Generator:
+        return self.model
 
-    def variables_by_position(self) -> list[keras.Variable]:
-        # Format 1 has a reference of its own for each objective that needs one.
-        repeated = {id(each) for each in self.reference.variables} if self.reference else set()
-        variables, seen = keras_hooks.own_variables(self), set()
-        layers: list[keras.layers.Layer] = [self.model, *self.objectives]
-        for layer in layers:
-            variables += [each for each in layer.variables if id(each) not in seen]
-            seen |= {id(each) for each in layer.variables} - repeated
-        variables += [*self.optimizer.variables, *self.metrics_variables]
+    def loss_settings(self) -> dict[str, Any]:
+        settings = collections.defaultdict(list)
         for objective in self.objectives:
-            if hasattr(objective, "optimizer"):
-                variables += objective.optimizer.variables
-        return variables
+            kind, own = type(objective).__name__, settings_of(objective)
+            if reward := getattr(objective, "python_reward", None):
+                own["reward"] = reward.function  # The config has only its name.
+            settings["the objectives"].append(kind)
+            for name, value in own.items():
+                settings[f"{kind}'s {name}"].append(value)
+        return settings
 
     def get_config(self) -> dict[str, Any]:
         serialize = keras.saving.serialize_keras_object

@@ -134,8 +134,7 @@ def embed(settings: EmbedSettings) -> EmbedResult:
         model_settings["stop_words"] = read_words(settings.stop_words)
     corpus = _read_corpus(paths_in(settings.corpus), settings.column)
     job = Job(given, inputs, outputs=["vectors"], verbose=settings.verbose)
-    job.adopts("whole words")
-    model = BayesianSkipGram.for_corpus(corpus, **model_settings)
+    model = job.new_model(BayesianSkipGram.for_corpus, corpus, **model_settings)
     model.compile()
     with job.training():
         history = model.fit(

@@ -5,16 +5,15 @@ import dataclasses
 import hashlib
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 
-from tfseqgen.engine.checkpoint import Checkpoint
+from tfseqgen.engine.checkpoints.recipe_checkpoint import Model, RecipeCheckpoint
 from tfseqgen.engine.options import CHECKPOINT_SECONDS, DEFAULT_SEED
-from tfseqgen.engine.run_identity import digest
 from tfseqgen.engine.scalar_logs import ScalarLogs
 from tfseqgen.engine.stop_on_interrupt import StopOnInterrupt
 from tfseqgen.engine.text_model import TextModel
@@ -23,7 +22,7 @@ from tfseqgen.recipes.outputs import check_outside, paths_in
 from tfseqgen.storage import PathLike
 
 # A run may be resumed with these changed, since none has a say in what is learned.
-_BESIDE_THE_RUN = ("out", "export", "beam", "checkpoint", "checkpoint_every", "tensorboard")
+_OUTPUT_SETTINGS = ("out", "export", "beam", "checkpoint", "checkpoint_every", "tensorboard")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Saved:
 
 
 class Job:
-    """Making one checks its folders and sets the seed.
+    """One run of a recipe. The constructor checks the output folders and sets the seed.
 
     Args:
         given: the settings that the user chose. Defaults stay out, so that a later release's new
@@ -70,51 +69,57 @@ class Job:
             self.callbacks.append(ScalarLogs(given["tensorboard"]))
         self._checkpoint = None
         if folder:
-            ignored = (*_BESIDE_THE_RUN, *outputs)
+            ignored = (*_OUTPUT_SETTINGS, *outputs)
             run = {name: _plain(value) for name, value in given.items() if name not in ignored}
             for name, paths in inputs.items():
                 if paths is not None:
                     run[name] = [file_digest(path) for path in paths_in(paths)]
             every = given.get("checkpoint_every", CHECKPOINT_SECONDS)
-            self._checkpoint = Checkpoint(folder, every=every, run=run)
+            self._checkpoint = RecipeCheckpoint(folder, every=every, run=run)
             self.callbacks.append(self._checkpoint)
 
     @property
     def interrupted(self) -> bool:
+        """Whether Ctrl-C or SIGTERM has ended the training."""
         return self._stop.interrupted
 
     @property
     def keeps_checkpoints(self) -> bool:
+        """Whether the run has a folder for its checkpoints."""
         return self._checkpoint is not None
 
-    @property
-    def has_first_format_checkpoint(self) -> bool:
-        return self._checkpoint is not None and self._checkpoint.holds_first_format
-
     def depends_on(self, what: str, fingerprint: str) -> None:
-        """A checkpoint is also known by this, which the settings and the data do not show."""
+        """Start anew when `fingerprint` changes. `what` names it in the warning."""
         if self._checkpoint is not None:
-            self._checkpoint.settings[what] = fingerprint
-
-    def adopts(self, change: str) -> bool:
-        """Whether to train in a newer way. A run that began before the change ends as it began."""
-        if self._checkpoint is not None and self._checkpoint.holds_run_without(change):
-            return False
-        self.depends_on(change, "yes")
-        return True
+            self._checkpoint.depends_on(what, fingerprint)
 
     def depends_on_weights(self, what: str, model: TextModel) -> None:
-        """Those that it trains. A checkpoint knows the frozen ones already."""
-        if self.keeps_checkpoints:
-            self.depends_on(what, digest(x.numpy().tobytes() for x in model.trainable_weights))
+        """Start anew when the weights that the run starts from change."""
+        if self._checkpoint is not None:
+            self._checkpoint.depends_on_weights(what, model)
+
+    def new_model(self, factory: Callable[..., Model], *corpora: Any, **settings: Any) -> Model:
+        """Return `factory(*corpora, **settings)`, or on resuming the model as the run began it."""
+        if self._checkpoint is None:
+            return factory(*corpora, **settings)
+        return self._checkpoint.new_model(factory, *corpora, **settings)
+
+    def as_stored(self, model: Model, *corpora: Any) -> Model:
+        """Return a model that the recipe has loaded, or on resuming one configured as it was.
+
+        `corpora` are the texts that it is to learn from. Call this after every `depends_on`, and
+        not on a model that must learn in place.
+        """
+        return model if self._checkpoint is None else self._checkpoint.as_stored(model, *corpora)
 
     def note(self, message: str) -> None:
+        """Print a message on standard error, unless the run is silent."""
         if self.verbose:
             print(message, file=sys.stderr)
 
     @contextlib.contextmanager
     def training(self) -> Iterator[None]:
-        """Train and save inside this. Ctrl-C then ends the training, and not the saving."""
+        """Return a block to train and save in, where Ctrl-C ends only the training."""
         try:
             with self._stop:
                 yield
@@ -123,7 +128,7 @@ class Job:
             raise
 
     def destination(self, path: PathLike) -> str:
-        """A run that was interrupted replaces nothing: its result goes beside what is there."""
+        """Return where to write an output: after an interrupt, beside any file that is there."""
         if not (self.interrupted and Path(path).exists()):
             return os.fspath(path)
         whole = Path(path)
@@ -156,13 +161,14 @@ class Job:
         return Saved(out, export, " ".join(sentences))
 
     def finish(self) -> None:
-        """Once every result is safe. An interrupted run keeps its checkpoint."""
+        """Remove the checkpoint, unless the run was interrupted. Call it once all is saved."""
         if not self.interrupted:
             self._remove_checkpoint()
         elif self._checkpoint is not None:
             self.note(f"The same command goes on from {self._checkpoint.folder}.")
 
     def exit_if_interrupted(self) -> None:
+        """Raise `KeyboardInterrupt` if the training was interrupted."""
         if self.interrupted:
             self.finish()
             raise KeyboardInterrupt
@@ -173,6 +179,7 @@ class Job:
 
 
 def file_digest(path: PathLike) -> str:
+    """Return the SHA-256 of a file's contents."""
     if not Path(path).is_file():  # A pipe can be read only once. What it held is in the data.
         return "a stream"
     with Path(path).open("rb") as stream:

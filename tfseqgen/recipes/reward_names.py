@@ -14,8 +14,8 @@ from typing import Any
 import keras
 
 from tfseqgen import rewards
+from tfseqgen.engine.checkpoints.fingerprints import digest
 from tfseqgen.engine.loading import load
-from tfseqgen.engine.run_identity import digest
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.reward_model import RewardModel

@@ -10,6 +10,7 @@ import numpy as np
 import sacrebleu
 
 from tfseqgen.data.texts import Texts, as_texts, check_same_count
+from tfseqgen.engine.logs import declare_direction
 from tfseqgen.errors import InputError, InputWarning, LostTextWarning, require_choice
 from tfseqgen.results.manifolds import NEIGHBOURS
 from tfseqgen.results.resampling import Resampler
@@ -19,6 +20,7 @@ from tfseqgen.scoring.model_measures import FEWEST_FOR_MAUVE, ModelMeasures
 from tfseqgen.scoring.options import (
     ENCODER_METRICS,
     LANGUAGE_MODEL_METRICS,
+    LOWER_IS_BETTER,
     PAIRED_METRICS,
     VALIDATION_METRICS,
 )
@@ -38,8 +40,7 @@ _FEWEST_TEXTS = {
 class GeneratedScores(keras.callbacks.Callback):
     """Generates after each epoch, and adds `val_bleu` or the like to the logs.
 
-    List it before a `KeepBest` or an `EarlyStopping` that reads those, and give them `mode="max"`,
-    or "min" for "frechet" and "output_perplexity".
+    List it before a `KeepBest` or an `EarlyStopping` that reads those.
 
     Args:
         sources, targets: pairs that share a source are its references. With None for the sources,
@@ -80,6 +81,7 @@ class GeneratedScores(keras.callbacks.Callback):
         self._models = ModelMeasures.load(Resampler(), encoder, None, language_model)
         for name in self.metrics:
             self._check(name)
+            declare_direction(name, higher_is_better=name not in LOWER_IS_BETTER)
         for caution in self._models.cautions("the targets", first_references):
             warnings.warn(caution, InputWarning, stacklevel=2)
 

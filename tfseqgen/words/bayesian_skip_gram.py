@@ -85,9 +85,6 @@ class BayesianSkipGram(GaussianWords, TextModel):
     """
 
     default_batch_tokens = 4000
-    # A run from an older checkpoint sets these as they were when it began.
-    fewest_epochs = EPOCHS
-    halves_batches = True
 
     @full_precision
     def __init__(
@@ -172,7 +169,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
             settings["batch_tokens"] = size
         if settings.get("epochs") is None and settings.get("minutes") is None:
             epochs = steps * size / words
-            settings["epochs"] = int(np.clip(epochs, self.fewest_epochs, _MOST_EPOCHS))
+            settings["epochs"] = int(np.clip(epochs, EPOCHS, _MOST_EPOCHS))
         return super().fit(stream, **settings)
 
     def prior(self, words: Texts) -> Any:
@@ -230,8 +227,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return ElboTerms(log_p_c * in_window, words.kl())
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
-        terms = self._terms_by_halves if self.halves_batches else self.elbo_terms
-        log_p_c, kl = terms(batch["ids"], batch["lines"], training=training)
+        log_p_c, kl = self._terms_by_halves(batch["ids"], batch["lines"], training=training)
         reconstruction = tf.reduce_sum(log_p_c, axis=1)
         losses = self.kl_weight * kl - tf.reduce_sum(log_p_c * self._window_weights, axis=1)
         self._reconstruction_tracker.update_state(reconstruction)

@@ -157,9 +157,7 @@ def _write_scores(model: WordAligner, pairs: Sides, path: PathLike) -> None:
 
 def _train_aligner(settings: AlignSettings, pairs: Sides, job: Job) -> WordAligner:
     kind = EncoderAligner if settings.encoder else WordAligner
-    if not settings.encoder:
-        job.adopts("whole words")
-    model = kind.for_corpus(*pairs, **settings.given("encoder", "layer"))
+    model = job.new_model(kind.for_corpus, *pairs, **settings.given("encoder", "layer"))
     _note_encoder_time(model, pairs, job)
     model.compile()
     with job.training():

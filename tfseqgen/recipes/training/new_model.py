@@ -7,6 +7,7 @@ from tfseqgen.data.streams import as_stream
 from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.corpus import Sides
+from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.training.settings import NEW_MODEL_SETTINGS, TrainSettings
 from tfseqgen.tokenizers.known_words import is_prose, sample_pairs
 from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
@@ -17,16 +18,12 @@ _FEWEST_PAIRS = 500  # With fewer, a model cannot learn to spell.
 _SMALLEST_VOCABULARY = 1000  # Bytes and single characters would fill a smaller one.
 
 
-def new_model(training: Sides, options: TrainSettings, *, as_released: bool) -> Generator:
-    """
-    Args:
-        as_released: as checkpoint format 1 had it, so that such a run can be resumed.
-    """
+def new_model(training: Sides, options: TrainSettings, job: Job) -> Generator:
     settings = options.given(*NEW_MODEL_SETTINGS, "max_length", "dropout")
     if options.tokens is None:
-        is_raw = not as_released and _suits_pass_through(training, options)
+        is_raw = _suits_pass_through(training, options)
         settings["tokens"] = "pass-through" if is_raw else "word"
-    return for_corpus(*training, **settings)
+    return job.new_model(for_corpus, *training, **settings)
 
 
 def with_slot_examples(model: Generator, training: Sides, seed: int) -> Sides:

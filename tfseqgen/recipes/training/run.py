@@ -58,11 +58,13 @@ def run_training(settings: TrainSettings) -> TrainResult:
 
     before = {}
     if (model := loaded_model()) is None:
-        model = new_model(corpus.training, settings, as_released=job.has_first_format_checkpoint)
+        model = new_model(corpus.training, settings, job)
     else:
         job.depends_on_weights("the model to start from", model)
         before = measure(model, compared, settings.validate_by)
         model = with_new_words(model, corpus.training, job)
+        if is_path(start):
+            model = job.as_stored(model, *corpus.training)
     limits, rate = _limits(model, corpus, settings), settings.learning_rate
     if rate is None and start is not None and not isinstance(model, PretrainedGenerator):
         epochs = limits["epochs"]

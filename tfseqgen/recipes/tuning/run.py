@@ -61,6 +61,8 @@ def run_tuning(settings: TuneSettings) -> TuneResult:
     sampler = options["beam"] and samplers.Beam(options["beam"])
     corpus = Corpus(texts, validation)
     job = _new_job(generator, given, files, verbose)
+    if is_path(model):
+        generator = method.model = job.as_stored(generator)
     review = Review(generator, method, corpus, options)  # After the job has set the seed.
 
     with _noting_warnings() as noted, job.training():

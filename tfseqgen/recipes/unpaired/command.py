@@ -83,6 +83,7 @@ def unpaired(settings: UnpairedSettings) -> Summary:
     task = recipe_class(settings.task)(*corpora.values(), **options)
     if settings.start_from is not None:
         job.depends_on_weights("the starting model", task.model)
+    task.model = job.as_stored(task.model, *corpora.values())
 
     sizes = (f"{len(texts)} texts of {name}" for name, texts in task.training.items())
     job.note(f"Training on {' and '.join(sizes)}: from rule-based edits.")

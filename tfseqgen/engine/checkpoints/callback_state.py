@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 
-_ATTRIBUTES_OF_KERAS = {
+_KERAS_STATE_ATTRIBUTES = {
     keras.callbacks.EarlyStopping: ("best", "best_epoch", "best_weights", "stopped_epoch", "wait"),
     keras.callbacks.ModelCheckpoint: ("best",),
     keras.callbacks.ReduceLROnPlateau: ("best", "cooldown_counter", "wait"),
@@ -33,21 +33,21 @@ class _KerasState:
 
 
 def stateful_callbacks(callbacks: Sequence[keras.callbacks.Callback]) -> dict[str, Any]:
-    """Each by its class and its place among those of that class, as in "KeepBest 0"."""
-    found = {}
+    """Return the callbacks that have state, by their class and a count, as in "KeepBest 0"."""
+    by_name = {}
     counts: collections.Counter[str] = collections.Counter()
     for callback in callbacks:
         if (stateful := _as_stateful(callback)) is not None:
             kind = type(callback).__name__
-            found[f"{kind} {counts[kind]}"] = stateful
+            by_name[f"{kind} {counts[kind]}"] = stateful
             counts[kind] += 1
-    return found
+    return by_name
 
 
 def _as_stateful(callback: keras.callbacks.Callback) -> Any:
     if hasattr(callback, "get_state"):
         return callback
-    for kind, names in _ATTRIBUTES_OF_KERAS.items():
+    for kind, names in _KERAS_STATE_ATTRIBUTES.items():
         if isinstance(callback, kind):
             return _KerasState(callback, names)
     return None

@@ -1,0 +1,82 @@
+"""A resumed recipe trains the model that it began, whatever today's defaults are."""
+
+import shutil
+import warnings
+
+import numpy as np
+import pytest
+
+import tfseqgen as tsg
+from tests.pretrained.checkpoints import load
+from tests.promises.in_training import SOURCES, TARGETS
+from tests.promises.state import briefly, killed_after
+from tests.promises.test_stored_files import FILES
+from tfseqgen.recipes.job import Job
+
+PAIRS = SOURCES, TARGETS
+TINY = {"width": 4, "depth": 1, "heads": 1}
+
+
+def new_job(folder, **given):
+    return Job({"checkpoint": folder, **given}, {})
+
+
+def fit(model, job, pairs=PAIRS):
+    model.compile(run_eagerly=True)
+    model.fit(*pairs, epochs=2, callbacks=job.callbacks, verbose=0)
+
+
+def begin(model, job):
+    with briefly(), killed_after(1), job.training():
+        fit(model, job)
+
+
+def test_a_new_model_is_built_from_the_checkpoint_and_not_from_later_defaults(tmp_path, capsys):
+    job = new_job(tmp_path)
+    begin(job.new_model(tsg.models.for_corpus, *PAIRS, tokens="character", **TINY), job)
+
+    job = new_job(tmp_path)
+    model = job.new_model(tsg.models.for_corpus, *PAIRS, tokens="word", width=8)
+    assert isinstance(model.source_tokenizer, tsg.text.CharacterTokenizer)
+    with job.training():
+        fit(model, job)
+    assert model.backbone.width == 4 and "Resumed from step 1" in capsys.readouterr().err
+
+    for job, pairs in ((new_job(tmp_path), (TARGETS, SOURCES)), (new_job(tmp_path, seed=1), PAIRS)):
+        assert job.new_model(tsg.models.for_corpus, *pairs, width=8).backbone.width == 8
+
+
+def test_a_pretrained_model_takes_the_stored_settings_and_keeps_its_weights(tmp_path, capsys):
+    job = new_job(tmp_path)
+    begin(load("gpt2", lora_rank=1, max_length=5), job)
+
+    job, same = new_job(tmp_path), load("gpt2", lora_rank=1, max_length=5)
+    assert job.as_stored(same) is same
+    model = job.as_stored(load("gpt2", lora_rank=1, max_length=7))
+    assert model.max_length == 5
+    with briefly():
+        np.testing.assert_allclose(model.log_prob(*PAIRS), same.log_prob(*PAIRS), rtol=1e-6)
+    with job.training():
+        fit(model, job)
+    assert "Resumed from step 1" in capsys.readouterr().err
+
+
+def test_format_1_gets_its_words_and_never_passes_them_to_another_run(tmp_path):
+    shutil.copytree(FILES / "1/in_training/runs/train.keras.checkpoint", tmp_path / "run")
+    job = new_job(tmp_path / "run")
+    model = job.new_model(tsg.models.for_corpus, *PAIRS, tokens="character", **TINY)
+    assert isinstance(model.source_tokenizer, tsg.text.WordTokenizer)
+    with pytest.raises(tsg.InputError, match="checkpoint of another run"), job.training():
+        fit(model, job)
+
+
+def test_an_unreadable_file_is_never_taken_for_format_1(tmp_path):
+    (tmp_path / "notes.npz").write_bytes(b"junk")
+    with warnings.catch_warnings(action="error"):
+        job = new_job(tmp_path)
+    model = job.new_model(tsg.models.for_corpus, *PAIRS, tokens="character", **TINY)
+    assert isinstance(model.source_tokenizer, tsg.text.CharacterTokenizer)
+
+    (tmp_path / "1-0123456789abcdef.npz").write_bytes(b"junk")
+    with pytest.raises(tsg.InputError, match=r"abcdef\.npz: the checkpoint is damaged"):
+        new_job(tmp_path)

@@ -1,0 +1,142 @@
+"""Digests of data, settings and code that are the same in every process."""
+
+import contextlib
+import dis
+import functools
+import hashlib
+import inspect
+import json
+import os
+import re
+import types
+import zlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import keras
+import numpy as np
+
+_SCALARS = (str, int, float, bool, type(None))
+_MOST_DEPTH = 6  # Objects may refer to each other in a circle.
+
+
+def digest(parts: Iterable[bytes]) -> str:
+    """Return a short hash of a stream of bytes."""
+    sha256 = hashlib.sha256()
+    for part in parts:
+        sha256.update(part)
+    return sha256.hexdigest()[:16]
+
+
+def digest_of_json(value: Any) -> str:
+    """Return a short hash of plain data."""
+    return digest([json.dumps(value, sort_keys=True).encode()])
+
+
+def checksum(variable: keras.Variable) -> int:
+    """Return the CRC-32 of a variable's value."""
+    return zlib.crc32(np.asarray(variable.numpy()).tobytes())
+
+
+def fingerprint(value: Any) -> str:
+    """Return a hash of a setting, which may hold objects and functions.
+
+    An object counts by its class and its settings, and a function by its name, its code and the
+    constants that it closes over. What a function reads from globals or files does not count.
+    """
+    return digest_of_json(_describe(value, _MOST_DEPTH))
+
+
+def settings_of(instance: Any) -> dict[str, Any]:
+    """Return an object's `get_config()`, and the attributes named after its other arguments."""
+    settings = {}
+    try:
+        arguments = list(inspect.signature(type(instance)).parameters)
+    except ValueError:  # A built-in type.
+        arguments = []
+    if not isinstance(instance, keras.Model | keras.optimizers.Optimizer):
+        settings = {name: value for name, value in _own(instance).items() if name in arguments}
+    if hasattr(instance, "get_config"):
+        settings = without_automatic_names(instance.get_config()) | settings
+    return settings
+
+
+def without_automatic_names(config: Any) -> Any:
+    """Return a Keras config without the numbers in names like `dense_3`, which vary by process."""
+    if isinstance(config, list | tuple):
+        return [without_automatic_names(item) for item in config]
+    if not isinstance(config, Mapping):
+        return config
+    plain = {key: without_automatic_names(value) for key, value in config.items()}
+    if isinstance(plain.get("name"), str):
+        plain["name"] = re.sub(r"_\d+$", "", plain["name"])
+    return plain
+
+
+def _own(instance: Any) -> Mapping[str, Any]:
+    return getattr(instance, "__dict__", {})
+
+
+def _describe(value: Any, depth: int) -> Any:
+    """Return plain data that stands for a value."""
+    if isinstance(value, _SCALARS):
+        return value
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, np.generic | np.ndarray):
+        return _describe(value.tolist(), depth)
+    if isinstance(value, Mapping):
+        return {str(key): _describe(item, depth) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_describe(item, depth) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(json.dumps(_describe(item, depth)) for item in value)
+    if not depth or isinstance(value, keras.Variable):
+        return type(value).__name__
+    return _describe(_parts_of(value), depth - 1)
+
+
+def _parts_of(value: Any) -> list[Any]:
+    """Return what defines a function or another object."""
+    if isinstance(value, functools.partial):
+        return [value.func, value.args, value.keywords]
+    if isinstance(value, types.MethodType):
+        return [value.__func__, value.__self__]
+    if isinstance(value, types.FunctionType):
+        return [value.__name__, _code_of(value), _closed_over(value)]
+    if inspect.isclass(value) or inspect.isroutine(value):
+        return [getattr(value, "__name__", ""), _own(value).get("__wrapped__")]
+    kind = type(value)
+    is_users_reward = callable(value) and not kind.__module__.startswith(("tfseqgen.", "keras."))
+    return [kind.__name__, settings_of(value), kind.__call__ if is_users_reward else None]
+
+
+def _code_of(function: types.FunctionType) -> list[Any]:
+    """Return a function's instructions, which unlike its source are there at a prompt too."""
+
+    def instructions(code: types.CodeType) -> list[Any]:
+        constants = [
+            instructions(constant) if isinstance(constant, types.CodeType) else constant
+            for constant in code.co_consts
+        ]
+        return [code.co_code.hex(), code.co_names, constants]
+
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    return [instructions(function.__code__), [*filter(_is_constant, defaults)]]
+
+
+def _closed_over(function: types.FunctionType) -> dict[str, Any]:
+    """Return the constants that a function takes from the function around it."""
+    steps = dis.get_instructions(function)
+    counters = {step.argval for step in steps if step.opname == "STORE_DEREF"}
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # The cell has no value yet.
+            if name not in counters and _is_constant(cell.cell_contents):
+                values[name] = cell.cell_contents
+    return values
+
+
+def _is_constant(value: Any) -> bool:
+    """Tell a setting from a list or a cache, which a function may change as it runs."""
+    return isinstance(value, (*_SCALARS, tuple, frozenset, types.FunctionType))

@@ -1,0 +1,110 @@
+"""The checkpoint of a recipe, which builds the run's model as well as restoring it."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import keras
+
+from tfseqgen.engine.checkpoints import model_config
+from tfseqgen.engine.checkpoints.checkpoint import Checkpoint
+from tfseqgen.engine.checkpoints.fingerprints import (
+    checksum,
+    digest,
+    digest_of_json,
+    without_automatic_names,
+)
+from tfseqgen.engine.checkpoints.snapshot import (
+    FORMAT_VERSION,
+    Snapshot,
+    read_records,
+    read_snapshot,
+)
+from tfseqgen.engine.run import Run
+from tfseqgen.engine.variable_paths import variables_by_path
+from tfseqgen.errors import InputError
+
+Model = TypeVar("Model", bound=keras.Model)
+
+
+class RecipeCheckpoint(Checkpoint):
+    """A checkpoint whose `run` holds every setting that the user gave.
+
+    The limits, the optimizer and the objectives follow from those settings and from defaults. So
+    they are not compared, and a run goes on under a later release whose defaults differ.
+    """
+
+    _lacks_starting_weights = False  # The model was rebuilt, and only a resumed run fills it.
+
+    def depends_on(self, what: str, fingerprint: str) -> None:
+        """Add to what the run is known by. `what` names it in the warning about a change."""
+        self._settings[what] = fingerprint
+
+    def depends_on_weights(self, what: str, model: keras.Model) -> None:
+        """Know the run by the trainable weights that it starts from, as by the frozen ones."""
+        self.depends_on(what, digest_of_json(sorted(map(checksum, model.trainable_weights))))
+        self._migration.note_starting_model(what, model)
+
+    def new_model(self, factory: Callable[..., Model], *corpora: Any, **settings: Any) -> Model:
+        """Return `factory(*corpora, **settings)`, or the model that the checkpoint describes."""
+        self._depends_on_texts(corpora)
+        snapshot = next(self._snapshots(), None)
+        if snapshot is None:
+            return self._migration.new_model(factory, corpora, settings, self._settings)
+        config = model_config.unpack_config(snapshot["config"])
+        if config is None or snapshot["frozen"]:  # Only the factory has the frozen weights.
+            return self.as_stored(factory(*corpora, **settings))
+        return model_config.build_model(config)
+
+    def as_stored(self, model: Model, *corpora: Any) -> Model:
+        """Return the model, or a copy of its weights under the checkpoint's other configuration."""
+        self._depends_on_texts(corpora)
+        configs = (model_config.unpack_config(stored["config"]) for stored in self._snapshots())
+        kind = type(model).__name__
+        config = next((x for x in configs if x is not None and x["class_name"] == kind), None)
+        if config is None or _are_alike(config, model_config.config_of(model)):
+            return model
+        rng_state = random.getstate()  # New layers draw seeds, and later draws must not shift.
+        rebuilt = model_config.build_model(config)
+        random.setstate(rng_state)
+        given = variables_by_path(model)
+        for path, variable in variables_by_path(rebuilt).items():
+            if path in given and given[path].shape == variable.shape:
+                variable.assign(given[path])
+            elif variable.trainable:
+                self._lacks_starting_weights = True
+        return rebuilt
+
+    def _depends_on_texts(self, corpora: Sequence[Any]) -> None:
+        """A stored vocabulary suits only the texts that it was made for."""
+        if corpora:
+            self.depends_on("the data", digest(_contents(corpora)))
+
+    def _start_anew(self, changes: list[str]) -> None:
+        if self._lacks_starting_weights or self._migration.has_supplied_tokens:
+            raise InputError(
+                f"{self.folder}: holds a checkpoint of another run (changed: {', '.join(changes)})"
+                "; delete it, or keep this run's checkpoint in another folder"
+            )
+        super()._start_anew(changes)
+
+    def _identify_training(self, run: Run) -> dict[str, Any]:
+        return {}
+
+    def _snapshots(self) -> Iterator[Snapshot]:
+        """Yield the snapshot of each `fit` that ran with these settings."""
+        for file, record in read_records(self.folder).items():
+            is_current = record["format_version"] == FORMAT_VERSION
+            if is_current and record["identity"]["settings"] == self._settings:
+                yield read_snapshot(file)
+
+
+def _contents(corpora: Sequence[Any]) -> Iterator[bytes]:
+    for corpus in corpora:
+        for text in corpus.blocks() if hasattr(corpus, "blocks") else corpus:
+            yield f"{text}\n".encode()
+        yield b"\0"
+
+
+def _are_alike(first: Any, second: Any) -> bool:
+    return without_automatic_names(first) == without_automatic_names(second)

@@ -1,0 +1,195 @@
+"""Checkpoints of formats 1 and 2: finding a run's file, and turning it into format 3.
+
+Format 2 holds variables by their paths of that time, and a flat identity. Format 1 holds a list of
+variables and no identity: the file's name is a hash of the run. Neither holds the model's config,
+or knows the optimizer and the objectives.
+
+The engine lies above this module, so its `Identity` and `RunState` arrive untyped.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from tfseqgen.migrations.checkpoint_state import (
+    in_old_order,
+    upgrade_snapshot,
+    variables_by_todays_path,
+)
+from tfseqgen.tokenizers.word_tokenizer import WordTokenizer
+
+_INPUTS = ("the data", "the validation data", "an earlier fit")
+_NOT_SETTINGS = (*_INPUTS, "the model", "the frozen weights", "the limits", "whole words")
+_GENERATOR_CLASSES = ("Seq2Seq", "LanguageModel")
+
+
+class CheckpointMigration:
+    """What one `Checkpoint` needs to know of the older files in its folder.
+
+    Args:
+        run: the `Checkpoint`'s own argument of that name.
+        records: the plain data of each file in the folder.
+
+    Attributes:
+        has_supplied_tokens: whether `new_model` built a model that suits only an older run.
+    """
+
+    def __init__(self, run: Any, records: Mapping[Path, dict[str, Any]]) -> None:
+        versions = {file: record["format_version"] for file, record in records.items()}
+        self._format_1_names = {file.name for file in records if versions[file] == 1}
+        self._format_2_identities = [records[x]["identity"] for x in records if versions[x] == 2]
+        # A name in format 1 hashes the settings and every `fit` up to its own.
+        self._format_1_hash = hashlib.sha256()
+        if self._format_1_names:
+            self._format_1_hash.update(json.dumps(run, sort_keys=True).encode())
+        self._starting_weights: dict[str, str | None] = {}
+        self.has_supplied_tokens = False
+
+    def note_starting_model(self, what: str, model: keras.Model) -> None:
+        """Take format 2's digest of a model's trainable weights, before anything trains them."""
+        if not self._format_2_identities:
+            return
+        # New adapters are random, and are drawn differently now. The frozen weights are compared.
+        self._starting_weights[what] = None
+        if not model.frozen_weights():
+            sha256 = hashlib.sha256()
+            for weight in in_old_order(model, model.trainable_weights):
+                sha256.update(weight.numpy().tobytes())
+            self._starting_weights[what] = sha256.hexdigest()[:16]
+
+    def new_model(
+        self,
+        factory: Callable[..., Any],
+        corpora: Sequence[Any],
+        settings: dict[str, Any],
+        run_settings: Mapping[str, str],
+    ) -> Any:
+        """Return `factory(*corpora, **settings)`, with the tokens that an older run had."""
+        splits_words = bool(self._format_1_names) or any(
+            "whole words" not in identity and not self._changed_settings(identity, run_settings)
+            for identity in self._format_2_identities
+        )
+        name = factory.__qualname__
+        if name == "for_corpus" and self._format_1_names and "tokens" not in run_settings:
+            self.has_supplied_tokens = True
+            return factory(*corpora, **settings | {"tokens": "word"})
+        if name in _WITH_SPLIT_WORDS and splits_words:
+            self.has_supplied_tokens = True
+            return _WITH_SPLIT_WORDS[name](factory.__self__, *corpora, **settings)  # type: ignore[attr-defined]
+        return factory(*corpora, **settings)
+
+    def differences(
+        self, file: Path, snapshot: dict[str, Any], identity: Any, state: Any
+    ) -> list[str]:
+        """Return what differs between the `fit` in an older file and today's."""
+        if snapshot["format_version"] == 1:
+            is_recipe = "the limits" not in identity.training
+            if not self._advance_format_1_hash(file, snapshot, state.run, is_recipe):
+                return ["the settings, the model or the data"]
+            return [] if _fits(snapshot, state) else ["the model"]
+
+        stored = snapshot["identity"]
+        changed = self._changed_settings(stored, identity.settings)
+        if not _fits(snapshot, state):
+            changed.append("the model")
+        elif not _has_same_frozen_weights(snapshot, state):
+            changed.append("the frozen weights")
+        today = {name: identity.inputs[name] for name in _INPUTS}
+        if today["an earlier fit"] in self._format_1_names:  # Format 2 gave it another name.
+            del today["an earlier fit"]
+        if "the limits" in identity.training:
+            today["the limits"] = identity.training["the limits"]
+        return changed + [name for name in today if stored[name] != today[name]]
+
+    def upgrade(self, snapshot: dict[str, Any], state: Any) -> dict[str, Any]:
+        """Return an older snapshot of today's `fit` as format 3 would hold it."""
+        return upgrade_snapshot(snapshot, state.run, state.variables)
+
+    def _changed_settings(self, stored: Mapping[str, Any], today: Mapping[str, str]) -> list[str]:
+        expected = {**today, **self._starting_weights}
+        unknowable = [name for name, value in self._starting_weights.items() if value is None]
+        return [
+            name
+            for name in {**expected, **stored}
+            if name not in (*_NOT_SETTINGS, *unknowable) and stored.get(name) != expected.get(name)
+        ]
+
+    def _advance_format_1_hash(
+        self, file: Path, snapshot: dict[str, Any], run: Any, is_recipe: bool
+    ) -> bool:
+        """Return whether format 1 would have given today's `fit` this file's name."""
+        for description in _format_1_descriptions(snapshot, run, is_recipe):
+            sha256 = self._format_1_hash.copy()
+            sha256.update(json.dumps(description).encode())
+            if file.stem.endswith(sha256.hexdigest()[:16]):
+                self._format_1_hash = sha256
+                return True
+        return False
+
+
+def _format_1_descriptions(snapshot: dict[str, Any], run: Any, is_recipe: bool) -> Iterator[list]:
+    """Yield each way in which format 1 may have described a `fit` that is the same as this one."""
+    shapes = [list(value.shape) for value in snapshot["variables"]]
+    plan = run.batches.plan()
+    first_and_last_batch = [
+        values.tolist()
+        for step in (plan[0], plan[-1])
+        for _, values in sorted(run.batches.take(step).items())
+    ]
+    steps, _, seconds = run.limits
+    # `embed` then made as few as three epochs by default.
+    shorter = [[steps, epochs * steps, seconds] for epochs in (3, 4)] if is_recipe else []
+    for class_name in (type(run.model).__name__, *_GENERATOR_CLASSES):
+        for limits in (run.limits, *shorter):
+            yield [class_name, shapes, len(plan), first_and_last_batch, limits]
+
+
+def _fits(snapshot: dict[str, Any], state: Any) -> bool:
+    """Return whether a snapshot is of today's weights and optimizer.
+
+    Either side may have scalars and seeds that the other lacks, such as the sums of a log.
+    """
+    model = state.run.model
+    values = variables_by_todays_path(snapshot, model, state.variables)
+    needed = set(map(id, [*model.weights_to_train, *model.optimizer.variables]))
+    for path, variable in state.variables.items():
+        if path in values and tuple(variable.shape) != values[path].shape:
+            return False
+        if path not in values and id(variable) in needed:
+            return False
+    if snapshot["format_version"] == 1:  # Its values found places only if none was spare.
+        return True
+    placed = set(map(id, values.values()))
+    spare = (value for value in snapshot["variables"].values() if id(value) not in placed)
+    return not any(value.ndim and value.dtype.kind == "f" for value in spare)
+
+
+def _has_same_frozen_weights(snapshot: dict[str, Any], state: Any) -> bool:
+    upgraded = upgrade_snapshot(snapshot, state.run, state.variables)
+    return all(
+        path in upgraded["variables"] or upgraded["frozen"].get(path) == checksum
+        for path, checksum in state.own_frozen_checksums().items()
+    )
+
+
+def _aligner_with_split_words(cls: type, *corpora: Iterable[str], **settings: Any) -> Any:
+    tokenizers = [WordTokenizer.from_texts(x, max_size=50_000, lowercase=True) for x in corpora]
+    return cls(*tokenizers, **settings)
+
+
+def _skip_gram_with_split_words(cls: type, corpus: Any, **settings: Any) -> Any:
+    of_the_words = {"min_count": 5, "max_size": 200_000, "lowercase": False}
+    for name in of_the_words.keys() & settings.keys():
+        of_the_words[name] = settings.pop(name)
+    return cls(WordTokenizer.from_texts(corpus, **of_the_words), **settings)
+
+
+# `align` and `embed` used to split words at punctuation. Later runs in format 2 say "whole words".
+_WITH_SPLIT_WORDS: dict[str, Callable[..., Any]] = {
+    "WordAligner.for_corpus": _aligner_with_split_words,
+    "BayesianSkipGram.for_corpus": _skip_gram_with_split_words,
+}
