@@ -20,6 +20,11 @@ def is_path(value: object) -> TypeGuard[PathLike]:
     return isinstance(value, str | os.PathLike)
 
 
+def is_keras_file(path: PathLike) -> bool:
+    """Whether a path is named as a model's file is. Keras goes by the suffix alone."""
+    return Path(path).suffix == ".keras"
+
+
 def check_writable(path: PathLike, *, folder: bool = False) -> None:
     """Raise `InputError` now if writing `path` would fail later. Nothing is created."""
     path = Path(path)
@@ -83,8 +88,8 @@ def _replacing(given: Path) -> Iterator[Path]:
         if replaced.exists() and not path.exists():
             replaced.rename(path)
         shutil.rmtree(scratch, ignore_errors=True)
-    for each in left_by_kills:
-        shutil.rmtree(each, ignore_errors=True)
+    for stale in left_by_kills:
+        shutil.rmtree(stale, ignore_errors=True)
 
 
 @contextlib.contextmanager

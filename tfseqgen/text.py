@@ -17,7 +17,6 @@ if TYPE_CHECKING:
         CharacterTokenizer,
         PassThroughTokenizer,
         SubwordTokenizer,
-        Tokenizer,
         WordTokenizer,
     )
 
@@ -37,7 +36,6 @@ __all__ = [
     "Prompts",
     "SubwordTokenizer",
     "TextFiles",
-    "Tokenizer",
     "TwoCorpora",
     "WordTokenizer",
     "hold_out",

@@ -45,7 +45,7 @@ def test_the_elbos_terms_equal_their_sums_written_out():
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_an_encoder_ignores_padding_and_trains(encoder):
     model = tiny(encoder=encoder)
-    model.compile()
+    model.compile(run_eagerly=True)
     logs = model.fit(SENTENCES, ["x y", "y", "x"], epochs=2, verbose=0).history
     terms = [logs[x][-1] for x in ("source_log_likelihood", "target_log_likelihood", "kl")]
     assert logs["elbo"][-1] == pytest.approx(terms[0] + terms[1] - terms[2])
@@ -64,7 +64,7 @@ def test_the_mean_of_no_other_words_is_zero():
 
 def test_the_kl_weight_is_annealed():
     model = tiny(kl_weight=0.5, annealing_steps=2)
-    model.compile()
+    model.compile(run_eagerly=True)
     logs = model.fit(["a b"], ["x"], epochs=3, verbose=0).history
     weights = 1 + (np.array(logs["loss"]) + logs["elbo"]) / logs["kl"]
     np.testing.assert_allclose(weights, [0.25, 0.5, 0.5], atol=1e-3)
@@ -78,7 +78,7 @@ def test_stop_words_are_read_as_unknown():
 
 
 @pytest.mark.parametrize("encoder", ["window", "bilstm"])
-def test_a_context_encoder_chooses_the_substitute_that_fits(encoder):
+def test_a_context_encoder_chooses_the_substitute_that_fits(encoder, monkeypatch):
     sources = ["row boat", "row ship", "fly jet", "fly plane", "row craft", "fly craft"] * 50
     words = tsg.text.WordTokenizer.from_texts(sources)
     keras.utils.set_random_seed(0)
@@ -87,6 +87,8 @@ def test_a_context_encoder_chooses_the_substitute_that_fits(encoder):
     )
     model.compile()
     model.fit(sources, ["x"] * len(sources), epochs=15, batch_size=20, verbose=0)
+    # The ranking runs the encoder six times, and tracing that costs more than two calls do.
+    monkeypatch.setattr(model, "_graph", lambda method, *_: method)
     for verb, best in (("row", "boat"), ("fly", "jet")):
         assert model.rank_substitutes(f"{verb} craft", 1, ["boat", "jet"])[0][0] == best
 

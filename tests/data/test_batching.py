@@ -15,10 +15,14 @@ def column(lengths, max_length=99):
     return Column.encode("target", ["a " * length for length in lengths], TOKENIZER, max_length)
 
 
+EVERY_LENGTH = column(range(31))
+
+
 @given(st.lists(st.tuples(*[st.integers(0, 30)] * 2), min_size=1), st.integers(1, 80))
 def test_a_pass_holds_every_row_once_within_the_budget(pairs, budget):
-    sources, targets = zip(*pairs, strict=True)
-    batches = Batches({"source": column(sources), "target": column(targets)}, batch_tokens=budget)
+    sources, targets = np.array(pairs).T
+    columns = {"source": EVERY_LENGTH.select(sources), "target": EVERY_LENGTH.select(targets)}
+    batches = Batches(columns, batch_tokens=budget)
     groups = batches.plan(np.random.default_rng(0))
     assert len(groups) == len(batches)
     assert sorted(np.concatenate(groups)) == list(range(len(pairs)))

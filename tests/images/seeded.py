@@ -1,10 +1,13 @@
 """Seeded weights for InceptionV3, scaled so that its activations stay alive."""
 
+import functools
+
 import numpy as np
 
 from tfseqgen.images.inception_layout import kernel_shapes
 
 
+@functools.cache
 def seeded_state():
     generator, state = np.random.RandomState(0), {}
     for name, (height, width, inputs, filters) in kernel_shapes().items():

@@ -27,7 +27,7 @@ def test_the_default_path_is_keras_own_network(tmp_path, monkeypatch):
         keras.applications, "InceptionV3", lambda weights: asked.append(weights) or model
     )
 
-    pixels = generator.integers(0, 256, (5, 32, 32, 3)).astype(np.float32)
+    pixels = generator.integers(0, 256, (2, 32, 32, 3)).astype(np.float32)
     features, probabilities = load_extractor()(tf.constant(pixels))
     inputs = keras.applications.inception_v3.preprocess_input(tf.image.resize(pixels, (299, 299)))
     expected = keras.Model(model.input, [model.get_layer("avg_pool").output, model.output])(inputs)

@@ -23,9 +23,7 @@ class Page(html.parser.HTMLParser):
 
 def test_markup_stays_text_and_the_page_needs_no_other_file(tmp_path):
     texts, name = [MARKUP, "b c", "d", "e"], "<b>$\\x{$\x01猫"
-    result = tsg.evaluation.compare_texts(
-        {name: texts}, references=texts, sources=texts, resamples=100
-    )
+    result = tsg.evaluation.compare_texts({name: texts}, references=texts, sources=texts)
     tsg.plots.write_report(result, tmp_path / "report.html")
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert not page.tags & {"script", "b"}

@@ -17,7 +17,7 @@ folder = Path(sys.argv[1])
 lines = read_lines(folder / "lines.txt")
 assert stream_lines(folder / "lines.txt") == as_sequence(iter(lines)) == as_sequence(lines)
 assert len(hold_out(lines, lines, count=1)[1][0]) == 1
-result = compare_texts(lines, references=[lines, lines], sources=lines, real=lines, resamples=100)
+result = compare_texts(lines, references=[lines, lines], sources=lines, real=lines)
 assert result["chrf"].value == 100
 write_report(result, folder / "report.html")
 """

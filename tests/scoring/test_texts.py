@@ -23,7 +23,7 @@ FIRST, SECOND, GOOD, BAD = corrupted(0), corrupted(0.1), corrupted(0.2), corrupt
 
 def test_scores_tests_and_controls():
     systems = {"good": GOOD, "bad": BAD, "same": GOOD}
-    result = compare_texts(systems, references=[FIRST, SECOND], sources=BAD, resamples=200)
+    result = compare_texts(systems, references=[FIRST, SECOND], sources=BAD)
     assert result["bleu"].value == pytest.approx(sacrebleu.corpus_bleu(GOOD, [FIRST, SECOND]).score)
     assert result["chrf"].value == pytest.approx(sacrebleu.corpus_chrf(GOOD, [FIRST, SECOND]).score)
     assert result["self_bleu"].value == pytest.approx(tsg.metrics.self_bleu(GOOD))
@@ -47,7 +47,7 @@ def test_shares_of_repeated_empty_and_copied_outputs():
 
 @pytest.mark.parametrize("outputs", [[""], ["a"], ["", "", "", ""], ["a b", "a"]])
 def test_the_smallest_inputs_give_finite_scores(outputs):
-    result = compare_texts(outputs, references=["a"] * len(outputs), real=["a", "b"], resamples=100)
+    result = compare_texts(outputs, references=["a"] * len(outputs), real=["a", "b"])
     json.dumps(result.to_dict(), allow_nan=False)
     assert "bleu" in str(result)
 

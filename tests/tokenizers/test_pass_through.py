@@ -1,6 +1,6 @@
 import pytest
 import tensorflow as tf
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tfseqgen as tsg
@@ -43,7 +43,8 @@ def test_what_gets_a_slot(tokenizer, text, read):
     assert masked(tokenizer, text) == read
 
 
-@given(st.lists(st.text() | st.text("aZ1 {}.\ue000😀é"), max_size=3))
+@settings(max_examples=12)  # A call costs far more than a text does.
+@given(st.lists(st.text() | st.text("aZ1 {}.\ue000😀é"), min_size=12, max_size=20) | st.just([]))
 def test_any_text_comes_back_through_slots_and_bytes(tokenizer, texts):
     sources = tf.constant(texts, tf.string)
     ids = tokenizer.encode_tensor(tokenizer.mask_targets(sources, sources))

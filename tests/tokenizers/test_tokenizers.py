@@ -1,7 +1,7 @@
 import keras
 import pytest
 import tensorflow as tf
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfseqgen import InputError
@@ -14,7 +14,8 @@ TOKENISED = ["l&apos; homme , en arrière-plan .", "it 's a two-child stroller .
 
 
 @pytest.mark.parametrize("kind", [WordTokenizer, CharacterTokenizer])
-@given(st.lists(st.text("ab 1.,'-\u0301猫\x1f\x02<>") | st.text(), min_size=1, max_size=5))
+@settings(max_examples=20)  # A call costs far more than a text does.
+@given(st.lists(st.text("ab 1.,'-\u0301猫\x1f\x02<>") | st.text(), min_size=6, max_size=15))
 def test_any_text_comes_back_normalised(kind, texts):
     tokenizer = kind.from_texts([*texts, "a"])
     assert tokenizer.decode(tokenizer.encode(texts)) == as_texts(normalize(tf.constant(texts)))

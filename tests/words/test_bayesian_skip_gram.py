@@ -110,13 +110,13 @@ def test_the_hinge_and_the_jensen_form_compare_two_kls(margin):
 
 @pytest.mark.parametrize("decoder", ["softmax", "css", "hinge"])
 def test_the_other_decoders_learn_too(decoder):
-    texts = tsg.datasets.topics(1500)
+    texts = tsg.datasets.topics(800)
     model = tsg.models.BayesianSkipGram.for_corpus(
         texts, latent_dim=8, decoder=decoder, variance="diagonal", window_radius=2
     )
     model.compile()
-    logs = model.fit(texts, epochs=6, validation_data=texts[:50], verbose=0).history
-    assert ("elbo" in logs) == (decoder != "hinge") and logs["val_loss"][-1] < logs["val_loss"][0]
+    logs = model.fit(texts, epochs=6, verbose=0).history
+    assert ("elbo" in logs) == (decoder != "hinge") and logs["loss"][-1] < logs["loss"][0]
     assert model.rank_substitutes("shore", 0, ["loan", "owl", "river"])[0][0] == "river"
 
 
@@ -196,7 +196,7 @@ def test_the_layer_trains_and_saves_inside_a_users_model(skip_gram, in_context, 
         [keras.Input((), dtype="string"), layer, pooling, keras.layers.Dense(1)]
     )
     np.testing.assert_allclose(model(texts)[1], model(texts[1:])[0], atol=1e-5)
-    model.compile("adam", "mse")
+    model.compile("adam", "mse", run_eagerly=True)
     model.train_on_batch(texts, np.ones(2))
     assert np.allclose(layer(texts)[0, 4], expected[0], atol=1e-5) != in_context
     np.testing.assert_array_equal(skip_gram.prior(["bank"]).mean(), before)

@@ -111,7 +111,7 @@ class AlignmentModel(TextModel):
         method: str | None = None,
         threshold: float | None = None,
     ) -> Iterator[Alignment]:
-        """`align`, one pair at a time, so that a corpus's posteriors are never all in memory."""
+        """Yield what `align` returns one pair at a time, so that memory stays flat."""
         choice = self.check_method(method, threshold)
         pairs = self.read_examples(sources, targets)
         sides, usable = self._encode(pairs)

@@ -14,7 +14,6 @@ from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
 from tfseqgen.results.result import Result, Score
 
 Links = Iterable[Alignment | Set[Link]]
-_RESAMPLES = 1000
 
 
 def compare_alignments(
@@ -41,7 +40,7 @@ def compare_alignments(
     if not any(links.sure for links in gold):
         raise InputError("the gold links hold no sure link")
     systems = alignments if isinstance(alignments, Mapping) else {"links": alignments}
-    resampler = Resampler(_RESAMPLES, seed)
+    resampler = Resampler(seed=seed)
     by_system = {name: _estimates(name, links, gold, resampler) for name, links in systems.items()}
     first = next(iter(by_system.values()))
     scores: dict[str, dict[str, Score]] = {name: {} for name in by_system}

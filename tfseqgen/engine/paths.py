@@ -19,7 +19,7 @@ _TOKENIZER_PARTS = re.compile(
 
 
 def check_model_path(path: storage.PathLike, *, overwrite: bool = True) -> None:
-    if not str(path).endswith(".keras"):
+    if not storage.is_keras_file(path):
         raise InputError(f"{path}: a model's file name must end in .keras")
     if not overwrite and Path(path).exists():
         raise InputError(f"{path}: the file exists already")

@@ -10,7 +10,7 @@ from tfseqgen.images.checkpoints import pretrained_extractor
 from tfseqgen.images.extractor import Extractor
 from tfseqgen.images.inception import Inception
 from tfseqgen.pretrained.names import is_pretrained
-from tfseqgen.storage import PathLike
+from tfseqgen.storage import PathLike, is_keras_file
 
 NAMES = ("keras", "2015")
 
@@ -40,7 +40,7 @@ def load_extractor(extractor: Any = "keras", *, weights: PathLike | None = None)
             raise InputError(f"{extractor} has its own weights, and takes no others")
         return pretrained_extractor(extractor)
     if isinstance(extractor, str | Path):
-        if Path(extractor).suffix != ".keras":
+        if not is_keras_file(extractor):
             raise InputError(
                 "the extractor must be keras, 2015, hf://OWNER/NAME, a folder with a config.json "
                 f"or a .keras file, not {extractor}"

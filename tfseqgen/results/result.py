@@ -83,6 +83,7 @@ class Result:
 
     @property
     def metrics(self) -> list[str]:
+        """The names of all the metrics that any system has."""
         return list(dict.fromkeys(name for scores in self.systems.values() for name in scores))
 
     def __getitem__(self, metric: str) -> Score:

@@ -61,7 +61,7 @@ def best_of_n(
     with warnings.catch_warnings(action="ignore", category=LostTextWarning):
         outputs = model.generate(prompts_for(examples), sampler=sampler, max_length=max_length)
     samples = samples_for(examples, outputs)
-    scores, resampler = checked_scores(reward, samples).reshape(-1, n), Resampler(1000, seed)
+    scores, resampler = checked_scores(reward, samples).reshape(-1, n), Resampler(seed=seed)
     return [
         BestOfPoint(size, kl_of(size), resampler.mean(expected_maxima(scores, size)).score())
         for size in range(1, n + 1)

@@ -36,6 +36,7 @@ class Curves:
     count: int
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the points, ready for `json.dumps`."""
         return dataclasses.asdict(self)
 
     def __str__(self) -> str:
@@ -90,7 +91,7 @@ def quality_diversity(
             raise InputError(f"{name} has {len(fixed[name])} texts, fewer than count={count}")
         if not given and isinstance(system, Generator) and _needs_prompts(system):
             raise InputError(f"{name} is conditional, and needs prompts")
-    resampler = Resampler(1000, seed)
+    resampler = Resampler(seed=seed)
 
     def point(texts: Sequence[str], temperature: float | None) -> CurvePoint:
         texts = [*map(split, texts)]

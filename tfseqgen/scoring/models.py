@@ -61,7 +61,7 @@ def compare_models(
     examples, all_references = one_row_per_source(examples)
     inputs, given = prompts_for(examples), samples_for(examples, [])
     sources, targets = given.sources, given.references
-    resampler = Resampler(1000, require_count("seed", seed, minimum=0))
+    resampler = Resampler(seed=require_count("seed", seed, minimum=0))
     ways = {"greedy": samplers.Greedy(), "sampled": samplers.Random(seed=seed)}
     if sources is None:  # A language model has one greedy output.
         del ways["greedy"]

@@ -45,7 +45,6 @@ def compare_texts(
     tokenize: str | None = None,
     stem: bool = False,
     split_sentences: bool = False,
-    resamples: int = 1000,
     seed: int = DEFAULT_SEED,
 ) -> Result:
     """Measure quality and diversity, with confidence intervals, paired tests and baselines.
@@ -73,7 +72,6 @@ def compare_texts(
             uses "13a", and words are what spaces part.
         stem: ROUGE applies Porter's stemmer.
         split_sentences: `rouge_lsum` finds a text's sentences, and does not go by its line breaks.
-        resamples: of the bootstrap and of the significance tests.
     """
     named = outputs if isinstance(outputs, Mapping) else {"outputs": outputs}
     systems = {str(name): cleaned(texts, str(name)) for name, texts in named.items()}
@@ -85,9 +83,7 @@ def compare_texts(
         raise InputError("an encoder needs references, sources or real texts to compare with")
     if tokenize:
         require_choice("tokenize", tokenize, BLEU_TOKENIZERS)
-    resampler = Resampler(
-        require_count("resamples", resamples, minimum=100), require_count("seed", seed, minimum=0)
-    )
+    resampler = Resampler(seed=require_count("seed", seed, minimum=0))
     sources = None if sources is None else as_texts(sources, "sources")
     sets = reference_sets(references, count if sources is None else len(sources))
     labels = _class_indices(classifier, labels, count)
@@ -131,7 +127,7 @@ def compare_texts(
             settings[name] = os.fspath(model)
     if sets and models.bert_scorer is not None:
         settings["bertscore"] = f"layer {models.bert_scorer.layer}, no idf, not rescaled"
-    settings.update(resamples=resamples, seed=seed)
+    settings.update(resamples=resampler.resamples, seed=seed)
     return Result(scores, controls, settings, notes, telling_examples(systems, judge))
 
 

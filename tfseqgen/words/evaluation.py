@@ -14,7 +14,6 @@ from tfseqgen.results.result import Result, Score
 from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 from tfseqgen.words.files import Substitution, WordPair
 
-_RESAMPLES = 1000
 _RANDOM_ORDERS = 20
 _FEWEST_PAIRS = 4
 
@@ -64,7 +63,7 @@ def lexical_substitution(
         for name, orders in rankings.items():
             values = [generalized_average_precision(order, gold) for order in orders]
             gaps.setdefault(name, []).append(100 * float(np.mean(values)))
-    resampler = Resampler(_RESAMPLES, seed)
+    resampler = Resampler(seed=seed)
     ours = resampler.mean(gaps.pop("model"))
     controls = {name: {"gap": resampler.mean(x).score(ours)} for name, x in gaps.items()}
     targets = model.knows([item.sentence.split()[item.position] for item in items])
@@ -176,6 +175,6 @@ def _bootstrap(measure: Any, scores: np.ndarray, labels: np.ndarray, seed: int) 
     if len(scores) < FEWEST_ITEMS or np.isnan(value):
         return Score(value)
     rng = np.random.default_rng(seed)
-    draws = (rng.integers(len(scores), size=len(scores)) for _ in range(_RESAMPLES))
+    draws = (rng.integers(len(scores), size=len(scores)) for _ in range(Resampler.resamples))
     values = np.array([measure(scores[rows], labels[rows]) for rows in draws])
     return Score(value, *bootstrap_interval(value, values[~np.isnan(values)], len(scores)) or ())
