@@ -39,7 +39,7 @@ print(f"The reward model's agreement is {reward_model.held_out_agreement}.")
 
 trainer = tsg.Trainer(model, [tsg.objectives.Reinforce(reward_model, kl_target=1)])
 trainer.compile()
-trainer.fit(prompts, minutes=arguments.minutes, callbacks=[tsg.callbacks.Alarms()])
+trainer.fit(prompts, minutes=arguments.minutes)
 model.save(arguments.out)
 
 result = tsg.evaluation.compare_models(

@@ -24,12 +24,12 @@ model.compile()
 model.fit(prompts, replies, minutes=arguments.minutes)
 models = {"likelihood": model.frozen_copy(), "adversarial": model}
 
-# At a low temperature the discriminator sees the likeliest replies, which are the dull ones.
+# At the default temperature of 0.5, the discriminator sees the likeliest replies, the dull ones.
 discriminator = tsg.models.Discriminator.from_generator(model)
-adversary = tsg.objectives.Adversarial(discriminator, temperature=0.5, warm_up=20)
-trainer = tsg.Trainer(model, [adversary, tsg.objectives.MaximumLikelihood(weight=0.3)])
+adversary = tsg.objectives.Adversarial(discriminator, warm_up=20)
+trainer = tsg.Trainer(model, [adversary])  # With likelihood beside it, at a weight of 0.3.
 trainer.compile()
-trainer.fit(prompts, replies, minutes=arguments.minutes, callbacks=[tsg.callbacks.Alarms()])
+trainer.fit(prompts, replies, minutes=arguments.minutes)
 model.save(arguments.out)
 
 result = tsg.evaluation.compare_models(models, *held_out)

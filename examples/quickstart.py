@@ -59,7 +59,7 @@ def main() -> None:
     model.fit(*training, minutes=0.6 * arguments.minutes, **plan)
     show("After likelihood", model, *held_out)
 
-    trainer = tsg.Trainer(model, [tsg.objectives.Reinforce(closeness, kl_weight=0.01)])
+    trainer = tsg.Trainer(model, [tsg.objectives.Reinforce(closeness)])
     trainer.compile()
     trainer.fit(*training, epochs=1, minutes=0.4 * arguments.minutes)
     show("After the reward", model, *held_out)

@@ -22,7 +22,7 @@ critic = tsg.models.Discriminator(tokenizer, decoder_depth=1, **sizes)
 objective = tsg.objectives.Adversarial(critic, loss=arguments.loss, estimator="softmax")
 trainer = tsg.Trainer(model, [objective], likelihood_weight=0)
 trainer.compile(learning_rate=1e-3)
-trainer.fit(texts, epochs=arguments.epochs, batch_size=64, callbacks=[tsg.callbacks.Alarms()])
+trainer.fit(texts, epochs=arguments.epochs, batch_size=64)
 model.save(arguments.out)
 
 samples = model.generate(1000)

@@ -1,4 +1,4 @@
-"""Words by the company that they keep, and the matching of two sets of them."""
+"""Context vectors of words, and the matching of two sets of words by them."""
 
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -43,7 +43,7 @@ class Contexts:
         order = np.argsort(-self.counts, kind="stable")
         self.ranked = order[(self.counts[order] > 0) & (order > END_ID)]
 
-        def at(distance: int) -> scipy.sparse.csr_array:
+        def pairs_at(distance: int) -> scipy.sparse.csr_array:
             pairs = scipy.sparse.csr_array((size, size), dtype=np.float32)
             for ids, lengths in corpus.blocks():
                 lines = np.repeat(np.arange(len(lengths)), lengths)
@@ -54,17 +54,17 @@ class Contexts:
                 pairs += scipy.sparse.csr_array(cells, shape=(size, size))
             return pairs
 
-        right, self._views = at(1), []
+        right, self._views = pairs_at(1), []
         for distance in range(1, max(view.distance for view in views) + 1):
             if distance > 1:
-                right = right + at(distance)
+                right = right + pairs_at(distance)
             for view in views:
                 if view.distance == distance:
                     sides = {"left": right.T, "right": right, "both": right + right.T}
                     self._views.append((view.weight, _damped(sides[view.side])))
 
     def vectors(self, words: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-        """Unit vectors, which compare with another corpus's if their `neighbours` correspond."""
+        """Return unit vectors, comparable with another corpus's if the `neighbours` correspond."""
         parts = []
         for weight, view in self._views:
             part = unit(view[words][:, neighbours].toarray())
@@ -73,7 +73,7 @@ class Contexts:
 
 
 def csls(similarities: np.ndarray) -> np.ndarray:
-    """Marks down the words that are near to everything (Conneau et al., 2018)."""
+    """Lower the similarities of words that are near to everything (Conneau et al., 2018)."""
     count = min(_NEIGHBOURS, *similarities.shape)
     of_rows = np.partition(similarities, -count, axis=1)[:, -count:].mean(axis=1, keepdims=True)
     of_columns = np.partition(similarities, -count, axis=0)[-count:].mean(axis=0)
@@ -83,7 +83,7 @@ def csls(similarities: np.ndarray) -> np.ndarray:
 def transport(
     scores: np.ndarray, supply: np.ndarray, demand: np.ndarray, temperature: float
 ) -> np.ndarray:
-    """How often each row's word becomes each column's, so that both keep their frequencies.
+    """Compute how often each row's word becomes each column's, keeping both sides' frequencies.
 
     It is exp(scores / temperature) with its rows and columns rescaled, by Sinkhorn's method.
     """
@@ -98,10 +98,11 @@ def transport(
 
 
 def _damped(counts: scipy.sparse.sparray) -> scipy.sparse.csr_array:
-    """A common neighbour says less than a rare one."""
+    """Damp co-occurrence counts, since a common neighbour says less than a rare one."""
     weights = scipy.sparse.diags_array((counts.sum(axis=0) + 1) ** -0.25)
     return scipy.sparse.csr_array(counts @ weights).sqrt().astype(np.float32)
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale each row to a length of 1."""
     return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)

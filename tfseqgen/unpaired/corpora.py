@@ -1,4 +1,4 @@
-"""A recipe's two corpora."""
+"""Checking and splitting the two corpora of a task without pairs."""
 
 from collections.abc import Sequence
 
@@ -18,12 +18,12 @@ Corpora = dict[str, Sequence[str]]
 def checked_corpora(
     a: Texts, b: Texts, names: tuple[str, str] = ("corpus a", "corpus b")
 ) -> Corpora:
-    """Without their blank lines."""
+    """Return the corpora without their blank lines, or raise `InputError` if they cannot work."""
     sides = list(map(without_blanks, (a, b), names))
     for texts, name in zip(sides, names, strict=True):
         if len(texts) < FEWEST_TEXTS:
-            found = f"has only {len(texts)} texts" if texts else "has no text"
-            raise InputError(f"{name}: {found}, and a corpus needs {FEWEST_TEXTS} at the least")
+            problem = f"has only {len(texts)} texts" if texts else "has no text"
+            raise InputError(f"{name}: {problem}, and a corpus needs {FEWEST_TEXTS} at the least")
     hashes = (np.fromiter(map(hash, map(str.strip, texts)), np.int64) for texts in sides)
     first, second = map(np.unique, hashes)
     if np.array_equal(first, second):
@@ -34,6 +34,7 @@ def checked_corpora(
 
 
 def split_corpora(corpora: Corpora, most: int) -> tuple[Corpora, dict[str, list[str]]]:
+    """Return the training texts and up to `most` held-out ones, each by domain."""
     training, held_out = {}, {}
     for name, texts in corpora.items():
         count = int(np.clip(len(texts) // 20, FEWEST_TEXTS // 4, most))

@@ -30,6 +30,8 @@ _TEMPERATURE = 0.05
 
 
 class Dictionary(NamedTuple):
+    """An induced bilingual dictionary, with the vectors that it was matched by."""
+
     into: dict[str, Substitution]  # Word-by-word translators, by the language that they write.
     words: np.ndarray  # The ids of the first language's, and then of the second's.
     vectors: np.ndarray  # The contexts of each of those, in one space.
@@ -38,8 +40,9 @@ class Dictionary(NamedTuple):
 def induce_dictionary(
     first: Contexts, second: Contexts, spellings: Sequence[str], listed: np.ndarray
 ) -> Dictionary:
-    """Two words match if their neighbours do. Each round's matches are the next round's
-    neighbours, from a start of identical strings (Artetxe et al., 2018; Wang, 2023).
+    """Match the words of two languages by their neighbours (Artetxe et al., 2018; Wang, 2023).
+
+    Each round's matches are the next round's neighbours, from a start of identical strings.
 
     Args:
         listed: pairs of ids that the user gave, [pairs, 2]
@@ -48,7 +51,7 @@ def induce_dictionary(
     shared = np.flatnonzero((first.counts > 0) & (second.counts > 0))
     fits = (first.counts[listed[:, 0]] > 0) & (second.counts[listed[:, 1]] > 0)
     fits_swapped = (first.counts[listed[:, 1]] > 0) & (second.counts[listed[:, 0]] > 0)
-    _check_seeds([spellings[each] for each in shared[1:]], fits, fits_swapped)
+    _check_seeds([spellings[word] for word in shared[1:]], fits, fits_swapped)
     listed = listed[fits]
     bonus = _spelling_similarity([spellings[x] for x in ours], [spellings[x] for x in theirs])
     bonus = _SPELLING_WEIGHT * np.maximum(bonus - _CHANCE_SIMILARITY, 0)
@@ -78,7 +81,10 @@ def induce_dictionary(
 
 
 def _check_seeds(shared: list[str], fits: np.ndarray, fits_swapped: np.ndarray) -> None:
-    """The masks say which pairs of the word list have their words in the corpora."""
+    """Raise `InputError` unless the shared words and the word list can start a dictionary.
+
+    The masks say which pairs of the word list have their words in the corpora.
+    """
     if fits_swapped.sum() > 2 * fits.sum():
         raise InputError("the word list is the wrong way round: put the first corpus's word first")
     words = sum(any(map(str.isalnum, spelling)) for spelling in shared)
@@ -93,7 +99,7 @@ def _check_seeds(shared: list[str], fits: np.ndarray, fits_swapped: np.ndarray) 
 
 
 def _spelling_similarity(ours: list[str], theirs: list[str]) -> np.ndarray:
-    """The cosine of the sets of two and three letters, which finds words of one origin."""
+    """Return the cosine of words' character bigrams and trigrams, which finds cognates."""
     numbers: dict[str, int] = {}
     rows, columns = [], []
     for row, word in enumerate(ours + theirs):

@@ -14,11 +14,11 @@ _SMOOTHING = 10
 _MOST_SALIENCE = 0.2
 _POSITION_PENALTY = 0.25  # For each summary's length that a word stands from the start.
 # Summaries read well without a common word below this salience. They need rarer ones, as "rose".
-_OPTIONAL = -0.8
+_OPTIONAL_SALIENCE = -0.8
 _COMMON_SHARE = 1e-3
 # Costs and weights, in words that are sure to be in the summary. Pairs are for words and classes.
-_CUT = 0.1
-_INSIDE_A_WORD = 3.0
+_CUT_COST = 0.1
+_CUT_IN_WORD_COST = 3.0
 _LINK_WEIGHTS = np.array([0.01, 0.02])
 _FLUENCY_WEIGHTS = np.array([0.04, 0.02])
 _FIRST_CUT_WEIGHT = 0.1
@@ -31,7 +31,7 @@ _LENGTHS_READ = 12  # Of a document, in summaries' lengths. Later words would ne
 _CALIBRATION_TEXTS = 300
 
 
-class _Found(NamedTuple):
+class _Extracts(NamedTuple):
     """The best extract of each length."""
 
     ids: np.ndarray  # [texts, lengths, words]
@@ -55,24 +55,24 @@ class Extraction:
         self._summaries = Fluency(summaries, classes, order=3)
         self._salience = _salience(words, classes)
         is_common = words.counts["a"] > _COMMON_SHARE * words.counts["a"].sum()
-        self._is_needed = (self._salience > _OPTIONAL) | ~is_common
+        self._is_needed = (self._salience > _OPTIONAL_SALIENCE) | ~is_common
         self._is_bound = words.are_bound()
         column = words.columns["a"]
         rows = np.unique(np.linspace(0, len(column.lengths) - 1, _CALIBRATION_TEXTS).astype(int))
         self._word_bonus = self._calibrated(self._search(column.padded(rows)).scores)
 
     def __call__(self, ids: np.ndarray) -> np.ndarray:
-        """From padded documents to padded extracts. One that is short enough stays whole."""
-        found = self._search(ids)
-        choices = np.argmax(found.scores + self._word_bonus * self._lengths, axis=1)
-        extracts = found.ids[np.arange(len(ids)), choices]
+        """Return the padded extracts of padded documents. A short document stays whole."""
+        best = self._search(ids)
+        choices = np.argmax(best.scores + self._word_bonus * self._lengths, axis=1)
+        extracts = best.ids[np.arange(len(ids)), choices]
         is_short = np.sum(ids > END_ID, axis=1) <= self._lengths[0]
         extracts[is_short] = PADDING_ID
         extracts[is_short, : ids.shape[1]] = ids[is_short, : extracts.shape[1]]
         return extracts
 
     def score(self, documents: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        """Any output's content and fluency, less a cost for its length, as the search has them."""
+        """Score any output as the search does: content and fluency, less a cost for its length."""
         is_same = (documents[:, :, None] == outputs[:, None]) & (documents > END_ID)[:, :, None]
         is_repeat = np.triu(outputs[:, :, None] == outputs[:, None], 1).any(axis=1)
         is_word, is_copied = outputs > END_ID, is_same.any(axis=1) & ~is_repeat
@@ -80,7 +80,7 @@ class Extraction:
         nexts = np.pad(np.minimum(places[:, :-1] + 1, documents.shape[1] - 1), [(0, 0), (1, 0)])
         cuts, _ = self._cuts(documents)
         gains = self._gains(documents)[rows, places] - np.minimum(cuts[rows, nexts, places], 1)
-        content = np.where(is_copied, gains, -_CUT)
+        content = np.where(is_copied, gains, -_CUT_COST)
         fluency = self._summaries(outputs) @ _FLUENCY_WEIGHTS
         fluency[outputs == END_ID] *= _END_WEIGHT
         lengths = is_word.sum(axis=1)
@@ -88,12 +88,12 @@ class Extraction:
         return np.sum(content, axis=1, where=is_word) + fluency.sum(axis=1) + of_length
 
     def _gains(self, ids: np.ndarray) -> np.ndarray:
-        """Roughly, the chance that a summary has each word."""
+        """Estimate the probability that a summary has each word."""
         salience = np.minimum(self._salience.take(ids, mode="clip") - _MOST_SALIENCE, 0)
         return np.exp(salience - _POSITION_PENALTY * np.arange(ids.shape[1]) / self._length)
 
     def _cuts(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The cost [texts, start, end] of leaving a span out, and of ending before each place.
+        """Return the costs of omitting a span, [texts, start, end], and of ending at each place.
 
         It costs more to part two words that belong together.
         """
@@ -101,15 +101,17 @@ class Extraction:
         links[:, 0] = 0
         is_needed = self._is_needed.take(ids, mode="clip")
         needed: np.ndarray = np.cumsum(is_needed, axis=1) - is_needed
-        costs = (needed[:, None] > needed[:, :, None]) * (_CUT + links[:, :, None] + links[:, None])
+        costs = (needed[:, None] > needed[:, :, None]) * (
+            _CUT_COST + links[:, :, None] + links[:, None]
+        )
         costs[:, 0] *= _FIRST_CUT_WEIGHT
         is_bound = self._is_bound.take(ids, mode="clip")
-        inside = _INSIDE_A_WORD * (is_bound | np.roll(is_bound, 1, axis=1))
+        inside = _CUT_IN_WORD_COST * (is_bound | np.roll(is_bound, 1, axis=1))
         places = np.arange(ids.shape[1])
         costs += (places[:, None] < places) * (inside[:, :, None] + inside[:, None])
         return np.where(places[:, None] <= places, costs, np.inf), links + inside
 
-    def _search(self, ids: np.ndarray) -> _Found:
+    def _search(self, ids: np.ndarray) -> _Extracts:
         ids = np.pad(ids[:, : _LENGTHS_READ * round(self._length)], [(0, 0), (0, 1)])
         (count, width), longest = ids.shape, self._lengths[-1]
         gains, (cuts, links) = self._gains(ids), self._cuts(ids)
@@ -119,7 +121,7 @@ class Extraction:
         totals, paths = np.zeros((count, 1)), np.zeros((count, 1, longest), ids.dtype)
         states, nexts = self._summaries.start(count, 1), np.zeros((count, 1), int)
         is_used = np.zeros((count, 1, width), bool)
-        found = []
+        best = []
         for step in range(longest):
             scores = totals[..., None] + moves[rows, nexts] - is_used * gains[:, None]
             scores = scores.reshape(count, -1)
@@ -138,12 +140,12 @@ class Extraction:
             if step + 1 >= self._lengths[0]:
                 ending = self._summaries.step(states, np.array(END_ID))[0] @ _FLUENCY_WEIGHTS
                 ended = totals + _END_WEIGHT * (ending - links[rows, nexts])
-                found.append((paths[rows[:, 0], ended.argmax(axis=1)], ended.max(axis=1)))
-        extracts, scores = (np.stack(each, axis=1) for each in zip(*found, strict=True))
-        return _Found(extracts, scores - _LENGTH_COST * (self._lengths - self._length) ** 2)
+                best.append((paths[rows[:, 0], ended.argmax(axis=1)], ended.max(axis=1)))
+        extracts, scores = (np.stack(parts, axis=1) for parts in zip(*best, strict=True))
+        return _Extracts(extracts, scores - _LENGTH_COST * (self._lengths - self._length) ** 2)
 
     def _calibrated(self, scores: np.ndarray) -> float:
-        """The bonus for each word that gives the extracts their mean length."""
+        """Find the bonus for each word that gives the extracts their mean length."""
         bonuses = np.linspace(-2, 2, 401)
         choices = np.argmax(scores[:, None] + bonuses[:, None] * self._lengths, axis=2)
         misses = np.abs(self._lengths[choices].mean(axis=0) - self._length)
@@ -151,7 +153,7 @@ class Extraction:
 
 
 def _salience(words: WordCorpora, classes: np.ndarray) -> np.ndarray:
-    """The log of how much commoner each id's stem is in summaries. A rare one goes by its class."""
+    """Return the log of how much commoner each id's stem, or a rare id's class, is in summaries."""
 
     def ratios(groups: np.ndarray, prior: np.ndarray | float) -> np.ndarray:
         documents, summaries = (np.bincount(groups, words.counts[name]) for name in "ab")

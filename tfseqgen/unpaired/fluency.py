@@ -4,12 +4,14 @@ import numpy as np
 
 from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.unpaired.ngram_model import NgramModel
-from tfseqgen.unpaired.word_classes import COUNT
+from tfseqgen.unpaired.word_classes import CLASS_COUNT
 
 
 class Fluency:
-    """Each token gets two scores in nats: what its context adds to its own log-probability, and
-    the same for its class. The classes know the grammar where the words are too rare to.
+    """Scores the tokens of a text by n-gram models of a corpus's words and of their classes.
+
+    Each token gets two scores in nats: what its context adds to its own log-probability, and the
+    same for its class. The classes know the grammar where the words are too rare to.
 
     Args:
         ids: a corpus end to end, each text followed by the end token.
@@ -18,32 +20,35 @@ class Fluency:
 
     def __init__(self, ids: np.ndarray, classes: np.ndarray, order: int) -> None:
         self._classes = classes
-        size, of_ids = len(classes) - 1, classes.take(ids, mode="clip")
-        self._models = NgramModel(ids, size, order), NgramModel(of_ids, COUNT, order)
+        size, class_ids = len(classes) - 1, classes.take(ids, mode="clip")
+        self._models = NgramModel(ids, size, order), NgramModel(class_ids, CLASS_COUNT, order)
         self._alone = np.column_stack(
-            [_log_shares(np.minimum(ids, size), size + 1), _log_shares(of_ids, COUNT)[classes]]
+            [
+                _log_shares(np.minimum(ids, size), size + 1),
+                _log_shares(class_ids, CLASS_COUNT)[classes],
+            ]
         )
 
     def alone(self, ids: np.ndarray) -> np.ndarray:
-        """The log-probabilities [..., 2] of each word and of its class, with no context."""
+        """Return the log-probabilities [..., 2] of each word and of its class, with no context."""
         return self._alone.take(ids, axis=0, mode="clip")
 
     def start(self, *shape: int) -> np.ndarray:
-        """The states [..., 2, order - 1] of texts with no words yet."""
+        """Return the states [..., 2, order - 1] of texts with no words yet."""
         return np.stack([model.start(*shape) for model in self._models], axis=-2)
 
     def step(self, states: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The scores [..., 2] of each word after its state, and the state after it."""
-        of_words, of_classes = self._models
-        found = (
-            of_words.step(states[..., 0, :], words),
-            of_classes.step(states[..., 1, :], self._classes.take(words, mode="clip")),
+        """Return the scores [..., 2] of each word after its state, and the state after it."""
+        word_model, class_model = self._models
+        steps = (
+            word_model.step(states[..., 0, :], words),
+            class_model.step(states[..., 1, :], self._classes.take(words, mode="clip")),
         )
-        log_probs, after = zip(*found, strict=True)
+        log_probs, after = zip(*steps, strict=True)
         return np.stack(log_probs, axis=-1) - self.alone(words), np.stack(after, axis=-2)
 
     def __call__(self, ids: np.ndarray) -> np.ndarray:
-        """The scores [texts, length, 2] of padded ids, and 0 on padding."""
+        """Return the scores [texts, length, 2] of padded ids, and 0 on padding."""
         states, scores = self.start(len(ids)), np.zeros((*ids.shape, 2), np.float32)
         for place in range(ids.shape[1]):
             scores[:, place], states = self.step(states, ids[:, place])

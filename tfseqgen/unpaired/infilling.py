@@ -10,7 +10,7 @@ _LARGE_PRIME = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Infilling:
-    """A denoiser from counts. The end token stands for either edge of a text.
+    """Fills a gap from a corpus's counts. The end token stands for either edge of a text.
 
     Args:
         ids: a corpus end to end, each text followed by the end token.
@@ -28,16 +28,16 @@ class Infilling:
         self._fills = np.vstack([fills[order], np.full(LONGEST_FILL, PADDING_ID)])
 
     def __call__(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """The commonest fills [..., choices, words], padded, for the words around each gap."""
+        """Return the commonest fills [..., choices, words], padded, between each pair of words."""
         gaps = self._gap(before, after)[..., None]
         rows = np.searchsorted(self._gaps, gaps) + np.arange(_CHOICES)
         return self._fills[np.where(self._gaps.take(rows, mode="clip") == gaps, rows, -1)]
 
     def _counted(self, ids: np.ndarray, weights: np.ndarray, length: int) -> tuple[np.ndarray, ...]:
-        """The distinct gaps and fills of one length, with their weighted counts."""
+        """Return the distinct gaps and fills of one length, with their weighted counts."""
         windows, weighed = (
-            np.lib.stride_tricks.sliding_window_view(np.append(END_ID, each), length + 2)
-            for each in (ids, weights)
+            np.lib.stride_tricks.sliding_window_view(np.append(END_ID, values), length + 2)
+            for values in (ids, weights)
         )
         worth = weighed[:, 1:-1].mean(axis=1)
         is_known = (windows[:, 1:-1] > UNKNOWN_ID) & (windows[:, 1:-1] < self._size)

@@ -18,7 +18,7 @@ class _Order(NamedTuple):
 
 
 class NgramModel:
-    """Interpolated Kneser-Ney smoothing (Chen and Goodman, 1999).
+    """An n-gram model with interpolated Kneser-Ney smoothing (Chen and Goodman, 1999).
 
     Args:
         ids: the corpus end to end, each text followed by the end token.
@@ -44,23 +44,23 @@ class NgramModel:
         for n, places in enumerate(counted):
             counts = np.bincount(rows[n + 1][places], ids[places] != START_ID, len(keys[n]))
             self._orders.append(_smoothed(keys[n], counts, keys[n] // size, rows[n].max() + 1))
-        self._start = np.array([each[order - 2] for each in rows[1:order]])
+        self._start = np.array([row[order - 2] for row in rows[1:order]])
 
     def start(self, *shape: int) -> np.ndarray:
-        """The states [..., order - 1] of texts with no words yet."""
+        """Return the states [..., order - 1] of texts with no words yet."""
         return np.broadcast_to(self._start, (*shape, len(self._start)))
 
     def step(self, states: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The log-probability of each word after its state, and the state after it."""
+        """Return the log-probability of each word after its state, and the state after it."""
         words = self._known(words)
         shape = np.broadcast_shapes(states.shape[:-1], words.shape)
         probabilities, rows = np.float32(1 / self.size), []
         for order, contexts in zip(self._orders, [0, *np.moveaxis(states, -1, 0)], strict=True):
             keys = contexts * self.size + words
-            found = np.searchsorted(order.keys[:-1], keys)
-            found = np.where(order.keys[found] == keys, found, _UNSEEN)
-            probabilities = order.discounted[found] + order.backoff[contexts] * probabilities
-            rows.append(np.broadcast_to(found, shape))
+            matches = np.searchsorted(order.keys[:-1], keys)
+            matches = np.where(order.keys[matches] == keys, matches, _UNSEEN)
+            probabilities = order.discounted[matches] + order.backoff[contexts] * probabilities
+            rows.append(np.broadcast_to(matches, shape))
         return np.log(probabilities), np.stack(rows[:-1], axis=-1)
 
     def _known(self, ids: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from tfseqgen.unpaired.word_corpora import WordCorpora
 # The lengths of an embedding's parts, beside its contexts' 1.
 _PAIR_NOISE = 0.6  # Tells words of like contexts apart, and is shared with the translation.
 _OWN_NOISE = 0.25
-_LANGUAGE = 0.35
+_LANGUAGE_OFFSET = 0.35
 _LENGTH = 1.2  # Shorter ones would be lost in the first updates.
 _BIAS_WEIGHT = 0.7
 _MOST_ROWS = 3000  # That the principal components come from.
@@ -35,10 +35,10 @@ def share_embeddings(model: Generator, words: WordCorpora, dictionary: Dictionar
 
 
 def _embeddings(words: WordCorpora, dictionary: Dictionary, width: int) -> np.ndarray:
-    chance = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
 
     def noise(count: int) -> np.ndarray:
-        return unit(chance.standard_normal((count, width), np.float32))
+        return unit(rng.standard_normal((count, width), np.float32))
 
     # Randomized principal components, of the commonest words' contexts.
     counts = (words.counts["a"] + words.counts["b"])[dictionary.words]
@@ -48,11 +48,13 @@ def _embeddings(words: WordCorpora, dictionary: Dictionary, width: int) -> np.nd
     np.add.at(own[:, : basis.shape[1]], dictionary.words, unit(dictionary.vectors @ basis))
     own = unit(unit(own) + _PAIR_NOISE * noise(words.size))
 
-    first, second = (each[:-1, None] / each.sum() for each in words.counts.values())
+    first, second = (side[:-1, None] / side.sum() for side in words.counts.values())
     in_first = first / np.maximum(first + second, 1e-12)
     into_first, into_second = (
-        np.einsum("wc,wcd->wd", each.chances, own[each.choices])
-        for each in dictionary.into.values()
+        np.einsum("wc,wcd->wd", into.probabilities, own[into.choices])
+        for into in dictionary.into.values()
     )
     shared = unit(own + in_first * into_second + (1 - in_first) * into_first)
-    return shared + _LANGUAGE * (2 * in_first - 1) * noise(1) + _OWN_NOISE * noise(words.size)
+    return (
+        shared + _LANGUAGE_OFFSET * (2 * in_first - 1) * noise(1) + _OWN_NOISE * noise(words.size)
+    )

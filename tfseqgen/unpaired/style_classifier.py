@@ -42,21 +42,22 @@ class StyleClassifier:
             return loss, (_PENALTY * weights - errors @ features) * scales
 
         options = {"maxiter": _ITERATIONS}
-        found = scipy.optimize.minimize(
+        optimum = scipy.optimize.minimize(
             loss_and_gradient, np.zeros(len(used)), jac=True, method="L-BFGS-B", options=options
         )
         self._weights = np.zeros(size + _BUCKETS, np.float32)
-        self._weights[used] = found.x * scales
+        self._weights[used] = optimum.x * scales
 
     def evidence(self, ids: np.ndarray) -> np.ndarray:
-        """Each token's share of the log-odds, for padded ids [..., length]."""
-        of_words, of_pairs = (
-            np.where(ids == PADDING_ID, 0, self._weights[each]) for each in self._features(ids)
+        """Return each token's share of the log-odds, for padded ids [..., length]."""
+        word_weights, pair_weights = (
+            np.where(ids == PADDING_ID, 0, self._weights[features])
+            for features in self._features(ids)
         )
         # Half of a pair's weight goes to each of its words.
-        shares = of_words + of_pairs
-        shares[..., 1:] -= of_pairs[..., 1:] / 2
-        shares[..., :-1] += of_pairs[..., 1:] / 2
+        shares = word_weights + pair_weights
+        shares[..., 1:] -= pair_weights[..., 1:] / 2
+        shares[..., :-1] += pair_weights[..., 1:] / 2
         return shares
 
     def _features(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,6 +21,8 @@ _SPANS = np.array([(0, 1), (-1, 1), (0, 2), (-2, 1), (-1, 2), (0, 3), (0, 0), (-
 
 
 class StyleSearch:
+    """Rewrites texts in the other style, by a few rounds of the best single edit."""
+
     def __init__(self, words: WordCorpora, markers: Markers, scores: StyleScores) -> None:
         self._markers = markers
         self._scores = scores
@@ -32,7 +34,7 @@ class StyleSearch:
             self._infilling[name] = Infilling(ids, worth, words.size)
 
     def __call__(self, sources: np.ndarray, to: str) -> np.ndarray:
-        """Padded ids in the domain `to`. A text that has its style already stays as it is."""
+        """Rewrite padded ids in the domain `to`. A text in that style already stays as it is."""
         outputs = np.pad(sources, [(0, 0), (0, _ROUNDS * LONGEST_FILL)])
         totals = self._scores.total(sources, sources, to)
         is_tried = np.zeros(outputs.shape, bool)
@@ -43,9 +45,8 @@ class StyleSearch:
             width = np.count_nonzero(outputs[rows], axis=1).max() + LONGEST_FILL
             texts = outputs[rows, :width]
             evidence = self._scores.evidence(texts, to) - self._scores.foreign(texts, to)
-            marked = np.where((texts > END_ID) & ~is_tried[rows, :width], evidence, np.inf).argmin(
-                1
-            )
+            is_open = (texts > END_ID) & ~is_tried[rows, :width]
+            marked = np.where(is_open, evidence, np.inf).argmin(axis=1)
             best, best_totals = self._best(sources[rows], self._candidates(texts, marked, to), to)
             is_better = best_totals > totals[rows] + _LEAST_GAIN
             is_tried[rows, marked] = True
@@ -55,7 +56,7 @@ class StyleSearch:
         return outputs
 
     def _candidates(self, texts: np.ndarray, marked: np.ndarray, to: str) -> np.ndarray:
-        """[texts, candidates, length]: each span around the marked word, with each of its fills."""
+        """Fill each span around the marked word in each way, as [texts, candidates, length]."""
         lengths = np.sum(texts > END_ID, axis=1)[:, None, None]
         starts, ends = np.moveaxis(np.clip(marked[:, None, None] + _SPANS, 0, lengths), 2, 0)
         edged = np.pad(texts, [(0, 0), (1, 0)], constant_values=END_ID)
@@ -73,7 +74,7 @@ class StyleSearch:
     def _best(
         self, sources: np.ndarray, candidates: np.ndarray, to: str
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each text's best candidate, and its total."""
+        """Return each text's best candidate, and its total."""
         count, choices, length = candidates.shape
         flat = candidates.reshape(-1, length)
         # Many spans have few fills, so a candidate is often the one before it again.
@@ -91,7 +92,7 @@ class StyleSearch:
         return candidates[rows, totals.argmax(axis=1)], totals.max(axis=1)
 
     def _marks_in_names(self, ids: np.ndarray) -> np.ndarray:
-        """How many each text has. The apostrophe of "can't" marks a style, but not O'Brien's."""
+        """Count each text's marks inside names: "can't" may be edited, but not "O'Brien"."""
         is_bound = self._is_bound.take(ids[..., :-1], mode="clip")
         return np.sum(is_bound & self._is_name.take(ids[..., 1:], mode="clip"), axis=-1)
 
@@ -99,7 +100,7 @@ class StyleSearch:
 def _spliced(
     texts: np.ndarray, starts: np.ndarray, ends: np.ndarray, fills: np.ndarray
 ) -> np.ndarray:
-    """[texts, spans, length], with each span's padded fill [texts, spans, words] in its place."""
+    """Put each span's padded fill [texts, spans, words] in its place: [texts, spans, length]."""
     starts, ends = starts[..., None], ends[..., None]
     places, length = np.arange(texts.shape[1]), texts.shape[1]
     fill_ends = starts + np.count_nonzero(fills, axis=2, keepdims=True)

@@ -26,7 +26,9 @@ _TEXTS = tf.TensorSpec([None], tf.string)
 
 
 class WordCorpora:
-    """A word that the corpora have only once, or never, gets an id past the vocabulary, which
+    """Two corpora as ids of one vocabulary of words.
+
+    A word that the corpora have only once, or never, gets an id past the vocabulary, which
     stands for its place in the source. So names and numbers come through an edit.
 
     Attributes:
@@ -42,8 +44,8 @@ class WordCorpora:
         )
         self.size = self.tokenizer.vocabulary_size
         self.max_length = length_limit(self.tokenizer, texts)
-        self.columns = {name: self.encode(each) for name, each in corpora.items()}
-        self.counts = {name: each.counts(self.size) for name, each in self.columns.items()}
+        self.columns = {name: self.encode(corpus) for name, corpus in corpora.items()}
+        self.counts = {name: ids.counts(self.size) for name, ids in self.columns.items()}
         self._encode_pairs = compiled(self._padded_pairs, _TEXTS, _TEXTS)
 
     def encode(self, texts: Sequence[str]) -> Column:
@@ -51,7 +53,7 @@ class WordCorpora:
         return Column.collect("text", texts, parts, self.max_length)
 
     def encode_pairs(self, sources: list[str], outputs: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """The padded ids of each, with the end token."""
+        """Return the padded ids of the sources and of the outputs, with the end token."""
         first, second = self._encode_pairs(tf.constant(sources), tf.constant(outputs))
         return first.numpy(), second.numpy()
 
@@ -61,13 +63,15 @@ class WordCorpora:
         outputs: list[str],
         score: Callable[[np.ndarray, np.ndarray], np.ndarray],
     ) -> np.ndarray:
-        """`score` of the ids of a few pairs at a time."""
+        """Apply `score` to the pairs' padded ids, a few pairs at a time."""
         parts = (slice(x, x + _PAIRS_AT_ONCE) for x in range(0, len(sources), _PAIRS_AT_ONCE))
         return np.concatenate([score(*self.encode_pairs(sources[x], outputs[x])) for x in parts])
 
     def are_names(self) -> np.ndarray:
-        """For each id, and last for those past the vocabulary: whether no other word can stand
-        for it. It is unknown, or has a digit, or has a capital wherever it stands."""
+        """Mark the ids that no other word can stand for, and last those past the vocabulary.
+
+        Such a word is unknown, or has a digit, or has a capital wherever it stands.
+        """
         spellings, openings = self.tokenizer.vocabulary, np.zeros(self.size + 1)
         for column in self.columns.values():
             firsts = column.spool.view()[column.starts]
@@ -76,17 +80,17 @@ class WordCorpora:
         has_capital = [len(word) > 1 and word.lower() not in known for word in spellings]
         has_digit = [any(map(str.isdigit, word)) for word in spellings]
         is_inside = (openings < self.counts["a"] + self.counts["b"])[:-1]
-        found = np.append((has_capital & is_inside) | has_digit, True)
-        found[UNKNOWN_ID] = True
-        return found
+        is_name = np.append((has_capital & is_inside) | has_digit, True)
+        is_name[UNKNOWN_ID] = True
+        return is_name
 
     def are_bound(self) -> np.ndarray:
-        """As `are_names`: whether it is a mark inside a raw word, as in "3.5" and "O'Brien"."""
+        """Mark the ids of punctuation inside a raw word, as in "3.5" and "O'Brien"."""
         tokens = [token.split(JOINER) for token in self.tokenizer.vocabulary]
         return np.array([len(x) == 3 and not x[1].isalpha() for x in tokens] + [False])
 
     def end_to_end(self, domain: str) -> np.ndarray:
-        """The ids of a corpus, or of a sample of a large one, each text with its end token."""
+        """Return the ids of a corpus, or of a sample of a large one, with each text's end token."""
         column = self.columns[domain]
         count = len(column.lengths) * _MOST_COUNTED_TOKENS // column.lengths.sum()
         if count < len(column.lengths):
@@ -100,7 +104,7 @@ class WordCorpora:
     def rewrite(
         self, texts: Sequence[str], edit: Callable[[np.ndarray], np.ndarray], batch_tokens: int
     ) -> list[str]:
-        """The texts after an edit of their padded ids. Padding in a word's place deletes it."""
+        """Apply `edit` to the texts' padded ids. Padding in a word's place deletes the word."""
         column, outputs = self.encode(texts), np.empty(len(texts), object)
         for rows in Batches({"text": column}, batch_tokens=batch_tokens).plan() if texts else []:
             ids, sources = tf.constant(edit(column.padded(rows)), tf.int32), pick(texts, rows)

@@ -47,17 +47,19 @@ class Judge:
         self.writes = writes
         self.criteria = criteria
         count = min(max(map(len, training.values())), _MOST_TEXTS)
-        shuffler = np.random.default_rng(0)
+        rng = np.random.default_rng(0)
         # As many of each, so that the classifier favours neither.
         self._real = {
-            name: list(pick(texts, drawn_rows(len(texts), count, shuffler)))
+            name: list(pick(texts, drawn_rows(len(texts), count, rng)))
             for name, texts in training.items()
         }
 
     def score(self, system: System) -> float:
+        """Return a system's score, as the mean over the domains that it writes."""
         return float(np.mean([self._score(system, to) for to in self.writes]))
 
     def card(self, model: System, controls: Mapping[str, System]) -> Result:
+        """Return every measure of the model and of the controls, with confidence intervals."""
         resampler = Resampler(_RESAMPLES, 0)
         scores: dict[str, dict] = {name: {} for name in ("model", *controls)}
         for name, system in {"model": model, **controls}.items():
@@ -84,7 +86,7 @@ class Judge:
 
     @functools.cached_property
     def _content(self) -> dict[str, float]:
-        """How much each word says apart from its domain: the rarer the more, up to 1."""
+        """The weight of each word by what it says apart from its domain: more if rare, up to 1."""
         first, second = (collections.Counter(_words(" ".join(x))) for x in self._real.values())
         content, totals = {}, (first.total() + 2, second.total() + 2)
         for word in first | second:
@@ -93,7 +95,7 @@ class Judge:
         return content
 
     def _share_of_content(self, output: str, source: str) -> float:
-        """Of the source's words by their content, those that the output has."""
+        """Return the percentage of the source's content that the output keeps."""
         weights = {word: self._content.get(word, 1.0) for word in _words(source)}
         kept = sum(weights[word] for word in sorted(weights.keys() & set(_words(output))))
         return 100 * kept / sum(weights.values()) if any(weights.values()) else 100.0
@@ -114,7 +116,7 @@ class Judge:
         )
 
     def _measure(self, system: System, to: str, names: Any) -> dict[str, np.ndarray]:
-        """For each held-out text, the named measures: `words`, or a share from 0 to 100."""
+        """Return the named measures of each held-out text: `words`, or a percentage."""
         sources = self.held_out[OTHER[to]]
         outputs = system(sources, to)
 
@@ -165,6 +167,6 @@ def _pooled_bleu(outputs: list[str], real: list[str]) -> np.ndarray:
 
 
 def _share_from_source(output: str, source: str) -> float:
-    """Of the output's words, with no credit for a repeat."""
+    """Return the percentage of the output's words that the source has. Repeats do not count."""
     words = output.lower().split()
     return 100 * len(set(words) & set(source.lower().split())) / max(len(words), 1)
