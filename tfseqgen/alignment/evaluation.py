@@ -10,8 +10,14 @@ from tfseqgen.alignment.files import GoldLinks
 from tfseqgen.alignment.links import Alignment, Link, linked_words
 from tfseqgen.data.texts import Texts, as_sequence
 from tfseqgen.errors import InputError
-from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
-from tfseqgen.results.result import Result, Score
+from tfseqgen.results.resampling import (
+    Estimate,
+    Resampler,
+    scores_of,
+    tested_against_first,
+    too_few_notes,
+)
+from tfseqgen.results.result import Result
 
 Links = Iterable[Alignment | Set[Link]]
 
@@ -42,17 +48,11 @@ def compare_alignments(
     systems = alignments if isinstance(alignments, Mapping) else {"links": alignments}
     resampler = Resampler(seed=seed)
     by_system = {name: _estimates(name, links, gold, resampler) for name, links in systems.items()}
-    first = next(iter(by_system.values()))
-    scores: dict[str, dict[str, Score]] = {name: {} for name in by_system}
-    for name, estimates in by_system.items():
-        for metric, estimate in estimates.items():
-            baseline = None if estimates is first else first[metric]
-            scores[name][metric] = estimate.score(baseline)
+    scores = tested_against_first(by_system)
     controls = {}
     if sources is not None and targets is not None:
         diagonal = [_diagonal(*lengths) for lengths in check_gold(gold, sources, targets)]
-        estimates = _estimates("diagonal", diagonal, gold, resampler)
-        controls["diagonal"] = {metric: estimate.score() for metric, estimate in estimates.items()}
+        controls["diagonal"] = scores_of(_estimates("diagonal", diagonal, gold, resampler))
     settings = {"pairs": len(gold), "sure_links": sum(len(links.sure) for links in gold)}
     return Result(scores, controls, settings, too_few_notes(len(gold), "pairs"), {})
 

@@ -43,7 +43,7 @@ def read_pairs(path: PathLike) -> tuple[list[str], list[str]]:
 
 
 def stream_pairs(path: PathLike) -> tuple[Lines, Lines]:
-    """`read_pairs` for a file of any size."""
+    """Read a file of any size as `read_pairs` does, without holding it in memory."""
     sides = Lines(_sides(path))
     return sides[::2], sides[1::2]
 

@@ -77,7 +77,8 @@ def _project(alignment: Alignment, span: Span) -> tuple[Span | None, float]:
     for i, j in alignment.links:
         is_inside = start <= i < end
         linked[j] = linked.get(j, False) or is_inside
-        confidences[j] += is_inside * alignment.posterior[i, j]
+        if is_inside:
+            confidences[j] += alignment.posterior[i, j]
     groups = itertools.groupby(sorted(linked), key=linked.__getitem__)
     runs = [list(run) for is_inside, run in groups if is_inside]
     if not runs:

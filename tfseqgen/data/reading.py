@@ -28,7 +28,7 @@ def read_lines(path: PathLike) -> list[str]:
 
 
 def stream_lines(path: PathLike) -> Lines:
-    """`read_lines` for a file of any size: the text waits in a temporary file, not in memory."""
+    """Read a file of any size as `read_lines` does. The text waits in a temporary file."""
     return Lines(each_line(path))
 
 
@@ -64,7 +64,7 @@ def read_parallel(source_path: PathLike, target_path: PathLike) -> tuple[list[st
 
 
 def stream_parallel(source_path: PathLike, target_path: PathLike) -> tuple[Lines, Lines]:
-    """`read_parallel` for files of any size."""
+    """Read two files of any size as `read_parallel` does, without holding them in memory."""
     sources, targets = read_aligned([source_path, target_path], stream_lines)
     return sources, targets
 

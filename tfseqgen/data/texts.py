@@ -45,7 +45,7 @@ def as_texts(texts: Texts, name: str = "texts") -> list[str]:
 
 
 def as_sequence(texts: Texts, name: str = "texts") -> Sequence[str]:
-    """`as_texts` for a corpus: `Lines` stay on the disk, and a dataset or iterator goes there."""
+    """Return a corpus as a sequence. A dataset or an iterator goes to the disk, as `Lines`."""
     if is_dataset(texts):
         return Lines(dataset_texts(texts, name))
     if isinstance(texts, Iterator):

@@ -26,7 +26,9 @@ _SIMILARITIES = {"men": "EN-MEN-TR-3k", "simlex": "EN-SIMLEX-999", "wordsim": "E
 def multi30k(
     part: str = "train", *, source: str = "en", target: str = "fr", folder: PathLike | None = None
 ) -> tuple[list[str], list[str]]:
-    """Captions and their translations, lowercased and tokenised (Elliott et al., 2016 and 2017).
+    """Load Multi30k's captions and translations (Elliott et al., 2016 and 2017).
+
+    They are lowercased and tokenised.
 
     It is for non-commercial research and education.
 
@@ -43,9 +45,9 @@ def multi30k(
 
 
 def viggo_csv(part: str = "train", *, folder: PathLike | None = None) -> Path:
-    """A CSV file of facts about video games, `mr`, and crowd workers' texts for them, `ref`.
+    """Return the path of a CSV file of facts about video games, `mr`, and texts for them, `ref`.
 
-    It is ViGGO (Juraska et al., 2019), under CC BY-SA 4.0.
+    It is ViGGO (Juraska et al., 2019), written by crowd workers, under CC BY-SA 4.0.
 
     Args:
         part: "train", "valid" or "test".
@@ -55,7 +57,7 @@ def viggo_csv(part: str = "train", *, folder: PathLike | None = None) -> Path:
 
 
 def coco_captions(part: str = "train", *, folder: PathLike | None = None) -> list[str]:
-    """Captions by the annotators of MS COCO (CC BY 4.0), as split by Texygen (Zhu et al., 2018).
+    """Load MS COCO's captions (CC BY 4.0), as split by Texygen (Zhu et al., 2018).
 
     Args:
         part: "train" or "test"; or "mle", "seqgan" or "leakgan" for Texygen's published samples.
@@ -64,7 +66,7 @@ def coco_captions(part: str = "train", *, folder: PathLike | None = None) -> lis
 
 
 def similarities(name: str, *, folder: PathLike | None = None) -> list[WordPair]:
-    """People's ratings of pairs of words, for `evaluation.word_similarity`.
+    """Load people's ratings of pairs of words, for `evaluation.word_similarity`.
 
     Args:
         name: "men" (Bruni et al., 2014), "simlex" (Hill et al., 2015) or "wordsim" (Finkelstein
@@ -75,7 +77,7 @@ def similarities(name: str, *, folder: PathLike | None = None) -> list[WordPair]
 
 
 def entailments(*, direction: bool = False, folder: PathLike | None = None) -> list[WordPair]:
-    """The nouns of Baroni et al. (2012), for `evaluation.lexical_entailment`.
+    """Load the nouns of Baroni et al. (2012), for `evaluation.lexical_entailment`.
 
     Args:
         direction: only the pairs that entail, with the narrower word first.
@@ -85,7 +87,7 @@ def entailments(*, direction: bool = False, folder: PathLike | None = None) -> l
 
 
 def substitutions(part: str = "test", *, folder: PathLike | None = None) -> list[Substitution]:
-    """SemEval-2007 task 10 (McCarthy and Navigli), for `evaluation.lexical_substitution`.
+    """Load semEval-2007 task 10 (McCarthy and Navigli), for `evaluation.lexical_substitution`.
 
     Args:
         part: "trial" or "test".

@@ -14,7 +14,13 @@ from tfseqgen.images.memorisation import Memorisation
 from tfseqgen.images.options import EXTRACTOR, SAMPLE_SIZE
 from tfseqgen.images.pixels import ValueRange, check_value_range
 from tfseqgen.images.scores import Samples, control_scores, fewest_sampled, whole_set_scores
-from tfseqgen.images.sides import OF_TRAINING, Side, can_score, choose_metrics, named_metrics
+from tfseqgen.images.sides import (
+    TRAINING_SET_METRICS,
+    Side,
+    can_score,
+    choose_metrics,
+    named_metrics,
+)
 from tfseqgen.images.sources import ImageSet, real_image_set
 from tfseqgen.images.survey import Survey, survey
 from tfseqgen.results.frechet_infinity import require_samples
@@ -160,7 +166,7 @@ def _add_scores(
         samples = Samples(real.features, generated.features, wanted, seed)
         scores |= samples.scores
         result.examples.update(galleries.uncovered(real, samples.uncovered))
-    if missing := [name for name in wanted if name not in (*scores, *OF_TRAINING)]:
+    if missing := [name for name in wanted if name not in (*scores, *TRAINING_SET_METRICS)]:
         raise InputError(f"there are too few images for {missing[0]}")
     result.systems["generated"].update({name: scores[name] for name in wanted if name in scores})
     result.controls.update(control_scores(real, generated, wanted, seed))

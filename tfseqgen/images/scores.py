@@ -15,7 +15,7 @@ from tfseqgen.results.classifier_scores import inception_score
 from tfseqgen.results.frechet_infinity import frechet_infinity
 from tfseqgen.results.kernel_distance import kernel_distance, standard_error
 from tfseqgen.results.manifolds import Manifolds, usual_metrics
-from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, side_by_side
+from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, scores_of, side_by_side
 from tfseqgen.results.result import Z_95, Score
 from tfseqgen.results.statistics import Statistics
 
@@ -43,9 +43,7 @@ class Samples:
                 Resampler(seed=seed + 1).subsets(len(generated)),
             )
             manifolds = Manifolds(real, generated, of_balls, subsets)
-            self.scores |= {
-                name: estimate.score() for name, estimate in manifolds.estimates().items()
-            }
+            self.scores |= scores_of(manifolds.estimates())
             if "coverage" in of_balls:
                 rows = manifolds.uncovered().tolist()
                 self.uncovered = {row: math.sqrt(manifolds.real_gaps[row]) for row in rows}

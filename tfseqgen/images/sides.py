@@ -21,8 +21,8 @@ from tfseqgen.results.statistics import (
     unknown_origin_caution,
 )
 
-OF_TRAINING = ("memorisation", "train_distance")
-_OF_GENERATED = ("is", "fd_infinity", *OF_TRAINING)
+TRAINING_SET_METRICS = ("memorisation", "train_distance")
+_GENERATED_SET_METRICS = ("is", "fd_infinity", *TRAINING_SET_METRICS)
 _FEWEST_IMAGES = {"is": SPLITS} | {name: k + 1 for name, k in NEIGHBOURS.items()}
 
 
@@ -79,12 +79,12 @@ def choose_metrics(
     if train is not None and train.count is not None:
         train.require(train.count, FEWEST_TRAINING_IMAGES, "the memorisation check")
     if named is None:
-        usual = [name for name in METRICS if name not in ("fd_infinity", *OF_TRAINING)]
+        usual = [name for name in METRICS if name not in ("fd_infinity", *TRAINING_SET_METRICS)]
         named = [name for name in usual if _obstacle(name, real, generated) is None]
     if train is not None:
-        named = [name for name in METRICS if name in (*named, *OF_TRAINING)]
+        named = [name for name in METRICS if name in (*named, *TRAINING_SET_METRICS)]
     for name in named:
-        if name in OF_TRAINING and train is None:
+        if name in TRAINING_SET_METRICS and train is None:
             raise InputError(f"{name} needs the training images: --train, or train= in Python")
         if obstacle := _obstacle(name, real, generated):
             raise InputError(obstacle)
@@ -103,7 +103,7 @@ def _obstacle(metric: str, real: Side, generated: Side) -> str | None:
     if metric == "fid":
         return None
     fewest = _FEWEST_IMAGES.get(metric, 2)
-    for side in [generated] if metric in _OF_GENERATED else [real, generated]:
+    for side in [generated] if metric in _GENERATED_SET_METRICS else [real, generated]:
         if side.images is None:
             return f"{metric} needs the images themselves: statistics serve only fid"
         if side.images.count is not None and side.images.count < fewest:

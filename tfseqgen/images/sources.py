@@ -89,11 +89,10 @@ class ImageSet:
         """Yield batches in the form of `standard_pixels`."""
         for array in self._arrays():
             value_range = self.value_range
-            is_bytes = self._range_is_borrowed and array.dtype in (np.uint8, tf.uint8)
-            if is_bytes and not (
-                value_range == (0, 1) and np.max(array, initial=0) <= 1
-            ):  # Binary images.
-                value_range = None
+            if self._range_is_borrowed and array.dtype in (np.uint8, tf.uint8):
+                is_binary = value_range == (0, 1) and np.max(array, initial=0) <= 1
+                if not is_binary:
+                    value_range = None
             try:
                 batch = standard_pixels(array, value_range)
             except InputError as error:

@@ -1,6 +1,6 @@
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,44 +12,64 @@ Record = dict[str, Any]
 
 
 class RecordFile:
-    """A JSON Lines file, each of whose records is on the disk when `append` returns."""
+    """A JSON Lines file, each of whose records is on the disk when `append` returns.
 
-    def __init__(self, path: Path) -> None:
+    Opening it removes a last line that a crash cut short.
+
+    Args:
+        check: is given each stored record and its place, before the file is changed.
+    """
+
+    def __init__(self, path: Path, check: Callable[[Any, str], None] | None = None) -> None:
         storage.check_writable(path)
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path = path
-        data = path.read_bytes() if path.exists() else b""
-        whole = without_cut_line(data, path)
-        self.records: list[Record] = [record for _, record in json_records(whole, path)]
-        if data and not (whole == data and data.endswith(b"\n")):
-            self._write(self.records)
+        self.records: list[Record] = []
+        try:
+            with path.open("a+b") as stream:
+                stream.seek(0)
+                whole = without_cut_line(stream.read(), path)
+                for place, record in json_records(whole, path):
+                    if check is not None:
+                        check(record, place)
+                    self.records.append(record)
+                stream.truncate(len(whole))
+                if whole and not whole.endswith(b"\n"):
+                    stream.write(b"\n")
+        except OSError as error:
+            raise InputError(f"{path}: cannot write: {error.strerror}") from error
 
     def append(self, *records: Record) -> None:
-        append_to_disk(self.path, as_lines(records))
+        lines = _as_lines(records)
+        try:
+            with self.path.open("ab", buffering=0) as stream:
+                size = stream.tell()
+                if stream.write(lines) < len(lines):  # Half a line would spoil the next.
+                    stream.truncate(size)
+                    raise InputError(f"{self.path}: cannot write: the disk is full")
+                os.fsync(stream.fileno())
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot write: {error.strerror}") from error
         self.records += records
+
+    def remove_last(self) -> None:
+        """Cut the last appended record off the file, which must still end with it."""
+        line = _as_lines(self.records[-1:])
+        with self.path.open("r+b") as stream:
+            start = stream.seek(max(stream.seek(0, os.SEEK_END) - len(line), 0))
+            if stream.read() != line:
+                raise InputError(f"{self.path}: another program has changed it, so undo cannot")
+            stream.truncate(start)
+        self.records.pop()
 
     def remove(self, record: Record) -> None:
         """Remove a record from the file as it is now: another program may have added to it."""
         records = [stored for _, stored in json_records(self.path.read_bytes(), self.path)]
-        self._write([stored for stored in records if stored != record])
-
-    def _write(self, records: list[Record]) -> None:
+        records = [stored for stored in records if stored != record]
         with storage.atomic_path(self.path) as draft:
-            draft.write_bytes(as_lines(records))
+            draft.write_bytes(_as_lines(records))
         self.records = records
 
 
-def as_lines(records: Iterable[Record]) -> bytes:
+def _as_lines(records: Iterable[Record]) -> bytes:
     return "".join(f"{json.dumps(record, ensure_ascii=False)}\n" for record in records).encode()
-
-
-def append_to_disk(path: Path, lines: bytes) -> None:
-    try:
-        with path.open("ab", buffering=0) as stream:
-            size = stream.tell()
-            if stream.write(lines) < len(lines):  # A full disk. Half a line would spoil the next.
-                stream.truncate(size)
-                raise InputError(f"{path}: cannot write: the disk is full")
-            os.fsync(stream.fileno())
-    except OSError as error:
-        raise InputError(f"{path}: cannot write: {error.strerror}") from error

@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import numpy.typing as npt
@@ -212,6 +212,23 @@ class Resampler:
             return np.ones((1, count), bool)
         groups = np.random.default_rng(self.seed).permutation(count) % _GROUPS
         return groups != np.arange(-1, _GROUPS)[:, None]
+
+
+def scores_of(
+    estimates: Mapping[str, Estimate], baseline: Mapping[str, Estimate] | None = None
+) -> dict[str, Score]:
+    """Turn estimates into scores, each with a p-value if the baseline has the same metric."""
+    baseline = baseline or {}
+    return {metric: estimate.score(baseline.get(metric)) for metric, estimate in estimates.items()}
+
+
+def tested_against_first(
+    systems: Mapping[str, Mapping[str, Estimate]],
+) -> dict[str, dict[str, Score]]:
+    """Turn each system's estimates into scores, with p-values for all systems but the first."""
+    first, *others = systems
+    tested = {name: scores_of(systems[name], systems[first]) for name in others}
+    return {first: scores_of(systems[first]), **tested}
 
 
 def side_by_side(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

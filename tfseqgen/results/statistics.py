@@ -94,15 +94,15 @@ def unknown_origin_caution(name: str, origin: Origin) -> str:
 
 
 def holds_statistics(path: storage.PathLike) -> bool:
-    return {"mu.npy", "sigma.npy"} <= _axes_of_arrays(path).keys()
+    return {"mu.npy", "sigma.npy"} <= _ranks_of_arrays(path).keys()
 
 
 def holds_images(path: storage.PathLike) -> bool:
     """Whether an archive holds images. It may hold statistics too, as guided-diffusion's do."""
-    return any(axes in (3, 4) for axes in _axes_of_arrays(path).values())
+    return any(axes in (3, 4) for axes in _ranks_of_arrays(path).values())
 
 
-def _axes_of_arrays(path: storage.PathLike) -> dict[str, int]:
+def _ranks_of_arrays(path: storage.PathLike) -> dict[str, int]:
     with numpy_files.refusing_damage(path):
         if not Path(path).is_file() or not _is_zip(path):
             return {}

@@ -37,7 +37,7 @@ def telling_examples(systems: dict[str, list[str]], judge: Judge) -> dict[str, l
         theirs, ours = rankings[first], rankings[name]
         if theirs is None or ours is None:
             gaps = 100 - sentence_chrf(systems[name], [[text] for text in systems[first]])
-            gaps *= [x != y for x, y in zip(*both.values(), strict=True)]
+            gaps[[x == y for x, y in zip(*both.values(), strict=True)]] = 0
             heading = f"Where {name} and {first} differ most, by 100 less their chrF"
             examples[heading] = shown(both, gaps, _above_zero(gaps))
             continue

@@ -15,7 +15,7 @@ from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, LostTextWarning, require_count
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, Samples, checked_scores, prompts_for, samples_for
-from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
+from tfseqgen.results.resampling import Estimate, Resampler, tested_against_first, too_few_notes
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.ngrams import NgramTable
 from tfseqgen.scoring.overlap import sentence_chrf
@@ -90,11 +90,7 @@ def compare_models(
                 statistics, lambda sums: np.exp(-sums[0] / sums[1])
             )
 
-    first = next(iter(estimates.values()))
-    systems = {
-        name: {x: y.score(None if own is first else first[x]) for x, y in own.items()}
-        for name, own in estimates.items()
-    }
+    systems = tested_against_first(estimates)
     controls = {}
     if targets is not None:
         own = measure("sampled", targets)

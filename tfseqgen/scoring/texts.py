@@ -12,13 +12,19 @@ import regex
 from tfseqgen.data.texts import Texts, as_texts, check_same_count
 from tfseqgen.engine.options import DEFAULT_SEED
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
-from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, too_few_notes
-from tfseqgen.results.result import Result, Score
+from tfseqgen.results.resampling import (
+    FEWEST_ITEMS,
+    Resampler,
+    scores_of,
+    tested_against_first,
+    too_few_notes,
+)
+from tfseqgen.results.result import Result
 from tfseqgen.scoring.baselines import baselines
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
 from tfseqgen.scoring.examples import telling_examples
 from tfseqgen.scoring.measures import Judge
-from tfseqgen.scoring.model_measures import Measures, ModelMeasures
+from tfseqgen.scoring.model_measures import ModelMeasures
 from tfseqgen.scoring.overlap import Overlap
 from tfseqgen.scoring.references import by_line, cleaned, reference_sets
 from tfseqgen.scoring.shared_sources import SourceGroups
@@ -110,13 +116,9 @@ def compare_texts(
     judge = Judge(resampler, overlap, models, sources, real, classifier, labels)
     notes += [*_notes(systems, judge), *_model_notes(systems, judge)]
 
-    first, *others = systems
-    baseline = judge.measure(systems[first])
-    scores = {first: _scores(baseline)}
-    for name in others:
-        scores[name] = _scores(judge.measure(systems[name]), baseline)
-    controls = {name: _scores(measures) for name, measures in baselines(systems, judge, notes)}
-    if "frechet" in baseline or "mauve" in baseline:
+    scores = tested_against_first({name: judge.measure(texts) for name, texts in systems.items()})
+    controls = {name: scores_of(measures) for name, measures in baselines(systems, judge, notes)}
+    if {"frechet", "mauve"} & next(iter(scores.values())).keys():
         notes.append("Measures of whole sets are biased: compare them only at equal sizes.")
 
     settings: dict[str, Any] = {"lines": count, "references": len(sets)}
@@ -129,12 +131,6 @@ def compare_texts(
         settings["bertscore"] = f"layer {models.bert_scorer.layer}, no idf, not rescaled"
     settings.update(resamples=resampler.resamples, seed=seed)
     return Result(scores, controls, settings, notes, telling_examples(systems, judge))
-
-
-def _scores(measures: Measures, baseline: Measures | None = None) -> dict[str, Score]:
-    """Turn estimates into scores, each with a p-value if the baseline has the same metric."""
-    baseline = baseline or {}
-    return {metric: estimate.score(baseline.get(metric)) for metric, estimate in measures.items()}
 
 
 def _check_classifier(classifier: Any, labels: Any) -> None:

@@ -6,6 +6,7 @@ Such a word's id is the vocabulary's size plus the place where the source first 
 import tensorflow as tf
 
 from tfseqgen.data.ids import UNKNOWN_ID
+from tfseqgen.tokenizers.matching import first_match
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 
@@ -23,28 +24,18 @@ def encode_target(tokenizer: Tokenizer, targets: tf.Tensor, sources: tf.Tensor) 
 def _encode(
     tokenizer: Tokenizer, tokens: tf.RaggedTensor, sources: tf.RaggedTensor
 ) -> tf.RaggedTensor:
+    unknown, words, rows = _unknown_words(tokenizer, tokens)
+    in_source, source_words, source_rows = _unknown_words(tokenizer, sources)
+    places = in_source[:, 0] - tf.gather(sources.row_starts(), source_rows)
+    # One more label stands last, for a word that its source lacks.
+    labels = tf.concat([tf.cast(places, tf.int32) + tokenizer.vocabulary_size, [UNKNOWN_ID]], 0)
+    copied = tf.gather(labels, first_match(source_words, source_rows, words, rows))
     ids = tokenizer.table.lookup(tokens.values)
-    unknown = tf.where(tf.equal(ids, UNKNOWN_ID))
-    unknown_in_source = tf.where(tf.equal(tokenizer.table.lookup(sources.values), UNKNOWN_ID))
-    keys, key_ids = tf.unique(
-        tf.concat([_token_keys(sources, unknown_in_source), _token_keys(tokens, unknown)], 0)
-    )
-    places = unknown_in_source[:, 0] - tf.gather(
-        sources.row_starts(), _rows(sources, unknown_in_source)
-    )
-    source_keys, token_keys = (
-        key_ids[: tf.size(unknown_in_source)],
-        key_ids[tf.size(unknown_in_source) :],
-    )
-    first = tf.gather(tf.math.unsorted_segment_min(places, source_keys, tf.size(keys)), token_keys)
-    labels = tf.where(first < tf.int32.max, first + tokenizer.vocabulary_size, UNKNOWN_ID)
-    return tokens.with_values(tf.tensor_scatter_nd_update(ids, unknown, tf.cast(labels, tf.int32)))
+    return tokens.with_values(tf.tensor_scatter_nd_update(ids, unknown, copied))
 
 
-def _rows(tokens: tf.RaggedTensor, places: tf.Tensor) -> tf.Tensor:
-    return tf.gather_nd(tokens.value_rowids(), places)
-
-
-def _token_keys(tokens: tf.RaggedTensor, places: tf.Tensor) -> tf.Tensor:
-    """Return a key for each token at `places`, equal only for one spelling in one row."""
-    return tf.strings.as_string(_rows(tokens, places)) + " " + tf.gather_nd(tokens.values, places)
+def _unknown_words(tokenizer: Tokenizer, tokens: tf.RaggedTensor) -> tuple[tf.Tensor, ...]:
+    """Return the unknown tokens' indices [count, 1] in `tokens.values`, spellings and rows."""
+    indices = tf.where(tf.equal(tokenizer.table.lookup(tokens.values), UNKNOWN_ID))
+    spellings = tf.gather_nd(tokens.values, indices)
+    return indices, spellings, tf.gather_nd(tokens.value_rowids(), indices)

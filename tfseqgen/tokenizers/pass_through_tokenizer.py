@@ -13,6 +13,7 @@ from tfseqgen.tokenizers.known_words import (
     sample_pairs,
     without_other_cases,
 )
+from tfseqgen.tokenizers.matching import first_match
 from tfseqgen.tokenizers.normalization import normalize
 from tfseqgen.tokenizers.spans import SLOTS
 from tfseqgen.tokenizers.subword_tokenizer import SubwordTokenizer
@@ -209,11 +210,7 @@ class _Parts(NamedTuple):
 
     def look_up(self, rows: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
         """Return, for each part, the value of the first equal key in its row, or else ""."""
-        rows = tf.strings.as_string(tf.concat([rows, self.rows], 0))
-        distinct, key_ids = tf.unique(rows + " " + tf.concat([keys, self.values], 0))
-        count = tf.size(keys)
-        first = tf.math.unsorted_segment_min(tf.range(count), key_ids[:count], tf.size(distinct))
-        places = tf.minimum(tf.gather(first, key_ids[count:]), count)
+        places = first_match(keys, rows, self.values, self.rows)
         return tf.gather(tf.concat([values, [""]], 0), places)
 
 

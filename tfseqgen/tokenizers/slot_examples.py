@@ -15,6 +15,7 @@ from tfseqgen.tokenizers.number_words import number_words
 _MOST_REPEATS = 5
 _SMALL_CORPUS = 20_000
 _SHORTEST_WORD = 4  # A shorter one that two languages share is seldom the same word.
+_SHORTEST_NAME = 3
 _LAST_MARKS = regex.compile(r"\s*\p{Terminal_Punctuation}*$")
 
 
@@ -51,11 +52,13 @@ def slot_examples(
 def _shared(pair: Pair) -> list[str]:
     """Return the numbers and the longer words that both sides of a pair hold."""
     source, target = map(SPAN.findall, pair)
-    return [
-        word
-        for word in dict.fromkeys(source)
-        if word in target and (word[0].isdigit() or len(word) >= _SHORTEST_WORD - word[0].isupper())
-    ]
+    return [word for word in dict.fromkeys(source) if word in target and _is_distinctive(word)]
+
+
+def _is_distinctive(word: str) -> bool:
+    if word[0].isdigit():
+        return True
+    return len(word) >= (_SHORTEST_NAME if word[0].isupper() else _SHORTEST_WORD)
 
 
 def _with_placeholders(pair: Pair, *, lower_case_too: bool) -> Pair:

@@ -14,6 +14,7 @@ from tfseqgen.data.ids import END_ID, SPECIAL_TOKENS, UNKNOWN_ID
 from tfseqgen.data.texts import Texts, as_sequence, as_texts
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.storage import check_version
+from tfseqgen.tokenizers.matching import first_match
 from tfseqgen.tokenizers.normalization import normalize
 from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE
 
@@ -201,15 +202,9 @@ class Tokenizer(abc.ABC):
         exact = self.split_tensor(sources)
         is_unknown = tf.equal(self.table.lookup(exact.values), UNKNOWN_ID)
         lowered = tf.where(is_unknown, tf.strings.lower(exact.values, "utf-8"), exact.values)
-        rows = tf.concat([exact.value_rowids(), tokens.value_rowids()], axis=0)
-        read_and_written = tf.concat([lowered, tokens.values], axis=0)
-        distinct, key_ids = tf.unique(tf.strings.as_string(rows) + " " + read_and_written)
-        firsts = tf.math.unsorted_segment_min(
-            tf.range(tf.size(key_ids)), key_ids, tf.size(distinct)
-        )
-        spellings = tf.concat([exact.values, tokens.values], axis=0)
-        places = tf.gather(firsts, key_ids[tf.size(lowered) :])
-        return tokens.with_values(tf.gather(spellings, places))
+        places = first_match(lowered, exact.value_rowids(), tokens.values, tokens.value_rowids())
+        as_in_source = tf.gather(tf.concat([exact.values, [""]], axis=0), places)
+        return tokens.with_values(tf.where(places < tf.size(lowered), as_in_source, tokens.values))
 
     def _longest_ids(self, words: tf.Tensor) -> tf.Tensor:
         tokens = self.split_tensor(words, approximate=True)

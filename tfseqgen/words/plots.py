@@ -52,7 +52,7 @@ def plot_words(
 
 
 def _label_apart(axes: Any, words: list[str], centres: np.ndarray) -> None:
-    """Each label moves down from its word's centre until it is clear of those before it."""
+    """Label the words, moving each label down until it is clear of those before it."""
     axes.figure.draw_without_rendering()
     boxes: list[Any] = []
     for word, centre in zip(words, centres, strict=False):

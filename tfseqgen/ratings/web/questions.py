@@ -43,9 +43,10 @@ class QuestionMaker(NamedTuple):
         sampler = samplers.Random(temperature=self.temperature or 1.0, seed=seed)
         if len(self.models) == 1:
             drawn = draw_replies(self.models[0], prompts, sampler, pairs=self.pairs)
-            count = 2 if self.pairs else 1
+            if self.pairs:  # A model that wrote one reply every time makes a moot pair of it.
+                drawn = [(replies[0], replies[-1]) for replies in drawn]
             return [
-                Question(number, prompt, [*replies, *replies][:count], [0] * count)
+                Question(number, prompt, list(replies), [0] * len(replies))
                 for number, (prompt, replies) in enumerate(zip(prompts, drawn, strict=True), start)
             ]
         outputs = [

@@ -39,7 +39,7 @@ def rate_on_web(
     host: str = HOST,
     port: int = PORT,
 ) -> Summary:
-    """`rate` as a page for several people. It prints the link, and serves until Ctrl-C.
+    """Serve a page on which several people rate replies, until Ctrl-C. It prints the link.
 
     Args:
         models: one, or two for a blind comparison, by their names.

@@ -35,9 +35,8 @@ class Study:
     def __init__(
         self, maker: QuestionMaker, names: Sequence[str], path: Path, scale: Sequence[int] | None
     ) -> None:
-        RatingLog(path, scale)  # Checks what it holds.
         self._maker, self._names, self._scale = maker, list(names), scale and list(scale)
-        self._ratings = RecordFile(path)
+        self._ratings = RatingLog(path, scale).file
         self._own = RecordFile(path.with_name(f"{path.name}.study"))
         self._id = self._open_own_file()
         stored = (record["asked"] for record in self._own.records if "asked" in record)
