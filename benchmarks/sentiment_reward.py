@@ -77,7 +77,10 @@ class Judges:
     def surprisals(self, inputs: list[str], outputs: list[str]) -> np.ndarray:
         """Each output's nats and tokens, with no end token, since most outputs are cut short."""
         model, statistics = self.language_model, []
-        sources, targets = model.encode_sources(inputs), model.encode_targets(outputs, inputs)
+        sources, targets = (
+            model.preprocessor.encode_sources(inputs),
+            model.preprocessor.encode_targets(outputs, inputs),
+        )
         for rows in np.array_split(np.arange(len(inputs)), -(-len(inputs) // 50)):
             ids = targets.padded(rows)
             log_probs = model.token_log_probs(sources.padded(rows), ids).numpy()

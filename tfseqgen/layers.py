@@ -2,12 +2,12 @@
 
 from tfseqgen.networks.backbone import Backbone
 from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSampling
-from tfseqgen.networks.recurrent_decoder import RecurrentDecoder
-from tfseqgen.networks.recurrent_encoder import RecurrentEncoder
-from tfseqgen.networks.stack_backbones import RecurrentBackbone, TransformerBackbone
+from tfseqgen.networks.recurrent.backbone import RecurrentBackbone
+from tfseqgen.networks.recurrent.decoder import RecurrentDecoder
+from tfseqgen.networks.recurrent.encoder import RecurrentEncoder
 from tfseqgen.networks.token_embedding import TokenEmbedding
-from tfseqgen.networks.transformer_decoder import TransformerDecoder
-from tfseqgen.networks.transformer_encoder import TransformerEncoder
+from tfseqgen.networks.transformer.backbone import TransformerBackbone
+from tfseqgen.networks.transformer.layers import TransformerDecoder, TransformerEncoder
 from tfseqgen.words.word_embedding import WordEmbedding
 
 __all__ = [

@@ -6,11 +6,10 @@ from tfseqgen.alignment.word_aligner import WordAligner
 from tfseqgen.engine.loading import load
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.discriminator import Discriminator
-from tfseqgen.generation.for_corpus import for_corpus
+from tfseqgen.generation.for_corpus import for_corpus, grow_vocabulary
+from tfseqgen.generation.from_pretrained import from_pretrained
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.growth import grow_vocabulary
 from tfseqgen.generation.language_model import LanguageModel
-from tfseqgen.generation.pretrained_generator import PretrainedGenerator, from_pretrained
 from tfseqgen.generation.request import Generation
 from tfseqgen.generation.reward_model import RewardModel
 from tfseqgen.generation.seq2seq import Seq2Seq
@@ -27,7 +26,6 @@ __all__ = [
     "Generation",
     "Generator",
     "LanguageModel",
-    "PretrainedGenerator",
     "RewardModel",
     "Seq2Seq",
     "TextClassifier",

@@ -14,6 +14,14 @@ from typing import Any
 # By the module that offers them. A released name never changes: stored files hold it.
 SAVED_CLASSES = {
     "tfseqgen": ["Trainer"],
+    "tfseqgen.generation.heads.checkpoint": ["CheckpointHead"],
+    "tfseqgen.generation.heads.copying": ["CopyingHead"],
+    "tfseqgen.generation.heads.softmax": ["SoftmaxHead"],
+    "tfseqgen.generation.preprocessors.checkpoint": ["CheckpointPreprocessor"],
+    "tfseqgen.generation.preprocessors.copying": ["CopyingPreprocessor"],
+    "tfseqgen.generation.preprocessors.pass_through": ["PassThroughPreprocessor"],
+    "tfseqgen.generation.preprocessors.plain_texts": ["PlainTextPreprocessor"],
+    "tfseqgen.generation.preprocessors.preprocessor": ["Preprocessor"],
     "tfseqgen.layers": [
         "ComplementarySumSampling",
         "RecurrentBackbone",
@@ -26,13 +34,14 @@ SAVED_CLASSES = {
         "WordEmbedding",
     ],
     "tfseqgen.metrics": ["FrechetInceptionDistance", "InceptionScore", "KernelInceptionDistance"],
+    "tfseqgen.migrations.configs": ["PretrainedGenerator"],
     "tfseqgen.models": [
         "BayesianSkipGram",
         "Discriminator",
         "EmbedAlign",
         "EncoderAligner",
+        "Generator",
         "LanguageModel",
-        "PretrainedGenerator",
         "RewardModel",
         "Seq2Seq",
         "TextClassifier",

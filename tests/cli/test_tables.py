@@ -44,7 +44,7 @@ def test_conversations_take_the_chat_template_if_there_is_one(name, has_template
     frame = pd.DataFrame({"messages": [turns]})
     with briefly():
         result = tsg.recipes.train(frame, start_from=FOLDER / name, epochs=1, verbose=0)
-    assert result.model.text_inputs.chat == has_template
+    assert result.model.preprocessor.chat == has_template
 
 
 def test_a_column_of_messages_is_answered(capsys):

@@ -13,8 +13,7 @@ PROMPTS, COMPLETIONS = ["a", "b", "a b", "b b a"], ["b b", "a", "b a", "a a"]
 
 
 def test_it_learns_completions_and_keeps_to_them_once_saved(tmp_path):
-    model = tiny_model(LanguageModel, width=16, dropout=0.0, max_length=4)
-    assert not model.is_conditional
+    model = tiny_model(LanguageModel, width=16, dropout=0.0, max_length=4, conditional=True)
     model.compile(learning_rate=0.03)
     model.fit(PROMPTS, COMPLETIONS, epochs=80, verbose=0)
     model.save(tmp_path / "model.keras")
@@ -48,8 +47,11 @@ def test_it_takes_every_objective_for_pairs_and_a_reward_sees_the_prompts():
     assert np.isfinite([*logs.values()]).all() and (flat_weights(model) != before).mean() > 0.7
 
 
-def test_pairs_in_a_trainer_make_the_model_and_its_reference_conditional():
-    trainer = tsg.Trainer(tiny_model(LanguageModel), [objectives.Reinforce(tsg.rewards.Chrf())])
-    trainer.compile()
-    trainer.fit(PROMPTS, COMPLETIONS, epochs=0, verbose=0)
-    assert trainer.model.is_conditional and trainer.reference.is_conditional
+def test_a_model_of_plain_texts_refuses_pairs_and_stays_as_it_is():
+    model = tiny_model(LanguageModel)
+    trainer = tsg.Trainer(model, [objectives.Reinforce(tsg.rewards.Length())])
+    for learner in (model, trainer):
+        learner.compile()
+        with pytest.raises(tsg.InputError, match="conditional=True"):
+            learner.fit(PROMPTS, COMPLETIONS, verbose=0)
+    assert not model.is_conditional

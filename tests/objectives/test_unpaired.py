@@ -54,7 +54,7 @@ def test_back_translation_is_the_likelihood_of_a_text_given_its_rendering(model)
     expected = model.log_prob(model.generate(["b b"], to="x"), ["b b"], to="y")
     assert float(loss) == pytest.approx(-expected[0], rel=1e-4)
     model.output_bias.assign([0, 0, 0, 0, 40, 50])
-    objective.read_corpora([model.encode_sources(texts) for texts in CORPORA.values()])
+    objective.read_corpora([model.preprocessor.encode_sources(texts) for texts in CORPORA.values()])
     rendered = objective.prepare(model, batch, KEY, training=False)["source_ids"]
     assert model.target_tokenizer.decode(rendered) == ["a a a"] * 3
 

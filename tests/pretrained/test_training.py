@@ -178,7 +178,7 @@ def test_a_long_prompt_keeps_its_end_and_a_long_source_its_special_tokens():
     for name, kept in (("gpt2", slice(-48, None)), ("bart", slice(63))):
         model = shared(name)
         with pytest.warns(tsg.InputWarning, match=f"cut to {model.max_source_length} tokens"):
-            ids = model.encode_sources([long]).padded(np.arange(1))[0]
+            ids = model.preprocessor.encode_sources([long]).padded(np.arange(1))[0]
         (whole,) = model.source_tokenizer.checkpoint_ids([long])
         expected = whole[kept] + ([] if name == "gpt2" else whole[-1:])
         assert model.backbone.id_map.theirs(ids).tolist() == expected

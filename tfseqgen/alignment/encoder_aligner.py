@@ -42,6 +42,7 @@ class EncoderAligner(WordAligner):
         settings: those of a `WordAligner`.
     """
 
+    format_version = 2
     default_threshold = ENCODER_THRESHOLD
     evidence_count = 1
 

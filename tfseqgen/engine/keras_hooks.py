@@ -46,6 +46,17 @@ def sublayers(layer: keras.layers.Layer) -> list[keras.layers.Layer]:
     return list(layer._layers)
 
 
+def all_layers(layer: keras.layers.Layer) -> list[keras.layers.Layer]:
+    """Return the layer and every layer inside it."""
+    return layer._flatten_layers()
+
+
+def replace_sublayer(layer: keras.layers.Layer, name: str, new: keras.layers.Layer) -> None:
+    """Set an attribute to a new layer. Keras would go on counting the old one's weights."""
+    layer._tracker.untrack(getattr(layer, name))
+    setattr(layer, name, new)
+
+
 def optimized_weights(optimizer: keras.optimizers.Optimizer) -> list[keras.Variable]:
     return list(optimizer._trainable_variables)
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import keras
 
-from tfseqgen.engine.text_model import TextModel
+from tfseqgen.engine.stored_model import StoredModel
 from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike
 
@@ -11,7 +11,7 @@ _BUILT_IN = "builtin://"
 _PACKAGE = Path(__file__).parents[1]
 
 
-def load(path: PathLike) -> TextModel:
+def load(path: PathLike) -> StoredModel:
     """`keras.saving.load_model` in safe mode, with errors that name the file and the cause.
 
     `builtin://translator` is the English to French model that comes with the package.
@@ -19,7 +19,7 @@ def load(path: PathLike) -> TextModel:
     if str(path).startswith(_BUILT_IN):
         path = _built_in(str(path))
     model = load_keras_file(path, compile=True)
-    if not isinstance(model, TextModel):
+    if not isinstance(model, StoredModel):
         raise InputError(f"{path}: holds a {type(model).__name__}, not a tfseqgen model")
     return model
 

@@ -1,11 +1,11 @@
-"""Keras's `compile`, `fit`, `evaluate` and `save`, for models that take text."""
+"""Keras's `compile`, `fit` and `evaluate`, for models that take text."""
 
 import math
 import random
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self, TypeAlias, TypedDict
+from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 import keras
 import tensorflow as tf
@@ -19,12 +19,13 @@ from tfseqgen.engine.feed import Shards, read_shards
 from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.inputs import as_examples, split_off_end, unpack_arguments
 from tfseqgen.engine.logs import resolve_auto_modes
-from tfseqgen.engine.paths import check_model_path
 from tfseqgen.engine.progress import OpenEndedProgbar, ProgressBar
 from tfseqgen.engine.run import Run, TrainingState
 from tfseqgen.engine.schedule import WARM_UP_STEPS, Schedule
 from tfseqgen.engine.stepper import Stepper
+from tfseqgen.engine.stored_model import StoredModel
 from tfseqgen.errors import InputError, InputWarning, require_count, require_positive
+from tfseqgen.migrations.configs import upgrade_compile_config
 from tfseqgen.ops.memory import require_memory
 
 Callbacks: TypeAlias = Sequence[keras.callbacks.Callback] | keras.callbacks.Callback | None
@@ -57,13 +58,16 @@ class BatchLoss(NamedTuple):
     logged: tuple[tf.Tensor, tf.Tensor] | None = None
 
 
-class TextModel(keras.Model):
-    """A subclass says how examples become columns of ids, and what a batch of them costs."""
+class TextModel(StoredModel):
+    """A model that trains on texts.
 
-    format_version = 1
+    A subclass says how examples become columns of ids, and what a batch of them costs.
+    """
+
     default_batch_tokens = 2000
     default_batch_size: int | None = None  # If there is one, it stands in for the tokens.
     mixes_lengths = False
+    run_eagerly: bool
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -76,7 +80,7 @@ class TextModel(keras.Model):
     # For subclasses to define.
 
     def read_examples(self, x: Any, y: Any = None) -> Examples:
-        """From the arguments of `fit`."""
+        """Return the examples that the arguments of `fit` stand for."""
         return as_examples(x, y)
 
     def encode_examples(self, examples: Any) -> Columns:
@@ -98,23 +102,33 @@ class TextModel(keras.Model):
             kind=type(examples),
         )
 
+    def prepare_fit(self, examples: Examples, verbose: int | str) -> Examples:
+        """Return what `fit` is to train on, given the user's training examples."""
+        return examples
+
     def before_training(self, examples: Examples, batches: BatchSource) -> None:
-        """Called once the training data has passed its checks."""
+        """Do what must wait until the training data has passed its checks."""
+
+    def plan_rate(self, total_steps: int | None) -> None:
+        """Set the optimizer's peak rate for a `fit`, of so many steps if that is known."""
+
+    def check_fit(self, batches: BatchSource) -> None:
+        """Raise `DivergenceError` if a `fit` on these batches has ruined the model."""
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         raise NotImplementedError
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
-        """It also updates the model's metrics, apart from `loss`."""
+        """Return a batch's loss, and update the model's other metrics."""
         raise NotImplementedError
 
     @property
     def weights_to_train(self) -> list[keras.Variable]:
-        """Those that the model's own optimizer moves."""
+        """The weights that the model's own optimizer moves."""
         return self.trainable_weights
 
     def penalties(self) -> list[tf.Tensor]:
-        """From the regularizers of those weights, and from `add_loss`."""
+        """Return the losses of the trained weights' regularizers, and those of `add_loss`."""
         return self.losses
 
     # Training.
@@ -127,7 +141,7 @@ class TextModel(keras.Model):
         micro_batches: int = 1,
         **kwargs: Any,
     ) -> None:
-        """With no optimizer, a tuned one whose rate warms up and decays over each call to `fit`.
+        """Choose the optimizer: by default a tuned one, whose rate warms up and decays in `fit`.
 
         `learning_rate` sets that one's peak. An optimizer that you pass is used as it is.
         `micro_batches` splits each batch into that many parts, and accumulates their gradients:
@@ -194,9 +208,10 @@ class TextModel(keras.Model):
         examples, validation = self.read_examples(x, y), None
         if validation_data is None and validation_split:
             examples, validation = split_off_end(examples, validation_split)
-        batches = self._batches(examples, batch_tokens, batch_size, training=True)
         if validation_data is not None:
             validation = self.read_examples(*unpack_arguments(validation_data))
+        training = self.prepare_fit(examples, verbose)
+        batches = self._batches(training, batch_tokens, batch_size, training=True)
         validation_batches = None
         if validation is not None:
             validation_batches = self._batches(validation, batch_tokens, batch_size)
@@ -207,6 +222,7 @@ class TextModel(keras.Model):
             total_steps=None if epochs is None else (last_epoch - initial_epoch) * steps,
             total_seconds=None if minutes is None else 60 * minutes,
         )
+        self.plan_rate(schedule.total_steps)
         bar = ProgressBar(schedule)
         hooks = self._fit_callbacks(callbacks, examples)
         if verbose == "auto":
@@ -230,9 +246,16 @@ class TextModel(keras.Model):
         skipped_before = int(self.skipped_steps.numpy())
         try:
             loop.TrainingLoop(run).train()
+        except BaseException:
+            if schedule.step >= WARM_UP_STEPS:  # A new model that was stopped sooner is still new.
+                self._mark_trained()
+            raise
         finally:
             bar.close()
             _warn_of_lost_steps(schedule, int(self.skipped_steps.numpy()) - skipped_before)
+        if schedule.step:
+            self.check_fit(batches)
+            self._mark_trained()
         return self.history
 
     def evaluate(
@@ -246,7 +269,7 @@ class TextModel(keras.Model):
         return_dict: bool = False,
         verbose: int | str = 0,
     ) -> Any:
-        """The loss and metrics on texts, as `keras.Model.evaluate` returns them."""
+        """Return the loss and metrics on texts, as `keras.Model.evaluate` does."""
         self._require_compiled("evaluate")
         batches = self._batches(self.read_examples(x, y), batch_tokens, batch_size)
         hooks = self._callback_list(_as_list(callbacks), verbose, 1, len(batches), history=False)
@@ -260,17 +283,19 @@ class TextModel(keras.Model):
         class_weight: None = None,
         return_dict: bool = False,
     ) -> Any:
-        """One step on all of these texts, at the optimizer's own rate. It takes no weights."""
+        """Take one step on all of these texts, at the optimizer's own rate, with no weights."""
         self._require_compiled("train_on_batch")
         if sample_weight is not None or class_weight is not None:
             raise InputError(f"{type(self).__name__} takes no sample or class weights")
         self._build_optimizer()
-        return self._as_result(self._run_on_batch(x, y, training=True), return_dict)
+        logs = self._run_on_batch(x, y, training=True)
+        self._mark_trained()
+        return self._as_result(logs, return_dict)
 
     def test_on_batch(
         self, x: Any, y: Any = None, sample_weight: None = None, return_dict: bool = False
     ) -> Any:
-        """`evaluate`, with all of these texts in one batch."""
+        """Run `evaluate`, with all of these texts in one batch."""
         self._require_compiled("test_on_batch")
         if sample_weight is not None:
             raise InputError(f"{type(self).__name__} takes no sample weights")
@@ -281,7 +306,7 @@ class TextModel(keras.Model):
         return self.distribute_strategy.num_replicas_in_sync * self.micro_batches
 
     def run_batch(self, shards: Shards, *, training: bool) -> dict[str, float]:
-        """`run_step` on each micro-batch. Returns the logs."""
+        """Call `run_step` on each micro-batch, and return the logs."""
         replica_count = self.distribute_strategy.num_replicas_in_sync
         if training and self._accumulator is not None:
             groups = self._accumulator.micro_batches(shards, replica_count)
@@ -292,7 +317,7 @@ class TextModel(keras.Model):
         return logs
 
     def run_step(self, shards: Shards, *, training: bool) -> dict[str, float]:
-        """`train_step` or `test_step` on each replica's part of a batch. Returns the logs."""
+        """Call `train_step` or `test_step` on each replica's part of a batch. Return the logs."""
         return self._train_stepper(shards) if training else self._test_stepper(shards)
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
@@ -310,7 +335,7 @@ class TextModel(keras.Model):
     # For checkpoints.
 
     def frozen_weights(self) -> list[keras.Variable]:
-        """Those that training leaves alone, and a checkpoint leaves out."""
+        """Return the weights that training leaves alone, and a checkpoint leaves out."""
         return variable_paths.frozen_weights(self)
 
     def trained_model(self) -> "TextModel":
@@ -323,32 +348,15 @@ class TextModel(keras.Model):
 
     # Files.
 
-    def save(self, filepath: storage.PathLike, overwrite: bool = True, **kwargs: Any) -> None:
-        """As in Keras, but an earlier file is replaced only once the new one is whole."""
-        check_model_path(filepath, overwrite=overwrite)
-        with self.distribute_strategy.scope(), storage.atomic_path(filepath) as draft:
-            super().save(draft, **kwargs)
-
     def load_weights(self, filepath: storage.PathLike, *arguments: Any, **settings: Any) -> None:
         if self.compiled:  # Or Keras would leave the optimizer's state in the file.
             self._build_optimizer()
         super().load_weights(filepath, *arguments, **settings)
+        self._mark_trained()
 
-    def get_config(self) -> dict[str, Any]:
-        return {
-            "format_version": self.format_version,
-            "name": self.name,
-            "trainable": self.trainable,
-            "dtype": self.dtype_policy.name,
-        }
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        config = dict(config)
-        storage.check_version(
-            f"this {cls.__name__}", config.pop("format_version"), cls.format_version
-        )
-        return cls(**{name: _deserialize(value) for name, value in config.items()})
+    def set_weights(self, weights: Sequence[Any]) -> None:
+        super().set_weights(weights)
+        self._mark_trained()
 
     def get_compile_config(self) -> dict[str, Any]:
         if not self.compiled:
@@ -361,11 +369,25 @@ class TextModel(keras.Model):
         }
 
     def compile_from_config(self, config: dict[str, Any]) -> None:
+        config = upgrade_compile_config(type(self), config)
         self.compile(keras.optimizers.deserialize(config["optimizer"]))
-        self.micro_batches = config.get("micro_batches", 1)
+        self.micro_batches = config["micro_batches"]
         self.plans_rate = config["plans_rate"]
         if config["optimizer_built"]:
             self._build_optimizer()
+
+    def restart_optimizer(self) -> None:
+        """Replace the optimizer by one with its settings and no state, for weights that are new."""
+        run_eagerly = self.run_eagerly
+        with self.distribute_strategy.scope():
+            self.compile_from_config({**self.get_compile_config(), "optimizer_built": False})
+        self.run_eagerly = run_eagerly
+
+    def _mark_trained(self) -> None:
+        """Tell each backbone, whose default rate is then one that keeps what it has learned."""
+        for layer in keras_hooks.all_layers(self):
+            if hasattr(layer, "is_trained"):
+                layer.is_trained = True
 
     def _reset_graphs(self) -> None:
         self._train_stepper = Stepper(self, self.train_step)
@@ -436,7 +458,7 @@ class TextModel(keras.Model):
         return self.run_batch(read_shards(batches, step, self.parts_per_batch), training=training)
 
     def _penalized_loss(self, batch: Batch, *, training: bool) -> tuple[tf.Tensor, tf.Tensor]:
-        """This replica's share of what to minimise, and the count of its items."""
+        """Return this replica's share of what to minimise, and the count of its items."""
         keras_hooks.clear_losses(self)
         loss = self.batch_loss(batch, training=training)
         penalty = sum_penalties(self.penalties())
@@ -452,7 +474,7 @@ class TextModel(keras.Model):
 
 
 def sum_penalties(penalties: list[tf.Tensor]) -> tf.Tensor | float:
-    return sum((tf.reduce_sum(tf.cast(each, tf.float32)) for each in penalties), 0.0)
+    return sum((tf.reduce_sum(tf.cast(term, tf.float32)) for term in penalties), 0.0)
 
 
 def add_counter(layer: keras.layers.Layer, name: str) -> keras.Variable:
@@ -466,7 +488,7 @@ def add_counter(layer: keras.layers.Layer, name: str) -> keras.Variable:
 
 
 def _capped(count: int, cap: int | None) -> int:
-    """By the limits that Keras offers for trying a script out."""
+    """Apply one of the limits that Keras offers for trying a script out."""
     if cap and cap < count:
         warnings.warn(f"keras.config holds this run to {cap} steps or epochs", stacklevel=3)
     return min(count, cap or count)
@@ -479,11 +501,6 @@ def _warn_of_lost_steps(schedule: Schedule, skipped: int) -> None:
     if schedule.ran_out_of_time and schedule.step < WARM_UP_STEPS:
         message = f"the time ran out after {schedule.step} steps, too few to learn much"
         warnings.warn(message, InputWarning, stacklevel=3)
-
-
-def _deserialize(value: Any) -> Any:
-    is_object = isinstance(value, dict | list)
-    return keras.saving.deserialize_keras_object(value) if is_object else value
 
 
 def _as_list(callbacks: Callbacks) -> list[Any]:

@@ -32,12 +32,12 @@ class Condition:
         return self.count if self.repeats is None else self.count * self.repeats
 
     def repeated(self, repeats: tf.Tensor | int) -> Self:
-        """For several consecutive outputs each. The backbone still reads a condition only once."""
+        """Return the conditions for several consecutive outputs each. Each is still read once."""
         is_one = isinstance(repeats, int) and repeats == 1
         return dataclasses.replace(self, repeats=None if is_one else repeats)
 
     def spread(self, nest: Any) -> Any:
-        """Tensors with a row for each condition, as tensors with a row for each output."""
+        """Repeat tensors that have a row for each condition, to a row for each output."""
         if self.repeats is None:
             return nest
         return select_rows(nest, tf.range(self.rows) // self.repeats)

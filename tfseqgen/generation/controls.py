@@ -28,7 +28,7 @@ class ControlOptions(TypedDict, total=False):
 
 @dataclasses.dataclass(frozen=True)
 class Controls:
-    """Checked. None leaves a pretrained checkpoint's own setting as it is."""
+    """The decoding controls, checked. None leaves a checkpoint's own setting as it is."""
 
     min_length: int | None = None
     repetition_penalty: float | None = None
@@ -57,7 +57,7 @@ class Controls:
         return cls(length, penalty, size, banned_words, prefix, stop)
 
     def added_to(self, rules: Rules | None, tokenizer: Tokenizer) -> Rules | None:
-        """A model's own rules, with all of these but the prefix."""
+        """Return a model's own rules, with every control but the prefix added."""
         changes: dict = {}
         if self.min_length is not None:
             changes.update(min_length=0, min_new_tokens=self.min_length)
@@ -76,7 +76,7 @@ def _phrases(name: str, given: str | Sequence[str] | None) -> tuple[str, ...]:
     if given is None:
         return ()
     phrases = as_texts([given] if isinstance(given, str) else given, name)
-    if len(phrases) > _MOST_PHRASES or any(len(each) > _LONGEST_PHRASE for each in phrases):
+    if len(phrases) > _MOST_PHRASES or any(len(text) > _LONGEST_PHRASE for text in phrases):
         raise InputError(
             f"{name} can hold {_MOST_PHRASES:,} texts of {_LONGEST_PHRASE} characters at most"
         )

@@ -1,4 +1,4 @@
-from typing import Any, Unpack
+from typing import Any, ClassVar, Unpack
 
 import keras
 import tensorflow as tf
@@ -33,8 +33,10 @@ class Discriminator(Scorer):
         target_tokenizer: reads the replies, which are then scored as answers to their prompts.
         per_prefix: train it on every prefix, and not only on whole texts.
 
-    The other arguments are those of `Seq2Seq`.
+    The other arguments are those of `RewardModel`, with no dropout by default.
     """
+
+    default_sizes: ClassVar[dict[str, Any]] = {**Scorer.default_sizes, "dropout": 0.0}
 
     def __init__(
         self,
@@ -42,10 +44,9 @@ class Discriminator(Scorer):
         target_tokenizer: Tokenizer | None = None,
         *,
         per_prefix: bool = True,
-        dropout: float = 0.0,
         **settings: Unpack[ScorerOptions],
     ) -> None:
-        super().__init__(tokenizer, target_tokenizer, dropout=dropout, **settings)
+        super().__init__(tokenizer, target_tokenizer, **settings)
         # Each of an encoder's states sees the whole text, so it has no scores for prefixes.
         self.per_prefix = per_prefix and not self.has_encoder_backbone
 
@@ -69,7 +70,7 @@ class Discriminator(Scorer):
         return {**self._encode_replies(examples.sources, examples.chosen), "rejected": rejected}
 
     def judged(self, token_scores: tf.Tensor) -> tf.Tensor:
-        """The scores that losses apply to: of every prefix, or of the whole text alone."""
+        """Return the scores that losses apply to: every prefix's, or the whole text's alone."""
         prefixes = tf.cumsum(token_scores, axis=1)
         return prefixes if self.per_prefix else prefixes[:, -1:]
 

@@ -6,20 +6,23 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from tfseqgen.data.examples import Pairs
 from tfseqgen.data.lines import Lines
+from tfseqgen.data.streams import as_stream
 from tfseqgen.data.texts import Texts
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, require_choice
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.growth import sides_of
 from tfseqgen.generation.language_model import LanguageModel
+from tfseqgen.generation.preprocessors.preprocessor import length_limit
 from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.tokenizers.character_tokenizer import CharacterTokenizer
+from tfseqgen.tokenizers.known_words import is_prose, sample_pairs
 from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
 from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
 from tfseqgen.tokenizers.subword_tokenizer import SubwordTokenizer
 from tfseqgen.tokenizers.tokenizer import Tokenizer
-from tfseqgen.tokenizers.word_tokenizer import WordTokenizer
+from tfseqgen.tokenizers.word_tokenizer import WordTokenizer, looks_tokenised
 
 TOKENIZERS: dict[str, Any] = {
     "word": WordTokenizer,
@@ -27,15 +30,15 @@ TOKENIZERS: dict[str, Any] = {
     "character": CharacterTokenizer,
 }
 _MOST_TEXT_TO_LOSE = 0.05
-_SHORTEST_LIMIT = 64
-_LONGEST_LIMIT = 512
+_FEWEST_PAIRS_TO_SPELL = 500
+_SMALLEST_VOCABULARY_TO_SPELL = 1000  # Bytes and single characters would fill a smaller one.
 
 
 def for_corpus(
     sources: Texts,
     targets: Texts | None = None,
     *,
-    tokens: str = "word",
+    tokens: str | None = None,
     max_size: int | None = None,
     lowercase: bool = False,
     max_length: int | None = None,
@@ -43,7 +46,7 @@ def for_corpus(
     decoder_only: bool = False,
     **settings: Any,
 ) -> Generator:
-    """An untrained `Seq2Seq` for pairs, or a `LanguageModel` for one sequence of texts.
+    """Make an untrained `Seq2Seq` for pairs, or a `LanguageModel` for one sequence of texts.
 
     Words seen once are left out of a vocabulary if they make up under 5% of the text: the model
     gets faster and learns what an unknown word is like. Other settings go to the model; with
@@ -51,20 +54,22 @@ def for_corpus(
 
     Args:
         tokens: "word", "subword", "character" or "pass-through" (`text.PassThroughTokenizer`).
-        max_size: of a vocabulary; by default 16,000, or 4,000 subwords.
+            By default that is pass-through for 500 or more pairs of raw prose, and else words.
+        max_size: the size of a vocabulary; by default 16,000, or 4,000 subwords.
         max_length: by default twice the longest text, between 64 and 512 tokens.
         depth: layers in the decoder, and in the encoder if there is one.
         decoder_only: for pairs, make a conditional `LanguageModel`, with one vocabulary.
     """
-    require_choice("tokens", tokens, TOKEN_KINDS)
-    examples = as_examples(sources, targets)
-    sides = (
-        [examples.sources, examples.targets] if isinstance(examples, Pairs) else [examples.inputs]
-    )
+    if tokens is not None:
+        require_choice("tokens", tokens, TOKEN_KINDS)
+    sides = sides_of(as_examples(sources, targets))
     is_language_model = decoder_only or len(sides) == 1
     needs_one_vocabulary = settings.get("copy") or settings.get("domains")
     if needs_one_vocabulary and is_language_model:
         raise InputError("a language model has no source to copy from, and no domains")
+    if tokens is None:
+        may_pass = not (is_language_model or needs_one_vocabulary)
+        tokens = "pass-through" if may_pass and _suits_pass_through(sides, max_size) else "word"
     tokenizers: list[Tokenizer]
     if tokens == "pass-through":
         if is_language_model:
@@ -84,8 +89,28 @@ def for_corpus(
     return Seq2Seq(*tokenizers, max_length=max_length, **settings)
 
 
-def length_limit(tokenizer: Tokenizer, texts: Sequence[str]) -> int:
-    return min(max(2 * int(tokenizer.lengths(texts).max()), _SHORTEST_LIMIT), _LONGEST_LIMIT)
+def grow_vocabulary(model: Generator, sources: Texts, targets: Texts | None = None) -> Generator:
+    """Return a copy of the model that knows the words of these texts, and has room for them.
+
+    `fit` does this by itself, in place, when a trained model meets a new corpus. Old tokens keep
+    their ids and weights. The copy is not compiled.
+    """
+    if not model.backbone.can_grow:
+        raise InputError("a vocabulary cannot grow if the backbone is pretrained or your own")
+    grown = model.copy()
+    grown.grow(sides_of(as_examples(sources, targets)), verbose=0)
+    return grown
+
+
+def _suits_pass_through(sides: list[Sequence[str]], max_size: int | None) -> bool:
+    """Return whether the pairs are raw prose, and enough for a model to learn to spell."""
+    if len(sides[0]) < _FEWEST_PAIRS_TO_SPELL:
+        return False
+    if max_size is not None and max_size < _SMALLEST_VOCABULARY_TO_SPELL:
+        return False
+    if any(looks_tokenised(as_stream(texts)) for texts in sides):
+        return False
+    return is_prose(sample_pairs(*sides))
 
 
 def _tokenizer(sides: list, tokens: str, max_size: int | None, lowercase: bool) -> Tokenizer:
@@ -98,7 +123,7 @@ def _tokenizer(sides: list, tokens: str, max_size: int | None, lowercase: bool) 
     counts = [tokenizer.count_tokens(side) for side in sides]
     most = functools.reduce(operator.or_, counts)
     rare = {token for token, count in most.items() if count == 1}
-    if len(rare) > _MOST_TEXT_TO_LOSE * sum(each.total() for each in counts):
+    if len(rare) > _MOST_TEXT_TO_LOSE * sum(side.total() for side in counts):
         # Too many to lose, but for those that can be copied from the other side.
         rare = rare.intersection(*counts) if len(sides) > 1 else set()
     kept = most.keys() - rare

@@ -13,6 +13,8 @@ from tfseqgen.data.ids import END_ID
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.controls import ControlOptions, Controls
+from tfseqgen.generation.preprocessors.preprocessor import Feed, Inputs
+from tfseqgen.generation.token_model import TokenModel
 from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.ops.keys import mix_keys
@@ -21,73 +23,65 @@ from tfseqgen.samplers.best_of import NEEDS_WHOLE_TEXTS, BestOf
 from tfseqgen.samplers.rules import Written
 
 SETTINGS = tf.TensorSpec([None], tf.float32)
+_ROWS = tf.TensorSpec([None], tf.int64)
+_DOMAIN = tf.TensorSpec([], tf.int32)
 _TOKENS_PER_BATCH = 4096
 _CACHED_GRAPHS = 16
 
 
 class GenerateFunction:
-    """A model's generation graph for one kind of sampler and one set of controls.
-
-    A subclass may tokenize outside the graph.
-    """
-
-    shortest_cost = 16  # In tokens: what the shortest input counts for in a batch.
+    """A model's generation graph for one kind of sampler and one set of controls."""
 
     def __init__(
-        self, model: keras.Model, sampler: Sampler, max_length: int, controls: Controls
+        self, model: TokenModel, sampler: Sampler, max_length: int, controls: Controls
     ) -> None:
         self.model = model
+        self.preprocessor = preprocessor = model.preprocessor
         self.sampler = sampler
         self.max_length = max_length
-        self.prefix_ids: list[int] = model.encode_prefix(controls.prefix) if controls.prefix else []
+        self.prefix_ids = preprocessor.encode_prefix(controls.prefix) if controls.prefix else []
         least = len(self.prefix_ids) + (controls.min_length or 0)
         if least > max_length:
             raise InputError(
                 f"the prefix and min_length need {least} tokens, and max_length is {max_length}"
             )
-        self.rules = controls.added_to(model.generation_rules, model.target_tokenizer)
+        self.rules = controls.added_to(preprocessor.rules, model.target_tokenizer)
         if self.rules is not None and isinstance(sampler, Beam):
             self.rules = dataclasses.replace(self.rules, penalizes_logits=False)
         self.stop = None if self.rules is None else self.rules.stop
-        self.graph = self.make_graph()
+        self.graph = compiled(self._from_feed, preprocessor.feed_specs, _ROWS, _DOMAIN, SETTINGS)
         self._has_run = False
         self.step_graphs: Any = None  # Made by the first stream.
-
-    def make_graph(self) -> tf.types.experimental.PolymorphicFunction:
-        texts, keys = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64)
-        return compiled(self._from_texts, texts, keys, tf.TensorSpec([], tf.int32), SETTINGS)
 
     def answer(
         self, texts: Sequence[str], keys: tf.Tensor, domain: int, settings: tf.Tensor
     ) -> tuple:
-        """Outputs and log-probabilities [texts, n_best], and the inputs' lengths before any cut."""
-        inputs = tf.constant(texts, tf.string)
-        outputs, log_probs, lengths = self.runner(len(texts))(inputs, keys, domain, settings)
+        """Return outputs and log-probabilities [texts, n_best], and the inputs' full lengths."""
+        # One line alone is answered op by op in less time than it takes to build the graph.
+        run = self._from_feed if len(texts) == 1 and not self._has_run else self.graph
+        self._has_run = True
+        outputs, log_probs, lengths = run(self.preprocessor.feed(texts), keys, domain, settings)
         decoded = [[output.decode() for output in n_best] for n_best in outputs.numpy()]
         return decoded, log_probs.numpy(), lengths.numpy()
 
-    def runner(self, count: int) -> Callable:
-        """The graph. One line alone is answered op by op in less time than it takes to build."""
-        is_first, self._has_run = not self._has_run, True
-        if is_first and count == 1 and self.model.starts_eagerly:
-            return self.graph.python_function
-        return self.graph
-
-    def read_one(self, text: str) -> tuple[tf.RaggedTensor, tf.RaggedTensor, tf.Tensor]:
-        """The source ids, the ids that the output must begin with, and the input's length."""
-        return self.model.read_inputs(tf.constant([text]))
-
-    def write(self, texts: tf.Tensor, prefixes: tf.RaggedTensor, ids: tf.Tensor) -> tf.Tensor:
-        """The output for each row of inputs, the ids that it must begin with, and sampled ids."""
-        outputs = self.model.write_outputs(texts, prefixes.to_tensor(), ids)
-        if self.stop is None:
-            return outputs
-        forced = self.forced_ids(prefixes).to_tensor()
-        starts = tf.strings.length(self.model.write_outputs(texts, prefixes.to_tensor(), forced))
-        return tf.strings.strip(self.stop.cut(outputs, starts))
+    def write(
+        self, writer: Any, texts: tf.Tensor, prefixes: tf.RaggedTensor, ids: tf.Tensor
+    ) -> tf.Tensor:
+        """Return the outputs [inputs, n_best] for the search's ids, by a preprocessor's `write`."""
+        rows = tf.repeat(tf.range(tf.size(texts)), self.sampler.n_best)
+        texts, prefixes = tf.gather(texts, rows), tf.gather(prefixes, rows)
+        outputs = writer.write(texts, prefixes.to_tensor(), ids)
+        if self.stop is not None:
+            forced = writer.write(
+                texts, prefixes.to_tensor(), self.forced_ids(prefixes).to_tensor()
+            )
+            outputs = self.stop.cut(outputs, tf.strings.length(forced))
+            if self.preprocessor.normalizes_spaces:
+                outputs = tf.strings.strip(outputs)
+        return tf.reshape(outputs, [-1, self.sampler.n_best])
 
     def forced_ids(self, prefixes: tf.RaggedTensor) -> tf.RaggedTensor:
-        """With the user's prefix after each row's own."""
+        """Return each row's own prefix, followed by the user's."""
         if not self.prefix_ids:
             return prefixes
         return tf.concat([prefixes, tf.tile([self.prefix_ids], [prefixes.nrows(), 1])], axis=1)
@@ -98,25 +92,33 @@ class GenerateFunction:
             setattr(sampler, name, settings[index])
         return sampler
 
-    def exported_keys(self, hashes: tf.Tensor) -> tf.Tensor:
-        """For a SavedModel, which draws a seed in each call unless the sampler has one."""
-        seed = getattr(self.sampler, "seed", None)
-        if seed is None:
-            # `tf.random.uniform` would store this process's seed, if it has one.
-            bounds = {"minval": tf.constant(0, tf.int64), "maxval": tf.constant(2**62, tf.int64)}
-            seed = tf.raw_ops.RandomUniformInt(shape=tf.zeros([0], tf.int32), **bounds)
-        return row_keys(hashes, seed)
+    def exported_search(self) -> Callable[[Inputs, tf.Tensor, int], tuple[tf.Tensor, tf.Tensor]]:
+        """Return `search` for a SavedModel: from inputs, their hashes and a domain.
+
+        The signatures share its graph. It draws a seed in each call, unless the sampler has one.
+        """
+        ids = tf.RaggedTensorSpec([None, None], tf.int32, ragged_rank=1)
+        graph = compiled(self.search, Inputs(ids, ids, _ROWS), _ROWS, _DOMAIN, SETTINGS)
+
+        def search(inputs: Inputs, hashes: tf.Tensor, domain: int) -> tuple[tf.Tensor, tf.Tensor]:
+            seed = getattr(self.sampler, "seed", None)
+            if seed is None:
+                # `tf.random.uniform` would store this process's seed, if it has one.
+                low, high = tf.constant(0, tf.int64), tf.constant(2**62, tf.int64)
+                scalar = tf.zeros([0], tf.int32)
+                seed = tf.raw_ops.RandomUniformInt(shape=scalar, minval=low, maxval=high)
+            return graph(inputs, row_keys(hashes, seed), domain, settings_of(self.sampler))
+
+        return search
 
     @without_gradients()
-    def _from_texts(
-        self, texts: tf.Tensor, keys: tf.Tensor, domain: tf.Tensor, settings: tf.Tensor
+    def _from_feed(
+        self, feed: Feed, keys: tf.Tensor, domain: tf.Tensor, settings: tf.Tensor
     ) -> tuple:
-        source_ids, prefixes, lengths = self.model.read_inputs(texts)
-        ids, log_probs = self.search(source_ids, prefixes, lengths, keys, domain, settings)
-        n_best = self.sampler.n_best
-        rows = tf.repeat(tf.range(tf.size(texts)), n_best)
-        outputs = self.write(tf.gather(texts, rows), tf.gather(prefixes, rows), ids)
-        return tf.reshape(outputs, [-1, n_best]), log_probs, lengths
+        inputs = self.preprocessor.read(feed)
+        ids, log_probs = self.search(inputs, keys, domain, settings)
+        outputs = self.write(self.preprocessor, feed["text"], inputs.prefixes, ids)
+        return outputs, log_probs, inputs.lengths
 
     def condition(self, source_ids: tf.Tensor, domain: tf.Tensor) -> Condition:
         rows = tf.shape(source_ids)[0]
@@ -125,25 +127,19 @@ class GenerateFunction:
         return Condition.of(source_ids, tf.fill([rows], domain) if self.model.domains else None)
 
     def search(
-        self,
-        source_ids: tf.RaggedTensor,
-        prefixes: tf.RaggedTensor,
-        lengths: tf.Tensor,
-        keys: tf.Tensor,
-        domain: tf.Tensor,
-        settings: tf.Tensor,
+        self, inputs: Inputs, keys: tf.Tensor, domain: tf.Tensor, settings: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Ids [inputs x n_best, max_length] and log-probabilities [inputs, n_best]."""
-        costs = tf.minimum(lengths, self.model.max_source_length)
-        batches = _group(costs, self.shortest_cost, self.sampler.rows_per_input)
-        sampler, forced = self.sampler_with(settings), self.forced_ids(prefixes)
+        """Return ids [inputs x n_best, max_length] and log-probabilities [inputs, n_best]."""
+        costs = tf.minimum(inputs.lengths, self.model.max_source_length)
+        batches = _group(costs, self.preprocessor.shortest_cost, self.sampler.rows_per_input)
+        sampler, forced = self.sampler_with(settings), self.forced_ids(inputs.prefixes)
         n_best = sampler.n_best
 
         def search_batch(index: tf.Tensor, *arrays: tf.TensorArray) -> tuple:
             rows = batches[index]
-            condition = self.condition(tf.gather(source_ids, rows).to_tensor(), domain)
+            condition = self.condition(tf.gather(inputs.ids, rows).to_tensor(), domain)
             its_prefixes = tf.gather(forced, rows).to_tensor()
-            found = self.model.sample_ids(
+            hypotheses = self.model.sample_ids(
                 condition,
                 sampler,
                 tf.gather(keys, rows),
@@ -152,8 +148,8 @@ class GenerateFunction:
                 rules=self.rules,
             )
             if self.rules is not None and self.rules.repetition_penalty != 1:
-                found = self._scored_again(found, condition, its_prefixes)
-            parts = zip(arrays, found, strict=True)
+                hypotheses = self._scored_again(hypotheses, condition, its_prefixes)
+            parts = zip(arrays, hypotheses, strict=True)
             return index + 1, *(array.write(index, tf.reshape(x, [-1])) for array, x in parts)
 
         count = tf.cast(batches.nrows(), tf.int32)
@@ -172,11 +168,11 @@ class GenerateFunction:
         return tf.reshape(ids, [-1, self.max_length]), log_probs
 
     def _scored_again(
-        self, found: Hypotheses, condition: Condition, prefixes: tf.Tensor
+        self, hypotheses: Hypotheses, condition: Condition, prefixes: tf.Tensor
     ) -> Hypotheses:
         """A penalty steers the search, but what is reported is the model's own log-probability."""
         n_best = self.sampler.n_best
-        ids = tf.reshape(found.ids, [-1, self.max_length])
+        ids = tf.reshape(hypotheses.ids, [-1, self.max_length])
         length = tf.maximum(tf.reduce_max(tf.math.count_nonzero(ids, 1, dtype=tf.int32)), 1)
         ids = ids[:, :length]
         log_probs = self.model.token_log_probs(condition.repeated(n_best), ids)
@@ -185,19 +181,19 @@ class GenerateFunction:
             is_free = self.stop.are_in(written.free_tokens)[:, None] & tf.equal(ids, END_ID)
             log_probs = tf.where(is_free, 0.0, log_probs)
         totals = tf.reshape(tf.reduce_sum(log_probs, axis=1), [-1, n_best])
-        return Hypotheses(found.ids, tf.where(found.log_probs > -np.inf, totals, -np.inf))
+        return Hypotheses(hypotheses.ids, tf.where(hypotheses.log_probs > -np.inf, totals, -np.inf))
 
 
 class GenerateFunctions:
     """The graphs that a model has built. Samplers that differ only in numbers share one."""
 
-    def __init__(self, model: keras.Model) -> None:
+    def __init__(self, model: TokenModel) -> None:
         self._model = model
-        self._cache: dict[tuple, Any] = {}
+        self._cache: dict[tuple, GenerateFunction] = {}
 
     def get(
         self, sampler: Sampler | None, max_length: int | None, options: ControlOptions | None = None
-    ) -> Any:
+    ) -> GenerateFunction:
         sampler = self._model.default_sampler if sampler is None else sampler
         if not isinstance(sampler, Sampler):
             raise InputError(f"sampler must be one such as samplers.Beam(), not {sampler!r}")
@@ -210,11 +206,10 @@ class GenerateFunctions:
         inputs = ("seed", *tensor_settings(sampler))
         fixed = {name: value for name, value in vars(sampler).items() if name not in inputs}
         max_length = max_length or limit
-        key = (type(sampler), repr(fixed), max_length, controls, self._model.is_conditional)
+        key = (type(sampler), repr(fixed), max_length, controls)
         function = self._cache.pop(key, None)
         if function is None:
-            kind = self._model.generate_function_type
-            function = kind(self._model, sampler, max_length, controls)
+            function = GenerateFunction(self._model, sampler, max_length, controls)
         function.sampler = sampler
         self._cache[key] = function  # As the newest.
         if len(self._cache) > _CACHED_GRAPHS:
@@ -223,19 +218,22 @@ class GenerateFunctions:
 
 
 def tensor_settings(sampler: Sampler) -> dict[str, float]:
-    """Those that are set. A user's subclass has none, since it may use them as plain numbers."""
+    """Return the settings that the graph takes as inputs, so that changing one traces nothing.
+
+    A user's subclass has none, since it may use them as plain numbers.
+    """
     names = vars(type(sampler)).get("tensor_settings", ())
     return {name: value for name in names if (value := getattr(sampler, name)) is not None}
 
 
 def settings_of(sampler: Sampler) -> tf.Tensor:
-    """The graph's input."""
+    """Return the sampler's `tensor_settings` as the graph's input."""
     largest = np.finfo(np.float32).max
     return tf.constant(np.minimum(list(tensor_settings(sampler).values()), largest), tf.float32)
 
 
 def row_keys(hashes: tf.Tensor, seed: tf.Tensor | int, earlier: np.ndarray | int = 0) -> tf.Tensor:
-    """A key from each text and how often it has come before, so the others' order has no effect.
+    """Return a key for each text, from it and how often it has come before, whatever the order.
 
     `earlier` counts each text's occurrences in earlier batches.
     """
@@ -246,7 +244,7 @@ def row_keys(hashes: tf.Tensor, seed: tf.Tensor | int, earlier: np.ndarray | int
 
 
 def _group(lengths: tf.Tensor, shortest_cost: int, rows_per_input: int) -> tf.RaggedTensor:
-    """The row numbers of each batch. Long inputs never share one with short inputs."""
+    """Return the row numbers of each batch. Long inputs never share one with short inputs."""
     order = tf.argsort(lengths, stable=True)
     costs = tf.maximum(tf.gather(lengths, order), shortest_cost)
     batch = (tf.cumsum(costs * rows_per_input) - 1) // _TOKENS_PER_BATCH + costs // 64

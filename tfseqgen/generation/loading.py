@@ -2,14 +2,14 @@ from typing import Any
 
 from tfseqgen.engine.loading import load
 from tfseqgen.errors import InputError, SettingError
+from tfseqgen.generation.from_pretrained import from_pretrained
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.pretrained_generator import from_pretrained
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.storage import PathLike
 
 
 def load_generator(name: PathLike, *, lora: int | None = None, **settings: Any) -> Generator:
-    """From a `.keras` file, a Transformers folder or the hub. Only the last two take settings."""
+    """Load a `.keras` file, or with settings a Transformers folder or a model of the hub."""
     if is_pretrained(name):
         return from_pretrained(name, lora_rank=lora, **settings)
     refuse_pretrained_settings(lora=lora, **settings)

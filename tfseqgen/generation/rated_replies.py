@@ -13,11 +13,12 @@ from tfseqgen.errors import InputError
 
 
 class Fitting(NamedTuple):
-    """
+    """How a reward model fits people's scores.
+
     Attributes:
-        targets: from people's scores.
-        loss: from targets and logits.
-        fewest_steps: of a run with no limit of its own.
+        targets: turns the scores into targets.
+        loss: a function of targets and logits.
+        fewest_steps: the least length of a run that has no limit of its own.
     """
 
     targets: Callable[[np.ndarray], np.ndarray]
@@ -41,7 +42,7 @@ BY_SCORE = Fitting(_standard_scores, tf.math.squared_difference, 16, fewest_step
 
 
 class RatedReplies(Examples):
-    """A score becomes a target. A choice has NaN there, and a rejected reply instead."""
+    """Ratings as examples. A score becomes a target; a choice has NaN and a rejected reply."""
 
     description = "ratings"
 

@@ -23,7 +23,6 @@ from tfseqgen.generation.samples import Samples, checked_scores
 from tfseqgen.ops.keys import mix_keys, text_hashes
 from tfseqgen.samplers import BestOf
 from tfseqgen.tokenizers.column import warn_of_cuts
-from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
 from tfseqgen.tokenizers.tokenizer import chunks
 
 _OUTPUTS_PER_CALL = 4096  # Python gets control back between calls, so Ctrl-C works.
@@ -37,7 +36,7 @@ class Generation(NamedTuple):
 
 
 class Request:
-    """It holds what must last from one batch of inputs to the next: the seed, and counts.
+    """One call's state, which must last from one batch of inputs to the next: the seed and counts.
 
     Args:
         sentences: whether each input is a paragraph, to answer sentence by sentence.
@@ -80,13 +79,13 @@ class Request:
     def answer(self, texts: Sequence[str]) -> Iterator[list[Generation]]:
         if self._by_sentence:
             return self._sentence_by_sentence(texts)
-        usual = self.function.model.usual_sources
+        usual = self.function.preprocessor.usual_sources
         if usual is not None and not self._has_warned_of_length:
             self._has_warned_of_length = usual.warn_of_longer(texts, self._lines_before)
         return self._call_by_call(texts, "inputs")
 
     def answer_batches(self, batches: Iterable[Sequence[str]]) -> Iterator[list[Generation]]:
-        """As `answer` would for all of them together, but each batch as soon as it comes."""
+        """Answer each batch as soon as it comes, as `answer` would all of them together."""
         for texts in batches:
             yield from self.answer(texts)
             if self._is_seeded:
@@ -110,8 +109,8 @@ class Request:
             outputs, log_probs, lengths[rows] = self._call(list(texts[rows]), keys[rows])
             lost |= {start + row: x for row, x in self._lost_spans(texts[rows], outputs).items()}
             for n_best, scores in zip(outputs, log_probs.tolist(), strict=True):
-                found = map(Generation, n_best, scores)
-                yield [output for output in found if output.log_prob != -np.inf]
+                generations = map(Generation, n_best, scores)
+                yield [output for output in generations if output.log_prob != -np.inf]
         warn_of_cuts(name, lengths, self.function.model.max_source_length, self._lines_before)
         if lost:
             row = min(lost)
@@ -139,16 +138,15 @@ class Request:
         return [outputs[row] for row in best], log_probs[best], lengths[best]
 
     def _lost_spans(self, texts: Sequence[str], outputs: list[list[str]]) -> dict[int, str]:
-        tokenizer, is_whole = self.function.model.source_tokenizer, self.function.stop is None
-        if not (isinstance(tokenizer, PassThroughTokenizer) and tokenizer.translates and is_whole):
+        if self.function.stop is not None:  # The user has asked for the rest to be dropped.
             return {}
-        return tokenizer.lost_spans(list(texts), [n_best[0] for n_best in outputs])
+        return self.function.preprocessor.lost_spans(list(texts), [n_best[0] for n_best in outputs])
 
     def _sentence_by_sentence(self, texts: Sequence[str]) -> Iterator[list[Generation]]:
-        sentences = Lines(each for text in texts for each in split_sentences(text).sentences)
+        sentences = Lines(part for text in texts for part in split_sentences(text).sentences)
         answers = self._call_by_call(sentences, "sentences")
         for paragraph in map(split_sentences, texts):
-            found = [best for [best] in itertools.islice(answers, len(paragraph.sentences))]
-            text = join_sentences([each.text for each in found], paragraph.gaps)
-            yield [Generation(text, sum(each.log_prob for each in found))]
+            generations = [best for [best] in itertools.islice(answers, len(paragraph.sentences))]
+            text = join_sentences([one.text for one in generations], paragraph.gaps)
+            yield [Generation(text, sum(one.log_prob for one in generations))]
         next(answers, None)  # Its last act is to warn of any cuts.

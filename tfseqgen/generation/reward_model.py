@@ -37,7 +37,7 @@ from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 _FEWEST_EPOCHS = 2
 _CENTRING = 0.01
-_MOST_PROBED = 2000  # Of ratings.
+_MOST_PROBED = 2000  # Ratings.
 _GOOD_AGREEMENT = 0.9
 
 
@@ -56,7 +56,7 @@ class RewardModel(Scorer):
         Trainer(chatbot, [objectives.Reinforce(reward, kl_target=2)])
 
     With two tokenizers it reads a prompt and its reply, and with one the reply alone. The other
-    arguments are those of `Seq2Seq`.
+    arguments are those of `Seq2Seq`, with a width of 64 and one layer in the encoder by default.
     """
 
     # In nats, for an objective that it rewards. Further away, a model exploits its mistakes.
@@ -66,18 +66,16 @@ class RewardModel(Scorer):
         self,
         tokenizer: Tokenizer,
         target_tokenizer: Tokenizer | None = None,
-        *,
-        dropout: float = 0.1,
         **settings: Unpack[ScorerOptions],
     ) -> None:
-        super().__init__(tokenizer, target_tokenizer, dropout=dropout, **settings)
+        super().__init__(tokenizer, target_tokenizer, **settings)
         self.held_out_agreement: Agreement | None = None
         self._fitting = BY_SCORE if self.has_encoder_backbone else BY_RANK
         self.mixes_lengths = self.has_encoder_backbone  # Length and score go together.
         self._needs_probe = False
 
     def __call__(self, inputs: Any, *arguments: Any, **settings: Any) -> Any:
-        """As a reward, on `rewards.Samples`; otherwise as any Keras model."""
+        """Score `rewards.Samples`, as a reward. Any other inputs go to the Keras model."""
         if not isinstance(inputs, Samples):
             return super().__call__(inputs, *arguments, **settings)
         if inputs.sources is None:
@@ -112,13 +110,13 @@ class RewardModel(Scorer):
             settings["epochs"] = max(_FEWEST_EPOCHS, round(self._fitting.fewest_steps / steps))
         self._needs_probe = self.has_encoder_backbone and self.held_out_agreement is None
         history = super().fit(ratings, **settings)
-        self.held_out_agreement = found = self.agreement(held_out)
-        if not found.beats_chance:
-            warnings.warn(_doubt_about(found), InputWarning, stacklevel=2)
+        self.held_out_agreement = agreement = self.agreement(held_out)
+        if not agreement.beats_chance:
+            warnings.warn(_weak_agreement_message(agreement), InputWarning, stacklevel=2)
         return history
 
     def agreement(self, ratings: Iterable[Any]) -> Agreement:
-        """How often it orders two replies as these ratings do."""
+        """Measure how often the model orders two replies as these ratings do."""
         ratings = as_ratings(ratings)
         scored = [rating for rating in ratings if isinstance(rating, Scored)]
         choices = [x for x in ratings if isinstance(x, Choice) and x.chosen != x.rejected]
@@ -141,7 +139,7 @@ class RewardModel(Scorer):
         return super().token_scores(prompts, replies, training=training)
 
     def call(self, inputs: Any, training: bool = False) -> tf.Tensor:
-        """`token_scores` or, on a pretrained encoder, the logit of each whole reply."""
+        """Return `token_scores` or, on a pretrained encoder, the logit of each whole reply."""
         if not self.has_encoder_backbone:
             return super().call(inputs, training)
         source_ids, replies = inputs if self.is_conditional else (None, inputs)
@@ -157,7 +155,7 @@ class RewardModel(Scorer):
             "rejected": Column.encode(
                 "rejected text", examples.rejected, self.target_tokenizer, self.max_length
             ),
-            "rank": Numbers(examples.targets),  # Checkpoints of format 1 hash it by this name.
+            "rank": Numbers(examples.targets),
         }
 
     def before_training(self, examples: Any, batches: BatchSource) -> None:
@@ -179,23 +177,23 @@ class RewardModel(Scorer):
         is_choice = tf.math.is_nan(batch["rank"])
         targets = tf.where(is_choice, 0.0, batch["rank"])
         # Choices fix only differences. Centred, a score is the chance to beat an ordinary reply.
-        each = tf.where(
+        losses = tf.where(
             is_choice,
             bradley_terry_loss(first, second) + _CENTRING * tf.square(first + second),
             self._fitting.loss(targets, first),
         )
-        return BatchLoss(tf.reduce_mean(each), tf.size(each))
+        return BatchLoss(tf.reduce_mean(losses), tf.size(losses))
 
     def get_config(self) -> dict[str, Any]:
-        found = self.held_out_agreement
-        return {**super().get_config(), "held_out_agreement": found and vars(found)}
+        agreement = self.held_out_agreement
+        return {**super().get_config(), "held_out_agreement": agreement and vars(agreement)}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         config = dict(config)
-        found = config.pop("held_out_agreement")
+        agreement = config.pop("held_out_agreement")
         model = super().from_config(config)
-        model.held_out_agreement = found and Agreement(**found)
+        model.held_out_agreement = agreement and Agreement(**agreement)
         return model
 
     def _head_width(self) -> int:
@@ -229,13 +227,13 @@ class RewardModel(Scorer):
         return tf.linalg.matvec(features, head[1:]) + head[0]
 
 
-def _doubt_about(found: Agreement) -> str:
-    if found.high >= _GOOD_AGREEMENT:
+def _weak_agreement_message(agreement: Agreement) -> str:
+    if agreement.high >= _GOOD_AGREEMENT:
         return (
             f"the reward model has too few ratings to show what it has learned: its agreement is "
-            f"{found}. Rate more replies"
+            f"{agreement}. Rate more replies"
         )
     return (
-        f"the reward model shows no sign of having learned anything: its agreement is {found}. "
+        f"the reward model shows no sign of having learned anything: its agreement is {agreement}. "
         "Rate more replies, by one steady standard"
     )

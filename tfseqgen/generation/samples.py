@@ -15,7 +15,7 @@ from tfseqgen.errors import InputError
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Samples:
-    """Lists of equal length: item i of each belongs to output i.
+    """What a reward scores: lists of equal length, in which item i belongs to output i.
 
     `sources` is None for a language model on plain texts, and `references` with no targets.
     If the inputs came from a table, `columns` has every cell of their rows, by the column's name.
@@ -38,12 +38,12 @@ def name_of(reward: Reward) -> str:
 
 
 def is_for_trl(function: Callable[..., Any]) -> bool:
-    """Whether it asks for `completions` and for more, as no function of `Samples` does."""
+    """Return whether a function asks for `completions` and more, as TRL's rewards do."""
     if not inspect.isfunction(function):
         return False
     parameters = inspect.signature(function, follow_wrapped=False).parameters
-    others = [each for name, each in parameters.items() if name != "completions"]
-    return "completions" in parameters and any(each.default is each.empty for each in others)
+    others = [other for name, other in parameters.items() if name != "completions"]
+    return "completions" in parameters and any(other.default is other.empty for other in others)
 
 
 def check_function(reward: Any) -> Reward:
@@ -83,7 +83,7 @@ def checked_scores(reward: Reward, samples: Samples) -> np.ndarray:
 
 
 def samples_for(examples: Examples, outputs: list[str]) -> Samples:
-    """With an output for each example. Plain texts are references, and have no sources."""
+    """Pair each example with its output. Plain texts are references, and have no sources."""
     inputs, columns = list(examples.inputs), as_columns(examples.records)
     if isinstance(examples, PlainTexts):
         return Samples(outputs=outputs, references=inputs, columns=columns)

@@ -1,7 +1,7 @@
 """What `RewardModel` and `Discriminator` share: a head that reads a reply and gives a number."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypedDict
+from typing import Any, ClassVar, Self, TypedDict
 
 import keras
 import numpy as np
@@ -12,38 +12,37 @@ from tfseqgen.data.examples import Pairs
 from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.data.texts import Texts
 from tfseqgen.engine.inputs import as_examples
+from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError, require_count
-from tfseqgen.generation.backbone_model import BackboneModel
+from tfseqgen.generation.backbones import given_backbone, new_backbone
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.networks.backbone import Backbone, State
-from tfseqgen.networks.stack_backbones import backbone_type
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.rows import select_rows
 from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
-from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.loading import load_encoder
 from tfseqgen.storage import PathLike
 from tfseqgen.tokenizers.column import Column
-from tfseqgen.tokenizers.tokenizer import Tokenizer
+from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer
 
 _TOKENS_PER_BATCH = 4000
 
 
 class ScorerOptions(TypedDict, total=False):
-    """The keyword arguments of `Scorer` but `dropout`, for the subclasses that hand them on."""
+    """The keyword arguments of `Scorer`, for the subclasses that hand them on."""
 
     architecture: str
     width: int
     encoder_depth: int
     decoder_depth: int
     heads: int
+    dropout: float
     max_length: int
     backbone: Backbone | None
     name: str
 
 
-class Scorer(BackboneModel):
+class Scorer(TextModel):
     """A backbone under a head that scores each token, given those before it.
 
     Args:
@@ -51,46 +50,45 @@ class Scorer(BackboneModel):
         target_tokenizer: reads the replies. With it the model is conditional: it scores a reply
             as an answer to its prompt.
 
-    The other arguments are those of `Seq2Seq`.
+    The other arguments are those of `Seq2Seq`, with a width of 64, one layer in the encoder and two
+    in the decoder by default.
     """
+
+    format_version = 3
+    default_sizes: ClassVar[dict[str, Any]] = {"width": 64, "encoder_depth": 1, "decoder_depth": 2}
 
     def __init__(
         self,
         tokenizer: Tokenizer,
         target_tokenizer: Tokenizer | None = None,
         *,
-        architecture: str = "transformer",
-        width: int = 64,
-        encoder_depth: int = 1,
-        decoder_depth: int = 2,
-        heads: int = 4,
-        dropout: float = 0.1,
+        architecture: str | None = None,
+        width: int | None = None,
+        encoder_depth: int | None = None,
+        decoder_depth: int | None = None,
+        heads: int | None = None,
+        dropout: float | None = None,
         max_length: int = 256,
         backbone: Backbone | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(tokenizer, target_tokenizer or tokenizer, **kwargs)
+        super().__init__(**kwargs)
+        self.source_tokenizer = check_tokenizer(tokenizer)
+        self.target_tokenizer = check_tokenizer(target_tokenizer or tokenizer)
         self.is_conditional = target_tokenizer is not None
         self.max_length = require_count("max_length", max_length)
-        sizes: dict[str, Any] = {
+        sizes = {
+            "architecture": architecture,
             "width": width,
             "encoder_depth": encoder_depth,
             "decoder_depth": decoder_depth,
             "heads": heads,
             "dropout": dropout,
         }
-        if backbone is not None:
-            if dropout == 0:  # A discriminator's default.
-                del sizes["dropout"]
-            self._use_given(backbone, Scorer.__init__, {"architecture": architecture, **sizes})
+        if backbone is None:
+            self.backbone = self._new_backbone(sizes)
         else:
-            if self.is_conditional:
-                require_count("depth", encoder_depth)
-                sizes["source_vocabulary_size"] = tokenizer.vocabulary_size
-            else:
-                sizes["encoder_depth"] = 0
-            built = backbone_type(architecture)(self.target_tokenizer.vocabulary_size, **sizes)
-            self._use_built(built, ("source_embedding", "encoder", "target_embedding", "decoder"))
+            self.backbone = given_backbone(backbone, tokenizer, self.target_tokenizer, sizes)
         self.has_encoder_backbone = isinstance(self.backbone, EncoderBackbone)
         width = self._head_width()
         self.head = self.add_weight(  # A bias, and then a weight for each unit that it reads.
@@ -104,30 +102,19 @@ class Scorer(BackboneModel):
 
     @classmethod
     def from_generator(cls, model: Generator, *, conditional: bool = True, **settings: Any) -> Self:
-        """One that starts from a copy of the generator's weights, and so can already read.
+        """Make a scorer on a copy of the generator's backbone, which can already read.
 
         Args:
-            conditional: with False, one from a decoder-only model reads the reply alone.
+            conditional: with False, a decoder-only model's copy reads the reply alone.
         """
         if not isinstance(model, Generator):
-            raise InputError(f"expected a Seq2Seq or a LanguageModel, not {type(model).__name__}")
-        settings = {"max_length": model.max_length, **settings}
-        is_prompted_decoder = model.is_conditional and not isinstance(model, Seq2Seq)
-        if model.is_conditional and not conditional:
-            if not getattr(model.backbone, "is_decoder_only", is_prompted_decoder):
-                raise InputError("an encoder-decoder's copy needs the prompts")
-            return cls(model.target_tokenizer, backbone=model.copy_backbone(), **settings)
-        if is_prompted_decoder or not model.has_built_backbone:
-            return cls(*model.tokenizers(), backbone=model.copy_backbone(), **settings)
-
-        scorer = cls(*model.tokenizers(), **{**model._backbone_config(), **settings})
-        scorer.target_embedding.set_weights(model.target_embedding.get_weights())
-        scorer.decoder.set_weights(model.decoder.get_weights())
-        if model.is_conditional:
-            original = model.target_embedding if model.shares_vocabulary else model.source_embedding
-            scorer.source_embedding.set_weights(original.get_weights())
-            scorer.encoder.set_weights(model.encoder.get_weights())
-        return scorer
+            raise InputError(f"expected a generator, not {type(model).__name__}")
+        settings = {"max_length": model.max_length, **settings, "backbone": model.backbone.copy()}
+        if conditional or not model.is_conditional:
+            return cls(*model.tokenizers(), **settings)
+        if model.backbone.has_encoder:
+            raise InputError("an encoder-decoder's copy needs the prompts")
+        return cls(model.target_tokenizer, **settings)
 
     @classmethod
     def from_pretrained(
@@ -138,7 +125,7 @@ class Scorer(BackboneModel):
         lora_rank: int | None = None,
         max_length: int | None = None,
     ) -> Self:
-        """A new head on a pretrained encoder, which reads text with its own tokenizer.
+        """Put a new head on a pretrained encoder, which reads text with its own tokenizer.
 
         It has no dropout, and its embeddings are frozen: they are most of a multilingual encoder's
         weights, and few of them would be met.
@@ -159,7 +146,7 @@ class Scorer(BackboneModel):
         return cls(tokenizer, reply_tokenizer, backbone=backbone, max_length=max_length or longest)
 
     def score(self, texts: Texts, replies: Texts | None = None) -> np.ndarray:
-        """A number for each text or, if the model is conditional, for each prompt and reply."""
+        """Return a number for each text or, if the model is conditional, each prompt and reply."""
         examples = as_examples(texts, replies)
         if self.is_conditional and not isinstance(examples, Pairs):
             raise InputError(f"this {type(self).__name__} is conditional: give prompts and replies")
@@ -178,7 +165,7 @@ class Scorer(BackboneModel):
         return [self.target_tokenizer]
 
     def read_prompts(self, source_ids: tf.Tensor | None, *, training: bool = False) -> State | None:
-        """The backbone's state for each prompt, or None if the model is not conditional."""
+        """Return the backbone's state for each prompt, or None if the model is not conditional."""
         if not self.is_conditional:
             return None
         return self.backbone.start(tf.shape(source_ids)[0], source_ids, training=training)
@@ -186,7 +173,7 @@ class Scorer(BackboneModel):
     def token_scores(
         self, prompts: State | None, replies: tf.Tensor, *, training: bool = False
     ) -> tf.Tensor:
-        """A score for each token, [replies, length], and 0 on padding.
+        """Return a score for each token, [replies, length], and 0 on padding.
 
         Args:
             prompts: from `read_prompts`.
@@ -207,17 +194,15 @@ class Scorer(BackboneModel):
         inputs = self.backbone.embed(replies)
         hidden = self.backbone.decode(state, inputs, presence > 0, training=training)
         hidden, head = tf.cast(hidden, tf.float32), tf.convert_to_tensor(self.head)
-        if isinstance(self.backbone, GeneratorBackbone):
-            # A few units of a pretrained decoder are in the hundreds, and would drown the rest.
-            hidden = tf.tanh(hidden)
+        hidden = self.backbone.features_to_score(hidden)
         return (tf.reduce_sum(hidden * head[1:], 2) + head[0]) * presence
 
     def sequence_scores(self, source_ids: tf.Tensor | None, target_ids: tf.Tensor) -> tf.Tensor:
-        """What `score` gives, from padded ids."""
+        """Return what `score` gives, from padded ids."""
         raise NotImplementedError
 
     def call(self, inputs: Any, training: bool = False) -> tf.Tensor:
-        """`token_scores`, from replies, or from (source ids, replies) if it is conditional."""
+        """Return `token_scores`, from replies, or if conditional from (source ids, replies)."""
         source_ids, replies = inputs if self.is_conditional else (None, inputs)
         prompts = self.read_prompts(source_ids, training=training)
         return self.token_scores(prompts, replies, training=training)
@@ -226,11 +211,21 @@ class Scorer(BackboneModel):
         serialize = keras.saving.serialize_keras_object
         return {
             **super().get_config(),
-            **self._backbone_config(),
+            "backbone": serialize(self.backbone),
             "tokenizer": serialize(self.source_tokenizer),
             "target_tokenizer": serialize(self.target_tokenizer) if self.is_conditional else None,
             "max_length": self.max_length,
         }
+
+    def _new_backbone(self, sizes: dict[str, Any]) -> Backbone:
+        given = {name: value for name, value in sizes.items() if value is not None}
+        sizes = {**self.default_sizes, **given}
+        if self.is_conditional:
+            require_count("depth", sizes["encoder_depth"])
+            sizes["source_vocabulary_size"] = self.source_tokenizer.vocabulary_size
+        else:
+            sizes["encoder_depth"] = 0
+        return new_backbone(self.source_tokenizer, self.target_tokenizer, sizes)
 
     def _head_width(self) -> int:
         return self.backbone.width

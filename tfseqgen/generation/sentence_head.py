@@ -15,7 +15,7 @@ EMBEDDINGS_OF_A_PAIR = 3
 def sentence_features(
     encoder: EncoderBackbone, prompts: tf.Tensor | None, replies: tf.Tensor, training: bool
 ) -> tf.Tensor:
-    """A reply's embedding v, and with a prompt's u also u and |u - v|, as in Sentence-BERT.
+    """Return a reply's embedding v, and with a prompt's u also u and |u - v| (Sentence-BERT).
 
     An encoder that reads the two as one text must learn anew how to compare them.
 
@@ -31,7 +31,7 @@ def sentence_features(
 def rating_features(
     encoder: EncoderBackbone, batch: Mapping[str, tf.Tensor], training: bool
 ) -> tf.Tensor:
-    """`sentence_features` of each rating's reply, and then of each one's rejected reply.
+    """Return the `sentence_features` of each rating's reply, and then of each rejected reply.
 
     A score has no rejected reply to read, and its row there means nothing.
     """
@@ -47,7 +47,7 @@ def rating_features(
 
 
 def linear_probe(features: np.ndarray, rejected: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The bias and the weights that fit the ratings best while the encoder stays as it is.
+    """Return the bias and the weights that fit the ratings best while the encoder is frozen.
 
     Fine-tuning from them harms an encoder less than from a random head (Kumar et al., 2022).
 

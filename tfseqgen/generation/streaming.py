@@ -59,9 +59,10 @@ class StepGraphs:
 
 
 def stream(request: Request, graphs: StepGraphs, text: str) -> Iterator[str]:
-    """Pieces that join to what `request.answer([text])` gives."""
+    """Yield pieces that join to what `request.answer([text])` gives."""
     function, texts, keys = request.function, tf.constant([text]), request.keys([text])
-    source_ids, prefixes, lengths = function.read_one(text)
+    preprocessor = function.preprocessor
+    source_ids, prefixes, lengths = preprocessor.read(preprocessor.feed([text]))
     warn_of_cuts("inputs", lengths.numpy(), function.model.max_source_length)
     forced = function.forced_ids(prefixes).to_tensor()
     state = graphs.start(source_ids.to_tensor(), forced, request.domain)
@@ -72,7 +73,9 @@ def stream(request: Request, graphs: StepGraphs, text: str) -> Iterator[str]:
         tokens, state = graphs.advance(tokens, position, state, keys, request.settings)
         ids.append(int(tokens[0]))
         earlier = written.rstrip("\ufffd")
-        written = function.write(texts, prefixes, tf.constant([ids])).numpy()[0].decode()
+        written = (
+            function.write(preprocessor, texts, prefixes, tf.constant([ids]))[0, 0].numpy().decode()
+        )
         if ids[-1] == END_ID:
             break
         # The next token may yet complete a character or a stop string, or remove a space.

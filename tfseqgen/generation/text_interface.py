@@ -1,6 +1,6 @@
 """The methods by which a generator is used: texts in and texts out, or an export."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, Unpack
 
 import numpy as np
@@ -8,38 +8,29 @@ import tqdm
 
 from tfseqgen import samplers
 from tfseqgen.data.arriving_lines import ArrivingLines
-from tfseqgen.data.texts import Texts, as_sequence
+from tfseqgen.data.texts import Texts
 from tfseqgen.errors import InputError, require_choice
+from tfseqgen.export.ctranslate2.export import export_to_ctranslate2
+from tfseqgen.export.options import EXPORT_FORMATS, QUANTIZATIONS
+from tfseqgen.export.saved_model import export_note, export_saved_model
+from tfseqgen.export.transformers import export_to_transformers
 from tfseqgen.generation import streaming
-from tfseqgen.generation.backbone_model import BackboneModel
 from tfseqgen.generation.controls import ControlOptions, Controls
-from tfseqgen.generation.ctranslate2.export import export_to_ctranslate2
-from tfseqgen.generation.export import export_generator
-from tfseqgen.generation.generate_function import GenerateFunction, GenerateFunctions
-from tfseqgen.generation.options import EXPORT_FORMATS, QUANTIZATIONS
+from tfseqgen.generation.generate_function import GenerateFunctions
 from tfseqgen.generation.request import Generation, Request
-from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
+from tfseqgen.generation.token_model import TokenModel
 from tfseqgen.storage import PathLike
-from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 
-class TextInterface(BackboneModel):
-    """Each gets a generate function, which runs the network that `Generator` defines."""
+class TextInterface(TokenModel):
+    """The part of `Generator` that takes and gives text."""
 
-    domains: tuple[str, ...] = ()
-    is_conditional: bool
-    generate_function_type = GenerateFunction
-
-    def __init__(
-        self, source_tokenizer: Tokenizer, target_tokenizer: Tokenizer, **kwargs: Any
-    ) -> None:
-        super().__init__(source_tokenizer, target_tokenizer, **kwargs)
-        self._generate_functions = GenerateFunctions(self)
+    _generate_functions: GenerateFunctions
 
     @property
     def export_note(self) -> str:
-        """What a user must know of its SavedModel."""
-        return ""
+        """What a user must know of the model's SavedModel, if anything."""
+        return export_note(self)
 
     @property
     def default_sampler(self) -> samplers.Sampler:
@@ -55,7 +46,7 @@ class TextInterface(BackboneModel):
         sentences: bool = False,
         **controls: Unpack[ControlOptions],
     ) -> list[str]:
-        """One output for each input, in order. The unknown token is never written.
+        """Return one output for each input, in order. The unknown token is never written.
 
         Args:
             to: the domain to write, by default the last of a model that has `domains`.
@@ -68,10 +59,10 @@ class TextInterface(BackboneModel):
             prefix: the text that every output begins with.
             stop: an output ends before the first of these strings.
         """
-        found = self.iter_generate(
+        results = self.iter_generate(
             inputs, to=to, sampler=sampler, max_length=max_length, sentences=sentences, **controls
         )
-        return [outputs[0].text for outputs in found]
+        return [outputs[0].text for outputs in results]
 
     def generate_scored(
         self,
@@ -83,11 +74,11 @@ class TextInterface(BackboneModel):
         sentences: bool = False,
         **controls: Unpack[ControlOptions],
     ) -> list[list[Generation]]:
-        """For each input, its outputs with their log-probabilities: one, or a beam's `n_best`."""
-        found = self.iter_generate(
+        """Return each input's outputs and their log-probabilities: one, or a beam's `n_best`."""
+        results = self.iter_generate(
             inputs, to=to, sampler=sampler, max_length=max_length, sentences=sentences, **controls
         )
-        return list(found)
+        return list(results)
 
     def iter_generate(
         self,
@@ -99,7 +90,7 @@ class TextInterface(BackboneModel):
         sentences: bool = False,
         **controls: Unpack[ControlOptions],
     ) -> Iterator[list[Generation]]:
-        """`generate_scored`, one result at a time, so that a corpus is never all in memory.
+        """Yield the results of `generate_scored` one at a time, so that few are ever in memory.
 
         It first reads and checks all the inputs, to a temporary file unless they are in memory
         already. Results are then made a few thousand at a time, by the weights of that moment.
@@ -107,7 +98,7 @@ class TextInterface(BackboneModel):
         request = self._request(to, sampler, max_length, controls, sentences=sentences)
         if isinstance(inputs, ArrivingLines):
             return request.answer_batches(inputs.batches())
-        return request.answer(self._as_inputs(inputs))
+        return request.answer(self.preprocessor.as_inputs(inputs))
 
     def stream(
         self,
@@ -118,16 +109,16 @@ class TextInterface(BackboneModel):
         max_length: int | None = None,
         **controls: Unpack[ControlOptions],
     ) -> Iterator[str]:
-        """The output for one text or conversation, in pieces as it is written.
+        """Yield the output for one text or conversation, in pieces as it is written.
 
-        They join to what `generate` gives. A beam cannot stream.
+        The pieces join to what `generate` gives. A beam cannot stream.
         """
         function = self._generate_functions.get(sampler, max_length, controls)
         if function.step_graphs is None:
             function.step_graphs = streaming.StepGraphs(function)
-        if isinstance(text, list | tuple) and all(isinstance(each, str) for each in text):
+        if isinstance(text, list | tuple) and all(isinstance(item, str) for item in text):
             raise InputError("stream takes one text, and not a list of them")
-        (source,) = self._as_inputs([text])
+        (source,) = self.preprocessor.as_inputs([text])
         request = Request(function, self.domain_index(to))
         return streaming.stream(request, function.step_graphs, source)
 
@@ -143,18 +134,20 @@ class TextInterface(BackboneModel):
         sentences: bool = False,
         **controls: Unpack[ControlOptions],
     ) -> np.ndarray:
-        """`generate` under Keras's name.
+        """Run `generate` under Keras's name.
 
         Args:
             batch_size: the most texts to work on at once.
             verbose: 1 or 2 shows a progress bar.
         """
-        inputs = self._as_inputs(x)
+        inputs = self.preprocessor.as_inputs(x)
         request = self._request(
             to, sampler, max_length, controls, sentences=sentences, batch_size=batch_size
         )
-        found = tqdm.tqdm(request.answer(inputs), total=len(inputs), disable=verbose in (0, "auto"))
-        return np.array([outputs[0].text for outputs in found], object)
+        results = tqdm.tqdm(
+            request.answer(inputs), total=len(inputs), disable=verbose in (0, "auto")
+        )
+        return np.array([outputs[0].text for outputs in results], object)
 
     def predict_on_batch(self, x: Texts) -> np.ndarray:
         return self.predict(x)
@@ -186,25 +179,16 @@ class TextInterface(BackboneModel):
             raise InputError("quantization is for the format ctranslate2")
         if format == "savedmodel":
             function = self._generate_functions.get(sampler, max_length, controls)
-            self._export_saved_model(function, domain, filepath)
+            export_saved_model(function, domain, filepath)
         elif sampler or max_length or Controls.of(controls) != Controls():
             raise InputError(
                 f"in {format}, the sampler, the length and the controls are chosen in generate()"
             )
-        elif self.domains and isinstance(self.backbone, GeneratorBackbone):
-            raise InputError(f"{format} cannot tell a pretrained model its domain: use savedmodel")
         elif format == "transformers":
-            self._export_to_transformers(filepath)
+            export_to_transformers(self, filepath)
         else:
             quantization = require_choice("quantization", quantization or "float32", QUANTIZATIONS)
             export_to_ctranslate2(self, filepath, domain=domain, quantization=quantization)
-
-    def domain_index(self, name: str | None) -> int:
-        if name is None:
-            return max(len(self.domains) - 1, 0)
-        if not self.domains:
-            raise InputError(f"this model has no domains, so it cannot be told to write {name!r}")
-        return self.domains.index(require_choice("the domain", name, self.domains))
 
     def _request(
         self,
@@ -218,12 +202,3 @@ class TextInterface(BackboneModel):
             settings["best_of"], sampler = sampler, sampler.sampler
         function = self._generate_functions.get(sampler, max_length, controls)
         return Request(function, self.domain_index(to), **settings)
-
-    def _export_saved_model(self, function: Any, domain: int, path: PathLike) -> None:
-        export_generator(function, domain, path)
-
-    def _export_to_transformers(self, path: PathLike) -> None:
-        raise InputError("only a model that began as a pretrained one can go to transformers")
-
-    def _as_inputs(self, inputs: Texts) -> Sequence[str]:
-        return as_sequence(inputs, "inputs")

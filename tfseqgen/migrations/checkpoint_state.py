@@ -6,11 +6,9 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfseqgen.migrations.layouts import old_path, old_variable_order
+
 Variables = Mapping[str, keras.Variable]  # By today's path.
-
-
-def old_variable_order(layer: keras.Layer) -> list[keras.Variable]:
-    return list(layer.variables)
 
 
 def upgrade_snapshot(snapshot: dict[str, Any], run: Any, variables: Variables) -> dict[str, Any]:
@@ -52,8 +50,8 @@ def in_old_order(model: keras.Model, weights: Sequence[keras.Variable]) -> list[
 
 
 def _renamed(stored: Mapping[str, Any], model: keras.Model, variables: Variables) -> dict[str, Any]:
-    paths = {path: path for path in variables}
-    return {path: stored[old_path] for path, old_path in paths.items() if old_path in stored}
+    paths = {path: old_path(path, stored.__contains__) for path in variables}
+    return {path: stored[old] for path, old in paths.items() if old is not None}
 
 
 def _format_1_order(model: keras.Model, variables: Variables) -> list[keras.Variable]:

@@ -1,4 +1,4 @@
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import keras
 import numpy as np
@@ -16,6 +16,8 @@ State = Any
 Purpose = Literal["likelihood", "fine_tuning", "scoring", "critic"]
 
 _PEAK_RATES = {"likelihood": 1e-2, "fine_tuning": 1e-3, "scoring": 2e-3, "critic": 1e-2}
+_LOWEST_TRAINED_SHARE = 0.05
+_STEPS_AT_FULL_RATE = 40
 _TOLERANCE = 1e-3
 
 
@@ -35,17 +37,23 @@ class Backbone(keras.layers.Layer):
 
     Attributes:
         condition_vocabulary_size: that of the outputs, unless a subclass embeds another.
+        is_trained: whether it has learned anything, which a new model's rate would wipe out.
+        can_grow: whether its config has the sizes of its vocabularies, for `fit` to raise.
+        has_encoder: whether it offers `encode` and `start_from`, as the built-in ones do.
     """
 
     built: bool
     training_defaults: TrainingDefaults = FROM_SCRATCH
+    is_trained = False
+    can_grow = False
+    has_encoder = False
 
     def __init__(self, vocabulary_size: int, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.vocabulary_size = vocabulary_size
         self.condition_vocabulary_size = vocabulary_size
         self.width = width
-        self.embedding = self.make_embedding()
+        self.embedding: Any = self.make_embedding()
 
     def start(
         self, rows: tf.Tensor, condition: tf.Tensor | None, *, training: bool = False
@@ -63,7 +71,7 @@ class Backbone(keras.layers.Layer):
     def decode(
         self, state: State, inputs: tf.Tensor, mask: tf.Tensor, *, training: bool = False
     ) -> tf.Tensor:
-        """The full pass: hidden states [rows, length, width], each from the inputs up to its own.
+        """Return hidden states [rows, length, width], each from the inputs up to its own.
 
         Args:
             state: from `start`.
@@ -73,7 +81,7 @@ class Backbone(keras.layers.Layer):
         raise NotImplementedError
 
     def step(self, state: State, inputs: tf.Tensor, position: tf.Tensor) -> tuple[tf.Tensor, State]:
-        """One position of `decode`: its hidden states [rows, width], and the next state.
+        """Run one position of `decode`. Return its hidden states [rows, width] and the next state.
 
         The next state has the structure of this one, and its tensors may grow.
 
@@ -83,21 +91,30 @@ class Backbone(keras.layers.Layer):
         """
         raise NotImplementedError
 
-    def make_embedding(self) -> keras.layers.Layer:
+    def make_embedding(self) -> keras.layers.Layer | None:
+        """Make the layer `embedding`, which `embed` and `output_table` read."""
         return TokenEmbedding(self.vocabulary_size, self.width, name="target_embedding")
 
     def embed(self, tokens: tf.Tensor) -> tf.Tensor:
-        """Vectors [..., width], for ids [...] or for probabilities [..., vocabulary]."""
+        """Return vectors [..., width], for ids [...] or for probabilities [..., vocabulary]."""
         if tokens.dtype.is_floating:
             return self.embedding.mix(tokens)
         return tf.identity(self.embedding(tokens))  # Without Keras's mask: ours are explicit.
 
     def output_table(self) -> tf.Tensor:
-        """The weights [vocabulary, width] from hidden states to logits: the embeddings."""
-        return tf.convert_to_tensor(self.embedding.table)
+        """Return the weights [vocabulary, width] from hidden states to logits: the embeddings."""
+        return tf.convert_to_tensor(self.token_table())
+
+    def token_table(self) -> keras.Variable:
+        """Return the variable that holds the embeddings of the outputs' tokens."""
+        return self.embedding.table
+
+    def features_to_score(self, hidden: tf.Tensor) -> tf.Tensor:
+        """Return what the head of a reward model or a discriminator reads of hidden states."""
+        return hidden
 
     def default_optimizer(self, purpose: Purpose) -> keras.optimizers.Optimizer:
-        """A new optimizer at its peak rate: Muon, unless a subclass knows better.
+        """Make an optimizer at its peak rate: Muon, unless a subclass knows better.
 
         Args:
             purpose: "likelihood" for a generator's `fit`, "fine_tuning" for a `Trainer`, "scoring"
@@ -105,16 +122,40 @@ class Backbone(keras.layers.Layer):
         """
         return Muon(_PEAK_RATES[purpose], weight_decay=0.1 if purpose == "likelihood" else None)
 
+    def likelihood_rate(self, steps: int | None = None) -> float:
+        """Return the peak learning rate for a run of `fit`, of so many steps if that is known.
+
+        A new model's rate would wipe out what a trained one knows, unless the run is very short.
+        """
+        peak = float(self.default_optimizer("likelihood").learning_rate.numpy())
+        if not self.is_trained:
+            return peak
+        share = _STEPS_AT_FULL_RATE / steps if steps else 0.0
+        return peak * min(max(share, _LOWEST_TRAINED_SHARE), 1.0)
+
+    def copy(self) -> Self:
+        """Return an independent backbone with the same weights."""
+        copy = type(self).from_config(self.get_config())
+        copy.build_weights()
+        for theirs, ours in zip(copy.weights, self.weights, strict=True):
+            theirs.assign(ours)  # One at a time, or a large model would be held three times.
+        copy.is_trained = self.is_trained
+        return copy
+
+    def snapshot(self) -> Self:
+        """Return a copy that is never trained, and so may share the weights that are frozen."""
+        return self.copy()
+
     def call(
         self, ids: tf.Tensor, condition: tf.Tensor | None = None, training: bool = False
     ) -> tf.Tensor:
-        """Hidden states [rows, length, width], from padded ids and their conditions."""
+        """Return hidden states [rows, length, width], from padded ids and their conditions."""
         state = self.start(tf.shape(ids)[0], condition, training=training)
         mask = tf.not_equal(ids, PADDING_ID)
         return self.decode(state, self.embed(ids), mask, training=training)
 
     def build_weights(self) -> None:
-        """Keras's layers make their weights on their first call, so make one."""
+        """Make the weights now: Keras's layers would wait for their first call."""
         if not self.built:
             self.call(tf.constant([[START_ID]]), tf.constant([[END_ID]]))
             self.built = True
@@ -156,7 +197,7 @@ def _probe_ids(lengths: list[int], vocabulary_size: int) -> tf.Tensor:
     return tf.where(tf.sequence_mask(lengths), ids.astype(np.int32), PADDING_ID)
 
 
-def _require_close(found: np.ndarray, expected: np.ndarray, fault: str) -> None:
-    gap = np.abs(found.astype(np.float32) - expected).max()
+def _require_close(actual: np.ndarray, expected: np.ndarray, fault: str) -> None:
+    gap = np.abs(actual.astype(np.float32) - expected).max()
     if not gap <= _TOLERANCE * max(np.abs(expected).max(), 1):
         raise InputError(f"{fault}, by {gap:.3g}")

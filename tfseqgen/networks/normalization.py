@@ -1,4 +1,4 @@
-"""Root-mean-square normalisation."""
+"""Root-mean-square normalisation, for layers that compute in Keras's policy."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import tensorflow as tf
 
 
 def unit_rms(inputs: tf.Tensor) -> tf.Tensor:
-    """x / rms(x) along the last axis. Before a dense layer, a learned scale would add nothing."""
+    """Return x / rms(x) along the last axis."""
     exact = tf.cast(inputs, tf.float32)
     mean_square = tf.reduce_sum(tf.square(exact), axis=-1, keepdims=True) / inputs.shape[-1]
     return tf.cast(exact * tf.math.rsqrt(mean_square + 1e-6), inputs.dtype)

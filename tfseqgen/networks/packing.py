@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from tfseqgen.errors import InputError
 from tfseqgen.ops.gradients import custom_gradient
 from tfseqgen.ops.rows import take_rows
 from tfseqgen.ops.softmax import MASKED
@@ -33,33 +34,48 @@ class Packing:
         return take_rows(tf.reshape(padded, [-1, *padded.shape[2:]]), self._slots)
 
     def unpack(self, packed: tf.Tensor) -> tf.Tensor:
-        """Padding comes back as zeros."""
+        """Return packed activations in their padded form, with zeros on the padding."""
         rest = packed.shape[1:].as_list()
         flat = tf.scatter_nd(self._slots[:, None], packed, [tf.size(self.mask), *rest])
         return tf.reshape(flat, [tf.shape(self.mask)[0], self._time, *rest])
 
     def split_heads(self, packed: tf.Tensor, heads: int) -> tf.Tensor:
-        """[tokens, width] to [batch, heads, time, width / heads]."""
+        """Turn [tokens, width] into [batch, heads, time, width / heads]."""
         rows = self._rows[:, None, :] * heads + tf.range(heads)[:, None]
-        depth = packed.shape[-1] // heads
+        head_dim = packed.shape[-1] // heads
 
         @custom_gradient
         def split(packed: tf.Tensor) -> tuple[tf.Tensor, Callable]:
             # Padding gets no gradient, so gathering back will do, and is quicker than summing.
             def gradient(upstream: tf.Tensor) -> tf.Tensor:
-                return self.merge_heads(tf.ensure_shape(upstream, [None, heads, None, depth]))
+                return self.merge_heads(tf.ensure_shape(upstream, [None, heads, None, head_dim]))
 
-            return tf.gather(tf.reshape(packed, [-1, depth]), rows), gradient
+            return tf.gather(tf.reshape(packed, [-1, head_dim]), rows), gradient
 
         return split(packed)
 
     def merge_heads(self, padded: tf.Tensor) -> tf.Tensor:
-        """The inverse of `split_heads`."""
-        heads, depth = padded.shape[1], padded.shape[3]
+        """Undo `split_heads`."""
+        heads, head_dim = padded.shape[1], padded.shape[3]
         first = self._slots // self._time * heads * self._time + self._slots % self._time
         rows = first[:, None] + tf.range(heads) * self._time
-        return tf.reshape(tf.gather(tf.reshape(padded, [-1, depth]), rows), [-1, heads * depth])
+        return tf.reshape(
+            tf.gather(tf.reshape(padded, [-1, head_dim]), rows), [-1, heads * head_dim]
+        )
 
     def key_bias(self) -> tf.Tensor:
-        """What hides padding from attention, [batch, 1, 1, time]."""
+        """Return the bias that hides padding from attention, [batch, 1, 1, time]."""
         return tf.where(self.mask, 0.0, MASKED)[:, None, None, :]
+
+
+def pack_memory(
+    memory: tf.Tensor | None, mask: tf.Tensor | None, *, is_read: bool
+) -> tuple[tf.Tensor, Packing] | None:
+    """Pack the memory [batch, source, width] of a decoder, which has one only if it `is_read`."""
+    if is_read != (memory is not None):
+        need = "needs a" if is_read else "takes no"
+        raise InputError(f"a decoder with reads_memory={is_read} {need} memory")
+    if memory is None:
+        return None
+    packing = Packing.of(memory, mask)
+    return packing.pack(memory), packing

@@ -8,6 +8,11 @@ from tfseqgen.errors import require_count
 from tfseqgen.ops.rows import take_rows
 
 
+def table_initializer(width: int) -> keras.initializers.Initializer:
+    """Return the initializer of embeddings that are scaled by the root of their width."""
+    return keras.initializers.RandomNormal(stddev=0.5 * width**-0.5)
+
+
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class TokenEmbedding(keras.layers.Layer):
     """Ids to vectors, with a Keras mask on padding (id 0). `table` can serve as output weights.
@@ -23,7 +28,7 @@ class TokenEmbedding(keras.layers.Layer):
         self.table = self.add_weight(
             name="table",
             shape=(vocabulary_size, width),
-            initializer=keras.initializers.RandomNormal(stddev=0.5 * width**-0.5),
+            initializer=table_initializer(width),
             autocast=False,
         )
         self.built = True
@@ -33,7 +38,7 @@ class TokenEmbedding(keras.layers.Layer):
         return tf.cast(vectors * self.width**0.5, self.compute_dtype)
 
     def mix(self, probabilities: tf.Tensor) -> tf.Tensor:
-        """The expected vector under each distribution over the ids, [..., vocabulary]."""
+        """Return the expected vector under each distribution over the ids, [..., vocabulary]."""
         vectors = tf.tensordot(probabilities, tf.convert_to_tensor(self.table), axes=1)
         return tf.cast(vectors * self.width**0.5, self.compute_dtype)
 

@@ -147,7 +147,7 @@ class Adversarial(RolloutObjective):
                 "the discriminator shares weights with the model, and would change it: give it a "
                 "backbone of its own, as Discriminator.from_generator(model) does"
             )
-        if model.copies and self.estimator == "softmax":
+        if model.head.copies and self.estimator == "softmax":
             raise InputError("a model that copies needs the reinforce estimator")
 
     def check_examples(self, examples: Examples) -> None:
@@ -309,7 +309,7 @@ class Adversarial(RolloutObjective):
 def _readable(model: Generator, ids: tf.Tensor) -> tf.Tensor:
     """Map all copied words outside the vocabulary to one id that no text holds otherwise."""
     size = model.target_tokenizer.vocabulary_size
-    return tf.where(ids < size, ids, START_ID) if model.copies else ids
+    return tf.where(ids < size, ids, START_ID) if model.head.copies else ids
 
 
 def _prompts(model: Generator, batch: Prepared) -> tf.Tensor | None:

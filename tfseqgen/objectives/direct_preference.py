@@ -86,7 +86,8 @@ def _pairs_read_alike(model: Generator, pairs: Preferences) -> int:
     """Count the pairs whose two replies differ as texts, and not as the model's ids."""
     with warnings.catch_warnings(action="ignore", category=CutWarning):  # The trainer says that.
         chosen, rejected = (
-            model.encode_targets(texts, pairs.sources) for texts in (pairs.chosen, pairs.rejected)
+            model.preprocessor.encode_targets(texts, pairs.sources)
+            for texts in (pairs.chosen, pairs.rejected)
         )
     rows = np.flatnonzero(chosen.lengths == rejected.lengths)
     return sum(

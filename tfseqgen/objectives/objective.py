@@ -12,6 +12,7 @@ from tfseqgen.data.batching import Batch
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Prompts, TwoCorpora
 from tfseqgen.errors import InputError, InputWarning, require_positive
 from tfseqgen.generation.generator import Generator
+from tfseqgen.migrations.weight_files import MigratingLayer
 from tfseqgen.tokenizers.column import Column
 
 # What `prepare` gives to `loss`.
@@ -22,7 +23,7 @@ WITH_OWN_TARGETS: ExampleTypes = (Pairs, PlainTexts, Preferences)
 WITH_REAL_TEXTS: ExampleTypes = (*WITH_OWN_TARGETS, TwoCorpora)
 
 
-class Objective(keras.layers.Layer):
+class Objective(MigratingLayer):
     """One term of a `Trainer`'s loss. It owns whatever it needs beside the model.
 
     A step calls `prepare`, outside the gradient tape, and then `loss`, inside it. Losses are means

@@ -98,6 +98,7 @@ class Trainer(TextModel):
         self.seed = require_count("seed", seed, minimum=0)
         self.steps = add_counter(self, "steps")
         self.likelihood_weight = likelihood_weight
+        self._backbone_id = id(model.backbone)
         self._has_seen_examples = False
         self._alarms: list[Alarms] = []
         self._add_likelihood()
@@ -204,6 +205,8 @@ class Trainer(TextModel):
         return examples
 
     def encode_examples(self, examples: Examples) -> Columns:
+        if id(self.model.backbone) != self._backbone_id:
+            raise InputError("the model has grown for a new corpus: make a new Trainer for it")
         self.resolve_defaults(examples)
         self._check_examples(examples)
         if isinstance(examples, TwoCorpora):
@@ -218,9 +221,6 @@ class Trainer(TextModel):
     def before_training(self, examples: Examples, batches: Any) -> None:
         self.model.before_training(examples, batches)
         for objective in self.objectives:
-            for layer in keras_hooks.sublayers(objective):
-                if isinstance(layer, type(self.model)) and layer.name == "reference":
-                    layer.before_training(examples, batches)  # A copy reads what the model does.
             if isinstance(examples, TwoCorpora):
                 objective.read_corpora(list(batches.columns.values()))
 

@@ -7,11 +7,11 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.errors import InputError, require_count, require_positive
-from tfseqgen.networks.backbone import Backbone, Purpose
-from tfseqgen.networks.configurable.modules import Adapter, Mode
-from tfseqgen.networks.configurable.transformer import Transformer
+from tfseqgen.networks.backbone import Purpose
 from tfseqgen.networks.training_defaults import PRETRAINED
-from tfseqgen.ops.rows import take_rows
+from tfseqgen.networks.transformer.backbone import BaseTransformerBackbone
+from tfseqgen.networks.transformer.modules import Adapter
+from tfseqgen.networks.transformer.network import Transformer
 from tfseqgen.optimizers import FusedAdam
 from tfseqgen.pretrained.families import family_of
 from tfseqgen.pretrained.ids import RESERVED, IdMap
@@ -20,19 +20,20 @@ _LORA_RATE_FACTOR = 5.0
 _HIGHEST_LORA_RATE = 2e-3
 
 
-class CheckpointBackbone(Backbone):
+class CheckpointBackbone(BaseTransformerBackbone):
     """What pretrained generators and encoders share: a Transformer, its id map and its adapters.
 
     Args:
         config: the checkpoint's `config.json`.
-        changes: to the architecture which that describes, from what else the checkpoint holds.
+        changes: the fields of the architecture that follow from the checkpoint's other files.
         dropout: in place of the checkpoint's own rates.
         lora_rank: freezes the Transformer, and adapts every linear layer of its blocks.
         freezes_embedding: the tokens' embeddings stay as they are.
-        transformer: one to share, in place of a new one whose weights are yet to be loaded.
+        transformer: a Transformer to share, in place of a new one that is yet to be loaded.
     """
 
     training_defaults = PRETRAINED
+    is_trained = True
 
     def __init__(
         self,
@@ -60,9 +61,9 @@ class CheckpointBackbone(Backbone):
         elif lora_alpha is not None:
             raise InputError("lora_alpha needs a lora_rank")
 
-        super().__init__(id_map.rows + RESERVED, architecture.width, **kwargs)
+        transformer = transformer or Transformer(architecture)
+        super().__init__(transformer, id_map.rows + RESERVED, **kwargs)
         self.family = family
-        self.architecture = architecture
         self.id_map = id_map
         self.dropout_rate = dropout
         self.lora_rank = lora_rank
@@ -70,43 +71,35 @@ class CheckpointBackbone(Backbone):
         # As text, which Keras neither tracks nor takes for objects of its own.
         self._config_text = json.dumps(config)
         self._changes_text = json.dumps(changes or {})
-        self.transformer = transformer or Transformer(architecture)
         self.freezes_embedding = freezes_embedding
         if freezes_embedding:
             self.transformer.embedding.trainable = False
-        self.adapters: list[Adapter] = []
         if lora_rank is not None and lora_alpha is not None:
             self.transformer.freeze_body()
             linears = self.transformer.linears_of_blocks()
             self.adapters = [Adapter(linear, lora_rank, lora_alpha) for linear in linears]
-        self.built = True
 
     @property
     def checkpoint_config(self) -> dict[str, Any]:
         return json.loads(self._config_text)
 
     @property
-    def likelihood_rate(self) -> float:
+    def full_rate(self) -> float:
+        """The peak learning rate for training every weight by likelihood."""
         return self.family.learning_rate
 
-    def mode(self, training: bool = False) -> Mode:
-        return Mode(training, {adapter.key: adapter for adapter in self.adapters})
-
-    def make_embedding(self) -> None:
-        """The Transformer has its own."""
+    def likelihood_rate(self, steps: int | None = None) -> float:
+        """Return the family's rate, which is one for a trained model already."""
+        return float(self.default_optimizer("likelihood").learning_rate.numpy())
 
     def embed(self, tokens: tf.Tensor) -> tf.Tensor:
-        table = tf.convert_to_tensor(self.transformer.embedding.weight)
-        if tokens.dtype.is_floating:
-            reserved = take_rows(table, tf.constant(self.id_map.reserved))
-            vectors = tokens[..., :RESERVED] @ reserved + tokens[..., RESERVED:] @ table
-        else:
-            vectors = take_rows(table, self.id_map.their_tensor(tokens))
-        scale = self.architecture.embedding_scale
-        return vectors if scale == 1 else vectors * scale
+        if not tokens.dtype.is_floating:
+            return super().embed(self.id_map.their_tensor(tokens))
+        reserved = super().embed(tf.constant(self.id_map.reserved))
+        return tokens[..., :RESERVED] @ reserved + super().embed(tokens[..., RESERVED:])
 
     def default_optimizer(self, purpose: Purpose) -> keras.optimizers.Optimizer:
-        rate = self.likelihood_rate
+        rate = self.full_rate
         if self.lora_rank is not None:
             rate = min(rate * _LORA_RATE_FACTOR, _HIGHEST_LORA_RATE)
         if purpose == "fine_tuning":
@@ -114,13 +107,11 @@ class CheckpointBackbone(Backbone):
         return FusedAdam(rate, epsilon=1e-8)
 
     def snapshot(self) -> Self:
-        """A copy of it as it is now. With LoRA that costs only the adapters: the rest is shared."""
-        is_shared = self.lora_rank is not None and not self.transformer.trainable_weights
-        transformer = self.transformer if is_shared else None
-        copy = self.from_config({**self.get_config(), "transformer": transformer})
-        for theirs, ours in zip(copy.weights, self.weights, strict=True):
-            if theirs is not ours:
-                theirs.assign(ours)
+        if self.lora_rank is None or self.transformer.trainable_weights:
+            return self.copy()
+        copy = self.from_config({**self.get_config(), "transformer": self.transformer})
+        for theirs, ours in zip(copy.adapters, self.adapters, strict=True):
+            theirs.set_weights(ours.get_weights())
         return copy
 
     def get_config(self) -> dict[str, Any]:

@@ -7,8 +7,8 @@ import tensorflow as tf
 
 from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.networks.backbone import State
-from tfseqgen.networks.configurable.activations import ACTIVATIONS
-from tfseqgen.networks.configurable.stack import Read
+from tfseqgen.networks.transformer.activations import ACTIVATIONS
+from tfseqgen.networks.transformer.stack import StackOutput
 from tfseqgen.pretrained.checkpoint_backbone import CheckpointBackbone
 from tfseqgen.pretrained.ids import IdMap
 from tfseqgen.pretrained.pooling import Pooling
@@ -46,13 +46,13 @@ class EncoderBackbone(CheckpointBackbone):
         self.pooling = pooling
 
     @property
-    def likelihood_rate(self) -> float:
-        """A family's rate is for its base size. Adam's steps add up over a layer's inputs."""
+    def full_rate(self) -> float:
+        """The family's rate, scaled from its base width: Adam's steps add up over the inputs."""
         return self.family.learning_rate * min(_BASE_WIDTH / self.width, 2)
 
     @property
     def longest_text(self) -> int:
-        """In tokens, with its end token."""
+        """The most tokens of one text, with its end token."""
         return self.architecture.max_positions - len(self.first)
 
     @property
@@ -62,7 +62,7 @@ class EncoderBackbone(CheckpointBackbone):
     def start(
         self, rows: tf.Tensor, condition: tf.Tensor | None, *, training: bool = False
     ) -> State:
-        """The ids that come before each text."""
+        """Return the ids that come before each text."""
         parts = [tf.tile([list(self.first)], [rows, 1])]
         if condition is not None:
             parts.append(condition)
@@ -79,7 +79,7 @@ class EncoderBackbone(CheckpointBackbone):
     def sentence_embeddings(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
         return self.pooled(self.read(ids, training=training), training=training)
 
-    def pooled(self, read: Read, *, training: bool = False) -> tf.Tensor:
+    def pooled(self, read: StackOutput, *, training: bool = False) -> tf.Tensor:
         pooled = self.pooling.pool(read.padded(), read.packing.mask)
         if self.architecture.projection_width:
             pooled = self.transformer.projection.project(pooled, self.mode(training))
@@ -88,7 +88,7 @@ class EncoderBackbone(CheckpointBackbone):
         return tf.math.l2_normalize(pooled, axis=1) if self.pooling.normalizes else pooled
 
     def classifier_features(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
-        """What the checkpoint's own classification head reads."""
+        """Return what the checkpoint's own classification head reads."""
         states = self.read(ids, training=training).padded()
         pooled = self.transformer.pooler.project(states[:, 0], self.mode(training))
         return ACTIVATIONS[self.architecture.pooler_activation](pooled)
@@ -96,12 +96,12 @@ class EncoderBackbone(CheckpointBackbone):
     def token_states(
         self, ids: tf.Tensor, *, training: bool = False
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """The last layer's of `read`, and their mask."""
+        """Return the last layer's padded states, and their mask."""
         read = self.read(ids, training=training)
         return read.padded(), read.packing.mask
 
-    def read(self, ids: tf.Tensor, *, training: bool = False) -> Read:
-        """The states of texts, with the special token before each."""
+    def read(self, ids: tf.Tensor, *, training: bool = False) -> StackOutput:
+        """Return the states of texts, with the special token before each."""
         state = self.start(tf.shape(ids)[0], None)
         return self._read(state, self.embed(ids), tf.not_equal(ids, PADDING_ID), training)
 
@@ -118,7 +118,9 @@ class EncoderBackbone(CheckpointBackbone):
     def from_config(cls, config: dict[str, Any]) -> Self:
         return super().from_config({**config, "pooling": Pooling(**config["pooling"])})
 
-    def _read(self, state: State, inputs: tf.Tensor, mask: tf.Tensor, training: bool) -> Read:
+    def _read(
+        self, state: State, inputs: tf.Tensor, mask: tf.Tensor, training: bool
+    ) -> StackOutput:
         (before,) = state.values()
         embedded = self.embed(before)
         if types := self.architecture.token_types:

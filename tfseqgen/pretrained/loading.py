@@ -51,7 +51,9 @@ def load_generator(name: PathLike, **backbone_settings: Any) -> LoadedGenerator:
 
         stored, family = open_weights(checkpoint), family_of(config)
         changes = {"is_tied": False} if has_own_head(stored, family) else {}
-        backbone = GeneratorBackbone(config, id_map, changes=changes, **backbone_settings)
+        backbone = GeneratorBackbone(
+            config, id_map, changes=changes, origin=checkpoint.name, **backbone_settings
+        )
         load_weights(backbone.transformer, stored, family)
     return LoadedGenerator(backbone, source, target, generation)
 
@@ -59,7 +61,7 @@ def load_generator(name: PathLike, **backbone_settings: Any) -> LoadedGenerator:
 def load_encoder(
     name: PathLike, *, with_classifier: bool = False, **backbone_settings: Any
 ) -> tuple[EncoderBackbone, PretrainedTokenizer]:
-    """`with_classifier` also loads the head of a checkpoint that classifies texts."""
+    """Load an encoder and its tokenizer, and `with_classifier` its classification head too."""
     checkpoint = CheckpointFiles(name)
     with checkpoint.named_in_errors():
         config = _read_config(checkpoint)
@@ -117,7 +119,7 @@ def _generator_ids(settings: Mapping[str, Any], files: Files) -> IdMap:
     return IdMap(
         rows=settings["vocab_size"],
         padding=padding if padding in range(settings["vocab_size"]) else end,
-        start=next(each for each in starts if each is not None),
+        start=next(start for start in starts if start is not None),
         end=end,
         unknown=named.get("unk_token", end),
     )

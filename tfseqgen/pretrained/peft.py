@@ -10,9 +10,11 @@ import numpy as np
 from tfseqgen import storage
 from tfseqgen.engine.paths import check_folder_of
 from tfseqgen.errors import InputError
-from tfseqgen.pretrained.checkpoint_backbone import CheckpointBackbone
+from tfseqgen.networks.backbone import Backbone
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
 from tfseqgen.pretrained.families.family import require_setting
+from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
+from tfseqgen.pretrained.names import HUB_PREFIX
 from tfseqgen.pretrained.weights import assign, open_safetensors, write_safetensors
 
 _SETTINGS_FILE = "adapter_config.json"
@@ -26,14 +28,14 @@ _FIXED = {
 }
 
 
-def save_adapters(backbone: CheckpointBackbone, path: storage.PathLike, base: str) -> None:
-    _require_adapters(backbone)
+def save_adapters(backbone: Backbone, path: storage.PathLike) -> None:
+    backbone = _with_adapters(backbone)
     check_folder_of(path, [_SETTINGS_FILE, _WEIGHTS_FILE])
     modules = [backbone.family.module_name(adapter.key) for adapter in backbone.adapters]
     settings = {
         "peft_type": "LORA",
         "task_type": "SEQ_2_SEQ_LM" if backbone.architecture.encoder_depth else "CAUSAL_LM",
-        "base_model_name_or_path": base,
+        "base_model_name_or_path": backbone.origin.removeprefix(HUB_PREFIX).partition("@")[0],
         "r": backbone.lora_rank,
         "lora_alpha": backbone.lora_alpha,
         "target_modules": sorted({name.rpartition(".")[2] for name in modules}),
@@ -46,9 +48,9 @@ def save_adapters(backbone: CheckpointBackbone, path: storage.PathLike, base: st
         write_safetensors(weights, draft / _WEIGHTS_FILE)
 
 
-def load_adapters(backbone: CheckpointBackbone, path: storage.PathLike) -> None:
-    """A module that the folder does not adapt is left as the checkpoint has it."""
-    _require_adapters(backbone)
+def load_adapters(backbone: Backbone, path: storage.PathLike) -> None:
+    """Load adapters. A module that the folder does not adapt is left as the checkpoint has it."""
+    backbone = _with_adapters(backbone)
     files = CheckpointFiles(Path(path))
     with files.named_in_errors():
         files.require(_SETTINGS_FILE)
@@ -75,13 +77,14 @@ def load_adapters(backbone: CheckpointBackbone, path: storage.PathLike) -> None:
             raise
 
 
-def _named_weights(backbone: CheckpointBackbone) -> Iterator[tuple[str, keras.Variable]]:
+def _named_weights(backbone: GeneratorBackbone) -> Iterator[tuple[str, keras.Variable]]:
     for adapter in backbone.adapters:
         module = f"base_model.model.{backbone.family.module_name(adapter.key)}"
         yield f"{module}.lora_A.weight", adapter.down
         yield f"{module}.lora_B.weight", adapter.up
 
 
-def _require_adapters(backbone: CheckpointBackbone) -> None:
-    if not backbone.adapters:
-        raise InputError("this model has no adapters: make it with lora_rank")
+def _with_adapters(backbone: Backbone) -> GeneratorBackbone:
+    if not (isinstance(backbone, GeneratorBackbone) and backbone.adapters):
+        raise InputError("this model has no adapters: make it by from_pretrained, with lora_rank")
+    return backbone

@@ -1,6 +1,6 @@
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import keras
 import numpy as np
@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfseqgen.data.batching import Batches
 from tfseqgen.data.texts import Texts, as_sequence
-from tfseqgen.engine.text_model import TextModel
+from tfseqgen.engine.stored_model import StoredModel
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
@@ -21,8 +21,10 @@ TOKENS_PER_BATCH = 2048
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class TextEncoder(TextModel):
+class TextEncoder(StoredModel):
     """A pretrained BERT, DistilBERT, RoBERTa or XLM-R, which turns texts into vectors."""
+
+    format_version = 2
 
     def __init__(
         self, backbone: EncoderBackbone, tokenizer: PretrainedTokenizer, **kwargs: Any
@@ -36,24 +38,29 @@ class TextEncoder(TextModel):
 
     @classmethod
     def from_pretrained(cls, name: PathLike) -> Self:
-        """From `hf://OWNER/NAME` or a Transformers folder."""
+        """Load `hf://OWNER/NAME` or a Transformers folder."""
         return cls(*load_encoder(name))
 
+    def fit(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError(
+            "a TextEncoder does not train: fine-tune one as a TextClassifier or a RewardModel"
+        )
+
     def embed(self, texts: Texts) -> np.ndarray:
-        """[texts, width], by the checkpoint's sentence-transformers modules, or else the mean."""
+        """Return [texts, width], by the checkpoint's sentence-transformers pooling or the mean."""
         column = encode_for(self.backbone, self.tokenizer, as_sequence(texts))
         width = self.backbone.architecture.projection_width or self.backbone.width
         return np.array(by_row(self._embed, column), np.float32).reshape(-1, width)
 
     def token_states(self, texts: Texts, *, layer: int | None = None) -> list[np.ndarray]:
-        """The states [tokens, width] of each text, special tokens included.
+        """Return the states [tokens, width] of each text, special tokens included.
 
         They are those after `layer`, by default the last. Layer 0 is the embeddings.
         """
         return [states for (states,) in self._read(as_sequence(texts), layer, pools=False)]
 
     def states_and_embeddings(self, texts: Texts, *, layer: int | None = None) -> list[tuple]:
-        """For each text, what `token_states` and `embed` give, from one pass."""
+        """Return for each text what `token_states` and `embed` give, from one pass."""
         return self._read(as_sequence(texts), layer, pools=True)
 
     def _read(self, texts: Sequence[str], layer: int | None, *, pools: bool) -> list[tuple]:
@@ -65,14 +72,14 @@ class TextEncoder(TextModel):
 
     def _make_reader(self, layer: int, pools: bool) -> AnyShape:
         def read(batch: dict[str, tf.Tensor]) -> list[tf.Tensor]:
-            found = self.backbone.read(batch["text_ids"])
-            states = found.padded(layer)
-            return [states, self.backbone.pooled(found)] if pools else [states]
+            output = self.backbone.read(batch["text_ids"])
+            states = output.padded(layer)
+            return [states, self.backbone.pooled(output)] if pools else [states]
 
         return AnyShape(read)
 
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """`embed`, from padded ids that end with the end token."""
+        """Return what `embed` does, from padded ids that end with the end token."""
         return self.backbone.sentence_embeddings(ids, training=training)
 
     def get_config(self) -> dict[str, Any]:
@@ -82,12 +89,12 @@ class TextEncoder(TextModel):
 
 
 def encode_for(backbone: EncoderBackbone, tokenizer: Any, texts: Sequence[str]) -> Column:
-    """A text that is cut keeps its end token, as in Transformers."""
+    """Encode texts for an encoder. One that is cut keeps its end token, as in Transformers."""
     return Column.encode_ended("text", texts, tokenizer, length_limit(backbone))
 
 
 def length_limit(backbone: EncoderBackbone) -> int:
-    """In tokens, with the end token."""
+    """Return the most tokens of a text, with the end token."""
     if backbone.pooling.max_length is None:
         return backbone.longest_text
     return min(backbone.longest_text, backbone.pooling.max_length - len(backbone.first))
@@ -101,10 +108,10 @@ def checked_layer(backbone: EncoderBackbone, layer: int | None) -> int:
 
 
 def by_row(function: Callable, column: Column) -> list[tuple[np.ndarray, ...]]:
-    """For each text, its row of each tensor that `function` makes of a batch's `text_ids`."""
-    found: dict[int, tuple[np.ndarray, ...]] = {}
+    """Return each text's row of the tensors that `function` makes of a batch's `text_ids`."""
+    by_text: dict[int, tuple[np.ndarray, ...]] = {}
     if len(column.lengths):
         for rows in Batches({"text": column}, batch_tokens=TOKENS_PER_BATCH).plan():
-            outputs = [each.numpy() for each in function({"text_ids": column.padded(rows)})]
-            found.update(zip(rows.tolist(), zip(*outputs, strict=True), strict=True))
-    return [found[row] for row in range(len(found))]
+            outputs = [tensor.numpy() for tensor in function({"text_ids": column.padded(rows)})]
+            by_text.update(zip(rows.tolist(), zip(*outputs, strict=True), strict=True))
+    return [by_text[row] for row in range(len(by_text))]

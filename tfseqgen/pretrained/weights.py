@@ -11,8 +11,8 @@ import safetensors
 import safetensors.numpy
 
 from tfseqgen.errors import InputError
-from tfseqgen.networks.configurable.modules import Adapter, Linear
-from tfseqgen.networks.configurable.transformer import Transformer
+from tfseqgen.networks.transformer.modules import Adapter, Linear
+from tfseqgen.networks.transformer.network import Transformer
 from tfseqgen.ops.torch_file import read_state_dict
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
 from tfseqgen.pretrained.families.family import Family

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from tfseqgen.generation.options import EXPORT_FORMATS, QUANTIZATIONS
+from tfseqgen.export.options import EXPORT_FORMATS, QUANTIZATIONS
 from tfseqgen.recipes.decoding import SEARCH_SETTINGS, DecodingSettings
 from tfseqgen.recipes.outputs import Summary
 from tfseqgen.recipes.settings import File, argument, recipe, setting
@@ -53,7 +53,7 @@ def export(settings: ExportSettings) -> Summary:
 def _export_weights(settings: ExportSettings, runtime: str) -> Summary:
     text = f"Exported to {settings.folder}, for {runtime}."
     if settings.format == "ctranslate2":
-        from tfseqgen.generation.ctranslate2.specification import import_specs
+        from tfseqgen.export.ctranslate2.specification import import_specs
 
         import_specs()  # If the package is missing, say so before a large model is loaded.
         text += " Its run_model.py runs it on text."

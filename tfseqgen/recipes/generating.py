@@ -65,7 +65,6 @@ def generate(settings: GenerateSettings) -> None:
         return
     controls = settings.read_controls()
     model = settings.load_model(chat=settings.chat)
-    model.starts_eagerly = True
     options = _search_options(settings, model) | controls
     for outputs in model.iter_generate(_input_lines(settings.input_file), **options):
         best = outputs[0]

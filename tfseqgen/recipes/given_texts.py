@@ -9,7 +9,6 @@ from tfseqgen.data.examples import Examples, Pairs, PlainTexts
 from tfseqgen.data.tables.examples import read_table
 from tfseqgen.engine.inputs import as_examples, unpack_arguments
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.storage import is_path
 
 ModelGetter = Callable[[], Generator | None]
@@ -82,8 +81,8 @@ def given_validation(data: Any, model: ModelGetter) -> GivenTexts | None:
 
 def prompt_maker(model: Generator | None) -> Callable[[Sequence[Message]], str]:
     """A model that has a chat template is set to use it."""
-    if isinstance(model, PretrainedGenerator) and model.use_chat_template():
-        return model.text_inputs.prompt
+    if model is not None and model.use_chat_template():
+        return model.render_prompt
     return as_plain_text
 
 

@@ -160,6 +160,6 @@ class Fluency(_OfWholeText):
 
     def _load(self) -> Any:
         model = load_generator(self.name)
-        if model.is_conditional and not getattr(model.backbone, "is_decoder_only", False):
+        if not model.preprocessor.reads_plain_texts:
             raise InputError(f"{self.name}: answers a source, and Fluency needs a language model")
         return model

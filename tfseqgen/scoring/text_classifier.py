@@ -48,7 +48,7 @@ class TextClassifier(TextModel):
         backbone: the encoder that `from_pretrained` gives it, in place of those embeddings.
     """
 
-    format_version = 2
+    format_version = 3
 
     def __init__(
         self,

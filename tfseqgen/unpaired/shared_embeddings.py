@@ -23,7 +23,7 @@ _MOST_ROWS = 3000  # That the principal components come from.
 
 def share_embeddings(model: Generator, words: WordCorpora, dictionary: Dictionary) -> None:
     """Set the embeddings of the tokens that are whole words, and bias each token by its count."""
-    tokenizer, table = model.target_tokenizer, model.backbone.embedding.table
+    tokenizer, table = model.target_tokenizer, model.backbone.token_table()
     opening = " " if isinstance(tokenizer, SubwordTokenizer) else ""
     index = {opening + word: row for row, word in enumerate(words.tokenizer.vocabulary)}
     rows = np.array([index.get(token, UNKNOWN_ID) for token in tokenizer.vocabulary])

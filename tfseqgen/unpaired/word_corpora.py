@@ -11,7 +11,7 @@ from tfseqgen.data.batching import Batches
 from tfseqgen.data.ids import END_ID, UNKNOWN_ID
 from tfseqgen.data.lines import Lines
 from tfseqgen.data.texts import as_texts, drawn_rows, pick
-from tfseqgen.generation.for_corpus import length_limit
+from tfseqgen.generation.preprocessors.preprocessor import length_limit
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.tokenizers import copying
 from tfseqgen.tokenizers.column import Column, terminate

@@ -8,7 +8,7 @@ from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.gan_losses import discriminator_loss, generator_loss
 from tfseqgen.generation.generator import Generator
-from tfseqgen.networks.attention import projection
+from tfseqgen.networks.projection import projection
 from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.objectives.two_corpora import require_two_domains
 

@@ -1,10 +1,15 @@
 """BART (Lewis et al., 2020)."""
 
-from tfseqgen.networks.configurable.architecture import Architecture
+from tfseqgen.networks.transformer.architecture import Architecture
 from tfseqgen.pretrained.families.family import Config, Family, in_layer, require_setting
 
 _LAYER = "model.{stack}.layers.{n}"
-_ATTENTION = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "merge": "out_proj"}
+_ATTENTION = {
+    "query": "q_proj",
+    "key": "k_proj",
+    "value": "v_proj",
+    "output_projection": "out_proj",
+}
 
 
 def _read(config: Config) -> Architecture:
@@ -16,9 +21,9 @@ def _read(config: Config) -> Architecture:
         width=config["d_model"],
         encoder_depth=config["encoder_layers"],
         decoder_depth=config["decoder_layers"],
-        heads=heads,
-        key_value_heads=heads,
-        head_width=config["d_model"] // heads,
+        num_heads=heads,
+        num_key_value_heads=heads,
+        head_dim=config["d_model"] // heads,
         feed_forward_width=inner,
         activation=config["activation_function"],
         norm_epsilon=1e-5,
@@ -71,8 +76,8 @@ BART = Family(
             {
                 "attention_norm": "self_attn_layer_norm",
                 "cross_attention_norm": "encoder_attn_layer_norm",
-                "feed_forward.expand": "fc1",
-                "feed_forward.contract": "fc2",
+                "feed_forward.up_projection": "fc1",
+                "feed_forward.down_projection": "fc2",
                 "feed_forward_norm": "final_layer_norm",
             },
         ),

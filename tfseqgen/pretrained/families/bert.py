@@ -1,6 +1,6 @@
 """BERT (Devlin et al., 2019), which the MiniLM sentence encoders also are."""
 
-from tfseqgen.networks.configurable.architecture import Architecture
+from tfseqgen.networks.transformer.architecture import Architecture
 from tfseqgen.pretrained.families.family import Config, Family, in_layer
 
 
@@ -10,9 +10,9 @@ def _read(config: Config) -> Architecture:
         vocabulary_size=config["vocab_size"],
         width=config["hidden_size"],
         encoder_depth=config["num_hidden_layers"],
-        heads=heads,
-        key_value_heads=heads,
-        head_width=config["hidden_size"] // heads,
+        num_heads=heads,
+        num_key_value_heads=heads,
+        head_dim=config["hidden_size"] // heads,
         feed_forward_width=config["intermediate_size"],
         activation=config["hidden_act"],
         norm_epsilon=config["layer_norm_eps"],
@@ -40,10 +40,10 @@ def body_names(prefix: str) -> dict[str, str]:
                 "attention.query": "attention.self.query",
                 "attention.key": "attention.self.key",
                 "attention.value": "attention.self.value",
-                "attention.merge": "attention.output.dense",
+                "attention.output_projection": "attention.output.dense",
                 "attention_norm": "attention.output.LayerNorm",
-                "feed_forward.expand": "intermediate.dense",
-                "feed_forward.contract": "output.dense",
+                "feed_forward.up_projection": "intermediate.dense",
+                "feed_forward.down_projection": "output.dense",
                 "feed_forward_norm": "output.LayerNorm",
             },
         ),

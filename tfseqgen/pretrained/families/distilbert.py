@@ -1,6 +1,6 @@
 """DistilBERT (Sanh et al., 2019)."""
 
-from tfseqgen.networks.configurable.architecture import Architecture
+from tfseqgen.networks.transformer.architecture import Architecture
 from tfseqgen.pretrained.families.family import Config, Family, in_layer
 
 
@@ -9,9 +9,9 @@ def _read(config: Config) -> Architecture:
         vocabulary_size=config["vocab_size"],
         width=config["dim"],
         encoder_depth=config["n_layers"],
-        heads=config["n_heads"],
-        key_value_heads=config["n_heads"],
-        head_width=config["dim"] // config["n_heads"],
+        num_heads=config["n_heads"],
+        num_key_value_heads=config["n_heads"],
+        head_dim=config["dim"] // config["n_heads"],
         feed_forward_width=config["hidden_dim"],
         activation=config["activation"],
         norm_epsilon=1e-12,
@@ -48,10 +48,10 @@ DISTILBERT = Family(
                 "attention.query": "attention.q_lin",
                 "attention.key": "attention.k_lin",
                 "attention.value": "attention.v_lin",
-                "attention.merge": "attention.out_lin",
+                "attention.output_projection": "attention.out_lin",
                 "attention_norm": "sa_layer_norm",
-                "feed_forward.expand": "ffn.lin1",
-                "feed_forward.contract": "ffn.lin2",
+                "feed_forward.up_projection": "ffn.lin1",
+                "feed_forward.down_projection": "ffn.lin2",
                 "feed_forward_norm": "output_layer_norm",
             },
         ),

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from tfseqgen.errors import InputError
-from tfseqgen.networks.configurable.activations import ACTIVATIONS
-from tfseqgen.networks.configurable.architecture import Architecture
+from tfseqgen.networks.transformer.activations import ACTIVATIONS
+from tfseqgen.networks.transformer.architecture import Architecture
 
 Config = Mapping[str, Any]
 

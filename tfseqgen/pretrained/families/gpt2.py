@@ -1,6 +1,6 @@
 """GPT-2 (Radford et al., 2019)."""
 
-from tfseqgen.networks.configurable.architecture import Architecture
+from tfseqgen.networks.transformer.architecture import Architecture
 from tfseqgen.pretrained.families.family import Config, Family, in_layer
 
 
@@ -9,9 +9,9 @@ def _read(config: Config) -> Architecture:
         vocabulary_size=config["vocab_size"],
         width=config["n_embd"],
         decoder_depth=config["n_layer"],
-        heads=config["n_head"],
-        key_value_heads=config["n_head"],
-        head_width=config["n_embd"] // config["n_head"],
+        num_heads=config["n_head"],
+        num_key_value_heads=config["n_head"],
+        head_dim=config["n_embd"] // config["n_head"],
         feed_forward_width=config.get("n_inner", 4 * config["n_embd"]),
         activation=config["activation_function"],
         fuses_projections=True,
@@ -50,10 +50,10 @@ GPT2 = Family(
             "transformer.h.{n}",
             {
                 "attention.fused": "attn.c_attn",
-                "attention.merge": "attn.c_proj",
+                "attention.output_projection": "attn.c_proj",
                 "attention_norm": "ln_1",
-                "feed_forward.expand": "mlp.c_fc",
-                "feed_forward.contract": "mlp.c_proj",
+                "feed_forward.up_projection": "mlp.c_fc",
+                "feed_forward.down_projection": "mlp.c_proj",
                 "feed_forward_norm": "ln_2",
             },
         ),

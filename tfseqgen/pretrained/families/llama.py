@@ -1,6 +1,6 @@
 """Llama (Touvron et al., 2023), which SmolLM2 also is."""
 
-from tfseqgen.networks.configurable.architecture import Architecture
+from tfseqgen.networks.transformer.architecture import Architecture
 from tfseqgen.pretrained.families.family import Config, Family, in_layer, require_setting
 
 
@@ -13,9 +13,9 @@ def _read(config: Config) -> Architecture:
         vocabulary_size=config["vocab_size"],
         width=config["hidden_size"],
         decoder_depth=config["num_hidden_layers"],
-        heads=heads,
-        key_value_heads=config.get("num_key_value_heads", heads),
-        head_width=config.get("head_dim", config["hidden_size"] // heads),
+        num_heads=heads,
+        num_key_value_heads=config.get("num_key_value_heads", heads),
+        head_dim=config.get("head_dim", config["hidden_size"] // heads),
         feed_forward_width=config["intermediate_size"],
         activation=config["hidden_act"],
         is_gated=True,
@@ -63,11 +63,11 @@ LLAMA = Family(
                 "attention.query": "self_attn.q_proj",
                 "attention.key": "self_attn.k_proj",
                 "attention.value": "self_attn.v_proj",
-                "attention.merge": "self_attn.o_proj",
+                "attention.output_projection": "self_attn.o_proj",
                 "attention_norm": "input_layernorm",
                 "feed_forward.gate": "mlp.gate_proj",
-                "feed_forward.expand": "mlp.up_proj",
-                "feed_forward.contract": "mlp.down_proj",
+                "feed_forward.up_projection": "mlp.up_proj",
+                "feed_forward.down_projection": "mlp.down_proj",
                 "feed_forward_norm": "post_attention_layernorm",
             },
         ),

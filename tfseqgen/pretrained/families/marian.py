@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from tfseqgen.networks.configurable.architecture import Architecture
+from tfseqgen.networks.transformer.architecture import Architecture
 from tfseqgen.pretrained.families.bart import BART
 from tfseqgen.pretrained.families.family import Config, require_setting
 

@@ -1,6 +1,6 @@
 """T5 (Raffel et al., 2020), T5 1.1 and flan-T5."""
 
-from tfseqgen.networks.configurable.architecture import Architecture
+from tfseqgen.networks.transformer.architecture import Architecture
 from tfseqgen.pretrained.families.family import Config, Family, in_layer
 
 
@@ -13,9 +13,9 @@ def _read(config: Config) -> Architecture:
         width=config["d_model"],
         encoder_depth=config["num_layers"],
         decoder_depth=config.get("num_decoder_layers", config["num_layers"]),
-        heads=config["num_heads"],
-        key_value_heads=config["num_heads"],
-        head_width=config["d_kv"],
+        num_heads=config["num_heads"],
+        num_key_value_heads=config["num_heads"],
+        head_dim=config["d_kv"],
         feed_forward_width=config["d_ff"],
         activation="gelu_new" if kind == "gated-gelu" else kind.removeprefix("gated-"),
         is_gated=kind.startswith("gated-"),
@@ -40,7 +40,7 @@ def _read(config: Config) -> Architecture:
 
 
 def _family(feed_forward: dict[str, str]) -> Family:
-    attention = {"query": "q", "key": "k", "value": "v", "merge": "o"}
+    attention = {"query": "q", "key": "k", "value": "v", "output_projection": "o"}
     block = "{stack}.block.{n}.layer"
     return Family(
         model_class="T5ForConditionalGeneration",
@@ -80,5 +80,5 @@ def _family(feed_forward: dict[str, str]) -> Family:
     )
 
 
-T5 = _family({"expand": "wi", "contract": "wo"})
-GATED_T5 = _family({"gate": "wi_0", "expand": "wi_1", "contract": "wo"})
+T5 = _family({"up_projection": "wi", "down_projection": "wo"})
+GATED_T5 = _family({"gate": "wi_0", "up_projection": "wi_1", "down_projection": "wo"})

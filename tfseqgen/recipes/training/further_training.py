@@ -1,16 +1,11 @@
 """What `train` adds when it starts from a model: room for new words, and scores to compare."""
 
-import warnings
 from collections.abc import Mapping
 
 import tabulate
 
-from tfseqgen.data.ids import UNKNOWN_ID
-from tfseqgen.errors import InputWarning
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.growth import grow_vocabulary
 from tfseqgen.recipes.corpus import Sides
-from tfseqgen.recipes.job import Job
 from tfseqgen.scoring.validation import GeneratedScores
 
 # By the data ("new" or "old"), and then by the metric.
@@ -31,28 +26,6 @@ NAMES = {
     "accuracy": "next-token accuracy",
     "loss": "loss",
 }
-_PROBES = 1000
-_LOWEST_SHARE = 0.05
-_STEPS_AT_FULL_RATE = 40
-
-
-def with_new_words(model: Generator, training: Sides, job: Job) -> Generator:
-    if not model.has_built_backbone:
-        _warn_of_unknown_targets(model, training)
-        return model
-    grown = grow_vocabulary(model, *training)
-    before, after = (
-        sum(each.vocabulary_size for each in set(x.tokenizers())) for x in (model, grown)
-    )
-    if after > before:
-        job.note(f"The vocabulary grows by {after - before} tokens, to {after}.")
-    return grown
-
-
-def further_rate(model: Generator, steps: int | None) -> float:
-    """A new model's rate would wipe out what this one knows, unless the run is very short."""
-    share = _LOWEST_SHARE if steps is None else max(_STEPS_AT_FULL_RATE / steps, _LOWEST_SHARE)
-    return min(share, 1) * float(model.default_optimizer().learning_rate.numpy())
 
 
 def measure(model: Generator, data: Mapping[str, Sides], metric: str | None) -> Scores:
@@ -78,10 +51,3 @@ def comparison_table(before: Scores, after: Scores) -> str:
         if metric in before[data]
     ]
     return tabulate.tabulate(rows, ["", "before", "after"], floatfmt=".1f")
-
-
-def _warn_of_unknown_targets(model: Generator, training: Sides) -> None:
-    rows = model.target_tokenizer.encode(training[-1][:: len(training[-1]) // _PROBES + 1])
-    if any(UNKNOWN_ID in ids for ids in rows):
-        message = "the targets have words that the model lacks, and its own backbone cannot grow"
-        warnings.warn(message, InputWarning, stacklevel=2)

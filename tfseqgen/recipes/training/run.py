@@ -13,19 +13,17 @@ from tfseqgen.data.holding_out import hold_out
 from tfseqgen.data.tables.examples import read_table
 from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import SettingError
-from tfseqgen.generation.divergence import check_trained
+from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.recipes.corpus import Corpus, Sides, input_files
 from tfseqgen.recipes.given_texts import GivenTexts, given_validation, training_and_validation
 from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.outputs import check_outputs
 from tfseqgen.recipes.starting_model import starting_model
-from tfseqgen.recipes.training.further_training import further_rate, measure, with_new_words
-from tfseqgen.recipes.training.new_model import new_model, with_slot_examples
+from tfseqgen.recipes.training.further_training import measure
 from tfseqgen.recipes.training.result import TrainResult
 from tfseqgen.recipes.training.selection import Selection
-from tfseqgen.recipes.training.settings import TRAIN_MINUTES, TrainSettings
+from tfseqgen.recipes.training.settings import NEW_MODEL_SETTINGS, TRAIN_MINUTES, TrainSettings
 from tfseqgen.storage import is_path
 
 _MOST_OLD_TEXTS = 20_000
@@ -58,18 +56,18 @@ def run_training(settings: TrainSettings) -> TrainResult:
 
     before = {}
     if (model := loaded_model()) is None:
-        model = new_model(corpus.training, settings, job)
+        given_sizes = settings.given(*NEW_MODEL_SETTINGS, "max_length", "dropout")
+        model = job.new_model(for_corpus, *corpus.training, **given_sizes)
     else:
         job.depends_on_weights("the model to start from", model)
         before = measure(model, compared, settings.validate_by)
-        model = with_new_words(model, corpus.training, job)
+        if model.backbone.can_grow:
+            model = model.copy()
+        model.adapt(model.read_examples(*corpus.training), verbose=settings.verbose)
         if is_path(start):
             model = job.as_stored(model, *corpus.training)
-    limits, rate = _limits(model, corpus, settings), settings.learning_rate
-    if rate is None and start is not None and not isinstance(model, PretrainedGenerator):
-        epochs = limits["epochs"]
-        rate = further_rate(model, epochs and epochs * _steps_per_epoch(model, corpus, settings))
-    model.compile(learning_rate=rate, **settings.given("micro_batches"))
+    limits = _limits(model, corpus, settings)
+    model.compile(**settings.given("learning_rate", "micro_batches"))
     hooks = [
         *selection.scorers,
         *job.callbacks,
@@ -79,7 +77,7 @@ def run_training(settings: TrainSettings) -> TrainResult:
     with warnings.catch_warnings(), job.training():
         corpus.warn_of_long_lines(model)
         history = model.fit(
-            *with_slot_examples(model, corpus.training, job.seed),
+            *corpus.training,
             validation_data=corpus.validation_data,
             callbacks=hooks,
             batch_tokens=settings.batch_tokens,
@@ -87,7 +85,6 @@ def run_training(settings: TrainSettings) -> TrainResult:
             **limits,
         )
         average = None if job.interrupted else selection.try_average(model)
-        check_trained(model, corpus.training, was_new=start is None)
         saved = job.save(model, sampler=sampler)
     job.finish()
     after = {} if job.interrupted else measure(model, compared, settings.validate_by)
@@ -109,7 +106,7 @@ def _data_to_compare(
 ) -> dict[str, Sides]:
     """A pretrained model is slow to generate, so it is scored only if that was asked for."""
     is_asked_for = old is not None or settings.validate_by is not None
-    if start is None or (isinstance(start, PretrainedGenerator) and not is_asked_for):
+    if start is None or (start.backbone.training_defaults.most_compared and not is_asked_for):
         return {}
     if corpus.validation_data is None:
         data = {"training": corpus.training}

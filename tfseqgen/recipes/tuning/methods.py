@@ -12,7 +12,6 @@ from tfseqgen.data.ratings import Rating, as_ratings, check_informative, hold_ou
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.discriminator import Discriminator
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.generation.reward_model import RewardModel
 from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives import GRPO, PPO, Adversarial, DirectPreference, Objective, Reinforce
@@ -116,7 +115,7 @@ class ByReward(Method):
 
     def defaults(self) -> dict[str, Any]:
         defaults = {"kl_weight": KL_WEIGHT}
-        is_pretrained = isinstance(self.model, PretrainedGenerator)
+        is_pretrained = self.model.backbone.training_defaults.most_compared is not None
         if isinstance(self.reward, Bleu | Chrf | Rouge):
             return defaults if is_pretrained else FOR_A_METRIC
         if is_pretrained and self.has_targets:

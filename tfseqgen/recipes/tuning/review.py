@@ -10,7 +10,6 @@ from tfseqgen.data.examples import Examples, Pairs
 from tfseqgen.engine.keep_best import KeepBest
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.pretrained_generator import PretrainedGenerator
 from tfseqgen.generation.samples import Reward, checked_scores, samples_for
 from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.trainer import Trainer
@@ -38,7 +37,7 @@ class Review:
         self._method = method
         self._corpus = corpus
         self._options = options
-        self._is_pretrained = isinstance(model, PretrainedGenerator)
+        self._is_pretrained = model.backbone.training_defaults.most_compared is not None
         self._alarms = Alarms(max_length=options["max_length"])
         self._trace: reward_curve.RewardTrace | None = None
         self._compared, self._is_held_out = method.compared(corpus)

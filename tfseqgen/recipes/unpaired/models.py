@@ -7,9 +7,9 @@ import numpy as np
 
 from tfseqgen.data.lines import Lines
 from tfseqgen.errors import InputError, SettingError
-from tfseqgen.generation.for_corpus import length_limit
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.loading import load_generator
+from tfseqgen.generation.preprocessors.preprocessor import length_limit
 from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.storage import is_path

@@ -54,7 +54,7 @@ class Translation(Recipe):
         first, second = (Contexts(self._words.columns[x], self._words.size, VIEWS) for x in DOMAINS)
         dictionary = induce_dictionary(first, second, tokenizer.vocabulary, listed)
         self._into = dictionary.into
-        if settings.get("start_from") is None and hasattr(self.model.backbone.embedding, "table"):
+        if settings.get("start_from") is None and self.model.backbone.can_grow:
             share_embeddings(self.model, self._words, dictionary)
 
     def objectives(self) -> list[objectives.Objective]:

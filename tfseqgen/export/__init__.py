@@ -1,0 +1,1 @@
+"""One module for each format that a generator leaves in. `Generator.export` calls them."""

@@ -1,0 +1,140 @@
+"""The folder: a CTranslate2 model, its tokenizers, and a script that runs it on text."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tfseqgen import storage
+from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
+from tfseqgen.engine.paths import check_folder_of
+from tfseqgen.errors import InputError
+from tfseqgen.export.ctranslate2.network import network_of
+from tfseqgen.export.ctranslate2.specification import specification
+from tfseqgen.export.ctranslate2.tokenizer_files import describe, exported_vocabulary
+from tfseqgen.networks.recurrent.backbone import RecurrentBackbone
+from tfseqgen.networks.transformer.backbone import TransformerBackbone
+from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
+from tfseqgen.pretrained.tokenizer import MARIAN_FILES, SETTINGS_FILES
+
+FORMAT_VERSION = 1
+_SETTINGS_FILE = "tfseqgen.json"
+_SCRIPT = "run_model.py"
+_FILES = (
+    *("model.bin", "config.json", _SETTINGS_FILE, _SCRIPT),
+    *(f"{side}vocabulary.json" for side in ("", "shared_", "source_", "target_")),
+    *(f"{side}tokenizer.json" for side in ("", "source_", "target_")),
+    *MARIAN_FILES,
+    *SETTINGS_FILES,
+)
+
+
+class _Runner(NamedTuple):
+    """What `run_model.py` must know of a model, beside its weights and its tokenizers."""
+
+    special_ids: list[int]  # The rows of the start, end and unknown tokens.
+    settings: dict[str, Any]
+
+
+def export_to_ctranslate2(
+    model: Any, path: storage.PathLike, *, domain: int, quantization: str
+) -> None:
+    is_pretrained = isinstance(model.backbone, GeneratorBackbone)
+    if not is_pretrained:
+        _check_expressible(model)
+    elif model.domains:
+        raise InputError("ctranslate2 cannot tell a pretrained model its domain: use savedmodel")
+    is_export = Path(path, _SETTINGS_FILE).exists()
+    check_folder_of(path, (*_FILES, "__pycache__") if is_export else ())
+
+    files = {_SCRIPT: Path(__file__).with_name(_SCRIPT).read_bytes()}
+    settings = {
+        "format_version": FORMAT_VERSION,
+        "has_encoder": False,
+        "max_source_length": model.max_source_length,
+    }
+    sides = {"source": model.source_tokenizer, "target": model.target_tokenizer}
+    for side, tokenizer in sides.items():
+        name = "tokenizer.json" if model.shares_vocabulary else f"{side}_tokenizer.json"
+        settings[side], its_files = describe(tokenizer, name)
+        files |= its_files
+    source_tokens, target_tokens = map(exported_vocabulary, sides.values())
+    runner = _checkpoint_runner(model, target_tokens) if is_pretrained else _own_runner(model)
+    settings |= runner.settings
+
+    spec = specification(network_of(model, domain))
+    start, end, unknown = (target_tokens[row] for row in runner.special_ids)
+    spec.config.bos_token, spec.config.eos_token, spec.config.unk_token = start, end, unknown
+    if model.backbone.has_encoder:
+        settings["has_encoder"] = True
+        spec.config.decoder_start_token = start
+        spec.register_source_vocabulary(source_tokens)
+        spec.register_target_vocabulary(target_tokens)
+    else:
+        spec.register_vocabulary(target_tokens)
+    spec.validate()
+    spec.optimize(quantization)
+
+    files[_SETTINGS_FILE] = json.dumps(settings, indent=1).encode()
+    with storage.atomic_path(path) as draft:
+        draft.mkdir()
+        spec.save(str(draft))
+        for name, data in files.items():
+            (draft / name).write_bytes(data)
+
+
+def _check_expressible(model: Any) -> None:
+    if isinstance(model.backbone, RecurrentBackbone):
+        raise InputError("CTranslate2 runs no LSTM: train with --architecture transformer")
+    if type(model.backbone) is not TransformerBackbone:
+        raise InputError(
+            f"CTranslate2 cannot run a {type(model.backbone).__name__}: "
+            "train with --architecture transformer, or export a SavedModel"
+        )
+    if model.head.copies:
+        raise InputError(
+            "CTranslate2 has no copy head: train with --tokens pass-through in place of --copy, "
+            "which also lets names and numbers through"
+        )
+
+
+def _own_runner(model: Any) -> _Runner:
+    settings = {
+        "is_conditional": model.is_conditional,
+        "is_pretrained": False,
+        "prefix": [],
+        "max_length": model.max_length,
+        "min_length": 0,
+        "options": {},
+    }
+    return _Runner([START_ID, END_ID, UNKNOWN_ID], settings)
+
+
+def _checkpoint_runner(model: Any, vocabulary: list[str]) -> _Runner:
+    """Follow the checkpoint's generation settings, as far as CTranslate2 has them."""
+    inputs, id_map = model.preprocessor, model.backbone.id_map
+    rules = inputs.rules
+
+    def tokens(ids: Any) -> list[str]:
+        return [vocabulary[row] for row in id_map.theirs([*ids])]
+
+    opening, _, closing = (inputs.as_user_message("\0") if inputs.chat else "").partition("\0")
+    has_start = not inputs.is_decoder_only
+    settings = {
+        "is_conditional": True,
+        "is_pretrained": True,
+        "opening": opening,
+        "closing": closing,
+        "before": [] if inputs.chat else tokens(model.source_tokenizer.before),
+        "after": [] if inputs.chat else tokens(model.source_tokenizer.after),
+        "start": vocabulary[id_map.start],
+        "prefix": tokens({rules.forced_first} - {PADDING_ID}) if has_start else [],
+        "max_length": model.max_length - 1 if rules.forces_end else model.max_length,
+        "min_length": max(rules.min_new_tokens, rules.min_length - 1 if has_start else 0),
+        "options": {
+            "end_token": tokens([END_ID, *rules.other_ends]),
+            "no_repeat_ngram_size": rules.no_repeat_ngram_size,
+            "repetition_penalty": rules.repetition_penalty,
+            "suppress_sequences": [[token] for token in tokens(rules.banned)],
+        },
+    }
+    return _Runner([id_map.start, id_map.end, id_map.unknown], settings)

@@ -1,0 +1,104 @@
+"""A checkpoint from the hub or a folder, as a `Generator`."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from tfseqgen.errors import InputError, require_count
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.heads.checkpoint import CheckpointHead
+from tfseqgen.generation.preprocessors.checkpoint import CheckpointPreprocessor
+from tfseqgen.generation.preprocessors.domain_labels import DomainLabels
+from tfseqgen.generation.preprocessors.domains import checked_domains
+from tfseqgen.generation.preprocessors.preprocessor import MAX_LENGTH
+from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
+from tfseqgen.pretrained.loading import load_generator
+from tfseqgen.storage import PathLike
+
+_USUAL_MAX_LENGTH = 256
+_OLD_DEFAULT_LENGTH = 20  # Transformers once wrote this into every checkpoint.
+
+
+def from_pretrained(
+    name: PathLike,
+    *,
+    lora_rank: int | None = None,
+    lora_alpha: float | None = None,
+    chat: bool = False,
+    dropout: float | None = None,
+    max_length: int | None = None,
+    max_source_length: int | None = None,
+    domains: Sequence[str] = (),
+) -> Generator:
+    """Load a T5, BART, Marian, GPT-2 or Llama checkpoint, as a generator like any other.
+
+    It answers its inputs, greedily by default, and learns from `(sources, targets)`. A decoder-only
+    one also learns from plain texts and, if it has a chat template, from conversations.
+
+    Args:
+        name: `hf://OWNER/NAME`, with `@REVISION` if you like, or a Transformers folder.
+        lora_rank: trains only LoRA adapters of this rank, on every linear layer of the blocks.
+        lora_alpha: scales them by alpha / rank. By default it is twice the rank.
+        chat: takes each plain prompt for a user's message, and applies the chat template.
+        dropout: in place of the checkpoint's own rates.
+        max_length: the most tokens of an output: the checkpoint's own limit, or else 256.
+        max_source_length: the most tokens of an input: by default all that its positions allow.
+        domains: the names of the languages or styles that it is to be told to write, as for a
+            `Seq2Seq`. The name is put with each input, so choose short ones.
+    """
+    domains = checked_domains(domains)
+    loaded = load_generator(name, lora_rank=lora_rank, lora_alpha=lora_alpha, dropout=dropout)
+    backbone, source, target = loaded.backbone, loaded.source_tokenizer, loaded.target_tokenizer
+    if domains:  # A rewrite is spaced as its source is.
+        source, target = source.keeping_spaces(), target and target.keeping_spaces()
+    labels = DomainLabels(domains, source, is_decoder_only=not backbone.has_encoder)
+    max_source_length, max_length = _limits(
+        backbone, loaded.generation, max_source_length, max_length, labels.longest
+    )
+    preprocessor = CheckpointPreprocessor(
+        source,
+        target,
+        max_length=max_length,
+        max_source_length=max_source_length,
+        domains=domains,
+        is_decoder_only=not backbone.has_encoder,
+        chat=bool(chat),
+        generation=json.dumps(loaded.generation),
+    )
+    return Generator(preprocessor, backbone, CheckpointHead())
+
+
+def _limits(
+    backbone: GeneratorBackbone,
+    generation: dict[str, Any],
+    max_source_length: int | None,
+    max_length: int | None,
+    label_length: int,
+) -> tuple[int, int]:
+    """Return the most tokens of a source and of an output, which must fit the positions."""
+    positions, is_shared = backbone.architecture.max_positions, not backbone.has_encoder
+    if max_length is None:
+        max_length = generation.get("max_new_tokens")
+    if max_length is None and not is_shared:
+        whole = generation.get("max_length", _OLD_DEFAULT_LENGTH)
+        max_length = None if whole == _OLD_DEFAULT_LENGTH else min(whole - 1, positions)
+    if max_length is None:
+        max_length = min(_USUAL_MAX_LENGTH, positions // 2 if is_shared else positions)
+    room = positions - require_count("max_length", max_length) if is_shared else positions
+    room -= label_length
+    is_bounded = backbone.architecture.positions != "relative"
+    if is_bounded and (room < 1 or max_length > positions):
+        raise InputError(
+            f"max_length {max_length} is too long for a model of {positions} positions"
+        )
+    if max_source_length is None:
+        max_source_length = min(room, MAX_LENGTH)
+    if require_count("max_source_length", max_source_length) > MAX_LENGTH:
+        raise InputError(f"max_source_length can be at most {MAX_LENGTH}, not {max_source_length}")
+    if is_bounded and max_source_length > room:
+        each = "a prompt and its completion together" if is_shared else "each side"
+        raise InputError(
+            f"max_source_length {max_source_length} and max_length {max_length} are too long: "
+            f"the model has {positions} positions for {each}"
+        )
+    return max_source_length, max_length

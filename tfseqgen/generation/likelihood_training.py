@@ -1,0 +1,197 @@
+"""A generator's own `fit` and `evaluate`: training by maximum likelihood."""
+
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.data.batching import Batch, BatchSource, Columns
+from tfseqgen.data.conversations import Conversations
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts
+from tfseqgen.data.ids import PADDING_ID, UNKNOWN_ID
+from tfseqgen.engine import keras_hooks
+from tfseqgen.engine.logs import Perplexity, mean_log
+from tfseqgen.engine.text_model import BatchLoss
+from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.generation import divergence, growth
+from tfseqgen.generation.token_model import TokenModel
+from tfseqgen.migrations.configs import upgrade_compile_config
+from tfseqgen.ops.graphs import AnyShape
+
+_PROBED_BATCHES = 4
+_PROBED_TARGETS = 1000
+
+
+class LikelihoodTraining(TokenModel):
+    """The part of `Generator` that learns from targets.
+
+    Attributes:
+        corpus: the digest of the texts that `fit` last learned from, if that is known.
+    """
+
+    corpus: str | None
+
+    def __init__(self, *parts: Any, **kwargs: Any) -> None:
+        super().__init__(*parts, **kwargs)
+        self.perplexity = Perplexity()
+        self.accuracy = mean_log("accuracy", higher_is_better=True)
+        # The default optimizer's peak rate and the corpus that it was chosen for.
+        self._default_rate: tuple[float, str | None] | None = None
+
+    @property
+    def default_batch_tokens(self) -> int:  # type: ignore[override]
+        return self.backbone.training_defaults.batch_tokens
+
+    def adapt(self, examples: Examples, *, verbose: int | str = "auto") -> None:
+        """Make a trained model ready for a new corpus, as `fit` does first.
+
+        Its vocabulary gains the corpus's words, and its `max_length` room for the corpus's texts.
+        """
+        examples = self._learnable(examples)
+        if not (isinstance(examples, Pairs | PlainTexts) and len(examples)):
+            return
+        sides = growth.sides_of(examples)
+        corpus = growth.corpus_digest(sides)
+        if self.backbone.is_trained and self.corpus not in (None, corpus):
+            if self.backbone.can_grow:
+                self.grow(sides, verbose=verbose)
+            else:
+                self._warn_of_unknown_targets(sides[-1])
+        self.corpus = corpus
+
+    def grow(self, sides: Sequence[Sequence[str]], *, verbose: int | str) -> None:
+        """Add the tokens of these texts, in place. The optimizer then starts afresh."""
+        before = growth.capacity(self.preprocessor)
+        preprocessor = self.preprocessor.grown(sides)
+        after = growth.capacity(preprocessor)
+        if after != before:
+            with self.distribute_strategy.scope():
+                parts = growth.grown_parts(self, preprocessor)
+            for name, part in zip(("backbone", "head"), parts, strict=True):
+                keras_hooks.replace_sublayer(self, name, part)
+            if self.compiled:
+                self.restart_optimizer()
+        self.preprocessor = preprocessor
+        self.forget_graphs()
+        if verbose and after.tokens > before.tokens:
+            added = after.tokens - before.tokens
+            print(f"The vocabulary grows by {added} tokens, to {after.tokens}.", file=sys.stderr)
+
+    def forget_graphs(self) -> None:
+        """Drop the graphs that were traced from the model's parts."""
+        self._score = AnyShape(lambda arrays: self._batch_log_probs(Batch(arrays, Examples)))
+
+    def compile(
+        self, optimizer: Any = None, *, learning_rate: float | None = None, **kwargs: Any
+    ) -> None:
+        """Choose the optimizer: by default the backbone's, whose rate warms up and decays in `fit`.
+
+        Its peak is lower for a model that has been trained, unless `learning_rate` sets it. An
+        optimizer that you pass is used as it is. `micro_batches` splits each batch into that many
+        parts, and accumulates their gradients: the same step, in less memory.
+        """
+        super().compile(optimizer, learning_rate=learning_rate, **kwargs)
+        is_default = optimizer is None and learning_rate is None
+        self._default_rate = (self._peak_rate(), None) if is_default else None
+
+    def default_optimizer(self) -> keras.optimizers.Optimizer:
+        optimizer = self.backbone.default_optimizer("likelihood")
+        optimizer.learning_rate = self.backbone.likelihood_rate()
+        return optimizer
+
+    def prepare_fit(self, examples: Examples, verbose: int | str) -> Examples:
+        self.adapt(examples, verbose=verbose)
+        return self.preprocessor.augmented(examples)
+
+    def plan_rate(self, total_steps: int | None) -> None:
+        """Leave the user's rate alone, and that of a further `fit` on the same corpus."""
+        if self._default_rate is None:
+            return
+        rate, corpus = self._default_rate
+        if rate == self._peak_rate() and (corpus is None or corpus != self.corpus):
+            self.optimizer.learning_rate = self.backbone.likelihood_rate(total_steps)
+            self._default_rate = (self._peak_rate(), self.corpus)
+
+    def make_batches(
+        self, examples: Examples, batch_tokens: int, batch_size: int | None, *, training: bool
+    ) -> BatchSource:
+        examples = self._learnable(examples)
+        return super().make_batches(examples, batch_tokens, batch_size, training=training)
+
+    def encode_for_training(self, examples: Examples) -> Columns:
+        return self.preprocessor.encode_for_training(examples)
+
+    def before_training(self, examples: Examples, batches: BatchSource) -> None:
+        self.preprocessor.note_training(examples)
+
+    def check_fit(self, batches: BatchSource) -> None:
+        """Raise `DivergenceError` if the model is worse than a guess on a sample of the batches."""
+        plan = batches.plan()
+        plan = plan[len(plan) // (2 * _PROBED_BATCHES) :: -(-len(plan) // _PROBED_BATCHES)]
+        rows_each = max(self.backbone.training_defaults.probes // len(plan), 1)
+        nats = tokens = 0.0
+        for rows in plan:  # Op by op, which for a few batches is quicker than tracing.
+            arrays = batches.take(rows[:rows_each])
+            batch = Batch({name: tf.constant(x) for name, x in arrays.items()}, batches.kind)
+            nats -= float(tf.reduce_sum(self._batch_log_probs(batch)))
+            tokens += np.count_nonzero(_learned_ids(batch))
+        size = self.target_tokenizer.vocabulary_size
+        divergence.check_loss(nats / max(tokens, 1), size, was_trained=self.backbone.is_trained)
+
+    def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
+        log_probs = self._batch_log_probs(batch, training=training)
+        tokens = tf.math.count_nonzero(_learned_ids(batch), dtype=tf.float32)
+        loss = -tf.reduce_sum(log_probs) / tokens
+        self.perplexity.update_state(loss, sample_weight=tokens)
+        return BatchLoss(loss, tokens)
+
+    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        logs = super().train_step(batch)
+        return {name: value for name, value in logs.items() if name != self.accuracy.name}
+
+    def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
+        """Add `accuracy` to the logs: how often the likeliest next token is the right one."""
+        logits = self.logits(self.condition(batch), batch["target_ids"], allow_unknown=False)
+        likeliest = tf.argmax(logits, 2, tf.int32)
+        targets = _learned_ids(batch)
+        is_right = tf.boolean_mask(tf.equal(likeliest, targets), targets > PADDING_ID)
+        self.accuracy.update_state(tf.cast(is_right, tf.float32))
+        return super().test_step(batch)
+
+    def get_compile_config(self) -> dict[str, Any]:
+        config = super().get_compile_config()
+        return config and {**config, "default_rate": self._default_rate and [*self._default_rate]}
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        config = upgrade_compile_config(type(self), config)
+        super().compile_from_config(config)
+        self._default_rate = config["default_rate"] and tuple(config["default_rate"])
+
+    def _peak_rate(self) -> float:
+        return float(self.optimizer.learning_rate.numpy())
+
+    def _learnable(self, examples: Examples) -> Examples:
+        examples = self.preprocessor.with_targets(examples)
+        if not isinstance(examples, Pairs | PlainTexts | Conversations):
+            raise InputError(f"a generator learns from {examples.description} only in a Trainer")
+        return examples
+
+    def _batch_log_probs(self, batch: Batch, *, training: bool = False) -> tf.Tensor:
+        hidden, head_state = self._decode(self.condition(batch), batch["target_ids"], training)
+        ids = _learned_ids(batch)
+        return self.head.log_probs(self.backbone, hidden, head_state, ids, 1.0, True)
+
+    def _warn_of_unknown_targets(self, targets: Sequence[str]) -> None:
+        rows = self.target_tokenizer.encode(targets[:: len(targets) // _PROBED_TARGETS + 1])
+        if any(UNKNOWN_ID in ids for ids in rows):
+            message = "the targets have words that the model lacks, and its backbone cannot grow"
+            warnings.warn(message, InputWarning, stacklevel=2)
+
+
+def _learned_ids(batch: Mapping[str, tf.Tensor]) -> tf.Tensor:
+    """Return the target ids, with padding in place of the turns that are not the assistant's."""
+    return batch.get("learned_ids", batch["target_ids"])

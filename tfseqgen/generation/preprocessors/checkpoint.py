@@ -1,0 +1,233 @@
+"""How a pretrained generator's texts become ids. Its tokenizer runs in Python."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.data.conversations import Conversations, Message
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
+from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID
+from tfseqgen.data.rendered_prompt import RenderedPrompt
+from tfseqgen.errors import InputError
+from tfseqgen.generation.condition import Condition
+from tfseqgen.generation.preprocessors.domain_labels import DomainLabels
+from tfseqgen.generation.preprocessors.preprocessor import Feed, Inputs, Preprocessor, only_end
+from tfseqgen.pretrained.generation_rules import generation_rules
+from tfseqgen.pretrained.tokenizer import PretrainedTokenizer, flatten
+from tfseqgen.tokenizers.column import Column, warn_of_cuts
+
+Rows = list[list[int]]
+_TEXTS_AT_ONCE = 2048
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class CheckpointPreprocessor(Preprocessor):
+    """Reads as a checkpoint does in Transformers, with its special tokens and its chat template.
+
+    Args:
+        chat: whether a plain prompt is a user's message, for the chat template.
+        generation: the checkpoint's generation settings, as JSON.
+    """
+
+    feed_specs: ClassVar[dict[str, tf.TensorSpec]] = {
+        **Preprocessor.feed_specs,
+        "ids": tf.TensorSpec([None], tf.int32),  # The rows, end to end.
+        "row_lengths": tf.TensorSpec([None], tf.int64),
+        "full_lengths": tf.TensorSpec([None], tf.int64),
+    }
+    normalizes_spaces = False
+    shortest_cost = 64  # Every row of a batch has a large cache.
+    source_tokenizer: PretrainedTokenizer
+    target_tokenizer: PretrainedTokenizer
+
+    def __init__(
+        self,
+        source_tokenizer: PretrainedTokenizer,
+        target_tokenizer: PretrainedTokenizer | None = None,
+        *,
+        max_length: int,
+        max_source_length: int,
+        domains: Sequence[str],
+        is_decoder_only: bool,
+        chat: bool,
+        generation: str,
+    ) -> None:
+        super().__init__(source_tokenizer, target_tokenizer, max_length=max_length, domains=domains)
+        self.max_source_length = max_source_length
+        self.is_decoder_only = is_decoder_only
+        self.reads_plain_texts = is_decoder_only and not self.domains
+        self.chat = chat
+        self.generation = json.loads(generation)
+        self.rules = generation_rules(self.generation, source_tokenizer.id_map)
+        self._labels = DomainLabels(self.domains, source_tokenizer, is_decoder_only=is_decoder_only)
+        self.source_rows(["?"])  # A missing or faulty chat template shows now.
+
+    @property
+    def continues_texts(self) -> bool:  # type: ignore[override]
+        return self.reads_plain_texts and not self.chat
+
+    def use_chat_template(self) -> bool:
+        self.chat = self.source_tokenizer.has_chat_template
+        return self.chat
+
+    def render_prompt(self, messages: Sequence[Message]) -> RenderedPrompt:
+        return RenderedPrompt(self.source_tokenizer.chat_template.render(messages, as_prompt=True))
+
+    def as_user_message(self, text: str) -> str:
+        if isinstance(text, RenderedPrompt):
+            return text
+        return self.render_prompt([{"role": "user", "content": text}])
+
+    def with_targets(self, examples: Examples) -> Examples:
+        """One sequence of texts is for a decoder-only model to write from nothing."""
+        if not isinstance(examples, Prompts | PlainTexts):
+            return examples
+        if not self.is_decoder_only:
+            raise InputError("a pretrained encoder-decoder needs targets as well as sources")
+        return Pairs([RenderedPrompt()] * len(examples), examples.inputs)
+
+    def note_training(self, examples: Examples) -> None:
+        """A model that learns from conversations is then spoken to through its template."""
+        first = examples.inputs[0]
+        if isinstance(examples, Conversations) or (first and isinstance(first, RenderedPrompt)):
+            self.use_chat_template()
+
+    def source_rows(self, texts: Sequence[str]) -> tuple[Rows, list[int]]:
+        """Return the sources' ids, and their lengths before any cut."""
+        tokenizer, rows, lengths = self.source_tokenizer, [], []
+        if self.chat:
+            texts = [self.as_user_message(text) for text in texts]
+        for text, ids in zip(texts, tokenizer.encode(texts), strict=True):
+            is_whole = isinstance(text, RenderedPrompt)
+            before, after = ([], []) if is_whole else (tokenizer.before, tokenizer.after)
+            kept = ids[self.kept_part(spare=len(before) + len(after))]
+            rows.append([*before, *kept, *after] or [START_ID])
+            lengths.append(len(before) + len(ids) + len(after))
+        return rows, lengths
+
+    def kept_part(self, *, spare: int = 0) -> slice:
+        """Return what is kept of a long input: a prompt's end, or a source's beginning."""
+        room = max(self.max_source_length - spare, 1)
+        return slice(-room, None) if self.is_decoder_only else slice(room)
+
+    def encode_sources(self, texts: Sequence[str], name: str = "source") -> Column:
+        return _column(name, texts, self.source_rows, self.max_source_length)
+
+    def encode_targets(
+        self, texts: Sequence[str], sources: Sequence[str], name: str = "target"
+    ) -> Column:
+        def rows_of(part: Sequence[str]) -> tuple[Rows, list[int]]:
+            rows = self._target_rows(part)
+            return [[*row, END_ID][: self.max_length] for row in rows], list(map(len, rows))
+
+        return _column(name, texts, rows_of, self.max_length)
+
+    def encode_corpus(self, texts: Sequence[str]) -> Column:
+        return self.encode_targets(texts, texts, "text")
+
+    def encode_prefix(self, text: str) -> list[int]:
+        return self._target_rows([text])[0]
+
+    def labelled(self, condition: Condition) -> Condition:
+        return self._labels.added_to(condition)
+
+    def feed(self, texts: Sequence[str]) -> Feed:
+        rows, full_lengths = self.source_rows(texts)
+        ids, row_lengths = flatten(rows)
+        return {
+            **super().feed(texts),
+            "ids": tf.constant(ids),
+            "row_lengths": tf.constant(row_lengths),
+            "full_lengths": tf.constant(full_lengths, tf.int64),
+        }
+
+    def read(self, feed: Feed) -> Inputs:
+        ids = tf.RaggedTensor.from_row_lengths(feed["ids"], feed["row_lengths"], validate=False)
+        return self.inputs_of(ids)._replace(lengths=feed["full_lengths"])
+
+    def inputs_of(self, ids: tf.RaggedTensor) -> Inputs:
+        """Return the search's inputs. A blank line stays blank, unless it is a prompt."""
+        special = len(self.source_tokenizer.before) + len(self.source_tokenizer.after)
+        is_blank = tf.reduce_sum(tf.cast(ids != START_ID, tf.int32), axis=1) <= special
+        return Inputs(ids, only_end(is_blank & (not self.reads_plain_texts)), ids.row_lengths())
+
+    def first_history(self, condition: Condition) -> tf.Tensor:
+        """As Transformers has it: the prompt, or else the decoder's start token."""
+        if not self.is_decoder_only:
+            id_map = self.source_tokenizer.id_map
+            return tf.fill([condition.rows, 1], int(id_map.ours(id_map.start)))
+        if self.domains:  # A rewrite may repeat its source.
+            return super().first_history(condition)
+        lengths = tf.math.count_nonzero(condition.ids, axis=1, dtype=tf.int32)
+        # Reversed within each row and then as a whole, which moves the padding to the left.
+        return tf.reverse(tf.reverse_sequence(condition.ids, lengths, 1), [1])
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "max_length": self.max_length,
+            "max_source_length": self.max_source_length,
+            "domains": list(self.domains),
+            "is_decoder_only": self.is_decoder_only,
+            "chat": self.chat,
+            "generation": json.dumps(self.generation),
+        }
+
+    def _encode_sides(self, examples: Examples) -> dict[str, Column]:
+        if isinstance(examples, Conversations):
+            return self._encode_conversations(examples)
+        if isinstance(examples, PlainTexts):
+            examples = self.with_targets(examples)
+        return super()._encode_sides(examples)
+
+    def _target_rows(self, texts: Sequence[str]) -> Rows:
+        before = [] if self.is_decoder_only else self.target_tokenizer.before
+        return [[*before, *ids] for ids in self.target_tokenizer.encode(texts)]
+
+    def _encode_conversations(self, examples: Conversations) -> dict[str, Column]:
+        """All the turns of a conversation go through the network in one pass."""
+        tokenizer, limit = self.source_tokenizer, self.max_source_length + self.max_length
+        end_token = tokenizer.vocabulary[len(tokenizer.id_map.reserved) + tokenizer.id_map.end]
+        prompts, sources, targets, learned, lengths = [], [], [], [], []
+        for number, messages in enumerate(examples.conversations, 1):
+            segments = tokenizer.chat_template.segments(messages, end_token)
+            if not segments:
+                raise InputError(f"conversation {number} has no turn of the assistant to learn")
+            prompts.append(RenderedPrompt(segments[0][0]))
+            (source,), (prompt_length,) = self.source_rows(prompts[-1:])
+            target, marked = [], []
+            for index, segment in enumerate(segments):
+                given, reply = tokenizer.encode(segment)
+                if index == 0:
+                    given = []  # That is the source.
+                target += [*given, *reply, END_ID]
+                marked += [*[PADDING_ID] * len(given), *reply, END_ID]
+            sources.append(source)
+            targets.append(target[: limit - len(source)])
+            learned.append(marked[: limit - len(source)])
+            lengths.append(prompt_length + len(target))
+        warn_of_cuts("conversations", np.array(lengths), limit)
+        columns = {"source": sources, "target": targets, "learned": learned}
+        return {name: Column(*Column.store([flatten(x)]), prompts) for name, x in columns.items()}
+
+
+def _column(
+    name: str,
+    texts: Sequence[str],
+    rows_of: Callable[[Sequence[str]], tuple[Rows, list[int]]],
+    limit: int,
+) -> Column:
+    full_lengths = np.zeros(len(texts), np.int64)
+
+    def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            part = slice(start, start + _TEXTS_AT_ONCE)
+            rows, full_lengths[part] = rows_of(list(texts[part]))
+            yield flatten(rows)
+
+    column = Column(*Column.store(parts()), texts)
+    warn_of_cuts(f"{name}s", full_lengths, limit)
+    return column

@@ -1,0 +1,287 @@
+"""How a generator reads its inputs and writes its outputs."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from tfseqgen.data.batching import Columns
+from tfseqgen.data.conversations import Conversations, Message, holds_conversations
+from tfseqgen.data.examples import Examples, Pairs, Preferences, Prompts
+from tfseqgen.data.ids import END_ID, UNKNOWN_ID
+from tfseqgen.data.lines import Lines
+from tfseqgen.data.texts import as_sequence
+from tfseqgen.engine.inputs import as_examples
+from tfseqgen.engine.stored_model import deserialize_parts
+from tfseqgen.errors import InputError, require_choice, require_count
+from tfseqgen.generation.condition import Condition
+from tfseqgen.generation.preprocessors.domains import checked_domains, domain_pairs, with_domains
+from tfseqgen.generation.preprocessors.usual_sources import UsualSources
+from tfseqgen.samplers.rules import Rules
+from tfseqgen.tokenizers.column import Column, terminate
+from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer, chunks
+from tfseqgen.tokenizers.word_tokenizer import JOINER
+
+MAX_LENGTH = 4096
+MAX_VOCABULARY = 250_000
+_SHORTEST_LIMIT = 64
+_LONGEST_LIMIT = 512
+_NEEDS_TEMPLATE = "conversations need a pretrained model with a chat template"
+
+# What Python hands to the generation graph: the strings `text`, and whatever it has made of them.
+Feed = dict[str, tf.Tensor]
+
+
+class Inputs(NamedTuple):
+    """A batch of inputs as the search reads them.
+
+    Attributes:
+        ids: the sources or prompts.
+        prefixes: the ids that each output must begin with.
+        lengths: the inputs' lengths in tokens, before any cut.
+    """
+
+    ids: tf.RaggedTensor
+    prefixes: tf.RaggedTensor
+    lengths: tf.Tensor
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class Preprocessor:
+    """Turns sources and targets into ids, and sampled ids into text.
+
+    Training, scoring, generation and the exports all read through a model's one preprocessor.
+
+    Args:
+        target_tokenizer: by default the source's.
+        max_length: the most tokens of a source or an output.
+        domains: the names of the languages or styles that the model can be told to write.
+
+    Attributes:
+        is_conditional: whether an output answers its input, and does not begin with it.
+        continues_texts: whether that answer goes on from the input, as a base model's does.
+        reads_plain_texts: whether the model can score and learn texts that have no source.
+        normalizes_spaces: whether an output never begins or ends with a space.
+        shortest_cost: what the shortest input counts for in a batch of the search, in tokens.
+        rules: the model's own limits on what a sampler may write.
+    """
+
+    feed_specs: ClassVar[dict[str, tf.TensorSpec]] = {"text": tf.TensorSpec([None], tf.string)}
+    is_conditional = True
+    continues_texts = False
+    reads_plain_texts = False
+    normalizes_spaces = True
+    shortest_cost = 16
+    rules: Rules | None = None
+
+    def __init__(
+        self,
+        source_tokenizer: Tokenizer,
+        target_tokenizer: Tokenizer | None = None,
+        *,
+        max_length: int,
+        domains: Sequence[str] = (),
+        usual_sources: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.source_tokenizer = check_tokenizer(source_tokenizer)
+        self.target_tokenizer = check_tokenizer(target_tokenizer or source_tokenizer)
+        if require_count("max_length", max_length) > MAX_LENGTH:
+            raise InputError(f"max_length can be at most {MAX_LENGTH}, not {max_length}")
+        if (size := self.target_tokenizer.vocabulary_size) > MAX_VOCABULARY:
+            raise InputError(
+                f"a vocabulary of {size:,} is past a generator's limit of {MAX_VOCABULARY:,}: "
+                "lower max_size (--max-size), or use subwords"
+            )
+        self.max_length = self.max_source_length = int(max_length)
+        self.domains = checked_domains(domains)
+        self.usual_sources = UsualSources(**usual_sources) if usual_sources else None
+
+    @property
+    def shares_vocabulary(self) -> bool:
+        return self.source_tokenizer is self.target_tokenizer
+
+    def domain_index(self, name: str | None) -> int:
+        """Return the index of the domain of this name, or by default that of the last."""
+        if name is None:
+            return max(len(self.domains) - 1, 0)
+        if not self.domains:
+            raise InputError(f"this model has no domains, so it cannot be told to write {name!r}")
+        return self.domains.index(require_choice("the domain", name, self.domains))
+
+    # Conversations.
+
+    def use_chat_template(self) -> bool:
+        """Take each plain prompt for a user's message from now on. Return whether that can be."""
+        return False
+
+    def render_prompt(self, messages: Sequence[Message]) -> str:
+        """Return a conversation as the prompt for the assistant's next turn."""
+        raise InputError(_NEEDS_TEMPLATE)
+
+    # Training and scoring.
+
+    def read_examples(self, x: Any, y: Any = None) -> Examples:
+        """Return the examples that the arguments of `fit` stand for."""
+        if y is None and isinstance(x, Mapping):
+            return domain_pairs(x, self.domain_index)
+        if holds_conversations(x):
+            return Conversations(x) if y is None else Pairs(self.as_inputs(x), y)
+        return as_examples(x, y, single=Prompts)
+
+    def with_targets(self, examples: Examples) -> Examples:
+        """Return the examples in a form that has targets, for a loss by likelihood."""
+        if isinstance(examples, Prompts):
+            raise InputError("this model needs targets as well as sources")
+        return examples
+
+    def augmented(self, examples: Examples) -> Examples:
+        """Return the examples with any that `fit` should add to them."""
+        return examples
+
+    def note_training(self, examples: Examples) -> None:
+        """Remember what the model is about to learn from."""
+        if isinstance(examples, Pairs):
+            self.usual_sources = UsualSources.of(examples.sources, self.usual_sources)
+
+    def encode_examples(self, examples: Examples) -> Columns:
+        return with_domains(self._encode_sides(examples), examples, self.domains)
+
+    def encode_for_training(self, examples: Examples) -> Columns:
+        return self.encode_examples(examples)
+
+    def encode_sources(self, texts: Sequence[str], name: str = "source") -> Column:
+        return Column.collect(name, texts, map(self._source_ids, chunks(texts)), self.max_length)
+
+    def encode_targets(
+        self, texts: Sequence[str], sources: Sequence[str], name: str = "target"
+    ) -> Column:
+        parts = map(self._target_ids, chunks(texts), chunks(sources))
+        return Column.collect(name, texts, parts, self.max_length)
+
+    def encode_corpus(self, texts: Sequence[str]) -> Column:
+        """Return ids that serve as a source and as a target, for training with no pairs."""
+        return self.encode_sources(texts, "text")
+
+    def labelled(self, condition: Condition) -> Condition:
+        """Return the condition as the backbone reads it."""
+        return condition
+
+    def grown(self, sides: Sequence[Sequence[str]]) -> Self:
+        """Return a preprocessor that also knows the words of these texts, and has room for them."""
+        source, target = self._grown_tokenizers(sides)
+        max_length = self.max_length
+        if max(source.lengths(sides[0]).max(), target.lengths(sides[-1]).max()) >= max_length:
+            limits = length_limit(source, sides[0]), length_limit(target, sides[-1])
+            max_length = max(max_length, *limits)
+        return type(self)(source, target, **{**self._settings(), "max_length": max_length})
+
+    # Generation.
+
+    def as_inputs(self, inputs: Any) -> Sequence[str]:
+        """Return the texts that the argument of `generate` stands for."""
+        if isinstance(inputs, int | np.integer):
+            raise InputError("this model is conditional: give it inputs, and not a number")
+        if holds_conversations(inputs):
+            inputs = Conversations(inputs)
+        if isinstance(inputs, Conversations):
+            return [self.render_prompt(messages) for messages in inputs.conversations]
+        return as_sequence(inputs, "inputs")
+
+    def encode_prefix(self, text: str) -> list[int]:
+        (ids,) = self.target_tokenizer.encode([text])
+        if UNKNOWN_ID in ids:
+            token = self.target_tokenizer.tokenize([text])[0][ids.index(UNKNOWN_ID)]
+            raise InputError(f"the model cannot write {token.strip(JOINER)!r}, of the prefix")
+        return ids
+
+    def feed(self, texts: Sequence[str]) -> Feed:
+        """Do the part of the reading that cannot run in a graph."""
+        return {"text": tf.constant(texts, tf.string)}
+
+    def read(self, feed: Feed) -> Inputs:
+        ids = self._source_ids(feed["text"])
+        lengths = ids.row_lengths()
+        return Inputs(terminate(ids, self.max_length), only_end(tf.equal(lengths, 0)), lengths)
+
+    def first_history(self, condition: Condition) -> tf.Tensor:
+        """Return the ids that the `rules` take each row to have written already."""
+        return tf.zeros([condition.rows, 0], tf.int32)
+
+    def write(self, texts: tf.Tensor, prefixes: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        """Return the output for each input text, given its prefix and the sampled ids."""
+        return self.decode_outputs(ids, texts)
+
+    def decode_outputs(self, ids: tf.Tensor, sources: tf.Tensor | None) -> tf.Tensor:
+        """Return the texts of ids [rows, length]. Some ids may stand for parts of the sources."""
+        return self.target_tokenizer.decode_tensor(ids)
+
+    def lost_spans(self, sources: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
+        """Return a name or number that its output should have kept, for each row that lost one."""
+        return {}
+
+    # Files.
+
+    def get_config(self) -> dict[str, Any]:
+        serialize = keras.saving.serialize_keras_object
+        target = None if self.shares_vocabulary else serialize(self.target_tokenizer)
+        tokenizers = {"source_tokenizer": serialize(self.source_tokenizer)}
+        return {**tokenizers, "target_tokenizer": target, **self._settings()}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**deserialize_parts(config))
+
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "max_length": self.max_length,
+            "domains": list(self.domains),
+            "usual_sources": self.usual_sources and dataclasses.asdict(self.usual_sources),
+        }
+
+    def _encode_sides(self, examples: Examples) -> dict[str, Column]:
+        if isinstance(examples, Conversations):
+            raise InputError(_NEEDS_TEMPLATE)
+        if not isinstance(examples, Prompts | Pairs | Preferences):
+            raise InputError(f"a model that answers inputs cannot read {examples.description}")
+        columns = {"source": self.encode_sources(examples.sources)}
+        if isinstance(examples, Pairs):
+            columns["target"] = self.encode_targets(examples.targets, examples.sources)
+        elif isinstance(examples, Preferences):
+            columns |= self._encode_choices(examples)
+        return columns
+
+    def _encode_choices(self, examples: Preferences) -> dict[str, Column]:
+        return {
+            "target": self.encode_targets(examples.chosen, examples.sources),
+            "rejected": self.encode_targets(examples.rejected, examples.sources, "rejected text"),
+        }
+
+    def _source_ids(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        return self.source_tokenizer.encode_tensor(texts, approximate=True)
+
+    def _target_ids(self, targets: tf.Tensor, sources: tf.Tensor) -> tf.RaggedTensor:
+        return self.target_tokenizer.encode_tensor(targets)
+
+    def _grown_tokenizers(self, sides: Sequence[Sequence[str]]) -> tuple[Any, Any]:
+        if self.shares_vocabulary:
+            shared = self.target_tokenizer.grown(Lines(itertools.chain(*sides)))
+            return shared, shared
+        if len(sides) != 2:
+            raise InputError("this model has a vocabulary for each side: give sources and targets")
+        return self.source_tokenizer.grown(sides[0]), self.target_tokenizer.grown(sides[1])
+
+
+def length_limit(tokenizer: Tokenizer, texts: Sequence[str]) -> int:
+    """Return a `max_length` that suits these texts."""
+    return min(max(2 * int(tokenizer.lengths(texts).max()), _SHORTEST_LIMIT), _LONGEST_LIMIT)
+
+
+def only_end(is_blank: tf.Tensor) -> tf.RaggedTensor:
+    """Return the prefixes that keep a blank input's output blank: the end token, or nothing."""
+    lengths = tf.cast(is_blank, tf.int64)
+    ends = tf.fill([tf.reduce_sum(lengths)], END_ID)
+    return tf.RaggedTensor.from_row_lengths(ends, lengths, validate=False)

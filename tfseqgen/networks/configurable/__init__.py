@@ -1,1 +1,0 @@
-"""One Transformer with the settings that tell the pretrained families apart."""

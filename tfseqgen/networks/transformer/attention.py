@@ -1,0 +1,113 @@
+"""Multi-head attention on packed tokens [tokens, width], with a cache for decoding."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tfseqgen.migrations.weight_files import MigratingLayer
+from tfseqgen.networks.dropout import ByteDropout
+from tfseqgen.networks.packing import Packing
+from tfseqgen.networks.transformer.architecture import Architecture
+from tfseqgen.networks.transformer.modules import Linear, Mode
+from tfseqgen.networks.transformer.positions import Rotation
+from tfseqgen.ops.products import product
+
+
+class KeysAndValues(NamedTuple):
+    keys: tf.Tensor  # [rows, heads, time, head_dim]
+    values: tf.Tensor
+
+
+class Context(NamedTuple):
+    """What all the layers of one pass share. With no packing, each token is a row's next step."""
+
+    mode: Mode
+    packing: Packing | None
+    bias: tf.Tensor | None = None  # Added to the scores [rows, heads, queries, keys].
+    rotation: Rotation | None = None
+    memory_bias: tf.Tensor | None = None
+
+
+class Attention(MigratingLayer):
+    """Attends to its own inputs, or to a memory such as an encoder's states."""
+
+    def __init__(self, key: str, architecture: Architecture) -> None:
+        super().__init__(name=key.replace(".", "_"))
+        self.architecture = architecture
+        width = architecture.width
+        queries = architecture.num_heads * architecture.head_dim
+        keys = architecture.num_key_value_heads * architecture.head_dim
+
+        def linear(name: str, shape: tuple[int, int], gain: float = 0.7) -> Linear:
+            has_bias = architecture.has_attention_bias
+            return Linear(f"{key}.{name}", shape, architecture, has_bias=has_bias, gain=gain)
+
+        if architecture.fuses_projections:
+            self.fused = linear("fused", (width, queries + 2 * keys))
+        else:
+            self.query = linear("query", (width, queries))
+            self.key = linear("key", (width, keys))
+            self.value = linear("value", (width, keys))
+        self.output_projection = linear("output_projection", (queries, width), gain=0.5)
+        self.dropout = ByteDropout(architecture.attention_dropout)
+        self.built = True
+
+    def attend_to_self(
+        self, inputs: tf.Tensor, past: KeysAndValues | None, context: Context
+    ) -> tuple[tf.Tensor, KeysAndValues]:
+        """Return the outputs, and the keys and values of `past` and `inputs` together."""
+        if self.architecture.fuses_projections:
+            queries, keys, values = tf.split(self.fused.project(inputs, context.mode), 3, axis=1)
+        else:
+            layers = (self.query, self.key, self.value)
+            queries, keys, values = (layer.project(inputs, context.mode) for layer in layers)
+        if context.rotation is not None:
+            queries, keys = context.rotation.apply(queries), context.rotation.apply(keys)
+        cache = KeysAndValues(self._split(keys, context), self._split(values, context))
+        if past is not None:
+            cache = KeysAndValues(*(tf.concat(pair, 2) for pair in zip(past, cache, strict=True)))
+        return self._attend(queries, cache, context.bias, context), cache
+
+    def read_memory(self, memory: tf.Tensor, context: Context) -> KeysAndValues:
+        keys, values = (layer.project(memory, context.mode) for layer in (self.key, self.value))
+        return KeysAndValues(self._split(keys, context), self._split(values, context))
+
+    def attend_to_memory(
+        self, inputs: tf.Tensor, memory: KeysAndValues, context: Context
+    ) -> tf.Tensor:
+        queries = self.query.project(inputs, context.mode)
+        return self._attend(queries, memory, context.memory_bias, context)
+
+    def _attend(
+        self, queries: tf.Tensor, cache: KeysAndValues, bias: tf.Tensor | None, context: Context
+    ) -> tf.Tensor:
+        heads, head_dim = self.architecture.num_heads, self.architecture.head_dim
+        scores = self._by_group(self._split(queries, context), cache.keys, transposed=True)
+        if self.architecture.scales_attention:
+            scores *= head_dim**-0.5
+        weights = tf.nn.softmax(scores if bias is None else scores + bias)
+        mixed = self._by_group(self.dropout.call(weights, context.mode.training), cache.values)
+        if context.packing is None:
+            merged = tf.reshape(mixed, [-1, heads * head_dim])
+        else:
+            mixed = tf.ensure_shape(mixed, [None, heads, None, head_dim])
+            merged = context.packing.merge_heads(mixed)
+        return self.output_projection.project(merged, context.mode)
+
+    def _by_group(
+        self, of_heads: tf.Tensor, of_groups: tf.Tensor, transposed: bool = False
+    ) -> tf.Tensor:
+        """Multiply each head's matrix by that of its group, which is never copied for its heads."""
+        heads, groups = self.architecture.num_heads, self.architecture.num_key_value_heads
+        if heads == groups:
+            return product(of_heads, of_groups, adj_y=transposed)
+        rows, _, length, size = tf.unstack(tf.shape(of_heads), 4)
+        stacked = tf.reshape(of_heads, [rows, groups, -1, size])
+        return tf.reshape(product(stacked, of_groups, adj_y=transposed), [rows, heads, length, -1])
+
+    def _split(self, packed: tf.Tensor, context: Context) -> tf.Tensor:
+        head_dim = self.architecture.head_dim
+        heads = packed.shape[1] // head_dim
+        if context.packing is None:
+            return tf.reshape(packed, [-1, heads, 1, head_dim])
+        return context.packing.split_heads(packed, heads)

@@ -1,0 +1,130 @@
+"""The layers that hold weights. Each is one module of a checkpoint, with a weight and a bias.
+
+They are run by their methods and not by Keras's `__call__`, which would double the time that a
+deep network takes to trace. Activations are float32, and a mixed policy applies to the products.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfseqgen.networks.projection import kernel_initializer
+from tfseqgen.networks.token_embedding import table_initializer
+from tfseqgen.networks.transformer.architecture import Architecture
+from tfseqgen.ops.rows import take_rows
+
+
+@dataclasses.dataclass(frozen=True)
+class Mode:
+    """How one pass runs: with dropout or not, and with which adapters, by their module's key."""
+
+    training: bool = False
+    adapters: Mapping[str, "Adapter"] = dataclasses.field(default_factory=dict)
+
+
+class Module(keras.layers.Layer):
+    """A weight and perhaps a bias, under a key such as `decoder.3.attention.query`."""
+
+    def __init__(
+        self, key: str, name: str, shape: tuple[int, ...], initializer: Any, *, biases: int = 0
+    ) -> None:
+        super().__init__(name=key.replace(".", "_"))
+        self.key = key
+        self.weight = self._add(name, shape, initializer)
+        self.bias = self._add("bias", (biases,), "zeros") if biases else None
+        self.built = True
+
+    def _add(self, name: str, shape: tuple[int, ...], initializer: Any) -> keras.Variable:
+        return self.add_weight(name=name, shape=shape, initializer=initializer, autocast=False)
+
+    def _plus_bias(self, outputs: tf.Tensor) -> tf.Tensor:
+        return outputs if self.bias is None else tf.nn.bias_add(outputs, self.bias)
+
+
+class Table(Module):
+    """A vector for each token or position."""
+
+    def __init__(self, key: str, rows: int, width: int, architecture: Architecture) -> None:
+        initializer = table_initializer(width) if architecture.starts_random else "zeros"
+        super().__init__(key, "table", (rows, width), initializer)
+
+    def rows(self, indices: tf.Tensor) -> tf.Tensor:
+        return take_rows(tf.convert_to_tensor(self.weight), indices)
+
+
+class Linear(Module):
+    """A dense layer, whose weight is [inputs, outputs]. A random one scales its input by `gain`."""
+
+    def __init__(
+        self,
+        key: str,
+        shape: tuple[int, int],
+        architecture: Architecture,
+        *,
+        has_bias: bool,
+        gain: float = 1.0,
+    ) -> None:
+        initializer = kernel_initializer(gain) if architecture.starts_random else "zeros"
+        super().__init__(key, "kernel", shape, initializer, biases=shape[1] if has_bias else 0)
+
+    def project(self, inputs: tf.Tensor, mode: Mode) -> tf.Tensor:
+        weight = tf.cast(tf.convert_to_tensor(self.weight), self.compute_dtype)
+        outputs = tf.cast(tf.cast(inputs, self.compute_dtype) @ weight, tf.float32)
+        if self.key in mode.adapters:
+            outputs += mode.adapters[self.key].update(inputs)
+        return self._plus_bias(outputs)
+
+
+class Norm(Module):
+    """Layer or root-mean-square normalisation, with a learned scale."""
+
+    def __init__(self, key: str, architecture: Architecture) -> None:
+        width = architecture.width
+        biases = width if architecture.norm == "layer" else 0
+        super().__init__(key, "scale", (width,), "ones", biases=biases)
+        self.architecture = architecture
+
+    def normalize(self, inputs: tf.Tensor) -> tf.Tensor:
+        normed = standardize(inputs, self.architecture)
+        return self._plus_bias(normed * tf.convert_to_tensor(self.weight))
+
+
+def standardize(inputs: tf.Tensor, architecture: Architecture) -> tf.Tensor:
+    """Normalise activations [tokens, width], with no learned scale."""
+    share = 1 / architecture.width  # The gradient of a sum is quicker than that of a mean.
+    if architecture.norm == "layer":
+        inputs -= tf.reduce_sum(inputs, axis=1, keepdims=True) * share
+    variance = tf.reduce_sum(tf.square(inputs), axis=1, keepdims=True) * share
+    return inputs * tf.math.rsqrt(variance + architecture.norm_epsilon)
+
+
+class Adapter(keras.layers.Layer):
+    """LoRA (Hu et al., 2021): a frozen weight gains (alpha / rank) A B, with B = 0 at first."""
+
+    def __init__(self, linear: Linear, rank: int, alpha: float, **kwargs: Any) -> None:
+        super().__init__(name=f"{linear.name}_adapter", **kwargs)
+        inputs, outputs = linear.weight.shape
+        self.key = linear.key
+        self.scale = alpha / rank
+        bound = inputs**-0.5
+        self.down = self.add_weight(
+            name="down",
+            shape=(inputs, rank),
+            initializer=keras.initializers.RandomUniform(-bound, bound),
+            autocast=False,
+        )
+        self.up = self.add_weight(
+            name="up", shape=(rank, outputs), initializer="zeros", autocast=False
+        )
+        self.built = True
+
+    def update(self, inputs: tf.Tensor) -> tf.Tensor:
+        narrow = inputs @ tf.convert_to_tensor(self.down)
+        return (narrow * self.scale) @ tf.convert_to_tensor(self.up)
+
+    def weight_update(self) -> tf.Tensor:
+        """Return what merging the adapter adds to the frozen weight."""
+        return self.scale * tf.matmul(self.down, self.up)
