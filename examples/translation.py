@@ -27,7 +27,7 @@ model.fit(
     targets,
     minutes=arguments.minutes,
     validation_data=validation,
-    callbacks=[tsg.callbacks.KeepBest("val_accuracy", mode="max")],
+    callbacks=[tsg.callbacks.KeepBest()],
 )
 model.save(arguments.out)
 

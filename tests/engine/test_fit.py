@@ -59,12 +59,14 @@ def test_minutes_end_the_run_and_leave_the_peak_rate(model):
 
 
 def test_the_rate_is_planned_over_the_time():
-    rates = [schedule.Schedule(None, 600, step, step).factor() for step in (0, 100, 390, 600)]
+    rates = [
+        schedule.Schedule(None, 600, step, step).rate_fraction() for step in (0, 100, 390, 600)
+    ]
     assert rates == pytest.approx([0.025, 1, 0.5, 0])
 
 
 def test_the_best_epoch_is_kept(model):
-    best = tsg.callbacks.KeepBest()
+    best = tsg.callbacks.KeepBest("val_loss")
     opposite = (SOURCES, ["a a a"] * 4)
     history = model.fit(
         SOURCES, TARGETS, epochs=40, validation_data=opposite, callbacks=[best], verbose=0

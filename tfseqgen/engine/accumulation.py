@@ -10,7 +10,7 @@ from tfseqgen.engine.feed import Shards
 
 
 class Accumulator:
-    """Each part counts by its tokens or rows, and not equally, so uneven parts change nothing.
+    """Sums the gradients of a batch's parts, each weighted by its tokens or rows.
 
     Every replica keeps sums of its own. They are cleared for each batch, and never stored.
     """
@@ -22,7 +22,7 @@ class Accumulator:
         self.is_last = tf.Variable(True, trainable=False)
 
     def micro_batches(self, shards: Shards, replica_count: int) -> Iterator[Shards]:
-        """The parts in groups of one for each replica."""
+        """Clear the sums, and yield the batch's parts in groups of one for each replica."""
         for total in (*self._sums.values(), self._loss, self._count):
             total.assign(tf.zeros(total.shape, total.dtype))
         for group, is_last in shards.groups(replica_count):
@@ -36,7 +36,7 @@ class Accumulator:
         weights: Sequence[keras.Variable],
         count: tf.Tensor,
     ) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        """The means over the batch's parts so far."""
+        """Add one part, and return the mean loss and gradients of the batch so far."""
         count = replicas.total(tf.cast(count, tf.float32))
         total_count = self._count.assign_add(count)
         means = [

@@ -28,7 +28,7 @@ def export_functions(
     signatures = {}
     for name, (function, specs) in functions.items():
         names = inspect.signature(function).parameters
-        named = [tf.TensorSpec.from_spec(*each) for each in zip(specs, names, strict=True)]
+        named = [tf.TensorSpec.from_spec(*pair) for pair in zip(specs, names, strict=True)]
         signatures[name] = tf.function(function, input_signature=named, autograph=False)
     module = tf.Module()
     module.serve = signatures["serving_default"]

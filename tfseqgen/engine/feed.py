@@ -26,20 +26,21 @@ class Shards:
     kind: type[Examples]
 
     def groups(self, size: int) -> Iterator[tuple["Shards", bool]]:
-        """Its micro-batches of `size` parts, each with whether it is the last that holds rows."""
+        """Yield micro-batches of `size` parts, each with whether it is the last that holds rows."""
         for start in range(0, self.used, size):
             left = self.used - start
             yield Shards(self.parts[start : start + size], min(left, size), self.kind), left <= size
 
 
 def read_shards(batches: BatchSource, step: Any, replicas: int) -> Shards:
+    """Read the batch that `step` plans, and split it among the replicas."""
     parts = batches.split(batches.take(step), replicas)
     spares = [parts[0]] * (replicas - len(parts))
     return Shards(parts + spares, len(parts), batches.kind)
 
 
 def passes(batches: BatchSource, seed: int | None, start: int) -> Iterator[Any]:
-    """The plans of pass after pass, from step `start` on. The seed alone decides their order."""
+    """Yield each step's plan, pass after pass, from step `start`. The seed decides the order."""
     first, done = divmod(start, len(batches))
     for number in itertools.count(first):
         plan = batches.plan(None if seed is None else np.random.default_rng([seed, number]))
@@ -48,7 +49,7 @@ def passes(batches: BatchSource, seed: int | None, start: int) -> Iterator[Any]:
 
 
 def feed(batches: BatchSource, plan: Iterable[Any], replicas: int) -> Iterator[Shards]:
-    """The next batch is read while a step works on this one."""
+    """Yield the planned batches, reading the next while a step works on this one."""
     with concurrent.futures.ThreadPoolExecutor(1) as reader:
         ready = None
         for step in plan:

@@ -20,7 +20,7 @@ def guarded_step(
     accumulator: Accumulator | None = None,
     count: tf.Tensor | None = None,
 ) -> tf.Tensor:
-    """Lower `loss`, unless it or a gradient is not finite. Returns whether the step was taken.
+    """Lower `loss`, unless it or a gradient is not finite. Return whether the step was taken.
 
     Gradients are summed over the replicas, so `loss` is this replica's share of the whole.
     With an `accumulator`, `loss` is a mean over `count` items, and the step waits for the batch's
@@ -41,8 +41,8 @@ def guarded_step(
         gradients = [tf.convert_to_tensor(gradient) for gradient in gradients]
     if accumulator is not None:
         loss, gradients = accumulator.add(loss, gradients, moved, count)
-    finite = replicas.everywhere(tf.math.is_finite(loss))
-    finite_gradients = replicas.everywhere(tf.math.is_finite(tf.linalg.global_norm(gradients)))
+    finite = replicas.holds_on_all(tf.math.is_finite(loss))
+    finite_gradients = replicas.holds_on_all(tf.math.is_finite(tf.linalg.global_norm(gradients)))
     if isinstance(optimizer, keras.optimizers.LossScaleOptimizer):
         # It must see an overflow to adapt, and skips that step itself. It looks at one replica.
         gradients[0] = tf.math.scalar_mul(tf.where(finite_gradients, 1.0, np.nan), gradients[0])

@@ -17,7 +17,7 @@ from tfseqgen.errors import InputError
 def as_examples(
     x: Any, y: Any = None, *, single: Callable[[Any], Examples] = PlainTexts
 ) -> Examples:
-    """From one or two sequences of texts, or from one frame or `tf.data.Dataset` of pairs.
+    """Return the examples in one or two sequences of texts, a frame or a `tf.data.Dataset`.
 
     Args:
         single: what one sequence of texts is to this model.
@@ -36,6 +36,7 @@ def as_examples(
 
 
 def as_pairs(x: Any, y: Any, *, needed_by: str) -> Pairs:
+    """Return `as_examples(x, y)`, which must be pairs. The error names `needed_by`."""
     examples = as_examples(x, y)
     if not isinstance(examples, Pairs):
         raise InputError(f"{needed_by} needs targets as well as sources")
@@ -43,7 +44,7 @@ def as_pairs(x: Any, y: Any, *, needed_by: str) -> Pairs:
 
 
 def unpack_arguments(data: Any) -> tuple[Any, Any]:
-    """`x` and `y` from Keras's `validation_data`: a tuple or list of them, or `x` alone."""
+    """Return `x` and `y` from Keras's `validation_data`: a tuple or list of them, or `x` alone."""
     if not (isinstance(data, tuple | list) and data) or holds_conversations(data):
         return data, None
     if isinstance(data[0], str | bytes | Mapping) or not isinstance(data[0], Iterable | Examples):
@@ -54,7 +55,7 @@ def unpack_arguments(data: Any) -> tuple[Any, Any]:
 
 
 def split_off_end(examples: Examples, share: float) -> tuple[Examples, Examples]:
-    """As Keras's `validation_split` does."""
+    """Return the first examples and the last `share`, as Keras's `validation_split` does."""
     rows = np.arange(len(examples))
     kept = int(len(rows) * (1 - share))
     parts = examples.select(rows[:kept]), examples.select(rows[kept:])

@@ -9,7 +9,7 @@ import keras
 
 
 def loss_tracker(model: keras.Model) -> keras.metrics.Mean:
-    """The metric that is logged as `loss`, which `compile` makes."""
+    """Return the metric that is logged as `loss`, which `compile` makes."""
     return model._loss_tracker
 
 
@@ -19,30 +19,34 @@ def clear_losses(layer: keras.layers.Layer) -> None:
 
 
 def take_initial_epoch(model: keras.Model) -> int | None:
-    """The epoch that `BackupAndRestore` has restored. Keras would keep it for the next `fit`."""
+    """Return and clear the epoch that `BackupAndRestore` has restored, which Keras would keep."""
     epoch = model._initial_epoch
     model._initial_epoch = None
     return epoch
 
 
 def own_variables(layer: keras.layers.Layer) -> list[keras.Variable]:
+    """Return a layer's variables, without those of its sublayers."""
     return [*layer._trainable_variables, *layer._non_trainable_variables]
 
 
 def own_frozen_weights(layer: keras.layers.Layer) -> list[keras.Variable]:
-    """Made to be trained and then frozen, unlike a counter or a running mean."""
+    """Return a layer's own weights that were made trainable and then frozen, so no counters."""
     return [weight for weight in layer._trainable_variables if not weight.trainable]
 
 
 def own_metrics(layer: keras.layers.Layer) -> list[keras.metrics.Metric]:
+    """Return a layer's metrics, without those of its sublayers."""
     return list(layer._metrics)
 
 
 def own_seed_generators(layer: keras.layers.Layer) -> list[keras.random.SeedGenerator]:
+    """Return a layer's seed generators, without those of its sublayers."""
     return list(layer._seed_generators)
 
 
 def sublayers(layer: keras.layers.Layer) -> list[keras.layers.Layer]:
+    """Return the layers that a layer holds directly."""
     return list(layer._layers)
 
 
@@ -58,11 +62,12 @@ def replace_sublayer(layer: keras.layers.Layer, name: str, new: keras.layers.Lay
 
 
 def optimized_weights(optimizer: keras.optimizers.Optimizer) -> list[keras.Variable]:
+    """Return the weights that an optimizer was built for."""
     return list(optimizer._trainable_variables)
 
 
 def optimizer_attributes(optimizer: keras.optimizers.Optimizer) -> dict[str, Any]:
-    """Its variables, and its lists with an entry for each weight, by their attributes' names."""
+    """Return an optimizer's attributes by name, among them its lists of slots."""
     return {
         name.lstrip("_"): value
         for name, value in vars(optimizer).items()
@@ -71,8 +76,10 @@ def optimizer_attributes(optimizer: keras.optimizers.Optimizer) -> dict[str, Any
 
 
 def set_direction(metric: keras.metrics.Metric, *, higher_is_better: bool) -> None:
+    """Tell Keras's callbacks which way is better for a metric."""
     metric._direction = "up" if higher_is_better else "down"
 
 
 def is_higher_better(metric: keras.metrics.Metric) -> bool | None:
+    """Return whether a higher value of a metric is better, or None if it does not say."""
     return {"up": True, "down": False}.get(getattr(metric, "_direction", ""))

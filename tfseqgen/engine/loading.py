@@ -1,3 +1,5 @@
+"""Opening `.keras` files, with errors that name the file and the cause."""
+
 import zipfile
 from pathlib import Path
 
@@ -12,7 +14,7 @@ _PACKAGE = Path(__file__).parents[1]
 
 
 def load(path: PathLike) -> StoredModel:
-    """`keras.saving.load_model` in safe mode, with errors that name the file and the cause.
+    """Open a saved model as `keras.saving.load_model` does in safe mode, with clearer errors.
 
     `builtin://translator` is the English to French model that comes with the package.
     """
@@ -33,6 +35,7 @@ def _built_in(name: str) -> Path:
 
 
 def load_keras_file(path: PathLike, *, compile: bool) -> keras.Model:
+    """Return the Keras model in a file, once the file has passed its checksums."""
     if str(path).startswith("hf://") or Path(path, "config.json").is_file():
         raise InputError(f"{path}: is no .keras file; in Python, from_pretrained opens it")
     if Path(path).is_dir():

@@ -24,13 +24,14 @@ class TrainingLoop:
         self.run = run
         self._strategy = run.model.distribute_strategy
         callbacks = run.callbacks.callbacks
-        self._checkpoints = [each for each in callbacks if isinstance(each, Checkpoint)]
-        self._interruptible = [each for each in callbacks if hasattr(each, "interrupted")]
+        self._checkpoints = [hook for hook in callbacks if isinstance(hook, Checkpoint)]
+        self._interruptible = [hook for hook in callbacks if hasattr(hook, "interrupted")]
         self._resumed_from: list[Checkpoint] = []
         self._was_interrupted = False
         self._clock_start: float | None = None
 
     def train(self) -> None:
+        """Run the epochs, or those that a checkpoint has left, with the callbacks around them."""
         run, model, state = self.run, self.run.model, self.run.state
         model.stop_training = False
         model.reset_metrics()
@@ -38,7 +39,7 @@ class TrainingLoop:
         if restored_epoch := keras_hooks.take_initial_epoch(model):
             state.epoch = restored_epoch
             run.schedule.step = (restored_epoch - run.epochs.start) * run.steps_per_epoch
-        self._resumed_from = [each for each in self._checkpoints if each.resume(run)]
+        self._resumed_from = [hook for hook in self._checkpoints if hook.resume(run)]
 
         if not state.is_finished:
             self._run_epochs()
@@ -75,8 +76,8 @@ class TrainingLoop:
 
         logs = dict(state.logs)
         if run.validation_batches is not None and run.validates_after(state.epoch + 1):
-            found = evaluate(model, run.validation_batches, run.callbacks)
-            logs.update({f"val_{name}": value for name, value in found.items()})
+            validation_logs = evaluate(model, run.validation_batches, run.callbacks)
+            logs.update({f"val_{name}": value for name, value in validation_logs.items()})
         run.callbacks.on_epoch_end(state.epoch, logs)
         model.stop_training = workers.any_of(self._strategy, model.stop_training)
         state.epoch += 1
@@ -99,24 +100,25 @@ class TrainingLoop:
         state.batch += 1
 
         # Each worker has its own clock and its own signals, and all must act alike.
-        own = [
+        local_values = [
             schedule.seconds,
             model.stop_training,
-            any(each.interrupted for each in self._interruptible),
-            any(each.is_due for each in self._checkpoints),
+            any(hook.interrupted for hook in self._interruptible),
+            any(hook.is_due for hook in self._checkpoints),
         ]
-        schedule.seconds, stops, interrupted, is_due = workers.highest(self._strategy, own)
+        schedule.seconds, stops, interrupted, is_due = workers.highest(self._strategy, local_values)
         model.stop_training = bool(stops or interrupted)
         self._was_interrupted = bool(interrupted)
-        for each in self._interruptible:
-            each.interrupted |= self._was_interrupted
+        for hook in self._interruptible:
+            hook.interrupted |= self._was_interrupted
         if interrupted or (is_due and not stops):
             self._write_checkpoints()
 
     def _undo_repeated_hook(self) -> None:
-        """Callbacks need each hook in every process, but its effect is in the checkpoint already.
+        """Restore the checkpoint again, after a callback's hook whose effect it holds already.
 
-        Without this, a `LearningRateScheduler` would apply an epoch's change twice.
+        Callbacks need each hook in every process, and without this a `LearningRateScheduler` would
+        apply an epoch's change twice.
         """
         for checkpoint in self._resumed_from:
             checkpoint.restore()
@@ -129,6 +131,7 @@ class TrainingLoop:
 def evaluate(
     model: keras.Model, batches: BatchSource, callbacks: keras.callbacks.CallbackList
 ) -> dict[str, float]:
+    """Return the logs of one pass over the batches, with no training."""
     model.stop_evaluating = False
     model.reset_metrics()
     callbacks.on_test_begin()

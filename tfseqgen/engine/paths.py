@@ -19,6 +19,7 @@ _TOKENIZER_PARTS = re.compile(
 
 
 def check_model_path(path: storage.PathLike, *, overwrite: bool = True) -> None:
+    """Refuse a path that a `.keras` file cannot be written to."""
     if not storage.is_keras_file(path):
         raise InputError(f"{path}: a model's file name must end in .keras")
     if not overwrite and Path(path).exists():
@@ -27,7 +28,7 @@ def check_model_path(path: storage.PathLike, *, overwrite: bool = True) -> None:
 
 
 def check_export_path(path: storage.PathLike) -> None:
-    """An export replaces its whole folder, so that may hold nothing but an earlier export."""
+    """Refuse a folder that holds anything but an earlier export, since an export replaces it."""
     storage.check_writable(path, folder=True)
     if Path(path).is_dir():
         is_export = (Path(path) / "saved_model.pb").exists()
@@ -40,7 +41,7 @@ def check_export_path(path: storage.PathLike) -> None:
 
 
 def check_folder_of(path: storage.PathLike, files: Collection[str]) -> None:
-    """A folder that is to be replaced by one of these files may hold no others."""
+    """Refuse a folder that holds anything but these files, since they will replace it."""
     storage.check_writable(path, folder=True)
     if Path(path).is_dir():
         for entry in Path(path).iterdir():

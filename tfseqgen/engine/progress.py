@@ -13,7 +13,7 @@ _QUIET_SECONDS = 30
 
 
 class ProgressBar(keras.callbacks.Callback):
-    """A bar on a terminal, and everywhere a line for each epoch, or each tenth of a long one."""
+    """Shows a bar on a terminal, and writes a line for each epoch or each tenth of a long one."""
 
     def __init__(self, schedule: Schedule) -> None:
         super().__init__()
@@ -54,6 +54,7 @@ class ProgressBar(keras.callbacks.Callback):
             self._epoch_reported = self._reported
 
     def close(self) -> None:
+        """Take the bar off the terminal."""
         if self._bar is not None:
             self._bar.close()
 

@@ -11,31 +11,31 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-_own = threading.local()  # A strategy traces each replica in a thread of its own.
+_thread_state = threading.local()  # A strategy traces each replica in a thread of its own.
 
 
 @contextlib.contextmanager
 def spare_if(condition: tf.Tensor) -> Iterator[None]:
-    """A batch can have too few rows to go round. A spare replica works on a copy, for nothing."""
-    _own.is_spare = condition
+    """Mark this replica as spare: the batch had too few rows, and its copy counts for nothing."""
+    _thread_state.is_spare = condition
     try:
         yield
     finally:
-        del _own.is_spare
+        del _thread_state.is_spare
 
 
-def number() -> tf.Tensor:
-    """This replica's, from 0."""
+def replica_index() -> tf.Tensor:
+    """Return this replica's index, from 0."""
     return tf.cast(tf.distribute.get_replica_context().replica_id_in_sync_group, tf.int32)
 
 
 def total(value: Any) -> Any:
-    """The sum over the replicas. No gradient flows through it."""
+    """Return the sum of a value over the replicas. No gradient flows through it."""
     return value if _is_alone() else _sum(_unless_spare(value))
 
 
 def share(count: Any) -> Any:
-    """This replica's part of a count, by which a mean over that count must be weighted."""
+    """Return this replica's fraction of a count: the weight of its mean over that count."""
     if _is_alone():
         return 1.0
     count = tf.cast(count, tf.float32)
@@ -43,30 +43,32 @@ def share(count: Any) -> Any:
 
 
 def mean(values: tf.Tensor) -> tf.Tensor:
+    """Return the mean of the values on all replicas."""
     return total(tf.reduce_mean(values) * share(tf.size(values)))
 
 
-def everywhere(condition: tf.Tensor) -> tf.Tensor:
+def holds_on_all(condition: tf.Tensor) -> tf.Tensor:
+    """Return whether a condition holds on every replica."""
     return condition if _is_alone() else tf.equal(_sum(tf.cast(~condition, tf.float32)), 0)
 
 
 def row_numbers(count: tf.Tensor) -> tf.Tensor:
-    """The places of this replica's `count` rows in the whole batch."""
+    """Return the places of this replica's `count` rows in the whole batch."""
     if _is_alone():
         return tf.range(count)
-    return tf.range(count) + _unless_spare(tf.reduce_sum(_each(count)[: number()]))
+    return tf.range(count) + _unless_spare(tf.reduce_sum(_gather_scalars(count)[: replica_index()]))
 
 
-def widened(ids: tf.Tensor) -> tf.Tensor:
-    """Padded to the widest on any replica."""
+def pad_to_widest(ids: tf.Tensor) -> tf.Tensor:
+    """Return the ids, padded to the widest batch on any replica."""
     if _is_alone():
         return ids
     width = tf.shape(ids)[1]
-    return tf.pad(ids, [[0, 0], [0, tf.maximum(tf.reduce_max(_each(width)) - width, 0)]])
+    return tf.pad(ids, [[0, 0], [0, tf.maximum(tf.reduce_max(_gather_scalars(width)) - width, 0)]])
 
 
 def previous_rows(ids: tf.Tensor) -> tf.Tensor:
-    """For each row, the one before it in the whole batch. Every replica's must be as wide."""
+    """Return the row before each one in the whole batch. All replicas' rows must be as wide."""
     if _is_alone():
         return tf.roll(ids, 1, axis=0)
     rows, count = row_numbers(tf.shape(ids)[0]), total(tf.shape(ids)[0])
@@ -75,18 +77,19 @@ def previous_rows(ids: tf.Tensor) -> tf.Tensor:
 
 
 def own_seed(seed: tf.Tensor) -> tf.Tensor:
-    """A seed [2] that differs on each replica, so that they do not all draw the same noise."""
-    return seed if _is_alone() else seed + tf.cast([2**20, 0] * number(), seed.dtype)
+    """Return a seed [2] that differs on each replica, so that they draw different noise."""
+    return seed if _is_alone() else seed + tf.cast([2**20, 0] * replica_index(), seed.dtype)
 
 
 def next_seed(generator: keras.random.SeedGenerator) -> tf.Tensor:
+    """Return the generator's next seed, made different on each replica."""
     return own_seed(tf.cast(generator.next(), tf.int32))
 
 
 def together_if(condition: tf.Tensor, action: Callable[[Any], Any], argument: Any) -> tf.Tensor:
-    """`tf.cond` around an action, such as an optimizer's, in which the replicas meet.
+    """Run an action in which the replicas meet, such as an optimizer's, under a `tf.cond`.
 
-    They cannot do so inside a branch of their own. All must have the same `condition`.
+    Replicas cannot meet inside a branch of their own. All must have the same `condition`.
     """
 
     def branch(condition: tf.Tensor, run: Callable[[], Any]) -> tf.Tensor:
@@ -111,12 +114,13 @@ def _is_alone() -> bool:
 
 
 def _unless_spare(value: tf.Tensor) -> tf.Tensor:
-    return tf.where(getattr(_own, "is_spare", False), tf.zeros_like(value), value)
+    return tf.where(getattr(_thread_state, "is_spare", False), tf.zeros_like(value), value)
 
 
-def _each(value: tf.Tensor) -> tf.Tensor:
+def _gather_scalars(value: tf.Tensor) -> tf.Tensor:
+    """Return every replica's value of a scalar, as a vector."""
     count = tf.distribute.get_replica_context().num_replicas_in_sync
-    return total(tf.one_hot(number(), count, dtype=value.dtype) * value)
+    return total(tf.one_hot(replica_index(), count, dtype=value.dtype) * value)
 
 
 def _sum(value: tf.Tensor) -> tf.Tensor:

@@ -11,7 +11,7 @@ from tfseqgen.engine.schedule import Schedule
 
 @dataclasses.dataclass
 class TrainingState:
-    """With the schedule's step and seconds, all that is needed to go on within an epoch."""
+    """A run's place in the data. With the `Schedule`, it is enough to go on within an epoch."""
 
     seed: int | None  # Of the order of the batches, or None for no shuffling.
     epoch: int
@@ -23,6 +23,8 @@ class TrainingState:
 
 @dataclasses.dataclass(kw_only=True)
 class Run:
+    """The model, data, limits and callbacks of one call to `fit`."""
+
     model: keras.Model
     batches: BatchSource
     validation_batches: BatchSource | None
@@ -39,7 +41,7 @@ class Run:
         return [self.steps_per_epoch, self.schedule.total_steps, self.schedule.total_seconds]
 
     def validates_after(self, epoch: int) -> bool:
-        """Epochs count from 1 here, as in Keras's `validation_freq`."""
+        """Return whether `validation_freq` names an epoch, which counts from 1 as in Keras."""
         if isinstance(self.validation_freq, int):
             return epoch % self.validation_freq == 0
         return epoch in self.validation_freq

@@ -1,3 +1,5 @@
+"""The callback that writes a run's logs for TensorBoard."""
+
 import contextlib
 import warnings
 from collections.abc import Iterator
@@ -27,14 +29,14 @@ class ScalarLogs(keras.callbacks.Callback):
         super().__init__()
         storage.check_writable(folder, folder=True)
         self.folder, self.every = Path(folder), require_count("every", every)
-        self._fits = 0
+        self._fit_count = 0
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._fits += 1
+        self._fit_count += 1
         self._writer = tf.summary.create_noop_writer()
         if workers.is_chief(self.model.distribute_strategy):
-            name = f"{self._fits}-{type(self.model).__name__}"
-            with self._giving_up():
+            name = f"{self._fit_count}-{type(self.model).__name__}"
+            with self._stopping_on_failure():
                 self._writer = tf.summary.create_file_writer(str(self.folder / name))
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
@@ -52,13 +54,13 @@ class ScalarLogs(keras.callbacks.Callback):
         for name, value in logs.items():
             summary.value.add(tag=name, simple_value=float(value))
         step = int(self.model.optimizer.iterations.numpy())
-        with self._giving_up(), self._writer.as_default(step=step):
+        with self._stopping_on_failure(), self._writer.as_default(step=step):
             tf.summary.experimental.write_raw_pb(summary.SerializeToString())
             self._writer.flush()
 
     @contextlib.contextmanager
-    def _giving_up(self) -> Iterator[None]:
-        """A full disk must not cost the run."""
+    def _stopping_on_failure(self) -> Iterator[None]:
+        """Stop writing logs at the first failure, so that a full disk does not cost the run."""
         try:
             yield
         except tf.errors.OpError:

@@ -21,27 +21,30 @@ class Schedule:
 
     @property
     def progress(self) -> float:
+        """The fraction of the run that is done, by the nearer limit."""
         by_steps = self.step / self.total_steps if self.total_steps else 0.0
         by_time = self.seconds / self.total_seconds if self.total_seconds else 0.0
         return min(1.0, max(by_steps, by_time))
 
     @property
     def ran_out_of_time(self) -> bool:
+        """Whether the limit in seconds has been reached."""
         return self.total_seconds is not None and self.seconds >= self.total_seconds
 
-    def factor(self) -> float:
+    def rate_fraction(self) -> float:
+        """Return the current learning rate as a fraction of the peak."""
         # In a short run, the warm-up takes a fifth of it.
         if self.total_steps:
-            warmth = (self.step + 1) / min(WARM_UP_STEPS, self.total_steps / 5)
+            warm_up = (self.step + 1) / min(WARM_UP_STEPS, self.total_steps / 5)
         else:
-            warmth = max((self.step + 1) / WARM_UP_STEPS, 5 * self.progress)
-        return min(warmth, 1.0, (1 - self.progress) / DECAY_SHARE)
+            warm_up = max((self.step + 1) / WARM_UP_STEPS, 5 * self.progress)
+        return min(warm_up, 1.0, (1 - self.progress) / DECAY_SHARE)
 
     @contextlib.contextmanager
     def scaled_rate(self, optimizer: keras.optimizers.Optimizer) -> Iterator[None]:
-        """Only for one step, so that callbacks and a saved model see and set the peak rate."""
+        """Scale the rate for one step alone, so that callbacks and saved files see the peak."""
         peak = float(optimizer.learning_rate.numpy())
-        optimizer.learning_rate = peak * self.factor()
+        optimizer.learning_rate = peak * self.rate_fraction()
         try:
             yield
         finally:

@@ -17,7 +17,7 @@ Tensors = dict[str, tf.Tensor]
 
 
 class _ShardedFunction:
-    """One trace serves every shape. Keras's own function traces again for each size."""
+    """A function of a batch, traced once for all shapes. Keras would trace each size again."""
 
     def __init__(self, model: keras.Model, function: Callable[[Batch], Any]) -> None:
         self._model = model
@@ -55,7 +55,7 @@ class _ShardedFunction:
             return self._function(Batch(part, kind))
 
     def _gather(self, outputs: Any) -> Any:
-        """What the graph returns, from the outputs of all replicas."""
+        """Return the graph's result from the outputs of all replicas."""
         raise NotImplementedError
 
 
@@ -67,10 +67,10 @@ class Stepper(_ShardedFunction):
 
     def _on_replica(self, kind: type[Examples], part: Tensors, is_spare: tf.Tensor) -> Tensors:
         sums = [variable.value for variable in self._model.metrics_variables]
-        before = [tf.identity(each) for each in sums]
+        before = [tf.identity(total) for total in sums]
         logs = super()._on_replica(kind, part, is_spare)
-        for each, value in zip(sums, before, strict=True):
-            each.assign(tf.where(is_spare, value, each))
+        for total, value in zip(sums, before, strict=True):
+            total.assign(tf.where(is_spare, value, total))
         return logs
 
     def _gather(self, logs: Tensors) -> Tensors:
@@ -85,7 +85,7 @@ class ReplicaMap(_ShardedFunction):
     """Gives a function's outputs as arrays, by the number of each of this worker's replicas."""
 
     def __init__(self, model: keras.Model, function: Callable[[Batch], Any]) -> None:
-        super().__init__(model, lambda batch: (replicas.number(), function(batch)))
+        super().__init__(model, lambda batch: (replicas.replica_index(), function(batch)))
 
     def __call__(self, shards: Shards) -> dict[int, Any]:
         return {

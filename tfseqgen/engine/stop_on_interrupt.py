@@ -1,3 +1,5 @@
+"""The callback that lets Ctrl-C end a run without losing it."""
+
 import signal
 import sys
 import threading
@@ -9,7 +11,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 class StopOnInterrupt(keras.callbacks.Callback):
-    """Makes Ctrl-C, or a polite kill, end `fit` after the current step. A second Ctrl-C is usual.
+    """Makes Ctrl-C or SIGTERM end `fit` after the current step. A second one acts as usual.
 
     It is also a context manager, which sets the signal handlers and always puts them back:
 

@@ -1,7 +1,7 @@
 """A name for each variable of a model that is the same in every process.
 
 Keras's own paths hold the names that it numbers as layers are made. These follow attributes, as in
-`decoder/blocks/0/expand/kernel`.
+`backbone/embedding/table`.
 """
 
 import collections
@@ -24,17 +24,18 @@ _HOLDERS = (
 
 
 def variables_by_path(model: keras.Model) -> dict[str, keras.Variable]:
-    """Weights, seeds, metrics' sums and optimizers' state, each under its shortest path."""
+    """Return a model's weights, seeds, metrics' sums and optimizers' state by shortest path."""
     parts = _parts_by_path(model)
     paths = {id(part): path for path, part in parts.items()}
-    found = {path: part for path, part in parts.items() if isinstance(part, keras.Variable)}
+    variables = {path: part for path, part in parts.items() if isinstance(part, keras.Variable)}
     for path, part in parts.items():
         if isinstance(part, keras.optimizers.Optimizer):
-            found |= {f"{path}/{name}": each for name, each in _optimizer_state(part, paths)}
-    return found
+            variables |= {f"{path}/{name}": slot for name, slot in _optimizer_state(part, paths)}
+    return variables
 
 
 def frozen_weights(model: keras.Model) -> list[keras.Variable]:
+    """Return the weights of a model that were made trainable and then frozen."""
     layers = [part for part in _parts_by_path(model).values() if isinstance(part, keras.Layer)]
     return [weight for layer in layers for weight in keras_hooks.own_frozen_weights(layer)]
 
@@ -69,8 +70,8 @@ def _children(part: Any) -> Named:
             if not (name.startswith("_") or is_own_optimizer):
                 yield from _holders_in(name, value)
         # What no public attribute holds.
-        for each in (*keras_hooks.own_variables(part), *keras_hooks.own_metrics(part)):
-            yield _plain_name(each), each
+        for child in (*keras_hooks.own_variables(part), *keras_hooks.own_metrics(part)):
+            yield _plain_name(child), child
         yield from _holders_in("layers", keras_hooks.sublayers(part))
         yield from _holders_in("seeds", keras_hooks.own_seed_generators(part))
 
@@ -87,12 +88,12 @@ def _holders_in(name: str, value: Any) -> Named:
 
 
 def _optimizer_state(optimizer: keras.optimizers.Optimizer, paths: dict[int, str]) -> Named:
-    """What it keeps for one weight is named after that weight."""
+    """Yield an optimizer's variables by name. A slot is named after its weight's path."""
     weights = keras_hooks.optimized_weights(optimizer)
     names: dict[int, str] = {}
     for name, value in keras_hooks.optimizer_attributes(optimizer).items():
         if isinstance(value, keras.optimizers.Optimizer):
-            names |= {id(each): f"{name}/{inner}" for inner, each in _optimizer_state(value, paths)}
+            names |= {id(slot): f"{name}/{inner}" for inner, slot in _optimizer_state(value, paths)}
         elif isinstance(value, list) and len(value) == len(weights):
             for weight, slot in zip(weights, value, strict=True):
                 if id(weight) in paths:

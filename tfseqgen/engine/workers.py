@@ -6,17 +6,18 @@ import tensorflow as tf
 
 
 def is_chief(strategy: tf.distribute.Strategy) -> bool:
-    """Only the chief writes."""
+    """Return whether this process is the one that writes files."""
     return bool(strategy.extended.should_checkpoint)
 
 
 def are_several(strategy: tf.distribute.Strategy) -> bool:
+    """Return whether the strategy spans more than one process."""
     count = strategy.num_replicas_in_sync
     return count > 1 and count > len(strategy.extended.worker_devices)
 
 
 def highest(strategy: tf.distribute.Strategy, values: npt.ArrayLike) -> list[float]:
-    """Of each value, over the workers. All of them must ask at the same point."""
+    """Return the maximum of each value over the workers, which must all ask at the same point."""
     rows = np.array([values], np.float64)
     if are_several(strategy):
         own = strategy.experimental_distribute_values_from_function(lambda _: tf.constant(rows))
@@ -25,10 +26,11 @@ def highest(strategy: tf.distribute.Strategy, values: npt.ArrayLike) -> list[flo
 
 
 def agree(strategy: tf.distribute.Strategy, value: float) -> bool:
-    """Whether every worker has the same value."""
+    """Return whether every worker has the same value."""
     most, minus_least = highest(strategy, [value, -value])
     return most == -minus_least
 
 
 def any_of(strategy: tf.distribute.Strategy, condition: bool) -> bool:
+    """Return whether a condition holds on any worker."""
     return bool(highest(strategy, [condition])[0])

@@ -285,7 +285,7 @@ class Adversarial(RolloutObjective):
 
         def encode(texts: tf.Tensor) -> tf.Tensor:
             ids = discriminator.target_tokenizer.encode_tensor(texts)
-            return replicas.widened(terminate(ids, discriminator.max_length).to_tensor())
+            return replicas.pad_to_widest(terminate(ids, discriminator.max_length).to_tensor())
 
         # Real replies go through the model's tokenizer too, or its quirks would give samples away.
         real, generated = (

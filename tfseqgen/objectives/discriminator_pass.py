@@ -30,7 +30,7 @@ class DiscriminatorPass:
         self.discriminator = discriminator
         # No sample holds the unknown token, so it would give real texts away.
         real = tf.ragged.boolean_mask(real, (real > PADDING_ID) & (real != UNKNOWN_ID)).to_tensor()
-        real = replicas.widened(real)
+        real = replicas.pad_to_widest(real)
         misplaced = replicas.previous_rows(real)
         differs = tf.reduce_any(real != misplaced, 1)
         if discriminator.is_conditional:

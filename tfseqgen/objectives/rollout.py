@@ -41,7 +41,7 @@ class Sampling:
         )
         condition = condition.repeated(self.num_samples)
         ids = draw_ids(model, condition, sampler, self.noise_key(step_key), self.max_length)
-        return replicas.widened(ids)  # A baseline may pool each position over the replicas.
+        return replicas.pad_to_widest(ids)  # A baseline may pool each position over the replicas.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

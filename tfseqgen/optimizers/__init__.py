@@ -1,4 +1,4 @@
-"""Optimizers."""
+"""Keras optimizers that are quick on a CPU."""
 
 from tfseqgen.optimizers.fused_adam import FusedAdam
 from tfseqgen.optimizers.muon import Muon

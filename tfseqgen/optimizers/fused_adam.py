@@ -1,3 +1,5 @@
+"""Adam as one TensorFlow op for each weight."""
+
 from typing import Any
 
 import keras

@@ -1,3 +1,5 @@
+"""The Muon optimizer (Jordan et al., 2024), made cheap on a CPU."""
+
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -40,17 +42,17 @@ class Muon(keras.optimizers.Optimizer):
         if self.built:
             return
         super().build(variables)
-        self._means = [self.add_variable_from_reference(each, "mean") for each in variables]
+        self._means = [self.add_variable_from_reference(weight, "mean") for weight in variables]
         self._squares = [
-            None if _is_kernel(each) else self.add_variable_from_reference(each, "square")
-            for each in variables
+            None if _is_kernel(weight) else self.add_variable_from_reference(weight, "square")
+            for weight in variables
         ]
 
     def apply(
         self, grads: Sequence[Any], trainable_variables: Sequence[keras.Variable] | None = None
     ) -> None:
         # Keras cannot unscale a sparse gradient, and would clip one before its rows are summed.
-        dense = [None if each is None else tf.convert_to_tensor(each) for each in grads]
+        dense = [None if grad is None else tf.convert_to_tensor(grad) for grad in grads]
         super().apply(dense, trainable_variables)
 
     def update_step(self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: Any) -> None:
@@ -85,7 +87,7 @@ class Muon(keras.optimizers.Optimizer):
 
 
 def orthogonalize(matrix: tf.Tensor) -> tf.Tensor:
-    """The same singular vectors, with every singular value that is not tiny moved near 1."""
+    """Return a matrix with the same singular vectors, and all but tiny singular values near 1."""
     wide = matrix.shape[0] <= matrix.shape[1]
     linear, cubic, quintic = _QUINTIC
     matrix *= tf.math.rsqrt(2 * tf.nn.l2_loss(matrix) + 1e-30)
@@ -102,7 +104,7 @@ def orthogonalize(matrix: tf.Tensor) -> tf.Tensor:
 
 @functools.cache
 def _orthogonalizer(spec: tf.TensorSpec) -> Callable:
-    """Most of a model's matrices share a few shapes, and so can share a trace."""
+    """Return `orthogonalize` as a graph, which a model's matrices of one shape share."""
     return tf.function(functools.partial(orthogonalize), input_signature=[spec], autograph=False)
 
 

@@ -1,3 +1,5 @@
+"""Adam for embedding tables, of which a batch touches few rows."""
+
 from collections.abc import Sequence
 from typing import Any
 
@@ -36,12 +38,14 @@ class SparseAdam(keras.optimizers.Optimizer):
             return
         super().build(variables)
         self._means = [
-            self.add_variable_from_reference(each, "mean") if self.beta_1 else None
-            for each in variables
+            self.add_variable_from_reference(weight, "mean") if self.beta_1 else None
+            for weight in variables
         ]
         self._squares = [
-            self.add_variable((each.shape[0], 1) if _is_table(each) else each.shape, name="square")
-            for each in variables
+            self.add_variable(
+                (weight.shape[0], 1) if _is_table(weight) else weight.shape, name="square"
+            )
+            for weight in variables
         ]
 
     def apply(
@@ -112,7 +116,7 @@ def _divisible(gradient: Any) -> Any:
 
 
 def _with_values(gradient: Any, values: tf.Tensor) -> Any:
-    """`values` in the form of `gradient`: dense, or sparse over the same rows."""
+    """Return `values` in the form of `gradient`: dense, or sparse over the same rows."""
     if isinstance(gradient, tf.IndexedSlices):
         return tf.IndexedSlices(values, gradient.indices, gradient.dense_shape)
     return values
