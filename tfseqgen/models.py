@@ -4,7 +4,6 @@ from tfseqgen.alignment.embed_align import EmbedAlign
 from tfseqgen.alignment.encoder_aligner import EncoderAligner
 from tfseqgen.alignment.word_aligner import WordAligner
 from tfseqgen.engine.loading import load
-from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.discriminator import Discriminator
 from tfseqgen.generation.for_corpus import for_corpus, grow_vocabulary
 from tfseqgen.generation.from_pretrained import from_pretrained
@@ -19,7 +18,6 @@ from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 
 __all__ = [
     "BayesianSkipGram",
-    "Condition",
     "Discriminator",
     "EmbedAlign",
     "EncoderAligner",

@@ -22,6 +22,7 @@ from tests.pretrained.checkpoints import (
     load,
     shared,
 )
+from tfseqgen.generation.condition import Condition
 
 
 @pytest.mark.parametrize("name", GENERATORS)
@@ -38,8 +39,8 @@ def test_steps_equal_the_full_pass_and_shared_prompts_equal_separate_ones(name):
     model.backbone.check()
     columns = model.encode_examples(tsg.text.Pairs(*PAIRS))
     sources, targets = (tf.constant(each.padded(np.arange(4))) for each in columns.values())
-    condition = tsg.models.Condition.of(sources[:2]).repeated(2)
-    apart = tsg.models.Condition.of(tf.repeat(sources[:2], 2, axis=0))
+    condition = Condition.of(sources[:2]).repeated(2)
+    apart = Condition.of(tf.repeat(sources[:2], 2, axis=0))
     log_probs = model.token_log_probs(condition, targets, temperature=0.7)
     expected = model.token_log_probs(apart, targets, temperature=0.7)
     np.testing.assert_allclose(log_probs, expected, atol=1e-4)

@@ -15,6 +15,7 @@ from tfseqgen import objectives
 from tfseqgen.cli import main
 from tfseqgen.engine.paths import check_export_path
 from tfseqgen.ops.softmax import large_softmax_log_likelihood
+from tfseqgen.optimizers.fused_adam import FusedAdam
 
 SHORT = ["the dog", "a cat", "a"], ["le chien", "un chat", "où"]
 
@@ -105,7 +106,7 @@ def test_replicas_and_micro_batches_take_the_step_of_one_whole_batch(two_replica
     for strategy, parts in ((tf.distribute.get_strategy(), 1), (two_replicas, 2)):
         with strategy.scope():
             model = load("llama")
-            optimizer = tsg.optimizers.FusedAdam(0.01, epsilon=0.1)
+            optimizer = FusedAdam(0.01, epsilon=0.1)
             model.compile(optimizer, micro_batches=parts, run_eagerly=parts == 1)
         before = flat_weights(model)
         model.fit(*PAIRS, batch_size=3, shuffle=False, verbose=0)
@@ -117,7 +118,7 @@ def test_replicas_and_micro_batches_take_the_step_of_one_whole_batch(two_replica
 
 def test_fused_adam_is_adam():
     found = []
-    for kind in (keras.optimizers.Adam, tsg.optimizers.FusedAdam):
+    for kind in (keras.optimizers.Adam, FusedAdam):
         weight, optimizer = keras.Variable([1.0, -2.0]), kind(0.1, weight_decay=0.1)
         for _ in range(4):
             optimizer.apply([weight * weight], [weight])

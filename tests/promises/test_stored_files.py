@@ -42,6 +42,10 @@ def test_it_answers_as_it_did(path, expected):
     assert_close(answer(path), expected)
 
 
+def test_an_embed_align_from_before_word_dropout_has_none():
+    assert tsg.models.load(FILES / "1" / "embed_align.keras").word_dropout == 0
+
+
 @stored("*/in_training")
 def test_it_goes_on_training_from_the_state_that_it_had(path, expected):
     assert_close(in_training.answer(path.parent, path.name), expected)

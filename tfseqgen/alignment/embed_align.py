@@ -1,4 +1,4 @@
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -208,10 +208,6 @@ class EmbedAlign(GaussianWords, AlignmentModel):
             "word_dropout": self.word_dropout,
             "stop_words": list(self.stop_words),
         }
-
-    @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        return super().from_config({"word_dropout": 0.0, **config})  # Older files had none.
 
     def _score_substitutes(self, *request: tf.Tensor) -> tf.Tensor:
         return substitutes.substitute_scores(self, *request)

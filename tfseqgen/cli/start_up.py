@@ -17,6 +17,7 @@ from pathlib import Path
 from tfseqgen import runtime
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.settings import Settings
+from tfseqgen.storage import is_keras_file
 
 _STANDARD_ERROR = 2
 _GREETINGS = re.compile(rb"^(I\d{4} |WARNING: All log messages before absl).*\n", re.MULTILINE)
@@ -40,7 +41,7 @@ def prepare_tensorflow(settings: Settings) -> None:
 def _has_large_ops(settings: Settings) -> bool:
     """Return whether the work is one chain of large ops, as in a pretrained network."""
     given = settings.given()
-    if given.get("extractor", "").endswith(".keras"):
+    if is_keras_file(given.get("extractor", "")):
         return True
     model = given.get("model") or given.get("start_from")
     if model is None:

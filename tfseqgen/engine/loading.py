@@ -7,7 +7,7 @@ import keras
 
 from tfseqgen.engine.stored_model import StoredModel
 from tfseqgen.errors import InputError
-from tfseqgen.storage import PathLike
+from tfseqgen.storage import PathLike, is_keras_file
 
 _BUILT_IN = "builtin://"
 _PACKAGE = Path(__file__).parents[1]
@@ -43,9 +43,7 @@ def load_keras_file(path: PathLike, *, compile: bool) -> keras.Model:
     if not Path(path).exists():
         raise InputError(f"{path}: cannot read: No such file or directory")
     # Keras goes by the suffix, which a link or its target may lack.
-    names = [
-        name for name in (Path(path).absolute(), Path(path).resolve()) if name.suffix == ".keras"
-    ]
+    names = [name for name in (Path(path).absolute(), Path(path).resolve()) if is_keras_file(name)]
     if not (names and Path(path).is_file() and zipfile.is_zipfile(path)):
         raise InputError(f"{path}: not a .keras model, or a damaged one")
     try:

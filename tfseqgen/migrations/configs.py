@@ -89,6 +89,11 @@ def _pretrained_generator(old: Config) -> Config:
     )
 
 
+def _embed_align(old: Config) -> Config:
+    # The first files of format 1 have no `word_dropout`, and were trained without any.
+    return {"word_dropout": 0.0, **old}
+
+
 def _generator(old: Config, **parts: Any) -> Config:
     # `train --from` took every stored model for a trained one, and every corpus for a new one.
     history = {"is_trained": True, "corpus": "unknown"}
@@ -108,4 +113,5 @@ _UPGRADES: dict[str, tuple[int, Callable[[Config], Config]]] = {
     "Seq2Seq": (2, _seq2seq),
     "LanguageModel": (2, _language_model),
     "Generator": (2, _pretrained_generator),
+    "EmbedAlign": (1, _embed_align),
 }

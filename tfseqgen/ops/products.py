@@ -3,11 +3,11 @@
 import tensorflow as tf
 
 
-def product(x: tf.Tensor, y: tf.Tensor, *, adj_x: bool = False, adj_y: bool = False) -> tf.Tensor:
-    """Multiply two batches of matrices, of which `adj_x` and `adj_y` transpose either."""
+def product(x: tf.Tensor, y: tf.Tensor, *, adj_y: bool = False) -> tf.Tensor:
+    """Multiply two batches of matrices, with `adj_y` after transposing the second."""
     if x.dtype == tf.float16:  # A CPU has no such kernel.
-        return tf.raw_ops.BatchMatMulV2(x=x, y=y, adj_x=adj_x, adj_y=adj_y)
-    return tf.raw_ops.BatchMatMulV3(x=x, y=y, Tout=x.dtype, adj_x=adj_x, adj_y=adj_y)
+        return tf.raw_ops.BatchMatMulV2(x=x, y=y, adj_y=adj_y)
+    return tf.raw_ops.BatchMatMulV3(x=x, y=y, Tout=x.dtype, adj_y=adj_y)
 
 
 def times(matrices: tf.Tensor, vectors: tf.Tensor, *, transposed: bool = False) -> tf.Tensor:

@@ -12,7 +12,7 @@ from tfseqgen.networks.training_defaults import PRETRAINED
 from tfseqgen.networks.transformer.backbone import BaseTransformerBackbone
 from tfseqgen.networks.transformer.modules import Adapter
 from tfseqgen.networks.transformer.network import Transformer
-from tfseqgen.optimizers import FusedAdam
+from tfseqgen.optimizers.fused_adam import FusedAdam
 from tfseqgen.pretrained.families import family_of
 from tfseqgen.pretrained.ids import RESERVED, IdMap
 

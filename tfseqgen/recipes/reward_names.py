@@ -19,12 +19,12 @@ from tfseqgen.engine.loading import load
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.reward_model import RewardModel
-from tfseqgen.generation.samples import is_for_trl, name_of
+from tfseqgen.generation.samples import Reward, is_for_trl, name_of
 from tfseqgen.objectives.rollout_objective import check_reward
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.shared_settings import REWARD_NAMES
 from tfseqgen.scoring.text_classifier import TextClassifier
-from tfseqgen.storage import PathLike
+from tfseqgen.storage import is_keras_file
 
 # A fine-tuned classifier gives nearly 1 to faint praise too, which leaves nothing to learn.
 _CLASSIFIER_TEMPERATURE = 4.0
@@ -38,7 +38,7 @@ def as_list(specs: Any) -> list[Any]:
     return list(specs) if isinstance(specs, list | tuple) else [specs]
 
 
-def parse_rewards(specs: Any, model: Generator) -> rewards.Reward:
+def parse_rewards(specs: Any, model: Generator) -> Reward:
     """One reward from one or more: each is a reward, NAME, or NAME=WEIGHT."""
     terms = [_term(spec, model) for spec in as_list(specs)]
     if len(terms) == 1 and terms[0][1] == 1:
@@ -60,10 +60,6 @@ def reward_files(specs: Any) -> list[Path]:
     names = [spec.partition("=")[0] for spec in as_list(specs) if isinstance(spec, str)]
     paths = [Path(name if is_keras_file(name) else name.rpartition(":")[0]) for name in names]
     return [path for path in paths if path.suffix == ".py" or is_keras_file(path)]
-
-
-def is_keras_file(name: PathLike) -> bool:
-    return Path(name).suffix == ".keras"
 
 
 def _contents(reward: Any) -> Iterator[bytes]:
@@ -96,7 +92,7 @@ def _code_with_its_neighbours(path: Path) -> Iterator[bytes]:
             yield Path(file).read_bytes()
 
 
-def _term(spec: Any, model: Generator) -> tuple[rewards.Reward, float]:
+def _term(spec: Any, model: Generator) -> tuple[Reward, float]:
     if not isinstance(spec, str):
         return check_reward(spec), 1.0
     name, equals, weight = spec.partition("=")
@@ -109,7 +105,7 @@ def _term(spec: Any, model: Generator) -> tuple[rewards.Reward, float]:
     return _named(name, model), factor
 
 
-def _named(name: str, model: Generator) -> rewards.Reward:
+def _named(name: str, model: Generator) -> Reward:
     if is_keras_file(name):
         return _reward_model(name, model)
     path, _, function = name.rpartition(":")
@@ -155,7 +151,7 @@ def _reward_model(path: str, model: Generator) -> RewardModel:
     return loaded
 
 
-def _from_file(path: Path, function: str) -> rewards.Reward:
+def _from_file(path: Path, function: str) -> Reward:
     if not path.is_file():
         raise InputError(f"{path}: cannot read: No such file")
     sys.path.insert(0, str(path.resolve().parent))  # As for a script: it may import its neighbours.

@@ -1,6 +1,6 @@
 """A reward is any function from `Samples` to one number for each. These are ready to use."""
 
-from tfseqgen.generation.samples import Reward, Samples
+from tfseqgen.generation.samples import Samples
 from tfseqgen.rewards.by_models import Classifier, Fluency, Similarity
 from tfseqgen.rewards.length import Length
 from tfseqgen.rewards.overlap import Bleu, Chrf, Rouge
@@ -15,7 +15,6 @@ __all__ = [
     "Fluency",
     "Length",
     "Person",
-    "Reward",
     "Rouge",
     "Samples",
     "Similarity",

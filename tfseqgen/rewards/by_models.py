@@ -12,6 +12,7 @@ from tfseqgen.errors import InputError, require_choice, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.loading import load_generator
 from tfseqgen.generation.samples import Samples, name_of
+from tfseqgen.ops.vectors import unit_length
 from tfseqgen.pretrained.text_encoder import TextEncoder
 from tfseqgen.rewards.reward import ReadyReward
 from tfseqgen.scoring.text_classifier import TextClassifier
@@ -129,8 +130,7 @@ class Similarity(_ByModel):
         if others is None:
             raise InputError(f"the reward Similarity needs {self.to}s to compare with")
         texts, places = np.unique(np.array(samples.outputs + others, object), return_inverse=True)
-        vectors = self._model.embed(list(texts))
-        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+        vectors = unit_length(self._model.embed(list(texts)))
         ours, theirs = np.split(vectors[places], 2)
         return np.sum(ours * theirs, axis=1)
 

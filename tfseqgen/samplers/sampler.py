@@ -26,6 +26,8 @@ class Hypotheses(NamedTuple):
 
 
 class Sampler(abc.ABC):
+    """The base of the samplers, which search for outputs through a step function."""
+
     n_best = 1
     rows_per_input = 1
     # Numbers that a graph takes as inputs, so that a sweep of them shares one. Not inherited.

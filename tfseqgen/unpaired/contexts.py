@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from tfseqgen.data.ids import END_ID
+from tfseqgen.ops.vectors import unit_length
 from tfseqgen.tokenizers.column import Column
 
 _NEIGHBOURS = 10
@@ -67,9 +68,9 @@ class Contexts:
         """Return unit vectors, comparable with another corpus's if the `neighbours` correspond."""
         parts = []
         for weight, view in self._views:
-            part = unit(view[words][:, neighbours].toarray())
-            parts.append(weight**0.5 * unit(part - part.mean(axis=0)))
-        return unit(np.hstack(parts))
+            part = unit_length(view[words][:, neighbours].toarray())
+            parts.append(weight**0.5 * unit_length(part - part.mean(axis=0)))
+        return unit_length(np.hstack(parts))
 
 
 def csls(similarities: np.ndarray) -> np.ndarray:
@@ -101,8 +102,3 @@ def _damped(counts: scipy.sparse.sparray) -> scipy.sparse.csr_array:
     """Damp co-occurrence counts, since a common neighbour says less than a rare one."""
     weights = scipy.sparse.diags_array((counts.sum(axis=0) + 1) ** -0.25)
     return scipy.sparse.csr_array(counts @ weights).sqrt().astype(np.float32)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Scale each row to a length of 1."""
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)

@@ -81,8 +81,8 @@ def _load_aligner(settings: AlignSettings, path: PathLike) -> AlignmentModel:
     needed = WordAligner if settings.word_list or settings.scores else AlignmentModel
     if not isinstance(model, needed):
         raise InputError(f"{path}: holds a {type(model).__name__}, not a WordAligner")
-    if settings.export and isinstance(model, EncoderAligner):
-        raise InputError(f"{path}: an aligner with an encoder cannot be exported")
+    if settings.export:
+        model.check_export(settings.method)
     return model
 
 
