@@ -9,6 +9,7 @@ import keras
 import numpy as np
 
 import tfseqgen as tsg
+from tfseqgen.data.ids import START_ID, UNKNOWN_ID
 
 
 def named_weights(model: tsg.models.Seq2Seq) -> dict[str, np.ndarray]:
@@ -29,7 +30,7 @@ def named_weights(model: tsg.models.Seq2Seq) -> dict[str, np.ndarray]:
             weights.update({f"{side}.{number}.{name}": part for name, part in parts.items()})
     arrays = {name: w.numpy().T if w.name == "kernel" else w.numpy() for name, w in weights.items()}
     arrays["bias"] = model.output_bias.numpy()
-    arrays["bias"][[tsg.text.PADDING_ID, tsg.text.START_ID, tsg.text.UNKNOWN_ID]] = -1e9
+    arrays["bias"][[tsg.text.PADDING_ID, START_ID, UNKNOWN_ID]] = -1e9
     return arrays
 
 

@@ -3,8 +3,8 @@
 from tfseqgen.alignment.evaluation import compare_alignments
 from tfseqgen.images.evaluation import compare_images, image_statistics
 from tfseqgen.results.result import Result, Score
-from tfseqgen.scoring.best_of_n import BestOfPoint, best_of_n
-from tfseqgen.scoring.curves import CurvePoint, Curves, quality_diversity
+from tfseqgen.scoring.best_of_n import best_of_n
+from tfseqgen.scoring.curves import Curves, quality_diversity
 from tfseqgen.scoring.models import compare_models
 from tfseqgen.scoring.texts import compare_texts
 from tfseqgen.words.evaluation import (
@@ -13,16 +13,12 @@ from tfseqgen.words.evaluation import (
     lexical_substitution,
     word_similarity,
 )
-from tfseqgen.words.files import Substitution, WordPair, read_substitutions, read_word_pairs
+from tfseqgen.words.files import read_substitutions, read_word_pairs
 
 __all__ = [
-    "BestOfPoint",
-    "CurvePoint",
     "Curves",
     "Result",
     "Score",
-    "Substitution",
-    "WordPair",
     "best_of_n",
     "compare_alignments",
     "compare_images",

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 import tfseqgen as tsg
 from tests.tiny import SOURCES, TARGETS
+from tfseqgen.data.ids import START_ID
 
 TRAIN = "train --source en --target fr --width 32 --depth 1 --out out.keras"
 
@@ -59,7 +60,7 @@ def test_ctrl_c_keeps_what_was_learned_and_the_same_command_goes_on(run, folder)
         process.send_signal(signal.SIGINT)
         process.communicate(timeout=120)
     assert process.returncode == 130
-    assert int(tsg.models.load("out.keras").output_bias.numpy().argmax()) > tsg.text.START_ID
+    assert int(tsg.models.load("out.keras").output_bias.numpy().argmax()) > START_ID
 
     status, out, err = run(f"{line} --json")
     assert (status, json.loads(out)["epochs"], "Resumed from step" in err) == (0, 300, True)

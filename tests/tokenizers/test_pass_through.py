@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tfseqgen as tsg
+from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.data.texts import as_texts
 from tfseqgen.tokenizers.known_words import is_prose, is_translation, known_words
 from tfseqgen.tokenizers.normalization import normalize
@@ -48,7 +49,7 @@ def test_what_gets_a_slot(tokenizer, text, read):
 def test_any_text_comes_back_through_slots_and_bytes(tokenizer, texts):
     sources = tf.constant(texts, tf.string)
     ids = tokenizer.encode_tensor(tokenizer.mask_targets(sources, sources))
-    assert not tf.reduce_any(ids.values == tsg.text.UNKNOWN_ID)
+    assert not tf.reduce_any(ids.values == UNKNOWN_ID)
     restored = tokenizer.restore(tokenizer.decode_tensor(ids.to_tensor()), sources)
     assert as_texts(restored) == as_texts(normalize(sources))
 

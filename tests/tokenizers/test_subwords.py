@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tfseqgen as tsg
+from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.text import SubwordTokenizer
 
 TEXTS = [*tsg.datasets.phrases(300)[1], "Ça va ? ▁ ▅ <unk> 東京 1999!"]
@@ -53,7 +54,7 @@ def test_only_learning_needs_sentencepiece(subwords, monkeypatch):
     monkeypatch.setitem(sys.modules, "sentencepiece", None)
     copy = SubwordTokenizer.from_config(subwords.get_config())
     assert copy.encode(["le chien Ω"]) == subwords.encode(["le chien Ω"])
-    assert copy.encode(["le chien Ω"])[0][-1] == tsg.text.UNKNOWN_ID
+    assert copy.encode(["le chien Ω"])[0][-1] == UNKNOWN_ID
 
 
 @pytest.mark.parametrize(

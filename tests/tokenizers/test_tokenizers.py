@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tfseqgen import InputError
+from tfseqgen.data.ids import END_ID, UNKNOWN_ID
 from tfseqgen.data.texts import as_texts
-from tfseqgen.text import END_ID, UNKNOWN_ID, CharacterTokenizer, WordTokenizer
+from tfseqgen.text import CharacterTokenizer, WordTokenizer
 from tfseqgen.tokenizers.normalization import normalize
 
 RAW = ["« Qu'est-ce ? » dit-il, (à 3.5 %)...", 'She said: "e-mail me@x.org!"', "我喜欢猫。OK"]

@@ -3,7 +3,7 @@ import pytest
 import scipy.stats
 
 import tfseqgen as tsg
-from tfseqgen.evaluation import Substitution, WordPair
+from tfseqgen.words.files import Substitution, WordPair
 from tfseqgen.words.plots import project
 
 WORDS = ["river", "shore", "loan", "debt", "owl", "moth", "the"]

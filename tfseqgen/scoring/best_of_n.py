@@ -49,7 +49,8 @@ def best_of_n(
     """Estimate the mean reward of the best of 1, 2, ... `n` samples for each prompt.
 
     A tuned model should beat the point at its own KL. Every point comes from the same `n` samples,
-    as the mean over all their subsets of that size (Nakano et al., 2021).
+    as the mean over all their subsets of that size (Nakano et al., 2021). A point has its `n`, its
+    `kl` from the model in nats, and its `reward` as a `Score`.
 
     Args:
         texts: the prompts or, for a language model, real texts; or what `text.read_table` gives.

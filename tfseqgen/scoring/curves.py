@@ -29,7 +29,11 @@ class CurvePoint:
 
 @dataclasses.dataclass(frozen=True)
 class Curves:
-    """Quality against diversity: for each model a point per temperature, or one for fixed texts."""
+    """Quality against diversity: for each model a point per temperature, or one for fixed texts.
+
+    Attributes:
+        points: by name. Each has its `temperature`, and `quality` and `self_bleu` as `Score`s.
+    """
 
     points: dict[str, list[CurvePoint]]
     order: int

@@ -36,6 +36,7 @@ def read_substitutions(
 ) -> list[Substitution]:
     """Read semEval-2007 task 10, in the files of Melamud et al. (2015).
 
+    An item has a `sentence`, a word's `position` in it, `candidates`, and `gold` counts by word.
     As is usual, substitutes of several words are left out, and then items that have no gold one.
     """
     pools = {
