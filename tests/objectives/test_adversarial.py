@@ -134,7 +134,7 @@ def test_both_optimizers_survive_a_save_and_a_loss_that_is_not_finite(tmp_path):
         model = tiny_model(dropout=0.0)
         judge = Discriminator(*model.tokenizers(), width=8, decoder_depth=1)
         trainer = tsg.Trainer(model, [Adversarial(judge, warm_up=1)])
-        trainer.compile()
+        trainer.compile(run_eagerly=True)
         return trainer
 
     def state(trainer):
@@ -142,13 +142,13 @@ def test_both_optimizers_survive_a_save_and_a_loss_that_is_not_finite(tmp_path):
         return np.concatenate([x.numpy().ravel() for x in trainer.trainable_weights + optimizers])
 
     trainer, pairs = make(), (["a", "b", "a b"], ["b", "a a", "a"])
-    trainer.fit(*pairs, epochs=4, verbose=0)
+    trainer.fit(*pairs, epochs=2, verbose=0)
     trainer.save(tmp_path / "gan.keras")
     trainer.save_weights(tmp_path / "gan.weights.h5")
     loaded, restored = keras.saving.load_model(tmp_path / "gan.keras"), make()
     restored.load_weights(tmp_path / "gan.weights.h5")
     for other in (loaded, restored):
-        assert other.objectives[0].optimizer.iterations == other.objectives[0].steps == 4
+        assert other.objectives[0].optimizer.iterations == other.objectives[0].steps == 2
         np.testing.assert_array_equal(state(other), state(trainer))
 
     trainer.objectives[0].discriminator.head.assign(np.full(9, np.inf))

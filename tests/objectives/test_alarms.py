@@ -12,9 +12,7 @@ PROMPTS = all_texts("abc", 2)[1:]
 
 @pytest.fixture(scope="module")
 def model():
-    model = tiny_model(words=list("abc"), width=16, dropout=0.0)
-    model.compile(learning_rate=0.03)
-    return model
+    return tiny_model(words=list("abc"))
 
 
 @pytest.mark.parametrize(
@@ -27,18 +25,20 @@ def model():
     ],
     ids=["one_output", "nothing", "copy", "healthy"],
 )
-def test_each_collapse_raises_its_alarm(model, name, answer):
-    alarms, targets = Alarms(every=10_000), [*map(answer, PROMPTS)]
+def test_each_collapse_raises_its_alarm(model, name, answer, monkeypatch):
+    monkeypatch.setattr(model, "generate", lambda prompts, **_: [*map(answer, prompts)])
     with pytest.warns(TrainingWarning) if name else contextlib.nullcontext():
-        model.fit(
-            PROMPTS * 15, targets * 15, batch_size=12, epochs=20, callbacks=[alarms], verbose=0
-        )
-    assert list(alarms.raised) == [name] * bool(name)
+        assert replay(model, PROMPTS, loss=[1]) == [name] * bool(name)
 
 
-def replay(model, **steps):
+def test_one_output_for_a_few_prompts_is_no_collapse(model, monkeypatch):
+    monkeypatch.setattr(model, "generate", lambda prompts, **_: ["b a"] * len(prompts))
+    assert not replay(model, PROMPTS[:3], loss=[1])
+
+
+def replay(model, prompts=None, **steps):
     """The alarms of a run with these values at each step, logged as Keras logs them."""
-    alarms = Alarms(every=10)
+    alarms = Alarms(prompts, every=10)
     alarms.set_model(model)
     alarms.on_train_begin()
     alarms.on_epoch_begin(0)

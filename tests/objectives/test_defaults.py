@@ -1,10 +1,14 @@
 """The settings that a `Trainer` ends with when it is given none."""
 
+import json
+
 import pytest
 
 import tfseqgen as tsg
 from tests.pretrained import checkpoints
 from tests.tiny import tiny_model
+from tfseqgen.engine.variable_paths import variables_by_path
+from tfseqgen.migrations import checkpoint_state
 from tfseqgen.models import Discriminator, LanguageModel, RewardModel
 from tfseqgen.objectives import GRPO, PPO, Adversarial, MaximumLikelihood, Reinforce
 from tfseqgen.rewards import Bleu, Chrf, Length, WeightedSum
@@ -74,10 +78,10 @@ def test_the_defaults_follow_the_backbone_and_the_data(pretrained, reward, data,
 
 def test_an_adversarys_defaults_follow_the_data_and_the_discriminator(small, pretrained):
     def settings(model, data):
-        found = trainer_for(
+        chosen = trainer_for(
             model, [Adversarial(Discriminator.from_generator(model))], data
         ).settings
-        return found["temperature"], found["likelihood_weight"], found["warm_up"]
+        return chosen["temperature"], chosen["likelihood_weight"], chosen["warm_up"]
 
     assert settings(small, PAIRS) == (0.5, 0.3, 50)
     assert settings(tiny_model(LanguageModel), PROMPTS) == (1, 0.3, 50)
@@ -109,6 +113,43 @@ def test_a_stored_trainer_trains_with_the_same_settings(has_seen_data, tmp_path)
     loaded.run_eagerly = True
     assert loaded.test_on_batch(*PAIRS, return_dict=True)["nll"] > 0
     assert (loaded.settings["temperature"], loaded.settings["likelihood_weight"]) == (0.5, 0.3)
+
+
+def test_a_trainer_of_format_1_keeps_the_settings_of_its_time():
+    model, name = tiny_model(), checkpoints.FOLDER / "distilbert"
+    label = tsg.models.TextClassifier.from_pretrained(name).classes[0]
+    reward = WeightedSum([(tsg.rewards.Classifier(name, label), 2)])
+    adversary = Adversarial(Discriminator.from_generator(model), temperature=1)
+    config = tsg.Trainer(
+        model, [Reinforce(reward, kl_weight=0, temperature=1), adversary]
+    ).get_config()
+    stored = json.dumps({**config, "format_version": 1})
+    for setting in ('"likelihood_weight": null, ', '"temperature": 4.0, '):
+        assert setting in stored
+        stored = stored.replace(setting, "")
+
+    loaded = tsg.Trainer.from_config(json.loads(stored))
+    loaded.resolve_defaults(*PAIRS)
+    assert loaded.settings == {
+        "likelihood_weight": 0,
+        "kl_weight": 0,
+        "temperature": 1,
+        "warm_up": 50,
+    }
+    ((classifier, _),) = loaded.objectives[0].python_reward.function.terms
+    assert classifier.temperature == 1
+
+
+def test_a_checkpoint_of_format_1_fits_a_trainer_that_has_gained_a_kl_target(small):
+    taste = RewardModel.from_generator(small)
+    old, new = (trainer_for(small, [Reinforce(taste, kl_weight=x)]) for x in (0, None))
+    for trainer in (old, new):
+        trainer.optimizer.build(trainer.weights_to_train)
+    old_variables = variables_by_path(old)
+    listed = checkpoint_state._format_1_order(old, old_variables)
+    snapshot = {"format_version": 1, "variables": list(map(id, listed))}
+    placed = checkpoint_state.variables_by_todays_path(snapshot, new, variables_by_path(new))
+    assert placed and placed == {path: id(old_variables[path]) for path in placed}
 
 
 def test_a_reward_learns_of_the_model_from_the_trainer(small, pretrained):

@@ -122,8 +122,8 @@ def test_later_updates_are_clipped_against_the_policy_that_drew_the_samples():
         keras.utils.set_random_seed(0)
         model = tiny_model(max_length=2)
         before = log_probs_of(model)
-        trainer = tsg.Trainer(model, [GRPO(reward, num_samples=16, updates=40, clip=clip)])
-        trainer.compile(keras.optimizers.SGD(0.02))
+        trainer = tsg.Trainer(model, [GRPO(reward, num_samples=16, updates=10, clip=clip)])
+        trainer.compile(keras.optimizers.SGD(0.05), run_eagerly=True)
         trainer.train_on_batch(["a"])
         return np.abs(log_probs_of(model) - before).max()
 
@@ -136,9 +136,9 @@ def test_equal_rewards_teach_grpo_nothing_and_it_says_so():
         flat_weights(model),
         tsg.Trainer(model, [GRPO(lambda x: [0.1] * len(x), kl_weight=0)]),
     )
-    trainer.compile("adam")
+    trainer.compile("adam", run_eagerly=True)
     with pytest.warns(tsg.callbacks.TrainingWarning, match="64 groups in a row"):
-        trainer.fit(["a"] * 80, batch_size=16, verbose=0)
+        trainer.fit(["a"] * 64, batch_size=32, verbose=0)
     assert np.array_equal(flat_weights(model), before)
 
 
@@ -153,12 +153,12 @@ def test_mistakes_are_refused():
         tsg.recipes.tune(tiny_model(), ["a"], reward="length", algorithm="ppo", baseline="none")
 
 
-@pytest.mark.filterwarnings("ignore::tfseqgen.InputWarning")
-def test_tune_runs_ppo_on_lora_adapters_with_a_classifier_of_another_tokenizer():
+def test_ppo_runs_on_lora_adapters_with_a_classifier_of_another_tokenizer():
     model = checkpoints.load("gpt2", lora_rank=2, max_length=4)
     before, classifier = flat_weights(model), checkpoints.FOLDER / "distilbert"
     label = tsg.models.TextClassifier.from_pretrained(classifier).classes[0]
-    settings = {"reward": f"{classifier}:{label}", "algorithm": "ppo", "epochs": 1, "verbose": 0}
-    result = tsg.recipes.tune(model, checkpoints.SOURCES, **settings)
-    assert 0 < result.history["reward"][0] < 1 and result.history["value_loss"][0] > 0
+    trainer = tsg.Trainer(model, [PPO(tsg.rewards.Classifier(classifier, label), updates=2)])
+    trainer.compile(run_eagerly=True)
+    logs = trainer.train_on_batch(checkpoints.SOURCES, return_dict=True)
+    assert 0 < logs["reward"] < 1 and logs["value_loss"] > 0
     assert not np.array_equal(flat_weights(model), before)

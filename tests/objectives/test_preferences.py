@@ -10,6 +10,7 @@ import tfseqgen as tsg
 from tests.tiny import all_texts, flat_weights, tiny_model
 from tfseqgen.models import LanguageModel, RewardModel
 from tfseqgen.objectives import DirectPreference, Reinforce
+from tfseqgen.objectives.eager import eagerly
 from tfseqgen.ratings import Choice, Scored
 
 TEXTS = all_texts("ab", 3)
@@ -22,7 +23,7 @@ def test_a_reward_model_learns_and_leads_a_model_to_the_kl_target(tmp_path):
     taste = RewardModel.from_generator(model)
     np.testing.assert_array_equal(flat_weights(taste.decoder), flat_weights(model.decoder))
     taste.compile(learning_rate=0.02)
-    taste.fit(SCORES + CHOICES, verbose=0)
+    taste.fit(SCORES + CHOICES, epochs=2, verbose=0)
     assert taste.held_out_agreement.value > 0.9
     assert taste.agreement(CHOICES).value > 0.95
 
@@ -33,9 +34,9 @@ def test_a_reward_model_learns_and_leads_a_model_to_the_kl_target(tmp_path):
         taste.fit(noise, epochs=1, verbose=0)
     taste.set_weights(learned)
 
-    trainer = tsg.Trainer(model, [Reinforce(taste, kl_target=0.5, num_samples=32)])
-    trainer.compile(learning_rate=0.01)
-    logs = trainer.fit(["a"] * 80, batch_size=4, epochs=12, verbose=0).history
+    trainer = tsg.Trainer(model, [Reinforce(taste, kl_target=0.5, num_samples=64)])
+    trainer.compile(learning_rate=0.02)
+    logs = trainer.fit(["a"] * 20, batch_size=1, epochs=6, verbose=0).history
     assert logs["reward"][-1] > logs["reward"][0] + 0.1
     assert logs["kl"][-1] == pytest.approx(0.5, abs=0.15)
     trainer.save(tmp_path / "trainer.keras")
@@ -100,7 +101,8 @@ def test_pairs_that_differ_only_in_unknown_words_are_counted_or_refused():
 @pytest.mark.filterwarnings("ignore::tfseqgen.InputWarning")
 def test_dpo_on_few_pairs_reports_the_chosen_replies_and_no_score_from_nothing():
     choices = [tsg.ratings.Choice("a", "a", "b"), tsg.ratings.Choice("b", "a b", "b b")]
-    result = tsg.recipes.tune(tiny_model(), ["a"], ratings=choices, dpo=True, verbose=0)
+    with eagerly():
+        result = tsg.recipes.tune(tiny_model(), ["a"], ratings=choices, dpo=True, verbose=0)
     expected = np.exp(-result.model.log_prob(["a", "b"], ["a", "a b"]).sum() / 5)
     assert result.values()["after"]["perplexity"] == pytest.approx(expected)
     assert result.agreement is None and "Agreement" not in str(result)

@@ -102,7 +102,7 @@ def test_every_objective_joins_in_one_trainer_that_can_be_saved(model, tmp_path)
         objectives.Adversarial(discriminator, warm_up=0),
     ]
     trainer, before = tsg.Trainer(model, goals), flat_weights(model)
-    trainer.compile()
+    trainer.compile(run_eagerly=True)
     logs = trainer.fit(CORPORA, epochs=2, verbose=0).history
     assert {"denoising", "reward", "encoder_adversary_accuracy", "discriminator_loss"} < set(logs)
     assert np.isfinite([*logs.values()]).all() and (flat_weights(model) != before).mean() > 0.9

@@ -34,10 +34,10 @@ def variables_by_todays_path(
         return _renamed(stored, model, variables)
     paths = {id(variable): path for path, variable in variables.items()}
     listed = _format_1_order(model, variables)
-    if len(listed) != len(stored) and getattr(model, "likelihood_weight", None):
-        # Today's trainer has added a `MaximumLikelihood`, with logs that the old run lacked.
-        added = set(map(id, model.objectives[-1].metrics_variables))
-        listed = [variable for variable in listed if id(variable) not in added]
+    for added in _logs_of_new_defaults(model):
+        if len(listed) > len(stored):
+            added_ids = {id(variable) for log in added for variable in log.variables}
+            listed = [variable for variable in listed if id(variable) not in added_ids]
     if len(listed) != len(stored):
         return {}
     return {paths[id(variable)]: value for variable, value in zip(listed, stored, strict=True)}
@@ -52,6 +52,18 @@ def in_old_order(model: keras.Model, weights: Sequence[keras.Variable]) -> list[
 def _renamed(stored: Mapping[str, Any], model: keras.Model, variables: Variables) -> dict[str, Any]:
     paths = {path: old_path(path, stored.__contains__) for path in variables}
     return {path: stored[old] for path, old in paths.items() if old is not None}
+
+
+def _logs_of_new_defaults(model: keras.Model) -> list[list[keras.metrics.Metric]]:
+    """Return the logs that a trainer may have and an old run lacked, for each new default."""
+    objectives = getattr(model, "objectives", [])
+    likelihood = [objectives[-1].nll] if getattr(model, "likelihood_weight", None) else []
+    kl_weights = [
+        objective.mean_kl_weight
+        for objective in objectives
+        if getattr(objective, "kl_target", None) and objective.reward_models
+    ]
+    return [likelihood, kl_weights]
 
 
 def _format_1_order(model: keras.Model, variables: Variables) -> list[keras.Variable]:

@@ -94,6 +94,22 @@ def _embed_align(old: Config) -> Config:
     return {"word_dropout": 0.0, **old}
 
 
+def _trainer(old: Config) -> Config:
+    # In format 1 a trainer added no objective to those that it was given.
+    return {**old, "objectives": _with_temperatures(old["objectives"]), "likelihood_weight": 0.0}
+
+
+def _with_temperatures(config: Any) -> Any:
+    """Give a temperature of 1 to each `rewards.Classifier` that was stored before it had one."""
+    if isinstance(config, list):
+        return [_with_temperatures(item) for item in config]
+    if not isinstance(config, dict):
+        return config
+    if config.get("registered_name") == "tfseqgen>Classifier":
+        return {**config, "config": {"temperature": 1.0, **config["config"]}}
+    return {name: _with_temperatures(value) for name, value in config.items()}
+
+
 def _generator(old: Config, **parts: Any) -> Config:
     # `train --from` took every stored model for a trained one, and every corpus for a new one.
     history = {"is_trained": True, "corpus": "unknown"}
@@ -114,4 +130,5 @@ _UPGRADES: dict[str, tuple[int, Callable[[Config], Config]]] = {
     "LanguageModel": (2, _language_model),
     "Generator": (2, _pretrained_generator),
     "EmbedAlign": (1, _embed_align),
+    "Trainer": (1, _trainer),
 }

@@ -57,6 +57,7 @@ class Trainer(TextModel):
         reference: a frozen copy of the model as the trainer found it, if an objective needs one.
     """
 
+    format_version = 2
     default_batch_tokens = 400
 
     def __init__(
@@ -220,8 +221,8 @@ class Trainer(TextModel):
 
     def before_training(self, examples: Examples, batches: Any) -> None:
         self.model.before_training(examples, batches)
-        for objective in self.objectives:
-            if isinstance(examples, TwoCorpora):
+        if isinstance(examples, TwoCorpora):
+            for objective in self.objectives:
                 objective.read_corpora(list(batches.columns.values()))
 
     # A step.

@@ -76,8 +76,6 @@ class Classifier(_OfWholeText):
             praise too, which leaves nothing to learn.
     """
 
-    temperature = 1.0  # A saved one may name none.
-
     def __init__(
         self,
         name: PathLike,
