@@ -51,6 +51,7 @@ def test_a_pretrained_model_takes_the_stored_settings_and_keeps_its_weights(tmp_
     begin(load("gpt2", lora_rank=1, max_length=5), job)
 
     job, same = new_job(tmp_path), load("gpt2", lora_rank=1, max_length=5)
+    same.adapt(same.read_examples(*PAIRS))
     assert job.as_stored(same) is same
     model = job.as_stored(load("gpt2", lora_rank=1, max_length=7))
     assert model.max_length == 5
@@ -80,3 +81,16 @@ def test_an_unreadable_file_is_never_taken_for_format_1(tmp_path):
     (tmp_path / "1-0123456789abcdef.npz").write_bytes(b"junk")
     with pytest.raises(tsg.InputError, match=r"abcdef\.npz: the checkpoint is damaged"):
         new_job(tmp_path)
+
+
+def test_a_run_whose_batches_have_changed_goes_on_from_as_far_into_its_epoch(tmp_path):
+    def steps_taken(batch_size, limit):
+        job = new_job(tmp_path)
+        model = job.new_model(tsg.models.for_corpus, *PAIRS, **TINY)
+        model.compile(run_eagerly=True)
+        with killed_after(limit), job.training():
+            model.fit(*PAIRS, batch_size=batch_size, callbacks=job.callbacks, verbose=0)
+        return int(model.optimizer.iterations.numpy())
+
+    assert steps_taken(batch_size=2, limit=1) == 1
+    assert steps_taken(batch_size=1, limit=9) == 1 + 2

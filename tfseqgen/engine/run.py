@@ -1,7 +1,7 @@
 """What one call to `fit` works on, and where it stands."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import keras
 
@@ -27,6 +27,7 @@ class Run:
 
     model: keras.Model
     batches: BatchSource
+    given_batches: Callable[[], BatchSource]  # Makes them without the examples that `fit` adds.
     validation_batches: BatchSource | None
     epochs: range
     steps_per_epoch: int

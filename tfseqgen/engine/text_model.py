@@ -235,6 +235,7 @@ class TextModel(StoredModel):
         run = Run(
             model=self,
             batches=batches,
+            given_batches=lambda: self._batches(examples, batch_tokens, batch_size, training=True),
             validation_batches=validation_batches,
             epochs=range(initial_epoch, last_epoch),
             steps_per_epoch=steps,

@@ -1,19 +1,22 @@
 """The state in a checkpoint of format 1 or 2, under today's paths and in today's order."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 
-from tfseqgen.migrations.layouts import old_path, old_variable_order
+from tfseqgen.migrations.layouts import in_order, old_path, old_variable_order
 
 Variables = Mapping[str, keras.Variable]  # By today's path.
 
 
 def upgrade_snapshot(snapshot: dict[str, Any], run: Any, variables: Variables) -> dict[str, Any]:
     """Return an older snapshot as format 3 would hold it for this run."""
-    callbacks = _reordered(snapshot["callbacks"], run.model)
+    built = functools.partial(_built_its_backbone, snapshot=snapshot, variables=variables)
+    order = old_variable_order(run.model, built)
+    callbacks = _reordered(snapshot["callbacks"], run.model, order)
     for state in callbacks.values():
         if isinstance(state, dict) and state.keys() == {"best", "best_epoch", "weights"}:
             state["best_logs"] = _logs_of_epoch(snapshot["history"], state["best_epoch"], run)
@@ -22,6 +25,7 @@ def upgrade_snapshot(snapshot: dict[str, Any], run: Any, variables: Variables) -
         "variables": variables_by_todays_path(snapshot, run.model, variables),
         "frozen": _renamed(snapshot.get("frozen", {}), run.model, variables),
         "callbacks": callbacks,
+        "steps_per_epoch": snapshot.get("identity", {}).get("the limits", run.limits)[0],
     }
 
 
@@ -43,10 +47,14 @@ def variables_by_todays_path(
     return {paths[id(variable)]: value for variable, value in zip(listed, stored, strict=True)}
 
 
-def in_old_order(model: keras.Model, weights: Sequence[keras.Variable]) -> list[keras.Variable]:
-    """Return some of a model's weights in the order that formats 1 and 2 gave them."""
-    wanted = set(map(id, weights))
-    return [variable for variable in old_variable_order(model) if id(variable) in wanted]
+def _built_its_backbone(model: Any, snapshot: dict[str, Any], variables: Variables) -> bool:
+    """Return whether a generator or a scorer held its backbone's layers itself."""
+    if snapshot["format_version"] == 1:
+        return True
+    stored = snapshot["variables"].keys() | snapshot["frozen"].keys()
+    first_weight = model.backbone.weights[0]
+    path = next(path for path, variable in variables.items() if variable is first_weight)
+    return "backbone/" not in (old_path(path, stored.__contains__) or "")
 
 
 def _renamed(stored: Mapping[str, Any], model: keras.Model, variables: Variables) -> dict[str, Any]:
@@ -113,19 +121,19 @@ def _optimizer_order(
     return [optimizer.variables[index] for index in order]
 
 
-def _reordered(state: Any, model: keras.Model) -> Any:
+def _reordered(state: Any, model: keras.Model, old_order: Sequence[keras.Variable]) -> Any:
     """Return callbacks' state, with any copy of the model's weights in today's order."""
     if isinstance(state, dict):
-        return {name: _reordered(value, model) for name, value in state.items()}
+        return {name: _reordered(value, model, old_order) for name, value in state.items()}
     if not isinstance(state, list) or not state:
         return state
     if not all(isinstance(value, np.ndarray) for value in state):
-        return [_reordered(value, model) for value in state]
+        return [_reordered(value, model, old_order) for value in state]
     for weights in (model.trainable_weights, model.weights):
-        old = in_old_order(model, weights)
+        old = in_order(weights, old_order)
         if [tuple(weight.shape) for weight in old] == [value.shape for value in state]:
             values = dict(zip(map(id, old), state, strict=True))
-            return [values.get(id(weight), np.asarray(weight.numpy())) for weight in weights]
+            return [values[id(weight)] for weight in weights]
     return state
 
 

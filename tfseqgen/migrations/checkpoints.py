@@ -16,14 +16,17 @@ from typing import Any
 import keras
 
 from tfseqgen.migrations.checkpoint_state import (
-    in_old_order,
     upgrade_snapshot,
     variables_by_todays_path,
 )
+from tfseqgen.migrations.layouts import in_order, old_variable_order
 from tfseqgen.tokenizers.word_tokenizer import WordTokenizer
 
-_INPUTS = ("the data", "the validation data", "an earlier fit")
-_NOT_SETTINGS = (*_INPUTS, "the model", "the frozen weights", "the limits", "whole words")
+_NOT_SETTINGS = (
+    *("the model", "the frozen weights", "the data", "the validation data", "the limits"),
+    *("an earlier fit", "whole words"),
+)
+_CORPUS_FILES = ("source", "target", "data", "input", "corpus", "a", "b")  # As flags name them.
 _GENERATOR_CLASSES = ("Seq2Seq", "LanguageModel")
 
 
@@ -56,10 +59,8 @@ class CheckpointMigration:
         # New adapters are random, and are drawn differently now. The frozen weights are compared.
         self._starting_weights[what] = None
         if not model.frozen_weights():
-            sha256 = hashlib.sha256()
-            for weight in in_old_order(model, model.trainable_weights):
-                sha256.update(weight.numpy().tobytes())
-            self._starting_weights[what] = sha256.hexdigest()[:16]
+            weights = in_order(model.trainable_weights, old_variable_order(model))
+            self._starting_weights[what] = _digest(weight.numpy().tobytes() for weight in weights)
 
     def new_model(
         self,
@@ -98,12 +99,13 @@ class CheckpointMigration:
             changed.append("the model")
         elif not _has_same_frozen_weights(snapshot, state):
             changed.append("the frozen weights")
-        today = {name: identity.inputs[name] for name in _INPUTS}
-        if today["an earlier fit"] in self._format_1_names:  # Format 2 gave it another name.
-            del today["an earlier fit"]
-        if "the limits" in identity.training:
-            today["the limits"] = identity.training["the limits"]
-        return changed + [name for name in today if stored[name] != today[name]]
+        if stored["the validation data"] != identity.inputs["the validation data"]:
+            changed.append("the validation data")
+        earlier_fit = identity.inputs["an earlier fit"]
+        # Format 2 knew a `fit` in format 1 by another name than its file's.
+        if stored["an earlier fit"] != earlier_fit and earlier_fit not in self._format_1_names:
+            changed.append("an earlier fit")
+        return changed + _changed_data_or_limits(stored, identity, state.run)
 
     def upgrade(self, snapshot: dict[str, Any], state: Any) -> dict[str, Any]:
         """Return an older snapshot of today's `fit` as format 3 would hold it."""
@@ -129,6 +131,29 @@ class CheckpointMigration:
                 self._format_1_hash = sha256
                 return True
         return False
+
+
+def _digest(parts: Iterable[bytes]) -> str:
+    sha256 = hashlib.sha256()
+    for part in parts:
+        sha256.update(part)
+    return sha256.hexdigest()[:16]
+
+
+def _changed_data_or_limits(stored: Mapping[str, Any], identity: Any, run: Any) -> list[str]:
+    """Compare a run with format 2's digest of its batches, and with its limits."""
+    files = [stored[name] for name in _CORPUS_FILES if name in stored]
+    if "the data" in identity.settings and files and _digest([b'["a stream"]']) not in files:
+        return []  # The files are the same, and a recipe may draw other pairs from them today.
+    steps, total_steps, seconds = stored["the limits"]
+    if stored["the data"] != _digest(run.batches.contents()):
+        if stored["the data"] != _digest(run.given_batches().contents()):
+            return ["the data"]
+        # The examples that `fit` adds today make each epoch longer.
+        total_steps = total_steps and total_steps // steps * run.steps_per_epoch
+        steps = run.steps_per_epoch
+    is_compared = "the limits" in identity.training
+    return ["the limits"] if is_compared and [steps, total_steps, seconds] != run.limits else []
 
 
 def _format_1_descriptions(snapshot: dict[str, Any], run: Any, is_recipe: bool) -> Iterator[list]:
@@ -164,7 +189,12 @@ def _fits(snapshot: dict[str, Any], state: Any) -> bool:
     if snapshot["format_version"] == 1:  # Its values found places only if none was spare.
         return True
     placed = set(map(id, values.values()))
-    spare = (value for value in snapshot["variables"].values() if id(value) not in placed)
+    spare = (
+        value
+        for path, value in snapshot["variables"].items()
+        # Muon kept second moments for a pretrained model's matrices, and now needs none.
+        if id(value) not in placed and "optimizer/squares/" not in path
+    )
     return not any(value.ndim and value.dtype.kind == "f" for value in spare)
 
 

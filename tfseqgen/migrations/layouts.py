@@ -52,12 +52,15 @@ def old_path(path: str, is_stored: Callable[[str], bool]) -> str | None:
     return next(filter(is_stored, old_spellings(path)), None)
 
 
-def old_variable_order(layer: keras.layers.Layer) -> list[keras.Variable]:
-    """Return the layer's `variables` as format 1 listed them. Its models built their backbones."""
+def old_variable_order(
+    layer: keras.layers.Layer, built_its_backbone: Callable[[Any], bool] = lambda model: True
+) -> list[keras.Variable]:
+    """Return the layer's `variables` in the old order. In format 1, no backbone was given."""
     variables, new_seeds = list(layer.variables), set()
     for part in _layers_in(layer):
         if has_old_layout(part):
-            variables = in_order(variables, model_order(part, built_its_backbone=True))
+            order = model_order(part, built_its_backbone=built_its_backbone(part))
+            variables = in_order(variables, order)
         if type(part).__name__ in _NEW_DROPOUTS:
             new_seeds |= set(map(id, part.dropout.variables))
         elif hasattr(part, "output_dropout"):

@@ -14,7 +14,7 @@ import tqdm
 
 from tfseqgen import storage
 from tfseqgen.engine import workers
-from tfseqgen.engine.checkpoints.fingerprints import digest_of_json
+from tfseqgen.engine.checkpoints.fingerprints import digest, digest_of_json
 from tfseqgen.engine.checkpoints.identity import Identity, identify_inputs, identify_training
 from tfseqgen.engine.checkpoints.model_config import config_of, pack_config
 from tfseqgen.engine.checkpoints.run_state import RunState
@@ -87,8 +87,7 @@ class Checkpoint(keras.callbacks.Callback):
         """Begin a `fit`, and restore its checkpoint. Return whether there was one."""
         self._state = RunState(run)
         earlier_fit = self._files[-1].name if self._files else None
-        inputs = identify_inputs(self._state, earlier_fit)
-        self._identity = Identity(self._settings, inputs, self._identify_training(run))
+        self._identity = self._identify(run, identify_inputs(self._state, earlier_fit))
         self._packed_config = pack_config(config_of(run.model.trained_model()))
         self._due_time = time.monotonic() + self.every
 
@@ -133,8 +132,9 @@ class Checkpoint(keras.callbacks.Callback):
         end = time.monotonic()
         self._due_time = end + max(self.every, (end - start) / _MOST_TIME_WRITING)
 
-    def _identify_training(self, run: Run) -> dict[str, Any]:
-        return identify_training(run)
+    def _identify(self, run: Run, inputs: dict[str, Any]) -> Identity:
+        inputs = {**inputs, "the data": digest(run.batches.contents())}
+        return Identity(self._settings, inputs, identify_training(run))
 
     def _changes_since(self, file: Path, record: Snapshot) -> list[str]:
         if record["format_version"] == FORMAT_VERSION:

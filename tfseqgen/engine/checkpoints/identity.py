@@ -40,13 +40,12 @@ class Identity:
 
 
 def identify_inputs(state: RunState, earlier_fit: str | None) -> dict[str, Any]:
-    """Return the digests of a run's model and data."""
+    """Return the digests of a run's model and validation data, and the `fit` before it."""
     run, validation = state.run, state.run.validation_batches
     shapes = sorted(list(weight.shape) for weight in run.model.trainable_weights)
     return {
         "the model": digest_of_json([type(run.model).__name__, shapes]),
         "the frozen weights": digest_of_json(sorted(state.own_frozen_checksums().values())),
-        "the data": digest(run.batches.contents()),
         "the validation data": None if validation is None else digest(validation.contents()),
         "an earlier fit": earlier_fit,
     }

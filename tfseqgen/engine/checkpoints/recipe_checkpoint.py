@@ -14,6 +14,7 @@ from tfseqgen.engine.checkpoints.fingerprints import (
     digest_of_json,
     without_automatic_names,
 )
+from tfseqgen.engine.checkpoints.identity import Identity
 from tfseqgen.engine.checkpoints.snapshot import (
     FORMAT_VERSION,
     Snapshot,
@@ -30,8 +31,8 @@ Model = TypeVar("Model", bound=keras.Model)
 class RecipeCheckpoint(Checkpoint):
     """A checkpoint whose `run` holds every setting that the user gave.
 
-    The limits, the optimizer and the objectives follow from those settings and from defaults. So
-    they are not compared, and a run goes on under a later release whose defaults differ.
+    The batches, the limits, the optimizer and the objectives follow from those settings, the texts
+    and defaults. So they are not compared, and a run goes on under a release with other defaults.
     """
 
     _lacks_starting_weights = False  # The model was rebuilt, and only a resumed run fills it.
@@ -88,8 +89,10 @@ class RecipeCheckpoint(Checkpoint):
             )
         super()._start_anew(changes)
 
-    def _identify_training(self, run: Run) -> dict[str, Any]:
-        return {}
+    def _identify(self, run: Run, inputs: dict[str, Any]) -> Identity:
+        if "the data" not in self._settings:
+            inputs = {**inputs, "the data": digest(run.batches.contents())}
+        return Identity(self._settings, inputs, training={})
 
     def _snapshots(self) -> Iterator[Snapshot]:
         """Yield the snapshot of each `fit` that ran with these settings."""

@@ -57,6 +57,7 @@ class RunState:
             "frozen": unchanged,
             "place": dataclasses.asdict(run.state),
             "step": run.schedule.step,
+            "steps_per_epoch": run.steps_per_epoch,
             "seconds": run.schedule.seconds,
             "history": {"epoch": run.model.history.epoch, "logs": run.model.history.history},
             "callbacks": {name: callback.get_state() for name, callback in callbacks.items()},
@@ -77,6 +78,11 @@ class RunState:
         for name, value in snapshot["place"].items():
             setattr(run.state, name, value)
         run.schedule.step = snapshot["step"]
+        if snapshot["steps_per_epoch"] != run.steps_per_epoch:
+            # This release batches the same texts differently. Go on from as far into the epoch.
+            run.state.batch = run.state.batch * run.steps_per_epoch // snapshot["steps_per_epoch"]
+            epochs_done = run.state.epoch - run.epochs.start
+            run.schedule.step = epochs_done * run.steps_per_epoch + run.state.batch
         run.schedule.seconds = snapshot["seconds"]
         run.model.history.epoch = snapshot["history"]["epoch"]
         run.model.history.history = snapshot["history"]["logs"]
