@@ -22,14 +22,14 @@ def test_it_trains_saves_and_writes_a_line_for_each_pair(run, folder):
     assert run("align -i pairs --model out.keras")[1] == out
 
 
-def test_a_run_resumes_though_it_is_to_write_something_else(run, folder, monkeypatch):
+def test_a_run_resumes_though_it_is_to_write_something_else(run, folder, monkeypatch, eagerly):
     monkeypatch.setattr(Job, "finish", lambda self: None)  # As if killed at the last moment.
     command = "align --source en --target fr --checkpoint kept --epochs 1"
     assert run(command)[0] == 0
     assert "Resumed from its end" in run(f"{command} --method union --confidence")[2]
 
 
-def test_confidences_scores_and_a_heat_map(run, folder, aligner):
+def test_confidences_scores_and_a_heat_map(run, folder, aligner, eagerly):
     aligner.save("aligner.keras")
     (folder / "pairs").write_text(PAIRS, encoding="utf-8")
     (folder / "gold").write_text("0-0 1-2 2-1 3-3 4-4 5-5 6-5\n", encoding="utf-8")
@@ -68,7 +68,7 @@ def test_a_word_list_may_not_replace_the_redirected_links(folder):
     assert done.returncode == 2 and b"links: the command's own output is redirected" in done.stderr
 
 
-def test_tags_are_projected_and_pairs_scored(run, folder, aligner):
+def test_tags_are_projected_and_pairs_scored(run, folder, aligner, eagerly):
     aligner.save("aligner.keras")
     (folder / "pairs").write_text(PAIRS, encoding="utf-8")
     (folder / "tags").write_text("O B-COLOUR B-PET O O B-PET O\n\n", encoding="utf-8")
@@ -83,7 +83,7 @@ def test_tags_are_projected_and_pairs_scored(run, folder, aligner):
     assert "tags, line 1: has 2 tags for 7 source words" in run(command)[2]
 
 
-def test_an_encoder_says_its_cost_and_is_saved_with_the_aligner(run, folder, monkeypatch):
+def test_an_encoder_says_its_cost_and_is_saved_with_the_aligner(run, folder, monkeypatch, eagerly):
     monkeypatch.setattr("tfseqgen.recipes.aligning.run._MANY_PAIRS", 5)
     encoder = Path(__file__).parents[1] / "pretrained" / "files" / "bert"
     command = "align --source en --target fr"
@@ -93,7 +93,7 @@ def test_an_encoder_says_its_cost_and_is_saved_with_the_aligner(run, folder, mon
     assert "cannot be exported" in run(f"{command} --model out.keras --export served")[2]
 
 
-def test_the_recipe_takes_texts_and_keeps_what_the_command_prints(folder, aligner, capsys):
+def test_the_recipe_takes_texts_and_keeps_what_the_command_prints(folder, aligner, capsys, eagerly):
     aligner.save("aligner.keras")
     source, target = PAIRS.partition("\n")[0].split(" ||| ")
     result = tsg.recipes.align([source], [target], model="aligner.keras")

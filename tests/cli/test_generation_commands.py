@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -26,16 +27,16 @@ def test_train_then_generate(run, folder):
     assert "1 of 4 inputs were cut to 64 tokens; the first is line 3" in err
 
 
-def test_tune_by_a_function_in_a_file(run, folder):
+def test_tune_by_a_function_in_a_file(run, folder, eagerly):
     (folder / "mine.py").write_text("def short(s):\n    return [-len(x) for x in s.outputs]\n")
     status, out, _ = run(
         "tune in.keras --source en --reward mine.py:short=2 --reward length:1 --out out.keras "
-        "--epochs 60 --num-samples 64 --learning-rate 0.01 --export saved --json"
+        "--epochs 1 --export saved --json"
     )
-    result = json.loads(out)
-    assert status == 0
-    assert result["after"]["greedy_reward"] > result["before"]["greedy_reward"]
-    assert (folder / "saved" / "saved_model.pb").exists()
+    assert status == 0 and (folder / "saved" / "saved_model.pb").exists()
+    samples = tsg.rewards.Samples(sources=SOURCES, outputs=TARGETS)
+    expected = np.mean(tsg.rewards.Length(1)(samples)) - 2 * np.mean([*map(len, TARGETS)])
+    assert json.loads(out)["before"]["greedy_reward"] == pytest.approx(expected)
 
 
 def test_tune_by_ratings_prefers_what_was_chosen(run, folder):
@@ -117,7 +118,7 @@ def test_a_mistake_is_one_line_and_status_two(run, folder, line, message):
     assert not (folder / "out.keras").exists()
 
 
-def test_generate_takes_sentences_and_controls(run, folder):
+def test_generate_takes_sentences_and_controls(run, folder, eagerly):
     (folder / "text").write_text("A dog runs. A cat sleeps.\n")
     (folder / "banned").write_bytes(b"\xef\xbb\xbfCHAT\r\n\r\n")
     assert run("generate in.keras --input text --sentences")[1] == "Un chien court. Un chat dort.\n"

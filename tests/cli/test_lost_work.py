@@ -1,7 +1,5 @@
 import os
 import signal
-import subprocess
-import sys
 
 import keras
 import pytest
@@ -67,24 +65,3 @@ def test_a_pipe_as_an_output_is_refused_and_stays_a_pipe(run, folder, translator
     with pytest.raises(tsg.InputError, match="it is a pipe"):
         translator.save("pipe.keras")
     assert (folder / "pipe.keras").is_fifo()
-
-
-ON_ONE_THREAD = """
-import tensorflow as tf
-
-tf.config.threading.set_inter_op_parallelism_threads(1)
-import tfseqgen as tsg
-from tests.engine.test_keras_contract import small_generator
-
-lengths = tf.function(lambda texts: tf.strings.length(texts))
-reward = tsg.objectives.Reinforce(lambda samples: lengths(tf.constant(samples.outputs)).numpy())
-trainer = tsg.Trainer(small_generator()[0], [reward])
-trainer.compile()
-print(trainer.fit(["a"], epochs=2, verbose=0).epoch)
-"""
-
-
-def test_a_reward_that_runs_a_graph_needs_no_spare_thread(request):
-    command, folder = [sys.executable, "-c", ON_ONE_THREAD], request.config.rootpath
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
-    assert done.stdout == "[0, 1]\n", done.stderr

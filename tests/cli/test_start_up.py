@@ -61,10 +61,29 @@ def test_help_mistakes_and_scores_need_no_tensorflow_and_keras_may_come_later(tm
     assert done.returncode == 0, done.stderr
 
 
-def test_keras_may_come_first():
-    script = "import sys, keras, tfseqgen; print(keras.saving.load_model(sys.argv[1]).classes)"
-    command = [sys.executable, "-c", script, FILES / "1" / "classifier.keras"]
-    assert subprocess.run(command, capture_output=True, text=True).stdout == "(0, 1)\n"
+KERAS_FIRST_ON_ONE_THREAD = """
+import sys, keras, tensorflow as tf
+
+tf.config.threading.set_inter_op_parallelism_threads(1)
+import tfseqgen as tsg
+
+print(keras.saving.load_model(sys.argv[1]).classes)
+
+lengths = tf.function(lambda texts: tf.strings.length(texts))
+reward = tsg.objectives.Reinforce(lambda samples: lengths(tf.constant(samples.outputs)).numpy())
+model = tsg.models.LanguageModel(tsg.text.WordTokenizer(["a"]), width=4, depth=1, max_length=3)
+trainer = tsg.Trainer(model, [reward])
+trainer.compile()
+print(trainer.fit(["a"], epochs=2, verbose=0).epoch)
+"""
+
+
+def test_keras_may_come_first_and_a_reward_that_runs_a_graph_needs_no_spare_thread(request):
+    """Each needs a new process, and they share one because TensorFlow is slow to start."""
+    command = [sys.executable, "-c", KERAS_FIRST_ON_ONE_THREAD, FILES / "1" / "classifier.keras"]
+    folder = request.config.rootpath
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+    assert done.stdout == "(0, 1)\n[0, 1]\n", done.stderr
 
 
 def test_the_registry_names_every_saved_class():

@@ -46,7 +46,7 @@ def test_a_run_on_a_table_ends_with_its_curve_its_judges_and_what_changed(run, f
 
 
 @pytest.mark.filterwarnings("default::tfseqgen.InputWarning")
-def test_the_report_repeats_the_warnings_of_the_run(run, folder):
+def test_the_report_repeats_the_warnings_of_the_run(run, folder, eagerly):
     flags = "--source en --target fr --adversarial --epochs 1 --report report.html"
     errors = run(f"tune in.keras {flags} --out out.keras")[2]
     assert "learned nothing from it" in errors
@@ -68,7 +68,7 @@ def test_a_mistake_shows_before_the_training(run, flags, message):
     assert status == 2 and message in errors and "Training on" not in errors
 
 
-def test_generate_keeps_the_best_of_n(run):
+def test_generate_keeps_the_best_of_n(run, eagerly):
     line = "generate in.keras --input en --temperature 3 --seed 0"
     best = run(f"{line} --best-of 16 --reward mine.py:shortest")[1]
     assert best.count("\n") == 5 and len(best) < len(run(line)[1]) / 2

@@ -4,29 +4,28 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import tfseqgen as tsg
-from tests.serving import serve
 from tests.tiny import SOURCES, TARGETS, flat_weights, tiny_model
 from tfseqgen.errors import LostTextWarning
 from tfseqgen.recipes.corpus import Corpus
 from tfseqgen.recipes.given_texts import GivenTexts
-from tfseqgen.recipes.training.further_training import further_rate
 
 SMALL = {"width": 32, "depth": 1, "dropout": 0.0, "verbose": 0}
 NEW = ["A horse runs.", "The horse eats."], ["Un cheval court.", "Le cheval mange."]
 
 
 def test_the_defaults_on_raw_text_let_names_numbers_and_urls_through(tmp_path):
-    chance = random.Random(0)
+    rng = random.Random(0)
     patterns = [
         ("{} paid {} dollars.", "{} a payé {} dollars."),
         ("Call {}.", "Appelle {}."),
         ("Where is the key to the old house of {}?", "Où est la clé de la vieille maison de {} ?"),
     ]
     pairs = [
-        [side.format(*values) for side in chance.choice(patterns)]
-        for values in ((chance.choice(["Tom", "Mary"]), chance.randrange(99)) for _ in range(700))
+        [side.format(*values) for side in rng.choice(patterns)]
+        for values in ((rng.choice(["Tom", "Mary"]), rng.randrange(99)) for _ in range(700))
     ]
     model = tsg.recipes.train(*zip(*pairs, strict=True), epochs=20, batch_tokens=500, **SMALL).model
     expected = {
@@ -39,8 +38,10 @@ def test_the_defaults_on_raw_text_let_names_numbers_and_urls_through(tmp_path):
     }
     model.save(tmp_path / "model.keras")
     tsg.models.load(tmp_path / "model.keras").export(tmp_path / "export")
-    (answer,) = serve((tmp_path / "export", "serving_default", {"text": list(expected)}))
-    assert [x.rstrip(".") for x in answer["text"]] == [x.rstrip(".") for x in expected.values()]
+    assert b"PyFunc" not in (tmp_path / "export" / "saved_model.pb").read_bytes()
+    served = tf.saved_model.load(str(tmp_path / "export"))
+    outputs = served.signatures["serving_default"](text=tf.constant(list(expected)))["text"].numpy()
+    assert [x.decode().rstrip(".") for x in outputs] == [x.rstrip(".") for x in expected.values()]
 
 
 def test_paragraphs_go_sentence_by_sentence(translator):
@@ -94,8 +95,8 @@ def test_a_grown_model_keeps_its_ids_and_logits(settings):
     np.testing.assert_allclose(before, after, atol=1e-5)
 
 
-def test_a_longer_run_of_further_training_has_a_lower_rate():
-    rates = [further_rate(tiny_model(), steps) for steps in (10, 400, 10_000, None)]
+def test_a_longer_run_of_further_training_has_a_lower_rate(translator):
+    rates = [translator.backbone.likelihood_rate(steps) for steps in (10, 400, 10_000, None)]
     assert rates == pytest.approx([0.01, 0.001, 0.0005, 0.0005])
 
 
@@ -137,7 +138,7 @@ def test_an_average_that_measures_better_is_kept():
     weights = []
 
     def swing(model):  # Each epoch ends far to one side, so that only the average is good.
-        model.output_bias.assign(np.eye(model.output_bias.shape[0])[4 + len(weights) % 4] * 9)
+        model.output_bias.assign(np.eye(model.output_bias.shape[0])[4 + len(weights) % 4] * 4)
         weights.append(flat_weights(model))
 
     settings = {"validate_by": "loss", "average": 4, "epochs": 5, **SMALL}

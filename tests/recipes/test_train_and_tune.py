@@ -1,16 +1,15 @@
+import re
+
 import numpy as np
 import pytest
 
 import tfseqgen as tsg
 from tests.engine.cases import PAIRS
 from tests.engine.test_keras_contract import small_generator
-from tests.pretrained.checkpoints import shared
 from tests.promises.state import briefly
 from tests.tiny import flat_weights
 from tfseqgen.cli import main
-from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.recipes.reward_names import parse_rewards, reward_digest
-from tfseqgen.recipes.tuning.methods import choose_method
 
 SMALL = {"width": 4, "heads": 1, "depth": 1, "epochs": 2, "max_length": 4}
 
@@ -92,28 +91,6 @@ def test_a_mistake_is_named(call, error, message):
         call()
 
 
-@pytest.mark.parametrize(
-    ("is_pretrained", "targets", "given", "expected"),
-    [
-        (False, "t", {"reward": "length"}, (0.01, None, None)),
-        (False, "t", {"reward": "chrf"}, (0.003, 3e-4, None)),
-        (False, "t", {"reward": "chrf", "kl_target": 1, "learning_rate": 1}, (None, 1, None)),
-        (False, "t", {"reward": ["chrf", "length"]}, (0.01, None, None)),
-        (True, "t", {"reward": "chrf"}, (0.01, None, None)),
-        (True, "t", {"reward": "length"}, (0.01, None, 0.1)),
-        (True, "t", {"reward": "length", "likelihood_weight": 0}, (0.01, None, 0)),
-        (True, None, {"reward": "length"}, (0.01, None, None)),
-    ],
-)
-def test_the_defaults_of_tune_follow_the_reward_and_yield_to_what_is_given(
-    is_pretrained, targets, given, expected
-):
-    model = shared("t5") if is_pretrained else small_generator()[0]
-    options = choose_method(model, given, GivenTexts("s", targets)).options
-    names = ("kl_weight", "learning_rate", "likelihood_weight")
-    assert tuple(options[name] for name in names) == expected
-
-
 @pytest.mark.filterwarnings("ignore::tfseqgen.InputWarning")
 def test_a_saved_reward_model_is_a_reward_by_its_file_and_is_not_overwritten(capsys):
     model = small_generator()[0]
@@ -136,7 +113,7 @@ def test_a_saved_reward_model_is_a_reward_by_its_file_and_is_not_overwritten(cap
         assert message in capsys.readouterr().err
     flags = "--reward taste.keras --epochs 1 --out out.keras"
     assert main(f"tune model.keras --source source {flags}".split()) == 0
-    assert "Defaults for this kind of run: kl_weight=0.01." in capsys.readouterr().err
+    assert re.search("Defaults for this kind of run: .*kl_target=2", capsys.readouterr().err)
 
     before = reward_digest("taste.keras")
     taste.head.assign(taste.head + 1)

@@ -52,6 +52,8 @@ class LikelihoodTraining(TokenModel):
         Its vocabulary gains the corpus's words, and its `max_length` room for the corpus's texts.
         """
         examples = self._learnable(examples)
+        if isinstance(examples, Conversations):
+            examples = self.split_into_turns(examples)
         if not (isinstance(examples, Pairs | PlainTexts) and len(examples)):
             return
         sides = growth.sides_of(examples)

@@ -29,6 +29,7 @@ from tfseqgen.generation.sentence_head import (
     sentence_features,
 )
 from tfseqgen.networks.backbone import State
+from tfseqgen.networks.training_defaults import REWARD_MODEL_KL_TARGET
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.results.agreement import Agreement, measure_agreement
@@ -60,7 +61,7 @@ class RewardModel(Scorer):
     """
 
     # In nats, for an objective that it rewards. Further away, a model exploits its mistakes.
-    default_kl_target = 2.0
+    default_kl_target = REWARD_MODEL_KL_TARGET
 
     def __init__(
         self,

@@ -67,3 +67,4 @@ PRETRAINED = TrainingDefaults(
     unpaired_task_settings=False,
     edit_batch_tokens=320,
 )
+REWARD_MODEL_KL_TARGET = 2.0  # In nats. A reward model is right only near the replies that it saw.

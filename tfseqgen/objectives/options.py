@@ -10,3 +10,7 @@ KL_WEIGHT = 0.01  # In reward per nat, for a reward from 0 to 1.
 LIKELIHOOD_BESIDE_ADVERSARY = 0.3
 # A chatbot is dull in its likeliest replies, so those are what its discriminator must see.
 TEMPERATURE_OF_REPLIES = 0.5
+NUM_SAMPLES = 4
+GRPO_UPDATES = 1
+PPO_UPDATES = 4
+TRAINER_BATCH_TOKENS = 400

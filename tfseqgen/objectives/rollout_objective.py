@@ -13,6 +13,7 @@ from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, check_function
 from tfseqgen.objectives.objective import WITH_OWN_TARGETS, Objective
+from tfseqgen.objectives.options import NUM_SAMPLES
 from tfseqgen.objectives.python_reward import PythonReward, sample_texts
 from tfseqgen.objectives.rollout import Rollout, Sampling
 from tfseqgen.rewards.reward import attach_reward
@@ -48,7 +49,7 @@ class RolloutObjective(Objective):
         self,
         reward: Reward | None = None,
         *,
-        num_samples: int = 4,
+        num_samples: int = NUM_SAMPLES,
         temperature: float | None = None,
         max_length: int | None = None,
         weight: float = 1.0,

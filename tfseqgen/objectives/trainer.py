@@ -28,6 +28,7 @@ from tfseqgen.objectives.batch_preparer import BatchPreparer
 from tfseqgen.objectives.divergence import DivergenceCheck
 from tfseqgen.objectives.maximum_likelihood import MaximumLikelihood
 from tfseqgen.objectives.objective import Objective, checked_loss, warn_of_unsaved_arguments
+from tfseqgen.objectives.options import TRAINER_BATCH_TOKENS
 from tfseqgen.objectives.rollout_objective import RolloutObjective
 from tfseqgen.storage import PathLike
 
@@ -58,7 +59,7 @@ class Trainer(TextModel):
     """
 
     format_version = 2
-    default_batch_tokens = 400
+    default_batch_tokens = TRAINER_BATCH_TOKENS
 
     def __init__(
         self,

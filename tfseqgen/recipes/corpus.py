@@ -1,5 +1,6 @@
 """The texts that `train` and `tune` work on, from files or from memory."""
 
+import math
 import os
 import warnings
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from tfseqgen.data.holding_out import hold_out
 from tfseqgen.data.reading import read_aligned, stream_lines
 from tfseqgen.data.tables.opening import warn_if_table
 from tfseqgen.data.texts import as_sequence, check_same_count, is_filled, pick
-from tfseqgen.errors import InputError, InputWarning, SettingError
+from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.storage import is_path
@@ -29,7 +30,7 @@ class _Side(NamedTuple):
 
 
 class Corpus:
-    """Making one reads and checks all the texts, before any long work.
+    """The texts of a run. The constructor reads and checks them all, before any long work.
 
     Attributes:
         training, held_out: the sides that there are, the source's first. Too small a corpus has
@@ -47,7 +48,7 @@ class Corpus:
         self._records = _picked(given.records, rows)
         self._held_out_records = None
         if validation is not None:
-            self.held_out, rows = self._read_more(validation, "validation_data")
+            self.held_out, rows = self._read_more(validation, "validation")
             self._held_out_records = _picked(validation.records, rows)
             return
         groups = _picked(given.groups, rows)
@@ -57,10 +58,11 @@ class Corpus:
 
     @property
     def validation_data(self) -> Sides | None:
+        """The held-out sides, or None if there are no such texts."""
         return self.held_out if self.held_out[0] else None
 
     def examples(self, *, held_out: bool = False) -> Examples:
-        """Either part, with its rows if it came from a table."""
+        """Return the training or held-out texts, with their rows if they came from a table."""
         kind: Any = Pairs if self.has_targets else Prompts
         examples = (kind if self.has_sources else PlainTexts)(
             *(self.held_out if held_out else self.training)
@@ -68,27 +70,33 @@ class Corpus:
         examples.records = self._held_out_records if held_out else self._records
         return examples
 
+    def steps_per_epoch(self, model: Generator, batch_tokens: int) -> int:
+        """Estimate the number of batches in the training texts, by their targets' tokens."""
+        tokens = model.target_tokenizer.count_tokens(self.training[-1]).total()
+        return math.ceil(tokens / batch_tokens)
+
     def describe(self) -> str:
+        """Return a sentence that counts the training and held-out texts."""
         held_out = len(self.held_out[0]) or "too few to have any"
         return f"Training on {len(self.training[0])} {self._unit}s; held out: {held_out}."
 
     def report(self) -> CorpusReport:
+        """Count the duplicates and other faults in the texts."""
         firsts = {"training": self.training[0], "held_out": self.held_out[0]}
         return corpus_report(self._given, self._rows, unit=self._unit, **firsts)
 
-    def read_more(self, texts: GivenTexts, setting: str) -> Sides:
-        """Further texts with the same sides, checked as these were."""
-        return self._read_more(texts, setting)[0]
+    def read_more(self, texts: GivenTexts, purpose: str) -> Sides:
+        """Read further texts with the same sides, and check them as the training texts were."""
+        return self._read_more(texts, purpose)[0]
 
-    def _read_more(self, texts: GivenTexts, setting: str) -> tuple[Sides, np.ndarray]:
+    def _read_more(self, texts: GivenTexts, purpose: str) -> tuple[Sides, np.ndarray]:
         roles = [side.role for side in self._sides[: len(self.training)]]
         if len(texts.sides) != len(roles):
-            raise SettingError(f"`{setting}` must have the same sides as the training texts")
-        prefix = setting.removesuffix("data").replace("_", " ")
-        return self._read(dict(zip(roles, texts.sides, strict=True)), prefix)
+            raise InputError(f"the {purpose} data must have the same sides as the training texts")
+        return self._read(dict(zip(roles, texts.sides, strict=True)), f"{purpose} ")
 
     def warn_of_long_lines(self, model: Generator) -> None:
-        """By the user's own line numbers. The same warnings from later steps are then silenced."""
+        """Warn of texts that will be cut, by the user's line numbers, and silence later repeats."""
         for role, name, texts in self._sides:
             tokenizer = model.source_tokenizer if role == "source" else model.target_tokenizer
             limit = model.max_source_length if role == "source" else model.max_length
@@ -100,7 +108,7 @@ class Corpus:
         warnings.simplefilter("ignore", CutWarning)
 
     def _read(self, given: dict[str, Any], prefix: str) -> tuple[Sides, np.ndarray]:
-        """The texts that have no blank side, and their rows."""
+        """Return the texts that have no blank side, and their rows."""
         for path in filter(is_path, given.values()):
             warn_if_table(path, "use --data, or text.read_table")
         names = [
@@ -110,8 +118,8 @@ class Corpus:
             sides: list[Any] = read_aligned(list(given.values()), stream_lines)
         else:
             sides = [
-                stream_lines(each) if is_path(each) else as_sequence(each, f"{role}s")
-                for role, each in given.items()
+                stream_lines(side) if is_path(side) else as_sequence(side, f"{role}s")
+                for role, side in given.items()
             ]
             check_same_count(**{f"{role}s": x for role, x in zip(given, sides, strict=True)})
         self._sides += map(_Side, given, names, sides)
@@ -120,7 +128,7 @@ class Corpus:
 
 
 def input_files(given: GivenTexts, validation: GivenTexts | None) -> dict[str, Any]:
-    """Those of the sides that are paths, under the names of the commands' flags."""
+    """Return the sides that are paths, under the names that a checkpoint knows them by."""
     sides = _by_role(given.sources, given.targets)
     if validation is not None:
         sides |= {f"valid_{role}": x for role, x in zip(sides, validation.sides, strict=False)}

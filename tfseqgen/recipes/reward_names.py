@@ -23,40 +23,42 @@ from tfseqgen.generation.samples import Reward, is_for_trl, name_of
 from tfseqgen.objectives.rollout_objective import check_reward
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.shared_settings import REWARD_NAMES
+from tfseqgen.rewards.reward import attach_reward
 from tfseqgen.scoring.text_classifier import TextClassifier
 from tfseqgen.storage import is_keras_file
 
-# A fine-tuned classifier gives nearly 1 to faint praise too, which leaves nothing to learn.
-_CLASSIFIER_TEMPERATURE = 4.0
 _BY_MODEL: dict[str, Any] = {
+    "fluency": rewards.Fluency,
     "similarity": rewards.Similarity,
     "source-similarity": functools.partial(rewards.Similarity, to="source"),
 }
 
 
 def as_list(specs: Any) -> list[Any]:
+    """Return one reward or several as a list."""
     return list(specs) if isinstance(specs, list | tuple) else [specs]
 
 
 def parse_rewards(specs: Any, model: Generator) -> Reward:
-    """One reward from one or more: each is a reward, NAME, or NAME=WEIGHT."""
+    """Return one reward for a model, from one or more rewards, NAMEs or NAME=WEIGHTs."""
     terms = [_term(spec, model) for spec in as_list(specs)]
-    if len(terms) == 1 and terms[0][1] == 1:
-        return terms[0][0]
-    return rewards.WeightedSum(terms)
+    reward = terms[0][0] if len(terms) == 1 and terms[0][1] == 1 else rewards.WeightedSum(terms)
+    attach_reward(reward, model)  # No trainer does so for a judge, or for best-of-n.
+    return reward
 
 
 def reward_name(spec: Any) -> str:
+    """Return a reward's name for a table or a message."""
     return spec if isinstance(spec, str) else name_of(spec)
 
 
 def reward_digest(specs: Any) -> str:
-    """It changes with a reward's code, its settings or its weights."""
+    """Return a digest that changes with a reward's code, its settings or its weights."""
     return digest(part for spec in as_list(specs) for part in _contents(spec))
 
 
 def reward_files(specs: Any) -> list[Path]:
-    """The code and the reward models that they are read from."""
+    """Return the files of code and of reward models that the named rewards are read from."""
     names = [spec.partition("=")[0] for spec in as_list(specs) if isinstance(spec, str)]
     paths = [Path(name if is_keras_file(name) else name.rpartition(":")[0]) for name in names]
     return [path for path in paths if path.suffix == ".py" or is_keras_file(path)]
@@ -114,21 +116,16 @@ def _named(name: str, model: Generator) -> Reward:
     if name.endswith(".py"):
         raise SettingError(f"`reward` {name}: name the function too, as {name}:FUNCTION")
     kind, _, model_name = name.partition(":")
-    if kind.lower() == "fluency" and model_name:
-        return rewards.Fluency(model_name, with_source=model.continues_texts)
     if kind.lower() in _BY_MODEL and model_name:
         return _BY_MODEL[kind.lower()](model_name)
     if is_pretrained(path):
-        return rewards.Classifier(
-            path, function, with_source=model.continues_texts, temperature=_CLASSIFIER_TEMPERATURE
-        )
+        return rewards.Classifier(path, function)
     if is_pretrained(name):
         labels = ", ".join(map(str, TextClassifier.from_pretrained(name).classes))
         raise SettingError(f"`reward` {name}: add :LABEL, with one of {labels}")
     match name.lower().split(":"):
         case ["bleu"]:
-            is_raw = getattr(model.target_tokenizer, "split_punctuation", True)
-            return rewards.Bleu(tokenize="13a" if is_raw else "none")
+            return rewards.Bleu()
         case ["chrf"]:
             return rewards.Chrf()
         case ["rouge" | "rougel"]:

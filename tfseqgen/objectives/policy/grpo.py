@@ -10,6 +10,7 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives.alarms import TrainingWarning
 from tfseqgen.objectives.objective import Prepared
+from tfseqgen.objectives.options import GRPO_UPDATES
 from tfseqgen.objectives.policy.clipped_losses import (
     clipped_loss,
     group_advantages,
@@ -39,7 +40,7 @@ class GRPO(ClippedObjective):
         self,
         reward: Reward,
         *,
-        updates: int = 1,
+        updates: int = GRPO_UPDATES,
         clip: float = 0.2,
         scale_rewards: bool = False,
         **settings: Unpack[PolicyOptions],

@@ -9,6 +9,7 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward
 from tfseqgen.networks.normalization import unit_rms
 from tfseqgen.objectives.objective import Prepared
+from tfseqgen.objectives.options import PPO_UPDATES
 from tfseqgen.objectives.policy.clipped_losses import (
     clipped_loss,
     generalized_advantages,
@@ -36,7 +37,7 @@ class PPO(ClippedObjective):
         self,
         reward: Reward,
         *,
-        updates: int = 4,
+        updates: int = PPO_UPDATES,
         clip: float = 0.2,
         gae_lambda: float = 0.95,
         whiten: bool = True,

@@ -113,7 +113,7 @@ def _data_to_compare(
     else:
         data = {"new": corpus.validation_data}
     if old is not None:
-        sides = corpus.read_more(old, "old_data")
+        sides = corpus.read_more(old, "old")
         is_large = len(sides[0]) > _MOST_OLD_TEXTS
         sample = hold_out(*sides, groups=sides[0])[1] if is_large else sides
         data["old"] = sample if len(sample[0]) else sides

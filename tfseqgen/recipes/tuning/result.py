@@ -1,3 +1,5 @@
+"""What `tune` returns."""
+
 import dataclasses
 from collections.abc import Iterator
 from typing import Any
@@ -21,18 +23,18 @@ class TuneResult:
     """What `tune` returns. `print` gives the command's table, and `to_dict` its JSON.
 
     Attributes:
-        model: the fine-tuned one.
-        original: a frozen copy of what it was.
+        model: the fine-tuned model.
+        original: a frozen copy of the starting model.
         history: each log's value in every epoch.
-        comparison: of "before" and "after", as `evaluation.compare_models` gives it.
+        comparison: the scores of "before" and "after", as `evaluation.compare_models` gives it.
         is_held_out: whether that was on texts that it did not train on.
-        agreement: with the held-out ratings, if it learned from ratings.
-        alarms: the messages of those that were raised, by name.
+        agreement: the agreement with held-out ratings, if it learned from ratings.
+        alarms: the messages of the alarms that were raised, by name.
         interrupted: whether Ctrl-C ended the training.
         saved: the paths of the `model` and the `export`, where they were written.
         curve: the reward against the KL, beside best-of-n, if a `report` was asked for.
-        warnings: the messages of those that the run gave.
-        settings: those that were given, as text.
+        warnings: the messages of the run's warnings.
+        settings: the settings that were given, as text.
     """
 
     model: Generator
@@ -62,7 +64,7 @@ class TuneResult:
         }
 
     def values(self) -> dict[str, dict[str, float]]:
-        """Of each metric, for "before", "after" and any control."""
+        """Return each metric's value for "before", "after" and any control."""
         columns = {**self.comparison.systems, **self.comparison.controls}
         return {
             name: {metric: score.value for metric, score in scores.items()}
@@ -75,7 +77,7 @@ class TuneResult:
         return "\n".join([*lines, *self._findings(), self.saved.message]).rstrip()
 
     def write_report(self, path: PathLike) -> None:
-        """One HTML page: any curve, the scores, and the outputs that changed most."""
+        """Write one HTML page: any curve, the scores, and the outputs that changed most."""
         opening = Opening(
             "Fine-tuning",
             warnings=list(dict.fromkeys([*self.alarms.values(), *self.warnings])),
@@ -113,12 +115,14 @@ class TuneResult:
         return tabulate.tabulate(rows, headers, floatfmt=".3f")
 
 
-def doubts(before: dict[str, float], after: dict[str, float], max_length: int) -> Iterator[str]:
-    """What the closing table shows to be amiss.
+def closing_warnings(
+    before: dict[str, float], after: dict[str, float], max_length: int
+) -> Iterator[str]:
+    """Yield a warning for each thing that the closing table shows to be amiss.
 
-    >>> [*doubts({"greedy_words": 5}, {"greedy_words": 60}, 64)][0][:38]
+    >>> next(closing_warnings({"greedy_words": 5}, {"greedy_words": 60}, 64))[:38]
     'greedy outputs now run on for 60 words'
-    >>> [*doubts({"greedy_words": 5}, {"greedy_words": 12}, 64)]
+    >>> [*closing_warnings({"greedy_words": 5}, {"greedy_words": 12}, 64)]
     []
     """
     if "sampled_reward" in after and after["sampled_reward"] <= before["sampled_reward"]:

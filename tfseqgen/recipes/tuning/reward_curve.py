@@ -41,13 +41,13 @@ class RewardTrace(keras.callbacks.Callback):
         self._steps = state["steps"].tolist()
 
     def points(self) -> list[tuple[float, float]]:
-        """The mean KL and reward of each stretch of the run."""
+        """Return the mean KL and reward of each stretch of the run."""
         stretches = np.array_split(np.reshape(self._steps, [-1, 3]), _STRETCHES)
         sums = [stretch.sum(axis=0).tolist() for stretch in stretches]
         return [(kl / count, reward / count) for count, kl, reward in sums if count]
 
     def _read(self) -> np.ndarray:
-        return np.array([float(each.numpy()) for each in self._sums])
+        return np.array([float(total.numpy()) for total in self._sums])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +80,7 @@ class RewardCurve:
         return f"{text}; a larger n was not tried." if self.kl > last.kl else f"{text}."
 
     def plot(self) -> bytes:
-        """An SVG file."""
+        """Return the curve as an SVG file."""
         with new_axes(5.6, 3.8) as axes:
             if self.training:
                 axes.plot(*zip(*self.training, strict=True), ".-", label="while training")
@@ -99,6 +99,7 @@ class RewardCurve:
 def measure_curve(
     trainer: Trainer, original: Generator, examples: Examples, trace: RewardTrace
 ) -> RewardCurve:
+    """Measure the tuned model's reward and KL, and the original's best-of-n up to that KL."""
     objective = trainer.objectives[0]
     logs = trainer.evaluate(examples, return_dict=True)
     sizes = itertools.count(_SMALLEST_N)

@@ -12,7 +12,6 @@ from tfseqgen import samplers
 from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputWarning, SettingError
 from tfseqgen.generation.generator import Generator
-from tfseqgen.objectives import MaximumLikelihood, Objective
 from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.corpus import Corpus, input_files
@@ -22,7 +21,7 @@ from tfseqgen.recipes.outputs import check_outputs
 from tfseqgen.recipes.reward_names import as_list, reward_digest, reward_files, reward_name
 from tfseqgen.recipes.starting_model import starting_model
 from tfseqgen.recipes.tuning.methods import Method, choose_method
-from tfseqgen.recipes.tuning.result import TuneResult, doubts
+from tfseqgen.recipes.tuning.result import TuneResult, closing_warnings
 from tfseqgen.recipes.tuning.review import Review
 from tfseqgen.recipes.tuning.settings import TUNE_MINUTES, TuneSettings
 from tfseqgen.results.report import check_report_path
@@ -31,78 +30,91 @@ from tfseqgen.storage import is_path
 
 def run_tuning(settings: TuneSettings) -> TuneResult:
     """Read and check every input, then fine-tune, save, and compare with the starting model."""
-    given = settings.given_for_job()
-    model, verbose = given.pop("model"), settings.verbose
-    max_length = settings.max_length  # Of the samples: the model keeps its own limit.
-    generator = starting_model(model, settings)
-    if max_length is not None and max_length > generator.max_length:
-        raise SettingError(f"`max_length` is past the model's own limit of {generator.max_length}")
+    model = starting_model(settings.model, settings)
+    if settings.max_length is not None and settings.max_length > model.max_length:
+        raise SettingError(f"`max_length` is past the model's own limit of {model.max_length}")
     texts, validation = training_and_validation(
-        settings, lambda: generator, keep_columns=bool(settings.given("reward", "judge"))
+        settings, lambda: model, keep_columns=bool(settings.given("reward", "judge"))
     )
-    texts = _sides_for(generator, texts)
-    method = choose_method(generator, given, texts)
-    options = method.options
-    if not method.has_targets:
-        method.check_without_targets()
-    files = input_files(texts, validation)
-    if is_path(model) and not is_pretrained(model):
-        files["model"] = model
-    if is_path(options["ratings"]):
-        files["ratings"] = options["ratings"]
-    of_rewards = {name: reward_files(given.get(name, [])) for name in ("reward", "judge")}
-    check_outputs(
-        given,
-        files | of_rewards,
-        out=check_model_path,
-        export=check_export_path,
-        report=check_report_path,
-    )
-    sampler = options["beam"] and samplers.Beam(options["beam"])
+    texts = _sides_for(model, texts)
+    method = choose_method(model, settings, texts)
+    files = _checked_files(settings, input_files(texts, validation))
+    sampler = settings.beam and samplers.Beam(settings.beam)
     corpus = Corpus(texts, validation)
-    job = _new_job(generator, given, files, verbose)
-    if is_path(model):
-        generator = method.model = job.as_stored(generator)
-    review = Review(generator, method, corpus, options)  # After the job has set the seed.
+    job = _new_job(model, settings, files)
+    if is_path(settings.model):
+        model = method.model = job.as_stored(model)
+    review = Review(method, corpus)  # After the job has set the seed.
 
     with _noting_warnings() as noted, job.training():
-        corpus.warn_of_long_lines(generator)
+        corpus.warn_of_long_lines(model)
         job.note(corpus.describe())
-        if applied := method.applied_defaults():
-            listed = ", ".join(f"{name}={value:g}" for name, value in applied.items())
-            job.note(f"Defaults for this kind of run: {listed}.")
-        objectives = _objectives(method, job, options["likelihood_weight"])
-        job.exit_if_interrupted()
-        trainer = Trainer(generator, objectives, likelihood_weight=0)
-        trainer.compile(learning_rate=options["learning_rate"], **settings.given("micro_batches"))
+        data = method.training_data(corpus)
+        trainer = _new_trainer(method, data, job)
+        default_limits = {"minutes": TUNE_MINUTES, "epochs": method.default_epochs(corpus)}
         history = trainer.fit(
-            method.training_data(corpus),
+            data,
             validation_data=review.validation_data(),
             callbacks=[
                 *job.callbacks,
                 *keras.tree.flatten(settings.callbacks),
                 *review.callbacks(trainer),
             ],
-            batch_tokens=options["batch_tokens"],
-            verbose=verbose,
-            **_limits(method, corpus, options),
+            verbose=settings.verbose,
+            **settings.given("batch_tokens"),
+            **(settings.given("minutes", "epochs") or default_limits),
         )
-        saved = job.save(generator, sampler=sampler)
+        saved = job.save(model, sampler=sampler)
         result = review.result(trainer, history.history, job, saved)
     values = result.values()
-    doubted = [*doubts(values["before"], values["after"], max_length or generator.max_length)]
-    result = dataclasses.replace(result, warnings=noted + doubted, settings=_as_text(files | given))
-    if options["report"] is not None:
-        result.write_report(options["report"])
-    for message in doubted:
+    max_length = settings.max_length or model.max_length
+    closing = [*closing_warnings(values["before"], values["after"], max_length)]
+    shown = _as_text(files | _run_settings(settings))
+    result = dataclasses.replace(result, warnings=noted + closing, settings=shown)
+    if settings.report is not None:
+        result.write_report(settings.report)
+    for message in closing:
         warnings.warn(message, InputWarning, stacklevel=2)
     job.finish()
     return result
 
 
+def _new_trainer(method: Method, data: Any, job: Job) -> Trainer:
+    """Return a compiled trainer, and say which defaults it has chosen for this run."""
+    settings, objective = method.settings, method.objective(job)
+    job.exit_if_interrupted()
+    trainer = Trainer(method.model, [objective], **settings.given("likelihood_weight"))
+    trainer.compile(**settings.given("learning_rate", "micro_batches"))
+    trainer.resolve_defaults(data)
+    given = settings.given()
+    if chosen := [f"{name}={x:g}" for name, x in trainer.settings.items() if name not in given]:
+        job.note(f"Defaults for this kind of run: {', '.join(chosen)}.")
+    return trainer
+
+
+def _run_settings(settings: TuneSettings) -> dict[str, Any]:
+    """Return the given settings, less the model, which is known by its file or its weights."""
+    return {name: x for name, x in settings.given_for_job().items() if name != "model"}
+
+
+def _checked_files(settings: TuneSettings, text_files: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the files that the run learns from, once it is sure that no output replaces one."""
+    named = settings.given("model", "ratings").items()
+    files = {**text_files, **{name: x for name, x in named if is_path(x) and not is_pretrained(x)}}
+    rewards = {name: reward_files(x) for name, x in settings.given("reward", "judge").items()}
+    check_outputs(
+        settings.given(),
+        files | rewards,
+        out=check_model_path,
+        export=check_export_path,
+        report=check_report_path,
+    )
+    return files
+
+
 @contextlib.contextmanager
 def _noting_warnings() -> Iterator[list[str]]:
-    """Ours, for the report. They are shown as usual too."""
+    """Collect our warnings for the report. They are shown as usual too."""
     noted, show = [], warnings.showwarning
 
     def note_and_show(message: Any, *details: Any, **options: Any) -> None:
@@ -127,6 +139,7 @@ def _as_text(settings: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _sides_for(model: Generator, texts: GivenTexts) -> GivenTexts:
+    """Return the texts as the sides that this model takes, or refuse them."""
     sources, targets = texts.sources, texts.targets
     if model.is_conditional:
         if sources is None and (targets is None or not model.continues_texts):
@@ -139,28 +152,14 @@ def _sides_for(model: Generator, texts: GivenTexts) -> GivenTexts:
     return texts
 
 
-def _new_job(
-    model: Generator, given: Mapping[str, Any], files: Mapping[str, Any], verbose: int | str
-) -> Job:
+def _new_job(model: Generator, settings: TuneSettings, files: Mapping[str, Any]) -> Job:
     # Ratings are known by their file or as data, and a reward that is an object by its digest.
-    plain = {name: value for name, value in given.items() if name not in ("reward", "ratings")}
+    given = {name: x for name, x in _run_settings(settings).items() if name != "ratings"}
+    rewards = as_list(given.get("reward", []))
     if "reward" in given:
-        plain["reward"] = [spec for spec in as_list(given["reward"]) if isinstance(spec, str)]
-    job = Job(plain, files, ("judge", "report"), verbose=verbose)
+        given["reward"] = [spec for spec in rewards if isinstance(spec, str)]
+    job = Job(given, files, ("judge", "report"), verbose=settings.verbose)
     if job.keeps_checkpoints:
         job.depends_on_weights("the model to tune", model)
-        job.depends_on("the reward's code or settings", reward_digest(given.get("reward", [])))
+        job.depends_on("the reward's code or settings", reward_digest(rewards))
     return job
-
-
-def _objectives(method: Method, job: Job, likelihood_weight: float | None) -> list[Objective]:
-    objectives = [method.objective(job)]
-    if likelihood_weight:
-        objectives.append(MaximumLikelihood(weight=likelihood_weight))
-    return objectives
-
-
-def _limits(method: Method, corpus: Corpus, options: Mapping[str, Any]) -> dict[str, Any]:
-    if options["minutes"] or options["epochs"]:
-        return {"minutes": options["minutes"], "epochs": options["epochs"]}
-    return {"minutes": TUNE_MINUTES, "epochs": method.default_epochs(corpus)}

@@ -4,7 +4,18 @@ import dataclasses
 from typing import Any
 
 from tfseqgen.errors import SettingError
-from tfseqgen.objectives.options import ALGORITHMS, BASELINES
+from tfseqgen.networks.training_defaults import FROM_SCRATCH, PRETRAINED, REWARD_MODEL_KL_TARGET
+from tfseqgen.objectives.options import (
+    ALGORITHMS,
+    BASELINES,
+    GRPO_UPDATES,
+    KL_WEIGHT,
+    LIKELIHOOD_BESIDE_ADVERSARY,
+    NUM_SAMPLES,
+    PPO_UPDATES,
+    TEMPERATURE_OF_REPLIES,
+    TRAINER_BATCH_TOKENS,
+)
 from tfseqgen.recipes.generator_settings import (
     OPTIMIZATION,
     GeneratorSettings,
@@ -27,6 +38,8 @@ TUNE_MINUTES = 5
 TUNE_EPOCHS = 10
 DPO_EPOCHS = 3
 POLICY_SETTINGS = ("num_samples", "kl_weight", "kl_target", "updates", "baseline", "entropy_weight")
+_PRETRAINED_WITH_TARGETS = "for most rewards on a pretrained model with targets"
+_SMALL_WITH_METRIC = "for BLEU, chrF or ROUGE on a model from scratch"
 _SIGNAL = "What it learns from"
 _POLICY = "Reinforcement learning"
 
@@ -63,36 +76,62 @@ class TuneSettings(GeneratorSettings):
         _SIGNAL, "MODEL", "a pretrained encoder for the reward model or the discriminator"
     )
     likelihood_weight: NonNegative | None = setting(
-        _SIGNAL, "W", "the weight of an SFT loss on the targets", default="by the run"
+        _SIGNAL,
+        "W",
+        "the weight of an SFT loss on the targets",
+        default=f"{LIKELIHOOD_BESIDE_ADVERSARY} if adversarial; "
+        f"{PRETRAINED.likelihood_beside_reward} {_PRETRAINED_WITH_TARGETS}; otherwise none",
     )
     algorithm: str | None = setting(
         _POLICY, "NAME", "the algorithm", choices=ALGORITHMS, default=ALGORITHMS[0]
     )
     num_samples: Count | None = setting(
-        _POLICY, "N", "samples for each prompt: the group size", default=4
+        _POLICY, "N", "samples for each prompt: the group size", default=NUM_SAMPLES
     )
     max_length: Count | None = setting(
         _POLICY, "N", "the longest sample, in tokens", default="the model's limit"
     )
-    temperature: Positive | None = setting(_POLICY, "T", "for sampling", default="by the run")
+    temperature: Positive | None = setting(
+        _POLICY,
+        "T",
+        "the samples' temperature",
+        default=f"{TEMPERATURE_OF_REPLIES} if adversarial with prompts; "
+        f"{PRETRAINED.temperature_beside_targets} {_PRETRAINED_WITH_TARGETS}; "
+        f"otherwise {FROM_SCRATCH.temperature_beside_targets}",
+    )
     kl_weight: NonNegative | None = setting(
-        _POLICY, "W", "a fixed KL coefficient, TRL's beta", default="by the run"
+        _POLICY,
+        "W",
+        "a fixed KL coefficient, TRL's beta",
+        default=f"{KL_WEIGHT}; {FROM_SCRATCH.metric_kl_weight} {_SMALL_WITH_METRIC}",
     )
     kl_target: Positive | None = setting(
-        _POLICY, "NATS", "adapt the KL penalty to hold this KL", default="by the run"
+        _POLICY,
+        "NATS",
+        "adapt the KL penalty to hold this KL",
+        default=f"{REWARD_MODEL_KL_TARGET} for a reward model",
     )
     baseline: str | None = setting(
         _POLICY, "NAME", "what REINFORCE subtracts", choices=BASELINES, default=BASELINES[0]
     )
     entropy_weight: NonNegative | None = setting(_POLICY, "W", "add an entropy bonus to REINFORCE")
     updates: Count | None = setting(
-        _POLICY, "N", "optimizer steps on each rollout", default="1 for grpo, 4 for ppo"
+        _POLICY,
+        "N",
+        "optimizer steps on each rollout",
+        default=f"{GRPO_UPDATES} for grpo, {PPO_UPDATES} for ppo",
     )
     learning_rate: Positive | None = setting(
-        OPTIMIZATION, "RATE", "the peak learning rate", default="by the run"
+        OPTIMIZATION,
+        "RATE",
+        "the peak learning rate",
+        default=f"by the model; at most {FROM_SCRATCH.metric_learning_rate} {_SMALL_WITH_METRIC}",
     )
     batch_tokens: Count | None = setting(
-        OPTIMIZATION, "N", "the size of a batch, in tokens", default="by the model"
+        OPTIMIZATION,
+        "N",
+        "the size of a batch, in tokens",
+        default=f"{TRAINER_BATCH_TOKENS}, or {PRETRAINED.samples_per_step} samples if pretrained",
     )
     judge: list[str] | Any = setting(
         OUTPUTS, "NAME", "a reward that is only measured, to catch reward hacking; repeatable"
