@@ -83,12 +83,17 @@ class KeepBest(keras.callbacks.Callback):
             self.monitor = "val_loss"
         elif "val_reward" in logs:
             self.monitor = "val_reward"
-        elif self._has_sources and {"val_accuracy", "val_perplexity"} <= logs.keys():
-            # A translator's outputs go on improving long after its perplexity has turned upwards.
-            self.monitor = "val_accuracy"
+        elif {"val_accuracy", "val_perplexity"} <= logs.keys():
+            self.monitor = f"val_{generator_metric(has_sources=self._has_sources)}"
         else:
             self.monitor = "val_loss"
         return self.monitor
+
+
+def generator_metric(*, has_sources: bool) -> str:
+    """Return the metric that best judges a generator's training by likelihood."""
+    # A translator's outputs go on improving long after its perplexity has turned upwards.
+    return "accuracy" if has_sources else "loss"
 
 
 def trained_values(model: keras.Model) -> list[np.ndarray]:

@@ -16,7 +16,7 @@ def new_backbone(
     """Build a backbone from `architecture` and its own arguments. A None keeps the default."""
     sizes = {name: value for name, value in sizes.items() if value is not None}
     architecture = require_choice(
-        "architecture", sizes.pop("architecture", "transformer"), ARCHITECTURES
+        "architecture", sizes.pop("architecture", ARCHITECTURES[0]), ARCHITECTURES
     )
     if source_tokenizer is not target_tokenizer:
         sizes["source_vocabulary_size"] = source_tokenizer.vocabulary_size

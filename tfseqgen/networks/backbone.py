@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.errors import InputError
+from tfseqgen.networks.options import LOWEST_TRAINED_SHARE, PEAK_RATES
 from tfseqgen.networks.token_embedding import TokenEmbedding
 from tfseqgen.networks.training_defaults import FROM_SCRATCH, TrainingDefaults
 from tfseqgen.ops.rows import select_rows
@@ -15,8 +16,6 @@ from tfseqgen.optimizers import Muon
 State = Any
 Purpose = Literal["likelihood", "fine_tuning", "scoring", "critic"]
 
-_PEAK_RATES = {"likelihood": 1e-2, "fine_tuning": 1e-3, "scoring": 2e-3, "critic": 1e-2}
-_LOWEST_TRAINED_SHARE = 0.05
 _STEPS_AT_FULL_RATE = 40
 _TOLERANCE = 1e-3
 
@@ -120,7 +119,7 @@ class Backbone(keras.layers.Layer):
             purpose: "likelihood" for a generator's `fit`, "fine_tuning" for a `Trainer`, "scoring"
                 for a reward model or a discriminator, or "critic" for the Wasserstein loss.
         """
-        return Muon(_PEAK_RATES[purpose], weight_decay=0.1 if purpose == "likelihood" else None)
+        return Muon(PEAK_RATES[purpose], weight_decay=0.1 if purpose == "likelihood" else None)
 
     def likelihood_rate(self, steps: int | None = None) -> float:
         """Return the peak learning rate for a run of `fit`, of so many steps if that is known.
@@ -131,7 +130,7 @@ class Backbone(keras.layers.Layer):
         if not self.is_trained:
             return peak
         share = _STEPS_AT_FULL_RATE / steps if steps else 0.0
-        return peak * min(max(share, _LOWEST_TRAINED_SHARE), 1.0)
+        return peak * min(max(share, LOWEST_TRAINED_SHARE), 1.0)
 
     def copy(self) -> Self:
         """Return an independent backbone with the same weights."""

@@ -3,6 +3,7 @@
 Those that depend on the backbone are in `networks.training_defaults`.
 """
 
+# The first of each is the default.
 BASELINES = ("leave_one_out", "greedy", "moving_average", "none")
 ALGORITHMS = ("reinforce", "grpo", "ppo")
 

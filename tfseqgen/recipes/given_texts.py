@@ -80,7 +80,7 @@ def given_validation(data: Any, model: ModelGetter) -> GivenTexts | None:
 
 
 def prompt_maker(model: Generator | None) -> Callable[[Sequence[Message]], str]:
-    """A model that has a chat template is set to use it."""
+    """Return what turns messages into a prompt. A model with a chat template is set to use it."""
     if model is not None and model.use_chat_template():
         return model.render_prompt
     return as_plain_text

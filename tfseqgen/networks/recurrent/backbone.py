@@ -5,6 +5,7 @@ import tensorflow as tf
 
 from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.networks.backbone import Backbone, State
+from tfseqgen.networks.options import DROPOUT, HEADS, RECURRENT_DEPTH, WIDTH
 from tfseqgen.networks.recurrent.decoder import RecurrentDecoder
 from tfseqgen.networks.recurrent.encoder import RecurrentEncoder
 from tfseqgen.networks.sizes import Sizes
@@ -23,12 +24,12 @@ class RecurrentBackbone(Backbone):
     def __init__(
         self,
         vocabulary_size: int,
-        width: int = 128,
+        width: int = WIDTH,
         *,
-        encoder_depth: int = 1,
-        decoder_depth: int = 1,
-        heads: int = 4,
-        dropout: float = 0.1,
+        encoder_depth: int = RECURRENT_DEPTH,
+        decoder_depth: int = RECURRENT_DEPTH,
+        heads: int = HEADS,
+        dropout: float = DROPOUT,
         source_vocabulary_size: int | None = None,
         **kwargs: Any,
     ) -> None:

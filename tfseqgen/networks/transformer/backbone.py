@@ -8,6 +8,7 @@ import tensorflow as tf
 from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.errors import InputError
 from tfseqgen.networks.backbone import Backbone, State
+from tfseqgen.networks.options import DROPOUT, HEADS, TRANSFORMER_DEPTH, WIDTH
 from tfseqgen.networks.packing import Packing
 from tfseqgen.networks.sizes import Sizes
 from tfseqgen.networks.transformer.architecture import Architecture
@@ -111,12 +112,12 @@ class TransformerBackbone(BaseTransformerBackbone):
     def __init__(
         self,
         vocabulary_size: int,
-        width: int = 128,
+        width: int = WIDTH,
         *,
-        encoder_depth: int = 2,
-        decoder_depth: int = 2,
-        heads: int = 4,
-        dropout: float = 0.1,
+        encoder_depth: int = TRANSFORMER_DEPTH,
+        decoder_depth: int = TRANSFORMER_DEPTH,
+        heads: int = HEADS,
+        dropout: float = DROPOUT,
         source_vocabulary_size: int | None = None,
         **kwargs: Any,
     ) -> None:

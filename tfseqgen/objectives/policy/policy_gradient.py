@@ -29,7 +29,7 @@ class PolicyGradient(PolicyObjective):
         self,
         reward: Reward | None,
         *,
-        baseline: str | None = "leave_one_out",
+        baseline: str | None = BASELINES[0],
         entropy_weight: float = 0.0,
         **settings: Unpack[PolicyOptions],
     ) -> None:

@@ -1,10 +1,12 @@
+"""What `train` returns."""
+
 import dataclasses
 from typing import Any
 
 from tfseqgen.data.corpus_report import CorpusReport
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.job import Saved
-from tfseqgen.recipes.training.further_training import NAMES, Scores, comparison_table
+from tfseqgen.recipes.training.comparison import METRIC_NAMES, Scores, comparison_table
 from tfseqgen.scoring.options import OVERLAP_METRICS, VALIDATION_METRICS
 
 
@@ -13,9 +15,9 @@ class TrainResult:
     """What `train` returns. `print` gives the command's summary, and `to_dict` its JSON.
 
     Attributes:
-        model: with the weights that were kept.
+        model: the model, with the weights that were kept.
         history: each log's value in every epoch.
-        kept_epoch: the best one on the held-out texts, counted from 1.
+        kept_epoch: the best epoch on the held-out texts, counted from 1.
         interrupted: whether Ctrl-C ended the training.
         saved: the paths of the `model` and the `export`, where they were written.
         corpus: the counts of duplicates and other faults in the texts.
@@ -35,7 +37,7 @@ class TrainResult:
 
     @property
     def logs(self) -> dict[str, float]:
-        """Those of the weights that were kept."""
+        """The logs of the weights that were kept."""
         logs = {name: values[self.kept_epoch - 1] for name, values in self.history.items()}
         return logs | self.average["logs"] if self.average and self.average["kept"] else logs
 
@@ -65,6 +67,6 @@ class TrainResult:
         for metric in VALIDATION_METRICS:
             if f"val_{metric}" in logs:
                 digits = 1 if metric in OVERLAP_METRICS else 3
-                summary += f", {NAMES[metric]} {logs[f'val_{metric}']:.{digits}f}"
+                summary += f", {METRIC_NAMES[metric]} {logs[f'val_{metric}']:.{digits}f}"
         summary = f"{summary}. {self.saved.message}".strip()
         return f"{comparison_table(self.before, self.after)}\n{summary}" if self.after else summary

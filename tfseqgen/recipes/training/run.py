@@ -1,7 +1,6 @@
 """The work of `train`, once its settings have passed their checks."""
 
 import functools
-import math
 import warnings
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from tfseqgen.recipes.given_texts import GivenTexts, given_validation, training_
 from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.outputs import check_outputs
 from tfseqgen.recipes.starting_model import starting_model
-from tfseqgen.recipes.training.further_training import measure
+from tfseqgen.recipes.training.comparison import measure
 from tfseqgen.recipes.training.result import TrainResult
 from tfseqgen.recipes.training.selection import Selection
 from tfseqgen.recipes.training.settings import NEW_MODEL_SETTINGS, TRAIN_MINUTES, TrainSettings
@@ -56,17 +55,19 @@ def run_training(settings: TrainSettings) -> TrainResult:
 
     before = {}
     if (model := loaded_model()) is None:
-        given_sizes = settings.given(*NEW_MODEL_SETTINGS, "max_length", "dropout")
-        model = job.new_model(for_corpus, *corpus.training, **given_sizes)
+        model_settings = settings.given(*NEW_MODEL_SETTINGS, "max_length", "dropout")
+        model = job.new_model(for_corpus, *corpus.training, **model_settings)
     else:
         job.depends_on_weights("the model to start from", model)
         before = measure(model, compared, settings.validate_by)
-        if model.backbone.can_grow:
+        if model.backbone.can_grow:  # Growing would change the shapes of the caller's model.
             model = model.copy()
         model.adapt(model.read_examples(*corpus.training), verbose=settings.verbose)
         if is_path(start):
             model = job.as_stored(model, *corpus.training)
-    limits = _limits(model, corpus, settings)
+    limits = settings.given("minutes", "epochs") or _default_limits(
+        model, corpus, settings.batch_tokens
+    )
     model.compile(**settings.given("learning_rate", "micro_batches"))
     hooks = [
         *selection.scorers,
@@ -104,7 +105,8 @@ def _old_data(settings: TrainSettings) -> Any:
 def _data_to_compare(
     corpus: Corpus, old: GivenTexts | None, start: Generator | None, settings: TrainSettings
 ) -> dict[str, Sides]:
-    """A pretrained model is slow to generate, so it is scored only if that was asked for."""
+    """Return the texts to score the starting model and the result on, by a name for each."""
+    # A backbone that limits its comparisons is slow to generate, so it needs to be asked.
     is_asked_for = old is not None or settings.validate_by is not None
     if start is None or (start.backbone.training_defaults.most_compared and not is_asked_for):
         return {}
@@ -128,15 +130,9 @@ def _with_targets(texts: GivenTexts) -> GivenTexts:
     return GivenTexts(None, texts.sources)  # One sequence of texts makes a language model.
 
 
-def _limits(model: Generator, corpus: Corpus, settings: TrainSettings) -> dict[str, Any]:
-    if settings.minutes or settings.epochs:
-        return {"minutes": settings.minutes, "epochs": settings.epochs}
-    steps = _steps_per_epoch(model, corpus, settings)
+def _default_limits(model: Generator, corpus: Corpus, batch_tokens: int | None) -> dict[str, int]:
+    """Return the minutes and epochs of a run that was given neither."""
+    steps = corpus.steps_per_epoch(model, batch_tokens or model.default_batch_tokens)
     defaults = model.backbone.training_defaults
     epochs = max(defaults.epochs, defaults.fewest_steps // steps)
     return {"minutes": TRAIN_MINUTES, "epochs": epochs}
-
-
-def _steps_per_epoch(model: Generator, corpus: Corpus, settings: TrainSettings) -> int:
-    tokens = model.target_tokenizer.count_tokens(corpus.training[-1]).total()
-    return math.ceil(tokens / (settings.batch_tokens or model.default_batch_tokens))

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfseqgen.engine.keep_best import KeepBest, assign_trained, trained_values
+from tfseqgen.engine.keep_best import KeepBest, assign_trained, generator_metric, trained_values
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.corpus import Corpus
@@ -20,7 +20,7 @@ from tfseqgen.scoring.validation import GeneratedScores
 
 
 class LastWeights(keras.callbacks.Callback):
-    """Keeps those of the last `count` epochs."""
+    """Keeps the trained weights of the last `count` epochs."""
 
     def __init__(self, count: int) -> None:
         super().__init__()
@@ -38,7 +38,7 @@ class LastWeights(keras.callbacks.Callback):
 
 
 class Selection:
-    """Making one checks that the corpus allows what the settings ask.
+    """The choice of a run's final weights. The constructor checks that the corpus allows it.
 
     Attributes:
         scorers: callbacks that add to the logs, and so come before all others.
@@ -53,8 +53,7 @@ class Selection:
                 "needs texts to judge by, and there are too few to hold any out: "
                 "give validation data",
             )
-        # A translator's outputs go on improving long after its perplexity has turned upwards.
-        metric = settings.validate_by or ("accuracy" if corpus.has_sources else "loss")
+        metric = settings.validate_by or generator_metric(has_sources=corpus.has_sources)
         self.monitor = f"val_{metric}"
         self._mode = "min" if metric in ("loss", *LOWER_IS_BETTER) else "max"
         self.scorers = []
@@ -77,17 +76,17 @@ class Selection:
             self.choosers.append(self._last)
 
     def try_average(self, model: Generator) -> dict[str, Any] | None:
-        """The model takes the average if that is better. Returns what it measured, if anything."""
+        """Give the model its last epochs' average if that is better, and return its scores."""
         if len(self._last.epochs) < 2 or self._held_out is None:
             return None
         best = trained_values(model)
         assign_trained(
-            model, [np.mean(each, axis=0) for each in zip(*self._last.epochs, strict=True)]
+            model, [np.mean(values, axis=0) for values in zip(*self._last.epochs, strict=True)]
         )
-        found = model.evaluate(*self._held_out, return_dict=True)
+        scores = model.evaluate(*self._held_out, return_dict=True)
         for scorer in self.scorers:
-            found |= scorer.measure(model)
-        logs = {f"val_{name}": value for name, value in found.items()}
+            scores |= scorer.measure(model)
+        logs = {f"val_{name}": value for name, value in scores.items()}
         gain = logs[self.monitor] - self.best.best
         is_better = gain < 0 if self._mode == "min" else gain > 0
         if not is_better:
@@ -96,7 +95,7 @@ class Selection:
 
 
 def _scoring_model(metric: str, model: Any) -> dict[str, Any]:
-    """As an argument of `GeneratedScores`."""
+    """Return the model that a metric needs, as a keyword argument of `GeneratedScores`."""
     if metric not in (*ENCODER_METRICS, *LANGUAGE_MODEL_METRICS):
         if model is not None:
             raise SettingError(f"`validate_with` has no use with `validate_by` {metric}")

@@ -4,7 +4,16 @@ import dataclasses
 from typing import Any
 
 from tfseqgen.errors import SettingError
-from tfseqgen.networks.options import ARCHITECTURES, DROPOUT, HEADS, WIDTH
+from tfseqgen.networks.options import (
+    ARCHITECTURES,
+    DROPOUT,
+    HEADS,
+    LOWEST_TRAINED_SHARE,
+    PEAK_RATES,
+    RECURRENT_DEPTH,
+    TRANSFORMER_DEPTH,
+    WIDTH,
+)
 from tfseqgen.recipes.generator_settings import (
     OPTIMIZATION,
     VALIDATION,
@@ -76,11 +85,18 @@ class TrainSettings(GeneratorSettings):
     decoder_only: Switch = switch(_NEW_MODEL, "train a language model on the pairs")
     width: Count | None = setting(_NEW_MODEL, "N", "the hidden size", default=WIDTH)
     depth: Count | None = setting(
-        _NEW_MODEL, "N", "the layers in each stack", default="2, or 1 if recurrent"
+        _NEW_MODEL,
+        "N",
+        "the layers in each stack",
+        default=f"{TRANSFORMER_DEPTH}, or {RECURRENT_DEPTH} if recurrent",
     )
     heads: Count | None = setting(_NEW_MODEL, "N", "the number of attention heads", default=HEADS)
     learning_rate: Positive | None = setting(
-        OPTIMIZATION, "RATE", "the peak learning rate", default="by the model; lower once trained"
+        OPTIMIZATION,
+        "RATE",
+        "the peak learning rate",
+        default=f"{PEAK_RATES['likelihood']}; down to {LOWEST_TRAINED_SHARE:.0%} of that for a "
+        "trained model; a pretrained model's by its family",
     )
     batch_tokens: Count | None = setting(
         OPTIMIZATION, "N", "the size of a batch, in tokens", default=by_backbone("batch_tokens")

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from tfseqgen.errors import SettingError
+from tfseqgen.networks.options import PEAK_RATES
 from tfseqgen.networks.training_defaults import FROM_SCRATCH, PRETRAINED, REWARD_MODEL_KL_TARGET
 from tfseqgen.objectives.options import (
     ALGORITHMS,
@@ -125,7 +126,8 @@ class TuneSettings(GeneratorSettings):
         OPTIMIZATION,
         "RATE",
         "the peak learning rate",
-        default=f"by the model; at most {FROM_SCRATCH.metric_learning_rate} {_SMALL_WITH_METRIC}",
+        default=f"{PEAK_RATES['fine_tuning']}; {FROM_SCRATCH.metric_learning_rate} "
+        f"{_SMALL_WITH_METRIC}; a pretrained model's by its family",
     )
     batch_tokens: Count | None = setting(
         OPTIMIZATION,

@@ -1,4 +1,4 @@
-"""What `train` adds when it starts from a model: room for new words, and scores to compare."""
+"""The scores of a model before and after `train` has trained it further."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ from tfseqgen.scoring.validation import GeneratedScores
 
 # By the data ("new" or "old"), and then by the metric.
 Scores = dict[str, dict[str, float]]
-NAMES = {
+METRIC_NAMES = {
     "bleu": "BLEU",
     "chrf": "chrF",
     "rouge": "ROUGE-L",
@@ -29,7 +29,7 @@ NAMES = {
 
 
 def measure(model: Generator, data: Mapping[str, Sides], metric: str | None) -> Scores:
-    """In measures that a change of vocabulary leaves comparable, which perplexity is not."""
+    """Score a model on each set of texts. Perplexity is left out, since new words change it."""
     scores = {}
     for name, sides in data.items():
         if len(sides) == 2 and model.is_conditional:
@@ -44,8 +44,9 @@ def measure(model: Generator, data: Mapping[str, Sides], metric: str | None) -> 
 
 
 def comparison_table(before: Scores, after: Scores) -> str:
+    """Return the two sets of scores side by side."""
     rows = [
-        [f"{NAMES[metric]}, {data} data", before[data][metric], value]
+        [f"{METRIC_NAMES[metric]}, {data} data", before[data][metric], value]
         for data, scores in after.items()
         for metric, value in scores.items()
         if metric in before[data]
