@@ -5,7 +5,6 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
-from tfseqgen.recipes.training.further_training import further_rate
 
 import tfseqgen as tsg
 from tests.tiny import SOURCES, TARGETS, flat_weights, tiny_model

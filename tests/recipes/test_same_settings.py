@@ -66,7 +66,9 @@ def mine():
 
 
 def reward_model():
-    return tsg.models.RewardModel.from_generator(ours())
+    reward = tsg.models.RewardModel.from_generator(ours())
+    reward.compile()
+    return reward
 
 
 def adversarial():

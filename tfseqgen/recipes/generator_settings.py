@@ -56,7 +56,7 @@ class GeneratorSettings(JobSettings, TableSettings):
     beam: Count | None = setting(OUTPUTS, "N", "make the export use beam search of this width")
     lora: Count | None = setting(MODEL, "RANK", "train only LoRA adapters on a pretrained model")
     micro_batches: Count | None = setting(
-        OPTIMIZATION, "N", "split each batch into this many parts, to save memory"
+        OPTIMIZATION, "N", "split each batch into N parts, to save memory", default="no split"
     )
 
     def __post_init__(self) -> None:
