@@ -16,6 +16,8 @@ _RATE_OF_A_NEW_MODEL = 0.01
 def upgrade_config(kind: type, config: Config) -> Config:
     """Return the config of a model of this class, from one of any format so far."""
     for base in kind.__mro__:
+        if base.__module__.startswith("keras."):  # Keras's models have a `Trainer` as a base too.
+            continue
         last_old_version, upgrade = _UPGRADES.get(base.__name__, (0, None))
         if upgrade is not None:
             return upgrade(config) if config["format_version"] <= last_old_version else config
