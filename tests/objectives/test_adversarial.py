@@ -66,7 +66,7 @@ def test_the_unknown_token_does_not_give_real_texts_away():
 @pytest.mark.parametrize("architecture", ["transformer", "recurrent"])
 def test_the_penaltys_second_derivative_matches_finite_differences(architecture):
     judge = judge_of(tiny_model(architecture=architecture))
-    table = judge.target_embedding.table
+    table = judge.backbone.token_table()
 
     def penalty():
         scored = DiscriminatorPass(judge, PROMPTS, REAL, FAKE, training=False)

@@ -21,7 +21,7 @@ CHOICES = [Choice(x.prompt, f"{x.completion[:3]} a", f"{x.completion[:3]} b") fo
 def test_a_reward_model_learns_and_leads_a_model_to_the_kl_target(tmp_path):
     model = tiny_model(dropout=0.0)
     taste = RewardModel.from_generator(model)
-    np.testing.assert_array_equal(flat_weights(taste.decoder), flat_weights(model.decoder))
+    np.testing.assert_array_equal(flat_weights(taste.backbone), flat_weights(model.backbone))
     taste.compile(learning_rate=0.02)
     taste.fit(SCORES + CHOICES, epochs=2, verbose=0)
     assert taste.held_out_agreement.value > 0.9

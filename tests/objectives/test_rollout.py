@@ -7,6 +7,7 @@ import tfseqgen as tsg
 from tests.engine.cases import PAIRS
 from tests.tiny import flat_weights, tiny_model
 from tfseqgen import objectives
+from tfseqgen.engine.stepper import ReplicaMap, Stepper
 
 
 class Watcher(objectives.RolloutObjective):
@@ -169,3 +170,22 @@ def test_parts_in_the_wrong_place_are_refused():
         tsg.Trainer(model, [objectives.MaximumLikelihood])
     with pytest.raises(tsg.InputError, match="is an objective"):
         tsg.recipes.tune(model, *PAIRS, reward=objectives.MaximumLikelihood())
+
+
+@pytest.mark.parametrize(("has_python_reward", "calls"), [(True, 2), (False, 1)])
+def test_a_step_leaves_its_graph_only_for_a_python_reward(has_python_reward, calls, monkeypatch):
+    model, called = tiny_model(), []
+    objective = objectives.Adversarial(tsg.models.Discriminator.from_generator(model))
+    if has_python_reward:
+        objective = objectives.Reinforce(tsg.rewards.Length())
+    for kind in (Stepper, ReplicaMap):
+
+        def counted(self, shards, call=kind.__call__):
+            called.append(self)
+            return call(self, shards)
+
+        monkeypatch.setattr(kind, "__call__", counted)
+    trainer = tsg.Trainer(model, [objective])
+    trainer.compile(run_eagerly=True)
+    trainer.test_on_batch(*PAIRS)
+    assert len(called) == calls

@@ -90,7 +90,7 @@ def test_the_encoder_and_its_adversary_pull_opposite_ways(model):
         return float(adversary.accuracy.result())
 
     assert accuracy_after_training(adversary.weights_to_train) > 0.8
-    assert accuracy_after_training(model.encoder.trainable_weights) < 0.3
+    assert accuracy_after_training(model.backbone.transformer.encoder.trainable_weights) < 0.3
 
 
 def test_every_objective_joins_in_one_trainer_that_can_be_saved(model, tmp_path):
