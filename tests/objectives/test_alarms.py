@@ -66,13 +66,14 @@ def test_a_kl_that_runs_away_is_noticed(model):
 def test_an_unconstrained_discriminator_of_soft_vectors_raises_the_alarm():
     model = tiny_model(tsg.models.LanguageModel)
     judge = tsg.models.Discriminator.from_generator(model, per_prefix=False)
-    settings = {"estimator": "softmax", "gumbel_temperature": None, "warm_up": 140}
+    settings = {"estimator": "softmax", "gumbel_temperature": None, "warm_up": 99}
+    settings["optimizer"] = tsg.optimizers.Muon(0.02)
     trainer = tsg.Trainer(
         model, [tsg.objectives.Adversarial(judge, **settings)], likelihood_weight=0
     )
     trainer.compile()
     with pytest.warns(TrainingWarning, match="the Wasserstein loss"):
-        trainer.fit(["a b"] * 1200, batch_size=8, verbose=0)
+        trainer.fit(["a b"] * 800, batch_size=8, verbose=0)
     assert list(trainer.alarms) == ["discriminator"]
 
 
