@@ -14,19 +14,23 @@ from tfseqgen.data.ids import START_ID, UNKNOWN_ID
 
 def named_weights(model: tsg.models.Seq2Seq) -> dict[str, np.ndarray]:
     """Kernels come as [outputs, inputs], the peers' way round."""
-    weights = {"source": model.source_embedding.table, "target": model.target_embedding.table}
-    unit = keras.Variable(np.ones(model.decoder.width, np.float32))  # Inner norms have no scale.
+    network = model.backbone.transformer
+    weights = {"source": network.source_embedding.weight, "target": network.embedding.weight}
+    unit = keras.Variable(np.ones(model.backbone.width, np.float32))  # Inner norms have no scale.
     for side in ("encoder", "decoder"):
-        stack = getattr(model, side)
-        weights[f"{side}.norm"] = stack.norm.scale
+        stack = getattr(network, side)
+        weights[f"{side}.norm"] = stack.output_norm.weight
         for number, block in enumerate(stack.blocks):
-            parts = {"norm": unit}
-            parts.update(expand=block.expand.kernel, contract=block.contract.kernel)
-            for kind in ("self", "memory") if side == "decoder" else ("self",):
-                attention = getattr(block, f"{kind}_attention")
+            up, down = block.feed_forward.up_projection, block.feed_forward.down_projection
+            parts = {"norm": unit, "expand": up.weight, "contract": down.weight}
+            attentions = {"self": block.attention}
+            if side == "decoder":
+                attentions["memory"] = block.cross_attention
+            for kind, attention in attentions.items():
                 parts[f"{kind}.norm"] = unit
-                for name in ("query", "key", "value", "merge"):
-                    parts[f"{kind}.{name}"] = getattr(attention, name).kernel
+                parts[f"{kind}.merge"] = attention.output_projection.weight
+                for name in ("query", "key", "value"):
+                    parts[f"{kind}.{name}"] = getattr(attention, name).weight
             weights.update({f"{side}.{number}.{name}": part for name, part in parts.items()})
     arrays = {name: w.numpy().T if w.name == "kernel" else w.numpy() for name, w in weights.items()}
     arrays["bias"] = model.output_bias.numpy()
@@ -45,7 +49,8 @@ def main() -> None:
     job = arguments.work / "generation-speed"
     job.mkdir(parents=True, exist_ok=True)
     np.savez(job / "weights.npz", **named_weights(model))
-    settings = {**model.get_config(), "ids": model.source_tokenizer.encode(sources)}
+    ids = model.source_tokenizer.encode(sources)
+    settings = {**model.backbone.get_config(), "max_length": model.max_length, "ids": ids}
     (job / "settings.json").write_text(json.dumps(settings))
 
     for width, sampler in ((1, tsg.samplers.Greedy()), (4, tsg.samplers.Beam(4))):

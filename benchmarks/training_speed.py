@@ -41,11 +41,12 @@ def main() -> None:
     tokens = sum(np.count_nonzero(batch["target_ids"]) for batch in batches[WARM_UP:])
     job = arguments.work / "training-speed.npz"
     job.parent.mkdir(parents=True, exist_ok=True)
+    sizes = model.backbone.sizes
     np.savez(
         job,
         sizes=[tokenizer.vocabulary_size for tokenizer in model.tokenizers()],
-        shape=[model.decoder.width, model.decoder.heads, model.encoder.depth, model.decoder.depth],
-        dropout=model.decoder.dropout_rate,
+        shape=[sizes.width, sizes.heads, sizes.encoder_depth, sizes.decoder_depth],
+        dropout=sizes.dropout,
         **{
             f"{side}{n}": batch[f"{side}_ids"]
             for n, batch in enumerate(batches)

@@ -10,7 +10,7 @@ KINDS = ("logistic", "hinge", "wasserstein")
 
 
 def discriminator_loss(scores: tf.Tensor, *, real: bool, kind: str = "logistic") -> tf.Tensor:
-    """softplus(-m), max(0, 1 - m) or -m, where m is a real text's score or minus a false one's."""
+    """Return softplus(-m), max(0, 1 - m) or -m, for m a real score or minus a generated one."""
     margins = scores if real else -scores
     if require_choice("kind", kind, KINDS) == "logistic":
         return tf.nn.softplus(-margins)
@@ -18,14 +18,16 @@ def discriminator_loss(scores: tf.Tensor, *, real: bool, kind: str = "logistic")
 
 
 def generator_loss(scores: tf.Tensor, *, kind: str = "logistic") -> tf.Tensor:
-    """For each score s of a generated text: the non-saturating softplus(-s), or else -s."""
+    """Return the non-saturating softplus(-s), or else -s, for each generated text's score s."""
     return tf.nn.softplus(-scores) if require_choice("kind", kind, KINDS) == "logistic" else -scores
 
 
 def gradient_penalty(
     critic: Callable[[tf.Tensor], tf.Tensor], real: tf.Tensor, fake: tf.Tensor, shares: tf.Tensor
 ) -> tf.Tensor:
-    """mean (|grad critic(x)| - 1)^2 at x = share real + (1 - share) fake (Gulrajani et al., 2017).
+    """Return the mean of (|grad critic(x)| - 1)^2 (Gulrajani et al., 2017).
+
+    It is taken at x = share real + (1 - share) fake.
 
     Args:
         critic: from vectors to a score for each row, [batch]
@@ -42,7 +44,7 @@ def gradient_penalty(
 
 
 def chord_penalty(rises: tf.Tensor, real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:
-    """The mean of max(0, |D(real) - D(fake)| / ||real - fake|| - 1)^2, given those differences.
+    """Return the mean of max(0, |D(real) - D(fake)| / ||real - fake|| - 1)^2, from the gaps.
 
     A critic can slip a narrow, steep step between the points that the gradient penalty draws. The
     slope from end to end shows it.
@@ -53,7 +55,7 @@ def chord_penalty(rises: tf.Tensor, real: tf.Tensor, fake: tf.Tensor) -> tf.Tens
 
 
 def gumbel_noise_given(log_probs: tf.Tensor, chosen: tf.Tensor, uniforms: tf.Tensor) -> tf.Tensor:
-    """Gumbel noise g, given that argmax(log_probs + g) is `chosen` (Maddison et al., 2014).
+    """Draw Gumbel noise g, given that argmax(log_probs + g) is `chosen` (Maddison et al., 2014).
 
     If `chosen` was drawn from `log_probs`, g is standard Gumbel noise. So a sample from any
     sampler can be relaxed afterwards.

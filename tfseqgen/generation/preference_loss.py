@@ -4,7 +4,7 @@ import tensorflow as tf
 
 
 def bradley_terry_loss(chosen: tf.Tensor, rejected: tf.Tensor) -> tf.Tensor:
-    """-log sigmoid(r(chosen) - r(rejected)), for each pair of rewards, [pairs].
+    """Return -log sigmoid(r(chosen) - r(rejected)), for each pair of rewards, [pairs].
 
     With r = beta log(P / P at the start) it is the loss of DPO (Rafailov et al., 2023).
     """

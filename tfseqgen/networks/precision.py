@@ -8,7 +8,7 @@ import tensorflow as tf
 
 
 def full_precision(initializer: Callable) -> Any:
-    """For an `__init__`: the layers that it makes ignore a mixed policy.
+    """Decorate an `__init__`, so that the layers that it makes ignore a mixed policy.
 
     Densities, KLs and sums over alignments need float32's digits, and reading rows of a table
     gains nothing from fewer.
@@ -28,5 +28,5 @@ def full_precision(initializer: Callable) -> Any:
 
 
 def turn_off_tf32() -> None:
-    """For metrics, which must not depend on the GPU. TensorFlow has one switch for the process."""
+    """Turn TF32 off for the whole process, since a metric must not depend on the GPU."""
     tf.config.experimental.enable_tensor_float_32_execution(False)

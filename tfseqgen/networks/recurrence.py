@@ -4,7 +4,7 @@ import keras
 def masked_lstm(
     width: int, *, both_ways: bool = False, return_state: bool = False
 ) -> keras.layers.Layer:
-    """A built LSTM from [batch, time, width] to the same shape."""
+    """Return a built LSTM from [batch, time, width] to the same shape."""
     units = width // 2 if both_ways else width
     # cuDNN has no second derivatives, which a gradient penalty needs.
     layer = keras.layers.LSTM(

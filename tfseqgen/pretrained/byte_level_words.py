@@ -34,7 +34,7 @@ class WordSplitter:
         return _split_at_cuts(pieces, self._with_words_cut(pieces.values), found)
 
     def added_ids(self, words: tf.Tensor) -> tf.Tensor:
-        """The id of each word that is an added token, and -1 for the others."""
+        """Return the id of each word that is an added token, and -1 for the others."""
         places = tf.where(_is_one_of(words, self.added_tokens))
         bare = tf.strings.regex_replace(tf.gather_nd(words, places), _space(), "")
         spellings = tf.constant([token["content"] for token in self.added_tokens], tf.string)
@@ -72,7 +72,7 @@ def _is_one_of(pieces: tf.Tensor, tokens: Sequence[Mapping[str, Any]]) -> tf.Ten
 
 
 def _any_of(tokens: Sequence[Mapping[str, Any]]) -> str:
-    """A pattern for the longest of these tokens, with the spaces that it takes in."""
+    """Return a pattern for the longest of these tokens, with the spaces that it takes in."""
     spaces, patterns = f"{_space()}*", []
     for token in sorted(tokens, key=lambda token: -len(token["content"])):
         before, after = (spaces if token[side] else "" for side in ("lstrip", "rstrip"))

@@ -20,7 +20,7 @@ _OTHER_KINDS_OF_MERGING = (
 
 
 class BytePairs:
-    """The ids and texts that a `tokenizer.json` gives, in the checkpoint's own numbering."""
+    """Encodes and decodes as a `tokenizer.json` does, in the checkpoint's own numbering."""
 
     def __init__(self, description: Mapping[str, Any], rows: int) -> None:
         ids, added = description["model"]["vocab"], description["added_tokens"]
@@ -40,12 +40,12 @@ class BytePairs:
 
     @classmethod
     def if_exact(cls, description: Mapping[str, Any], rows: int) -> Self | None:
-        """None for a tokenizer with any step that these ops would not follow exactly."""
+        """Return none for a tokenizer with any step that these ops would not follow exactly."""
         is_exact = _has_plain_words(description) and _has_plain_merges(description)
         return cls(description, rows) if is_exact else None
 
     def encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        """With no special ids, unless a text spells them."""
+        """Encode texts, with no special ids, unless a text spells them."""
         words = self._words.split(_as_valid_utf8(texts))
         added = self._words.added_ids(words.values)
         # An added token stands as one byte, which then takes the token's id.
@@ -60,7 +60,7 @@ class BytePairs:
         return tf.RaggedTensor.from_value_rowids(ids, rows, words.nrows(), validate=False)
 
     def decode(self, ids: tf.Tensor, lengths: tf.Tensor) -> tf.Tensor:
-        """The text of the first `lengths` ids along the last axis, without special tokens."""
+        """Return the text of the first `lengths` ids on the last axis, without special tokens."""
         is_written = tf.sequence_mask(lengths, tf.shape(ids)[-1])
         spellings = tf.where(is_written, tf.gather(self._spellings, ids), "")
         return _as_valid_utf8(tf.strings.reduce_join(spellings, axis=-1))
@@ -93,7 +93,7 @@ class BytePairs:
 
 
 def _every_other(is_chosen: tf.Tensor) -> tf.Tensor:
-    """The first, third and so on of each run, since the two pairs of "aaa" share a letter."""
+    """Keep the first, third and so on of each run, since the two pairs of "aaa" share a letter."""
     places = tf.range(tf.size(is_chosen))
     is_start = ~(is_chosen & _shifted_right(is_chosen))
     starts = tf.gather(places[is_start], tf.cumsum(tf.cast(is_start, tf.int32)) - 1)

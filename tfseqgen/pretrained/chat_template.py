@@ -39,14 +39,14 @@ class ChatTemplate:
             raise InputError(f"the checkpoint's chat template is faulty: {error}") from error
 
     def render(self, messages: Sequence[Message], *, as_prompt: bool) -> str:
-        """With `as_prompt`, it ends where the assistant's next turn begins."""
+        """Spell a conversation, and `as_prompt` the beginning of the assistant's next turn too."""
         try:
             return self._template.render(messages=messages, add_generation_prompt=as_prompt)
         except (jinja2.TemplateError, ArithmeticError, LookupError, TypeError) as error:
             raise InputError(f"the chat template refuses a conversation: {error}") from error
 
     def segments(self, messages: Sequence[Message], end_token: str) -> list[tuple[str, str]]:
-        """For each turn of the assistant: the text since its last turn, and what it wrote.
+        """Return for each turn of the assistant the text since its last turn, and its reply.
 
         End to end, with the end token after each reply, these spell the conversation.
         """

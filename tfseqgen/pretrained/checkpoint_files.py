@@ -17,7 +17,7 @@ from tfseqgen.storage import PathLike
 
 
 class CheckpointFiles:
-    """A file on the hub is downloaded, into the hub's usual cache, when it is first asked for."""
+    """A checkpoint's files. One on the hub goes to its usual cache when it is first asked for."""
 
     def __init__(self, name: PathLike) -> None:
         if not isinstance(name, str | os.PathLike):
@@ -48,7 +48,7 @@ class CheckpointFiles:
         return path
 
     def read_json(self, file: str) -> Any:
-        """None if there is no such file."""
+        """Return a file's JSON, or None if there is no such file."""
         path = self.find(file)
         return None if path is None else parse_json(path.read_bytes(), file)
 
@@ -88,7 +88,7 @@ def parse_json(data: bytes | str, file: str) -> Any:
 
 
 def _status(error: BaseException) -> int | None:
-    """A mirror may give a bare status, which the client reports as a miss of its cache."""
+    """Return the HTTP status. The client reports a mirror's bare one as a miss of its cache."""
     for each in (error, error.__cause__):
         if isinstance(each, errors.HfHubHTTPError):
             return each.response.status_code

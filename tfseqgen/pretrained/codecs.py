@@ -34,17 +34,17 @@ class Codec(Protocol):
     cleans_up: bool
 
     def encode(self, texts: list[str]) -> list[list[int]]:
-        """With no special ids, unless a text spells them."""
+        """Encode texts, with no special ids, unless a text spells them."""
 
     def decode(self, rows: list[list[int]]) -> list[str]:
-        """Without the special tokens."""
+        """Decode rows of ids, without the special tokens."""
 
     def spell(self, tokens: list[str]) -> list[bytes]:
-        """What each adds to a text."""
+        """Return what each token adds to a text."""
 
 
 class TokenizersCodec:
-    """From `tokenizer.json`."""
+    """The tokenizer that a `tokenizer.json` describes."""
 
     def __init__(self, files: Files, settings: Mapping[str, Any]) -> None:
         try:
@@ -66,7 +66,7 @@ class TokenizersCodec:
         self.second_type = pair.type_ids[-1] if pair.type_ids else 0
 
     def describe(self) -> dict[str, Any]:
-        """Its `tokenizer.json` with every default filled in."""
+        """Return the `tokenizer.json` with every default filled in."""
         return json.loads(self._tokenizer.to_str())
 
     def encode(self, texts: list[str]) -> list[list[int]]:
@@ -141,7 +141,7 @@ def _piece_as_bytes(piece: str) -> bytes:
 
 
 def _special_runs(encoding: tokenizers.Encoding) -> list[list[int]]:
-    """The added ids before the first text, and after each text."""
+    """Return the added ids before the first text, and after each text."""
     runs: list[list[int]] = [[]]
     was_added = True
     for number, is_added in zip(encoding.ids, encoding.special_tokens_mask, strict=True):
@@ -154,7 +154,7 @@ def _special_runs(encoding: tokenizers.Encoding) -> list[list[int]]:
 
 
 def _split_at_white_space(tokenizer: tokenizers.Tokenizer) -> None:
-    """As SentencePiece does. Some files lack this step, and make a token of a trailing space."""
+    """Strip trailing spaces as SentencePiece does. Some files would make a token of one."""
     steps = tokenizers.pre_tokenizers
     if isinstance(tokenizer.pre_tokenizer, steps.Metaspace):
         tokenizer.pre_tokenizer = steps.Sequence([steps.WhitespaceSplit(), tokenizer.pre_tokenizer])

@@ -40,7 +40,7 @@ _CHOSEN_BY_USER = ("early_stopping", "length_penalty", "num_beams")
 
 
 def generation_settings(config: Mapping[str, Any], own: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Those of `generation_config.json`. An older checkpoint has them in its `config.json`."""
+    """Return the settings of `generation_config.json`, or an older checkpoint's `config.json`."""
     if own is None:
         own = {name: config.get(name) for name in (*_IMPLEMENTED, *_FIXED, *_CHOSEN_BY_USER)}
     settings = {name: value for name, value in own.items() if value is not None}
@@ -62,8 +62,9 @@ def generation_rules(settings: Mapping[str, Any], id_map: IdMap) -> Rules:
         return tuple(id_map.ours(as_list(ids)).tolist())
 
     bad_words = [ids[0] for ids in settings.get("bad_words_ids", []) if ids != [id_map.end]]
+    forced = ours(settings.get("forced_bos_token_id"))
     return Rules(
-        forced_first=(*ours(settings.get("forced_bos_token_id")), PADDING_ID)[0],
+        forced_first=forced[0] if forced else PADDING_ID,
         forces_end="forced_eos_token_id" in settings,
         min_length=settings.get("min_length", 0),
         min_new_tokens=settings.get("min_new_tokens", 0),

@@ -48,7 +48,7 @@ class IdMap:
         return tf.where(ours < RESERVED, reserved, ours - RESERVED)
 
     def our_columns(self, logits: tf.Tensor, spare: int = 0) -> tf.Tensor:
-        """From [rows, the checkpoint's ids], with `spare` masked columns after ours."""
+        """Reorder logits [rows, the checkpoint's ids] as ours, and add `spare` masked columns."""
 
         def masked(count: int) -> tf.Tensor:
             return tf.fill([tf.shape(logits)[0], count], MASKED)

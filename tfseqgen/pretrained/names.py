@@ -7,7 +7,7 @@ HUB_PREFIX = "hf://"
 
 
 def is_pretrained(name: object) -> bool:
-    """Whether it names a model on the hub or a Transformers folder, and not a file of ours."""
+    """Return whether a name is a model on the hub or a Transformers folder, and no file of ours."""
     if not isinstance(name, str | os.PathLike):
         return False
     return os.fspath(name).startswith(HUB_PREFIX) or Path(name, "config.json").is_file()

@@ -15,7 +15,8 @@ _ACTIVATIONS = {"Tanh": "tanh", "Identity": None}
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Pooling:
-    """
+    """How a checkpoint turns its tokens' states into one vector.
+
     Attributes:
         mode: "mean", "cls" (the first token) or "max".
         projection_width: of a dense layer after that, or 0.
@@ -29,7 +30,7 @@ class Pooling:
     max_length: int | None = None
 
     def pool(self, states: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-        """[texts, width], from states [texts, length, width] that are zero on padding."""
+        """Return [texts, width], from states [texts, length, width] that are zero on padding."""
         if self.mode == "cls":
             return states[:, 0]
         if self.mode == "max":
@@ -39,7 +40,7 @@ class Pooling:
 
 
 def read_pooling(checkpoint: CheckpointFiles) -> tuple[Pooling, str | None]:
-    """With the folder of its dense layer's weights. A plain encoder has the mean of its tokens."""
+    """Return a checkpoint's pooling, by default the mean, and the folder of any dense layer."""
     modules = checkpoint.read_json("modules.json")
     if modules is None:
         return Pooling(), None

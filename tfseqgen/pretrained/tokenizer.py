@@ -73,11 +73,11 @@ class PretrainedTokenizer(Tokenizer):
 
     @property
     def clean_up(self) -> tuple[tuple[str, str], ...]:
-        """The replacements that it makes in a decoded text."""
+        """The replacements that the tokenizer makes in a decoded text."""
         return CLEAN_UP if self._codec.cleans_up else ()
 
     def keeping_spaces(self) -> "PretrainedTokenizer":
-        """The same with no `clean_up`, which would turn "do n't ." into "don't."."""
+        """Return the tokenizer with no `clean_up`, which would turn "do n't ." into "don't."."""
         if not self.clean_up:
             return self
         settings = {
@@ -88,12 +88,12 @@ class PretrainedTokenizer(Tokenizer):
         return PretrainedTokenizer(files, self.id_map, self.side)
 
     def as_it_runs(self) -> bytes:
-        """Its `tokenizer.json`, with no padding or truncation."""
+        """Return the `tokenizer.json`, with no padding or truncation."""
         assert isinstance(self._codec, TokenizersCodec)
         return json.dumps(self._codec.describe()).encode()
 
     def checkpoint_ids(self, texts: Texts) -> list[list[int]]:
-        """The ids of each text as the checkpoint numbers them, with its special ones around."""
+        """Return each text's ids as the checkpoint numbers them, with its special ones around."""
         codec = self._codec
         return [codec.before + ids + codec.after for ids in codec.encode(as_texts(texts))]
 
@@ -101,7 +101,7 @@ class PretrainedTokenizer(Tokenizer):
         return [self.id_map.ours(ids).tolist() for ids in self._codec.encode(as_texts(texts))]
 
     def decode_rows(self, ids: np.ndarray) -> list[str]:
-        """The text of each row of padded ids, up to its first end token."""
+        """Return the text of each row of padded ids, up to its first end token."""
         is_written = (np.cumsum(ids == END_ID, axis=1) == 0) & (ids > END_ID)
         theirs = self.id_map.theirs(ids)
         return self._codec.decode(
@@ -196,13 +196,13 @@ def _template_source(files: Files) -> str | None:
 
 
 def special_tokens(settings: Mapping[str, Any]) -> dict[str, str]:
-    """By their roles, such as `eos_token`."""
+    """Return the special tokens by their roles, such as `eos_token`."""
     tokens = {role: x for role, x in settings.items() if role.endswith("_token")}
     spellings = {role: x["content"] if isinstance(x, dict) else x for role, x in tokens.items()}
     return {role: token for role, token in spellings.items() if isinstance(token, str)}
 
 
 def flatten(rows: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of ids end to end, and their lengths."""
+    """Return rows of ids end to end, and their lengths."""
     values = np.fromiter(itertools.chain.from_iterable(rows), np.int32)
     return values, np.fromiter(map(len, rows), np.int64, len(rows))

@@ -34,7 +34,7 @@ class _Slot(NamedTuple):
 
 
 def open_weights(files: CheckpointFiles, folder: str = "") -> Stored:
-    """From safetensors or else PyTorch's format, in one file or in shards."""
+    """Open a checkpoint's weights: safetensors or else PyTorch's, in one file or in shards."""
     for file, read in ((WEIGHTS_FILE, open_safetensors), (_TORCH_FILE, _open_torch)):
         if path := files.find(folder + file):
             return read(path)
@@ -61,7 +61,7 @@ def open_safetensors(path: Path) -> Stored:
 
 
 def has_own_head(stored: Stored, family: Family) -> bool:
-    """Whatever its settings say, a checkpoint whose output layer differs is not tied."""
+    """Return whether the output layer differs from the embeddings, whatever the settings say."""
     by_name = {family.short_name(name): read for name, read in stored.items()}
     head, table = (
         by_name.get(family.short_name(f"{family.names.get(key)}.weight"))
@@ -97,7 +97,7 @@ def assign(variable: keras.Variable, value: np.ndarray, name: str, *, is_transpo
 def merged_weights(
     transformer: Transformer, family: Family, adapters: Mapping[str, Adapter]
 ) -> dict[str, np.ndarray]:
-    """By their names in a checkpoint, with the adapters added in."""
+    """Return the weights by their names in a checkpoint, with the adapters added in."""
     weights = {}
     for slot in _slots(transformer, family):
         value = slot.variable.numpy()

@@ -105,7 +105,7 @@ class Beam(Sampler):
         )
 
     def _reorder_state(self, now: _BeamState, state: Any, parents: tf.Tensor) -> Any:
-        """Each parent's row of `state`.
+        """Return each parent's row of `state`.
 
         A part that the step passed on untouched, such as the source, is the same for all of an
         input's hypotheses. It can stay where it is for as long as every row keeps its input.
@@ -119,7 +119,7 @@ class Beam(Sampler):
         return tf.nest.pack_sequence_as(state, parts)
 
     def _best_extensions(self, now: _BeamState, gains: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        """Each input's best log-probabilities, parent rows and tokens, each [inputs, width]."""
+        """Return each input's best log-probabilities, parent rows and tokens: [inputs, width]."""
         per_row = min(self.width, gains.shape[1])
         gains, tokens = top_k(gains, per_row)
         slot_count, slots = tf.size(now.ended) * self.width, now.slots[:, None]

@@ -9,7 +9,7 @@ BLOCK = 64
 
 
 def top_k(values: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """The `k` largest of each row and their columns, with -inf where a row has fewer."""
+    """Return the `k` largest of each row and their columns, with -inf where a row has fewer."""
     blocks = _in_blocks(values, -float("inf"), at_least=k)
     if k >= blocks.shape[1]:
         return tuple(tf.math.top_k(tf.reshape(blocks, [-1, blocks.shape[1] * BLOCK]), k))
@@ -20,7 +20,7 @@ def top_k(values: tf.Tensor, k: int) -> tuple[tf.Tensor, tf.Tensor]:
 
 
 def draw(weights: tf.Tensor, uniforms: tf.Tensor) -> tf.Tensor:
-    """A column of each row, in proportion to its weight, from two uniforms in (0, 1] a row."""
+    """Draw a column of each row, in proportion to its weight, from two uniforms in (0, 1]."""
     blocks = _in_blocks(weights, 0.0)
     block = _invert_cdf(tf.reduce_sum(blocks, axis=2), uniforms[:, :1])
     return block * BLOCK + _invert_cdf(tf.gather(blocks, block, batch_dims=1), uniforms[:, 1:])

@@ -5,7 +5,7 @@ from tfseqgen.samplers.sampler import SinglePathSampler
 
 
 class Greedy(SinglePathSampler):
-    """The likeliest token at every step."""
+    """Takes the likeliest token at every step."""
 
     def choose(self, log_probs: tf.Tensor, keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
         _, tokens = top_k(log_probs, 1)

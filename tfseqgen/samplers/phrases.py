@@ -44,7 +44,7 @@ class BannedWords:
         self._lengths = sorted({len(beginning) for beginning in after})
 
     def cells(self, ids: tf.Tensor) -> tf.Tensor:
-        """The (row, token) of each token that may not follow these ids [rows, length]."""
+        """Return the (row, token) of each token that may not follow these ids [rows, length]."""
         reach = self._lengths[-1]
         last = _known(ids[:, -reach:], len(self._spellings))
         texts = b"\0" * reach + _EDGE + tf.strings.reduce_join(tf.gather(self._spellings, last), 1)
@@ -77,12 +77,12 @@ class StopStrings:
         self._from_first = f"(?s)(?:{'|'.join(escaped)}).*"
 
     def are_in(self, ids: tf.Tensor) -> tf.Tensor:
-        """For each row of ids, in which padding counts for nothing."""
+        """Return whether each row of ids holds a stop string. Padding counts for nothing."""
         texts = self._tokenizer.spell_tensor(_known(ids, self._tokenizer.vocabulary_size))
         return tf.not_equal(tf.strings.regex_replace(texts, self._from_first, ""), texts)
 
     def cut(self, texts: tf.Tensor, starts: tf.Tensor) -> tf.Tensor:
-        """Each text up to its first stop string, but for any in its first `starts` bytes."""
+        """Cut each text at its first stop string, but for any in its first `starts` bytes."""
         starts = tf.minimum(starts, tf.strings.length(texts))
         rest = tf.strings.substr(texts, starts, -tf.ones_like(starts))
         kept = tf.strings.substr(texts, tf.zeros_like(starts), starts)
@@ -96,7 +96,7 @@ def _with_edges(spelling: bytes) -> bytes:
 
 
 def _pattern(word: str) -> tuple[bytes, bool]:
-    """What the text ends in once it holds the word, and whether an edge must follow."""
+    """Return what the text ends in once it holds the word, and whether an edge must follow."""
     pattern = _with_edges(word.encode())
     if not (pattern.startswith(_EDGE) or regex.match(UNSPACED, word)):
         pattern = _EDGE + pattern

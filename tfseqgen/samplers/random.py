@@ -56,6 +56,6 @@ class Random(SinglePathSampler):
 
 
 def _uniforms(keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
-    """Two numbers in (0, 1] for each row, hashed from its key and the position."""
+    """Return two numbers in (0, 1] for each row, hashed from its key and the position."""
     bits = mix_keys(keys, position)[:, None] // [1, 2**32] % 2**24
     return tf.cast(bits + 1, tf.float32) / 2**24

@@ -32,13 +32,13 @@ class Written:
 
     @property
     def free_tokens(self) -> tf.Tensor:
-        """With padding in place of the prefix."""
+        """The tokens written, with padding in place of the prefix."""
         return tf.where(tf.range(self.position) < _lengths(self.prefixes), PADDING_ID, self.tokens)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Rules:
-    """They mask tokens. Only the repetition penalty changes the others' log-probabilities.
+    """Rules that mask tokens. Only the repetition penalty changes the rest's probabilities.
 
     Attributes:
         min_length: counts the whole history.
@@ -63,7 +63,7 @@ class Rules:
     def apply(
         self, log_probs: tf.Tensor, normalizers: tf.Tensor, written: Written, max_length: int
     ) -> tf.Tensor:
-        """To the next token's log-probabilities, which are the logits less `normalizers`."""
+        """Apply the rules to the next token's log-probabilities: the logits less `normalizers`."""
         log_probs = self._with_one_end(log_probs)
         allowed = self._without_banned(self._penalized(log_probs, normalizers, written), written)
         forced = self._forced(written, max_length)
@@ -85,7 +85,7 @@ class Rules:
     def _penalized(
         self, log_probs: tf.Tensor, normalizers: tf.Tensor, written: Written
     ) -> tf.Tensor:
-        """Keskar et al., 2019."""
+        """Apply the repetition penalty (Keskar et al., 2019)."""
         if self.repetition_penalty == 1:
             return log_probs
         cells = _cells(written.history)
@@ -123,7 +123,7 @@ class Rules:
         return tf.tensor_scatter_nd_update(log_probs, cells, tf.fill(tf.shape(cells)[:1], MASKED))
 
     def _forced(self, written: Written, max_length: int) -> tf.Tensor:
-        """The token that each row must write, or padding."""
+        """Return the token that each row must write, or padding."""
         position = written.position
         is_first = tf.equal(_lengths(written.history)[:, 0], 1)
         forced = tf.where(is_first, self.forced_first, PADDING_ID)
@@ -138,13 +138,13 @@ def _lengths(ids: tf.Tensor) -> tf.Tensor:
 
 
 def _cells(tokens: tf.Tensor) -> tf.Tensor:
-    """The (row, token) of each of [rows, any number]."""
+    """Return the (row, token) of each of [rows, any number]."""
     rows = tf.broadcast_to(tf.range(tf.shape(tokens)[0])[:, None], tf.shape(tokens))
     return tf.reshape(tf.stack([rows, tokens], axis=2), [-1, 2])
 
 
 def _repeating_tokens(history: tf.Tensor, size: int) -> tf.Tensor:
-    """For each n-gram so far, its last token if that would now repeat it, or else padding."""
+    """Return each earlier n-gram's last token if that would now repeat it, or else padding."""
     history = tf.pad(history, [[0, 0], [size - 1, 0]])
     count = tf.shape(history)[1] - size + 1
     tokens = history[:, size - 1 :]

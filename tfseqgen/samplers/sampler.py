@@ -51,7 +51,7 @@ class SinglePathSampler(Sampler):
 
     @abc.abstractmethod
     def choose(self, log_probs: tf.Tensor, keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
-        """The next token of each row."""
+        """Return the next token of each row."""
 
     def sample(self, step: Step, state: Any, keys: tf.Tensor, max_length: int) -> Hypotheses:
         def advance(now: _LoopState) -> tuple[_LoopState]:

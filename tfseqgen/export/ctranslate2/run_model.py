@@ -25,7 +25,7 @@ _TOKENS_PER_BATCH = 2048
 
 
 class Model:
-    """Keywords, such as `device` or `inter_threads`, go to CTranslate2."""
+    """The model in this folder. Keywords, such as `device`, go to CTranslate2."""
 
     def __init__(self, folder: str | Path = Path(__file__).parent, **options: Any) -> None:
         folder = Path(folder)
@@ -38,7 +38,7 @@ class Model:
         self.pass_through = pass_through and _PassThrough(pass_through)
 
     def generate(self, texts: Sequence[str], **options: Any) -> list[str]:
-        """One output for each text. It is greedy by default."""
+        """Return one output for each text, by greedy search unless told otherwise."""
         if isinstance(texts, str):
             raise TypeError("generate takes a list of texts")
         if self.settings["is_pretrained"]:
@@ -116,7 +116,7 @@ class _Tokenizer:
             self.pieces = sentencepiece.SentencePieceProcessor(str(folder / settings["file"]))
 
     def split(self, text: str, *, respell: bool = False) -> list[str]:
-        """With `respell`, an unknown token is read as its nearest known spelling."""
+        """Split a text. With `respell`, an unknown token becomes its nearest known spelling."""
         if self.settings["lowercase"]:
             text = text.lower()
         if self.kind == "pretrained":
@@ -169,7 +169,7 @@ class _PassThrough:
         self.usual_case = {word.lower(): word for word in settings["words"]}
 
     def mask(self, text: str) -> tuple[str, dict[str, str]]:
-        """The text for the network, and the span of each slot in it."""
+        """Return the text for the network, and the span of each slot in it."""
         slots, spans = self.settings["slots"], dict[str, str]()
         parts = self.span.split(text)
         recased = list(parts)

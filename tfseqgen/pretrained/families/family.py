@@ -20,7 +20,8 @@ _FIXED_IN_ALL: Config = {
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Family:
-    """
+    """How the checkpoints of one `model_type` map onto our Transformer.
+
     Attributes:
         model_class: what Transformers calls the model that we export.
         read: the architecture of a `config.json` that has the `defaults` filled in.
@@ -63,7 +64,7 @@ class Family:
         return architecture
 
     def module_name(self, key: str) -> str:
-        """From ours, such as `decoder.3.attention.query`."""
+        """Return the checkpoint's name for a module such as `decoder.3.attention.query`."""
         parts = re.fullmatch(r"(encoder|decoder)\.(?:(\d+)\.)?(.+)", key)
         if parts is None:
             return self.names[key]
@@ -74,7 +75,7 @@ class Family:
         return template.format(stack=stack, n=number)
 
     def short_name(self, name: str) -> str:
-        """The same for every checkpoint's spelling of one weight."""
+        """Return a weight's name in a form that is the same for every checkpoint's spelling."""
         name = re.sub(r"LayerNorm\.gamma$", "LayerNorm.weight", name)
         return re.sub(r"LayerNorm\.beta$", "LayerNorm.bias", name).removeprefix(self.prefix)
 
@@ -88,5 +89,5 @@ def require_setting(name: str, found: Any, implemented: Any) -> None:
 
 
 def in_layer(ours: str, theirs: str, names: Mapping[str, str]) -> dict[str, str]:
-    """Names that share their beginnings."""
+    """Return names that share their beginnings."""
     return {f"{ours}.{own}": f"{theirs}.{their}" for own, their in names.items()}
