@@ -14,7 +14,7 @@ SOURCES, TARGETS = ["a", "b", "a b", "b b"], ["b", "a", "b a", ""]
 @pytest.fixture(scope="module")
 def model():
     model = tiny_model()
-    model.compile()
+    model.compile(learning_rate=0.01)
     return model
 
 
@@ -39,7 +39,7 @@ def test_stock_habits(model, capsys):
         assert scores[:2] == pytest.approx([per_token, np.exp(per_token)], rel=1e-5)
     assert "val_loss" in model.fit(SOURCES, TARGETS, validation_split=0.25, verbose=2).history
     model.summary()
-    assert "TransformerDecoder" in capsys.readouterr().out
+    assert "TransformerBackbone" in capsys.readouterr().out
 
 
 def test_a_shuffled_dataset_of_pairs_stays_paired():
@@ -91,7 +91,10 @@ def test_a_loss_that_is_not_finite_never_reaches_the_weights():
     model.output_bias.assign(model.output_bias.numpy() + np.inf)
     before = flat_weights(model)
     model.compile("adam")
-    with pytest.warns(tsg.InputWarning, match="2 steps were skipped"):
+    with (
+        pytest.raises(tsg.InputError, match="diverged"),
+        pytest.warns(tsg.InputWarning, match="2 steps were skipped"),
+    ):
         model.fit(SOURCES, epochs=2, verbose=0)
     np.testing.assert_array_equal(flat_weights(model), before)
 

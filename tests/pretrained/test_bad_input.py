@@ -136,11 +136,14 @@ def test_the_hub_is_cached_and_each_failure_has_its_own_message(tmp_path, monkey
 
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr("time.sleep", lambda _: None)  # The client waits between its retries.
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         point_to(server.server_port)
-        assert tsg.models.from_pretrained("hf://tiny/flan_t5").origin == "hf://tiny/flan_t5"
+        assert (
+            tsg.models.from_pretrained("hf://tiny/flan_t5").backbone.origin == "hf://tiny/flan_t5"
+        )
         assert "no such model" in refusal("nobody/gpt2")
         assert "is gated" in refusal("gated/gpt2")
         assert "no such revision" in refusal("tiny/gpt2@old")

@@ -148,6 +148,7 @@ def test_a_decoder_learns_plain_texts_and_conversations():
         before = model.log_prob(data).sum()
         model.fit(data, validation_data=data, verbose=0)
         assert model.log_prob(data).sum() > before
+        assert model.preprocessor.chat == (data is conversations)
 
 
 def test_a_new_head_on_an_encoder_learns_and_is_saved(tmp_path):

@@ -10,6 +10,7 @@ from tfseqgen.data.ids import END_ID
 from tfseqgen.engine.export import TEXTS, export_functions
 from tfseqgen.engine.paths import NOTE_FILE
 from tfseqgen.export.checkpoint_text import CheckpointText
+from tfseqgen.ops.graphs import compiled
 from tfseqgen.ops.keys import mix_keys, text_hashes
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
 
@@ -44,23 +45,30 @@ def export_saved_model(function: Any, default_domain: int, path: storage.PathLik
         text_ops, tokenizers = CheckpointText.if_exact(model.preprocessor), []
         files = {**model.source_tokenizer.files, NOTE_FILE: f"{note}\n".encode()}
         signatures["ids"] = _ids_signature(function, search, default_domain)
+    text_graph = text_ops and _text_graph(function, search, text_ops)
     domains = {f"to_{name}": index for index, name in enumerate(model.domains)}
     for name, domain in {"serving_default": default_domain, **domains}.items():
-        if text_ops is None:
+        if text_graph is None:
             signatures[name] = _ids_signature(function, search, domain)
         else:
-            signatures[name] = _text_signature(function, search, text_ops, domain)
+            signatures[name] = _text_signature(text_graph, domain)
     export_functions(model, tokenizers, signatures, path, files)
 
 
-def _text_signature(function: Any, search: Callable, text_ops: Any, domain: int) -> Signature:
-    def serve(text: tf.Tensor) -> Answer:
+def _text_graph(function: Any, search: Callable, text_ops: Any) -> Callable[..., Answer]:
+    """Return one graph from texts to answers, which the signatures of all domains share."""
+
+    def answer(text: tf.Tensor, domain: tf.Tensor) -> Answer:
         inputs = text_ops.read({"text": text})
         ids, log_probs = search(inputs, text_hashes(text), domain)
         outputs = function.write(text_ops, text, inputs.prefixes, ids)
         return _best_and_n_best({"text": outputs, "log_prob": log_probs}, function.sampler.n_best)
 
-    return serve, [TEXTS]
+    return compiled(answer, TEXTS, tf.TensorSpec([], tf.int32))
+
+
+def _text_signature(text_graph: Callable[..., Answer], domain: int) -> Signature:
+    return lambda text: text_graph(text, domain), [TEXTS]
 
 
 def _ids_signature(function: Any, search: Callable, domain: int) -> Signature:
