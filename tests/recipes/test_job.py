@@ -8,7 +8,7 @@ import pytest
 
 import tfseqgen as tsg
 from tests.pretrained.checkpoints import load
-from tests.promises.in_training import SOURCES, TARGETS
+from tests.promises.in_training import SOURCES, TARGETS, run_command
 from tests.promises.state import briefly, killed_after
 from tests.promises.test_stored_files import FILES
 from tfseqgen.recipes.job import Job
@@ -48,10 +48,9 @@ def test_a_new_model_is_built_from_the_checkpoint_and_not_from_later_defaults(tm
 
 def test_a_pretrained_model_takes_the_stored_settings_and_keeps_its_weights(tmp_path, capsys):
     job = new_job(tmp_path)
-    begin(load("gpt2", lora_rank=1, max_length=5), job)
+    begin(job.as_stored(load("gpt2", lora_rank=1, max_length=5)), job)
 
     job, same = new_job(tmp_path), load("gpt2", lora_rank=1, max_length=5)
-    same.adapt(same.read_examples(*PAIRS))
     assert job.as_stored(same) is same
     model = job.as_stored(load("gpt2", lora_rank=1, max_length=7))
     assert model.max_length == 5
@@ -94,3 +93,15 @@ def test_a_run_whose_batches_have_changed_goes_on_from_as_far_into_its_epoch(tmp
 
     assert steps_taken(batch_size=2, limit=1) == 1
     assert steps_taken(batch_size=1, limit=9) == 1 + 2
+
+
+@pytest.mark.parametrize("name", ["1/tune_ratings", "2/embed_split"])
+def test_an_older_run_can_be_cut_again_once_its_file_is_in_todays_format(name, tmp_path, capsys):
+    release, command = name.split("/")
+    runs = shutil.copytree(FILES / release / "in_training/runs", tmp_path / "runs")
+    with briefly():
+        with killed_after(1):
+            run_command(command, runs)
+        capsys.readouterr()
+        run_command(command, runs)
+    assert "Resumed from step 2" in capsys.readouterr().err

@@ -25,7 +25,9 @@ class KeepBest(keras.callbacks.Callback):
         self.monitor = self._given_monitor = monitor
         self.mode = None if mode is None else require_choice("mode", mode, ("min", "max"))
         self._has_sources = False
-        self.on_train_begin()
+        self.best_epoch: int | None = None
+        self._best_logs: dict[str, float] = {}
+        self._weights: list[np.ndarray] = []
 
     @property
     def best(self) -> float:
@@ -51,9 +53,7 @@ class KeepBest(keras.callbacks.Callback):
         self._choose_monitor(self._best_logs)
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self.best_epoch: int | None = None
-        self._best_logs: dict[str, float] = {}
-        self._weights: list[np.ndarray] = []
+        self.best_epoch, self._best_logs, self._weights = None, {}, []
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         monitor = self._choose_monitor(logs)

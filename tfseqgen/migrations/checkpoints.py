@@ -212,7 +212,7 @@ def _aligner_with_split_words(cls: type, *corpora: Iterable[str], **settings: An
 
 
 def _skip_gram_with_split_words(cls: type, corpus: Any, **settings: Any) -> Any:
-    of_the_words = {"min_count": 5, "max_size": 200_000, "lowercase": False}
+    of_the_words: dict[str, Any] = {"min_count": 5, "max_size": 200_000, "lowercase": False}
     for name in of_the_words.keys() & settings.keys():
         of_the_words[name] = settings.pop(name)
     return cls(WordTokenizer.from_texts(corpus, **of_the_words), **settings)

@@ -16,7 +16,7 @@ from tfseqgen import storage
 from tfseqgen.engine import workers
 from tfseqgen.engine.checkpoints.fingerprints import digest, digest_of_json
 from tfseqgen.engine.checkpoints.identity import Identity, identify_inputs, identify_training
-from tfseqgen.engine.checkpoints.model_config import config_of, pack_config
+from tfseqgen.engine.checkpoints.model_config import Config, config_of, pack_config
 from tfseqgen.engine.checkpoints.run_state import RunState
 from tfseqgen.engine.checkpoints.snapshot import (
     FORMAT_VERSION,
@@ -88,7 +88,7 @@ class Checkpoint(keras.callbacks.Callback):
         self._state = RunState(run)
         earlier_fit = self._files[-1].name if self._files else None
         self._identity = self._identify(run, identify_inputs(self._state, earlier_fit))
-        self._packed_config = pack_config(config_of(run.model.trained_model()))
+        self._packed_config = pack_config(self._model_config(run))
         self._due_time = time.monotonic() + self.every
 
         number = len(self._files) + 1
@@ -135,6 +135,9 @@ class Checkpoint(keras.callbacks.Callback):
     def _identify(self, run: Run, inputs: dict[str, Any]) -> Identity:
         inputs = {**inputs, "the data": digest(run.batches.contents())}
         return Identity(self._settings, inputs, identify_training(run))
+
+    def _model_config(self, run: Run) -> Config | None:
+        return config_of(run.model.trained_model())
 
     def _changes_since(self, file: Path, record: Snapshot) -> list[str]:
         if record["format_version"] == FORMAT_VERSION:

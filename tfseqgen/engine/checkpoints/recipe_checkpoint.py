@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 import keras
 
-from tfseqgen.engine.checkpoints import model_config
 from tfseqgen.engine.checkpoints.checkpoint import Checkpoint
 from tfseqgen.engine.checkpoints.fingerprints import (
     checksum,
@@ -15,9 +14,9 @@ from tfseqgen.engine.checkpoints.fingerprints import (
     without_automatic_names,
 )
 from tfseqgen.engine.checkpoints.identity import Identity
+from tfseqgen.engine.checkpoints.model_config import Config, build_model, config_of, unpack_config
 from tfseqgen.engine.checkpoints.snapshot import (
     FORMAT_VERSION,
-    Snapshot,
     read_records,
     read_snapshot,
 )
@@ -35,6 +34,7 @@ class RecipeCheckpoint(Checkpoint):
     and defaults. So they are not compared, and a run goes on under a release with other defaults.
     """
 
+    _starting_config: Config | None = None  # Of the recipe's model, before any `fit` changes it.
     _lacks_starting_weights = False  # The model was rebuilt, and only a resumed run fills it.
 
     def depends_on(self, what: str, fingerprint: str) -> None:
@@ -49,24 +49,25 @@ class RecipeCheckpoint(Checkpoint):
     def new_model(self, factory: Callable[..., Model], *corpora: Any, **settings: Any) -> Model:
         """Return `factory(*corpora, **settings)`, or the model that the checkpoint describes."""
         self._depends_on_texts(corpora)
-        snapshot = next(self._snapshots(), None)
-        if snapshot is None:
-            return self._migration.new_model(factory, corpora, settings, self._settings)
-        config = model_config.unpack_config(snapshot["config"])
-        if config is None or snapshot["frozen"]:  # Only the factory has the frozen weights.
+        config, has_frozen_weights = self._stored_model()
+        if config is None:
+            model = self._migration.new_model(factory, corpora, settings, self._settings)
+        elif has_frozen_weights:  # Only the factory can load those.
             return self.as_stored(factory(*corpora, **settings))
-        return model_config.build_model(config)
+        else:
+            model = build_model(config)
+        self._starting_config = config or config_of(model)
+        return model
 
     def as_stored(self, model: Model, *corpora: Any) -> Model:
         """Return the model, or a copy of its weights under the checkpoint's other configuration."""
         self._depends_on_texts(corpora)
-        configs = (model_config.unpack_config(stored["config"]) for stored in self._snapshots())
-        kind = type(model).__name__
-        config = next((x for x in configs if x is not None and x["class_name"] == kind), None)
-        if config is None or _are_alike(config, model_config.config_of(model)):
+        (config, _), today = self._stored_model(), config_of(model)
+        self._starting_config = config or today
+        if config is None or without_automatic_names(config) == without_automatic_names(today):
             return model
         rng_state = random.getstate()  # New layers draw seeds, and later draws must not shift.
-        rebuilt = model_config.build_model(config)
+        rebuilt = build_model(config)
         random.setstate(rng_state)
         given = variables_by_path(model)
         for path, variable in variables_by_path(rebuilt).items():
@@ -94,12 +95,16 @@ class RecipeCheckpoint(Checkpoint):
             inputs = {**inputs, "the data": digest(run.batches.contents())}
         return Identity(self._settings, inputs, training={})
 
-    def _snapshots(self) -> Iterator[Snapshot]:
-        """Yield the snapshot of each `fit` that ran with these settings."""
+    def _model_config(self, run: Run) -> Config | None:
+        return self._starting_config or super()._model_config(run)
+
+    def _stored_model(self) -> tuple[Config | None, bool]:
+        """Return the model's config in this run's checkpoint, and whether it has frozen weights."""
         for file, record in read_records(self.folder).items():
             is_current = record["format_version"] == FORMAT_VERSION
             if is_current and record["identity"]["settings"] == self._settings:
-                yield read_snapshot(file)
+                return unpack_config(read_snapshot(file)["config"]), bool(record["frozen"])
+        return None, False
 
 
 def _contents(corpora: Sequence[Any]) -> Iterator[bytes]:
@@ -107,7 +112,3 @@ def _contents(corpora: Sequence[Any]) -> Iterator[bytes]:
         for text in corpus.blocks() if hasattr(corpus, "blocks") else corpus:
             yield f"{text}\n".encode()
         yield b"\0"
-
-
-def _are_alike(first: Any, second: Any) -> bool:
-    return without_automatic_names(first) == without_automatic_names(second)
