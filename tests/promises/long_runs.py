@@ -58,6 +58,7 @@ def given_reward_model(folder):
 
 
 def pass_through(folder):
+    keras.utils.set_random_seed(0)  # The added examples follow it.
     model = tsg.models.for_corpus(*PROSE, tokens="pass-through", **TINY)
     return fit(model, PROSE, folder, batch_size=6).log_prob(*PROSE)[:2]
 

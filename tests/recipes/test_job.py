@@ -2,6 +2,7 @@
 
 import shutil
 import warnings
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -96,12 +97,12 @@ def test_a_run_whose_batches_have_changed_goes_on_from_as_far_into_its_epoch(tmp
 
 
 @pytest.mark.parametrize("name", ["1/tune_ratings", "2/embed_split"])
-def test_an_older_run_can_be_cut_again_once_its_file_is_in_todays_format(name, tmp_path, capsys):
+def test_an_older_run_is_found_again_once_it_is_in_todays_format(name, tmp_path, capsys):
     release, command = name.split("/")
     runs = shutil.copytree(FILES / release / "in_training/runs", tmp_path / "runs")
-    with briefly():
-        with killed_after(1):
-            run_command(command, runs)
-        capsys.readouterr()
+    with briefly(), mock.patch.object(Job, "finish"):
         run_command(command, runs)
-    assert "Resumed from step 2" in capsys.readouterr().err
+        assert "Resumed from step" in capsys.readouterr().err
+        run_command(command, runs)
+    fits = len(list(runs.glob(f"{command}.keras.checkpoint/*")))
+    assert capsys.readouterr().err.count("Resumed from its end") == fits
