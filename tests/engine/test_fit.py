@@ -51,7 +51,9 @@ def test_a_shuffled_dataset_of_pairs_stays_paired():
         assert sorted(examples.sources) == sorted(numbers)
 
 
-def test_minutes_end_the_run_and_leave_the_peak_rate(model):
+def test_minutes_end_the_run_and_leave_the_peak_rate():
+    model = tiny_model()
+    model.compile(learning_rate=0.003, run_eagerly=True)
     peak = float(model.optimizer.learning_rate)
     with pytest.warns(tsg.InputWarning, match="time ran out after"):
         assert len(model.fit(SOURCES, TARGETS, minutes=1e-5, verbose=0).epoch) <= 2
