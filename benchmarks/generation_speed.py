@@ -9,7 +9,6 @@ import keras
 import numpy as np
 
 import tfseqgen as tsg
-from tfseqgen.data.ids import START_ID, UNKNOWN_ID
 
 
 def named_weights(model: tsg.models.Seq2Seq) -> dict[str, np.ndarray]:
@@ -34,7 +33,7 @@ def named_weights(model: tsg.models.Seq2Seq) -> dict[str, np.ndarray]:
             weights.update({f"{side}.{number}.{name}": part for name, part in parts.items()})
     arrays = {name: w.numpy().T if w.name == "kernel" else w.numpy() for name, w in weights.items()}
     arrays["bias"] = model.output_bias.numpy()
-    arrays["bias"][[tsg.text.PADDING_ID, START_ID, UNKNOWN_ID]] = -1e9
+    arrays["bias"][[0, 1, 3]] = -1e9  # Padding, start and unknown.
     return arrays
 
 

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import tfseqgen as tsg
+from tfseqgen.data import id_rows, spool
 from tfseqgen.data.batching import Batches
 from tfseqgen.data.texts import as_sequence
-from tfseqgen.text import Lines, id_rows, spool
+from tfseqgen.text import Lines
 from tfseqgen.tokenizers.column import Column
 
 TEXTS = ["a", "", "b é", "a b a"] * 30

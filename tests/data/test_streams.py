@@ -5,9 +5,9 @@ import pytest
 import tensorflow as tf
 
 import tfseqgen as tsg
+from tfseqgen.data import streams
 from tfseqgen.data.reading import read_words
 from tfseqgen.networks.windows import neighbours, window_mask, window_scores, window_sum
-from tfseqgen.text import streams
 from tfseqgen.words.id_stream import IdStream, SkipGramBatches, keep_probabilities
 
 TEXTS = tsg.datasets.topics(300)
