@@ -11,6 +11,7 @@ import numpy as np
 from tfseqgen import samplers
 from tfseqgen.data.examples import Examples, Pairs, Preferences, Prompts, TwoCorpora
 from tfseqgen.data.texts import pick
+from tfseqgen.engine.keep_best import assign_trained, trained_values
 from tfseqgen.errors import DivergenceError, InputWarning
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.eager import eagerly
@@ -33,7 +34,7 @@ class DivergenceCheck(keras.callbacks.Callback):
         self._examples = examples
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self._starting_weights = self._get_weights()
+        self._starting_weights = trained_values(self._generator)
         self._probes = self._choose_probes()
 
     def on_train_end(self, logs: Any = None) -> None:
@@ -41,10 +42,10 @@ class DivergenceCheck(keras.callbacks.Callback):
         guess = math.log(self._generator.target_tokenizer.vocabulary_size)
         if abs(loss) <= guess + _MARGIN:
             return
-        tuned_weights = self._get_weights()
-        self._set_weights(self._starting_weights)
+        tuned_weights = trained_values(self._generator)
+        assign_trained(self._generator, self._starting_weights)
         if abs(loss) <= self._loss() + _MARGIN:
-            self._set_weights(tuned_weights)
+            assign_trained(self._generator, tuned_weights)
             return
         raise DivergenceError(
             f"training diverged: the loss is {loss:.3g} nats per token, and a uniform guess has "
@@ -77,10 +78,3 @@ class DivergenceCheck(keras.callbacks.Callback):
             lengths = model.target_tokenizer.lengths(self._probes[-1])
             log_probs = model.log_prob(*self._probes)
         return float(-log_probs.sum() / np.minimum(lengths + 1, model.max_length).sum())
-
-    def _get_weights(self) -> list[np.ndarray]:
-        return [weight.numpy() for weight in self._generator.trainable_weights]
-
-    def _set_weights(self, values: list[np.ndarray]) -> None:
-        for weight, value in zip(self._generator.trainable_weights, values, strict=True):
-            weight.assign(value)
