@@ -22,13 +22,13 @@ CHECKPOINTS = Path(__file__).parents[1] / "pretrained" / "files"
     ids=["controls", "sampling", "t5", "llama"],
 )
 def test_it_gets_the_graphs_answer(flags, run, folder, monkeypatch):
-    used, runner = [], GenerateFunction.runner
+    used, answer = [], GenerateFunction.answer
 
-    def noting(function, count):
+    def noting(function, *args):
         used.append(function)
-        return runner(function, count)
+        return answer(function, *args)
 
-    monkeypatch.setattr(GenerateFunction, "runner", noting)
+    monkeypatch.setattr(GenerateFunction, "answer", noting)
     (folder / "one").write_text(SOURCES[0], encoding="utf-8")
     alone, among_others = (
         json.loads(run(f"generate {flags} --json --input {name}")[1].splitlines()[0])

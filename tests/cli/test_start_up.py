@@ -94,7 +94,9 @@ def test_the_registry_names_every_saved_class():
         for name in names
     }
     registered = keras.saving.get_custom_objects()
-    assert named == {name: x for name, x in registered.items() if name.startswith("tfseqgen>")}
+    assert named.keys() == {name for name in registered if name.startswith("tfseqgen>")}
+    del named["tfseqgen>PretrainedGenerator"]  # Only old files name it, so its stand-in stays.
+    assert named.items() <= registered.items()
 
 
 @pytest.mark.parametrize("index", ["1", '"1"'])
