@@ -1,9 +1,12 @@
+import types
+
 import keras
 import pytest
 
 import tfseqgen as tsg
 from tests.engine import cases
 from tfseqgen.callbacks import GeneratedScores, KeepBest
+from tfseqgen.migrations.checkpoint_state import upgrade_snapshot
 
 # The first epoch has the lowest of every log, and the second the highest.
 VALUES = [1.0, 3.0, 2.0]
@@ -51,3 +54,24 @@ def test_the_mode_follows_the_log_unless_it_is_given():
     }
     fit(cases.seq2seq, by_epoch)
     assert [best.best_epoch for best in by_epoch] == list(by_epoch.values())
+
+
+@pytest.mark.parametrize(
+    ("epoch", "monitor", "best"), [(0, "score", 7.0), (4, "val_accuracy", 0.6)]
+)
+def test_an_older_checkpoint_gives_the_best_value_of_todays_log(epoch, monitor, best):
+    logs = {"score": [1.0] * 4, "val_loss": [9.0, 7.0], "val_accuracy": [0.5, 0.6]}
+    snapshot = {
+        "format_version": 2,
+        "variables": {},
+        "history": {"epoch": [0, 1, 2, 3], "logs": logs},
+        "callbacks": {"KeepBest 0": {"best": 7.0, "best_epoch": epoch, "weights": []}},
+    }
+    every_second_epoch = types.SimpleNamespace(
+        model=cases.classifier()[0], limits=[1, 4, None], validates_after=lambda n: n % 2 == 0
+    )
+    callback = KeepBest(monitor)
+    callback.set_state(
+        upgrade_snapshot(snapshot, every_second_epoch, {})["callbacks"]["KeepBest 0"]
+    )
+    assert callback.best == best

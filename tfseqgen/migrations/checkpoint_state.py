@@ -20,6 +20,8 @@ def upgrade_snapshot(snapshot: dict[str, Any], run: Any, variables: Variables) -
     for state in callbacks.values():
         if isinstance(state, dict) and state.keys() == {"best", "best_epoch", "weights"}:
             state["best_logs"] = _logs_of_epoch(snapshot["history"], state["best_epoch"], run)
+            if state["best_epoch"] == 0:  # `unpaired` scores its start, which is in no history.
+                state["best_logs"] = {"score": state["best"]}
     return {
         **snapshot,
         "variables": variables_by_todays_path(snapshot, run.model, variables),
