@@ -1,5 +1,6 @@
 """A generator's own `fit` and `evaluate`: training by maximum likelihood."""
 
+import math
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
@@ -16,14 +17,17 @@ from tfseqgen.data.ids import PADDING_ID, UNKNOWN_ID
 from tfseqgen.engine import keras_hooks
 from tfseqgen.engine.logs import Perplexity, mean_log
 from tfseqgen.engine.text_model import BatchLoss
-from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.generation import divergence, growth
+from tfseqgen.errors import DivergenceError, InputError, InputWarning
+from tfseqgen.generation import growth
 from tfseqgen.generation.token_model import TokenModel
 from tfseqgen.migrations.configs import upgrade_compile_config
 from tfseqgen.ops.graphs import AnyShape
 
 _PROBED_BATCHES = 4
 _PROBED_TARGETS = 1000
+# How far a loss may lie past that of a uniform guess, in nats per token.
+_MARGIN_IF_NEW = 1.0
+_MARGIN_IF_TRAINED = 20.0  # It may well be sure of other texts than these.
 
 
 class LikelihoodTraining(TokenModel):
@@ -141,8 +145,13 @@ class LikelihoodTraining(TokenModel):
             batch = Batch({name: tf.constant(x) for name, x in arrays.items()}, batches.kind)
             nats -= float(tf.reduce_sum(self._batch_log_probs(batch)))
             tokens += np.count_nonzero(_learned_ids(batch))
-        size = self.target_tokenizer.vocabulary_size
-        divergence.check_loss(nats / max(tokens, 1), size, was_trained=self.backbone.is_trained)
+        loss, guess = nats / max(tokens, 1), math.log(self.target_tokenizer.vocabulary_size)
+        margin = _MARGIN_IF_TRAINED if self.backbone.is_trained else _MARGIN_IF_NEW
+        if not abs(loss) <= guess + margin:
+            raise DivergenceError(
+                f"training diverged: the loss is {loss:.3g} nats per token, and a uniform guess "
+                f"has {guess:.3g}. Nothing was saved; lower the learning rate"
+            )
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         log_probs = self._batch_log_probs(batch, training=training)
@@ -183,9 +192,8 @@ class LikelihoodTraining(TokenModel):
         return examples
 
     def _batch_log_probs(self, batch: Batch, *, training: bool = False) -> tf.Tensor:
-        hidden, head_state = self._decode(self.condition(batch), batch["target_ids"], training)
-        ids = _learned_ids(batch)
-        return self.head.log_probs(self.backbone, hidden, head_state, ids, 1.0, True)
+        decoded = self._decode(self.condition(batch), batch["target_ids"], training)
+        return self.head.log_probs(decoded, _learned_ids(batch), temperature=1, allow_unknown=True)
 
     def _warn_of_unknown_targets(self, targets: Sequence[str]) -> None:
         rows = self.target_tokenizer.encode(targets[:: len(targets) // _PROBED_TARGETS + 1])

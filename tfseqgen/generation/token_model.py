@@ -12,7 +12,7 @@ from tfseqgen.data.examples import Examples
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError
 from tfseqgen.generation.condition import Condition
-from tfseqgen.generation.heads.head import Head, HeadState
+from tfseqgen.generation.heads.head import Decoded, Head
 from tfseqgen.generation.heads.softmax import SoftmaxHead
 from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
 from tfseqgen.networks.backbone import Backbone
@@ -131,17 +131,14 @@ class TokenModel(TextModel):
         Args:
             condition: from `condition(batch)`. A model with no domains also takes padded ids.
         """
-        hidden, head_state = self._decode(condition, target_ids, training)
-        return self.head.log_probs(
-            self.backbone, hidden, head_state, target_ids, temperature, allow_unknown
-        )
+        decoded = self._decode(condition, target_ids, training)
+        return self.head.log_probs(decoded, target_ids, temperature, allow_unknown)
 
     def hidden_states(
         self, condition: Condition | tf.Tensor, target_ids: tf.Tensor, *, training: bool = False
     ) -> tf.Tensor:
         """Return the state that each token is predicted from, [targets, length, width]."""
-        hidden, _ = self._decode(condition, target_ids, training)
-        return hidden
+        return self._decode(condition, target_ids, training).hidden
 
     def logits(
         self,
@@ -152,8 +149,7 @@ class TokenModel(TextModel):
         training: bool = False,
     ) -> tf.Tensor:
         """Return the logits at each place of the targets, [targets, length, vocabulary]."""
-        hidden, head_state = self._decode(condition, target_ids, training)
-        return self.head.logits(self.backbone, hidden, head_state, allow_unknown)
+        return self.head.logits(self._decode(condition, target_ids, training), allow_unknown)
 
     def call(self, inputs: Any, training: bool = False) -> tf.Tensor:
         """Return `logits`, from padded (source ids, target ids), or a plain text's ids alone."""
@@ -224,7 +220,7 @@ class TokenModel(TextModel):
 
     def _decode(
         self, condition: Condition | tf.Tensor, target_ids: tf.Tensor, training: bool
-    ) -> tuple[tf.Tensor, HeadState]:
+    ) -> Decoded:
         if not isinstance(condition, Condition):
             if self.domains:
                 raise InputError("ids alone name no domain: pass model.condition(batch)")

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from tfseqgen.data.ids import PADDING_ID, START_ID
 from tfseqgen.generation.condition import Condition
-from tfseqgen.generation.heads.head import Head, HeadState, Predictor
+from tfseqgen.generation.heads.head import Decoded, Head, HeadState, Predictor
 from tfseqgen.networks.backbone import State
 from tfseqgen.networks.packing import Packing
 from tfseqgen.ops.softmax import large_softmax_log_likelihood
@@ -48,7 +48,7 @@ class CheckpointHead(Head):
         condition: Condition,
         target_ids: tf.Tensor,
         training: bool,
-    ) -> tuple[tf.Tensor, HeadState]:
+    ) -> Decoded:
         if backbone.has_encoder or condition.repeats is not None:
             return super().decode(backbone, condition, target_ids, training)
         # With a prompt for each target, one pass over both has half as many matrix products.
@@ -61,29 +61,19 @@ class CheckpointHead(Head):
         is_last = tf.one_hot(last, tf.shape(prompts)[1])[:, None]
         of_prompts, of_targets = tf.split(hidden, [tf.shape(prompts)[1], -1], axis=1)
         hidden = tf.concat([is_last @ of_prompts, of_targets], axis=1)
-        return tf.ensure_shape(hidden, [None, None, backbone.width]), {}
+        return Decoded(backbone, tf.ensure_shape(hidden, [None, None, backbone.width]), {})
 
-    def logits(
-        self,
-        backbone: GeneratorBackbone,
-        hidden: tf.Tensor,
-        head_state: HeadState,
-        allow_unknown: bool,
-    ) -> tf.Tensor:
+    def logits(self, decoded: Decoded, allow_unknown: bool) -> tf.Tensor:
+        backbone, hidden, _ = decoded
         flat = tf.reshape(hidden, [-1, hidden.shape[2]])
         logits = _own_logits(backbone, flat, backbone.output_table(), backbone.output_bias())
         logits = backbone.id_map.our_columns(logits)
         return tf.reshape(logits, [tf.shape(hidden)[0], tf.shape(hidden)[1], logits.shape[1]])
 
     def log_probs(
-        self,
-        backbone: GeneratorBackbone,
-        hidden: tf.Tensor,
-        head_state: HeadState,
-        ids: tf.Tensor,
-        temperature: float,
-        allow_unknown: bool,
+        self, decoded: Decoded, ids: tf.Tensor, temperature: float, allow_unknown: bool
     ) -> tf.Tensor:
+        backbone, hidden, _ = decoded
         packing = Packing(tf.not_equal(ids, PADDING_ID))
         hidden = packing.pack(hidden) * (backbone.architecture.output_scale / temperature)
         table, bias = backbone.output_table(), backbone.output_bias()

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfseqgen.data.ids import END_ID, PADDING_ID, UNKNOWN_ID
 from tfseqgen.generation.condition import Condition
-from tfseqgen.generation.heads.head import HeadState
+from tfseqgen.generation.heads.head import Decoded, HeadState
 from tfseqgen.generation.heads.softmax import SoftmaxHead
 from tfseqgen.networks.backbone import State
 from tfseqgen.networks.packing import Packing
@@ -43,30 +43,24 @@ class CopyingHead(SoftmaxHead):
     def embed(self, backbone: Any, ids: tf.Tensor, head_state: HeadState) -> tf.Tensor:
         return super().embed(backbone, self._known(ids), head_state)
 
-    def logits(
-        self, backbone: Any, hidden: tf.Tensor, head_state: HeadState, allow_unknown: bool
-    ) -> tf.Tensor:
-        logits = super().logits(backbone, hidden, head_state, allow_unknown)
+    def logits(self, decoded: Decoded, allow_unknown: bool) -> tf.Tensor:
+        logits = super().logits(decoded, allow_unknown)
         logits = tf.pad(logits, [[0, 0], [0, 0], [0, self.max_length]], constant_values=MASKED)
-        memory, source_ids = head_state["copyable"]
-        return add_copies(logits, self.pointer(hidden, memory, source_ids), source_ids[:, None])
+        memory, source_ids = decoded.head_state["copyable"]
+        return add_copies(
+            logits, self.pointer(decoded.hidden, memory, source_ids), source_ids[:, None]
+        )
 
     def log_probs(
-        self,
-        backbone: Any,
-        hidden: tf.Tensor,
-        head_state: HeadState,
-        ids: tf.Tensor,
-        temperature: float,
-        allow_unknown: bool,
+        self, decoded: Decoded, ids: tf.Tensor, temperature: float, allow_unknown: bool
     ) -> tf.Tensor:
+        backbone, hidden, head_state = decoded
         memory, source_ids = head_state["copyable"]
         matches = tf.equal(ids[..., None], source_ids[:, None])
         is_lost = (ids >= self.vocabulary_size) & ~tf.reduce_any(matches, axis=2)
         ids = tf.where(is_lost, UNKNOWN_ID, ids)
         if temperature != 1:  # It applies to the sum of both ways, as it does in a sampler.
-            logits = self.logits(backbone, hidden, head_state, allow_unknown)
-            log_probs = tf.nn.log_softmax(logits / temperature)
+            log_probs = tf.nn.log_softmax(self.logits(decoded, allow_unknown) / temperature)
             return tf.where(ids > PADDING_ID, tf.gather(log_probs, ids, batch_dims=2), 0.0)
         packing = Packing(tf.not_equal(ids, PADDING_ID))
         scores = self.pointer(hidden, memory, source_ids)

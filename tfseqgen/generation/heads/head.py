@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -16,11 +16,18 @@ HeadState = dict[str, Any]
 Predictor = Callable[[tf.Tensor, HeadState, tf.Tensor], tuple[tf.Tensor, tf.Tensor]]
 
 
+class Decoded(NamedTuple):
+    """A full pass over some targets: the float32 states [rows, length, width] that predict them."""
+
+    backbone: Any
+    hidden: tf.Tensor
+    head_state: HeadState
+
+
 class Head(keras.layers.Layer):
     """Runs a backbone on an output so far, and gives the distribution of the next token.
 
-    Each method is handed the backbone, which the model owns. Hidden states are
-    [rows, length, width], in float32.
+    Its methods are handed the backbone, which the model owns.
 
     Attributes:
         copies: whether it can write an id past the vocabulary, which stands for a source's word.
@@ -45,29 +52,21 @@ class Head(keras.layers.Layer):
 
     def decode(
         self, backbone: Any, condition: Condition, target_ids: tf.Tensor, training: bool
-    ) -> tuple[tf.Tensor, HeadState]:
+    ) -> Decoded:
         """Return the hidden state that each target token is predicted from."""
         state, head_state = self.start(backbone, condition, training)
         previous = tf.pad(target_ids[:, :-1], [[0, 0], [1, 0]], constant_values=START_ID)
         inputs = self.embed(backbone, previous, head_state)
         mask = tf.not_equal(target_ids, PADDING_ID)
         hidden = backbone.decode(state, inputs, mask, training=training)
-        return tf.cast(hidden, tf.float32), head_state
+        return Decoded(backbone, tf.cast(hidden, tf.float32), head_state)
 
-    def logits(
-        self, backbone: Any, hidden: tf.Tensor, head_state: HeadState, allow_unknown: bool
-    ) -> tf.Tensor:
+    def logits(self, decoded: Decoded, allow_unknown: bool) -> tf.Tensor:
         """Return the logits [rows, length, vocabulary]."""
         raise NotImplementedError
 
     def log_probs(
-        self,
-        backbone: Any,
-        hidden: tf.Tensor,
-        head_state: HeadState,
-        ids: tf.Tensor,
-        temperature: float,
-        allow_unknown: bool,
+        self, decoded: Decoded, ids: tf.Tensor, temperature: float, allow_unknown: bool
     ) -> tf.Tensor:
         """Return the log-probability of each id [rows, length], and 0 on padding."""
         raise NotImplementedError

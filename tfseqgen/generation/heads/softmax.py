@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.generation.condition import Condition
-from tfseqgen.generation.heads.head import Head, HeadState, Predictor
+from tfseqgen.generation.heads.head import Decoded, Head, HeadState, Predictor
 from tfseqgen.networks.backbone import State
 from tfseqgen.networks.packing import Packing
 from tfseqgen.networks.token_embedding import TokenEmbedding
@@ -51,27 +51,17 @@ class SoftmaxHead(Head):
             domains = domains[:, None]
         return embedded + tf.cast(self.domain_embedding(domains), embedded.dtype)
 
-    def logits(
-        self, backbone: Any, hidden: tf.Tensor, head_state: HeadState, allow_unknown: bool
-    ) -> tf.Tensor:
+    def logits(self, decoded: Decoded, allow_unknown: bool) -> tf.Tensor:
+        table = decoded.backbone.output_table()
         # b: rows, t: positions, w: width, v: vocabulary.
-        return tf.einsum("btw,vw->btv", hidden, backbone.output_table()) + self._bias(allow_unknown)
+        return tf.einsum("btw,vw->btv", decoded.hidden, table) + self._bias(allow_unknown)
 
     def log_probs(
-        self,
-        backbone: Any,
-        hidden: tf.Tensor,
-        head_state: HeadState,
-        ids: tf.Tensor,
-        temperature: float,
-        allow_unknown: bool,
+        self, decoded: Decoded, ids: tf.Tensor, temperature: float, allow_unknown: bool
     ) -> tf.Tensor:
         packing = Packing(tf.not_equal(ids, PADDING_ID))
-        hidden, table, bias = (
-            packing.pack(hidden),
-            backbone.output_table(),
-            self._bias(allow_unknown),
-        )
+        hidden = packing.pack(decoded.hidden)
+        table, bias = decoded.backbone.output_table(), self._bias(allow_unknown)
         if temperature != 1:
             hidden, bias = hidden / temperature, bias / temperature
         return packing.unpack(softmax_log_likelihood(hidden, table, bias, packing.pack(ids)))
