@@ -1,7 +1,11 @@
 """The objectives' losses, as pure functions of tensors: one equation each."""
 
-from tfseqgen.generation.gan_losses import discriminator_loss, generator_loss, gradient_penalty
-from tfseqgen.generation.preference_loss import bradley_terry_loss
+from tfseqgen.generation.scorers.gan_losses import (
+    discriminator_loss,
+    generator_loss,
+    gradient_penalty,
+)
+from tfseqgen.generation.scorers.preference_loss import bradley_terry_loss
 from tfseqgen.objectives.policy.clipped_losses import (
     clipped_loss,
     generalized_advantages,

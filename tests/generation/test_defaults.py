@@ -106,3 +106,11 @@ def test_a_run_that_diverges_is_an_error():
     model.compile(keras.optimizers.SGD(1e4), run_eagerly=True)
     with pytest.raises(tsg.InputError, match="diverged"):
         model.fit(*FIRST, epochs=2, verbose=0)
+
+
+def test_a_model_with_no_chat_template_reads_the_earlier_messages_one_a_line():
+    turns = [("user", "a"), ("assistant", "b"), ("user", "c"), ("assistant", "d")]
+    conversation = [{"role": role, "content": text} for role, text in turns]
+    model = tsg.models.for_corpus([conversation], width=8, depth=1)
+    expected = model.log_prob(["a", "a\nb\nc"], ["b", "d"])
+    np.testing.assert_array_equal(model.log_prob([conversation]), expected)

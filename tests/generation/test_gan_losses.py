@@ -4,7 +4,7 @@ import scipy.stats
 import tensorflow as tf
 
 from tfseqgen import losses
-from tfseqgen.generation.gan_losses import chord_penalty, gumbel_noise_given
+from tfseqgen.generation.scorers.gan_losses import chord_penalty, gumbel_noise_given
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from tfseqgen.data.conversations import Conversations, as_plain_text, holds_conversations
 from tfseqgen.data.lines import Lines
 from tfseqgen.data.streams import as_stream
 from tfseqgen.data.texts import Texts
@@ -35,7 +36,7 @@ _SMALLEST_VOCABULARY_TO_SPELL = 1000  # Bytes and single characters would fill a
 
 
 def for_corpus(
-    sources: Texts,
+    sources: Any,
     targets: Texts | None = None,
     *,
     tokens: str | None = None,
@@ -62,7 +63,12 @@ def for_corpus(
     """
     if tokens is not None:
         require_choice("tokens", tokens, TOKEN_KINDS)
-    sides = sides_of(as_examples(sources, targets))
+    examples = as_examples(
+        Conversations(sources) if holds_conversations(sources) else sources, targets
+    )
+    if isinstance(examples, Conversations):
+        examples = examples.turns(as_plain_text)
+    sides = sides_of(examples)
     is_language_model = decoder_only or len(sides) == 1
     needs_one_vocabulary = settings.get("copy") or settings.get("domains")
     if needs_one_vocabulary and is_language_model:

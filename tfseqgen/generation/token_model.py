@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfseqgen import samplers
 from tfseqgen.data.batching import Batch, Columns
-from tfseqgen.data.conversations import Conversations, Message
+from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError
@@ -80,15 +80,8 @@ class TokenModel(TextModel):
     def domain_index(self, name: str | None) -> int:
         return self.preprocessor.domain_index(name)
 
-    def use_chat_template(self) -> bool:
-        """Act as with `chat=True` from now on. Return whether the model has a chat template."""
-        return self.preprocessor.use_chat_template()
-
-    def render_prompt(self, messages: Sequence[Message]) -> str:
-        return self.preprocessor.render_prompt(messages)
-
     def split_into_turns(self, examples: Conversations) -> Examples:
-        return examples.turns(self.render_prompt)
+        return examples.turns(self.preprocessor.render_prompt)
 
     def read_examples(self, x: Any, y: Any = None) -> Examples:
         return self.preprocessor.read_examples(x, y)

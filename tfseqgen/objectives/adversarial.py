@@ -18,9 +18,9 @@ from tfseqgen.errors import (
     require_count,
     require_positive,
 )
-from tfseqgen.generation.discriminator import Discriminator
-from tfseqgen.generation.gan_losses import KINDS, generator_loss, gumbel_noise_given
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.scorers.discriminator import Discriminator
+from tfseqgen.generation.scorers.gan_losses import KINDS, generator_loss, gumbel_noise_given
 from tfseqgen.objectives.discriminator_pass import DiscriminatorPass
 from tfseqgen.objectives.drawing import uniforms
 from tfseqgen.objectives.objective import WITH_REAL_TEXTS, Prepared

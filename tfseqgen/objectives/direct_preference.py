@@ -12,7 +12,7 @@ from tfseqgen.data.ratings import Choice, as_ratings
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.errors import InputError, InputWarning, require_positive
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.preference_loss import bradley_terry_loss
+from tfseqgen.generation.scorers.preference_loss import bradley_terry_loss
 from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.results.agreement import Agreement, measure_agreement

@@ -2,8 +2,12 @@ import tensorflow as tf
 
 from tfseqgen.data.ids import PADDING_ID, UNKNOWN_ID
 from tfseqgen.engine import replicas
-from tfseqgen.generation.discriminator import Discriminator
-from tfseqgen.generation.gan_losses import chord_penalty, discriminator_loss, gradient_penalty
+from tfseqgen.generation.scorers.discriminator import Discriminator
+from tfseqgen.generation.scorers.gan_losses import (
+    chord_penalty,
+    discriminator_loss,
+    gradient_penalty,
+)
 from tfseqgen.ops.rows import stack_padded
 
 

@@ -81,9 +81,10 @@ def given_validation(data: Any, model: ModelGetter) -> GivenTexts | None:
 
 def prompt_maker(model: Generator | None) -> Callable[[Sequence[Message]], str]:
     """Return what turns messages into a prompt. A model with a chat template is set to use it."""
-    if model is not None and model.use_chat_template():
-        return model.render_prompt
-    return as_plain_text
+    if model is None:
+        return as_plain_text
+    model.preprocessor.use_chat_template()
+    return model.preprocessor.render_prompt
 
 
 def _turns(examples: Conversations, model: Generator | None) -> tuple[Examples, list[str]]:

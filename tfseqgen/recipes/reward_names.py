@@ -18,8 +18,8 @@ from tfseqgen.engine.checkpoints.fingerprints import digest
 from tfseqgen.engine.loading import load
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.reward_model import RewardModel
 from tfseqgen.generation.samples import Reward, is_for_trl, name_of
+from tfseqgen.generation.scorers.reward_model import RewardModel
 from tfseqgen.objectives.rollout_objective import check_reward
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.shared_settings import REWARD_NAMES

@@ -60,6 +60,7 @@ class CheckpointPreprocessor(Preprocessor):
         self.max_source_length = max_source_length
         self.is_decoder_only = is_decoder_only
         self.reads_plain_texts = is_decoder_only and not self.domains
+        self.has_chat_template = source_tokenizer.has_chat_template
         self.chat = chat
         self.generation = json.loads(generation)
         self.rules = generation_rules(self.generation, source_tokenizer.id_map)
@@ -70,11 +71,12 @@ class CheckpointPreprocessor(Preprocessor):
     def continues_texts(self) -> bool:  # type: ignore[override]
         return self.reads_plain_texts and not self.chat
 
-    def use_chat_template(self) -> bool:
-        self.chat = self.source_tokenizer.has_chat_template
-        return self.chat
+    def use_chat_template(self) -> None:
+        self.chat = self.has_chat_template
 
-    def render_prompt(self, messages: Sequence[Message]) -> RenderedPrompt:
+    def render_prompt(self, messages: Sequence[Message]) -> str:
+        if not (self.has_chat_template or self.chat):
+            return super().render_prompt(messages)
         return RenderedPrompt(self.source_tokenizer.chat_template.render(messages, as_prompt=True))
 
     def as_user_message(self, text: str) -> str:

@@ -5,9 +5,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.data.conversations import holds_conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Prompts
-from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.preprocessors.preprocessor import Feed, Inputs, Preprocessor
 from tfseqgen.tokenizers.column import Column
@@ -20,9 +18,6 @@ class PlainTextPreprocessor(Preprocessor):
 
     is_conditional = False
     reads_plain_texts = True
-
-    def read_examples(self, x: Any, y: Any = None) -> Examples:
-        return super().read_examples(x, y) if holds_conversations(x) else as_examples(x, y)
 
     def with_targets(self, examples: Examples) -> Examples:
         _refuse_sources(examples)

@@ -10,8 +10,8 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.data.batching import Columns
-from tfseqgen.data.conversations import Conversations, Message, holds_conversations
-from tfseqgen.data.examples import Examples, Pairs, Preferences, Prompts
+from tfseqgen.data.conversations import Conversations, Message, as_plain_text, holds_conversations
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Prompts
 from tfseqgen.data.ids import END_ID, UNKNOWN_ID
 from tfseqgen.data.lines import Lines
 from tfseqgen.data.texts import as_sequence
@@ -30,7 +30,6 @@ MAX_LENGTH = 4096
 MAX_VOCABULARY = 250_000
 _SHORTEST_LIMIT = 64
 _LONGEST_LIMIT = 512
-_NEEDS_TEMPLATE = "conversations need a pretrained model with a chat template"
 
 # What Python hands to the generation graph: the strings `text`, and whatever it has made of them.
 Feed = dict[str, tf.Tensor]
@@ -74,6 +73,7 @@ class Preprocessor:
     is_conditional = True
     continues_texts = False
     reads_plain_texts = False
+    has_chat_template = False
     normalizes_spaces = True
     shortest_cost = 16
     rules: Rules | None = None
@@ -114,13 +114,12 @@ class Preprocessor:
 
     # Conversations.
 
-    def use_chat_template(self) -> bool:
-        """Take each plain prompt for a user's message from now on. Return whether that can be."""
-        return False
+    def use_chat_template(self) -> None:
+        """Take each plain prompt for a user's message from now on, if there is a template."""
 
     def render_prompt(self, messages: Sequence[Message]) -> str:
         """Return a conversation as the prompt for the assistant's next turn."""
-        raise InputError(_NEEDS_TEMPLATE)
+        return as_plain_text(messages)
 
     # Training and scoring.
 
@@ -129,8 +128,10 @@ class Preprocessor:
         if y is None and isinstance(x, Mapping):
             return domain_pairs(x, self.domain_index)
         if holds_conversations(x):
-            return Conversations(x) if y is None else Pairs(self.as_inputs(x), y)
-        return as_examples(x, y, single=Prompts)
+            x = Conversations(x) if y is None else self.as_inputs(x)
+        if isinstance(x, Conversations) and not self.has_chat_template:
+            x = x.turns(self.render_prompt)
+        return as_examples(x, y, single=Prompts if self.is_conditional else PlainTexts)
 
     def with_targets(self, examples: Examples) -> Examples:
         """Return the examples in a form that has targets, for a loss by likelihood."""
@@ -243,8 +244,6 @@ class Preprocessor:
         }
 
     def _encode_sides(self, examples: Examples) -> dict[str, Column]:
-        if isinstance(examples, Conversations):
-            raise InputError(_NEEDS_TEMPLATE)
         if not isinstance(examples, Prompts | Pairs | Preferences):
             raise InputError(f"a model that answers inputs cannot read {examples.description}")
         columns = {"source": self.encode_sources(examples.sources)}

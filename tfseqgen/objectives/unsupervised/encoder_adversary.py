@@ -6,8 +6,8 @@ import tensorflow as tf
 from tfseqgen.data.examples import TwoCorpora
 from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.errors import InputError, require_count
-from tfseqgen.generation.gan_losses import discriminator_loss, generator_loss
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.scorers.gan_losses import discriminator_loss, generator_loss
 from tfseqgen.networks.projection import projection
 from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.objectives.two_corpora import require_two_domains

@@ -8,10 +8,10 @@ import numpy as np
 from tfseqgen.data.examples import Examples, Pairs
 from tfseqgen.data.ratings import Choice, Rating, as_ratings, check_informative, hold_out_ratings
 from tfseqgen.errors import SettingError
-from tfseqgen.generation.discriminator import Discriminator
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.reward_model import RewardModel
 from tfseqgen.generation.samples import Reward
+from tfseqgen.generation.scorers.discriminator import Discriminator
+from tfseqgen.generation.scorers.reward_model import RewardModel
 from tfseqgen.objectives import GRPO, PPO, Adversarial, DirectPreference, Objective, Reinforce
 from tfseqgen.objectives.options import ALGORITHMS
 from tfseqgen.objectives.trainer import Trainer

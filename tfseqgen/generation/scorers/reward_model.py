@@ -18,11 +18,11 @@ from tfseqgen.data.ratings import (
 )
 from tfseqgen.engine.text_model import BatchLoss, FitOptions
 from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.generation.preference_loss import bradley_terry_loss
-from tfseqgen.generation.rated_replies import BY_RANK, BY_SCORE, RatedReplies
 from tfseqgen.generation.samples import Samples
-from tfseqgen.generation.scorer import Scorer, ScorerOptions
-from tfseqgen.generation.sentence_head import (
+from tfseqgen.generation.scorers.preference_loss import bradley_terry_loss
+from tfseqgen.generation.scorers.rated_replies import BY_RANK, BY_SCORE, RatedReplies
+from tfseqgen.generation.scorers.scorer import Scorer, ScorerOptions
+from tfseqgen.generation.scorers.sentence_head import (
     EMBEDDINGS_OF_A_PAIR,
     linear_probe,
     rating_features,

@@ -8,8 +8,8 @@ from tfseqgen.data.examples import Examples, Preferences
 from tfseqgen.data.ratings import holds_ratings
 from tfseqgen.engine.text_model import BatchLoss
 from tfseqgen.errors import InputError
-from tfseqgen.generation.gan_losses import discriminator_loss
-from tfseqgen.generation.scorer import Scorer, ScorerOptions
+from tfseqgen.generation.scorers.gan_losses import discriminator_loss
+from tfseqgen.generation.scorers.scorer import Scorer, ScorerOptions
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.tokenizers.column import Column
 from tfseqgen.tokenizers.tokenizer import Tokenizer
