@@ -6,7 +6,7 @@ from tfseqgen import tokenizers
 from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Prompts, TwoCorpora
 from tfseqgen.data.holding_out import hold_out
-from tfseqgen.data.ids import END_ID, PADDING_ID
+from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.data.lines import Lines
 from tfseqgen.data.reading import read_lines, read_parallel, stream_lines, stream_parallel
 from tfseqgen.data.streams import TextFiles
@@ -17,12 +17,15 @@ if TYPE_CHECKING:
         CharacterTokenizer,
         PassThroughTokenizer,
         SubwordTokenizer,
+        Tokenizer,
         WordTokenizer,
     )
 
 __all__ = [
     "END_ID",
     "PADDING_ID",
+    "START_ID",
+    "UNKNOWN_ID",
     "CharacterTokenizer",
     "Conversations",
     "Examples",
@@ -34,6 +37,7 @@ __all__ = [
     "Prompts",
     "SubwordTokenizer",
     "TextFiles",
+    "Tokenizer",
     "TwoCorpora",
     "WordTokenizer",
     "hold_out",
