@@ -24,7 +24,7 @@ def seconds_to_train(model, sources, targets, steps: int) -> float:
 
     ends = []
     clock = keras.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_: ends.append(time.perf_counter())
+        on_train_batch_end=lambda batch, logs: ends.append(time.perf_counter())
     )
     keras.utils.set_random_seed(0)  # The same batches for both.
     model.compile()
