@@ -5,6 +5,7 @@ site_dir: site
 exclude_docs: |
   *
   !/README.md
+  !/CHANGELOG.md
   !/CONTRIBUTING.md
   !/docs/*.md
   !/docs/figures/*
@@ -62,4 +63,5 @@ nav:
       - docs/glossary.md
       - docs/benchmarks.md
       - docs/api.md
+  - CHANGELOG.md
   - CONTRIBUTING.md

@@ -174,6 +174,7 @@ SAVED = {
         of_scored_pairs,
     ),
     "t5_domains.keras": (lambda: pretrained("t5", domains=["x", "y"]), of_domains),
+    "t5_muon.keras": (lambda: pretrained("t5"), of_pairs),
     "t5_lora.weights.h5": (lambda: pretrained("t5", lora_rank=1), of_pairs),
     "bart_lora.keras": (lambda: pretrained("bart", lora_rank=1, domains=["x", "y"]), of_domains),
     "bart.weights.h5": (lambda: pretrained("bart"), of_pairs),
@@ -213,6 +214,8 @@ def compiled(name):
     if name.startswith("keras_"):
         model.compile("adam", loss="mse")
         model.optimizer.build(model.trainable_weights)
+    elif "muon" in name:
+        model.compile(tsg.optimizers.Muon())
     elif name != "sampled_softmax.keras":
         model.compile()
     return model
