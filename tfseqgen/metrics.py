@@ -1,11 +1,12 @@
 """Keras metrics, and the formulas under them on plain arrays and texts."""
 
-from tfseqgen.images.frechet_inception_distance import FrechetInceptionDistance
-from tfseqgen.images.inception_score_metric import InceptionScore
-from tfseqgen.images.kernel_inception_distance import KernelInceptionDistance
+from tfseqgen.images.metrics import (
+    FrechetInceptionDistance,
+    InceptionScore,
+    KernelInceptionDistance,
+)
 from tfseqgen.results.classifier_scores import inception_score
-from tfseqgen.results.frechet import frechet_distance
-from tfseqgen.results.frechet_infinity import frechet_infinity
+from tfseqgen.results.frechet import frechet_distance, frechet_infinity
 from tfseqgen.results.kernel_density import kernel_density_likelihood
 from tfseqgen.results.kernel_distance import kernel_distance
 from tfseqgen.results.manifolds import density_coverage, precision_recall

@@ -2,7 +2,7 @@
 
 from tfseqgen.alignment.plots import plot_alignment
 from tfseqgen.results.report import write_report
-from tfseqgen.scoring.plots import plot_curves
+from tfseqgen.scoring.curves import plot_curves
 from tfseqgen.words.plots import plot_words
 
 __all__ = ["plot_alignment", "plot_curves", "plot_words", "write_report"]

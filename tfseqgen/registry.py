@@ -76,7 +76,7 @@ SAVED_CLASSES = {
         "Similarity",
         "WeightedSum",
     ],
-    "tfseqgen.tokenizers.whole_word_tokenizer": ["WholeWordTokenizer"],
+    "tfseqgen.tokenizers.word_tokenizer": ["WholeWordTokenizer"],
     "tfseqgen.text": [
         "CharacterTokenizer",
         "PassThroughTokenizer",

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import tfseqgen as tsg
-from tfseqgen.alignment.word_similarity import learn_projection
-from tfseqgen.alignment.word_states import WordStates
+from tfseqgen.alignment.word_states import WordStates, learn_projection
 from tfseqgen.ops.vectors import unit_length
 
 FILES = Path(__file__).parents[1] / "pretrained" / "files"

@@ -12,8 +12,7 @@ from tfseqgen import InputError, metrics
 from tfseqgen.images import Extractor
 from tfseqgen.images.evaluation import compare_images
 from tfseqgen.images.sources import ImageSet
-from tfseqgen.results.origin import Origin
-from tfseqgen.results.statistics import Statistics, check_statistics_path, holds_statistics
+from tfseqgen.results.statistics import Origin, Statistics, check_statistics_path, holds_statistics
 
 EVERY_BIT = "TFSEQGEN_EVERY_BIT" in os.environ
 MASKS = [1, 2, 4, 8, 16, 32, 64, 128, 255] if EVERY_BIT else [65]

@@ -63,11 +63,11 @@ def test_sets_that_are_alike_are_not_told_apart():
 
 def test_the_sample_is_uniform_and_bounded_under_any_batching():
     def sample(batches):
-        reservoir = Reservoir(200, seed=0)
+        reservoir, kept = Reservoir(200, seed=0), {}
         for batch in np.array_split(np.arange(10_000), batches):
             for slot, row in reservoir.offer(len(batch)).items():
-                reservoir.keep(slot, batch[row : row + 1])
-        return sorted(reservoir.rows()[:, 0])
+                kept[slot] = batch[row]
+        return sorted(kept.values())
 
     assert sample(7) == sample(900)
     assert len(set(sample(7))) == 200

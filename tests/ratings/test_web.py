@@ -9,7 +9,7 @@ import pytest
 import scipy.stats
 
 import tfseqgen as tsg
-from tfseqgen.ratings.web.questions import QuestionMaker
+from tfseqgen.ratings.questions import QuestionMaker
 from tfseqgen.ratings.web.server import make_app
 from tfseqgen.ratings.web.study import Study
 from tfseqgen.ratings.web.summary import krippendorff_alpha

@@ -8,8 +8,7 @@ from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.data.texts import as_texts
 from tfseqgen.tokenizers.known_words import is_prose, is_translation, known_words
 from tfseqgen.tokenizers.normalization import normalize
-from tfseqgen.tokenizers.number_words import number_words
-from tfseqgen.tokenizers.slot_examples import slot_examples
+from tfseqgen.tokenizers.slot_examples import number_words, slot_examples
 from tfseqgen.tokenizers.spans import SLOTS
 
 PAIRS = [("Where is the key?", "Où est la clé ?"), ("I saw Anna.", "J'ai vu Anna.")]

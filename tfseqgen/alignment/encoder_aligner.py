@@ -9,8 +9,7 @@ import tensorflow as tf
 from tfseqgen.alignment.links import linked_words
 from tfseqgen.alignment.options import ENCODER_THRESHOLD
 from tfseqgen.alignment.word_aligner import WordAligner
-from tfseqgen.alignment.word_similarity import SHARPNESS, learn_projection, word_vectors
-from tfseqgen.alignment.word_states import WordStates
+from tfseqgen.alignment.word_states import SHARPNESS, WordStates, learn_projection, word_vectors
 from tfseqgen.data.examples import Pairs
 from tfseqgen.data.ids import END_ID
 from tfseqgen.data.texts import Texts

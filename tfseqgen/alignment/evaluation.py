@@ -45,6 +45,8 @@ def compare_alignments(
     """
     if not any(links.sure for links in gold):
         raise InputError("the gold links hold no sure link")
+    if (sources is None) != (targets is None):
+        raise InputError("give both the sources and the targets, or neither")
     systems = alignments if isinstance(alignments, Mapping) else {"links": alignments}
     resampler = Resampler(seed=seed)
     by_system = {name: _estimates(name, links, gold, resampler) for name, links in systems.items()}

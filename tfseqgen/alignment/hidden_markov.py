@@ -1,12 +1,49 @@
-"""Forward-backward for word alignment."""
+"""A hidden Markov aligner's jumps, sums and terms, over sentences between two markers."""
 
-from typing import NamedTuple
+import dataclasses
+from typing import Any, NamedTuple, Self
 
+import keras
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID
+from tfseqgen.errors import require_count
 from tfseqgen.ops.products import product, times
 
 _TINY = 1e-30
+_NULL_SHARE = 0.08
+_LEAST_LOG_EMISSION = -40.0  # Keeps the products of forward-backward within float32.
+_IMPOSSIBLE = -1e9
+# Slows what each word learns of its own jumps, beside what all words share.
+_WORDS_SHARE = 0.06
+
+
+class JumpPrior(keras.layers.Layer):
+    """Models where the next word comes from, given where the last one did (Vogel et al., 1996).
+
+    The logit of a jump depends on its length, and on the word that it leaves (He, 2007). All jumps
+    past `max_jump` one way share a logit. It starts out uniform, which is IBM Model 1.
+    """
+
+    def __init__(self, width: int, max_jump: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.max_jump = require_count("max_jump", max_jump)
+        self.logits = keras.layers.Dense(2 * max_jump + 1, kernel_initializer="zeros")
+        self.logits.build((None, width))
+        self.built = True
+
+    def call(self, vectors: tf.Tensor) -> tf.Tensor:
+        """Return each word's logits for the lengths from -max_jump to max_jump."""
+        return self.logits(_WORDS_SHARE * vectors)
+
+    def log_probs(self, logits: tf.Tensor, reachable: tf.Tensor) -> tf.Tensor:
+        """Return log P(k | i) [batch, i, k], from each position's logits and a mask [batch, k]."""
+        positions = tf.range(tf.shape(logits)[1])
+        lengths = tf.clip_by_value(positions - positions[:, None], -self.max_jump, self.max_jump)
+        # A product with a constant is far quicker than a gather, forwards and backwards.
+        choices = tf.one_hot(lengths + self.max_jump, 2 * self.max_jump + 1, axis=1)
+        logits = tf.transpose(product(tf.transpose(logits, [1, 0, 2]), choices), [1, 0, 2])
+        return tf.nn.log_softmax(logits + tf.where(reachable, 0.0, _IMPOSSIBLE)[:, None])
 
 
 class Expectations(NamedTuple):
@@ -62,3 +99,47 @@ def forward_backward(emissions: tf.Tensor, nulls: tf.Tensor, jumps: tf.Tensor) -
         tf.transpose(arrivals * betas, [1, 2, 0]),
         jumps * product(departures, tf.transpose(emissions * betas, [1, 0, 2])),
     )
+
+
+@dataclasses.dataclass(frozen=True)
+class Direction:
+    """How the words j of one side come from the positions i of the other. Position 0 is NULL."""
+
+    log_emissions: tf.Tensor  # [batch, i, j]
+    log_jumps: tf.Tensor  # [batch, i, i]
+    is_word: tf.Tensor  # [batch, j]
+    expected: Expectations
+
+    @classmethod
+    def infer(
+        cls, log_emissions: tf.Tensor, log_jumps: tf.Tensor, given: tf.Tensor, generated: tf.Tensor
+    ) -> Self:
+        """Run forward-backward for one direction.
+
+        `given` and `generated` are each side's padded places among its words, with the markers.
+
+        The end markers are always linked, so that the last jump is scored like any other.
+        """
+        (given_words, given_end), (words, end) = _masks(given), _masks(generated)
+        emissions = tf.exp(tf.clip_by_value(log_emissions, _LEAST_LOG_EMISSION, 0.0))
+        nulls = _NULL_SHARE * emissions[:, 0] * words + (1 - words - end)
+        emissions *= _outer((1 - _NULL_SHARE) * given_words, words)
+        expected = forward_backward(emissions + _outer(given_end, end), nulls, tf.exp(log_jumps))
+        return cls(log_emissions, log_jumps, words, expected)
+
+    def expected_log_joint(self, links: tf.Tensor) -> tf.Tensor:
+        """Return EM's objective under these link posteriors. NULL gets what a word has left."""
+        links *= self.is_word[:, None]
+        nulls = tf.nn.relu(self.is_word - tf.reduce_sum(links, axis=1))
+        links = tf.concat([nulls[:, None], links[:, 1:]], axis=1)
+        of_jumps = tf.reduce_sum(self.expected.jumps * self.log_jumps)
+        return tf.reduce_sum(links * self.log_emissions) + of_jumps
+
+
+def _masks(places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Return the masks of a side's words, and of its end marker."""
+    return tf.cast(places > END_ID, tf.float32), tf.cast(tf.equal(places, END_ID), tf.float32)
+
+
+def _outer(rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    return rows[..., None] * columns[:, None]

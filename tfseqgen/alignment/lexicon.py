@@ -1,17 +1,20 @@
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
 
-from tfseqgen.alignment.losses import two_way_log_normalizers
 from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSampling
 from tfseqgen.networks.sparse_embedding import SparseEmbedding
+from tfseqgen.ops.gradients import custom_gradient
+from tfseqgen.ops.products import times
 from tfseqgen.ops.softmax import log_normalizer_in_blocks
 from tfseqgen.tokenizers.normalization import strip_accents
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 from tfseqgen.tokenizers.words import MARKERS
 
 _PREFIXES = {5: 1.0, 4: 0.6, 3: 0.3}  # Lengths in letters, and their weights in a word's vector.
+_LARGEST_SCORE = 60.0
 
 
 class Entries(NamedTuple):
@@ -73,7 +76,7 @@ class Lexicon(keras.layers.Layer):
             vectors, biases = self._rows(side, tf.concat([own, drawn], axis=0))
             rows.append((vectors, biases))
             terms += [vectors, biases + tf.concat([shares, log_weights[tf.size(counts) :]], 0)]
-        sides = zip(rows, two_way_log_normalizers(*terms), strict=True)
+        sides = zip(rows, _two_way_log_normalizers(*terms), strict=True)
         return [Entries(*side_rows, normalizers) for side_rows, normalizers in sides]
 
     def _rows(self, side: str, features: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -94,3 +97,28 @@ class Lexicon(keras.layers.Layer):
         ]
         hashes = tf.strings.to_hash_bucket_fast(tf.stack(prefixes, axis=1), self.buckets)
         return tf.cast(hashes, tf.int32) + MARKERS
+
+
+@custom_gradient
+def _two_way_log_normalizers(
+    u: tf.Tensor, u_biases: tf.Tensor, v: tf.Tensor, v_biases: tf.Tensor
+) -> tuple[tuple[tf.Tensor, tf.Tensor], Callable]:
+    """Return log sum_j exp(u_i . v_j + v_bias_j) for each i, and the same over i for each j.
+
+    One matrix of exponentials serves both, and their gradient.
+    """
+    terms = tf.exp(tf.minimum(tf.matmul(u, v, transpose_b=True), _LARGEST_SCORE))
+    u_weights, v_weights = tf.exp(u_biases), tf.exp(v_biases)
+    over_v, over_u = times(terms, v_weights), times(terms, u_weights, transposed=True)
+
+    def gradient(of_u: tf.Tensor, of_v: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        of_u, of_v = of_u / over_v, of_v / over_u
+        by_score = terms * (tf.stack([of_u, u_weights], axis=1) @ tf.stack([v_weights, of_v]))
+        return (
+            by_score @ v,
+            u_weights * times(terms, of_v),
+            tf.matmul(by_score, u, transpose_a=True),
+            v_weights * times(terms, of_u, transposed=True),
+        )
+
+    return (tf.math.log(over_v), tf.math.log(over_u)), gradient

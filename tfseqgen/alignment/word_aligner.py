@@ -6,10 +6,9 @@ import tensorflow as tf
 
 from tfseqgen import optimizers
 from tfseqgen.alignment.alignment_model import MAX_LENGTH, SIDES, AlignmentModel, plan_batches
-from tfseqgen.alignment.jump_prior import JumpPrior
+from tfseqgen.alignment.hidden_markov import Direction, JumpPrior
 from tfseqgen.alignment.lexicon import Lexicon
 from tfseqgen.alignment.links import linked_words
-from tfseqgen.alignment.losses import Direction
 from tfseqgen.alignment.symmetrization import agreement
 from tfseqgen.alignment.word_list import Translation, best_translations
 from tfseqgen.data.batching import Batch
@@ -20,10 +19,9 @@ from tfseqgen.networks.precision import full_precision
 from tfseqgen.ops.products import product
 from tfseqgen.ops.rows import take_rows
 from tfseqgen.tokenizers.tokenizer import Tokenizer
-from tfseqgen.tokenizers.whole_word_tokenizer import learn_whole_words
+from tfseqgen.tokenizers.word_tokenizer import learn_whole_words
 from tfseqgen.tokenizers.words import Words
 
-_NULL_SHARE = 0.08
 _MOST_EPOCHS = 100
 _FEWEST_STEPS = 200
 _PLENTY_OF_WORDS = 3_000_000
@@ -185,8 +183,7 @@ class WordAligner(AlignmentModel):
             log_jumps = self.jumps[given].log_probs(
                 read[given].jump_logits, places[given] > START_ID
             )
-            masks = _masks(places[given]), _masks(places[generated])
-            return Direction.infer(log_emissions, log_jumps, *masks, _NULL_SHARE)
+            return Direction.infer(log_emissions, log_jumps, places[given], places[generated])
 
         scores = product(read["source"].vectors, read["target"].vectors, adj_y=True)
         return infer(scores, "source", "target"), infer(_flip(scores), "target", "source")
@@ -224,10 +221,6 @@ def _zipf_log_likelihoods(words: Words, rows: np.ndarray, tokenizer: Tokenizer) 
     ranks = np.where(ids > UNKNOWN_ID, ids - UNKNOWN_ID, size)
     harmonic_number = np.log(size) + np.euler_gamma
     return -np.sum(np.log(ranks * harmonic_number), axis=1, where=places > END_ID)
-
-
-def _masks(places: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    return tf.cast(places > END_ID, tf.float32), tf.cast(tf.equal(places, END_ID), tf.float32)
 
 
 def _flip(matrices: tf.Tensor) -> tf.Tensor:

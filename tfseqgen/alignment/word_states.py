@@ -1,19 +1,25 @@
-"""A pretrained encoder's states for a user's own words, in sentences of any length."""
+"""A pretrained encoder's states for a user's own words, and their vectors for comparing them."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy.special
 
 from tfseqgen.data.ids import END_ID
 from tfseqgen.ops.graphs import AnyShape
+from tfseqgen.ops.vectors import unit_length
 from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.pretrained.text_encoder import by_row
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer, flatten
 from tfseqgen.tokenizers.column import Column
 
 _MOST_TOKENS_A_WORD = 16
+SHARPNESS = 15.0  # From cosines to logits.
+_CONFIDENT = 0.4  # The least posterior of a link that the projection learns from.
+_FEW_LINKS = 1000
+_TINY = 1e-6
 
 
 class States(NamedTuple):
@@ -60,6 +66,38 @@ class WordStates:
         kept = ([x for x in ids if x > END_ID][:_MOST_TOKENS_A_WORD] for ids in encoded)
         ids_of = dict(zip(words, kept, strict=True))
         return [[ids_of[word] for word in sentence] for sentence in sentences]
+
+
+def word_vectors(states: States) -> np.ndarray:
+    """Return the mean direction of each word's tokens, or zeros for a word with no token.
+
+    The sentence's mean is taken off first, since it mostly says what language this is.
+    """
+    tokens, counts = states
+    vectors = np.zeros((len(counts), tokens.shape[1]), np.float32)
+    if len(tokens):
+        centre = tokens.sum(axis=0) / (len(tokens) + 1)  # So that a lone token keeps a direction.
+        starts = np.cumsum(counts) - counts
+        vectors[counts > 0] = np.add.reduceat(unit_length(tokens - centre), starts[counts > 0])
+    return unit_length(vectors)
+
+
+def learn_projection(pairs: Iterable[tuple[np.ndarray, np.ndarray]], width: int) -> np.ndarray:
+    """Learn a matrix that shrinks the directions in which words differ from translations.
+
+    It whitens the differences between the vectors of confident links. With few, it does little.
+    """
+    scatter, count = np.zeros((width, width)), 0
+    for source, target in pairs:
+        logits = SHARPNESS * source @ target.T
+        both_ways = scipy.special.softmax(logits, 0) * scipy.special.softmax(logits, 1)
+        i, j = np.nonzero(np.sqrt(both_ways) > _CONFIDENT)
+        differences = source[i] - target[j]
+        scatter += differences.T @ differences
+        count += len(i)
+    variances, directions = np.linalg.eigh(scatter)
+    ridge = variances.mean() * (1 + _FEW_LINKS / max(count, 1)) + _TINY
+    return (directions / np.sqrt(1 + variances / ridge)).astype(np.float32)
 
 
 class _Window(NamedTuple):

@@ -87,7 +87,7 @@ def entailments(*, direction: bool = False, folder: PathLike | None = None) -> l
 
 
 def substitutions(part: str = "test", *, folder: PathLike | None = None) -> list[Substitution]:
-    """Load semEval-2007 task 10 (McCarthy and Navigli), for `evaluation.lexical_substitution`.
+    """Load SemEval-2007 task 10 (McCarthy and Navigli), for `evaluation.lexical_substitution`.
 
     Args:
         part: "trial" or "test".

@@ -7,10 +7,13 @@ import keras
 from tfseqgen.engine.logs import declare_direction
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
 from tfseqgen.images.choosing import load_extractor
-from tfseqgen.images.frechet_inception_distance import FrechetInceptionDistance
-from tfseqgen.images.image_metric import GENERATED, REAL
-from tfseqgen.images.inception_score_metric import InceptionScore
-from tfseqgen.images.kernel_inception_distance import KernelInceptionDistance
+from tfseqgen.images.metrics import (
+    GENERATED,
+    REAL,
+    FrechetInceptionDistance,
+    InceptionScore,
+    KernelInceptionDistance,
+)
 from tfseqgen.images.pixels import ValueRange, check_value_range
 from tfseqgen.images.sources import ImageSet, real_image_set
 from tfseqgen.storage import PathLike

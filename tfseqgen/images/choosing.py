@@ -1,18 +1,24 @@
 """An extractor from what the user names."""
 
+import functools
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tfseqgen.engine.loading import load_keras_file
 from tfseqgen.errors import InputError
 from tfseqgen.images import inception_weights
-from tfseqgen.images.checkpoints import pretrained_extractor
+from tfseqgen.images.dinov2 import Dinov2
 from tfseqgen.images.extractor import Extractor
 from tfseqgen.images.inception import Inception
+from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
 from tfseqgen.pretrained.names import is_pretrained
+from tfseqgen.pretrained.weights import Stored, open_weights
 from tfseqgen.storage import PathLike, is_keras_file
 
 NAMES = ("keras", "2015")
+_DINOV2_SIZES = ("hidden_size", "num_attention_heads", "num_hidden_layers", "patch_size")
 
 
 def load_extractor(extractor: Any = "keras", *, weights: PathLike | None = None) -> Extractor:
@@ -38,7 +44,7 @@ def load_extractor(extractor: Any = "keras", *, weights: PathLike | None = None)
     if is_pretrained(extractor):
         if weights is not None:
             raise InputError(f"{extractor} has its own weights, and takes no others")
-        return pretrained_extractor(extractor)
+        return _pretrained_extractor(extractor)
     if isinstance(extractor, str | Path):
         if not is_keras_file(extractor):
             raise InputError(
@@ -55,3 +61,37 @@ def load_extractor(extractor: Any = "keras", *, weights: PathLike | None = None)
     if weights is not None:
         raise InputError("weights go only with an extractor that is given by name or as a file")
     return extractor if isinstance(extractor, Extractor) else Extractor(extractor)
+
+
+def _pretrained_extractor(name: PathLike) -> Extractor:
+    """Load an extractor from the Hugging Face hub, or from a folder in its format."""
+    files = CheckpointFiles(name)
+    with files.named_in_errors():
+        config = files.read_json("config.json")
+        kind = config.get("model_type") or config.get("architecture")
+        if kind == "inception_v3":
+            inputs = config.get("pretrained_cfg", {})
+            if {*inputs.get("mean", [0.5]), *inputs.get("std", [0.5])} != {0.5}:
+                raise InputError("an InceptionV3 must take pixels from -1 to 1, and it does not")
+            take = functools.partial(_take, open_weights(files))
+            classes = config.get("num_classes", 1000)
+            return Inception(inception_weights.timm_weights(take, classes), "timm")
+        if kind == "dinov2":
+            if missing := [size for size in _DINOV2_SIZES if size not in config]:
+                raise InputError(f"its config.json has no {missing[0]}")
+            if config.get("hidden_act", "gelu") != "gelu":
+                raise InputError(f"its activation must be gelu, not {config['hidden_act']}")
+            stored = {key.removeprefix("dinov2."): x for key, x in open_weights(files).items()}
+            return Dinov2(config, functools.partial(_take, stored))
+        raise InputError(f"an extractor must be timm's inception_v3 or a dinov2, not a {kind}")
+
+
+def _take(stored: Stored, name: str, *shape: int | None) -> np.ndarray:
+    """Return a stored weight, checked against `shape`, in which None stands for any size."""
+    if name not in stored:
+        raise InputError(f"it has no weight {name}")
+    weight = stored[name]().astype(np.float32)
+    sizes = zip(shape, weight.shape, strict=False)
+    if weight.ndim != len(shape) or any(wanted not in (None, size) for wanted, size in sizes):
+        raise InputError(f"its weight {name} has the shape {weight.shape}, not {shape}")
+    return weight

@@ -8,10 +8,9 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.errors import InputError
-from tfseqgen.images.extractor import Extractor, hash_arrays
-from tfseqgen.images.pieces import in_pieces
+from tfseqgen.images.extractor import Extractor, hash_arrays, in_pieces
 from tfseqgen.ops.graphs import compiled
-from tfseqgen.results.origin import Origin
+from tfseqgen.results.statistics import Origin
 
 SIZE = 224
 _IMAGENET_MEAN = (0.485, 0.456, 0.406)

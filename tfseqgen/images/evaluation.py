@@ -23,11 +23,10 @@ from tfseqgen.images.sides import (
 )
 from tfseqgen.images.sources import ImageSet, real_image_set
 from tfseqgen.images.survey import Survey, survey
-from tfseqgen.results.frechet_infinity import require_samples
-from tfseqgen.results.origin import Origin
+from tfseqgen.results.frechet import require_samples
 from tfseqgen.results.resampling import Resampler, too_few_notes
 from tfseqgen.results.result import Result
-from tfseqgen.results.statistics import Statistics, check_statistics_path
+from tfseqgen.results.statistics import Origin, Statistics, check_statistics_path
 from tfseqgen.storage import PathLike
 
 

@@ -13,7 +13,7 @@ from tfseqgen.errors import InputError
 from tfseqgen.images.pixels import ValueRange, check_value_range, with_pixels
 from tfseqgen.networks.precision import turn_off_tf32
 from tfseqgen.ops.graphs import compiled
-from tfseqgen.results.origin import Origin
+from tfseqgen.results.statistics import Origin
 
 UNKNOWN = "unknown"
 _PROBE_FEATURES = 32
@@ -171,6 +171,24 @@ class Extractor:
             raise InputError(f"{self.name} must give features, or features and class scores")
         self.gives_classes = len(parts) == 2
         return parts[0], parts[-1]
+
+
+def in_pieces(
+    features_of: Callable[[tf.Tensor], tf.Tensor], images: tf.Tensor, *, at_once: int, width: int
+) -> tf.Tensor:
+    """Return the images' features, [count, width], `at_once` at a time to stay in the cache."""
+
+    def step(start: tf.Tensor, features: tf.TensorArray) -> tuple:
+        piece = features_of(images[start : start + at_once])
+        return start + at_once, features.write(start // at_once, piece)
+
+    count = tf.shape(images)[0]
+    pieces = -(-count // at_once)
+    empty = tf.TensorArray(tf.float32, pieces, infer_shape=False, element_shape=[None, width])
+    _, filled = tf.while_loop(
+        lambda start, _: start < count, step, (0, empty), parallel_iterations=2
+    )
+    return filled.concat()
 
 
 def hash_arrays(arrays: Iterable[np.ndarray]) -> str:

@@ -3,9 +3,8 @@
 import numpy as np
 
 from tfseqgen.images.memorisation import COPY_RATIO, Memorisation
-from tfseqgen.images.survey import Survey
-from tfseqgen.images.thumbnails import unpacked
-from tfseqgen.results.neighbours import Neighbours
+from tfseqgen.images.survey import Survey, unpacked
+from tfseqgen.results.arrays import Neighbours
 from tfseqgen.results.result import Example
 
 Galleries = dict[str, list[Example]]

@@ -5,11 +5,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.images.extractor import Extractor
+from tfseqgen.images.extractor import Extractor, in_pieces
 from tfseqgen.images.inception_layout import LAST_POOL, LAYOUT, Conv, Fork, Pooled, Step
-from tfseqgen.images.pieces import in_pieces
 from tfseqgen.ops.graphs import compiled
-from tfseqgen.results.origin import Origin
+from tfseqgen.results.statistics import Origin
 
 SIZE = 299
 _WIDTH = 2048

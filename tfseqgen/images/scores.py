@@ -12,7 +12,6 @@ from tfseqgen.images.survey import Survey
 from tfseqgen.results import frechet
 from tfseqgen.results.arrays import check_same_size
 from tfseqgen.results.classifier_scores import inception_score
-from tfseqgen.results.frechet_infinity import frechet_infinity
 from tfseqgen.results.kernel_distance import kernel_distance, standard_error
 from tfseqgen.results.manifolds import Manifolds, usual_metrics
 from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, scores_of, side_by_side
@@ -89,7 +88,7 @@ def fid_score(
 
 
 def infinity_score(real: np.ndarray | Statistics, generated: np.ndarray, seed: int) -> Score:
-    value, error = frechet_infinity(real, generated, seed=seed)
+    value, error = frechet.frechet_infinity(real, generated, seed=seed)
     fewest = len(generated) if isinstance(real, Statistics) else min(len(real), len(generated))
     return _around(value, Z_95 * error, fewest)
 

@@ -13,8 +13,8 @@ from tfseqgen.images.scores import SPLITS, fewest_sampled
 from tfseqgen.images.sources import ImageSet
 from tfseqgen.images.survey import Survey
 from tfseqgen.results.manifolds import NEIGHBOURS
-from tfseqgen.results.origin import Origin
 from tfseqgen.results.statistics import (
+    Origin,
     Statistics,
     holds_images,
     holds_statistics,

@@ -1,10 +1,9 @@
 """Sets of images, read a batch at a time so that memory stays flat."""
 
-import contextlib
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -14,7 +13,7 @@ from tfseqgen.errors import InputError
 from tfseqgen.images import reading
 from tfseqgen.images.pixels import ValueRange, check_value_range, has_alpha, standard_pixels
 from tfseqgen.results import numpy_files
-from tfseqgen.results.numpy_files import Header
+from tfseqgen.results.numpy_files import StoredArray
 
 _IMAGES_A_BATCH = 64
 _VALUES_A_BATCH = 2**24
@@ -106,11 +105,9 @@ class ImageSet:
         if path.is_dir():
             self._open_folder(path, other_sets)
         elif path.suffix.lower() in (".npz", ".npy"):
-            with _array_stream(path) as (_, header):
-                self.count = header.shape[0]
-            if path.suffix.lower() == ".npz":  # Or damage would show only after the last batch.
-                with numpy_files.refusing_damage(path), numpy_files.open_archive(path) as archive:
-                    numpy_files.verify_checksums(archive)
+            with numpy_files.refusing_damage(path), numpy_files.open_arrays(path) as arrays:
+                self.count = _images_among(arrays, path).shape[0]
+            numpy_files.verify_checksums(path)
             self._arrays = lambda: _stored_batches(path)
         else:
             raise InputError(f"{path}: not a folder of images, or a .npz or .npy file")
@@ -177,57 +174,29 @@ def _gathered(batches: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
 
 
 def _stored_batches(path: Path) -> Iterator[np.ndarray]:
-    with _array_stream(path) as (stream, (shape, is_fortran, dtype)):
-
-        def read(count: int) -> np.ndarray:
-            size = count * math.prod(shape[1:])
-            values = np.frombuffer(stream.read(size * dtype.itemsize), dtype, size)
-            return values.reshape((count, *shape[1:]), order="F" if is_fortran else "C")
-
-        if is_fortran:  # Its images are interleaved.
-            yield from _slices(read(shape[0]))
+    with numpy_files.refusing_damage(path), numpy_files.open_arrays(path) as arrays:
+        images = _images_among(arrays, path)
+        if images.is_fortran:  # Its images are interleaved.
+            yield from _slices(images.read())
         else:
-            rows = _rows_a_batch(shape)
-            yield from (read(min(rows, shape[0] - start)) for start in range(0, shape[0], rows))
+            count, rows = images.shape[0], _rows_a_batch(images.shape)
+            yield from (images.read(min(rows, count - start)) for start in range(0, count, rows))
 
 
-@contextlib.contextmanager
-def _array_stream(path: Path) -> Iterator[tuple[IO[bytes], Header]]:
-    """Yield the file's array of images, open just past its header."""
-    with numpy_files.refusing_damage(path), contextlib.ExitStack() as stack:
-        streams: dict[str, IO[bytes]] = {}
-        sizes: dict[str, int] = {}
-        if path.suffix.lower() == ".npy":
-            streams["images"] = stack.enter_context(path.open("rb"))
-            sizes["images"] = path.stat().st_size
-        else:
-            archive = stack.enter_context(numpy_files.open_archive(path))
-            for entry in archive.infolist():
-                name = entry.filename.removesuffix(".npy")
-                streams[name] = stack.enter_context(archive.open(entry))
-                sizes[name] = entry.file_size
-        headers = {name: numpy_files.read_header(stream) for name, stream in streams.items()}
-        name = _choose_array(path, headers)
-        numpy_files.check_data_size(headers[name], sizes[name] - streams[name].tell())
-        yield streams[name], headers[name]
-
-
-def _choose_array(path: Path, headers: dict[str, Header]) -> str:
-    """Return the name of the array that holds the images."""
-    candidates = [name for name, header in headers.items() if len(header.shape) in (3, 4)]
-    if "images" in candidates:
-        name = "images"
-    elif len(candidates) == 1:
-        name = candidates[0]
-    else:
-        shapes = ", ".join(f"{name} {header.shape}" for name, header in headers.items())
+def _images_among(arrays: dict[str, StoredArray], path: Path) -> StoredArray:
+    """Return the array of a file that holds its images."""
+    candidates = [name for name, array in arrays.items() if len(array.shape) in (3, 4)]
+    if "images" not in candidates and len(candidates) != 1:
+        shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
         raise InputError(f"{path}: needs one array of images, but holds {shapes or 'none'}")
-    header = headers[name]
-    if header.dtype.kind not in "buif":
-        raise InputError(f"{path}: {name} must hold numbers, not {header.dtype}")
-    if math.prod(header.shape[1:]) > 3 * reading.MAX_PIXELS:
+    name = "images" if "images" in candidates else candidates[0]
+    images = arrays[name]
+    if images.dtype.kind not in "buif":
+        raise InputError(f"{path}: {name} must hold numbers, not {images.dtype}")
+    if math.prod(images.shape[1:]) > 3 * reading.MAX_PIXELS:
         raise InputError(f"{path}: an image is past the limit of {reading.MAX_PIXELS:,} pixels")
-    return name
+    images.check_size()
+    return images
 
 
 def real_image_set(

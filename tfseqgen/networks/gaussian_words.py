@@ -16,9 +16,9 @@ from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.networks.gaussian_head import Parameters
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.ops.vectors import unit_length
-from tfseqgen.storage import PathLike
+from tfseqgen.storage import PathLike, atomic_path, check_writable
 from tfseqgen.tokenizers.tokenizer import Tokenizer
-from tfseqgen.tokenizers.word_vectors import write_word2vec
+from tfseqgen.tokenizers.word_tokenizer import JOINER
 from tfseqgen.tokenizers.words import MARKERS, Words, split_words
 
 Ranking = list[tuple[str, float]]
@@ -49,7 +49,8 @@ class GaussianWords:
     latent_dim: int
 
     def word_ids(self, words: tf.Tensor) -> tf.Tensor:
-        return self.tokenizer.encode_words(words)
+        """Return an id for each of the space-separated words [words]."""
+        raise NotImplementedError
 
     def known_ids(self) -> np.ndarray:
         """Return the ids of the words that the model has learned, the commonest first."""
@@ -124,7 +125,15 @@ class GaussianWords:
         """Write each known word's location in word2vec's text format, the commonest first."""
         ids = self.known_ids()
         locs, _ = self.parameters_alone(tf.constant(ids, tf.int32))
-        write_word2vec([self.tokenizer.vocabulary[word_id] for word_id in ids], locs.numpy(), path)
+        by_word: dict[str, np.ndarray] = {}
+        for word_id, loc in zip(ids, locs.numpy(), strict=True):  # Two tokens may be spelled alike.
+            by_word.setdefault(self.tokenizer.vocabulary[word_id].replace(JOINER, ""), loc)
+        row_format = " %.7g" * self.latent_dim
+        check_writable(path)
+        with atomic_path(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            file.write(f"{len(by_word)} {self.latent_dim}\n")
+            for word, loc in by_word.items():
+                file.write(f"{word}{row_format % tuple(loc.tolist())}\n")
 
     def knows(self, words: Texts) -> np.ndarray:
         """Return whether the model has learned each of the words."""

@@ -1,23 +1,24 @@
 """Files of ratings: JSON Lines, CSV and TSV."""
 
+import dataclasses
 import io
 import json
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tfseqgen.data.ratings import HEADERS, SHAPES, Rating, as_rating, check_informative
+from tfseqgen.data.ratings import HEADERS, SHAPES, Rating, Scored, as_rating, check_informative
 from tfseqgen.data.reading import decode_lines, open_bytes, raw_lines
 from tfseqgen.data.tables.delimited import DelimitedTable
 from tfseqgen.data.tables.json_lines import parse_line
 from tfseqgen.data.tables.opening import JSON_SUFFIXES, suffix_of
 from tfseqgen.data.tables.table import fold
 from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.ratings.scales import on_one_scale
 from tfseqgen.storage import PathLike
 
 _DECODER = json.JSONDecoder()
 _TOTALS = {"total", "sum", "mean", "average"}
+Scale = tuple[float, float]
 
 
 def read_ratings(path: PathLike) -> list[Rating]:
@@ -33,7 +34,7 @@ def read_ratings(path: PathLike) -> list[Rating]:
     else:
         rows = _rated(_table_rows(data, str(path)), path)
         records = [(f"{path}, line {number}", cells) for number, cells in rows]
-    ratings = on_one_scale([as_rating(record, place) for place, record in records], records)
+    ratings = _on_one_scale([as_rating(record, place) for place, record in records], records)
     check_informative(ratings, str(path))
     return ratings
 
@@ -93,3 +94,33 @@ def json_records(data: bytes, path: PathLike) -> Iterator[tuple[str, Any]]:
         if line.strip():
             place = f"{path}, line {number}"
             yield place, parse_line(line, place, _DECODER)
+
+
+def _on_one_scale(ratings: list[Rating], records: Sequence[tuple[str, Any]]) -> list[Rating]:
+    """Rescale scores to the first scale that a record names. A score with no scale is unchanged."""
+    named: dict[int, Scale] = {}
+    for row, (rating, (_, record)) in enumerate(zip(ratings, records, strict=True)):
+        if isinstance(rating, Scored) and (scale := _scale_of(record)):
+            named[row] = scale
+    if len(set(named.values())) < 2:
+        return ratings
+    low, high = first = next(iter(named.values()))
+    moved = {row: scale for row, scale in named.items() if scale != first}
+    result: list[Any] = list(ratings)
+    for row, (own_low, own_high) in moved.items():
+        share = (result[row].score - own_low) / (own_high - own_low)
+        result[row] = dataclasses.replace(result[row], score=low + share * (high - low))
+    place = records[next(iter(moved))][0]
+    message = f"{place}: the scale changes, so {len(moved)} scores are put on {low:g} to {high:g}"
+    warnings.warn(message, InputWarning, stacklevel=3)
+    return result
+
+
+def _scale_of(record: Mapping[str, Any]) -> Scale | None:
+    """Read a record's scale: `[low, high]` as `rate` writes it, or the top of a scale from 1."""
+    scale: Any = next((value for name, value in record.items() if fold(name) == "scale"), None)
+    try:
+        low, high = map(float, scale if isinstance(scale, list) else [1, scale])
+    except (TypeError, ValueError):
+        return None  # A field of that name may mean something else, as any other field may.
+    return (low, high) if low < high else None

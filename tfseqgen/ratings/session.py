@@ -2,25 +2,21 @@
 
 import bisect
 import collections
-import itertools
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tfseqgen import samplers
 from tfseqgen.data.ratings import Rating
-from tfseqgen.data.texts import Texts, as_texts
+from tfseqgen.data.texts import Texts
 from tfseqgen.engine.options import DEFAULT_SEED
-from tfseqgen.errors import InputError, InputWarning, require_count
+from tfseqgen.errors import InputWarning
 from tfseqgen.ratings.log import RatingLog
 from tfseqgen.ratings.options import SCALE
+from tfseqgen.ratings.questions import QuestionMaker
 from tfseqgen.ratings.terminal import Interview, Question
 from tfseqgen.samplers.options import TEMPERATURE
 from tfseqgen.storage import PathLike
-
-PROMPTS_AT_ONCE = 16
-_DRAWS_FOR_A_PAIR = 8
 
 
 def rate(
@@ -43,43 +39,29 @@ def rate(
         pairs: ask which of two different replies is better, and not for a score.
         scale: the lowest and the highest score.
     """
-    prompts = as_texts(prompts, "prompts")
-    if not prompts:
-        raise InputError("there are no prompts to rate replies to")
-    require_count("seed", seed, minimum=0)
-    samplers.Random(temperature=temperature)
+    maker = QuestionMaker([model], prompts, pairs, temperature, seed)
+    count = len(maker.prompts)
     interview = Interview(scale, None)
     interview.log = log = RatingLog(path, None if pairs else scale)
     alike = []
 
-    def questions(first: int) -> Iterator[Question]:
-        for start in range(first, len(prompts), PROMPTS_AT_ONCE):
-            batch = prompts[start : start + PROMPTS_AT_ONCE]
-            # A prompt that comes again, in this run or the next, gets another reply.
-            sampler = samplers.Random(temperature=temperature, seed=seed * 2**31 + start)
-            drawn = draw_replies(model, batch, sampler, pairs=pairs)
-            for number, (prompt, replies) in enumerate(zip(batch, drawn, strict=True), start + 1):
-                if pairs and len(replies) < 2:
-                    alike.append(prompt)
+    def questions(number: int) -> Iterator[Question]:
+        while number < count:
+            for question in maker.questions(number):
+                number += 1
+                if question.is_moot:
+                    alike.append(question)
                 else:
-                    yield Question(f"Prompt {number} of {len(prompts)}", prompt, replies)
+                    heading = f"Prompt {number} of {count}"
+                    yield Question(heading, question.prompt, tuple(question.replies))
 
-    if (first := _first_unrated(prompts, log.ratings)) == len(prompts):
+    if (first := _first_unrated(maker.prompts, log.ratings)) == count:
         print("The last prompt is rated already, so there is nothing to ask.", file=sys.stderr)
     interview.run(questions(first))
     if alike:
         message = f"{len(alike)} prompts got the same reply every time: raise the temperature"
         warnings.warn(message, InputWarning, stacklevel=2)
     return log.ratings
-
-
-def draw_replies(
-    model: Any, prompts: list[str], sampler: samplers.Sampler, *, pairs: bool
-) -> list[tuple[str, ...]]:
-    """Draw one reply to each prompt or, with `pairs`, two that differ if the model writes such."""
-    draws = _DRAWS_FOR_A_PAIR if pairs else 1
-    outputs = iter(model.generate([x for x in prompts for _ in range(draws)], sampler=sampler))
-    return [tuple(dict.fromkeys(itertools.islice(outputs, draws)))[:2] for _ in prompts]
 
 
 def _first_unrated(prompts: list[str], ratings: list[Rating]) -> int:

@@ -1,4 +1,4 @@
-"""Checks on the arrays that the formulas take."""
+"""Rows of features: their checks, and their distances and neighbours in bounded memory."""
 
 from collections.abc import Iterator
 
@@ -7,17 +7,11 @@ import numpy.typing as npt
 
 from tfseqgen.errors import InputError
 
-_CELLS_A_BLOCK = 2**22
 _TILE = 2048
 
 
-def as_rows(values: npt.ArrayLike, name: str, *, minimum: int = 2) -> np.ndarray:
-    """Return finite float64 [samples, features], with at least `minimum` samples."""
-    return checked_rows(values, name, minimum).astype(np.float64, copy=False)
-
-
 def checked_rows(values: npt.ArrayLike, name: str, minimum: int = 2) -> np.ndarray:
-    """`as_rows`, but in the values' own type: `tiles` widens them a part at a time."""
+    """Return finite [samples, features] in their own type: `tiles` widens a part at a time."""
     rows = np.asarray(values)
     if rows.dtype.kind not in "buif" or rows.ndim != 2 or (len(rows) and not rows.shape[1]):
         raise InputError(
@@ -44,12 +38,6 @@ def check_same_size(real: int, generated: int) -> None:
         raise InputError(f"the real set has {real} features, but the generated set has {generated}")
 
 
-def row_blocks(rows: int, columns: int) -> Iterator[slice]:
-    """Yield slices that keep a [rows, columns] table of pairs small."""
-    step = max(1, _CELLS_A_BLOCK // columns)
-    return (slice(start, start + step) for start in range(0, rows, step))
-
-
 def tiles(rows: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
     """Yield slices of the rows in float64, few enough that a table of two tiles' pairs is small."""
     for start in range(0, len(rows), _TILE):
@@ -71,3 +59,33 @@ def squared_distances(
             table += norms[:, None]
             table += np.einsum("ij,ij->i", other, other)
             yield down, across, np.maximum(table, 0, out=table)
+
+
+class Neighbours:
+    """Keeps, for each of `rows`, the `count` nearest of all rows added so far, the nearest first.
+
+    Attributes:
+        squared_distances, indices: [rows, count], with infinity and -1 where there are too few.
+    """
+
+    def __init__(self, rows: np.ndarray, count: int) -> None:
+        self.rows = rows
+        self.seen = 0
+        self.squared_distances = np.full((len(rows), count), np.inf)
+        self.indices = np.full((len(rows), count), -1)
+
+    def add(self, others: np.ndarray, *, are_the_rows: bool = False) -> "Neighbours":
+        """Search more rows. With `are_the_rows`, they are `rows`, and none is its own neighbour."""
+        count = self.indices.shape[1]
+        for down, across, table in squared_distances(self.rows, others):
+            if are_the_rows and down == across:
+                np.fill_diagonal(table, np.inf)
+            places = table.argpartition(min(count, table.shape[1]) - 1, axis=1)[:, :count]
+            nearest = np.take_along_axis(table, places, axis=1)
+            distances = np.hstack([self.squared_distances[down], nearest])
+            indices = np.hstack([self.indices[down], places + self.seen + across.start])
+            order = distances.argsort(axis=1, kind="stable")[:, :count]
+            self.squared_distances[down] = np.take_along_axis(distances, order, axis=1)
+            self.indices[down] = np.take_along_axis(indices, order, axis=1)
+        self.seen += len(others)
+        return self

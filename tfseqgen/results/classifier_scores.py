@@ -7,7 +7,7 @@ import numpy.typing as npt
 import scipy.special
 
 from tfseqgen.errors import InputError, require_count
-from tfseqgen.results.arrays import as_rows
+from tfseqgen.results.arrays import checked_rows
 
 PEERS_SEED = 2020  # torch-fidelity's, so that the same inputs fall into the same splits.
 
@@ -29,7 +29,7 @@ def inception_score(
     >>> inception_score([[1, 0], [0, 1]], splits=1).mean
     2.0
     """
-    rows = as_rows(probabilities, "the probabilities", minimum=0)
+    rows = checked_rows(probabilities, "the probabilities", 0).astype(np.float64, copy=False)
     if len(rows) < require_count("splits", splits):
         raise InputError(f"{len(rows)} samples are fewer than the {splits} splits")
     sums = rows.sum(axis=1, keepdims=True)

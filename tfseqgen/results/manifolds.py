@@ -7,8 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tfseqgen.errors import require_count
-from tfseqgen.results.arrays import as_two_sets, squared_distances
-from tfseqgen.results.neighbours import Neighbours
+from tfseqgen.results.arrays import Neighbours, as_two_sets, squared_distances
 from tfseqgen.results.resampling import Jackknifed
 
 # The papers' k for each metric.
@@ -47,35 +46,30 @@ def density_coverage(
 
 
 class Balls:
-    """One set's balls, in each of its subsets [subsets, rows]. A row that is left out has none.
+    """One set's balls, and which of the other set's samples lie in them, in each subset of both.
 
-    Attributes:
-        radii: squared, [subsets, rows].
-    """
-
-    def __init__(self, neighbours: Neighbours, subsets: np.ndarray, k: int, slack: float) -> None:
-        places = np.sum(np.cumsum(subsets[:, neighbours.indices], axis=2) < k, axis=2)
-        places = np.minimum(places, neighbours.indices.shape[1] - 1)
-        radii = neighbours.squared_distances[np.arange(subsets.shape[1]), places]
-        self.radii = np.where(subsets, radii + slack, -np.inf)
-        self.k = k
-
-
-class Hits:
-    """Which samples lie in which balls, in each subset of both.
+    Args:
+        centres, samples: the two sets' subsets, as masks. A row that is left out has no ball.
 
     Attributes:
         of_samples, of_balls: how many balls hold each sample, and how many samples each ball holds.
     """
 
-    def __init__(self, balls: Balls, samples: np.ndarray) -> None:
-        self.balls = balls
+    def __init__(
+        self, neighbours: Neighbours, centres: np.ndarray, samples: np.ndarray, k: int, slack: float
+    ) -> None:
+        places = np.sum(np.cumsum(centres[:, neighbours.indices], axis=2) < k, axis=2)
+        places = np.minimum(places, neighbours.indices.shape[1] - 1)
+        squared_radii = neighbours.squared_distances[np.arange(centres.shape[1]), places]
+        self._squared_radii = np.where(centres, squared_radii + slack, -np.inf)
+        self.k = k
         self.samples = samples
         self.of_samples = np.zeros(samples.shape, np.int64)
-        self.of_balls = np.zeros(balls.radii.shape, np.int64)
+        self.of_balls = np.zeros(centres.shape, np.int64)
 
     def add(self, samples: slice, balls: slice, distances: np.ndarray) -> None:
-        radii = self.balls.radii[:, balls]
+        """Count the hits in one tile of the squared distances, [samples, balls]."""
+        radii = self._squared_radii[:, balls]
         rows, columns = np.nonzero(distances <= radii.max(axis=0))  # Few, as a rule.
         near = distances[rows, columns]
         for subset, is_kept in enumerate(self.samples[:, samples]):
@@ -104,43 +98,41 @@ class Manifolds:
         real_neighbours = _within(real, count)
         # At a tie, a sample is in the ball for the first paper and outside it for the second.
         slack = 1e-10 * real_neighbours.squared_distances[:, -1].mean() + 1e-300
-        self._hits: dict[str, Hits] = {}
-        if "precision" in metrics:
-            balls = Balls(real_neighbours, self._real, metrics["precision"], slack)
-            self._hits["precision"] = Hits(balls, self._generated)
-        if "recall" in metrics:
-            balls = Balls(_within(generated, count), self._generated, metrics["recall"], slack)
-            self._hits["recall"] = Hits(balls, self._real)
+        self._balls: dict[str, Balls] = {}
+        if k := metrics.get("precision"):
+            self._balls["precision"] = Balls(real_neighbours, self._real, self._generated, k, slack)
+        if k := metrics.get("recall"):
+            neighbours = _within(generated, count)
+            self._balls["recall"] = Balls(neighbours, self._generated, self._real, k, slack)
         if k := metrics.get("density") or metrics.get("coverage"):
-            balls = Balls(real_neighbours, self._real, k, -slack)
-            self._hits["density"] = Hits(balls, self._generated)
+            self._balls["density"] = Balls(real_neighbours, self._real, self._generated, k, -slack)
 
         self.real_gaps = np.full(len(real), np.inf)  # Squared, to the nearest generated row.
         for down, across, table in squared_distances(generated, real):
             self.real_gaps[across] = np.minimum(self.real_gaps[across], table.min(axis=0))
-            for name, hits in self._hits.items():
+            for name, balls in self._balls.items():
                 if name == "recall":
-                    hits.add(across, down, table.T)
+                    balls.add(across, down, table.T)
                 else:
-                    hits.add(down, across, table)
+                    balls.add(down, across, table)
 
     def estimates(self) -> dict[str, Jackknifed]:
         return {name: self._estimate(name) for name in self._metrics}
 
     def uncovered(self) -> np.ndarray:
         """Return the real rows whose balls hold no generated sample, the most distant first."""
-        rows = np.flatnonzero(self._hits["density"].of_balls[0] == 0)
+        rows = np.flatnonzero(self._balls["density"].of_balls[0] == 0)
         return rows[np.argsort(-self.real_gaps[rows], kind="stable")]
 
     def _estimate(self, name: str) -> Jackknifed:
-        hits = self._hits["density" if name == "coverage" else name]
+        balls = self._balls["density" if name == "coverage" else name]
         count = self._generated.shape[1]
         if name == "density":
-            values = hits.of_samples.sum(axis=1) / (hits.balls.k * hits.samples.sum(axis=1))
+            values = balls.of_samples.sum(axis=1) / (balls.k * balls.samples.sum(axis=1))
             return Jackknifed(values, count, (0, np.inf))
-        hit_counts, among = hits.of_samples, hits.samples
+        hit_counts, among = balls.of_samples, balls.samples
         if name == "coverage":
-            hit_counts, among = hits.of_balls, self._real
+            hit_counts, among = balls.of_balls, self._real
         shares = np.count_nonzero(hit_counts, axis=1) / among.sum(axis=1)
         return Jackknifed(shares, count, share_of=among.shape[1])
 

@@ -1,4 +1,4 @@
-"""What the readers of `.npy` and `.npz` files share: the checks that tell a damaged one."""
+"""Reading `.npy` and `.npz` files, with the checks that tell a damaged one."""
 
 import contextlib
 import lzma
@@ -6,6 +6,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -24,17 +25,35 @@ FILE_ERRORS = (
     lzma.LZMAError,
 )
 _DIRECTORY_ENTRY_SIGNATURE = b"PK\x01\x02"
-_BYTES_AT_ONCE = 2**20
 
 
-class Header(NamedTuple):
+class StoredArray(NamedTuple):
+    """An array in a file, as its header describes it, with `stream` open at its data."""
+
     shape: tuple[int, ...]
     is_fortran: bool
     dtype: np.dtype
+    stream: IO[bytes]
+    stored_bytes: int
 
-    @property
-    def data_bytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+    def check_size(self) -> None:
+        """Refuse data that is not the size that the header says.
+
+        It is the only check that a `.npy` file allows. A zip's checksum is read at the last byte.
+        """
+        expected = math.prod(self.shape) * self.dtype.itemsize
+        if self.stored_bytes != expected:
+            raise ValueError(
+                f"an array's header says {self.dtype} {self.shape}, which takes "
+                f"{expected:,} bytes, but {self.stored_bytes:,} follow it"
+            )
+
+    def read(self, rows: int | None = None) -> np.ndarray:
+        """Read the whole array or, if it is not in Fortran's order, its next `rows`."""
+        shape = self.shape if rows is None else (rows, *self.shape[1:])
+        size = math.prod(shape)
+        values = np.frombuffer(self.stream.read(size * self.dtype.itemsize), self.dtype, size)
+        return values.reshape(shape, order="F" if self.is_fortran else "C")
 
 
 @contextlib.contextmanager
@@ -56,22 +75,44 @@ def cause(error: Exception) -> str:
 
 
 @contextlib.contextmanager
-def open_archive(path: PathLike) -> Iterator[zipfile.ZipFile]:
-    """Open a `.npz` file, and check its directory.
-
-    A zip file's directory has no checksum, and damage to it can rename or hide an array.
-    """
-    with zipfile.ZipFile(path) as archive:
+def open_arrays(path: PathLike) -> Iterator[dict[str, StoredArray]]:
+    """Open a file's arrays, by name. The one array of a `.npy` file is named "images"."""
+    if not is_archive(path):
+        with Path(path).open("rb") as stream:
+            yield {"images": _stored_array(stream, Path(path).stat().st_size)}
+        return
+    with zipfile.ZipFile(path) as archive, contextlib.ExitStack() as streams:
+        arrays = {}
+        # A zip's directory has no checksum, and damage to it can rename or hide an array.
         for entry in archive.infolist():
             # A wrong length makes zipfile take the entries that follow for a comment.
             if _DIRECTORY_ENTRY_SIGNATURE in entry.extra + entry.comment:
                 raise zipfile.BadZipFile("the entries of its zip directory overlap")
-            archive.open(entry).close()  # Compares the name with that in the local header.
-        yield archive
+            member = streams.enter_context(archive.open(entry))  # Checks the entry's name.
+            if entry.filename.endswith(".npy"):
+                arrays[entry.filename.removesuffix(".npy")] = _stored_array(member, entry.file_size)
+        yield arrays
 
 
-def read_header(stream: IO[bytes]) -> Header:
-    """Read the header of the `.npy` array in `stream`, and leave the stream at the array's data."""
+def verify_checksums(path: PathLike) -> None:
+    """Read an archive to its end, so that damage shows now and not after the last batch."""
+    if is_archive(path):
+        with refusing_damage(path), zipfile.ZipFile(path) as archive:
+            if name := archive.testzip():
+                raise zipfile.BadZipFile(f"{name} fails its checksum")
+
+
+def is_archive(path: PathLike) -> bool:
+    """Whether a file is a zip, even one with a damaged end, which `is_zipfile` would deny."""
+    with Path(path).open("rb") as stream:
+        start = stream.read(len(np.lib.format.MAGIC_PREFIX))
+    if start == np.lib.format.MAGIC_PREFIX:  # Pixels can spell a zip's signature.
+        return False
+    return start.startswith(b"PK\x03\x04") or zipfile.is_zipfile(path)
+
+
+def _stored_array(stream: IO[bytes], size: int) -> StoredArray:
+    """Read the header of the `.npy` array in a stream of `size` bytes."""
     version = np.lib.format.read_magic(stream)
     if version == (1, 0):
         parse = np.lib.format.read_array_header_1_0
@@ -80,31 +121,11 @@ def read_header(stream: IO[bytes]) -> Header:
     else:
         raise ValueError(f"an array's header has the unknown version {version}")
     try:
-        header = Header(*parse(stream))
+        shape, is_fortran, dtype = parse(stream)
     except FILE_ERRORS:
         raise
     except Exception as error:  # It is parsed as Python, which can raise nearly anything.
         raise ValueError(f"an array's header cannot be parsed: {error}") from error
-    if any(length < 0 for length in header.shape):
-        raise ValueError(f"an array's header has the shape {header.shape}")
-    return header
-
-
-def check_data_size(header: Header, actual_bytes: int) -> None:
-    """Refuse an array whose data is not the size that its header says.
-
-    It is the only check that a `.npy` file allows. In a zip, the checksum is read at the last byte.
-    """
-    is_pickled = header.dtype.hasobject
-    if not is_pickled and header.data_bytes != actual_bytes:
-        raise ValueError(
-            f"an array's header says {header.dtype} {header.shape}, which takes "
-            f"{header.data_bytes:,} bytes, but {actual_bytes:,} follow it"
-        )
-
-
-def verify_checksums(archive: zipfile.ZipFile) -> None:
-    for entry in archive.infolist():
-        with archive.open(entry) as stream:
-            while stream.read(_BYTES_AT_ONCE):
-                pass
+    if any(length < 0 for length in shape):
+        raise ValueError(f"an array's header has the shape {shape}")
+    return StoredArray(shape, is_fortran, dtype, stream, size - stream.tell())

@@ -10,12 +10,11 @@ import numpy as np
 import numpy.typing as npt
 import scipy.special
 
-from tfseqgen.results.arrays import row_blocks
-from tfseqgen.results.result import Score
-from tfseqgen.results.shares import share_interval
+from tfseqgen.results.result import Score, share_interval
 
 FEWEST_ITEMS = 100
 _GROUPS = 20
+_CELLS_A_BLOCK = 2**22
 _ROUNDING = 1e-9
 
 Interval = tuple[float, float]
@@ -127,8 +126,9 @@ class Summed(Estimate):
         return float((as_far.sum() + 1) / (len(as_far) + 1))
 
     def _block_sizes(self) -> list[int]:
-        resamples = range(self.resampler.resamples)
-        return [len(resamples[block]) for block in row_blocks(len(resamples), self.count)]
+        """Part the resamples into blocks whose table [resamples, items] is small."""
+        total, step = self.resampler.resamples, max(1, _CELLS_A_BLOCK // self.count)
+        return [min(step, total - start) for start in range(0, total, step)]
 
     def _of_each(self, sums: np.ndarray) -> np.ndarray:
         return np.array([self.of_sums(row) for row in sums])

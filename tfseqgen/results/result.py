@@ -5,10 +5,10 @@ import math
 from typing import Any
 
 import numpy as np
+import scipy.special
 import tabulate
 
 from tfseqgen.data.display import harmless
-from tfseqgen.results.shares import share_interval
 
 Z_95 = 1.959964
 
@@ -31,10 +31,6 @@ class Score:
     ) -> "Score":
         low, high = np.clip([value - margin, value + margin], *bounds).tolist()
         return cls(float(value), min(low, float(value)), max(high, float(value)))
-
-    @classmethod
-    def of_share(cls, share: float, count: int) -> "Score":
-        return cls(share, *share_interval(share, count))
 
     def __float__(self) -> float:
         return self.value
@@ -110,3 +106,14 @@ class Result:
         lines = [tabulate.tabulate(rows, headers, disable_numparse=True), ""]
         lines += [f"{name.replace('_', ' ')}: {value}" for name, value in self.settings.items()]
         return "\n".join(lines + [f"note: {note}" for note in self.notes])
+
+
+def share_interval(share: float, count: int) -> tuple[float, float]:
+    """Return the exact 95% confidence interval of a share (Clopper and Pearson, 1934).
+
+    SciPy's needs a whole number of wins, and ties count as half.
+    """
+    wins, losses = share * count, (1 - share) * count
+    low = scipy.special.betaincinv(wins, losses + 1, 0.025) if wins > 0 else 0.0
+    high = scipy.special.betaincinv(wins + 1, losses, 0.975) if losses > 0 else 1.0
+    return float(low), float(high)

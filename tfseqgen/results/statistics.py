@@ -2,8 +2,8 @@
 
 import dataclasses
 import json
+import math
 import warnings
-import zipfile
 from pathlib import Path
 from typing import Self
 
@@ -14,10 +14,27 @@ from tfseqgen import storage
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.results import numpy_files
 from tfseqgen.results.arrays import checked_rows, tiles
-from tfseqgen.results.origin import Origin
 
 FORMAT_VERSION = 1
 MAX_FEATURES = 16_384
+
+
+@dataclasses.dataclass(frozen=True)
+class Origin:
+    """The extractor, weights and resize that made some features.
+
+    Only those of one origin compare.
+    """
+
+    extractor: str
+    weights: str
+    resize: str
+    # A callable has no weights to hash, so it is known by its answer to one fixed image.
+    probe_shape: list[int] | None = dataclasses.field(default=None, compare=False)
+    probe_answer: list[float] | None = dataclasses.field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.extractor} (weights {self.weights[:12]}, resize {self.resize})"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -55,12 +72,12 @@ class Statistics:
     def load(cls, path: storage.PathLike) -> Self:
         """Read what `save` wrote, or another tool's `mu` and `sigma`."""
         try:
-            with numpy_files.open_archive(path) as archive:
-                mean = _read_array(archive, "mu").astype(np.float64)
-                covariance = _read_array(archive, "sigma").astype(np.float64)
+            with numpy_files.open_arrays(path) as arrays:
+                mean = _read_array(arrays, "mu").astype(np.float64)
+                covariance = _read_array(arrays, "sigma").astype(np.float64)
                 record = {}
-                if "record.npy" in archive.namelist():
-                    record = json.loads(str(_read_array(archive, "record")))
+                if "record" in arrays:
+                    record = json.loads(str(_read_array(arrays, "record")))
             storage.check_version("it", record.get("format_version", 1), FORMAT_VERSION)
             origin = Origin(**record["origin"]) if record.get("origin") else None
             count = None if record.get("count") is None else int(record["count"])
@@ -94,7 +111,7 @@ def unknown_origin_caution(name: str, origin: Origin) -> str:
 
 
 def holds_statistics(path: storage.PathLike) -> bool:
-    return {"mu.npy", "sigma.npy"} <= _ranks_of_arrays(path).keys()
+    return {"mu", "sigma"} <= _ranks_of_arrays(path).keys()
 
 
 def holds_images(path: storage.PathLike) -> bool:
@@ -104,15 +121,10 @@ def holds_images(path: storage.PathLike) -> bool:
 
 def _ranks_of_arrays(path: storage.PathLike) -> dict[str, int]:
     with numpy_files.refusing_damage(path):
-        if not Path(path).is_file() or not _is_zip(path):
+        if not Path(path).is_file() or not numpy_files.is_archive(path):
             return {}
-        axes = {}
-        with numpy_files.open_archive(path) as archive:
-            for name in archive.namelist():
-                if name.endswith(".npy"):
-                    with archive.open(name) as stream:
-                        axes[name] = len(numpy_files.read_header(stream).shape)
-        return axes
+        with numpy_files.open_arrays(path) as arrays:
+            return {name: len(array.shape) for name, array in arrays.items()}
 
 
 def check_statistics_path(path: storage.PathLike) -> None:
@@ -128,26 +140,14 @@ def check_feature_count(count: int) -> None:
         raise InputError(f"{count:,} features are past the limit of {MAX_FEATURES:,}: pool them")
 
 
-def _is_zip(path: storage.PathLike) -> bool:
-    """Whether a file is a zip, even one with a damaged end, which `is_zipfile` would deny."""
-    with Path(path).open("rb") as stream:
-        start = stream.read(len(np.lib.format.MAGIC_PREFIX))
-    if start == np.lib.format.MAGIC_PREFIX:  # Pixels can spell a zip's signature.
-        return False
-    return start.startswith(b"PK\x03\x04") or zipfile.is_zipfile(path)
-
-
-def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    if f"{name}.npy" not in archive.namelist():
+def _read_array(arrays: dict[str, numpy_files.StoredArray], name: str) -> np.ndarray:
+    if name not in arrays:
         raise ValueError(f"it has no array {name}")
-    entry = archive.getinfo(f"{name}.npy")
-    with archive.open(entry) as stream:
-        header = numpy_files.read_header(stream)
-        if header.data_bytes > 8 * MAX_FEATURES**2:
-            raise ValueError(f"it has more than {MAX_FEATURES:,} features")
-        numpy_files.check_data_size(header, entry.file_size - stream.tell())
-        stream.seek(0)
-        return np.lib.format.read_array(stream, allow_pickle=False)
+    array = arrays[name]
+    if math.prod(array.shape) * array.dtype.itemsize > 8 * MAX_FEATURES**2:
+        raise ValueError(f"it has more than {MAX_FEATURES:,} features")
+    array.check_size()
+    return array.read()
 
 
 def _check_moments(mean: np.ndarray, covariance: np.ndarray) -> None:

@@ -12,10 +12,12 @@ from tfseqgen import samplers
 from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.generation.generator import Generator
+from tfseqgen.results.figures import label, new_axes, save_figure
 from tfseqgen.results.resampling import Resampler, too_few_notes
 from tfseqgen.results.result import Score
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
-from tfseqgen.scoring.ngrams import NgramTable
+from tfseqgen.scoring.ngrams import NgramTable, pooled_bleus
+from tfseqgen.storage import PathLike
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,8 +101,7 @@ def quality_diversity(
 
     def point(texts: Sequence[str], temperature: float | None) -> CurvePoint:
         texts = [*map(split, texts)]
-        is_generated = np.arange(count + len(references)) < count
-        quality = NgramTable(texts + references, order).pooled_bleu(is_generated, ~is_generated)
+        quality = pooled_bleus(texts, references, order)
         table = NgramTable(texts, order)
         sameness = resampler.whole(count, lambda mask: table.self_bleu(mask).mean())
         return CurvePoint(temperature, resampler.mean(quality).score(), sameness.score())
@@ -115,6 +116,30 @@ def quality_diversity(
             rows = np.random.default_rng(seed).permutation(len(fixed[name]))[:count]
             points[name] = [point([fixed[name][row] for row in rows], None)]
     return Curves(points, order, count)
+
+
+def plot_curves(curves: Curves, path: PathLike) -> None:
+    """Write a PNG, SVG or PDF of `evaluation.quality_diversity`. Up and to the left is better."""
+    with new_axes(5.6, 4.2) as axes:
+        lines = []
+        for points in curves.points.values():
+            places = [(point.self_bleu.value, point.quality.value) for point in points]
+            style = "D" if points[0].temperature is None else "o-"
+            lines += axes.plot(*zip(*places, strict=True), style, markersize=4)
+            colour = lines[-1].get_color()
+            for point, place in zip(points, places, strict=True):
+                quality = point.quality
+                if quality.low is not None:
+                    axes.vlines(place[0], quality.low, quality.high, colour, linewidth=1)
+                if point.temperature is not None:
+                    look = {"textcoords": "offset points", "color": colour, "size": 7}
+                    axes.annotate(f"{point.temperature:g}", place, (4, -9), **look)
+        axes.set_xlabel(f"Self-BLEU-{curves.order} (less is more diverse)")
+        axes.set_ylabel(f"BLEU-{curves.order} against real texts")
+        axes.set_title("Quality and diversity, by temperature", loc="left", fontweight="bold")
+        axes.grid(color="#e4e4e4")
+        axes.legend(lines, [label(str(name)) for name in curves.points], frameon=False)
+        save_figure(axes, path)
 
 
 def _needs_prompts(model: Generator) -> bool:

@@ -9,7 +9,7 @@ import sacrebleu
 from tfseqgen.results.classifier_scores import inception_score
 from tfseqgen.results.resampling import Resampler
 from tfseqgen.scoring.model_measures import Measures, ModelMeasures
-from tfseqgen.scoring.ngrams import NgramTable
+from tfseqgen.scoring.ngrams import NgramTable, pooled_bleus
 from tfseqgen.scoring.overlap import Overlap, sentence_chrf
 from tfseqgen.scoring.references import References
 
@@ -134,9 +134,7 @@ class Judge:
         return [split(text.replace("\n", " ")) for text in texts]
 
     def _pooled_bleu(self, outputs: list[str]) -> np.ndarray:
-        texts = self._spaced(outputs + (self.real or []))
-        ours = np.arange(len(texts)) < len(outputs)
-        return NgramTable(texts, 4).pooled_bleu(ours, ~ours)
+        return pooled_bleus(self._spaced(outputs), self._spaced(self.real or []))
 
 
 def _singly(texts: list[str] | None) -> References:

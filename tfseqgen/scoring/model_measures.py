@@ -1,7 +1,6 @@
 """The measures that need an encoder or a language model."""
 
 import dataclasses
-import math
 import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -122,7 +121,7 @@ class ModelMeasures:
         statistics = self.language_model.log_probs(outputs)
         if not statistics[:, 1].any():
             return {}
-        return {"perplexity": self.resampler.summed(statistics, _perplexity)}
+        return {"perplexity": self.resampler.summed(statistics, perplexity_of)}
 
     def cautions(self, name: str, texts: Sequence[str]) -> Iterator[str]:
         for scorer in (self.bert_scorer, self.language_model):
@@ -137,5 +136,6 @@ class ModelMeasures:
         return [text for texts in real for text in texts if text], side_by_side(*subsets)
 
 
-def _perplexity(sums: np.ndarray) -> float:
-    return math.exp(-sums[0] / max(sums[1], 1))
+def perplexity_of(sums: np.ndarray) -> float:
+    """Return the perplexity of texts, from the sums of their log-probabilities and lengths."""
+    return float(np.exp(-sums[0] / max(sums[1], 1)))

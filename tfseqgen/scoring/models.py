@@ -17,10 +17,10 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, Samples, checked_scores, prompts_for, samples_for
 from tfseqgen.results.resampling import Estimate, Resampler, tested_against_first, too_few_notes
 from tfseqgen.results.result import Example, Result
+from tfseqgen.scoring.model_measures import perplexity_of
 from tfseqgen.scoring.ngrams import NgramTable
 from tfseqgen.scoring.overlap import sentence_chrf
-from tfseqgen.scoring.references import References
-from tfseqgen.scoring.shared_sources import rows_by_source
+from tfseqgen.scoring.references import References, rows_by_source
 
 CHANGED_MOST = "The outputs that changed most, by their chrF with what they were"
 _MOST_CHANGED = 20
@@ -86,9 +86,7 @@ def compare_models(
             lengths = [len(ids) + 1 for ids in model.target_tokenizer.encode(targets)]
             log_probs = model.log_prob(sources, targets) if sources else model.log_prob(targets)
             statistics = np.column_stack([log_probs, np.minimum(lengths, model.max_length)])
-            estimates[name]["perplexity"] = resampler.summed(
-                statistics, lambda sums: np.exp(-sums[0] / sums[1])
-            )
+            estimates[name]["perplexity"] = resampler.summed(statistics, perplexity_of)
 
     systems = tested_against_first(estimates)
     controls = {}

@@ -65,19 +65,6 @@ class NgramTable:
         lengths = self.lengths[chosen]
         return _bleu(matches, lengths, _closest(lengths, lengths, leave_out_own=True))
 
-    def pooled_bleu(self, chosen: np.ndarray, references: np.ndarray) -> np.ndarray:
-        """Return each chosen text's BLEU, with all of `references` as its references."""
-        matches = []
-        for whole in self.orders:
-            ours, theirs = whole.among(chosen), whole.among(references)
-            firsts = theirs.firsts()
-            most = np.zeros(whole.grams.max(initial=0) + 1, np.int64)
-            most[theirs.grams[firsts]] = theirs.counts[firsts]
-            clipped = np.minimum(ours.counts, most[ours.grams])
-            matches.append(np.bincount(ours.texts, clipped, len(chosen))[chosen])
-        lengths = self.lengths[chosen]
-        return _bleu(matches, lengths, _closest(lengths, self.lengths[references]))
-
 
 def distinct_n(texts: Texts, n: int = 2) -> float:
     """Return the number of different n-grams over the number of all n-grams (Li et al., 2016).
@@ -103,9 +90,22 @@ def pooled_bleu(texts: Texts, real: Texts, *, order: int = 4) -> float:
 
     It is the text GAN papers' measure of quality.
     """
-    texts, real = _at_least(texts, 1), _at_least(real, 1)
-    ours = np.arange(len(texts) + len(real)) < len(texts)
-    return float(NgramTable(texts + real, order).pooled_bleu(ours, ~ours).mean())
+    return float(pooled_bleus(_at_least(texts, 1), _at_least(real, 1), order).mean())
+
+
+def pooled_bleus(texts: list[str], real: list[str], order: int = 4) -> np.ndarray:
+    """Return each text's BLEU, with all the `real` texts as its references."""
+    table, count = NgramTable(texts + real, order), len(texts)
+    is_real = np.arange(count + len(real)) >= count
+    matches = []
+    for whole in table.orders:
+        ours, theirs = whole.among(~is_real), whole.among(is_real)
+        firsts = theirs.firsts()
+        most = np.zeros(whole.grams.max(initial=0) + 1, np.int64)
+        most[theirs.grams[firsts]] = theirs.counts[firsts]
+        matches.append(np.bincount(ours.texts, np.minimum(ours.counts, most[ours.grams]), count))
+    lengths = table.lengths[:count]
+    return _bleu(matches, lengths, _closest(lengths, table.lengths[count:]))
 
 
 def _at_least(texts: Texts, minimum: int) -> list[str]:

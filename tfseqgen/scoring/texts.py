@@ -26,8 +26,7 @@ from tfseqgen.scoring.examples import telling_examples
 from tfseqgen.scoring.measures import Judge
 from tfseqgen.scoring.model_measures import ModelMeasures
 from tfseqgen.scoring.overlap import Overlap
-from tfseqgen.scoring.references import by_line, cleaned, reference_sets
-from tfseqgen.scoring.shared_sources import SourceGroups
+from tfseqgen.scoring.references import SourceGroups, as_sets, by_line, cleaned, reference_sets
 from tfseqgen.scoring.text_rows import TextRows
 from tfseqgen.tokenizers.scripts import UNSPACED
 
@@ -84,7 +83,7 @@ def compare_texts(
     if not systems or not all(systems.values()):
         raise InputError("there are no outputs to score")
     count = len(next(iter(systems.values())))
-    _check_classifier(classifier, labels)
+    labels = _class_indices(classifier, labels, count)
     if encoder is not None and references is None and real is None and sources is None:
         raise InputError("an encoder needs references, sources or real texts to compare with")
     if tokenize:
@@ -92,7 +91,6 @@ def compare_texts(
     resampler = Resampler(seed=require_count("seed", seed, minimum=0))
     sources = None if sources is None else as_texts(sources, "sources")
     sets = reference_sets(references, count if sources is None else len(sources))
-    labels = _class_indices(classifier, labels, count)
     notes = []
     if sources is not None and sets:
         _check_counts({"sources": sources}, sets)
@@ -101,7 +99,7 @@ def compare_texts(
             notes.append(f"{shared} rows repeat a source, and count as its further references.")
         systems = {name: groups.select(texts, name) for name, texts in systems.items()}
         labels = None if labels is None else groups.select(labels, "labels")
-        sources, sets = groups.select(sources, "sources"), groups.reference_sets()
+        sources, sets = groups.select(sources, "sources"), as_sets(groups.references)
         count = len(sources)
     sources = None if sources is None else cleaned(sources, "sources")
     real = None if real is None else [text for text in cleaned(real, "real") if text]
@@ -133,21 +131,18 @@ def compare_texts(
     return Result(scores, controls, settings, notes, telling_examples(systems, judge))
 
 
-def _check_classifier(classifier: Any, labels: Any) -> None:
-    if classifier is not None:
-        from tfseqgen.scoring.text_classifier import TextClassifier  # It loads TensorFlow.
+def _class_indices(classifier: Any, labels: Any, count: int) -> list[int] | None:
+    """Check the classifier, and return the place in its classes of each output's label."""
+    if classifier is None:
+        if labels is not None:
+            raise InputError("labels need a classifier")
+        return None
+    from tfseqgen.scoring.text_classifier import TextClassifier  # It loads TensorFlow.
 
-        if not isinstance(classifier, TextClassifier):
-            kind = type(classifier).__name__
-            raise InputError(f"the classifier must be a TextClassifier, not a {kind}")
-    elif labels is not None:
-        raise InputError("labels need a classifier")
-
-
-def _class_indices(
-    classifier: "TextClassifier | None", labels: Any, count: int
-) -> list[int] | None:
-    if classifier is None or labels is None:
+    if not isinstance(classifier, TextClassifier):
+        kind = type(classifier).__name__
+        raise InputError(f"the classifier must be a TextClassifier, not a {kind}")
+    if labels is None:
         return None
     return classifier.class_indices([labels] * count if np.isscalar(labels) else labels).tolist()
 

@@ -25,8 +25,7 @@ from tfseqgen.scoring.options import (
     VALIDATION_METRICS,
 )
 from tfseqgen.scoring.overlap import Overlap
-from tfseqgen.scoring.references import as_sets
-from tfseqgen.scoring.shared_sources import SourceGroups
+from tfseqgen.scoring.references import SourceGroups, as_sets
 
 _ROUGE_VARIANTS = {"rouge": "L", "rouge1": "1", "rouge2": "2"}
 _FEWEST_TEXTS = {

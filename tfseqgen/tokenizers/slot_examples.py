@@ -4,19 +4,24 @@ A corpus may have few names, and no URL. So a word that both sides of a pair sha
 placeholder on both, which a `PassThroughTokenizer` then gives a slot.
 """
 
+import collections
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import regex
 
 from tfseqgen.tokenizers.known_words import NUMBER, SPAN, Pair, sample_pairs
-from tfseqgen.tokenizers.number_words import number_words
 
 _MOST_REPEATS = 5
 _SMALL_CORPUS = 20_000
 _SHORTEST_WORD = 4  # A shorter one that two languages share is seldom the same word.
 _SHORTEST_NAME = 3
 _LAST_MARKS = regex.compile(r"\s*\p{Terminal_Punctuation}*$")
+
+# The evidence that a number word needs.
+_FEWEST_TEXTS = 3
+_FEWEST_PAIRS = 20  # A rare word may just have stood beside a year.
+_LEAST_DICE = 0.6
 
 
 def slot_examples(
@@ -103,3 +108,55 @@ def _added(text: str, item: str, place: str) -> str:
     body = _LAST_MARKS.sub("", text)
     marks = text[len(body) :] if place == "before the last mark" else ""
     return f"{body} {item}{marks}"
+
+
+def number_words(pairs: Sequence[Pair]) -> dict[str, str]:
+    """Find the translations of number words, such as {"three": "trois"}.
+
+    The evidence is pairs in which "3" became "trois", or "three" became "3".
+    """
+    counts = [collections.Counter[str]() for _ in range(2)]
+    beside_digits: list[dict[str, list[set[str]]]] = [
+        collections.defaultdict(list) for _ in range(2)
+    ]
+    for pair in pairs:
+        sides = _words(pair)
+        for side, words in enumerate(sides):
+            counts[side].update(words)
+            for number in sides[1 - side] - words:
+                if number.isdecimal() and number not in ("0", "1"):  # One is often an article.
+                    beside_digits[side][number].append(words)
+    wanted = [
+        {_most_telling(texts, counts[side]) for texts in beside_digits[side].values()}
+        for side in range(2)
+    ]
+
+    together = collections.Counter[tuple[str, str]]()
+    for source, target in map(_words, pairs):
+        together.update(
+            {*_all_pairs(source & wanted[0], target), *_all_pairs(source, target & wanted[1])}
+        )
+    return {
+        source: target
+        for (source, target), count in sorted(together.items())
+        if source.islower()
+        and count >= _FEWEST_PAIRS
+        and 2 * count >= _LEAST_DICE * (counts[0][source] + counts[1][target])
+    }
+
+
+def _words(pair: Pair) -> list[set[str]]:
+    return [set(SPAN.findall(text)) for text in pair]
+
+
+def _most_telling(texts: list[set[str]], counts: collections.Counter[str]) -> str:
+    """Return the word that most of these texts have, and few others."""
+    counts_here = collections.Counter(word for words in texts for word in sorted(words))
+    usual = [
+        word for word, count in counts_here.items() if count >= max(_FEWEST_TEXTS, 0.6 * len(texts))
+    ]
+    return min(usual, key=counts.__getitem__, default="")
+
+
+def _all_pairs(sources: Iterable[str], targets: set[str]) -> list[tuple[str, str]]:
+    return [(source, target) for source in sources for target in targets]

@@ -1,3 +1,5 @@
+"""Tokenizers of words: with punctuation as tokens of its own, or trimmed off."""
+
 import collections
 import re
 from typing import Any, Self
@@ -22,6 +24,18 @@ MARK_JOINS = (
     (f"{_CLOSE}( |$)", r"\1"),
     (_OPEN, " " + JOINER),
     (_CLOSE, JOINER + " "),
+)
+
+# What `WholeWordTokenizer` trims.
+_OPENING = r"[\p{Ps}\p{Pi}\"¿¡»]"
+_CLOSING = r"[\p{Pe}\"“”«».,;:!?…。，、；：！？।؟،؛]"
+_HAS_LETTER = r".*[\pL\pN].*?"
+# These end with a mark of their own: "u.s." and "f(x)".
+_WHOLE = r"(?:\pL\.){2,}|[^(]+\([^()]*\)"
+_TRIMS = (
+    rf"^{_OPENING}*['‘]({_HAS_LETTER})['’]{_CLOSING}*$",
+    rf"^{_OPENING}+({_HAS_LETTER})$",
+    rf"^({_WHOLE}|{_HAS_LETTER}){_CLOSING}*$",
 )
 
 
@@ -105,6 +119,41 @@ class WordTokenizer(Tokenizer):
             tokens = tokens.with_values(pieces).merge_dims(1, 2)
             unknown = tf.equal(self.table.lookup(tokens.values), self.table.default_value)
         return super()._respell(tokens, unknown)
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class WholeWordTokenizer(WordTokenizer):
+    """Splits at spaces, and trims the quotes, brackets and stops at each word's edges.
+
+    >>> WholeWordTokenizer(["?"]).tokenize(["Don't e-mail C++, (北京) ."])
+    [["Don't", 'e-mail', 'C++', '北京', '.']]
+    """
+
+    def __init__(self, tokens: Texts, *, lowercase: bool = False) -> None:
+        super().__init__(tokens, lowercase=lowercase, split_punctuation=False)
+
+    def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
+        words = tf.strings.split(texts)
+        for pattern in _TRIMS:
+            words = words.with_values(tf.strings.regex_replace(words.values, pattern, r"\1"))
+        return words
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config()
+        del config["split_punctuation"]
+        return config
+
+
+def learn_whole_words(
+    texts: Texts | TextFiles, *, max_size: int, min_count: int = 1, lowercase: bool
+) -> WordTokenizer:
+    """Learn a tokenizer that never cuts inside a word. In tokenised text it trims none, either."""
+    texts = as_stream(texts)
+    if looks_tokenised(texts):
+        return WordTokenizer._learn(
+            texts, max_size, min_count, lowercase=lowercase, split_punctuation=False
+        )
+    return WholeWordTokenizer._learn(texts, max_size, min_count, lowercase=lowercase)
 
 
 def looks_tokenised(stream: Any) -> bool:

@@ -21,15 +21,14 @@ from tfseqgen.networks.precision import full_precision
 from tfseqgen.networks.windows import window_mask
 from tfseqgen.storage import PathLike
 from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer
-from tfseqgen.tokenizers.whole_word_tokenizer import learn_whole_words
+from tfseqgen.tokenizers.word_tokenizer import learn_whole_words
 from tfseqgen.words.context_decoders import (
     ContextDecoder,
     GaussianDecoder,
     HingeDecoder,
     SoftmaxDecoder,
 )
-from tfseqgen.words.gaussian_embedding import GaussianEmbedding, WordsInContext
-from tfseqgen.words.gaussian_table import GaussianTable
+from tfseqgen.words.gaussian_embedding import GaussianEmbedding, GaussianTable, WordsInContext
 from tfseqgen.words.id_stream import IdStream, SkipGramBatches, keep_probabilities
 from tfseqgen.words.options import (
     DECODERS,

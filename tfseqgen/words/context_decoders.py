@@ -11,8 +11,7 @@ from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSamplin
 from tfseqgen.networks.windows import neighbours, window_scores
 from tfseqgen.ops.softmax import log_normalizer_in_blocks, log_sum_exp
 from tfseqgen.words.densities import natural_parameters, statistics
-from tfseqgen.words.gaussian_embedding import WordsInContext
-from tfseqgen.words.gaussian_table import GaussianTable
+from tfseqgen.words.gaussian_embedding import GaussianTable, WordsInContext
 
 _COMMON_WORDS = 20_000
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tfseqgen.errors import InputError
 from tfseqgen.networks.gaussian_words import GaussianWords, cosines
 from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, bootstrap_interval, too_few_notes
-from tfseqgen.results.result import Result, Score
+from tfseqgen.results.result import Result, Score, share_interval
 from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 from tfseqgen.words.files import Substitution, WordPair
 
@@ -122,8 +122,8 @@ def lexical_entailment(
     def scores(strength: np.ndarray, margin: np.ndarray | None) -> dict[str, Score]:
         by_metric = {}
         if margin is not None:
-            right = np.mean((np.sign(margin[entails]) + 1) / 2)  # A tie is half right.
-            by_metric["direction"] = Score.of_share(float(right), int(entails.sum()))
+            right = float(np.mean((np.sign(margin[entails]) + 1) / 2))  # A tie is half right.
+            by_metric["direction"] = Score(right, *share_interval(right, int(entails.sum())))
         if not entails.all():
             by_metric["auc"] = _bootstrap(_auc, strength, entails, seed)
         return by_metric

@@ -34,7 +34,7 @@ class WordPair(NamedTuple):
 def read_substitutions(
     sentences: PathLike, gold: PathLike, candidates: PathLike
 ) -> list[Substitution]:
-    """Read semEval-2007 task 10, in the files of Melamud et al. (2015).
+    """Read SemEval-2007 task 10, in the files of Melamud et al. (2015).
 
     An item has a `sentence`, a word's `position` in it, `candidates`, and `gold` counts by word.
     As is usual, substitutes of several words are left out, and then items that have no gold one.

@@ -1,3 +1,5 @@
+"""The skip-gram's words: a table of priors, and an encoder that turns one into a posterior."""
+
 import math
 from typing import Any, NamedTuple
 
@@ -6,12 +8,32 @@ import tensorflow as tf
 
 from tfseqgen.errors import require_choice, require_count
 from tfseqgen.networks.context_encoders import WindowEncoder
-from tfseqgen.networks.gaussian_head import GaussianHead, Parameters
+from tfseqgen.networks.gaussian_head import GaussianHead, Parameters, positive_scale
 from tfseqgen.networks.sparse_embedding import SparseEmbedding
 from tfseqgen.ops.rows import take_rows
 from tfseqgen.words.densities import kl_from_standard, shared_noise
-from tfseqgen.words.gaussian_table import GaussianTable
 from tfseqgen.words.options import VARIANCES
+
+
+class GaussianTable(keras.layers.Layer):
+    """Maps ids to a Gaussian's location and scale. A spherical one has a single scale.
+
+    A table that `scores` words by their densities moves its scales slowly: a change in a scale
+    counts once for each dimension, and at the usual pace would drown what the locations say.
+    """
+
+    def __init__(
+        self, rows: int, latent_dim: int, *, spherical: bool, scores: bool, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        self.locs = SparseEmbedding(rows, latent_dim, spread=0.02)
+        self.scales = SparseEmbedding(rows, 1 if spherical else latent_dim, spread=0.0)
+        self.start = 0.0 if scores else -1.5
+        self.pace = 1 / latent_dim if scores else 1.0
+        self.built = True
+
+    def call(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return self.locs(ids), positive_scale(self.start + self.pace * self.scales(ids))
 
 
 class WordsInContext(NamedTuple):

@@ -10,9 +10,8 @@ from tfseqgen.data.cells import is_frame
 from tfseqgen.data.lines import Lines
 from tfseqgen.data.reading import open_bytes, raw_lines, without_line_end
 from tfseqgen.data.tables.delimited import DelimitedTable
-from tfseqgen.data.tables.frames import FrameTable, RecordTable
 from tfseqgen.data.tables.json_lines import JsonLinesTable
-from tfseqgen.data.tables.table import Headers, Table, TableFile
+from tfseqgen.data.tables.table import FrameTable, Headers, RecordTable, Table, TableFile
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.storage import PathLike
 

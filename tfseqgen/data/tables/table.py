@@ -1,5 +1,7 @@
+"""What every table can do, and the tables that are in Python already."""
+
 import abc
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 from tfseqgen.data.cells import cell_text
@@ -62,6 +64,34 @@ class TableFile(Table):
     @abc.abstractmethod
     def write_with(self, column: str, texts: Iterable[str], stream: IO[bytes]) -> None:
         """Write the file as it is, with one more column, which has a text for each row."""
+
+
+class FrameTable(Table):
+    """A pandas or Polars frame, a `datasets.Dataset` or an Arrow table."""
+
+    def __init__(self, frame: Any) -> None:
+        if isinstance(frame, Mapping):
+            raise InputError(f"choose one of this data set's splits: {', '.join(frame)}")
+        self._frame = frame
+        self._labels = list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
+        super().__init__("the table", [*map(str, self._labels)])
+
+    def cells(self, columns: Sequence[str]) -> Iterator[tuple[str, Sequence[Any]]]:
+        labels = [self._labels[self.columns.index(column)] for column in columns]
+        for number, cells in enumerate(zip(*(self._frame[x] for x in labels), strict=True), 1):
+            yield f"{self.name}, row {number}", cells
+
+
+class RecordTable(Table):
+    """A list of dictionaries."""
+
+    def __init__(self, records: Sequence[Mapping[str, Any]]) -> None:
+        self._records = records
+        super().__init__("the table", [*dict.fromkeys(key for row in records for key in row)])
+
+    def cells(self, columns: Sequence[str]) -> Iterator[tuple[str, Sequence[Any]]]:
+        for number, row in enumerate(self._records, 1):
+            yield f"{self.name}, row {number}", [row.get(column) for column in columns]
 
 
 def fold(name: str) -> str:

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tfseqgen.data.texts import Texts, as_texts
+from tfseqgen.data.texts import Texts
 from tfseqgen.engine.options import DEFAULT_SEED
-from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.errors import InputError
 from tfseqgen.ratings.options import HOST, PORT, SCALE
-from tfseqgen.ratings.web.questions import QuestionMaker
+from tfseqgen.ratings.questions import QuestionMaker
 from tfseqgen.ratings.web.study import Study
 from tfseqgen.ratings.web.summary import Summary
 from tfseqgen.storage import PathLike
@@ -54,12 +54,7 @@ def rate_on_web(
         raise InputError("the page needs two more packages: pip install flask waitress") from error
     if not isinstance(models, Mapping) or len(models) not in (1, 2):
         raise InputError("models must map names to one model or two")
-    if not (prompts := as_texts(prompts, "prompts")):
-        raise InputError("there are no prompts to rate replies to")
-    if temperature is not None:
-        require_positive("temperature", temperature)
     pairs = pairs or len(models) == 2
-    seed = require_count("seed", seed, minimum=0)
     maker = QuestionMaker(list(models.values()), prompts, pairs, temperature, seed)
     buttons = None if pairs else _whole_scale(scale)
 

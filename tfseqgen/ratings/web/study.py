@@ -9,9 +9,8 @@ from typing import Any
 
 from tfseqgen.data.ratings import FORMAT_VERSION
 from tfseqgen.errors import InputError
-from tfseqgen.ratings.log import RatingLog
-from tfseqgen.ratings.record_file import Record, RecordFile
-from tfseqgen.ratings.web.questions import Question, QuestionMaker
+from tfseqgen.ratings.log import RatingLog, Record, RecordFile
+from tfseqgen.ratings.questions import Question, QuestionMaker
 from tfseqgen.ratings.web.summary import Summary, summarize
 from tfseqgen.storage import check_version
 

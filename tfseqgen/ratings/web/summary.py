@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tfseqgen.ratings.record_file import Record
-from tfseqgen.ratings.web.questions import Question
-from tfseqgen.results.shares import share_interval
+from tfseqgen.ratings.log import Record
+from tfseqgen.ratings.questions import Question
+from tfseqgen.results.result import share_interval
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,7 +14,7 @@ from tfseqgen.data.texts import drawn_rows, pick
 from tfseqgen.engine.keep_best import KeepBest
 from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
 from tfseqgen.results.result import Example, Result
-from tfseqgen.scoring.ngrams import NgramTable
+from tfseqgen.scoring.ngrams import pooled_bleus
 from tfseqgen.scoring.text_classifier import TextClassifier
 from tfseqgen.tokenizers.scripts import UNSPACED
 from tfseqgen.unpaired.corpora import OTHER, Corpora
@@ -129,7 +129,7 @@ class Judge:
             "accuracy": lambda: [100 * (x == to) for x in self._classifier.classify(outputs)],
             "kept": lambda: overlap(outputs),
             "round_trip": lambda: overlap(system(outputs, OTHER[to])),
-            "fluency": lambda: 100 * _pooled_bleu(outputs, self._real[to]),
+            "fluency": lambda: 100 * pooled_bleus(outputs, self._real[to]),
             "faithful": lambda: [*map(_share_from_source, outputs, sources)],
             "meaning": lambda: [*map(self._share_of_content, outputs, sources)],
             "words": lambda: [len(text.split()) for text in outputs],
@@ -159,11 +159,6 @@ def _words(text: str) -> list[str]:
 
 def _geometric_mean(values: Any) -> float:
     return float(np.prod(values) ** (1 / len(values)))
-
-
-def _pooled_bleu(outputs: list[str], real: list[str]) -> np.ndarray:
-    ours = np.arange(len(outputs) + len(real)) < len(outputs)
-    return NgramTable(outputs + real, 4).pooled_bleu(ours, ~ours)
 
 
 def _share_from_source(output: str, source: str) -> float:
