@@ -24,3 +24,8 @@ def test_gold_for_other_texts_is_refused():
         compare_alignments(LINKS, GOLD, sources=TEXTS["targets"], targets=TEXTS["sources"])
     with pytest.raises(tsg.InputError, match="has 1 pairs, but the gold links have 2"):
         compare_alignments(LINKS[:1], GOLD)
+
+
+def test_one_side_of_the_texts_is_refused_and_not_ignored():
+    with pytest.raises(tsg.InputError, match="both the sources and the targets"):
+        compare_alignments(LINKS, GOLD, sources=TEXTS["sources"])

@@ -115,7 +115,7 @@ def test_a_peers_file_loads_with_a_note(tmp_path):
         ({"record": '{"format_version": 2}'}, "format version 2"),
         ({"sigma": np.eye(3)}, "shape"),
         ({"mu": np.array([np.nan, 0])}, "not finite"),
-        ({"mu": np.array([0, 0], object)}, "allow_pickle"),
+        ({"mu": np.array([0, 0], object)}, "pickled objects"),
     ],
 )
 def test_a_bad_statistics_file_is_named(tmp_path, arrays, message):

@@ -99,7 +99,7 @@ def verify_checksums(path: PathLike) -> None:
     if is_archive(path):
         with refusing_damage(path), zipfile.ZipFile(path) as archive:
             if name := archive.testzip():
-                raise zipfile.BadZipFile(f"{name} fails its checksum")
+                raise zipfile.BadZipFile(f"{name} fails its CRC check")
 
 
 def is_archive(path: PathLike) -> bool:

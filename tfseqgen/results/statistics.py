@@ -144,6 +144,8 @@ def _read_array(arrays: dict[str, numpy_files.StoredArray], name: str) -> np.nda
     if name not in arrays:
         raise ValueError(f"it has no array {name}")
     array = arrays[name]
+    if array.dtype.hasobject:
+        raise ValueError(f"{name} holds pickled objects, which are never loaded")
     if math.prod(array.shape) * array.dtype.itemsize > 8 * MAX_FEATURES**2:
         raise ValueError(f"it has more than {MAX_FEATURES:,} features")
     array.check_size()
