@@ -14,6 +14,7 @@ gc.disable()
 import tensorflow as tf
 
 tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # As in the tests.
+tf.config.threading.set_inter_op_parallelism_threads(1)
 for line in sys.stdin:
     answers, load = [], functools.cache(tf.saved_model.load)
     for folder, signature, inputs in json.loads(line):

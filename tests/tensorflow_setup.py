@@ -7,6 +7,8 @@ from tensorflow.python.eager import context
 
 def set_up():
     """Must come before the first op."""
+    # Each worker has one core, on which further threads would only spin while they wait.
+    tf.config.threading.set_inter_op_parallelism_threads(1)
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
     tf.config.set_logical_device_configuration(
         tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2

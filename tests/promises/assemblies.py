@@ -5,6 +5,7 @@
 
 import contextlib
 import json
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -282,6 +283,10 @@ def write(folder):
         elif model.compiled and name != "rewarded_trainer.keras":
             model.optimizer.learning_rate = 0.05
             take_two_steps(model)
+        if "muon" in name:  # It kept squares for a checkpoint's matrices, which it now drops.
+            for squares in model.optimizer._squares:
+                if squares.ndim == 2 and not re.search("embedding|positions", squares.path):
+                    squares.assign(0 * squares)
         (model.save if name.endswith(".keras") else model.save_weights)(folder / name)
         if name == "t5_lora.weights.h5":
             model.save_adapters(folder / "adapters")
