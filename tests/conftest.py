@@ -107,7 +107,7 @@ def skip_gram():
     texts = tsg.datasets.topics(3000)
     model = tsg.models.BayesianSkipGram.for_corpus(texts, latent_dim=16, stop_words=["near"])
     model.compile()
-    model.fit(texts, epochs=12, verbose=0)
+    model.fit(texts, epochs=7, verbose=0)
     return model
 
 

@@ -86,7 +86,7 @@ def test_a_context_encoder_chooses_the_substitute_that_fits(encoder, monkeypatch
         words, tsg.text.WordTokenizer(["x"]), encoder=encoder, latent_dim=8, width=16
     )
     model.compile()
-    model.fit(sources, ["x"] * len(sources), epochs=15, batch_size=20, verbose=0)
+    model.fit(sources, ["x"] * len(sources), epochs=8, batch_size=20, verbose=0)
     # The ranking runs the encoder six times, and tracing that costs more than two calls do.
     monkeypatch.setattr(model, "_graph", lambda method, *_: method)
     for verb, best in (("row", "boat"), ("fly", "jet")):

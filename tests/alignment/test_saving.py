@@ -26,7 +26,7 @@ def embed_align():
     pairs = tsg.datasets.phrases(1000)
     model = tsg.models.EmbedAlign(*map(tsg.text.WordTokenizer.from_texts, pairs), latent_dim=16)
     model.compile()
-    model.fit(*pairs, epochs=12, batch_size=100, verbose=0)
+    model.fit(*pairs, epochs=8, batch_size=100, verbose=0)
     return model
 
 
