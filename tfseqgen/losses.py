@@ -6,13 +6,14 @@ from tfseqgen.generation.scorers.gan_losses import (
     gradient_penalty,
 )
 from tfseqgen.generation.scorers.preference_loss import bradley_terry_loss
-from tfseqgen.objectives.policy.clipped_losses import (
+from tfseqgen.objectives.policy.losses import (
     clipped_loss,
     generalized_advantages,
     group_advantages,
+    leave_one_out_advantages,
+    reinforce_loss,
     token_kl,
 )
-from tfseqgen.objectives.policy.reinforce_losses import leave_one_out_advantages, reinforce_loss
 from tfseqgen.ops.softmax import softmax_log_likelihood
 
 __all__ = [

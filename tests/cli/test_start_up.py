@@ -14,7 +14,7 @@ from tests.promises.test_stored_files import FILES
 from tfseqgen.cli.start_up import prepare_tensorflow
 from tfseqgen.cli.strategies import _own_address
 from tfseqgen.recipes.generating import GenerateSettings
-from tfseqgen.registry import SAVED_CLASSES
+from tfseqgen.registry import saved_classes
 
 WITHOUT_TENSORFLOW = """
 import gc, os, sys
@@ -89,13 +89,11 @@ def test_keras_may_come_first_and_a_reward_that_runs_a_graph_needs_no_spare_thre
 def test_the_registry_names_every_saved_class():
     assert dict(reference.exported())  # Imports all of them.
     named = {
-        f"tfseqgen>{name}": getattr(importlib.import_module(namespace), name)
-        for namespace, names in SAVED_CLASSES.items()
-        for name in names
+        f"tfseqgen>{name}": getattr(importlib.import_module(module), name)
+        for module, name in saved_classes()
     }
     registered = keras.saving.get_custom_objects()
     assert named.keys() == {name for name in registered if name.startswith("tfseqgen>")}
-    del named["tfseqgen>PretrainedGenerator"]  # Only old files name it, so its stand-in stays.
     assert named.items() <= registered.items()
 
 

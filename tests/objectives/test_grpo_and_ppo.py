@@ -23,7 +23,7 @@ from tests.objectives.test_reinforce import REWARDS, reward
 from tests.pretrained import checkpoints
 from tests.tiny import flat_weights, tiny_model
 from tfseqgen.objectives import GRPO, PPO, Reinforce
-from tfseqgen.objectives.policy.clipped_losses import (
+from tfseqgen.objectives.policy.losses import (
     clipped_loss,
     generalized_advantages,
     group_advantages,

@@ -10,7 +10,7 @@ import tfseqgen as tsg
 from tests.tiny import all_texts, flat_weights, tiny_model
 from tfseqgen.models import LanguageModel, RewardModel
 from tfseqgen.objectives import DirectPreference, Reinforce
-from tfseqgen.objectives.eager import eagerly
+from tfseqgen.ops.graphs import eagerly
 from tfseqgen.ratings import Choice, Scored
 
 TEXTS = all_texts("ab", 3)

@@ -23,7 +23,7 @@ from tests.objectives.enumeration import (
 )
 from tests.tiny import flat_weights, tiny_model
 from tfseqgen.objectives import MaximumLikelihood, Reinforce
-from tfseqgen.objectives.policy.reinforce_losses import position_advantages, reinforce_loss
+from tfseqgen.objectives.policy.losses import position_advantages, reinforce_loss
 
 REWARDS = np.array([0.3, -1.0, 2.0, 0.5, 1.5, -0.2, 0.9], np.float32)
 

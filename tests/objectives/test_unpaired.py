@@ -7,7 +7,7 @@ from tests.objectives.enumeration import rollout_of
 from tests.tiny import flat_weights, tiny_model
 from tfseqgen import objectives
 from tfseqgen.objectives import two_corpora
-from tfseqgen.objectives.unsupervised.noise import Noise
+from tfseqgen.objectives.unsupervised.denoising import Noise
 
 CORPORA = {"x": ["a", "a Oslo", "a a", ""], "y": ["b b"]}
 KEY = tf.constant(0, tf.int64)

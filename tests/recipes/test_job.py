@@ -13,13 +13,14 @@ from tests.promises.in_training import SOURCES, TARGETS, run_command
 from tests.promises.state import briefly, killed_after
 from tests.promises.test_stored_files import FILES
 from tfseqgen.recipes.job import Job
+from tfseqgen.recipes.shared_settings import JobSettings
 
 PAIRS = SOURCES, TARGETS
 TINY = {"width": 4, "depth": 1, "heads": 1}
 
 
 def new_job(folder, **given):
-    return Job({"checkpoint": folder, **given}, {})
+    return Job(JobSettings(checkpoint=folder, **given), {})
 
 
 def fit(model, job, pairs=PAIRS):

@@ -80,3 +80,9 @@ def test_a_summarizer_learns_to_pick_a_headline_with_its_new_name(short_recipes)
 def test_corpora_that_cannot_work_are_refused(recipe, a, b, settings, message):
     with pytest.raises(tsg.InputError, match=message):
         recipe(a, b, **settings, **SMALL)
+
+
+def test_a_setting_that_a_model_in_memory_cannot_take_is_refused():
+    model = tsg.models.Seq2Seq(tsg.text.WordTokenizer(["a"]), domains=["a", "b"], **SMALL)
+    with pytest.raises(tsg.InputError, match="`lora` is for a model from the hub"):
+        StyleTransfer(ENGLISH, FRENCH, start_from=model, lora=4)

@@ -35,6 +35,7 @@ def upgrade_compile_config(kind: type, config: Config) -> Config:
     return {**config, "default_rate": [rate, None] if is_default else None}
 
 
+@keras.saving.register_keras_serializable(package="tfseqgen")
 class PretrainedGenerator:
     """Stands for the class that format 2 named for a generator that began as a checkpoint."""
 

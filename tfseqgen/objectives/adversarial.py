@@ -22,13 +22,11 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.scorers.discriminator import Discriminator
 from tfseqgen.generation.scorers.gan_losses import KINDS, generator_loss, gumbel_noise_given
 from tfseqgen.objectives.discriminator_pass import DiscriminatorPass
-from tfseqgen.objectives.drawing import uniforms
 from tfseqgen.objectives.objective import WITH_REAL_TEXTS, Prepared
 from tfseqgen.objectives.options import LIKELIHOOD_BESIDE_ADVERSARY, TEMPERATURE_OF_REPLIES
-from tfseqgen.objectives.policy.reinforce_losses import position_advantages, reinforce_loss
-from tfseqgen.objectives.python_reward import sample_texts
-from tfseqgen.objectives.rollout import Rollout, Sampling
-from tfseqgen.objectives.rollout_objective import RolloutObjective
+from tfseqgen.objectives.policy.losses import position_advantages, reinforce_loss
+from tfseqgen.objectives.rollout import Rollout, Sampling, uniforms
+from tfseqgen.objectives.rollout_objective import RolloutObjective, sample_texts
 from tfseqgen.tokenizers.column import terminate
 
 ESTIMATORS = ("reinforce", "softmax")
@@ -79,11 +77,9 @@ class Adversarial(RolloutObjective):
         discriminator_steps: int = 1,
         temperature: float | None = None,
         optimizer: keras.optimizers.Optimizer | None = None,
-        weight: float = 1.0,
-        to: str | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(num_samples=1, temperature=temperature, weight=weight, to=to, **kwargs)
+        super().__init__(num_samples=1, temperature=temperature, **kwargs)
         if not isinstance(discriminator, Discriminator):
             raise InputError(f"expected a models.Discriminator, not {discriminator!r}")
         self.discriminator = discriminator

@@ -13,7 +13,7 @@ from tfseqgen import samplers
 from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError, InputWarning, LostTextWarning, require_choice, require_count
 from tfseqgen.generation.generator import Generator
-from tfseqgen.objectives.eager import eagerly
+from tfseqgen.ops.graphs import eagerly
 
 _ANCHOR_ADVICE = "hold the model with a KL penalty or MaximumLikelihood"
 _ADVICE = {

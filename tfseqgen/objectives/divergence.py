@@ -14,7 +14,7 @@ from tfseqgen.data.texts import pick
 from tfseqgen.engine.keep_best import assign_trained, trained_values
 from tfseqgen.errors import DivergenceError, InputWarning
 from tfseqgen.generation.generator import Generator
-from tfseqgen.objectives.eager import eagerly
+from tfseqgen.ops.graphs import eagerly
 
 # In nats per token. It is wide, since a reward may well make a model sure of other outputs.
 _MARGIN = 20.0

@@ -1,5 +1,6 @@
 """The base class of the losses on a model's own samples."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -9,20 +10,45 @@ import tensorflow as tf
 
 from tfseqgen.data.batching import Batch
 from tfseqgen.data.examples import Examples
+from tfseqgen.data.tables.records import as_columns
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.samples import Reward, check_function
+from tfseqgen.generation.samples import Reward, Samples, check_function, checked_scores
 from tfseqgen.objectives.objective import WITH_OWN_TARGETS, Objective
 from tfseqgen.objectives.options import NUM_SAMPLES
-from tfseqgen.objectives.python_reward import PythonReward, sample_texts
 from tfseqgen.objectives.rollout import Rollout, Sampling
-from tfseqgen.rewards.reward import attach_reward
-from tfseqgen.rewards.saving import deserialize_reward, serialize_reward
+from tfseqgen.rewards.reward import attach_reward, deserialize_reward, serialize_reward
 from tfseqgen.rewards.weighted_sum import terms_of
 
 # An objective's samples by the name of their rollout, as tensors or arrays that can pass from one
 # graph to another: `ids`, `recorded` and, for a Python reward, `texts` and then `scores`.
 Draws = dict[str, dict[str, Any]]
+
+
+def sample_texts(
+    model: Generator, batch: Mapping[str, Any], ids: tf.Tensor, num_samples: int
+) -> dict[str, tf.Tensor]:
+    """Return the fields of `Samples` as string tensors. The columns are a record for each row."""
+    fields = {"source": "sources", "target": "references", "record": "columns"}
+    texts = {
+        field: tf.repeat(batch[name], num_samples)
+        for name, field in fields.items()
+        if name in batch
+    }
+    return {**texts, "outputs": model.decode_outputs(ids, texts.get("sources"))}
+
+
+@dataclasses.dataclass(frozen=True)
+class PythonReward:
+    """Holds a reward out of the sight of Keras, which would store a reward model under it."""
+
+    function: Reward
+
+    def score(self, texts: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Return each sample's reward, from the arrays that `sample_texts` gives."""
+        fields = {name: [text.decode() for text in column] for name, column in texts.items()}
+        samples = Samples(columns=as_columns(fields.pop("columns", None)), **fields)
+        return checked_scores(self.function, samples).astype(np.float32)
 
 
 class RolloutObjective(Objective):
@@ -41,9 +67,11 @@ class RolloutObjective(Objective):
 
     Attributes:
         updates: how many optimizer steps the trainer takes on each rollout.
+        needs_reward: whether the constructor refuses None for the `reward`.
     """
 
     updates = 1
+    needs_reward = False
 
     def __init__(
         self,
@@ -52,17 +80,16 @@ class RolloutObjective(Objective):
         num_samples: int = NUM_SAMPLES,
         temperature: float | None = None,
         max_length: int | None = None,
-        weight: float = 1.0,
-        to: str | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(weight=weight, to=to, **kwargs)
+        super().__init__(**kwargs)
         self.num_samples = require_count("num_samples", num_samples)
         if temperature is not None:
             temperature = require_positive("temperature", temperature)
         self.temperature = temperature
         self.max_length = None if max_length is None else require_count("max_length", max_length)
-        self.python_reward = None if reward is None else PythonReward(check_reward(reward))
+        has_reward = reward is not None or self.needs_reward
+        self.python_reward = PythonReward(check_reward(reward)) if has_reward else None
         if getattr(reward, "needs_references", False):
             self.takes = tuple(kind for kind in self.takes if kind in WITH_OWN_TARGETS)
         # Held here so that their weights are saved with the trainer.

@@ -10,15 +10,12 @@ import keras
 import tensorflow as tf
 
 from tfseqgen.data.batching import Columns, Strings
-from tfseqgen.data.cells import is_frame
-from tfseqgen.data.conversations import Conversations, holds_conversations
-from tfseqgen.data.examples import Examples, PlainTexts, Preferences, Prompts, TwoCorpora
+from tfseqgen.data.conversations import Conversations
+from tfseqgen.data.examples import Examples, Preferences, TwoCorpora
 from tfseqgen.data.ratings import holds_ratings
-from tfseqgen.data.tables.examples import read_table
 from tfseqgen.engine import keras_hooks
 from tfseqgen.engine.checkpoints.fingerprints import settings_of
 from tfseqgen.engine.feed import Shards
-from tfseqgen.engine.inputs import as_examples
 from tfseqgen.engine.text_model import BatchLoss, Callbacks, FitOptions, TextModel, add_counter
 from tfseqgen.errors import InputError, StopTraining, require_count, require_positive
 from tfseqgen.generation.generator import Generator
@@ -103,8 +100,7 @@ class Trainer(TextModel):
         self._backbone_id = id(model.backbone)
         self._has_seen_examples = False
         self._alarms: list[Alarms] = []
-        self._add_likelihood()
-        _number_repeated_names(self._objective_metrics())
+        self._complete_objectives()
         # Samples are what costs, so by tokens of input, short prompts would leave few steps.
         samples_per_step = model.backbone.training_defaults.samples_per_step
         sample_counts = [objective.num_samples for objective in self._rollout_objectives()]
@@ -177,8 +173,7 @@ class Trainer(TextModel):
             wanted = max(objective.default_likelihood_weight for objective in self.objectives)
             has_targets = isinstance(examples, MaximumLikelihood.takes)
             self.likelihood_weight = wanted if has_targets else 0.0
-            self._add_likelihood()
-            _number_repeated_names(self._objective_metrics())
+            self._complete_objectives()
         self._reset_graphs()
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
@@ -191,17 +186,13 @@ class Trainer(TextModel):
     # Examples.
 
     def read_examples(self, x: Any, y: Any = None) -> Examples:
-        if y is None and is_frame(x):
-            x = read_table(x)
-        elif y is None and isinstance(x, Mapping):
+        if y is None and isinstance(x, Mapping):
             x = TwoCorpora(x)
         elif y is None and holds_ratings(x):
             x = Preferences(x)
-        elif holds_conversations(x):
-            x, y = self.model.read_examples(x, y), None
-        if isinstance(x, Conversations):
-            x = self.model.split_into_turns(x)
-        examples = as_examples(x, y, single=Prompts if self.model.is_conditional else PlainTexts)
+        examples = self.model.read_examples(x, y)
+        if isinstance(examples, Conversations):
+            return self.model.split_into_turns(examples)
         if isinstance(examples, TwoCorpora):
             return two_corpora.in_domain_order(examples, self.model)
         return examples
@@ -298,14 +289,18 @@ class Trainer(TextModel):
             "seed": self.seed,
         }
 
-    def _add_likelihood(self) -> None:
-        """Append the `MaximumLikelihood` that `likelihood_weight` stands for."""
-        if not self.likelihood_weight:
-            return
-        with self.distribute_strategy.scope():
-            likelihood = MaximumLikelihood(weight=self.likelihood_weight, to=self.objectives[0].to)
-        likelihood.is_attached = True
-        self.objectives.append(likelihood)
+    def _complete_objectives(self) -> None:
+        """Append the `MaximumLikelihood` of `likelihood_weight`, and number repeated logs."""
+        if weight := self.likelihood_weight:
+            with self.distribute_strategy.scope():
+                likelihood = MaximumLikelihood(weight=weight, to=self.objectives[0].to)
+            likelihood.is_attached = True
+            self.objectives.append(likelihood)
+        counts: collections.Counter[str] = collections.Counter()
+        for metric in self._objective_metrics():
+            counts[metric.name] += 1
+            if counts[metric.name] > 1:
+                metric.name = f"{metric.name}_{counts[metric.name]}"
 
     def _check_examples(self, examples: Examples) -> None:
         if self.likelihood_weight and not isinstance(examples, MaximumLikelihood.takes):
@@ -357,11 +352,3 @@ def _check_objectives(objectives: Sequence[Objective], model: Generator) -> None
         model.domain_index(objective.to)
     if len({x.updates for x in objectives if isinstance(x, RolloutObjective)}) > 1:
         raise InputError("objectives that sample must take the same number of updates on each")
-
-
-def _number_repeated_names(metrics: list[keras.metrics.Metric]) -> None:
-    counts: collections.Counter[str] = collections.Counter()
-    for metric in metrics:
-        counts[metric.name] += 1
-        if counts[metric.name] > 1:
-            metric.name = f"{metric.name}_{counts[metric.name]}"

@@ -1,5 +1,6 @@
+import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,3 +29,14 @@ class AnyShape:
             specs = {name: tf.TensorSpec([None] * x.ndim, x.dtype) for name, x in arrays.items()}
             self._graphs[names] = compiled(self._function, specs)
         return self._graphs[names]({name: tf.constant(x) for name, x in arrays.items()})
+
+
+@contextlib.contextmanager
+def eagerly(enabled: bool = True) -> Iterator[None]:
+    """Run compiled functions op by op. For a single call, that is quicker than tracing them."""
+    before = tf.config.functions_run_eagerly()
+    tf.config.run_functions_eagerly(enabled or before)
+    try:
+        yield
+    finally:
+        tf.config.run_functions_eagerly(before)

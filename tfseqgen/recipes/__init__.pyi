@@ -1,5 +1,5 @@
 from .aligning.command import align as align
-from .aligning.result import AlignResult as AlignResult
+from .aligning.run import AlignResult as AlignResult
 from .embedding import EmbedResult as EmbedResult
 from .embedding import embed as embed
 from .image_scoring import images as images

@@ -48,7 +48,7 @@ class Corpus:
         self._records = _picked(given.records, rows)
         self._held_out_records = None
         if validation is not None:
-            self.held_out, rows = self._read_more(validation, "validation")
+            self.held_out, rows = self.read_more(validation, "validation")
             self._held_out_records = _picked(validation.records, rows)
             return
         groups = _picked(given.groups, rows)
@@ -85,11 +85,8 @@ class Corpus:
         firsts = {"training": self.training[0], "held_out": self.held_out[0]}
         return corpus_report(self._given, self._rows, unit=self._unit, **firsts)
 
-    def read_more(self, texts: GivenTexts, purpose: str) -> Sides:
-        """Read further texts with the same sides, and check them as the training texts were."""
-        return self._read_more(texts, purpose)[0]
-
-    def _read_more(self, texts: GivenTexts, purpose: str) -> tuple[Sides, np.ndarray]:
+    def read_more(self, texts: GivenTexts, purpose: str) -> tuple[Sides, np.ndarray]:
+        """Read and check further texts with the same sides. Return those kept, and their rows."""
         roles = [side.role for side in self._sides[: len(self.training)]]
         if len(texts.sides) != len(roles):
             raise InputError(f"the {purpose} data must have the same sides as the training texts")
@@ -109,22 +106,32 @@ class Corpus:
 
     def _read(self, given: dict[str, Any], prefix: str) -> tuple[Sides, np.ndarray]:
         """Return the texts that have no blank side, and their rows."""
-        for path in filter(is_path, given.values()):
-            warn_if_table(path, "use --data, or text.read_table")
+        sides = read_sides(given, advice="use --data, or text.read_table")
         names = [
             os.fspath(x) if is_path(x) else f"the {prefix}{role}s" for role, x in given.items()
         ]
-        if all(map(is_path, given.values())):
-            sides: list[Any] = read_aligned(list(given.values()), stream_lines)
-        else:
-            sides = [
-                stream_lines(side) if is_path(side) else as_sequence(side, f"{role}s")
-                for role, side in given.items()
-            ]
-            check_same_count(**{f"{role}s": x for role, x in zip(given, sides, strict=True)})
         self._sides += map(_Side, given, names, sides)
         rows = _rows_with_text(names, sides, self._unit)
         return tuple(pick(texts, rows) for texts in sides), rows
+
+
+def read_sides(given: dict[str, Any], *, advice: str) -> list[Any]:
+    """Return the texts of each side, from its file or as they are, and check that they pair up.
+
+    Args:
+        given: a path or texts for the "source", the "target" or both.
+        advice: what to tell a user who has given a table as a file of lines.
+    """
+    for path in filter(is_path, given.values()):
+        warn_if_table(path, advice)
+    if all(map(is_path, given.values())):
+        return read_aligned(list(given.values()), stream_lines)
+    sides: dict[str, Any] = {
+        f"{role}s": stream_lines(side) if is_path(side) else as_sequence(side, f"{role}s")
+        for role, side in given.items()
+    }
+    check_same_count(**sides)
+    return list(sides.values())
 
 
 def input_files(given: GivenTexts, validation: GivenTexts | None) -> dict[str, Any]:

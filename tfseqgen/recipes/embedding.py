@@ -3,8 +3,7 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
-from tfseqgen.engine.paths import check_export_path, check_model_path
-from tfseqgen.recipes.outputs import check_outputs, paths_in
+from tfseqgen.recipes.outputs import paths_in
 from tfseqgen.recipes.settings import (
     Count,
     File,
@@ -16,7 +15,13 @@ from tfseqgen.recipes.settings import (
     setting,
     switch,
 )
-from tfseqgen.recipes.shared_settings import LIMITS, MODEL, OUTPUTS, JobSettings, column_setting
+from tfseqgen.recipes.shared_settings import (
+    MODEL,
+    OUTPUTS,
+    JobSettings,
+    column_setting,
+    epochs_setting,
+)
 from tfseqgen.storage import check_writable
 from tfseqgen.words import options
 
@@ -36,12 +41,7 @@ class EmbedSettings(JobSettings):
     vectors: File | None = setting(
         OUTPUTS, "FILE", "also write the locations in word2vec's text format"
     )
-    epochs: Count | None = setting(
-        LIMITS,
-        "N",
-        "the most passes over the text",
-        default=f"{options.EPOCHS}, or more over a small corpus",
-    )
+    epochs: Count | None = epochs_setting(f"{options.EPOCHS}, or more over a small corpus")
     lowercase: Switch = switch(_VOCABULARY, "read all text in lower case")
     min_count: Count | None = setting(
         _VOCABULARY, "N", "rarer words are unknown", default=options.MIN_COUNT
@@ -117,12 +117,8 @@ def embed(settings: EmbedSettings) -> EmbedResult:
     Args:
         callbacks, verbose: as in `fit`.
     """
-    given, inputs = settings.given(), settings.given("corpus", "stop_words")
-    check_outputs(
-        given, inputs, out=check_model_path, vectors=check_writable, export=check_export_path
-    )
-
-    import keras
+    inputs = settings.given("corpus", "stop_words")
+    settings.check_outputs(inputs, vectors=check_writable)
 
     from tfseqgen.data.reading import read_words
     from tfseqgen.recipes.job import Job
@@ -133,22 +129,17 @@ def embed(settings: EmbedSettings) -> EmbedResult:
     if settings.stop_words:
         model_settings["stop_words"] = read_words(settings.stop_words)
     corpus = _read_corpus(paths_in(settings.corpus), settings.column)
-    job = Job(given, inputs, outputs=["vectors"], verbose=settings.verbose)
+    job = Job(settings, inputs, ignored=["vectors"])
     model = job.new_model(BayesianSkipGram.for_corpus, corpus, **model_settings)
     model.compile()
     with job.training():
-        history = model.fit(
-            corpus,
-            callbacks=[*job.callbacks, *keras.tree.flatten(settings.callbacks)],
-            verbose=settings.verbose,
-            **settings.given("minutes", "epochs"),
-        )
+        history = job.fit(model, corpus)
         saved = job.save(model)
         vectors = job.destination(settings.vectors) if settings.vectors else None
         if vectors:
             model.save_vectors(vectors)
     job.finish()
-    return EmbedResult(model, history.history, job.interrupted, saved, vectors)
+    return EmbedResult(model, history, job.interrupted, saved, vectors)
 
 
 def _read_corpus(paths: list[File], column: str | None) -> Any:

@@ -103,10 +103,8 @@ def _answer_table(settings: GenerateSettings, column: str) -> None:
     controls = settings.read_controls()
     model = settings.load_model(chat=settings.chat)
     if isinstance(inputs, list):
-        from tfseqgen.recipes.given_texts import prompt_maker
-
-        make_prompt = prompt_maker(model)
-        inputs = [make_prompt(messages) if messages else "" for messages in inputs]
+        model.preprocessor.use_chat_template()
+        inputs = [model.preprocessor.render_prompt(row) if row else "" for row in inputs]
     answers = model.iter_generate(inputs, **_search_options(settings, model), **controls)
     table.write_with(added, (outputs[0].text for outputs in answers), sys.stdout.buffer)
 

@@ -19,7 +19,7 @@ OPTIMIZATION = "Optimization"
 VALIDATION = "Validation"
 _HELD_OUT = "hold some out"
 # These say where the texts are. A checkpoint knows the texts by their contents instead.
-_TEXT_SETTINGS = (
+TEXT_SETTINGS = (
     *("sources", "targets", "valid_source", "valid_target", "old_source", "old_target"),
     *("data", "valid_data", "old_data", "source_column", "target_column"),
 )
@@ -75,7 +75,3 @@ class GeneratorSettings(JobSettings, TableSettings):
         if needed and [*self.given("valid_source", "valid_target")] not in ([], needed):
             names = " and ".join(f"`{name}`" for name in needed)
             raise SettingError(f"for a validation set of your own, give {names}")
-
-    def given_for_job(self) -> dict[str, Any]:
-        """Return the given settings, less those that say where the texts are."""
-        return {name: x for name, x in self.given().items() if name not in _TEXT_SETTINGS}

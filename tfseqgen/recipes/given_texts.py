@@ -1,14 +1,20 @@
-"""The forms in which `train` and `tune` take their texts, brought to one."""
+"""The forms in which `train` and `tune` take their texts and their model, brought to one."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
+import keras
+
 from tfseqgen.data.cells import is_frame
-from tfseqgen.data.conversations import Conversations, Message, as_plain_text, holds_conversations
+from tfseqgen.data.conversations import Conversations, as_plain_text, holds_conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts
 from tfseqgen.data.tables.examples import read_table
 from tfseqgen.engine.inputs import as_examples, unpack_arguments
+from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.loading import load_generator, refuse_pretrained_settings
+from tfseqgen.recipes.generator_settings import GeneratorSettings
 from tfseqgen.storage import is_path
 
 ModelGetter = Callable[[], Generator | None]
@@ -79,20 +85,36 @@ def given_validation(data: Any, model: ModelGetter) -> GivenTexts | None:
     return given_texts(first, second, model)
 
 
-def prompt_maker(model: Generator | None) -> Callable[[Sequence[Message]], str]:
-    """Return what turns messages into a prompt. A model with a chat template is set to use it."""
-    if model is None:
-        return as_plain_text
-    model.preprocessor.use_chat_template()
-    return model.preprocessor.render_prompt
-
-
 def _turns(examples: Conversations, model: Generator | None) -> tuple[Examples, list[str]]:
     """Return the conversations' turns, and a group for each that keeps a conversation whole."""
-    turns = examples.turns(prompt_maker(model))
+    if model is None:
+        turns = examples.turns(as_plain_text)
+    else:
+        model.preprocessor.use_chat_template()
+        turns = model.split_into_turns(examples)
     groups = []
     for messages in examples.conversations:
         asked = [message for message in messages if message["role"] != "assistant"]
         count = len(messages) - len(asked) if isinstance(turns, Pairs) else 1
         groups += [as_plain_text(asked)] * count
     return turns, groups
+
+
+def starting_model(model: Any, settings: GeneratorSettings, *names: str) -> Generator:
+    """Return a generator as it is, or load the one that a name or a path stands for.
+
+    Args:
+        names: the settings that go to a pretrained model, beside `lora` and `chat`.
+    """
+    options = settings.given("lora", "chat", *names)
+    if isinstance(model, Generator):
+        refuse_pretrained_settings(**options)
+        return model
+    if not is_path(model):
+        what = "a result: pass its .model" if hasattr(model, "model") else f"{model!r:.60}"
+        raise InputError(f"expected a generator, its file or a pretrained model's name, not {what}")
+    out = settings.out
+    if out and Path(out).exists() and Path(model).exists() and Path(out).samefile(model):
+        raise SettingError(f"{out}: is the model to tune; give `out` another name")
+    keras.utils.set_random_seed(settings.random_seed)  # New adapters are random.
+    return load_generator(model, **options)

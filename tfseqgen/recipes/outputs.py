@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -39,19 +39,6 @@ def paths_in(value: Any) -> list[PathLike]:
     return [value] if is_path(value) else list(value)
 
 
-def check_outputs(
-    settings: Mapping[str, Any], inputs: Mapping[str, Any], **checks: Callable[[PathLike], None]
-) -> None:
-    """Run each given output's check, and refuse one that would replace an input or another."""
-    outputs = {name: settings[name] for name in checks if settings.get(name) is not None}
-    for name, path in outputs.items():
-        checks[name](path)
-        if _is_standard_output(path):
-            raise InputError(f"{path}: the command's own output is redirected to the same file")
-        others = {other: place for other, place in outputs.items() if other != name}
-        check_outside(path, {**inputs, **others})
-
-
 def check_outside(output: PathLike, others: Mapping[str, Any]) -> None:
     """Refuse an output that is, or holds, one of the other paths."""
     for name, paths in sorted(others.items()):
@@ -72,5 +59,6 @@ def write_report_or_show(result: Any, path: PathLike) -> None:
         raise
 
 
-def _is_standard_output(path: PathLike) -> bool:
+def is_standard_output(path: PathLike) -> bool:
+    """Return whether the shell has redirected this process's output to a file."""
     return Path(path).is_file() and os.path.samestat(Path(path).stat(), os.fstat(_STANDARD_OUTPUT))

@@ -1,12 +1,14 @@
 """The settings, headings and phrases that several commands share."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from tfseqgen.data.options import USUAL_COLUMNS
 from tfseqgen.engine.options import CHECKPOINT_SECONDS, DEFAULT_SEED, STRATEGIES
-from tfseqgen.errors import SettingError
+from tfseqgen.engine.paths import check_export_path, check_model_path
+from tfseqgen.errors import InputError, SettingError
+from tfseqgen.recipes.outputs import check_outside, is_standard_output
 from tfseqgen.recipes.settings import RUN, File, Positive, Seed, Settings, setting, switch
 
 INPUTS = "Inputs"
@@ -14,6 +16,7 @@ OUTPUTS = "Outputs"
 MODEL = "The model"
 LIMITS = "Limits"
 
+UNPAIRED_MINUTES = 17
 MODEL_NAMES = "a .keras file, hf://OWNER/NAME, a Transformers folder or builtin://translator"
 TABLES = "a CSV, TSV, JSON Lines or Parquet file"
 REWARD_NAMES = (
@@ -31,6 +34,16 @@ def column_setting(files: str) -> Any:
 def chat_switch() -> Any:
     """Return the field for `--chat`."""
     return switch(INPUTS, "each input is a user's message, for a pretrained model's chat template")
+
+
+def minutes_setting(default: object = None) -> Any:
+    """Return the field for `--minutes`, with the default that `--help` shows."""
+    return setting(LIMITS, "MINUTES", "the time budget for training", default=default)
+
+
+def epochs_setting(default: str) -> Any:
+    """Return the field for `--epochs`, with the default that `--help` shows."""
+    return setting(LIMITS, "N", "the most passes over the data", default=default)
 
 
 def seed_setting() -> Any:
@@ -73,7 +86,7 @@ class TableSettings(Settings):
 class JobSettings(Settings):
     """The settings of every command that trains. `callbacks` and `verbose` are as in `fit`."""
 
-    minutes: Positive | None = setting(LIMITS, "MINUTES", "the time budget for training")
+    minutes: Positive | None = minutes_setting()
     out: File | None = setting(OUTPUTS, "MODEL.keras", "where to save the model", required=True)
     export: File | None = setting(OUTPUTS, "DIR", "also write a SavedModel there")
     seed: Seed | None = seed_setting()
@@ -103,3 +116,18 @@ class JobSettings(Settings):
         super().__post_init__()
         if self.checkpoint_every and not self.given("checkpoint", "out"):
             raise SettingError("`checkpoint_every` needs `checkpoint` or `out`")
+
+    def check_outputs(self, inputs: Mapping[str, Any], **checks: Callable[[Any], None]) -> None:
+        """Refuse an output that cannot be written, or that would replace an input or another.
+
+        Args:
+            checks: for the outputs beside `out` and `export`, by their settings.
+        """
+        checks = {"out": check_model_path, "export": check_export_path, **checks}
+        outputs = self.given(*checks)
+        for name, path in outputs.items():
+            checks[name](path)
+            if is_standard_output(path):
+                raise InputError(f"{path}: the command's own output is redirected to the same file")
+            others = {other: place for other, place in outputs.items() if other != name}
+            check_outside(path, {**inputs, **others})

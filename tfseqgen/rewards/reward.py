@@ -1,9 +1,12 @@
-"""What a reward can tell a `Trainer` about itself, and learn from it."""
+"""What a `Trainer` asks of a reward, and how it stores one."""
 
 from typing import Any, Self
 
+import keras
+
+from tfseqgen.errors import InputError
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.samples import Reward
+from tfseqgen.generation.samples import Reward, Samples, name_of
 
 
 def attach_reward(reward: Reward, model: Generator) -> None:
@@ -30,3 +33,31 @@ class ReadyReward:
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**config)
+
+
+class _Missing:
+    """Stands in for a reward that was not supplied, so that the rest of the file still opens."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __call__(self, samples: Samples) -> list[float]:
+        raise InputError(
+            f"a file holds no reward's code: load it with custom_objects={{{self.__name__!r}: ...}}"
+        )
+
+
+def serialize_reward(reward: Reward) -> dict[str, Any]:
+    """Return a reward's config or else its name, and never its code."""
+    if hasattr(reward, "get_config"):
+        return {"object": keras.saving.serialize_keras_object(reward)}
+    registered = [
+        name for name, value in keras.saving.get_custom_objects().items() if value is reward
+    ]
+    return {"function": registered[0] if registered else name_of(reward)}
+
+
+def deserialize_reward(config: dict[str, Any]) -> Reward:
+    if "object" in config:
+        return keras.saving.deserialize_keras_object(config["object"])
+    return keras.saving.get_registered_object(config["function"]) or _Missing(config["function"])

@@ -8,8 +8,7 @@ import numpy as np
 from tfseqgen.errors import InputError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, Samples, checked_scores
-from tfseqgen.rewards.reward import attach_reward
-from tfseqgen.rewards.saving import deserialize_reward, serialize_reward
+from tfseqgen.rewards.reward import attach_reward, deserialize_reward, serialize_reward
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")

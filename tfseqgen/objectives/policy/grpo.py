@@ -11,7 +11,7 @@ from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives.alarms import TrainingWarning
 from tfseqgen.objectives.objective import Prepared
 from tfseqgen.objectives.options import GRPO_UPDATES
-from tfseqgen.objectives.policy.clipped_losses import (
+from tfseqgen.objectives.policy.losses import (
     clipped_loss,
     group_advantages,
     token_kl,

@@ -14,7 +14,7 @@ from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives.objective import WITH_OWN_TARGETS
 from tfseqgen.objectives.options import KL_WEIGHT
 from tfseqgen.objectives.rollout import Rollout
-from tfseqgen.objectives.rollout_objective import RolloutObjective, check_reward
+from tfseqgen.objectives.rollout_objective import RolloutObjective
 from tfseqgen.rewards.weighted_sum import terms_of
 
 _FIRST_KL_WEIGHT = 0.2
@@ -45,6 +45,7 @@ class PolicyObjective(RolloutObjective):
     """
 
     needs_reference = True  # The KL is always logged.
+    needs_reward = True
 
     def __init__(
         self,
@@ -138,7 +139,7 @@ class ClippedObjective(PolicyObjective):
     """The base of GRPO and PPO: several updates on each rollout, held near it by a clip."""
 
     def __init__(self, reward: Reward, *, updates: int, clip: float, **kwargs: Any) -> None:
-        super().__init__(check_reward(reward), **kwargs)
+        super().__init__(reward, **kwargs)
         self.updates = require_count("updates", updates)
         self.clip = require_positive("clip", clip)
 

@@ -10,7 +10,7 @@ from tfseqgen.generation.samples import Reward
 from tfseqgen.networks.normalization import unit_rms
 from tfseqgen.objectives.objective import Prepared
 from tfseqgen.objectives.options import PPO_UPDATES
-from tfseqgen.objectives.policy.clipped_losses import (
+from tfseqgen.objectives.policy.losses import (
     clipped_loss,
     generalized_advantages,
 )

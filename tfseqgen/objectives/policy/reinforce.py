@@ -1,14 +1,32 @@
-from typing import Unpack
+"""REINFORCE, for a reward on whole samples."""
+
+from typing import Any, Unpack
 
 import keras
+import tensorflow as tf
 
+from tfseqgen.engine import replicas
+from tfseqgen.errors import InputError, require_choice, require_positive
+from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward
-from tfseqgen.objectives.policy.policy_gradient import PolicyGradient, PolicyGradientOptions
-from tfseqgen.objectives.rollout_objective import check_reward
+from tfseqgen.objectives.objective import Prepared
+from tfseqgen.objectives.options import BASELINES
+from tfseqgen.objectives.policy.losses import leave_one_out_advantages, reinforce_loss
+from tfseqgen.objectives.policy.policy_objective import PolicyObjective, PolicyOptions
+from tfseqgen.objectives.rollout import Rollout, Sampling
+
+_AVERAGE_DECAY = 0.9
+
+
+class ReinforceOptions(PolicyOptions, total=False):
+    """The keyword arguments of `Reinforce`, for a subclass that hands them on."""
+
+    baseline: str | None
+    entropy_weight: float
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class Reinforce(PolicyGradient):
+class Reinforce(PolicyObjective):
     """Maximises E[R] + entropy_weight * H(P) - kl_weight * KL(P || P at the start), by sampling.
 
     It logs means over the samples: `reward`, `kl` and `entropy` (in nats for a whole output), and
@@ -34,5 +52,69 @@ class Reinforce(PolicyGradient):
         max_length: a limit on the samples' tokens, below the model's own.
     """
 
-    def __init__(self, reward: Reward, **settings: Unpack[PolicyGradientOptions]) -> None:
-        super().__init__(check_reward(reward), **settings)
+    def __init__(
+        self,
+        reward: Reward | None,
+        *,
+        baseline: str | None = BASELINES[0],
+        entropy_weight: float = 0.0,
+        **settings: Unpack[PolicyOptions],
+    ) -> None:
+        super().__init__(reward, **settings)
+        self.baseline = require_choice("baseline", baseline or "none", BASELINES)
+        if self.baseline == "leave_one_out" and self.num_samples < 2:
+            raise InputError("the leave_one_out baseline needs num_samples of 2 or more")
+        self.entropy_weight = require_positive("entropy_weight", entropy_weight, or_zero=True)
+
+    def samplings(self, *, training: bool) -> dict[str, Sampling]:
+        samplings = super().samplings(training=training)
+        if self.baseline == "greedy":
+            samplings["greedy"] = Sampling(
+                num_samples=1, temperature=1.0, max_length=self.max_length, is_greedy=True
+            )
+        return samplings
+
+    def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
+        rollout: Rollout = prepared["rollout"]
+        log_probs = rollout.log_probs_under(model)
+        rewards = tf.reduce_sum(rollout.rewards, axis=1)
+        surprisal = -tf.stop_gradient(tf.reduce_sum(log_probs, axis=1))
+        kl = self._log(rollout, log_probs)
+
+        # Each term is an expectation under P, so the score-function estimator covers all three.
+        shaped = rewards + self.entropy_weight * surprisal - self._kl_weight(kl, training) * kl
+
+        def advantages_of(returns: tf.Tensor) -> tf.Tensor:
+            whole = rollout.by_prompt(returns[:, 0])
+            return tf.reshape(self._advantages(whole, prepared, training), [-1, 1])
+
+        token_rewards = rollout.with_rewards(shaped).rewards
+        return reinforce_loss(log_probs, token_rewards, rollout.mask, advantages_of)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "baseline": self.baseline,
+            "entropy_weight": self.entropy_weight,
+        }
+
+    def _add_first_weights(self) -> None:
+        # The decayed sums of the batches' mean returns and of their count.
+        self.average = self.add_weight(
+            name="average", shape=(2,), initializer="zeros", trainable=False, autocast=False
+        )
+
+    def _advantages(self, returns: tf.Tensor, prepared: Prepared, training: bool) -> tf.Tensor:
+        """Subtract the baseline from the returns, [prompts, samples]."""
+        if self.baseline == "leave_one_out":
+            return leave_one_out_advantages(returns)
+        if self.baseline == "greedy":
+            greedy: Rollout = prepared["greedy"]
+            return returns - greedy.by_prompt(greedy.rewards)
+        if self.baseline == "none":
+            return returns
+        before = tf.identity(self.average.value)  # Of earlier batches only, or it would add bias.
+        if training:
+            after = _AVERAGE_DECAY * before + tf.stack([replicas.mean(returns), 1.0])
+            self.average.assign(tf.where(tf.math.is_finite(after[0]), after, before))
+        return returns - tf.math.divide_no_nan(before[0], before[1])

@@ -13,11 +13,11 @@ from tfseqgen.engine.logs import mean_log
 from tfseqgen.errors import InputError, require_positive
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.generator import Generator
-from tfseqgen.objectives.drawing import draw_ids
 from tfseqgen.objectives.maximum_likelihood import likelihood_loss
 from tfseqgen.objectives.objective import Objective, Prepared
+from tfseqgen.objectives.rollout import draw_ids
 from tfseqgen.objectives.two_corpora import require_two_domains
-from tfseqgen.objectives.unsupervised.noise import Noise
+from tfseqgen.objectives.unsupervised.denoising import Noise
 from tfseqgen.ops.softmax import MASKED
 from tfseqgen.samplers.sampler import Step
 from tfseqgen.tokenizers.column import Column
@@ -48,11 +48,9 @@ class BackTranslation(Objective):
         drop: float = 0.0,
         blank: float = 0.0,
         shuffle: int = 0,
-        weight: float = 1.0,
-        to: str | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(weight=weight, to=to, **kwargs)
+        super().__init__(**kwargs)
         self.noise = Noise(drop, blank, shuffle)
         self.nll = mean_log("back_translation", higher_is_better=False)
         if temperature is not None:

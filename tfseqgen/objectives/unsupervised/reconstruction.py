@@ -9,7 +9,7 @@ from tfseqgen.errors import require_count
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.objective import Prepared
-from tfseqgen.objectives.policy.policy_gradient import PolicyGradient, PolicyGradientOptions
+from tfseqgen.objectives.policy.reinforce import Reinforce, ReinforceOptions
 from tfseqgen.objectives.rollout import Rollout
 from tfseqgen.objectives.two_corpora import require_two_domains
 
@@ -17,7 +17,7 @@ _COST_OF_A_MISS = 3.0  # In nats per token: more than twice the words could ever
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class Reconstruction(PolicyGradient):
+class Reconstruction(Reinforce):
     """Rewards an output by how well its source can be rebuilt from it (Wang and Lee, 2018).
 
     The reward is log P(source | output) per token. The reconstructor is the model itself, writing
@@ -28,9 +28,9 @@ class Reconstruction(PolicyGradient):
         length: of an output, in tokens. Without one, the best reward goes to a copy of the source.
     """
 
-    def __init__(
-        self, *, length: int | None = None, **settings: Unpack[PolicyGradientOptions]
-    ) -> None:
+    needs_reward = False
+
+    def __init__(self, *, length: int | None = None, **settings: Unpack[ReinforceOptions]) -> None:
         super().__init__(None, **settings)
         self.length = None if length is None else require_count("length", length)
 

@@ -2,15 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.recipes.aligning.settings import AlignSettings
-from tfseqgen.recipes.outputs import check_outputs
 from tfseqgen.recipes.settings import recipe
 from tfseqgen.results.figures import check_figure_path
 from tfseqgen.storage import check_writable
 
 if TYPE_CHECKING:
-    from tfseqgen.recipes.aligning.result import AlignResult
+    from tfseqgen.recipes.aligning.run import AlignResult
 
 
 @recipe(AlignSettings)
@@ -24,14 +22,9 @@ def align(settings: AlignSettings) -> "AlignResult":
         emit: is called with each pair's links in turn, which the result then does not keep.
         callbacks, verbose: as in `fit`.
     """
-    check_outputs(
-        settings.given(),
-        settings.pair_files | settings.given("model", "gold", "tags"),
-        out=check_model_path,
-        export=check_export_path,
-        word_list=check_writable,
-        scores=check_writable,
-        heat_map=check_figure_path,
+    inputs = settings.pair_files | settings.given("model", "gold", "tags")
+    settings.check_outputs(
+        inputs, word_list=check_writable, scores=check_writable, heat_map=check_figure_path
     )
 
     from tfseqgen.recipes.aligning.run import run_alignment

@@ -1,12 +1,12 @@
-"""The work of `align`, once its settings have passed their checks."""
+"""The work of `align`, once its settings have passed their checks, and its result."""
 
+import dataclasses
 import itertools
 import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import keras
 import numpy as np
 
 from tfseqgen import storage
@@ -14,25 +14,67 @@ from tfseqgen.alignment.alignment_model import AlignmentModel, PassedOverWarning
 from tfseqgen.alignment.encoder_aligner import EncoderAligner
 from tfseqgen.alignment.evaluation import check_gold, compare_alignments
 from tfseqgen.alignment.files import GoldLinks, read_gold, stream_pairs
-from tfseqgen.alignment.links import linked_words
+from tfseqgen.alignment.links import Alignment, linked_words
 from tfseqgen.alignment.plots import check_drawable, plot_alignment
 from tfseqgen.alignment.projection import project_tags
 from tfseqgen.alignment.word_aligner import WordAligner
 from tfseqgen.alignment.word_list import write_word_list
-from tfseqgen.data.reading import stream_lines, stream_parallel
+from tfseqgen.data.reading import stream_lines
 from tfseqgen.data.tables.examples import read_pair_columns
-from tfseqgen.data.tables.opening import warn_if_table
-from tfseqgen.data.texts import as_sequence, check_same_count
 from tfseqgen.engine.loading import load
 from tfseqgen.errors import InputError, SettingError
-from tfseqgen.recipes.aligning.result import AlignedPair, AlignResult
 from tfseqgen.recipes.aligning.settings import FIRST_LINE, OUTPUT_SETTINGS, AlignSettings
+from tfseqgen.recipes.corpus import read_sides
 from tfseqgen.recipes.job import Job
-from tfseqgen.storage import PathLike, is_path
+from tfseqgen.results.result import Result
+from tfseqgen.storage import PathLike
 
 _MANY_PAIRS = 1000
 
 Sides = tuple[Sequence[str], Sequence[str]]
+
+
+@dataclasses.dataclass(frozen=True)
+class AlignedPair:
+    """One pair's `alignment`, and its target's `tags` if any were projected."""
+
+    alignment: Alignment
+    tags: list[str] | None
+    shows_confidence: bool
+
+    def __str__(self) -> str:
+        if self.tags is not None:
+            return " ".join(self.tags)
+        return self.alignment.pharaoh(confidence=self.shows_confidence)
+
+    def to_dict(self) -> dict[str, Any]:
+        links = sorted(self.alignment.links)
+        confidences = [round(float(self.alignment.posterior[link]), 4) for link in links]
+        tags = {} if self.tags is None else {"tags": self.tags}
+        return {"links": links, "confidences": confidences, **tags}
+
+
+@dataclasses.dataclass(frozen=True)
+class AlignResult:
+    """What `align` returns. `print` gives the command's lines, and then any scores.
+
+    Attributes:
+        model: the aligner that was trained or loaded.
+        pairs: for each pair, its `alignment`, and with `tags` its target's `tags`.
+        comparison: with `gold`, the scores that `evaluation.compare_alignments` gives.
+    """
+
+    model: AlignmentModel
+    pairs: list[AlignedPair] = dataclasses.field(repr=False)
+    comparison: Result | None = dataclasses.field(repr=False)
+
+    def __str__(self) -> str:
+        scores = [] if self.comparison is None else [self.comparison]
+        return "\n".join(map(str, [*self.pairs, *scores]))
+
+    def to_dict(self) -> dict[str, Any]:
+        pairs = {"pairs": [pair.to_dict() for pair in self.pairs]} if self.pairs else {}
+        return pairs | ({} if self.comparison is None else self.comparison.to_dict())
 
 
 def run_alignment(settings: AlignSettings) -> AlignResult:
@@ -45,8 +87,7 @@ def run_alignment(settings: AlignSettings) -> AlignResult:
     tags = _read_tags(settings.tags, sources) if settings.tags else None
     drawn_row = _row_to_draw(settings, pairs)
 
-    given = {name: x for name, x in settings.given().items() if name not in ("source", "target")}
-    job = Job(given, settings.pair_files, OUTPUT_SETTINGS, verbose=settings.verbose)
+    job = Job(settings, settings.pair_files, ignored=("source", "target", *OUTPUT_SETTINGS))
     kept: list[AlignedPair] = []
     emit = settings.emit or kept.append
     with warnings.catch_warnings():
@@ -91,15 +132,7 @@ def _read_pairs(settings: AlignSettings) -> Sides:
         return stream_pairs(settings.input)
     if settings.data:
         return read_pair_columns(settings.data, **settings.columns)
-    for path in settings.pair_files.values():
-        warn_if_table(path, "use --data")
-    if is_path(settings.source) and is_path(settings.target):
-        return stream_parallel(settings.source, settings.target)
-    sources, targets = (
-        stream_lines(side) if is_path(side) else as_sequence(side, name)
-        for name, side in settings.given("source", "target").items()
-    )
-    check_same_count(sources=sources, targets=targets)
+    sources, targets = read_sides(settings.given("source", "target"), advice="use --data")
     return sources, targets
 
 
@@ -161,12 +194,7 @@ def _train_aligner(settings: AlignSettings, pairs: Sides, job: Job) -> WordAlign
     _note_encoder_time(model, pairs, job)
     model.compile()
     with job.training():
-        model.fit(
-            *pairs,
-            callbacks=[*job.callbacks, *keras.tree.flatten(settings.callbacks)],
-            verbose=settings.verbose,
-            **settings.given("minutes", "epochs"),
-        )
+        job.fit(model, *pairs)
         if message := job.save(model, with_export=False).message:
             job.note(message)
     job.exit_if_interrupted()

@@ -9,11 +9,11 @@ from tfseqgen.errors import SettingError
 from tfseqgen.recipes.settings import Count, File, Positive, Switch, setting, switch
 from tfseqgen.recipes.shared_settings import (
     INPUTS,
-    LIMITS,
     MODEL,
     OUTPUTS,
     JobSettings,
     TableSettings,
+    epochs_setting,
 )
 from tfseqgen.storage import is_path
 
@@ -48,9 +48,7 @@ class AlignSettings(JobSettings, TableSettings):
     layer: Count | None = setting(
         MODEL, "N", "the encoder's layer to read", default="two thirds of the way up"
     )
-    epochs: Count | None = setting(
-        LIMITS, "N", "the most passes over the pairs", default="by the corpus's size"
-    )
+    epochs: Count | None = epochs_setting("by the corpus's size")
     method: str | None = setting(
         _LINKS, "NAME", "how the two directions combine", choices=METHODS, default=METHODS[0]
     )

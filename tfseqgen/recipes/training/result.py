@@ -1,13 +1,36 @@
-"""What `train` returns."""
+"""What `train` returns, with the scores of a model before and after it is trained further."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
+
+import tabulate
 
 from tfseqgen.data.corpus_report import CorpusReport
 from tfseqgen.generation.generator import Generator
+from tfseqgen.recipes.corpus import Sides
 from tfseqgen.recipes.job import Saved
-from tfseqgen.recipes.training.comparison import METRIC_NAMES, Scores, comparison_table
 from tfseqgen.scoring.options import OVERLAP_METRICS, VALIDATION_METRICS
+from tfseqgen.scoring.validation import GeneratedScores
+
+# By the data ("new" or "old"), and then by the metric.
+Scores = dict[str, dict[str, float]]
+METRIC_NAMES = {
+    "bleu": "BLEU",
+    "chrf": "chrF",
+    "rouge": "ROUGE-L",
+    "rouge1": "ROUGE-1",
+    "rouge2": "ROUGE-2",
+    "bertscore": "BERTScore",
+    "similarity": "similarity",
+    "frechet": "Fréchet distance",
+    "density": "density",
+    "coverage": "coverage",
+    "mauve": "MAUVE",
+    "output_perplexity": "the outputs' perplexity",
+    "accuracy": "next-token accuracy",
+    "loss": "loss",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,4 +92,28 @@ class TrainResult:
                 digits = 1 if metric in OVERLAP_METRICS else 3
                 summary += f", {METRIC_NAMES[metric]} {logs[f'val_{metric}']:.{digits}f}"
         summary = f"{summary}. {self.saved.message}".strip()
-        return f"{comparison_table(self.before, self.after)}\n{summary}" if self.after else summary
+        return f"{self._table()}\n{summary}" if self.after else summary
+
+    def _table(self) -> str:
+        rows = [
+            [f"{METRIC_NAMES[metric]}, {data} data", self.before[data][metric], value]
+            for data, scores in self.after.items()
+            for metric, value in scores.items()
+            if metric in self.before[data]
+        ]
+        return tabulate.tabulate(rows, ["", "before", "after"], floatfmt=".1f")
+
+
+def measure(model: Generator, data: Mapping[str, Sides], metric: str | None) -> Scores:
+    """Score a model on each set of texts. Perplexity is left out, since new words change it."""
+    scores = {}
+    for name, sides in data.items():
+        if len(sides) == 2 and model.is_conditional:
+            metrics = ["bleu", "chrf", *([metric] if metric and "rouge" in metric else [])]
+            scores[name] = GeneratedScores(sides[0], sides[1], metrics).measure(model)
+        else:
+            if not model.compiled:
+                model.compile()
+            texts = sides if model.is_conditional else sides[-1:]
+            scores[name] = {"accuracy": 100 * model.evaluate(*texts, return_dict=True)["accuracy"]}
+    return scores

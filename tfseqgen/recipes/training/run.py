@@ -5,22 +5,22 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-import keras
-
 from tfseqgen import samplers
 from tfseqgen.data.holding_out import hold_out
 from tfseqgen.data.tables.examples import read_table
-from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.corpus import Corpus, Sides, input_files
-from tfseqgen.recipes.given_texts import GivenTexts, given_validation, training_and_validation
+from tfseqgen.recipes.generator_settings import TEXT_SETTINGS
+from tfseqgen.recipes.given_texts import (
+    GivenTexts,
+    given_validation,
+    starting_model,
+    training_and_validation,
+)
 from tfseqgen.recipes.job import Job
-from tfseqgen.recipes.outputs import check_outputs
-from tfseqgen.recipes.starting_model import starting_model
-from tfseqgen.recipes.training.comparison import measure
-from tfseqgen.recipes.training.result import TrainResult
+from tfseqgen.recipes.training.result import TrainResult, measure
 from tfseqgen.recipes.training.selection import Selection
 from tfseqgen.recipes.training.settings import NEW_MODEL_SETTINGS, TRAIN_MINUTES, TrainSettings
 from tfseqgen.storage import is_path
@@ -30,8 +30,7 @@ _MOST_OLD_TEXTS = 20_000
 
 def run_training(settings: TrainSettings) -> TrainResult:
     """Read and check every input, then train, save, and compare with any starting model."""
-    given = settings.given_for_job()
-    start = given.pop("start_from", None)
+    start = settings.start_from
 
     @functools.cache
     def loaded_model() -> Generator | None:
@@ -44,12 +43,12 @@ def run_training(settings: TrainSettings) -> TrainResult:
     old_files = {"old_data": [side for side in old.sides if is_path(side)]} if old else {}
     if is_path(start) and Path(start).is_file():
         files["start_from"] = start
-    check_outputs(given, files | old_files, out=check_model_path, export=check_export_path)
+    settings.check_outputs(files | old_files)
     sampler = settings.beam and samplers.Beam(settings.beam)
     corpus = Corpus(texts, validation)
     selection = Selection(corpus, settings)
     compared = _data_to_compare(corpus, old, loaded_model(), settings)
-    job = Job(given, files, verbose=settings.verbose)
+    job = Job(settings, files, ignored=(*TEXT_SETTINGS, "start_from"))
     job.note(corpus.describe())
     job.note(str(report := corpus.report()))
 
@@ -58,40 +57,33 @@ def run_training(settings: TrainSettings) -> TrainResult:
         model_settings = settings.given(*NEW_MODEL_SETTINGS, "max_length", "dropout")
         model = job.new_model(for_corpus, *corpus.training, **model_settings)
     else:
-        job.depends_on_weights("the model to start from", model)
+        if job.checkpoint:
+            job.checkpoint.depends_on_weights("the model to start from", model)
         before = measure(model, compared, settings.validate_by)
         if model.backbone.can_grow:  # Growing would change the shapes of the caller's model.
             model = model.copy()
         model.adapt(model.read_examples(*corpus.training), verbose=settings.verbose)
         if is_path(start):
             model = job.as_stored(model, *corpus.training)
-    limits = settings.given("minutes", "epochs") or _default_limits(
-        model, corpus, settings.batch_tokens
-    )
     model.compile(**settings.given("learning_rate", "micro_batches"))
-    hooks = [
-        *selection.scorers,
-        *job.callbacks,
-        *keras.tree.flatten(settings.callbacks),
-        *selection.choosers,
-    ]
     with warnings.catch_warnings(), job.training():
         corpus.warn_of_long_lines(model)
-        history = model.fit(
+        history = job.fit(
+            model,
             *corpus.training,
+            first=selection.scorers,
+            last=selection.choosers,
+            default_limits=_default_limits(model, corpus, settings),
             validation_data=corpus.validation_data,
-            callbacks=hooks,
             batch_tokens=settings.batch_tokens,
-            verbose=settings.verbose,
-            **limits,
         )
         average = None if job.interrupted else selection.try_average(model)
         saved = job.save(model, sampler=sampler)
     job.finish()
     after = {} if job.interrupted else measure(model, compared, settings.validate_by)
-    kept_epoch = selection.best.best_epoch or len(history.epoch)
+    kept_epoch = selection.best.best_epoch or len(history["loss"])
     return TrainResult(
-        model, history.history, kept_epoch, job.interrupted, saved, report, average, before, after
+        model, history, kept_epoch, job.interrupted, saved, report, average, before, after
     )
 
 
@@ -115,7 +107,7 @@ def _data_to_compare(
     else:
         data = {"new": corpus.validation_data}
     if old is not None:
-        sides = corpus.read_more(old, "old")
+        sides = corpus.read_more(old, "old")[0]
         is_large = len(sides[0]) > _MOST_OLD_TEXTS
         sample = hold_out(*sides, groups=sides[0])[1] if is_large else sides
         data["old"] = sample if len(sample[0]) else sides
@@ -130,9 +122,11 @@ def _with_targets(texts: GivenTexts) -> GivenTexts:
     return GivenTexts(None, texts.sources)  # One sequence of texts makes a language model.
 
 
-def _default_limits(model: Generator, corpus: Corpus, batch_tokens: int | None) -> dict[str, int]:
+def _default_limits(model: Generator, corpus: Corpus, settings: TrainSettings) -> dict[str, int]:
     """Return the minutes and epochs of a run that was given neither."""
-    steps = corpus.steps_per_epoch(model, batch_tokens or model.default_batch_tokens)
+    if settings.given("minutes", "epochs"):  # Spare the count of the tokens.
+        return {}
+    steps = corpus.steps_per_epoch(model, settings.batch_tokens or model.default_batch_tokens)
     defaults = model.backbone.training_defaults
     epochs = max(defaults.epochs, defaults.fewest_steps // steps)
     return {"minutes": TRAIN_MINUTES, "epochs": epochs}

@@ -23,7 +23,7 @@ from tfseqgen.recipes.generator_settings import (
     targets_setting,
 )
 from tfseqgen.recipes.settings import Count, File, NonNegative, Positive, Switch, setting, switch
-from tfseqgen.recipes.shared_settings import LIMITS, MODEL, MODEL_NAMES
+from tfseqgen.recipes.shared_settings import MODEL, MODEL_NAMES, epochs_setting, minutes_setting
 from tfseqgen.scoring.options import VALIDATION_METRICS
 from tfseqgen.storage import is_path
 from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
@@ -46,15 +46,8 @@ class TrainSettings(GeneratorSettings):
 
     sources: Any = sources_setting()
     targets: Any = targets_setting()
-    minutes: Positive | None = setting(
-        LIMITS, "MINUTES", "the time budget for training", default=TRAIN_MINUTES
-    )
-    epochs: Count | None = setting(
-        LIMITS,
-        "N",
-        "the most passes over the data",
-        default=f"{by_backbone('epochs')}; more on a small corpus",
-    )
+    minutes: Positive | None = minutes_setting(TRAIN_MINUTES)
+    epochs: Count | None = epochs_setting(f"{by_backbone('epochs')}; more on a small corpus")
     start_from: Any = setting(
         MODEL, "MODEL", f"fine-tune this, and make no new one: {MODEL_NAMES}", names=["--from"]
     )

@@ -16,7 +16,7 @@ from tfseqgen.recipes.corpus import Corpus
 from tfseqgen.recipes.job import Job, Saved
 from tfseqgen.recipes.reward_names import as_list, parse_rewards, reward_name
 from tfseqgen.recipes.tuning import reward_curve
-from tfseqgen.recipes.tuning.methods import Method
+from tfseqgen.recipes.tuning.method import Method
 from tfseqgen.recipes.tuning.result import TuneResult
 from tfseqgen.scoring.models import at_most_sources, compare_models, one_row_per_source
 
@@ -79,7 +79,7 @@ class Review:
             reward=self._method.reward,
             judges=self._judges,
             max_length=self._settings.max_length,
-            seed=job.seed,
+            seed=self._settings.random_seed,
         )
         curve = None
         if self._trace is not None:

@@ -6,26 +6,25 @@ import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import keras
-
 from tfseqgen import samplers
-from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputWarning, SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.corpus import Corpus, input_files
-from tfseqgen.recipes.given_texts import GivenTexts, training_and_validation
+from tfseqgen.recipes.generator_settings import TEXT_SETTINGS
+from tfseqgen.recipes.given_texts import GivenTexts, starting_model, training_and_validation
 from tfseqgen.recipes.job import Job
-from tfseqgen.recipes.outputs import check_outputs
 from tfseqgen.recipes.reward_names import as_list, reward_digest, reward_files, reward_name
-from tfseqgen.recipes.starting_model import starting_model
-from tfseqgen.recipes.tuning.methods import Method, choose_method
+from tfseqgen.recipes.tuning.method import Method
 from tfseqgen.recipes.tuning.result import TuneResult, closing_warnings
 from tfseqgen.recipes.tuning.review import Review
 from tfseqgen.recipes.tuning.settings import TUNE_MINUTES, TuneSettings
 from tfseqgen.results.report import check_report_path
 from tfseqgen.storage import is_path
+
+# A checkpoint knows these by their files or their contents.
+_INPUTS = (*TEXT_SETTINGS, "model", "ratings")
 
 
 def run_tuning(settings: TuneSettings) -> TuneResult:
@@ -37,7 +36,7 @@ def run_tuning(settings: TuneSettings) -> TuneResult:
         settings, lambda: model, keep_columns=bool(settings.given("reward", "judge"))
     )
     texts = _sides_for(model, texts)
-    method = choose_method(model, settings, texts)
+    method = Method(model, settings, texts)
     files = _checked_files(settings, input_files(texts, validation))
     sampler = settings.beam and samplers.Beam(settings.beam)
     corpus = Corpus(texts, validation)
@@ -51,25 +50,20 @@ def run_tuning(settings: TuneSettings) -> TuneResult:
         job.note(corpus.describe())
         data = method.training_data(corpus)
         trainer = _new_trainer(method, data, job)
-        default_limits = {"minutes": TUNE_MINUTES, "epochs": method.default_epochs(corpus)}
-        history = trainer.fit(
+        history = job.fit(
+            trainer,
             data,
+            last=review.callbacks(trainer),
+            default_limits={"minutes": TUNE_MINUTES, "epochs": method.default_epochs(corpus)},
             validation_data=review.validation_data(),
-            callbacks=[
-                *job.callbacks,
-                *keras.tree.flatten(settings.callbacks),
-                *review.callbacks(trainer),
-            ],
-            verbose=settings.verbose,
-            **settings.given("batch_tokens"),
-            **(settings.given("minutes", "epochs") or default_limits),
+            batch_tokens=settings.batch_tokens,
         )
         saved = job.save(model, sampler=sampler)
-        result = review.result(trainer, history.history, job, saved)
+        result = review.result(trainer, history, job, saved)
     values = result.values()
     max_length = settings.max_length or model.max_length
     closing = [*closing_warnings(values["before"], values["after"], max_length)]
-    shown = _as_text(files | _run_settings(settings))
+    shown = _as_text(settings, files)
     result = dataclasses.replace(result, warnings=noted + closing, settings=shown)
     if settings.report is not None:
         result.write_report(settings.report)
@@ -92,23 +86,12 @@ def _new_trainer(method: Method, data: Any, job: Job) -> Trainer:
     return trainer
 
 
-def _run_settings(settings: TuneSettings) -> dict[str, Any]:
-    """Return the given settings, less the model, which is known by its file or its weights."""
-    return {name: x for name, x in settings.given_for_job().items() if name != "model"}
-
-
 def _checked_files(settings: TuneSettings, text_files: Mapping[str, Any]) -> dict[str, Any]:
     """Return the files that the run learns from, once it is sure that no output replaces one."""
     named = settings.given("model", "ratings").items()
     files = {**text_files, **{name: x for name, x in named if is_path(x) and not is_pretrained(x)}}
     rewards = {name: reward_files(x) for name, x in settings.given("reward", "judge").items()}
-    check_outputs(
-        settings.given(),
-        files | rewards,
-        out=check_model_path,
-        export=check_export_path,
-        report=check_report_path,
-    )
+    settings.check_outputs(files | rewards, report=check_report_path)
     return files
 
 
@@ -127,15 +110,14 @@ def _noting_warnings() -> Iterator[list[str]]:
         yield noted
 
 
-def _as_text(settings: Mapping[str, Any]) -> dict[str, str]:
+def _as_text(settings: TuneSettings, files: dict[str, Any]) -> dict[str, str]:
+    """Return the run's files and settings for its report, less any data in memory."""
+
     def spelled(value: Any) -> str:
         return reward_name(value) if callable(value) else str(value)
 
-    return {
-        name: ", ".join(map(spelled, as_list(value)))
-        for name, value in settings.items()
-        if name != "ratings" or is_path(value)
-    }
+    shown = files | {name: x for name, x in settings.given().items() if name not in _INPUTS}
+    return {name: ", ".join(map(spelled, as_list(value))) for name, value in shown.items()}
 
 
 def _sides_for(model: Generator, texts: GivenTexts) -> GivenTexts:
@@ -153,13 +135,12 @@ def _sides_for(model: Generator, texts: GivenTexts) -> GivenTexts:
 
 
 def _new_job(model: Generator, settings: TuneSettings, files: Mapping[str, Any]) -> Job:
-    # Ratings are known by their file or as data, and a reward that is an object by its digest.
-    given = {name: x for name, x in _run_settings(settings).items() if name != "ratings"}
-    rewards = as_list(given.get("reward", []))
-    if "reward" in given:
-        given["reward"] = [spec for spec in rewards if isinstance(spec, str)]
-    job = Job(given, files, ("judge", "report"), verbose=settings.verbose)
-    if job.keeps_checkpoints:
-        job.depends_on_weights("the model to tune", model)
-        job.depends_on("the reward's code or settings", reward_digest(rewards))
+    rewards = []
+    if settings.given("reward"):  # One that is an object is known by its digest alone.
+        rewards = as_list(settings.reward)
+        settings = dataclasses.replace(settings, reward=[x for x in rewards if isinstance(x, str)])
+    job = Job(settings, files, ignored=(*_INPUTS, "judge", "report"))
+    if job.checkpoint:
+        job.checkpoint.depends_on_weights("the model to tune", model)
+        job.checkpoint.depends_on("the reward's code or settings", reward_digest(rewards))
     return job

@@ -6,17 +6,8 @@ from typing import Any
 from tfseqgen.errors import SettingError
 from tfseqgen.networks.options import PEAK_RATES
 from tfseqgen.networks.training_defaults import FROM_SCRATCH, PRETRAINED, REWARD_MODEL_KL_TARGET
-from tfseqgen.objectives.options import (
-    ALGORITHMS,
-    BASELINES,
-    GRPO_UPDATES,
-    KL_WEIGHT,
-    LIKELIHOOD_BESIDE_ADVERSARY,
-    NUM_SAMPLES,
-    PPO_UPDATES,
-    TEMPERATURE_OF_REPLIES,
-    TRAINER_BATCH_TOKENS,
-)
+from tfseqgen.objectives import options
+from tfseqgen.objectives.options import ALGORITHMS, BASELINES
 from tfseqgen.recipes.generator_settings import (
     OPTIMIZATION,
     GeneratorSettings,
@@ -33,7 +24,13 @@ from tfseqgen.recipes.settings import (
     setting,
     switch,
 )
-from tfseqgen.recipes.shared_settings import LIMITS, MODEL_NAMES, OUTPUTS, REWARD_NAMES
+from tfseqgen.recipes.shared_settings import (
+    MODEL_NAMES,
+    OUTPUTS,
+    REWARD_NAMES,
+    epochs_setting,
+    minutes_setting,
+)
 
 TUNE_MINUTES = 5
 TUNE_EPOCHS = 10
@@ -56,14 +53,9 @@ class TuneSettings(GeneratorSettings):
     model: Any = argument("MODEL", MODEL_NAMES)
     sources: Any = sources_setting()
     targets: Any = targets_setting()
-    minutes: Positive | None = setting(
-        LIMITS, "MINUTES", "the time budget for training", default=TUNE_MINUTES
-    )
-    epochs: Count | None = setting(
-        LIMITS,
-        "N",
-        "the most passes over the data",
-        default=f"{TUNE_EPOCHS}; {DPO_EPOCHS} for DPO; more if adversarial on a small corpus",
+    minutes: Positive | None = minutes_setting(TUNE_MINUTES)
+    epochs: Count | None = epochs_setting(
+        f"{TUNE_EPOCHS}; {DPO_EPOCHS} for DPO; more if adversarial on a small corpus"
     )
     reward: list[str] | Any = setting(
         _SIGNAL, "NAME[=WEIGHT]", f"{REWARD_NAMES}; repeat it for a weighted sum"
@@ -80,14 +72,14 @@ class TuneSettings(GeneratorSettings):
         _SIGNAL,
         "W",
         "the weight of an SFT loss on the targets",
-        default=f"{LIKELIHOOD_BESIDE_ADVERSARY} if adversarial; "
+        default=f"{options.LIKELIHOOD_BESIDE_ADVERSARY} if adversarial; "
         f"{PRETRAINED.likelihood_beside_reward} {_PRETRAINED_WITH_TARGETS}; otherwise none",
     )
     algorithm: str | None = setting(
         _POLICY, "NAME", "the algorithm", choices=ALGORITHMS, default=ALGORITHMS[0]
     )
     num_samples: Count | None = setting(
-        _POLICY, "N", "samples for each prompt: the group size", default=NUM_SAMPLES
+        _POLICY, "N", "samples for each prompt: the group size", default=options.NUM_SAMPLES
     )
     max_length: Count | None = setting(
         _POLICY, "N", "the longest sample, in tokens", default="the model's limit"
@@ -96,7 +88,7 @@ class TuneSettings(GeneratorSettings):
         _POLICY,
         "T",
         "the samples' temperature",
-        default=f"{TEMPERATURE_OF_REPLIES} if adversarial with prompts; "
+        default=f"{options.TEMPERATURE_OF_REPLIES} if adversarial with prompts; "
         f"{PRETRAINED.temperature_beside_targets} {_PRETRAINED_WITH_TARGETS}; "
         f"otherwise {FROM_SCRATCH.temperature_beside_targets}",
     )
@@ -104,7 +96,7 @@ class TuneSettings(GeneratorSettings):
         _POLICY,
         "W",
         "a fixed KL coefficient, TRL's beta",
-        default=f"{KL_WEIGHT}; {FROM_SCRATCH.metric_kl_weight} {_SMALL_WITH_METRIC}",
+        default=f"{options.KL_WEIGHT}; {FROM_SCRATCH.metric_kl_weight} {_SMALL_WITH_METRIC}",
     )
     kl_target: Positive | None = setting(
         _POLICY,
@@ -120,7 +112,7 @@ class TuneSettings(GeneratorSettings):
         _POLICY,
         "N",
         "optimizer steps on each rollout",
-        default=f"{GRPO_UPDATES} for grpo, {PPO_UPDATES} for ppo",
+        default=f"{options.GRPO_UPDATES} for grpo, {options.PPO_UPDATES} for ppo",
     )
     learning_rate: Positive | None = setting(
         OPTIMIZATION,
@@ -133,7 +125,8 @@ class TuneSettings(GeneratorSettings):
         OPTIMIZATION,
         "N",
         "the size of a batch, in tokens",
-        default=f"{TRAINER_BATCH_TOKENS}, or {PRETRAINED.samples_per_step} samples if pretrained",
+        default=f"{options.TRAINER_BATCH_TOKENS}, or {PRETRAINED.samples_per_step} samples "
+        "if pretrained",
     )
     judge: list[str] | Any = setting(
         OUTPUTS, "NAME", "a reward that is only measured, to catch reward hacking; repeatable"
@@ -158,14 +151,6 @@ class TuneSettings(GeneratorSettings):
         }
         for method in self.given(*inapplicable):
             self.refuse(inapplicable[method], f"does not apply to `{method}`")
-        self._check_algorithm(self.algorithm or ALGORITHMS[0])
-
-    def _check_algorithm(self, algorithm: str) -> None:
+        algorithm = self.algorithm or ALGORITHMS[0]
         unused = ["updates"] if algorithm == "reinforce" else ["baseline", "entropy_weight"]
         self.refuse(unused, f"does not apply to `algorithm` {algorithm}")
-        if self.num_samples != 1:
-            return
-        if algorithm == "grpo":
-            raise SettingError("grpo needs `num_samples` of 2 or more")
-        if algorithm == "reinforce" and (self.baseline or BASELINES[0]) == "leave_one_out":
-            raise SettingError("the leave_one_out baseline needs `num_samples` of 2 or more")

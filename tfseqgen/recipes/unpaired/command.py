@@ -4,9 +4,8 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.networks.options import WIDTH
-from tfseqgen.recipes.outputs import Summary, check_outputs
+from tfseqgen.recipes.outputs import Summary
 from tfseqgen.recipes.settings import (
     Count,
     File,
@@ -17,8 +16,14 @@ from tfseqgen.recipes.settings import (
     setting,
     switch,
 )
-from tfseqgen.recipes.shared_settings import INPUTS, LIMITS, MODEL, JobSettings, column_setting
-from tfseqgen.recipes.unpaired.options import UNPAIRED_MINUTES
+from tfseqgen.recipes.shared_settings import (
+    INPUTS,
+    MODEL,
+    UNPAIRED_MINUTES,
+    JobSettings,
+    column_setting,
+    minutes_setting,
+)
 
 if TYPE_CHECKING:
     from tfseqgen.recipes.unpaired.recipe import Recipe
@@ -37,11 +42,8 @@ class UnpairedSettings(JobSettings):
     word_list: File | None = setting(
         INPUTS, "FILE", "to translate: lines of a word of A and its translation in B"
     )
-    minutes: Positive | None = setting(
-        LIMITS,
-        "MINUTES",
-        "the time budget for training",
-        default=f"what the corpora call for, up to {UNPAIRED_MINUTES}",
+    minutes: Positive | None = minutes_setting(
+        f"what the corpora call for, up to {UNPAIRED_MINUTES}"
     )
     start_from: File | None = setting(
         MODEL,
@@ -64,10 +66,10 @@ class UnpairedSettings(JobSettings):
 @recipe(UnpairedSettings)
 def unpaired(settings: UnpairedSettings) -> Summary:
     """Train a task's `Recipe` on two files, save its model, and return its score card."""
-    given, inputs = settings.given(), settings.given("a", "b", "word_list")
+    inputs = settings.given("a", "b", "word_list")
     if settings.start_from is not None and Path(settings.start_from).is_file():
         inputs["start_from"] = settings.start_from
-    check_outputs(given, inputs, out=check_model_path, export=check_export_path)
+    settings.check_outputs(inputs)
 
     from tfseqgen.alignment.word_list import read_word_list
     from tfseqgen.data.tables.examples import column_or_lines
@@ -79,10 +81,10 @@ def unpaired(settings: UnpairedSettings) -> Summary:
     options = settings.given("start_from", "length", "lowercase", "width", "subwords")
     if settings.word_list is not None:
         options["word_list"] = read_word_list(settings.word_list)
-    job = Job(given, inputs)
+    job = Job(settings, inputs)
     task = recipe_class(settings.task)(*corpora.values(), **options)
-    if settings.start_from is not None:
-        job.depends_on_weights("the starting model", task.model)
+    if settings.start_from is not None and job.checkpoint:
+        job.checkpoint.depends_on_weights("the starting model", task.model)
     task.model = job.as_stored(task.model, *corpora.values())
 
     sizes = (f"{len(texts)} texts of {name}" for name, texts in task.training.items())

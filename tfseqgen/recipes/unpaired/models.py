@@ -8,7 +8,7 @@ import numpy as np
 from tfseqgen.data.lines import Lines
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.loading import load_generator
+from tfseqgen.generation.loading import load_generator, refuse_pretrained_settings
 from tfseqgen.generation.preprocessors.preprocessor import length_limit
 from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.pretrained.names import is_pretrained
@@ -45,6 +45,8 @@ def starting_model(start_from: Any, settings: dict[str, Any]) -> Generator:
         return load_generator(start_from, domains=DOMAINS, **{"dropout": 0.0, **settings})
     if is_path(start_from):
         start_from = load_generator(start_from, **settings)
+    else:
+        refuse_pretrained_settings(**settings)
     if getattr(start_from, "domains", None) != DOMAINS:
         raise InputError(
             "start from a pretrained model's name or folder, or from a model with the domains "

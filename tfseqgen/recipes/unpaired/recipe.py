@@ -17,9 +17,9 @@ from tfseqgen.networks.training_defaults import FROM_SCRATCH
 from tfseqgen.objectives import Objective
 from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.trainer import Trainer
+from tfseqgen.recipes.shared_settings import UNPAIRED_MINUTES
 from tfseqgen.recipes.unpaired import models
 from tfseqgen.recipes.unpaired.judge import Judge, KeepBestJudged, System
-from tfseqgen.recipes.unpaired.options import UNPAIRED_MINUTES
 from tfseqgen.results.result import Result
 from tfseqgen.unpaired.corpora import DOMAINS, OTHER, checked_corpora, split_corpora
 from tfseqgen.unpaired.word_corpora import WordCorpora

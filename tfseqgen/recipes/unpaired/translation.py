@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tfseqgen import objectives
 from tfseqgen.data.texts import Texts, as_texts
-from tfseqgen.objectives.unsupervised.noise import Noise
+from tfseqgen.objectives.unsupervised.denoising import Noise
 from tfseqgen.recipes.unpaired.recipe import PseudoPairs, Recipe
 from tfseqgen.unpaired.contexts import Contexts
 from tfseqgen.unpaired.corpora import DOMAINS, OTHER

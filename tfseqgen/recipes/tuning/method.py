@@ -1,0 +1,122 @@
+"""From the settings of `tune` to an objective: RL on a reward, RLHF, DPO or a GAN."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tfseqgen.data.examples import Examples, Pairs
+from tfseqgen.data.ratings import Choice, Rating, as_ratings, check_informative, hold_out_ratings
+from tfseqgen.errors import SettingError
+from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.scorers.discriminator import Discriminator
+from tfseqgen.generation.scorers.reward_model import RewardModel
+from tfseqgen.objectives import GRPO, PPO, Adversarial, DirectPreference, Objective, Reinforce
+from tfseqgen.objectives.options import ALGORITHMS
+from tfseqgen.objectives.trainer import Trainer
+from tfseqgen.ratings.reading import read_ratings
+from tfseqgen.recipes.corpus import Corpus
+from tfseqgen.recipes.given_texts import GivenTexts
+from tfseqgen.recipes.job import Job
+from tfseqgen.recipes.reward_names import as_list, parse_rewards, reward_name
+from tfseqgen.recipes.tuning.settings import DPO_EPOCHS, POLICY_SETTINGS, TUNE_EPOCHS, TuneSettings
+from tfseqgen.results.agreement import Agreement
+from tfseqgen.storage import is_keras_file, is_path
+
+AnyScorer = TypeVar("AnyScorer", RewardModel, Discriminator)
+
+_ALGORITHMS: dict[str, Any] = {"reinforce": Reinforce, "grpo": GRPO, "ppo": PPO}
+_MOST_COMPARED = 1000
+_FEWEST_ADVERSARIAL_STEPS = 300
+
+
+class Method:
+    """The way to fine-tune. The constructor reads and checks its inputs, before any long work.
+
+    Attributes:
+        reward: what the epochs are chosen by, and the models compared by. A reward model is here
+            once it is fitted. DPO has none, nor has a GAN, since a discriminator's verdict moves.
+    """
+
+    def __init__(self, model: Generator, settings: TuneSettings, texts: GivenTexts) -> None:
+        self.model = model
+        self.settings = settings
+        self._has_prompts = texts.sources is not None
+        self.reward = parse_rewards(settings.reward, model) if settings.given("reward") else None
+        self._ratings = _read_ratings(settings.ratings) if settings.given("ratings") else []
+        if settings.dpo:  # The chosen replies serve as its targets.
+            if not all(isinstance(rating, Choice) for rating in self._ratings):
+                name = settings.ratings if is_path(settings.ratings) else "the list of ratings"
+                raise SettingError(f"{name}: holds scores, and `dpo` needs preference pairs")
+            self._ratings, self._held_out = hold_out_ratings(self._ratings)
+        elif texts.targets is None:
+            settings.refuse(["adversarial"], "needs `targets`: the real replies")
+            if settings.likelihood_weight:
+                raise SettingError("`likelihood_weight` needs `targets`")
+            if getattr(self.reward, "needs_references", False):
+                names = map(reward_name, as_list(settings.reward))
+                raise SettingError(f"`reward` {' '.join(names)} needs `targets` to compare with")
+
+    def objective(self, job: Job) -> Objective:
+        """Return the objective, once any model that it needs has been made or fitted."""
+        settings = self.settings
+        if settings.dpo:
+            return DirectPreference()
+        if settings.adversarial:
+            return Adversarial(self._new_scorer(Discriminator), **settings.given("temperature"))
+        options = settings.given(*POLICY_SETTINGS, "temperature", "max_length")
+        algorithm = _ALGORITHMS[settings.algorithm or ALGORITHMS[0]]
+        if self.reward is not None:
+            return algorithm(self.reward, **options)
+        self.reward = reward_model = self._new_scorer(RewardModel)
+        objective = algorithm(reward_model, **options)  # It checks the options before the long fit.
+        job.note(f"Fitting a reward model to {len(self._ratings)} ratings.")
+        reward_model.compile()
+        reward_model.fit(self._ratings, callbacks=job.callbacks, verbose=settings.verbose)
+        job.note(f"Its agreement is {reward_model.held_out_agreement}.")
+        return objective
+
+    def training_data(self, corpus: Corpus) -> Any:
+        """Return what the trainer fits."""
+        return self._ratings if self.settings.dpo else corpus.examples()
+
+    def default_epochs(self, corpus: Corpus) -> int:
+        """Return the epochs of a run with no limit of its own."""
+        if not self.settings.adversarial:
+            return DPO_EPOCHS if self.settings.dpo else TUNE_EPOCHS
+        # On a small corpus the usual epochs would end within the discriminator's warm-up.
+        batch_tokens = self.settings.batch_tokens or Trainer.default_batch_tokens
+        steps = corpus.steps_per_epoch(self.model, batch_tokens)
+        return max(TUNE_EPOCHS, _FEWEST_ADVERSARIAL_STEPS // steps)
+
+    def compared(self, corpus: Corpus) -> tuple[Examples, bool]:
+        """Return the texts to compare before and after on, and whether those were held out."""
+        if self.settings.dpo and not corpus.has_targets:
+            # The chosen replies then show what fine-tuning has cost in perplexity.
+            choices: list[Any] = self._held_out or self._ratings[:_MOST_COMPARED]
+            pairs = Pairs([x.prompt for x in choices], [x.chosen for x in choices])
+            return pairs, bool(self._held_out)
+        if corpus.validation_data is not None:
+            return corpus.examples(held_out=True), True
+        return corpus.examples().select(np.arange(len(corpus.training[0]))[:_MOST_COMPARED]), False
+
+    def agreement(self, original: Generator) -> Agreement | None:
+        """Return how well whatever learned from ratings agrees with those that were held out."""
+        if self.settings.dpo:
+            return DirectPreference.agreement_of(self.model, original, self._held_out)
+        return getattr(self.reward, "held_out_agreement", None)
+
+    def _new_scorer(self, kind: type[AnyScorer]) -> AnyScorer:
+        encoder, lora = self.settings.encoder, self.settings.lora
+        if encoder is None:
+            return kind.from_generator(self.model, conditional=self._has_prompts)
+        return kind.from_pretrained(encoder, conditional=self._has_prompts, lora_rank=lora)
+
+
+def _read_ratings(source: Any) -> list[Rating]:
+    if is_path(source):
+        if is_keras_file(source):
+            raise SettingError(f"{source}: a fitted reward model goes to `reward`, not `ratings`")
+        return read_ratings(source)
+    ratings = as_ratings(source)
+    check_informative(ratings)
+    return ratings
