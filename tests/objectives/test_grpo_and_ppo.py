@@ -145,6 +145,8 @@ def test_equal_rewards_teach_grpo_nothing_and_it_says_so():
 def test_mistakes_are_refused():
     with pytest.raises(tsg.InputError, match="num_samples"):
         GRPO(reward, num_samples=1)
+    with pytest.raises(tsg.InputError, match="reward must be a function"):
+        Reinforce(None)
     with pytest.raises(tsg.InputError, match="same number of updates"):
         tsg.Trainer(tiny_model(), [PPO(reward), Reinforce(reward)])
     with pytest.raises(tsg.InputError, match="cannot be 0"):

@@ -119,3 +119,10 @@ def test_a_saved_reward_model_is_a_reward_by_its_file_and_is_not_overwritten(cap
     taste.head.assign(taste.head + 1)
     taste.save("taste.keras")
     assert reward_digest("taste.keras") != before
+
+
+def test_the_algorithms_settings_are_checked_before_a_reward_model_is_fitted(monkeypatch):
+    monkeypatch.setattr(tsg.models.RewardModel, "fit", lambda *_, **__: pytest.fail("too late"))
+    ratings = [tsg.ratings.Scored("a", text, len(text)) for text in PAIRS[1]]
+    with pytest.raises(tsg.InputError, match="num_samples of 2 or more"):
+        tsg.recipes.tune(small_generator()[0], *PAIRS, ratings=ratings, num_samples=1)

@@ -36,7 +36,7 @@ def upgrade_compile_config(kind: type, config: Config) -> Config:
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class PretrainedGenerator:
+class PretrainedGenerator(keras.Model):
     """Stands for the class that format 2 named for a generator that began as a checkpoint."""
 
     @staticmethod

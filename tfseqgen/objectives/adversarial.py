@@ -10,6 +10,7 @@ from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Two
 from tfseqgen.data.ids import START_ID
 from tfseqgen.engine import keras_hooks, replicas
 from tfseqgen.engine.guard import guarded_step
+from tfseqgen.engine.stored_model import deserialize_parts
 from tfseqgen.engine.text_model import add_counter, sum_penalties
 from tfseqgen.errors import (
     InputError,
@@ -226,10 +227,7 @@ class Adversarial(RolloutObjective):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        config = dict(config)
-        for name in ("discriminator", "optimizer"):
-            config[name] = keras.saving.deserialize_keras_object(config[name])
-        return cls(**config)
+        return cls(**deserialize_parts(config))
 
     def _train_on_earlier_turns(self, model: Generator, batch: Batch, last: Rollout) -> None:
         def train(turn: tf.Tensor | int) -> list[tf.Tensor]:

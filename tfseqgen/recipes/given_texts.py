@@ -88,7 +88,7 @@ def given_validation(data: Any, model: ModelGetter) -> GivenTexts | None:
 def _turns(examples: Conversations, model: Generator | None) -> tuple[Examples, list[str]]:
     """Return the conversations' turns, and a group for each that keeps a conversation whole."""
     if model is None:
-        turns = examples.turns(as_plain_text)
+        turns: Examples = examples.turns(as_plain_text)
     else:
         model.preprocessor.use_chat_template()
         turns = model.split_into_turns(examples)
