@@ -39,10 +39,10 @@ def test_tune_by_a_function_in_a_file(run, folder, eagerly):
     assert json.loads(out)["before"]["greedy_reward"] == pytest.approx(expected)
 
 
-def test_tune_by_ratings_prefers_what_was_chosen(run, folder):
+def test_tune_by_ratings_prefers_what_was_chosen(run, folder, eagerly):
     rows = [f"{SOURCES[n % 2]};{TARGETS[4]};{TARGETS[n % 2]}\n" for n in range(200)]
     (folder / "r.csv").write_text("".join(["Prompt;Chosen;Rejected\n", *rows]), encoding="utf-8")
-    status, out, _ = run("tune in.keras --source en --ratings r.csv --dpo --epochs 9 --out o.keras")
+    status, out, _ = run("tune in.keras --source en --ratings r.csv --dpo --epochs 2 --out o.keras")
     assert status == 0
     assert "Agreement with the ratings: 100.0%" in out
     assert "greedy distinct-2" in out

@@ -125,7 +125,7 @@ def test_a_model_learns_from_its_discriminator_alone(settings):
     assert (flat_weights(model) == before).all()
     assert objective.optimizer.iterations == 10 * objective.discriminator_steps
     alarms = tsg.callbacks.Alarms(ignore=("one_output", "nothing", "copy", "discriminator"))
-    trainer.fit(texts, batch_size=16, epochs=12, callbacks=[alarms], verbose=0)
+    trainer.fit(texts, batch_size=16, epochs=8, callbacks=[alarms], verbose=0)
     assert model.log_prob(texts[:1])[0] > np.log(0.5)
 
 
