@@ -27,7 +27,7 @@ def test_tensorflow_alone_answers_exactly_as_generate_does(translator, tmp_path)
 
 @pytest.mark.parametrize("name", ["thesis.txt", "assets/model.keras", "variables/notes"])
 def test_an_export_never_replaces_other_files(translator, tmp_path, name):
-    (tmp_path / "saved_model.pb").touch()
+    (tmp_path / "saved_model.pb").write_bytes(b"format_version")
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).touch()
     with pytest.raises(tsg.InputError, match=f"holds {name}, and is not an export"):

@@ -70,7 +70,7 @@ def test_the_command_starts_from_a_folder_and_goes_on_from_its_own_file(tmp_path
     assert summarize(FOLDER / "bart", "first.keras", "--json") == 0
     assert "fluency_to_b" in json.loads(capsys.readouterr().out)["systems"]["model"]
     assert summarize(tmp_path / "first.keras", "second.keras") == 0
-    assert tsg.models.load(tmp_path / "second.keras").backbone.origin == str(FOLDER / "bart")
+    assert tsg.models.load(tmp_path / "second.keras").backbone.origin == "bart"
     capsys.readouterr()
     assert summarize(tmp_path / "first.keras", "first.keras") == 2
     assert "would replace" in capsys.readouterr().err

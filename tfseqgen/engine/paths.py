@@ -31,13 +31,17 @@ def check_export_path(path: storage.PathLike) -> None:
     """Refuse a folder that holds anything but an earlier export, since an export replaces it."""
     storage.check_writable(path, folder=True)
     if Path(path).is_dir():
-        is_export = (Path(path) / "saved_model.pb").exists()
+        graph = Path(path) / "saved_model.pb"
+        # Ours has a variable of this name, and someone else's model is not ours to replace.
+        is_export = graph.is_file() and b"format_version" in graph.read_bytes()
         has_note = (Path(path) / NOTE_FILE).exists()
         for entry in Path(path).rglob("*"):
             name = entry.relative_to(path).as_posix()
             is_part = _PARTS.fullmatch(name) or (has_note and _TOKENIZER_PARTS.fullmatch(name))
             if not (is_export and is_part):
-                raise InputError(f"{path}: holds {name}, and is not an export; choose a new folder")
+                raise InputError(
+                    f"{path}: holds {name}, and is not an export of ours; choose a new folder"
+                )
 
 
 def check_folder_of(path: storage.PathLike, files: Collection[str]) -> None:

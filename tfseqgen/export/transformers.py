@@ -4,10 +4,14 @@ import json
 from typing import Any
 
 from tfseqgen import storage
-from tfseqgen.engine.paths import check_folder_of
 from tfseqgen.errors import InputError
 from tfseqgen.pretrained.checkpoint_backbone import CheckpointBackbone
-from tfseqgen.pretrained.weights import WEIGHTS_FILE, merged_weights, write_safetensors
+from tfseqgen.pretrained.weights import (
+    WEIGHTS_FILE,
+    check_replaceable,
+    merged_weights,
+    write_safetensors,
+)
 
 
 def export_to_transformers(model: Any, path: storage.PathLike) -> None:
@@ -29,7 +33,7 @@ def export_to_transformers(model: Any, path: storage.PathLike) -> None:
         "config.json": json.dumps(config, indent=2).encode(),
         "generation_config.json": json.dumps(model.preprocessor.generation, indent=2).encode(),
     }
-    check_folder_of(path, [*files, WEIGHTS_FILE])
+    check_replaceable(path, files, WEIGHTS_FILE)
     weights = merged_weights(backbone.transformer, backbone.family, backbone.mode().adapters)
     with storage.atomic_path(path) as draft:
         draft.mkdir()

@@ -1,3 +1,4 @@
+from pathlib import PureWindowsPath
 from typing import Any
 
 import keras
@@ -6,6 +7,7 @@ import tensorflow as tf
 from tfseqgen.networks.backbone import State
 from tfseqgen.ops.softmax import MASKED
 from tfseqgen.pretrained.checkpoint_backbone import CheckpointBackbone
+from tfseqgen.pretrained.names import HUB_PREFIX
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -15,7 +17,7 @@ class GeneratorBackbone(CheckpointBackbone):
     Its output table is in the checkpoint's own order, which spares a copy of it in every step.
 
     Args:
-        origin: the name that it was loaded by.
+        origin: its name on the hub, or its folder. A file holds only that folder's own name.
     """
 
     def __init__(self, *arguments: Any, origin: str = "", **kwargs: Any) -> None:
@@ -38,4 +40,6 @@ class GeneratorBackbone(CheckpointBackbone):
         return tf.tanh(hidden)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "origin": self.origin}
+        is_on_hub = self.origin.startswith(HUB_PREFIX)
+        origin = self.origin if is_on_hub else PureWindowsPath(self.origin).name  # Either slash.
+        return {**super().get_config(), "origin": origin}

@@ -8,14 +8,18 @@ import keras
 import numpy as np
 
 from tfseqgen import storage
-from tfseqgen.engine.paths import check_folder_of
 from tfseqgen.errors import InputError
 from tfseqgen.networks.backbone import Backbone
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
 from tfseqgen.pretrained.families.family import require_setting
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.names import HUB_PREFIX
-from tfseqgen.pretrained.weights import assign, open_safetensors, write_safetensors
+from tfseqgen.pretrained.weights import (
+    assign,
+    check_replaceable,
+    open_safetensors,
+    write_safetensors,
+)
 
 _SETTINGS_FILE = "adapter_config.json"
 _WEIGHTS_FILE = "adapter_model.safetensors"
@@ -30,7 +34,7 @@ _FIXED = {
 
 def save_adapters(backbone: Backbone, path: storage.PathLike) -> None:
     backbone = _with_adapters(backbone)
-    check_folder_of(path, [_SETTINGS_FILE, _WEIGHTS_FILE])
+    check_replaceable(path, [_SETTINGS_FILE], _WEIGHTS_FILE)
     modules = [backbone.family.module_name(adapter.key) for adapter in backbone.adapters]
     settings = {
         "peft_type": "LORA",

@@ -1,7 +1,8 @@
 """A Transformer's weights, from a checkpoint's files and back."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +11,14 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from tfseqgen.engine.paths import check_folder_of
 from tfseqgen.errors import InputError
 from tfseqgen.networks.transformer.modules import Adapter, Linear
 from tfseqgen.networks.transformer.network import Transformer
 from tfseqgen.ops.torch_file import read_state_dict
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
 from tfseqgen.pretrained.families.family import Family
+from tfseqgen.storage import PathLike
 
 # Each weight is read when its function is called, so only one is in memory beside the model.
 Stored = dict[str, Callable[[], np.ndarray]]
@@ -24,6 +27,7 @@ WEIGHTS_FILE = "model.safetensors"
 _TORCH_FILE = "pytorch_model.bin"
 _MOST_TORCH_BYTES = 2**35
 _OUTPUT_BIAS = "final_logits_bias"
+_OUR_MARK = {"written_by": "tfseqgen"}
 
 
 class _Slot(NamedTuple):
@@ -108,10 +112,28 @@ def merged_weights(
 
 
 def write_safetensors(weights: dict[str, np.ndarray], path: Path) -> None:
+    """Write weights, with a mark by which `check_replaceable` knows the file for ours."""
+    path.touch()
+    usual_mode = path.stat().st_mode  # The library writes a file that only its owner can read.
     try:
-        safetensors.numpy.save_file(weights, path, metadata={"format": "pt"})
+        safetensors.numpy.save_file(weights, path, metadata={"format": "pt", **_OUR_MARK})
     except safetensors.SafetensorError as error:
         raise OSError(str(error)) from error
+    path.chmod(usual_mode)
+
+
+def check_replaceable(folder: PathLike, files: Collection[str], weights_file: str) -> None:
+    """Refuse a folder that is to be replaced by these files, unless it is empty or we wrote it."""
+    check_folder_of(folder, [*files, weights_file])
+    if not (Path(folder).is_dir() and any(Path(folder).iterdir())):
+        return
+    with (
+        contextlib.suppress(OSError, safetensors.SafetensorError),
+        safetensors.safe_open(Path(folder, weights_file), "numpy") as file,
+    ):
+        if _OUR_MARK.items() <= (file.metadata() or {}).items():
+            return
+    raise InputError(f"{folder}: holds a checkpoint that would be lost; choose a new folder")
 
 
 def _slots(transformer: Transformer, family: Family) -> Iterator[_Slot]:
