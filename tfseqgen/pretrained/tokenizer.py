@@ -13,7 +13,7 @@ import tensorflow as tf
 from tfseqgen.data.ids import END_ID
 from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError
-from tfseqgen.pretrained import older_tokenizers
+from tfseqgen.pretrained import older_tokenizers, spelling
 from tfseqgen.pretrained.byte_pairs import BytePairs
 from tfseqgen.pretrained.chat_template import ChatTemplate
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles, parse_json
@@ -134,6 +134,9 @@ class PretrainedTokenizer(Tokenizer):
     @on_cpu
     def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
         return self.decode_tensor(tokens.with_values(self.table.lookup(tokens.values)).to_tensor())
+
+    def lacks_words(self, texts: Sequence[str], rows: Sequence[list[int]]) -> bool:
+        return spelling.lacks_words(texts, rows, int(self.id_map.ours(self.id_map.unknown)))
 
     def spellings(self) -> list[bytes]:
         return [b""] * RESERVED + self._codec.spell(list(self.vocabulary[RESERVED:]))

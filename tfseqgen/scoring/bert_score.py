@@ -12,7 +12,6 @@ from tfseqgen.networks.precision import turn_off_tf32
 from tfseqgen.ops.vectors import unit_length
 from tfseqgen.pretrained.text_encoder import TextEncoder, checked_layer, length_limit
 from tfseqgen.scoring.references import References, by_line, cleaned, reference_sets
-from tfseqgen.scoring.spelling import lacks_words
 from tfseqgen.scoring.text_rows import TextRows
 from tfseqgen.storage import PathLike
 from tfseqgen.tokenizers.column import CutWarning
@@ -117,7 +116,7 @@ class BertScorer:
         limit = length_limit(self.encoder.backbone) - 1
         if cut := sum(len(ids) > limit for ids in rows):
             yield f"{name}: {cut} of {len(rows)} were cut to the encoder's {limit} tokens"
-        if lacks_words(self.encoder.tokenizer, texts, rows):
+        if self.encoder.tokenizer.lacks_words(texts, rows):
             yield (
                 f"{name}: the encoder lacks most of their words, so its scores mean little; "
                 "try a multilingual one, such as hf://google-bert/bert-base-multilingual-cased"

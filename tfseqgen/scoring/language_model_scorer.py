@@ -16,8 +16,6 @@ from tfseqgen.generation.plain_text_reader import plain_text_reader
 from tfseqgen.networks.precision import turn_off_tf32
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.pretrained.text_encoder import by_row
-from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
-from tfseqgen.scoring.spelling import lacks_words
 from tfseqgen.scoring.text_rows import TextRows
 from tfseqgen.tokenizers.column import Column, CutWarning
 
@@ -53,8 +51,7 @@ class LanguageModelScorer:
         share = sum(ids.count(UNKNOWN_ID) for ids in rows) / max(sum(map(len, rows)), 1)
         if share > _NOTABLE_UNKNOWNS:
             yield f"The language model does not know {share:.0%} of the tokens of {name}"
-        tokenizer = self.model.target_tokenizer
-        if isinstance(tokenizer, PretrainedTokenizer) and lacks_words(tokenizer, texts, rows):
+        if self.model.target_tokenizer.lacks_words(texts, rows):
             yield (
                 f"{name}: the language model lacks most of their words, so its scores mean little, "
                 "and the perplexity is too low"

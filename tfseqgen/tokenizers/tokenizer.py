@@ -171,6 +171,10 @@ class Tokenizer(abc.ABC):
         tokens = written.with_values(tf.gather(spellings, places))
         return self.join(tokens if sources is None else self._in_case_of(sources, tokens))
 
+    def lacks_words(self, texts: Sequence[str], rows: Sequence[list[int]]) -> bool:
+        """Whether a checkpoint's tokenizer is foreign to these texts, whose ids are `rows`."""
+        return False
+
     def spellings(self) -> list[bytes]:
         """Return the bytes that each id adds to a text, for the controls that go by text."""
         special = len(SPECIAL_TOKENS)

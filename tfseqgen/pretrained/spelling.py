@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import regex
 
-from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
 from tfseqgen.tokenizers.scripts import UNSPACED
 
 # An encoder that knows a language needs fewer tokens than this for a character.
@@ -14,11 +13,8 @@ _LETTER = regex.compile(rf"[\p{{L}}--{UNSPACED}--\p{{Hangul}}]", regex.VERSION1)
 _MOST_UNKNOWN = 0.2
 
 
-def lacks_words(
-    tokenizer: PretrainedTokenizer, texts: Sequence[str], rows: Sequence[list[int]]
-) -> bool:
+def lacks_words(texts: Sequence[str], rows: Sequence[list[int]], unknown_id: int) -> bool:
     """Whether a tokenizer must spell out, or cannot read, most words. `rows` are the texts' ids."""
-    unknown_id = int(tokenizer.id_map.ours(tokenizer.id_map.unknown))
     tokens, unknown = sum(map(len, rows)), sum(ids.count(unknown_id) for ids in rows)
     characters = "".join("".join(texts).split())
     letters = len(_LETTER.findall(characters))
