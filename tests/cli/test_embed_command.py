@@ -6,7 +6,7 @@ import pytest
 import tfseqgen as tsg
 
 
-def test_it_saves_a_model_and_its_vectors(run, folder):
+def test_it_saves_a_model_and_its_vectors(run, folder, eagerly):
     (folder / "stop").write_text("Le\n", encoding="utf-8")
     flags = "--min-count 1 --latent-dim 4 --stop-words stop --lowercase --epochs 2 --json"
     flags += " --strategy mirrored"
