@@ -19,7 +19,7 @@ from typing import Any
 import cyclopts
 
 import tfseqgen
-from tfseqgen.cli.flags import settings_reader, spell_as_flags
+from tfseqgen.cli.flags import one_value_a_flag, settings_reader, spell_as_flags
 from tfseqgen.cli.start_up import prepare_tensorflow
 from tfseqgen.errors import InputError, InputWarning, SettingError
 from tfseqgen.recipes.aligning.command import align
@@ -88,6 +88,8 @@ def parse(words: list[str]) -> dict[str, Any] | None:
         settings_class = COMMANDS[name].settings_class
         help = inspect.getdoc(settings_class)
         app.command(settings_reader(settings_class), name=name, help=help, sort_key=index)
+    if named:
+        words = list(one_value_a_flag(words, settings_class))
     try:
         function, bound, _ = app.parse_args(words)
     except cyclopts.CycloptsError as error:
@@ -99,6 +101,8 @@ def parse(words: list[str]) -> dict[str, Any] | None:
 def _usage_message(error: cyclopts.CycloptsError) -> str:
     if isinstance(error, cyclopts.MissingArgumentError) and error.argument and not error.keyword:
         return f"{error.argument.name} is required"
+    if isinstance(error, cyclopts.UnusedCliTokensError):
+        return f"no flag takes {' '.join(error.unused_tokens or ())}"
     return " ".join(str(error).split()).removesuffix(".")
 
 

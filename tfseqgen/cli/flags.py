@@ -2,13 +2,15 @@
 
 import dataclasses
 import inspect
+import itertools
 import re
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter, Token
 
+from tfseqgen.errors import InputError
 from tfseqgen.recipes.settings import ARGUMENTS, RUN, Flag, flags_of, type_of
 from tfseqgen.recipes.shared_settings import INPUTS, LIMITS, OUTPUTS
 
@@ -36,6 +38,25 @@ def settings_reader(settings_class: Any) -> Callable[..., dict[str, Any]]:
     read.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     vars(read)["__signature__"] = signature
     return read
+
+
+def one_value_a_flag(words: Sequence[str], settings_class: Any) -> Iterator[str]:
+    """Yield a command line with `--references a b` as `--references a --references b`.
+
+    Cyclopts could take several values itself, but would also take those after `--references=a`. And
+    where a text may begin with a hyphen, it would take the next flag for a forgotten text.
+    """
+    flags = {x: flag for name, flag in flags_of(settings_class).items() for x in _names(name, flag)}
+    flags = {name: flag for name, flag in flags.items() if flag.group != ARGUMENTS}
+    listing = None
+    for previous, word in itertools.pairwise(["", *words]):
+        if previous in flags and flags[previous].metavar == "TEXT" and word.split("=")[0] in flags:
+            raise InputError(f"{previous} requires an argument; for that text, {previous}={word}")
+        if word.startswith("-") and word != "-":
+            listing = word if word in flags and _takes_several(flags[word]) else None
+        elif listing and previous != listing:
+            yield listing
+        yield word
 
 
 def spell_as_flags(message: str, settings_class: Any) -> str:
@@ -74,7 +95,6 @@ def _parameter(field: dataclasses.Field, group: Group) -> inspect.Parameter:
         help=flag.description,
         required=flag.required,
         converter=_whole_number if hint is int else None,
-        consume_multiple=1 if is_list and _takes_several(flag) else None,
         allow_leading_hyphen=flag.metavar == "TEXT",
         allow_repeating=True,  # The last one counts, unless they make a list.
         negative=(),
