@@ -5,12 +5,13 @@ import dis
 import functools
 import hashlib
 import inspect
+import itertools
 import json
 import os
 import re
 import types
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import keras
@@ -18,6 +19,7 @@ import numpy as np
 
 _SCALARS = (str, int, float, bool, type(None))
 _MOST_DEPTH = 6  # Objects may refer to each other in a circle.
+_CHANGING_METHODS = ("append", "extend", "insert", "add", "update", "setdefault", "pop", "clear")
 
 
 def digest(parts: Iterable[bytes]) -> str:
@@ -42,7 +44,7 @@ def fingerprint(value: Any) -> str:
     """Return a hash of a setting, which may hold objects and functions.
 
     An object counts by its class and its settings, and a function by its name, its code and the
-    constants that it closes over. What a function reads from globals or files does not count.
+    plain data and functions that it reads from around it. Files and other objects do not count.
     """
     return digest_of_json(_describe(value, _MOST_DEPTH))
 
@@ -103,7 +105,7 @@ def _parts_of(value: Any) -> list[Any]:
     if isinstance(value, types.MethodType):
         return [value.__func__, value.__self__]
     if isinstance(value, types.FunctionType):
-        return [value.__name__, _code_of(value), _closed_over(value)]
+        return [value.__name__, _code_of(value), _read_from_outside(value)]
     if inspect.isclass(value) or inspect.isroutine(value):
         return [getattr(value, "__name__", ""), _own(value).get("__wrapped__")]
     kind = type(value)
@@ -121,22 +123,59 @@ def _code_of(function: types.FunctionType) -> list[Any]:
         ]
         return [code.co_code.hex(), code.co_names, constants]
 
-    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-    return [instructions(function.__code__), [*filter(_is_constant, defaults)]]
+    return instructions(function.__code__)
 
 
-def _closed_over(function: types.FunctionType) -> dict[str, Any]:
-    """Return the constants that a function takes from the function around it."""
-    steps = dis.get_instructions(function)
-    counters = {step.argval for step in steps if step.opname == "STORE_DEREF"}
-    values = {}
+def _read_from_outside(function: types.FunctionType) -> dict[str, Any]:
+    """Return the settings that a function has as defaults, closes over, or reads from globals."""
+    steps = list(_steps(function.__code__))
+    names = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+    values = {
+        name: value
+        for name, value in function.__globals__.items()
+        # A library's functions are left out, so that upgrading it does not end a run.
+        if name in names and not _is_from_elsewhere(value, function)
+    }
+    arguments = inspect.signature(function, follow_wrapped=False).parameters
+    values |= {name: argument.default for name, argument in arguments.items()}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # The cell has no value yet.
-            if name not in counters and _is_constant(cell.cell_contents):
-                values[name] = cell.cell_contents
-    return values
+            values[name] = cell.cell_contents
+    changed = _changed_names(steps)
+    return {name: x for name, x in values.items() if name not in changed and _is_setting(x)}
 
 
-def _is_constant(value: Any) -> bool:
-    """Tell a setting from a list or a cache, which a function may change as it runs."""
-    return isinstance(value, (*_SCALARS, tuple, frozenset, types.FunctionType))
+def _is_from_elsewhere(value: Any, function: types.FunctionType) -> bool:
+    return inspect.isfunction(value) and value.__globals__ is not function.__globals__
+
+
+def _steps(code: types.CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _steps(constant)
+
+
+def _changed_names(steps: list[dis.Instruction]) -> set[str]:
+    """Return the names of the counters, logs and caches that some code changes as it runs."""
+    changed = {step.argval for step in steps if step.opname in ("STORE_DEREF", "STORE_GLOBAL")}
+    stores = {_start(step) for step in steps if step.opname == "STORE_SUBSCR"}
+    for step, following in itertools.pairwise(steps):
+        is_changed = _start(step) in stores or following.argval in _CHANGING_METHODS
+        if is_changed and step.opname.startswith("LOAD_"):
+            changed.add(str(step.argval))
+    return changed
+
+
+def _start(step: dis.Instruction) -> Any:
+    """Return where an instruction's source begins: for `cache[key] = ...`, where `cache` does."""
+    return step.positions and (step.positions.lineno, step.positions.col_offset)
+
+
+def _is_setting(value: Any, depth: int = _MOST_DEPTH) -> bool:
+    """Whether a value is plain data or a function, and no object whose state may vary by run."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    if isinstance(value, list | tuple | set | frozenset):
+        return depth > 0 and all(_is_setting(item, depth - 1) for item in value)
+    return isinstance(value, (*_SCALARS, types.FunctionType))
