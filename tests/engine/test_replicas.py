@@ -62,6 +62,13 @@ def test_a_fault_on_one_replica_stops_the_step_on_both(two_replicas):
         np.testing.assert_array_equal(np.concatenate(copies), before)
 
 
+def test_a_trainer_has_the_same_settings_on_two_replicas(two_replicas):
+    with two_replicas.scope():
+        trainer = tsg.Trainer(tiny_model(), [objectives.Reinforce(tsg.rewards.Chrf())])
+    trainer.compile()
+    assert trainer.settings["learning_rate"] == 3e-4
+
+
 def test_a_trainer_needs_its_models_strategy(two_replicas):
     with two_replicas.scope():
         model = tiny_model()

@@ -32,12 +32,12 @@ def trained():
     return model
 
 
-def test_a_trained_model_gets_a_twentieth_of_the_rate_or_more_in_a_short_run(trained):
+def test_a_trained_model_gets_a_twentieth_of_the_rate_however_short_the_run(trained):
     trained.compile()
     assert float(trained.optimizer.learning_rate) == pytest.approx(TRAINED_RATE)
     assert one_step(trained, FIRST) == TRAINED_RATE
     trained.compile()
-    assert one_step(trained, FIRST, epochs=400) == NEW_RATE / 10
+    assert one_step(trained, FIRST, epochs=5) == TRAINED_RATE
 
 
 def test_a_further_fit_keeps_its_rate_only_on_the_same_corpus(trained, tmp_path):
@@ -91,6 +91,20 @@ def test_fit_adds_the_words_of_a_new_corpus_in_place(settings, tmp_path):
     stale.compile()
     with pytest.raises(tsg.InputError, match="new Trainer"):
         stale.fit(*SECOND)
+    with pytest.raises(tsg.InputError, match="new Trainer"):
+        stale.save(tmp_path / "trainer.keras")
+
+
+def test_weights_that_were_saved_after_growth_load_into_a_grown_model(trained, tmp_path):
+    trained.save(tmp_path / "start.keras")
+    one_step(trained, SECOND)
+    trained.save_weights(tmp_path / "later.weights.h5")
+    start = tsg.models.load(tmp_path / "start.keras")
+    grown = tsg.models.grow_vocabulary(start, *SECOND)
+    grown.load_weights(tmp_path / "later.weights.h5")
+    np.testing.assert_array_equal(grown.log_prob(*SECOND), trained.log_prob(*SECOND))
+    with pytest.raises(tsg.InputError, match="grow_vocabulary"):
+        start.load_weights(tmp_path / "later.weights.h5")
 
 
 def test_words_that_were_left_out_of_a_corpus_stay_out():
@@ -106,6 +120,13 @@ def test_a_run_that_diverges_is_an_error():
     model.compile(keras.optimizers.SGD(1e4), run_eagerly=True)
     with pytest.raises(tsg.InputError, match="diverged"):
         model.fit(*FIRST, epochs=2, verbose=0)
+
+
+def test_a_few_steps_from_a_poor_start_are_no_divergence():
+    model = tiny_model()
+    model.head.output_bias.assign(np.eye(model.target_tokenizer.vocabulary_size)[2] * 8)
+    model.compile(run_eagerly=True)
+    assert model.fit(*FIRST, epochs=2, verbose=0).history["loss"][-1] > 3
 
 
 def test_a_model_with_no_chat_template_reads_the_earlier_messages_one_a_line():

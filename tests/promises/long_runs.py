@@ -63,6 +63,12 @@ def pass_through(folder):
     return fit(model, PROSE, folder, batch_size=6).log_prob(*PROSE)[:2]
 
 
+def with_new_words(folder):
+    """Today's `fit` would add these words, which the run never had."""
+    model = tsg.models.load(Path(__file__).parent / "files" / "2" / "language_model.keras")
+    return fit(model, [NAMED], folder, batch_size=6).log_prob(NAMED[:2])
+
+
 def pass_through_recipe(folder):
     settings = {"tokens": "pass-through", "epochs": 2, "validate_by": "loss", "seed": 5, **TINY}
     result = tsg.recipes.train(
@@ -84,6 +90,7 @@ RUNS = {
         (reward_model, 3),
         (given_reward_model, 3),
         (pass_through, 3),
+        (with_new_words, 3),
         (pass_through_recipe, 5),
     ]
 }

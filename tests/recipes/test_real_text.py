@@ -95,11 +95,6 @@ def test_a_grown_model_keeps_its_ids_and_logits(settings):
     np.testing.assert_allclose(before, after, atol=1e-5)
 
 
-def test_a_longer_run_of_further_training_has_a_lower_rate(translator):
-    rates = [translator.backbone.likelihood_rate(steps) for steps in (10, 400, 10_000, None)]
-    assert rates == pytest.approx([0.01, 0.001, 0.0005, 0.0005])
-
-
 def test_an_unknown_target_never_counts_as_right():
     model = tiny_model()
     model.output_bias.assign([0, 0, 0, 50, 0, 0])

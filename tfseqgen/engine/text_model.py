@@ -1,5 +1,6 @@
 """Keras's `compile`, `fit` and `evaluate`, for models that take text."""
 
+import functools
 import math
 import random
 import sys
@@ -15,6 +16,7 @@ from tfseqgen.data.batching import Batch, Batches, BatchSource, Columns
 from tfseqgen.data.examples import Examples, PlainTexts
 from tfseqgen.engine import keras_hooks, loop, replicas, variable_paths, workers
 from tfseqgen.engine.accumulation import Accumulator
+from tfseqgen.engine.checkpoints.checkpoint import Checkpoint
 from tfseqgen.engine.feed import Shards, read_shards
 from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.inputs import as_examples, split_off_end, unpack_arguments
@@ -109,8 +111,8 @@ class TextModel(StoredModel):
     def before_training(self, examples: Examples, batches: BatchSource) -> None:
         """Do what must wait until the training data has passed its checks."""
 
-    def plan_rate(self, total_steps: int | None) -> None:
-        """Set the optimizer's peak rate for a `fit`, of so many steps if that is known."""
+    def plan_rate(self) -> None:
+        """Set the optimizer's peak rate for a `fit`."""
 
     def check_fit(self, batches: BatchSource) -> None:
         """Raise `DivergenceError` if a `fit` on these batches has ruined the model."""
@@ -210,6 +212,12 @@ class TextModel(StoredModel):
             examples, validation = split_off_end(examples, validation_split)
         if validation_data is not None:
             validation = self.read_examples(*unpack_arguments(validation_data))
+        given_batches = functools.partial(
+            self._batches, examples, batch_tokens, batch_size, training=True
+        )
+        for callback in _as_list(callbacks):
+            if isinstance(callback, Checkpoint):
+                callback.before_fit(self, given_batches)
         training = self.prepare_fit(examples, verbose)
         batches = self._batches(training, batch_tokens, batch_size, training=True)
         validation_batches = None
@@ -222,7 +230,7 @@ class TextModel(StoredModel):
             total_steps=None if epochs is None else (last_epoch - initial_epoch) * steps,
             total_seconds=None if minutes is None else 60 * minutes,
         )
-        self.plan_rate(schedule.total_steps)
+        self.plan_rate()
         bar = ProgressBar(schedule)
         hooks = self._fit_callbacks(callbacks, examples)
         if verbose == "auto":
@@ -235,7 +243,7 @@ class TextModel(StoredModel):
         run = Run(
             model=self,
             batches=batches,
-            given_batches=lambda: self._batches(examples, batch_tokens, batch_size, training=True),
+            given_batches=given_batches,
             validation_batches=validation_batches,
             epochs=range(initial_epoch, last_epoch),
             steps_per_epoch=steps,

@@ -16,18 +16,20 @@ from tfseqgen.data.examples import Examples, Pairs, PlainTexts
 from tfseqgen.data.ids import PADDING_ID, UNKNOWN_ID
 from tfseqgen.engine import keras_hooks
 from tfseqgen.engine.logs import Perplexity, mean_log
+from tfseqgen.engine.schedule import WARM_UP_STEPS
 from tfseqgen.engine.text_model import BatchLoss
 from tfseqgen.errors import DivergenceError, InputError, InputWarning
 from tfseqgen.generation import growth
 from tfseqgen.generation.token_model import TokenModel
 from tfseqgen.migrations.configs import upgrade_compile_config
 from tfseqgen.ops.graphs import AnyShape
+from tfseqgen.storage import PathLike
 
 _PROBED_BATCHES = 4
 _PROBED_TARGETS = 1000
 # How far a loss may lie past that of a uniform guess, in nats per token.
-_MARGIN_IF_NEW = 1.0
-_MARGIN_IF_TRAINED = 20.0  # It may well be sure of other texts than these.
+_MARGIN = 1.0
+_WIDE_MARGIN = 20.0  # A trained model may be sure of other texts, and a new one may start far off.
 
 
 class LikelihoodTraining(TokenModel):
@@ -113,13 +115,13 @@ class LikelihoodTraining(TokenModel):
         self.adapt(examples, verbose=verbose)
         return self.preprocessor.augmented(examples)
 
-    def plan_rate(self, total_steps: int | None) -> None:
+    def plan_rate(self) -> None:
         """Leave the user's rate alone, and that of a further `fit` on the same corpus."""
         if self._default_rate is None:
             return
         rate, corpus = self._default_rate
         if rate == self._peak_rate() and (corpus is None or corpus != self.corpus):
-            self.optimizer.learning_rate = self.backbone.likelihood_rate(total_steps)
+            self.optimizer.learning_rate = self.backbone.likelihood_rate()
             self._default_rate = (self._peak_rate(), self.corpus)
 
     def make_batches(
@@ -146,7 +148,8 @@ class LikelihoodTraining(TokenModel):
             nats -= float(tf.reduce_sum(self._batch_log_probs(batch)))
             tokens += np.count_nonzero(_learned_ids(batch))
         loss, guess = nats / max(tokens, 1), math.log(self.target_tokenizer.vocabulary_size)
-        margin = _MARGIN_IF_TRAINED if self.backbone.is_trained else _MARGIN_IF_NEW
+        has_warmed_up = int(self.optimizer.iterations.numpy()) >= WARM_UP_STEPS
+        margin = _MARGIN if has_warmed_up and not self.backbone.is_trained else _WIDE_MARGIN
         if not abs(loss) <= guess + margin:
             raise DivergenceError(
                 f"training diverged: the loss is {loss:.3g} nats per token, and a uniform guess "
@@ -172,6 +175,15 @@ class LikelihoodTraining(TokenModel):
         is_right = tf.boolean_mask(tf.equal(likeliest, targets), targets > PADDING_ID)
         self.accuracy.update_state(tf.cast(is_right, tf.float32))
         return super().test_step(batch)
+
+    def load_weights(self, filepath: PathLike, *arguments: Any, **settings: Any) -> None:
+        try:
+            super().load_weights(filepath, *arguments, **settings)
+        except ValueError as error:
+            raise InputError(
+                f"{filepath}: does not suit this model. If a `fit` had added words to the one that "
+                f"was saved, first add them by `models.grow_vocabulary`. Keras says: {error}"
+            ) from error
 
     def get_compile_config(self) -> dict[str, Any]:
         config = super().get_compile_config()

@@ -27,6 +27,7 @@ _NOT_SETTINGS = (
     *("an earlier fit", "whole words"),
 )
 _CORPUS_FILES = ("source", "target", "data", "input", "corpus", "a", "b")  # As flags name them.
+_BEGUN = "data_in_format_2"
 _GENERATOR_CLASSES = ("Seq2Seq", "LanguageModel")
 
 
@@ -39,6 +40,7 @@ class CheckpointMigration:
 
     Attributes:
         has_supplied_tokens: whether `new_model` built a model that suits only an older run.
+        carried: what today's checkpoints of the current `fit` must keep of its older file.
     """
 
     def __init__(self, run: Any, records: Mapping[Path, dict[str, Any]]) -> None:
@@ -51,6 +53,7 @@ class CheckpointMigration:
             self._format_1_hash.update(json.dumps(run, sort_keys=True).encode())
         self._starting_weights: dict[str, str | None] = {}
         self.has_supplied_tokens = False
+        self.carried: dict[str, str] = {}
 
     def note_starting_model(self, what: str, model: keras.Model) -> None:
         """Take format 2's digest of a model's trainable weights, before anything trains them."""
@@ -82,6 +85,20 @@ class CheckpointMigration:
             self.has_supplied_tokens = True
             return _WITH_SPLIT_WORDS[name](factory.__self__, *corpora, **settings)  # type: ignore[attr-defined]
         return factory(*corpora, **settings)
+
+    def keep_vocabulary(
+        self, model: Any, records: Iterable[dict[str, Any]], given_batches: Callable[[], Any]
+    ) -> None:
+        """Keep a `fit` from adding words, if it began in format 2, when none did."""
+        stored = {
+            record["identity"]["the data"] if record["format_version"] == 2 else record.get(_BEGUN)
+            for record in records
+        }
+        self.carried = {}
+        may_grow = getattr(model, "corpus", None) is not None
+        if may_grow and any(stored) and (data := _digest(given_batches().contents())) in stored:
+            model.corpus = None
+            self.carried = {_BEGUN: data}
 
     def differences(
         self, file: Path, snapshot: dict[str, Any], identity: Any, state: Any

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.errors import InputError
-from tfseqgen.networks.options import LOWEST_TRAINED_SHARE, PEAK_RATES
+from tfseqgen.networks.options import PEAK_RATES, TRAINED_SHARE
 from tfseqgen.networks.token_embedding import TokenEmbedding
 from tfseqgen.networks.training_defaults import FROM_SCRATCH, TrainingDefaults
 from tfseqgen.ops.rows import select_rows
@@ -16,7 +16,6 @@ from tfseqgen.optimizers import Muon
 State = Any
 Purpose = Literal["likelihood", "fine_tuning", "scoring", "critic"]
 
-_STEPS_AT_FULL_RATE = 40
 _TOLERANCE = 1e-3
 
 
@@ -121,16 +120,13 @@ class Backbone(keras.layers.Layer):
         """
         return Muon(PEAK_RATES[purpose], weight_decay=0.1 if purpose == "likelihood" else None)
 
-    def likelihood_rate(self, steps: int | None = None) -> float:
-        """Return the peak learning rate for a run of `fit`, of so many steps if that is known.
+    def likelihood_rate(self) -> float:
+        """Return the peak learning rate for `fit`.
 
-        A new model's rate would wipe out what a trained one knows, unless the run is very short.
+        A new model's rate would wipe out what a trained one knows, within a dozen steps.
         """
         peak = float(self.default_optimizer("likelihood").learning_rate.numpy())
-        if not self.is_trained:
-            return peak
-        share = _STEPS_AT_FULL_RATE / steps if steps else 0.0
-        return peak * min(max(share, LOWEST_TRAINED_SHARE), 1.0)
+        return peak * TRAINED_SHARE if self.is_trained else peak
 
     def copy(self) -> Self:
         """Return an independent backbone with the same weights."""

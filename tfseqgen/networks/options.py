@@ -8,4 +8,4 @@ TRANSFORMER_DEPTH = 2
 RECURRENT_DEPTH = 1
 # The peak learning rates of a backbone from scratch, by the purpose of its training.
 PEAK_RATES = {"likelihood": 1e-2, "fine_tuning": 1e-3, "scoring": 2e-3, "critic": 1e-2}
-LOWEST_TRAINED_SHARE = 0.05  # Of the rate for likelihood, once the backbone has been trained.
+TRAINED_SHARE = 0.05  # Of the rate for likelihood, once the backbone has been trained.

@@ -118,7 +118,7 @@ class Trainer(TextModel):
         """
         settings = {}
         if self.compiled:  # Without the noise of float32.
-            settings["learning_rate"] = float(f"{float(self.optimizer.learning_rate):.6g}")
+            settings["learning_rate"] = float(f"{self.optimizer.learning_rate.numpy():.6g}")
         if self.likelihood_weight is not None:
             settings["likelihood_weight"] = sum(
                 x.weight for x in self.objectives if isinstance(x, MaximumLikelihood)
@@ -180,7 +180,7 @@ class Trainer(TextModel):
         optimizer = self.model.backbone.default_optimizer("fine_tuning")
         for objective in self.objectives:
             if (cap := objective.max_learning_rate) is not None:
-                optimizer.learning_rate = min(cap, float(optimizer.learning_rate))
+                optimizer.learning_rate = min(cap, float(optimizer.learning_rate.numpy()))
         return optimizer
 
     # Examples.
@@ -198,8 +198,7 @@ class Trainer(TextModel):
         return examples
 
     def encode_examples(self, examples: Examples) -> Columns:
-        if id(self.model.backbone) != self._backbone_id:
-            raise InputError("the model has grown for a new corpus: make a new Trainer for it")
+        self._require_same_backbone()
         self.resolve_defaults(examples)
         self._check_examples(examples)
         if isinstance(examples, TwoCorpora):
@@ -254,6 +253,7 @@ class Trainer(TextModel):
     # Files.
 
     def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: Any) -> None:
+        self._require_same_backbone()
         for objective in self.objectives:
             warn_of_unsaved_arguments(objective)
         super().save(filepath, overwrite, **kwargs)
@@ -288,6 +288,10 @@ class Trainer(TextModel):
             "likelihood_weight": self.likelihood_weight,
             "seed": self.seed,
         }
+
+    def _require_same_backbone(self) -> None:
+        if id(self.model.backbone) != self._backbone_id:
+            raise InputError("the model has grown for a new corpus: make a new Trainer for it")
 
     def _complete_objectives(self) -> None:
         """Append the `MaximumLikelihood` of `likelihood_weight`, and number repeated logs."""

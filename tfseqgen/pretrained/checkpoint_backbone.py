@@ -88,7 +88,7 @@ class CheckpointBackbone(BaseTransformerBackbone):
         """The peak learning rate for training every weight by likelihood."""
         return self.family.learning_rate
 
-    def likelihood_rate(self, steps: int | None = None) -> float:
+    def likelihood_rate(self) -> float:
         """Return the family's rate, which is one for a trained model already."""
         return float(self.default_optimizer("likelihood").learning_rate.numpy())
 

@@ -5,7 +5,7 @@ import dataclasses
 import sys
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import keras
 import tqdm
 
 from tfseqgen import storage
+from tfseqgen.data.batching import BatchSource
 from tfseqgen.engine import workers
 from tfseqgen.engine.checkpoints.fingerprints import digest, digest_of_json
 from tfseqgen.engine.checkpoints.identity import Identity, identify_inputs, identify_training
@@ -83,6 +84,11 @@ class Checkpoint(keras.callbacks.Callback):
         """Whether it is time to write the next checkpoint."""
         return time.monotonic() >= self._due_time
 
+    def before_fit(self, model: keras.Model, given_batches: Callable[[], BatchSource]) -> None:
+        """Let an older run's file shape the model, before `fit` adapts that to its data."""
+        records = read_records(self.folder, len(self._files) + 1).values()
+        self._migration.keep_vocabulary(model, records, given_batches)
+
     def resume(self, run: Run) -> bool:
         """Begin a `fit`, and restore its checkpoint. Return whether there was one."""
         self._state = RunState(run)
@@ -124,6 +130,7 @@ class Checkpoint(keras.callbacks.Callback):
         with strategy.scope():
             state = self._state.capture()  # On every worker, since reading a metric takes them all.
         state |= {"identity": dataclasses.asdict(self._identity), "config": self._packed_config}
+        state |= self._migration.carried
         try:
             if workers.is_chief(strategy):
                 write_snapshot(self._files[-1], state)

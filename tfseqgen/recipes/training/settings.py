@@ -8,9 +8,9 @@ from tfseqgen.networks.options import (
     ARCHITECTURES,
     DROPOUT,
     HEADS,
-    LOWEST_TRAINED_SHARE,
     PEAK_RATES,
     RECURRENT_DEPTH,
+    TRAINED_SHARE,
     TRANSFORMER_DEPTH,
     WIDTH,
 )
@@ -88,7 +88,7 @@ class TrainSettings(GeneratorSettings):
         OPTIMIZATION,
         "RATE",
         "the peak learning rate",
-        default=f"{PEAK_RATES['likelihood']}; down to {LOWEST_TRAINED_SHARE:.0%} of that for a "
+        default=f"{PEAK_RATES['likelihood']}; {TRAINED_SHARE:.0%} of that for a "
         "trained model; a pretrained model's by its family",
     )
     batch_tokens: Count | None = setting(
