@@ -1,5 +1,6 @@
 """Multi-head attention on packed tokens [tokens, width], with a cache for decoding."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -82,11 +83,14 @@ class Attention(MigratingLayer):
         self, queries: tf.Tensor, cache: KeysAndValues, bias: tf.Tensor | None, context: Context
     ) -> tf.Tensor:
         heads, head_dim = self.architecture.num_heads, self.architecture.head_dim
-        scores = self._by_group(self._split(queries, context), cache.keys, transposed=True)
+        # oneDNN is the quicker over a whole sequence, and the slower over one step.
+        multiply = product if context.packing is None else tf.raw_ops.BatchMatMulV2
+        scores = self._by_group(multiply, self._split(queries, context), cache.keys, adj_y=True)
         if self.architecture.scales_attention:
             scores *= head_dim**-0.5
         weights = tf.nn.softmax(scores if bias is None else scores + bias)
-        mixed = self._by_group(self.dropout.call(weights, context.mode.training), cache.values)
+        weights = self.dropout.call(weights, context.mode.training)
+        mixed = self._by_group(multiply, weights, cache.values)
         if context.packing is None:
             merged = tf.reshape(mixed, [-1, heads * head_dim])
         else:
@@ -95,15 +99,15 @@ class Attention(MigratingLayer):
         return self.output_projection.project(merged, context.mode)
 
     def _by_group(
-        self, of_heads: tf.Tensor, of_groups: tf.Tensor, transposed: bool = False
+        self, multiply: Callable, of_heads: tf.Tensor, of_groups: tf.Tensor, adj_y: bool = False
     ) -> tf.Tensor:
         """Multiply each head's matrix by that of its group, which is never copied for its heads."""
         heads, groups = self.architecture.num_heads, self.architecture.num_key_value_heads
         if heads == groups:
-            return product(of_heads, of_groups, adj_y=transposed)
+            return multiply(x=of_heads, y=of_groups, adj_y=adj_y)
         rows, _, length, size = tf.unstack(tf.shape(of_heads), 4)
         stacked = tf.reshape(of_heads, [rows, groups, -1, size])
-        return tf.reshape(product(stacked, of_groups, adj_y=transposed), [rows, heads, length, -1])
+        return tf.reshape(multiply(x=stacked, y=of_groups, adj_y=adj_y), [rows, heads, length, -1])
 
     def _split(self, packed: tf.Tensor, context: Context) -> tf.Tensor:
         head_dim = self.architecture.head_dim
