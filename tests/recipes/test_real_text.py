@@ -74,12 +74,23 @@ def test_further_training_learns_new_words_and_reports_both_tasks(translator):
         validation_data=NEW,
         old_data=(SOURCES, TARGETS),
         epochs=40,
+        learning_rate=0.01,  # So narrow a model needs hundreds of steps at the default.
         verbose=0,
     )
     assert result.model.generate(NEW[0]) == NEW[1]
     assert result.before["old"]["bleu"] == result.after["new"]["bleu"] == pytest.approx(100)
     assert result.before["new"]["chrf"] < 60 and "BLEU, old data" in str(result)
     assert translator.generate(SOURCES) == TARGETS
+
+
+def test_a_short_fit_teaches_the_built_in_translator_new_words_and_keeps_the_old():
+    sources = ["Where is the stethoscope?", "The walrus eats a mussel."]
+    targets = ["Où est le stéthoscope ?", "Le morse mange une moule."]
+    model = tsg.models.load("builtin://translator")
+    model.compile()
+    model.fit(sources, targets, epochs=40, verbose=0)
+    *learned, old = model.generate([*sources, "My mother bought a new car."])
+    assert (learned, old) == (targets, "Ma mère a acheté une nouvelle voiture.")
 
 
 @pytest.mark.parametrize(
