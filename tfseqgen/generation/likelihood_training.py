@@ -180,6 +180,8 @@ class LikelihoodTraining(TokenModel):
         try:
             super().load_weights(filepath, *arguments, **settings)
         except ValueError as error:
+            if "could not be loaded" not in str(error):  # Keras's words for weights that differ.
+                raise
             raise InputError(
                 f"{filepath}: does not suit this model. If a `fit` had added words to the one that "
                 f"was saved, first add them by `models.grow_vocabulary`. Keras says: {error}"
