@@ -1,11 +1,12 @@
-"""Atomic writes and format versions."""
+"""Atomic writes, format versions and the digests that files hold."""
 
 import contextlib
 import glob
+import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeGuard
 
@@ -97,6 +98,14 @@ def _dropping(path: PathLike) -> Iterator[Path]:
     # It is written all the same, since reading a model's metrics takes every worker.
     with tempfile.TemporaryDirectory() as scratch:
         yield Path(scratch, Path(path).name)
+
+
+def digest(parts: Iterable[bytes]) -> str:
+    """Return a short hash of a stream of bytes. Checkpoints hold these, so it must never change."""
+    sha256 = hashlib.sha256()
+    for part in parts:
+        sha256.update(part)
+    return sha256.hexdigest()[:16]
 
 
 def check_version(what: str, found: int, supported: int) -> None:

@@ -20,6 +20,7 @@ from tfseqgen.migrations.checkpoint_state import (
     variables_by_todays_path,
 )
 from tfseqgen.migrations.layouts import in_order, old_variable_order
+from tfseqgen.storage import digest
 from tfseqgen.tokenizers.word_tokenizer import WordTokenizer
 
 _NOT_SETTINGS = (
@@ -63,7 +64,7 @@ class CheckpointMigration:
         self._starting_weights[what] = None
         if not model.frozen_weights():
             weights = in_order(model.trainable_weights, old_variable_order(model))
-            self._starting_weights[what] = _digest(weight.numpy().tobytes() for weight in weights)
+            self._starting_weights[what] = digest(weight.numpy().tobytes() for weight in weights)
 
     def new_model(
         self,
@@ -96,7 +97,7 @@ class CheckpointMigration:
         }
         self.carried = {}
         may_grow = getattr(model, "corpus", None) is not None
-        if may_grow and any(stored) and (data := _digest(given_batches().contents())) in stored:
+        if may_grow and any(stored) and (data := digest(given_batches().contents())) in stored:
             model.corpus = None
             self.carried = {_BEGUN: data}
 
@@ -150,21 +151,14 @@ class CheckpointMigration:
         return False
 
 
-def _digest(parts: Iterable[bytes]) -> str:
-    sha256 = hashlib.sha256()
-    for part in parts:
-        sha256.update(part)
-    return sha256.hexdigest()[:16]
-
-
 def _changed_data_or_limits(stored: Mapping[str, Any], identity: Any, run: Any) -> list[str]:
     """Compare a run with format 2's digest of its batches, and with its limits."""
     files = [stored[name] for name in _CORPUS_FILES if name in stored]
-    if "the data" in identity.settings and files and _digest([b'["a stream"]']) not in files:
+    if "the data" in identity.settings and files and digest([b'["a stream"]']) not in files:
         return []  # The files are the same, and a recipe may draw other pairs from them today.
     steps, total_steps, seconds = stored["the limits"]
-    if stored["the data"] != _digest(run.batches.contents()):
-        if stored["the data"] != _digest(run.given_batches().contents()):
+    if stored["the data"] != digest(run.batches.contents()):
+        if stored["the data"] != digest(run.given_batches().contents()):
             return ["the data"]
         # The examples that `fit` adds today make each epoch longer.
         total_steps = total_steps and total_steps // steps * run.steps_per_epoch

@@ -14,7 +14,6 @@ from typing import Any
 import keras
 
 from tfseqgen import rewards
-from tfseqgen.engine.checkpoints.fingerprints import digest
 from tfseqgen.engine.loading import load
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
@@ -25,7 +24,7 @@ from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.shared_settings import REWARD_NAMES
 from tfseqgen.rewards.reward import attach_reward
 from tfseqgen.scoring.text_classifier import TextClassifier
-from tfseqgen.storage import is_keras_file
+from tfseqgen.storage import digest, is_keras_file
 
 _BY_MODEL: dict[str, Any] = {
     "fluency": rewards.Fluency,

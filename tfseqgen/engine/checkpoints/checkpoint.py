@@ -15,7 +15,7 @@ import tqdm
 from tfseqgen import storage
 from tfseqgen.data.batching import BatchSource
 from tfseqgen.engine import workers
-from tfseqgen.engine.checkpoints.fingerprints import digest, digest_of_json
+from tfseqgen.engine.checkpoints.fingerprints import digest_of_json
 from tfseqgen.engine.checkpoints.identity import Identity, identify_inputs, identify_training
 from tfseqgen.engine.checkpoints.model_config import Config, config_of, pack_config
 from tfseqgen.engine.checkpoints.run_state import RunState
@@ -30,6 +30,7 @@ from tfseqgen.engine.options import CHECKPOINT_SECONDS
 from tfseqgen.engine.run import Run
 from tfseqgen.errors import InputError, InputWarning, require_positive
 from tfseqgen.migrations.checkpoints import CheckpointMigration
+from tfseqgen.storage import digest
 
 _MOST_TIME_WRITING = 0.1
 

@@ -3,7 +3,6 @@
 import contextlib
 import dis
 import functools
-import hashlib
 import inspect
 import itertools
 import json
@@ -11,23 +10,17 @@ import os
 import re
 import types
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import keras
 import numpy as np
 
+from tfseqgen.storage import digest
+
 _SCALARS = (str, int, float, bool, type(None))
 _MOST_DEPTH = 6  # Objects may refer to each other in a circle.
 _CHANGING_METHODS = ("append", "extend", "insert", "add", "update", "setdefault", "pop", "clear")
-
-
-def digest(parts: Iterable[bytes]) -> str:
-    """Return a short hash of a stream of bytes."""
-    sha256 = hashlib.sha256()
-    for part in parts:
-        sha256.update(part)
-    return sha256.hexdigest()[:16]
 
 
 def digest_of_json(value: Any) -> str:
@@ -105,7 +98,7 @@ def _parts_of(value: Any) -> list[Any]:
     if isinstance(value, types.MethodType):
         return [value.__func__, value.__self__]
     if isinstance(value, types.FunctionType):
-        return [value.__name__, _code_of(value), _read_from_outside(value)]
+        return [value.__name__, _instructions(value.__code__), _read_from_outside(value)]
     if inspect.isclass(value) or inspect.isroutine(value):
         return [getattr(value, "__name__", ""), _own(value).get("__wrapped__")]
     kind = type(value)
@@ -113,17 +106,13 @@ def _parts_of(value: Any) -> list[Any]:
     return [kind.__name__, settings_of(value), kind.__call__ if is_users_reward else None]
 
 
-def _code_of(function: types.FunctionType) -> list[Any]:
+def _instructions(code: types.CodeType) -> list[Any]:
     """Return a function's instructions, which unlike its source are there at a prompt too."""
-
-    def instructions(code: types.CodeType) -> list[Any]:
-        constants = [
-            instructions(constant) if isinstance(constant, types.CodeType) else constant
-            for constant in code.co_consts
-        ]
-        return [code.co_code.hex(), code.co_names, constants]
-
-    return instructions(function.__code__)
+    constants = [
+        _instructions(constant) if isinstance(constant, types.CodeType) else constant
+        for constant in code.co_consts
+    ]
+    return [code.co_code.hex(), code.co_names, constants]
 
 
 def _read_from_outside(function: types.FunctionType) -> dict[str, Any]:

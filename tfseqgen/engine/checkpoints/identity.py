@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from tfseqgen.engine.checkpoints.fingerprints import (
-    digest,
     digest_of_json,
     fingerprint,
     settings_of,
 )
 from tfseqgen.engine.checkpoints.run_state import RunState
 from tfseqgen.engine.run import Run
+from tfseqgen.storage import digest
 
 
 @dataclasses.dataclass(frozen=True)

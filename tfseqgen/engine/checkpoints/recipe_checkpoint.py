@@ -9,7 +9,6 @@ import keras
 from tfseqgen.engine.checkpoints.checkpoint import Checkpoint
 from tfseqgen.engine.checkpoints.fingerprints import (
     checksum,
-    digest,
     digest_of_json,
     without_automatic_names,
 )
@@ -23,6 +22,7 @@ from tfseqgen.engine.checkpoints.snapshot import (
 from tfseqgen.engine.run import Run
 from tfseqgen.engine.variable_paths import variables_by_path
 from tfseqgen.errors import InputError
+from tfseqgen.storage import digest
 
 Model = TypeVar("Model", bound=keras.Model)
 
