@@ -4,14 +4,13 @@ import contextlib
 import dataclasses
 import math
 import numbers
-import os
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tfseqgen.errors import InputError
-from tfseqgen.storage import check_version
+from tfseqgen.storage import check_version, is_path
 
 FORMAT_VERSION = 1
 _HELD_OUT_SHARE = 0.15
@@ -84,7 +83,7 @@ def as_score(value: Any, place: str) -> float:
 
 
 def as_ratings(records: Iterable[Any]) -> list[Rating]:
-    if isinstance(records, str | os.PathLike) or not isinstance(records, Iterable):
+    if is_path(records) or not isinstance(records, Iterable):
         raise InputError("expected a list of ratings, such as ratings.read_ratings(path) gives")
     return [as_rating(record, f"rating {number}") for number, record in enumerate(records, 1)]
 

@@ -13,14 +13,14 @@ from huggingface_hub import constants, errors
 
 from tfseqgen.errors import InputError
 from tfseqgen.pretrained.names import HUB_PREFIX
-from tfseqgen.storage import PathLike
+from tfseqgen.storage import PathLike, is_path
 
 
 class CheckpointFiles:
     """A checkpoint's files. One on the hub goes to its usual cache when it is first asked for."""
 
     def __init__(self, name: PathLike) -> None:
-        if not isinstance(name, str | os.PathLike):
+        if not is_path(name):
             raise InputError(f"expected hf://OWNER/NAME or a folder, not {name!r:.60}")
         self.name = os.fspath(name)
         if self.name.startswith(HUB_PREFIX):

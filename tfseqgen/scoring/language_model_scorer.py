@@ -1,6 +1,5 @@
 """What a language model makes of texts: their probabilities, and their last states."""
 
-import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -17,6 +16,7 @@ from tfseqgen.networks.precision import turn_off_tf32
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.pretrained.text_encoder import by_row
 from tfseqgen.scoring.text_rows import TextRows
+from tfseqgen.storage import is_path
 from tfseqgen.tokenizers.column import Column, CutWarning
 
 _NOTABLE_UNKNOWNS = 0.05
@@ -32,7 +32,7 @@ class LanguageModelScorer:
 
     def __init__(self, model: Any) -> None:
         turn_off_tf32()
-        self.model = load_generator(model) if isinstance(model, str | os.PathLike) else model
+        self.model = load_generator(model) if is_path(model) else model
         if not (isinstance(self.model, Generator) and self.model.preprocessor.reads_plain_texts):
             raise InputError(
                 "the language_model must be a LanguageModel of plain texts or a pretrained "

@@ -1,7 +1,6 @@
 """The measures that need an encoder or a language model."""
 
 import dataclasses
-import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +13,7 @@ from tfseqgen.results.manifolds import Manifolds, usual_metrics
 from tfseqgen.results.resampling import Estimate, Resampler, side_by_side
 from tfseqgen.scoring.references import References
 from tfseqgen.scoring.text_rows import TextRows
+from tfseqgen.storage import is_path
 
 if TYPE_CHECKING:
     from tfseqgen.scoring.bert_score import BertScorer
@@ -45,7 +45,7 @@ class ModelMeasures:
     ) -> "ModelMeasures":
         # The scorers are imported here, so that scoring without a model never loads TensorFlow.
         models = cls(resampler)
-        if isinstance(encoder, str | os.PathLike) or hasattr(encoder, "token_states"):
+        if is_path(encoder) or hasattr(encoder, "token_states"):
             from tfseqgen.scoring.bert_score import BertScorer
 
             scorer = BertScorer(encoder, layer, embeds=True)

@@ -28,6 +28,7 @@ from tfseqgen.scoring.model_measures import ModelMeasures
 from tfseqgen.scoring.overlap import Overlap
 from tfseqgen.scoring.references import SourceGroups, as_sets, by_line, cleaned, reference_sets
 from tfseqgen.scoring.text_rows import TextRows
+from tfseqgen.storage import is_path
 from tfseqgen.tokenizers.scripts import UNSPACED
 
 if TYPE_CHECKING:
@@ -123,7 +124,7 @@ def compare_texts(
     if sets:
         settings.update(overlap.signatures())
     for name, model in (("encoder", encoder), ("language_model", language_model)):
-        if isinstance(model, str | os.PathLike):
+        if is_path(model):
             settings[name] = os.fspath(model)
     if sets and models.bert_scorer is not None:
         settings["bertscore"] = f"layer {models.bert_scorer.layer}, no idf, not rescaled"

@@ -13,7 +13,7 @@ from tfseqgen.data.tables.delimited import DelimitedTable
 from tfseqgen.data.tables.json_lines import JsonLinesTable
 from tfseqgen.data.tables.table import FrameTable, Headers, RecordTable, Table, TableFile
 from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.storage import PathLike
+from tfseqgen.storage import PathLike, is_path
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
@@ -22,7 +22,7 @@ _SUFFIXES = (".csv", ".tsv", ".parquet", *JSON_SUFFIXES, *_WORKBOOK_SUFFIXES)
 
 def open_table(table: Any, headers: Headers) -> Table:
     """Open a file, a frame or a list of rows. `headers` tell a CSV's header from a title."""
-    if isinstance(table, str | os.PathLike):
+    if is_path(table):
         return open_table_file(table, headers)
     if is_frame(table):
         return FrameTable(table)
