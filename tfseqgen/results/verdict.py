@@ -1,0 +1,95 @@
+"""The sentence that a run or a report opens with."""
+
+import dataclasses
+from typing import Literal
+
+from tfseqgen.results.resampling import Estimate
+
+Outcome = Literal["better", "worse", "no_change", "too_few", "judge_fell"]
+
+SIGNIFICANCE = 0.05
+FEWEST_TO_TEST = 10
+# On fewer, a test misses even a large change, so finding none shows nothing.
+_FEWEST_FOR_NO_CHANGE = 30
+_OPENINGS: dict[Outcome, str] = {
+    "better": "Better",
+    "worse": "Worse",
+    "no_change": "No measurable change",
+    "too_few": "Too few examples to tell",
+    "judge_fell": "The reward rose and the judge fell",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Verdict:
+    """What a comparison shows. `print` gives its sentence.
+
+    Attributes:
+        outcome: "better", "worse", "no_change", "too_few", or "judge_fell" if a reward rose while
+            a judge fell.
+        sentence: the outcome in words, with the figures that support it.
+    """
+
+    outcome: Outcome
+    sentence: str
+
+    @classmethod
+    def of(cls, outcome: Outcome, evidence: str) -> "Verdict":
+        """Return a verdict whose sentence is the outcome's usual opening and then the evidence."""
+        return cls(outcome, f"{_OPENINGS[outcome]}: {evidence}.")
+
+    def __str__(self) -> str:
+        return self.sentence
+
+
+def outcome_of(gain: float, p_value: float | None, count: int, comparisons: int = 1) -> Outcome:
+    """Return what a two-sided test on `count` items shows.
+
+    Args:
+        gain: positive for a change for the better.
+        comparisons: the number of tests that this one was picked from, for Bonferroni's correction.
+    """
+    if p_value is None or count < FEWEST_TO_TEST:
+        return "too_few"
+    if gain != 0 and p_value * comparisons < SIGNIFICANCE:
+        return "better" if gain > 0 else "worse"
+    return "no_change" if count >= _FEWEST_FOR_NO_CHANGE else "too_few"
+
+
+def verdict_of(
+    estimate: Estimate,
+    baseline: Estimate,
+    *,
+    metric: str,
+    count: int,
+    items: str = "lines",
+    names: tuple[str, str] = ("after", "before"),
+    higher_is_better: bool = True,
+    comparisons: int = 1,
+) -> Verdict:
+    """Test an estimate against a baseline's, and return the verdict.
+
+    >>> from tfseqgen.results.resampling import Resampler
+    >>> after, before = Resampler().mean([3, 4] * 20), Resampler().mean([2, 3] * 20)
+    >>> print(verdict_of(after, before, metric="the reward", count=40))
+    Better: the reward is 3.5 after and 2.5 before, on 40 lines (p<0.001).
+
+    Args:
+        items: what was counted, in the plural.
+        names: the words that follow each value, such as ("for new.txt", "for old.txt").
+    """
+    gain = (estimate.value - baseline.value) * (1 if higher_is_better else -1)
+    p_value = estimate.p_value(baseline)
+    evidence = (
+        f"{metric} is {estimate.value:.4g} {names[0]} and {baseline.value:.4g} {names[1]}, "
+        f"on {count} {items}"
+    )
+    if p_value is not None and count >= FEWEST_TO_TEST:
+        corrected = f", one of {comparisons} tests" if comparisons > 1 else ""
+        evidence += f" ({p_text(p_value)}{corrected})"
+    return Verdict.of(outcome_of(gain, p_value, count, comparisons), evidence)
+
+
+def p_text(p_value: float) -> str:
+    """Return a p-value as a table gives it."""
+    return "p<0.001" if p_value < 0.001 else f"p={p_value:.3f}"
