@@ -1,4 +1,4 @@
-"""What a model's sources were like in training, to warn of inputs that are far longer."""
+"""What a model's sources were like in training, which says how to read a paragraph."""
 
 import dataclasses
 import warnings
@@ -7,8 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from tfseqgen.data.examples import Pairs
 from tfseqgen.data.sentences import split_sentences
+from tfseqgen.data.texts import pick
 from tfseqgen.errors import LostTextWarning
+from tfseqgen.generation.preprocessors.sentence_pairs import PairStatistics
 
 _FEWEST_TEXTS = 100
 _MOST_TEXTS = 2000
@@ -18,27 +21,43 @@ _FAR = 1.5
 
 @dataclasses.dataclass(frozen=True)
 class UsualSources:
-    """The length of the training sources, measured on a sample of them.
+    """The training sources, measured on a sample of them.
 
     Attributes:
         length: in characters, which 99% did not exceed.
         has_paragraphs: whether more than a few had several sentences.
+        sentence_for_sentence: whether each sentence's target was its rendering, as in translation.
+            The model then answers a paragraph sentence by sentence.
     """
 
     length: int
     has_paragraphs: bool
+    sentence_for_sentence: bool = False
 
     @classmethod
     def of(cls, sources: Sequence[str], earlier: Self | None) -> Self | None:
-        """Measure these sources and add the earlier ones. A handful of sources shows nothing."""
-        if len(sources) < _FEWEST_TEXTS:
+        usual = cls.of_pairs(Pairs(sources, sources), earlier)
+        return usual and dataclasses.replace(usual, sentence_for_sentence=False)
+
+    @classmethod
+    def of_pairs(cls, pairs: Pairs, earlier: Self | None) -> Self | None:
+        """Measure these pairs and add the earlier ones. A handful of pairs shows nothing."""
+        if len(pairs) < _FEWEST_TEXTS:
             return earlier
-        some = list(sources[:: len(sources) // _MOST_TEXTS + 1])
-        length = int(np.percentile([len(text) for text in some], 99))
-        has_paragraphs = bool(np.mean([_is_paragraph(text) for text in some]) > _FEW)
+        # At random, since a fixed step could keep meeting one kind of pair.
+        rows = np.sort(np.random.default_rng(0).permutation(len(pairs))[:_MOST_TEXTS])
+        sources, targets = pick(pairs.sources, rows), pick(pairs.targets, rows)
+        length = int(np.percentile([len(text) for text in sources], 99))
+        has_paragraphs = bool(np.mean([_is_paragraph(text) for text in sources]) > _FEW)
+        statistics = PairStatistics.of(list(zip(sources, targets, strict=True)))
+        by_sentence = statistics.show_sentence_for_sentence
         if earlier is None:
-            return cls(length, has_paragraphs)
-        return cls(max(length, earlier.length), has_paragraphs or earlier.has_paragraphs)
+            return cls(length, has_paragraphs, by_sentence)
+        return cls(
+            max(length, earlier.length),
+            has_paragraphs or earlier.has_paragraphs,
+            by_sentence or (earlier.sentence_for_sentence and not statistics.show_another_task),
+        )
 
     def warn_of_longer(self, inputs: Sequence[str], lines_before: int) -> bool:
         """Warn if more than a few inputs are far longer than usual. Return whether it warned."""
