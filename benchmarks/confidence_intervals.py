@@ -23,6 +23,7 @@ from tfseqgen.results.manifolds import NEIGHBOURS, Manifolds
 from tfseqgen.results.resampling import Estimate, Resampler
 from tfseqgen.results.result import Score
 from tfseqgen.scoring.measures import Judge
+from tfseqgen.scoring.metric_names import METRICS
 from tfseqgen.scoring.model_measures import ModelMeasures
 from tfseqgen.scoring.overlap import Overlap
 
@@ -42,7 +43,7 @@ def population(data: Path) -> tuple[list[str], dict]:
         return " ".join(next(others) if generator.random() < share else x for x in text.split())
 
     overlap = Overlap([[text] for text in captions])
-    return captions, overlap.measure([damaged(text) for text in captions], Resampler())
+    return captions, overlap.measure([damaged(text) for text in captions], Resampler(), METRICS)
 
 
 def of_lines(data: Path, count: int, generator: np.random.Generator, resampler: Resampler) -> Draw:
@@ -62,7 +63,7 @@ def of_lines(data: Path, count: int, generator: np.random.Generator, resampler: 
 def of_words(data: Path, count: int, generator: np.random.Generator, resampler: Resampler) -> Draw:
     captions, _ = population(data)
     outputs = [captions[row] for row in generator.integers(len(captions), size=count)]
-    judge = Judge(resampler, Overlap([]), ModelMeasures(resampler), None, None, None, None)
+    judge = Judge(ModelMeasures(resampler))
     return {name: each for name, each in judge.measure(outputs).items() if name != "empty"}
 
 

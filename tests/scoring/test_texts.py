@@ -117,10 +117,16 @@ def test_bad_input(arguments, message):
         compare_texts(GOOD, **arguments)
 
 
-def test_a_script_without_spaces_gets_a_hint():
-    texts = ["我喜欢猫和狗"] * 4
-    assert any("tokenize" in note for note in compare_texts(texts, references=texts).notes)
-    assert compare_texts(texts, references=texts, tokenize="zh")["words"].value == 6
+@pytest.mark.parametrize(
+    ("reference", "tokenize"),
+    [("我喜欢猫和狗还有鱼", "zh"), ("私は猫と犬が好きです", "char"), ("ฉันชอบแมวและสุนัข", "char")],
+)
+def test_a_script_without_spaces_chooses_its_tokenizer(reference, tokenize):
+    outputs, references = [reference[:-1]] * 4, [reference] * 4
+    result = compare_texts(outputs, references=references)
+    expected = sacrebleu.corpus_bleu(outputs, [references], tokenize=tokenize).score
+    assert result["bleu"].value == pytest.approx(expected) and expected > 80
+    assert compare_texts(outputs)["words"].value == len(reference) - 1
 
 
 def test_a_blank_reference_is_none_and_leaves_the_brevity_penalty():

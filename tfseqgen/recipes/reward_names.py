@@ -5,8 +5,6 @@ import inspect
 import json
 import math
 import modulefinder
-import runpy
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,12 +15,13 @@ from tfseqgen import rewards
 from tfseqgen.engine.loading import load
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.samples import Reward, is_for_trl, name_of
+from tfseqgen.generation.samples import Reward, name_of
 from tfseqgen.generation.scorers.reward_model import RewardModel
 from tfseqgen.objectives.rollout_objective import check_reward
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.shared_settings import REWARD_NAMES
 from tfseqgen.rewards.reward import attach_reward
+from tfseqgen.scoring.own_functions import load_function
 from tfseqgen.scoring.text_classifier import TextClassifier
 from tfseqgen.storage import digest, is_keras_file
 
@@ -110,10 +109,8 @@ def _named(name: str, model: Generator) -> Reward:
     if is_keras_file(name):
         return _reward_model(name, model)
     path, _, function = name.rpartition(":")
-    if path.endswith(".py"):
-        return _from_file(Path(path), function)
-    if name.endswith(".py"):
-        raise SettingError(f"`reward` {name}: name the function too, as {name}:FUNCTION")
+    if path.endswith(".py") or name.endswith(".py"):
+        return load_function(name)
     kind, _, model_name = name.partition(":")
     if kind.lower() in _BY_MODEL and model_name:
         return _BY_MODEL[kind.lower()](model_name)
@@ -127,6 +124,8 @@ def _named(name: str, model: Generator) -> Reward:
             return rewards.Bleu()
         case ["chrf"]:
             return rewards.Chrf()
+        case ["exact"]:
+            return rewards.Exact()
         case ["rouge" | "rougel"]:
             return rewards.Rouge()
         case ["rouge1" | "rouge2" as variant]:
@@ -145,22 +144,3 @@ def _reward_model(path: str, model: Generator) -> RewardModel:
     if loaded.is_conditional and not model.is_conditional:
         raise InputError(f"{path}: scores replies to prompts, and this model takes no prompts")
     return loaded
-
-
-def _from_file(path: Path, function: str) -> Reward:
-    if not path.is_file():
-        raise InputError(f"{path}: cannot read: No such file")
-    sys.path.insert(0, str(path.resolve().parent))  # As for a script: it may import its neighbours.
-    try:
-        reward = runpy.run_path(str(path)).get(function)
-    except SyntaxError as error:
-        raise InputError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
-    if not callable(reward):
-        raise InputError(f"{path}: defines no function named {function}")
-    if is_for_trl(reward):
-        return rewards.from_trl(reward)
-    try:
-        inspect.signature(reward).bind(None)
-    except TypeError as error:
-        raise InputError(f"{path}: {function} must take one argument, the samples") from error
-    return reward

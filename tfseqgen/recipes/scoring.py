@@ -16,6 +16,7 @@ from tfseqgen.recipes.shared_settings import (
     seed_setting,
 )
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
+from tfseqgen.scoring.metric_names import METRIC_CHOICES
 
 if TYPE_CHECKING:
     from tfseqgen.results.result import Result
@@ -35,6 +36,9 @@ class ScoreSettings(TableSettings):
     sources: File | None = setting(INPUTS, "FILE", "the inputs, line by line")
     column: str | None = column_setting("each file of outputs")
     real: File | None = setting(INPUTS, "FILE", "human texts that are not paired with the outputs")
+    metrics: list[Any] | None = setting(
+        OUTPUTS, "METRIC ...", METRIC_CHOICES, default="all that the inputs allow"
+    )
     tokenize: str | None = setting(
         _OVERLAP,
         "NAME",
@@ -93,7 +97,7 @@ def score(settings: ScoreSettings) -> "Result":
         classifier=_classifier(settings),
         labels=settings.label,
         **settings.given("language_model", "encoder", "layer", "seed"),
-        **settings.given("tokenize", "stem", "split_sentences"),
+        **settings.given("metrics", "tokenize", "stem", "split_sentences"),
     )
     if settings.report is not None:
         write_report_or_show(result, settings.report)

@@ -3,15 +3,16 @@
 from tfseqgen.generation.samples import Samples
 from tfseqgen.rewards.by_models import Classifier, Fluency, Similarity
 from tfseqgen.rewards.length import Length
-from tfseqgen.rewards.overlap import Bleu, Chrf, Rouge
+from tfseqgen.rewards.overlap import Bleu, Chrf, Exact, Rouge
 from tfseqgen.rewards.person import Person
-from tfseqgen.rewards.trl import from_trl
 from tfseqgen.rewards.weighted_sum import WeightedSum
+from tfseqgen.scoring.trl import from_trl
 
 __all__ = [
     "Bleu",
     "Chrf",
     "Classifier",
+    "Exact",
     "Fluency",
     "Length",
     "Person",

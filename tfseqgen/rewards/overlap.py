@@ -10,6 +10,7 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Samples, name_of
 from tfseqgen.rewards.reward import ReadyReward
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS, tokenizer_for
+from tfseqgen.scoring.exact import is_exact
 from tfseqgen.scoring.rouge import VARIANTS, rouge
 
 
@@ -80,3 +81,11 @@ class Rouge(_Overlap):
 
     def _score(self, output: str, reference: str) -> float:
         return rouge(output, reference, variant=self.variant)
+
+
+@keras.saving.register_keras_serializable(package="tfseqgen")
+class Exact(_Overlap):
+    """1 for an output that equals its reference, but for the spaces around it, and else 0."""
+
+    def _score(self, output: str, reference: str) -> float:
+        return float(is_exact(output, reference))

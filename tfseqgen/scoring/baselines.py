@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from tfseqgen.data.texts import pick
+from tfseqgen.scoring.cases import Cases
 from tfseqgen.scoring.measures import Judge
 from tfseqgen.scoring.model_measures import Measures
 
@@ -18,29 +19,51 @@ Baselines = Iterator[tuple[str, Measures]]
 def baselines(systems: dict[str, list[str]], judge: Judge, notes: list[str]) -> Baselines:
     """Yield each baseline's name and measures, at the first system's size, and add to `notes`."""
     outputs = next(iter(systems.values()))
-    if judge.sources is not None:
-        yield "copy the source", judge.measure(judge.sources)
+    if judge.cases.sources is not None:
+        yield "copy the source", _measure(judge, judge.cases.sources, notes)
     commonest = collections.Counter(outputs).most_common(1)[0][0]
-    yield "the most frequent output", judge.measure([commonest] * len(outputs))
+    yield "the most frequent output", _measure(judge, [commonest] * len(outputs), notes)
     notes.append(f"The most frequent output is {textwrap.shorten(commonest, 100)!r}.")
     if judge.references:
         yield from _reference_baselines(judge, notes)
     yield from _real_text_baselines(systems, len(outputs), judge)
 
 
+def _measure(judge: Judge, texts: list[str], notes: list[str]) -> Measures:
+    """Measure a baseline. A user's function may fail on texts that no system would write."""
+    measures = judge.measure(texts, {metric.family for metric in judge.metrics} - {"function"})
+    for metric in judge.metrics:
+        if metric.function is not None:
+            try:
+                measures |= dataclasses.replace(judge, metrics=[metric]).measure(texts)
+            except Exception as error:
+                note = f"{metric.name} lacks a baseline, on whose texts it raised "
+                if (note := f"{note}{type(error).__name__}.") not in notes:
+                    notes.append(note)
+    return measures
+
+
 def _reference_baselines(judge: Judge, notes: list[str]) -> Baselines:
-    first = [line[0] for line in judge.references]
-    others = [line[1:] for line in judge.references]
-    if all(others):
-        yield "one reference against the others", judge.with_references(others).measure(first)
+    first = [line[0] for line in judge.cases.references]
+    others = judge.cases.without_first_references()
+    if all(others.references):
+        against_others = dataclasses.replace(judge, cases=others)
+        yield "one reference against the others", _measure(against_others, first, notes)
         notes.append("The baseline reference is scored against one reference fewer than a system.")
-    elif any(others):
+    elif any(others.references):
         notes.append("Some lines have only one reference, so there is no baseline of references.")
     else:
-        yield "the reference", judge.with_references([]).measure(first)
+        yield "the reference", _unpaired(judge, Cases(judge.cases.sources)).measure(first)
     # Unrelated texts score far above 0 by an encoder.
-    if len(first) >= 2 and (unrelated := judge.by_meaning(_deranged(first, judge))):
-        yield "another line's reference", unrelated
+    if len(first) >= 2:
+        unrelated = _deranged(first, judge)
+        yield "another line's reference", judge.measure(unrelated, ("bertscore", "similarity"))
+
+
+def _unpaired(judge: Judge, cases: Cases) -> Judge:
+    """Return a judge with fewer inputs, and so without the functions, which may read any."""
+    metrics = [metric for metric in judge.metrics if metric.function is None]
+    return dataclasses.replace(judge, cases=cases, metrics=metrics)
 
 
 def _real_text_baselines(systems: dict[str, list[str]], count: int, judge: Judge) -> Baselines:
@@ -60,9 +83,7 @@ def _real_text_baselines(systems: dict[str, list[str]], count: int, judge: Judge
         kind, measure = "references", functools.partial(judge.as_a_set, real=rest)
     else:
         texts = [text for (text,) in rest]
-        alone = dataclasses.replace(
-            judge.with_references([]), real=texts, sources=None, labels=None
-        )
+        alone = dataclasses.replace(_unpaired(judge, Cases()), real=texts, labels=None)
         kind, measure = "real texts", alone.measure
     if not (measures := measure(sample)):
         return

@@ -60,7 +60,7 @@ def bert_score(
             Transformers 5.
     """
     texts = cleaned(outputs, "outputs")
-    sets = reference_sets(references, len(texts))
+    sets = [cleaned(each, "references") for each in reference_sets(references, len(texts))]
     for reference_set in sets or [[]]:
         check_same_count(outputs=texts, references=reference_set)
     scorer = BertScorer(encoder, layer)

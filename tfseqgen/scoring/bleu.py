@@ -1,5 +1,7 @@
 """Our settings of sacreBLEU."""
 
+from collections.abc import Iterable
+
 import regex
 
 from tfseqgen.tokenizers.scripts import UNSPACED
@@ -14,3 +16,9 @@ def tokenizer_for(references: str) -> str:
     if len(unspaced) <= len(references) / 5:
         return "13a"
     return "zh" if regex.fullmatch(r"\p{Han}+", unspaced) else "char"
+
+
+def tokenizer_if_unspaced(texts: Iterable[str]) -> str | None:
+    """Return the tokenizer that finds the words of these texts, or None if spaces part them."""
+    tokenizer = tokenizer_for("".join(texts))
+    return None if tokenizer == "13a" else tokenizer

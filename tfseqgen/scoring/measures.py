@@ -1,17 +1,22 @@
-"""Every measure of one system's outputs that the inputs allow."""
+"""The metrics of one system's outputs."""
 
 import dataclasses
+import functools
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import sacrebleu
 
+from tfseqgen.errors import InputError
 from tfseqgen.results.classifier_scores import inception_score
-from tfseqgen.results.resampling import Resampler
+from tfseqgen.results.resampling import Estimate, Resampler
+from tfseqgen.scoring.cases import Cases
+from tfseqgen.scoring.metric_names import METRICS, Metric, Need
 from tfseqgen.scoring.model_measures import Measures, ModelMeasures
 from tfseqgen.scoring.ngrams import NgramTable, pooled_bleus
 from tfseqgen.scoring.overlap import Overlap, sentence_chrf
-from tfseqgen.scoring.references import References
+from tfseqgen.scoring.references import References, cleaned
 
 if TYPE_CHECKING:
     from tfseqgen.scoring.text_classifier import TextClassifier
@@ -19,59 +24,117 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True)
 class Judge:
-    """Holds what outputs are measured against. Each part that is given adds its measures."""
+    """Holds what outputs are measured against, and gives those `metrics` that this allows.
 
-    resampler: Resampler
-    overlap: Overlap
+    A metric's function gets the texts as they are. The other metrics get them `cleaned`.
+
+    Attributes:
+        real: cleaned texts that are not paired with the outputs.
+        labels: the index of each line's wanted class.
+        tokenize: sacreBLEU's tokenizer. With None, BLEU takes "13a" and spaces part the words.
+    """
+
     models: ModelMeasures
-    sources: list[str] | None
-    real: list[str] | None
-    classifier: "TextClassifier | None"
-    labels: list[int] | None
+    cases: Cases = dataclasses.field(default_factory=Cases)
+    metrics: Sequence[Metric] = tuple(METRICS.values())
+    real: list[str] | None = None
+    classifier: "TextClassifier | None" = None
+    labels: list[int] | None = None
+    tokenize: str | None = None
+    stem: bool = False
+    split_sentences: bool = False
 
     @property
+    def resampler(self) -> Resampler:
+        return self.models.resampler
+
+    @functools.cached_property
+    def sources(self) -> list[str] | None:
+        return None if self.cases.sources is None else cleaned(self.cases.sources, "sources")
+
+    @functools.cached_property
     def references(self) -> References:
-        return self.overlap.references
+        return [cleaned(line, "references") for line in self.cases.references]
+
+    @functools.cached_property
+    def overlap(self) -> Overlap:
+        return Overlap(self.references, self.tokenize, self.stem, self.split_sentences)
 
     @property
     def real_set(self) -> References:
         """The texts that measures of whole sets compare with: the real ones, or the references."""
         return self.references if self.real is None else _singly(self.real)
 
-    def with_references(self, references: References) -> "Judge":
-        overlap = dataclasses.replace(self.overlap, references=references)
-        return dataclasses.replace(self, overlap=overlap)
-
-    def measure(self, outputs: list[str]) -> Measures:
-        measures = self.overlap.measure(outputs, self.resampler) if self.references else {}
-        if self.real is not None:
-            measures["pooled_bleu"] = self.resampler.mean(self._pooled_bleu(outputs))
-        return {
-            **measures,
-            **self.by_meaning(outputs),
-            **self.models.similarity(outputs, _singly(self.sources), "source_similarity"),
-            **self.models.perplexity(outputs),
-            **self._by_classifier(outputs),
-            **self.as_a_set(outputs, self.real_set),
-            **self._by_words(outputs),
+    def lacks(self, metric: Metric) -> Need | None:
+        """Return the first of a metric's needs that is not met."""
+        given = {
+            Need.REFERENCES: self.cases.references,
+            Need.SOURCES: self.cases.sources,
+            Need.REAL: self.real,
+            Need.REAL_OR_REFERENCES: self.real or self.cases.references,
+            Need.ENCODER: self.models.embeddings,
+            Need.PRETRAINED_ENCODER: self.models.bert_scorer,
+            Need.FEATURES: self.models.embeddings or self.models.features,
+            Need.LANGUAGE_MODEL: self.models.language_model,
+            Need.CLASSIFIER: self.classifier is not None,
+            Need.LABELS: self.labels,
         }
+        return next((need for need in metric.needs if not given[need]), None)
 
-    def by_meaning(self, outputs: list[str]) -> Measures:
-        """Return the measures that compare each output with its references by an encoder."""
-        return {
-            **self.models.bert_scores(outputs, self.references),
-            **self.models.similarity(outputs, self.references),
+    def check(self, count: int) -> None:
+        """Refuse any of the metrics that cannot be measured on `count` outputs."""
+        for metric in self.metrics:
+            if need := self.lacks(metric):
+                raise InputError(f"{metric.name} needs {need.value}")
+            fewest = count
+            if Need.REAL_OR_REFERENCES in metric.needs:
+                fewest = min(count, sum(bool(text) for line in self.real_set for text in line))
+            if fewest < metric.fewest:
+                raise InputError(
+                    f"{metric.name} needs {metric.fewest} texts, and there are {fewest}"
+                )
+
+    def measure(self, outputs: list[str], families: Collection[str] | None = None) -> Measures:
+        """Return the estimates of the metrics, or only of those in these `families`."""
+        metrics = [x for x in self.metrics if not self.lacks(x)]
+        metrics = [x for x in metrics if families is None or x.family in families]
+        texts, models, names = cleaned(outputs, "outputs"), self.models, [x.name for x in metrics]
+        by_family: dict[str, Callable[[], Measures]] = {
+            "function": lambda: {
+                x.name: self._by_function(x, outputs) for x in metrics if x.function
+            },
+            "overlap": lambda: self.overlap.measure(texts, self.resampler, names),
+            "pooled_bleu": lambda: {"pooled_bleu": self.resampler.mean(self._pooled_bleu(texts))},
+            "bertscore": lambda: models.bert_scores(texts, self.references),
+            "similarity": lambda: models.similarity(texts, self.references),
+            "source_similarity": lambda: models.similarity(
+                texts, _singly(self.sources), "source_similarity"
+            ),
+            "perplexity": lambda: models.perplexity(texts),
+            "classifier": lambda: self._by_classifier(texts),
+            "mauve": lambda: models.mauve(texts, self.real_set),
+            "distances": lambda: models.distances(texts, self.real_set),
+            "words": lambda: self._by_words(texts),
         }
+        measures: Measures = {}
+        for family in dict.fromkeys(metric.family for metric in metrics):
+            measures |= by_family[family]()
+        return {name: measures[name] for name in names if name in measures}
 
     def as_a_set(self, outputs: list[str], real: References) -> Measures:
         """Return the measures that compare the outputs, as a set, with the `real` ones."""
-        return {**self.models.mauve(outputs, real), **self.models.distances(outputs, real)}
+        judge = dataclasses.replace(self, cases=Cases(references=real), real=None)
+        return judge.measure(outputs, ("mauve", "distances"))
 
     def rank(self, outputs: list[str]) -> tuple[str, np.ndarray] | None:
         """Return the best available measure of single outputs: its name, and its values.
 
         Higher is better.
         """
+        first = self.metrics[0]
+        if first.function is not None and first.higher_is_better and not first.is_share:
+            return first.title, self.cases.scores(first, outputs)
+        outputs = cleaned(outputs, "outputs")
         if self.references and self.models.bert_scorer is not None:
             return "BERTScore", self.models.bert_scorer(outputs, self.references)[:, 2]
         if self.references:
@@ -90,9 +153,12 @@ class Judge:
             return "similarity to the source", self.models.cosines(outputs, _singly(self.sources))
         return None
 
+    def _by_function(self, metric: Metric, outputs: list[str]) -> Estimate:
+        scores = self.cases.scores(metric, outputs)
+        return self.resampler.share(scores) if metric.is_share else self.resampler.mean(scores)
+
     def _by_classifier(self, outputs: list[str]) -> Measures:
-        if self.classifier is None:
-            return {}
+        assert self.classifier is not None
         measures: Measures = {}
         probabilities = self.classifier.predict(outputs)
         if self.labels is not None:
@@ -128,9 +194,9 @@ class Judge:
         return measures
 
     def _spaced(self, texts: list[str]) -> list[str]:
-        if self.overlap.tokenize is None:
+        if self.tokenize is None:
             return texts
-        split = sacrebleu.BLEU(tokenize=self.overlap.tokenize).tokenizer
+        split = sacrebleu.BLEU(tokenize=self.tokenize).tokenizer
         return [split(text.replace("\n", " ")) for text in texts]
 
     def _pooled_bleu(self, outputs: list[str]) -> np.ndarray:

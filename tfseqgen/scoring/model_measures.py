@@ -11,6 +11,7 @@ from tfseqgen.ops.vectors import unit_length
 from tfseqgen.results import frechet, mauve
 from tfseqgen.results.manifolds import Manifolds, usual_metrics
 from tfseqgen.results.resampling import Estimate, Resampler, side_by_side
+from tfseqgen.scoring.metric_names import METRICS
 from tfseqgen.scoring.references import References
 from tfseqgen.scoring.text_rows import TextRows
 from tfseqgen.storage import is_path
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from tfseqgen.scoring.language_model_scorer import LanguageModelScorer
 
 Measures = dict[str, Estimate]
-FEWEST_FOR_MAUVE = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,7 +108,7 @@ class ModelMeasures:
         if self.language_model is None:
             return {}
         texts, subsets = self._real_and_subsets(real, len(outputs))
-        if min(len(texts), len(outputs)) < FEWEST_FOR_MAUVE:
+        if min(len(texts), len(outputs)) < METRICS["mauve"].fewest:
             return {}
         states = self.language_model.last_states
         seed = self.resampler.seed

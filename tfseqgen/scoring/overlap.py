@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -23,14 +23,20 @@ class Overlap:
     stem: bool = False
     split_sentences: bool = False
 
-    def measure(self, outputs: list[str], resampler: Resampler) -> dict[str, Estimate]:
+    def measure(
+        self, outputs: list[str], resampler: Resampler, names: Collection[str]
+    ) -> dict[str, Estimate]:
+        """Return the estimates of those of its metrics that are among `names`."""
         measures: dict[str, Estimate] = {}
-        for name, metric in self._metrics.items():
-            # The two methods that sacreBLEU's own significance tests are built on.
-            statistics = metric._extract_corpus_statistics(_on_one_line(outputs), None)
-            measures[name] = resampler.summed(statistics, _from_sums(metric))
+        for name in ("bleu", "chrf"):
+            if name in names:
+                metric = self._bleu if name == "bleu" else self._chrf
+                # The two methods that sacreBLEU's own significance tests are built on.
+                statistics = metric._extract_corpus_statistics(_on_one_line(outputs), None)
+                measures[name] = resampler.summed(statistics, _from_sums(metric))
         for variant in VARIANTS:
-            measures[f"rouge_{variant.lower()}"] = resampler.mean(self.rouge(outputs, variant))
+            if (name := f"rouge_{variant.lower()}") in names:
+                measures[name] = resampler.mean(self.rouge(outputs, variant))
         return measures
 
     def rouge(self, outputs: list[str], variant: str) -> list[float]:
@@ -47,20 +53,29 @@ class Overlap:
             for output, references in lines
         ]
 
-    def signatures(self) -> dict[str, str]:
-        """Return the settings that a paper should quote with each score."""
-        signatures = {name: str(metric.get_signature()) for name, metric in self._metrics.items()}
-        stemmer = "Porter's stemmer" if self.stem else "no stemming"
-        sentences = "sentences" if self.split_sentences else "line breaks"
-        return {**signatures, "rouge": f"{stemmer}, Lsum by {sentences}"}
+    def signatures(self, names: Collection[str]) -> dict[str, str]:
+        """Return the settings that a paper should quote with the scores of these metrics."""
+        signatures = {}
+        if "bleu" in names:
+            signatures["bleu"] = str(self._bleu.get_signature())
+        if "chrf" in names:
+            signatures["chrf"] = str(self._chrf.get_signature())
+        if any(name.startswith("rouge_") for name in names):
+            stemmer = "Porter's stemmer" if self.stem else "no stemming"
+            sentences = "sentences" if self.split_sentences else "line breaks"
+            signatures["rouge"] = f"{stemmer}, Lsum by {sentences}"
+        return signatures
 
     @functools.cached_property
-    def _metrics(self) -> dict[str, Any]:
-        sets = as_sets([_on_one_line(references) for references in self.references])
-        return {
-            "bleu": sacrebleu.BLEU(tokenize=self.tokenize or "13a", force=True, references=sets),
-            "chrf": sacrebleu.CHRF(references=sets),
-        }
+    def _bleu(self) -> Any:
+        return sacrebleu.BLEU(tokenize=self.tokenize or "13a", force=True, references=self._sets())
+
+    @functools.cached_property
+    def _chrf(self) -> Any:
+        return sacrebleu.CHRF(references=self._sets())
+
+    def _sets(self) -> list[list[Any]]:
+        return as_sets([_on_one_line(references) for references in self.references])
 
 
 def sentence_chrf(outputs: list[str], references: References) -> np.ndarray:

@@ -26,19 +26,19 @@ def cleaned(texts: Texts, name: str) -> list[str]:
 
 
 def reference_sets(references: Any, count: int) -> list[list[str]]:
-    """Return a list of cleaned sets of references, from one set for `count` lines or several."""
+    """Return a list of sets of references, from one set for `count` lines or several."""
     if references is None:
         return []
     if isinstance(references, str) or is_dataset(references) or is_tensor(references):
-        return [cleaned(references, "references")]
+        return [as_texts(references, "references")]
     items = list(references)
     if not items or isinstance(items[0], str | bytes) or not isinstance(items[0], Iterable):
-        return [cleaned(items, "references")]
+        return [as_texts(items, "references")]
     sets = []
     for texts in items:
         if isinstance(texts, list | tuple):
             texts = ["" if text is None else text for text in texts]
-        sets.append(cleaned(texts, "references"))
+        sets.append(as_texts(texts, "references"))
     if len(sets) == count and len(sets[0]) != count:
         raise InputError(
             "references must be a list of sets, each with one text for every output; "
@@ -52,7 +52,7 @@ def by_line(sets: list[list[str]]) -> References:
 
     A blank is dropped: as a reference of length 0, it would lift BLEU's brevity penalty.
     """
-    return [[*filter(None, line)] or [""] for line in zip(*sets, strict=True)]
+    return [[*filter(str.strip, line)] or [""] for line in zip(*sets, strict=True)]
 
 
 def as_sets(references: References) -> list[list[Any]]:
@@ -80,11 +80,13 @@ class SourceGroups:
         rows: the row numbers of every distinct source, scored or not.
         scored: the indices in `rows` of the sources that are not blank and have a reference.
         references: those of each scored source.
+        reference_rows: the row number of each of those references.
     """
 
     rows: list[list[int]]
     scored: list[int]
     references: References
+    reference_rows: list[list[int]]
 
     @classmethod
     def of(cls, sources: Sequence[str], reference_sets: Sequence[Sequence[str]]) -> Self:
@@ -100,7 +102,8 @@ class SourceGroups:
         rows = rows_by_source(sources)
         references = [[text for row in group for text in by_row[row]] for group in rows]
         scored = [index for index, texts in enumerate(references) if texts]
-        return cls(rows, scored, [references[index] for index in scored])
+        places = [[row for row in rows[index] for _ in by_row[row]] for index in scored]
+        return cls(rows, scored, [references[index] for index in scored], places)
 
     def select(self, items: Sequence[Item], name: str) -> list[Item]:
         """Return an item for each scored source, given one for each row or each distinct source.

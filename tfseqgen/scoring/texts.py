@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import regex
 
 from tfseqgen.data.texts import Texts, as_texts, check_same_count
 from tfseqgen.engine.options import DEFAULT_SEED
@@ -21,20 +20,18 @@ from tfseqgen.results.resampling import (
 )
 from tfseqgen.results.result import Result
 from tfseqgen.scoring.baselines import baselines
-from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
+from tfseqgen.scoring.bleu import BLEU_TOKENIZERS, tokenizer_if_unspaced
+from tfseqgen.scoring.cases import Cases, Columns
 from tfseqgen.scoring.examples import telling_examples
 from tfseqgen.scoring.measures import Judge
+from tfseqgen.scoring.metric_names import metrics_for
 from tfseqgen.scoring.model_measures import ModelMeasures
-from tfseqgen.scoring.overlap import Overlap
 from tfseqgen.scoring.references import SourceGroups, as_sets, by_line, cleaned, reference_sets
 from tfseqgen.scoring.text_rows import TextRows
 from tfseqgen.storage import is_path
-from tfseqgen.tokenizers.scripts import UNSPACED
 
 if TYPE_CHECKING:
     from tfseqgen.scoring.text_classifier import TextClassifier
-
-_UNSPACED = regex.compile(UNSPACED + "{4}")
 
 
 def compare_texts(
@@ -43,6 +40,8 @@ def compare_texts(
     references: Texts | Iterable[Texts] | None = None,
     sources: Texts | None = None,
     real: Texts | None = None,
+    metrics: Any = None,
+    columns: Columns | None = None,
     language_model: Any = None,
     classifier: "TextClassifier | None" = None,
     labels: Any = None,
@@ -67,6 +66,9 @@ def compare_texts(
             source's first counts, or one for each distinct source. A row with a blank source or
             no reference is left out, with a warning.
         real: human texts that are not paired with the outputs, as for a language model or a GAN.
+        metrics: names, FILE.py:FUNCTION, or functions that a reward could be: from
+            `rewards.Samples` to a number for each output. By default all that the inputs allow.
+        columns: a table's cells by column, one for each row, for such a function to read.
         language_model: a `LanguageModel` or a pretrained decoder-only model, or the name of one.
             It gives `perplexity` and `mauve`.
         classifier: gives `classifier_score`, `frechet` and, with `labels`, `accuracy`.
@@ -74,13 +76,14 @@ def compare_texts(
         encoder: a `TextEncoder` or its name, for `bertscore`, `similarity`, `frechet`, `density`
             and `coverage`. A function from a list of texts to vectors gives all but the first.
         layer: the encoder's, for `bertscore`. See `metrics.bert_score`.
-        tokenize: one of sacreBLEU's tokenizers, for BLEU and the counts of words. By default BLEU
-            uses "13a", and words are what spaces part.
+        tokenize: one of sacreBLEU's tokenizers, for BLEU and the counts of words. By default
+            "zh" or "char" for a script without spaces; else "13a", and spaces part the words.
         stem: ROUGE applies Porter's stemmer.
         split_sentences: `rouge_lsum` finds a text's sentences, and does not go by its line breaks.
     """
+    chosen = None if metrics is None else metrics_for(metrics)
     named = outputs if isinstance(outputs, Mapping) else {"outputs": outputs}
-    systems = {str(name): cleaned(texts, str(name)) for name, texts in named.items()}
+    systems = {str(name): as_texts(texts, str(name)) for name, texts in named.items()}
     if not systems or not all(systems.values()):
         raise InputError("there are no outputs to score")
     count = len(next(iter(systems.values())))
@@ -92,37 +95,52 @@ def compare_texts(
     resampler = Resampler(seed=require_count("seed", seed, minimum=0))
     sources = None if sources is None else as_texts(sources, "sources")
     sets = reference_sets(references, count if sources is None else len(sources))
+    columns = {name: list(cells) for name, cells in (columns or {}).items()}
+    cells = {f"cells in {name}": column for name, column in columns.items()}
     notes = []
     if sources is not None and sets:
-        _check_counts({"sources": sources}, sets)
+        _check_counts({"sources": sources}, sets, **cells)
         groups = SourceGroups.of(sources, sets)
         if shared := sum(len(groups.rows[index]) - 1 for index in groups.scored):
             notes.append(f"{shared} rows repeat a source, and count as its further references.")
         systems = {name: groups.select(texts, name) for name, texts in systems.items()}
         labels = None if labels is None else groups.select(labels, "labels")
-        sources, sets = groups.select(sources, "sources"), as_sets(groups.references)
-        count = len(sources)
-    sources = None if sources is None else cleaned(sources, "sources")
+        cases, count = Cases.of_groups(groups, sources, columns), len(groups.scored)
+    else:
+        _check_counts(systems, sets, sources=sources, labels=labels, **cells)
+        cases = Cases(sources, by_line(sets), columns)
     real = None if real is None else [text for text in cleaned(real, "real") if text]
     if real == []:
         raise InputError("the real texts are all blank")
-    _check_counts(systems, sets, sources=sources, labels=labels)
 
     models = ModelMeasures.load(resampler, encoder, layer, language_model)
     if classifier is not None:
         models = dataclasses.replace(models, features=TextRows(classifier.features))
-    overlap = Overlap(by_line(sets), tokenize, bool(stem), bool(split_sentences))
-    judge = Judge(resampler, overlap, models, sources, real, classifier, labels)
-    notes += [*_notes(systems, judge), *_model_notes(systems, judge)]
+    in_script = [line[0] for line in cases.references] or real or next(iter(systems.values()))
+    judge = Judge(
+        models,
+        cases,
+        real=real,
+        classifier=classifier,
+        labels=labels,
+        tokenize=tokenize or tokenizer_if_unspaced(in_script),
+        stem=bool(stem),
+        split_sentences=bool(split_sentences),
+    )
+    if chosen is not None:
+        judge = dataclasses.replace(judge, metrics=chosen)
+        judge.check(min(map(len, systems.values())))
+    clean = {name: cleaned(texts, name) for name, texts in systems.items()}
+    notes += [*_notes(clean, judge), *_model_notes(clean, judge)]
 
     scores = tested_against_first({name: judge.measure(texts) for name, texts in systems.items()})
-    controls = {name: scores_of(measures) for name, measures in baselines(systems, judge, notes)}
+    controls = {name: scores_of(x) for name, x in baselines(systems, judge, notes) if x}
     if {"frechet", "mauve"} & next(iter(scores.values())).keys():
         notes.append("Measures of whole sets are biased: compare them only at equal sizes.")
 
-    settings: dict[str, Any] = {"lines": count, "references": len(sets)}
+    settings: dict[str, Any] = {"lines": count, "references": len(as_sets(cases.references))}
     if sets:
-        settings.update(overlap.signatures())
+        settings.update(judge.overlap.signatures([metric.name for metric in judge.metrics]))
     for name, model in (("encoder", encoder), ("language_model", language_model)):
         if is_path(model):
             settings[name] = os.fspath(model)
@@ -156,7 +174,7 @@ def _check_counts(systems: dict[str, list[str]], sets: list[list[str]], **others
 
 
 def _notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
-    first, outputs = next(iter(systems.items()))
+    first = next(iter(systems))
     sizes = {len(texts) for texts in systems.values()}
     yield from too_few_notes(min(sizes), "lines")
     if judge.real is not None and len(judge.real) < FEWEST_ITEMS <= min(sizes):
@@ -170,9 +188,6 @@ def _notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
             f"The systems have {min(sizes)} to {max(sizes)} lines. Measures of whole sets, such "
             "as diversity, change with the number, so they have no p-value."
         )
-    unspaced = sum(1 for text in outputs if _UNSPACED.search(text))
-    if judge.overlap.tokenize is None and unspaced > len(outputs) / 2:
-        yield "This script has no spaces between words: give --tokenize (tokenize=) zh or char."
     for name, texts in systems.items():
         if empty := texts.count(""):
             flattered = "perplexity and diversity" if judge.models.language_model else "diversity"

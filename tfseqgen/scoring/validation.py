@@ -2,38 +2,21 @@
 
 import math
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import keras
-import numpy as np
-import sacrebleu
 
 from tfseqgen.data.texts import Texts, as_texts, check_same_count
 from tfseqgen.engine.logs import declare_direction
-from tfseqgen.errors import InputError, InputWarning, LostTextWarning, require_choice
-from tfseqgen.results.manifolds import NEIGHBOURS
-from tfseqgen.results.resampling import Resampler
+from tfseqgen.errors import InputError, InputWarning, LostTextWarning
+from tfseqgen.results.resampling import Estimate, Resampler
 from tfseqgen.samplers import Random, Sampler
-from tfseqgen.scoring.bleu import tokenizer_for
-from tfseqgen.scoring.model_measures import FEWEST_FOR_MAUVE, ModelMeasures
-from tfseqgen.scoring.options import (
-    ENCODER_METRICS,
-    LANGUAGE_MODEL_METRICS,
-    LOWER_IS_BETTER,
-    PAIRED_METRICS,
-    VALIDATION_METRICS,
-)
-from tfseqgen.scoring.overlap import Overlap
-from tfseqgen.scoring.references import SourceGroups, as_sets
-
-_ROUGE_VARIANTS = {"rouge": "L", "rouge1": "1", "rouge2": "2"}
-_FEWEST_TEXTS = {
-    "frechet": 2,
-    "density": NEIGHBOURS["density"] + 1,
-    "coverage": NEIGHBOURS["coverage"] + 1,
-    "mauve": FEWEST_FOR_MAUVE,
-}
+from tfseqgen.scoring.bleu import tokenizer_if_unspaced
+from tfseqgen.scoring.cases import Cases, Columns
+from tfseqgen.scoring.measures import Judge
+from tfseqgen.scoring.metric_names import Metric, Need, metrics_for
+from tfseqgen.scoring.model_measures import ModelMeasures
+from tfseqgen.scoring.references import SourceGroups, cleaned
 
 
 class GeneratedScores(keras.callbacks.Callback):
@@ -44,44 +27,53 @@ class GeneratedScores(keras.callbacks.Callback):
     Args:
         sources, targets: pairs that share a source are its references. With None for the sources,
             a language model writes as many texts as there are targets.
-        metrics: of "bleu", "chrf", "rouge" (ROUGE-L), "rouge1" and "rouge2"; with an `encoder`,
-            "bertscore", "similarity", "frechet", "density" and "coverage"; and with a
-            `language_model`, "mauve" and "output_perplexity". See `evaluation.compare_texts`.
+        metrics: one or several, as for `evaluation.compare_texts`: names such as "bleu", "chrf",
+            "rouge" (ROUGE-L) and "exact", or functions. Some need an `encoder` or a
+            `language_model`. The outputs' perplexity is logged as "output_perplexity".
         sampler: by default greedy, or with no sources random with a fixed seed.
+        columns: a table's cells by column, one for each pair, for a function to read.
+
+    Attributes:
+        metrics: by the name of its log, without `val_`. Each has a `title` and `higher_is_better`.
+        count: the number of outputs that are scored.
     """
 
     def __init__(
         self,
         sources: Texts | None,
         targets: Texts,
-        metrics: str | Sequence[str] = "bleu",
+        metrics: Any = "bleu",
         *,
         sampler: Sampler | None = None,
         encoder: Any = None,
         language_model: Any = None,
+        columns: Columns | None = None,
     ) -> None:
         super().__init__()
-        names = [metrics] if isinstance(metrics, str) else metrics
-        self.metrics = [require_choice("a metric", name, VALIDATION_METRICS) for name in names]
+        self.metrics = {metric.log_name: metric for metric in metrics_for(metrics)}
+        for name, metric in self.metrics.items():
+            _check_for_validation(metric, has_sources=sources is not None)
+            declare_direction(name, higher_is_better=bool(metric.higher_is_better))
         self.sampler = sampler
         targets = as_texts(targets, "targets")
-        self._sources: list[str] | None = None
         if sources is None:
-            self._references = [[text] for text in targets if text.strip()]
+            texts = real = [text for text in cleaned(targets, "targets") if text]
+            cases = Cases()
             self.sampler = sampler or Random(seed=0)
         else:
             sources = as_texts(sources, "sources")
-            check_same_count(sources=sources, targets=targets)
-            groups = SourceGroups.of(sources, [targets])
-            self._sources = groups.select(sources, "sources")
-            self._references = groups.references
-        first_references = [line[0] for line in self._references]
-        self._tokenize = tokenizer_for("".join(first_references))
-        self._models = ModelMeasures.load(Resampler(), encoder, None, language_model)
-        for name in self.metrics:
-            self._check(name)
-            declare_direction(name, higher_is_better=name not in LOWER_IS_BETTER)
-        for caution in self._models.cautions("the targets", first_references):
+            columns = {name: list(cells) for name, cells in (columns or {}).items()}
+            cells = {f"cells in {name}": column for name, column in columns.items()}
+            check_same_count(sources=sources, targets=targets, **cells)
+            cases = Cases.of_groups(SourceGroups.of(sources, [targets]), sources, columns)
+            texts, real = [line[0] for line in cases.references], None
+        self.count = len(texts)
+        models = ModelMeasures.load(Resampler(), encoder, None, language_model)
+        self._judge = Judge(
+            models, cases, [*self.metrics.values()], real, tokenize=tokenizer_if_unspaced(texts)
+        )
+        self._judge.check(self.count)
+        for caution in models.cautions("the targets", texts):
             warnings.warn(caution, InputWarning, stacklevel=2)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
@@ -89,44 +81,31 @@ class GeneratedScores(keras.callbacks.Callback):
 
     def measure(self, model: Any) -> dict[str, float]:
         """Generate with a model, or a `Trainer`'s model, and return each metric's value."""
+        return {name: estimate.value for name, estimate in self.estimates(model).items()}
+
+    def estimates(self, model: Any) -> dict[str, Estimate]:
+        """Return what `measure` does as estimates, which can be tested against another model's."""
         generator = getattr(model, "model", model)
         is_conditional = getattr(generator, "is_conditional", False)
-        if self._sources is not None and not is_conditional:
-            raise InputError(f"{self.metrics[0]} needs a model that answers sources")
-        if self._sources is None and is_conditional and not generator.continues_texts:
+        sources = self._judge.cases.sources
+        if sources is not None and not is_conditional:
+            raise InputError(f"{next(iter(self.metrics))} needs a model that answers sources")
+        if sources is None and is_conditional and not generator.continues_texts:
             raise InputError("this model answers sources, so give them with the targets")
-        inputs = self._sources or [""] * len(self._references)
         with warnings.catch_warnings(action="ignore", category=LostTextWarning):
-            outputs = generator.generate(inputs, sampler=self.sampler)
-        return {name: self._score(name, outputs) for name in self.metrics}
+            outputs = generator.generate(sources or [""] * self.count, sampler=self.sampler)
+        # Blanks have no perplexity, and must not win.
+        of_blanks = self._judge.resampler.summed([[0, 0]] * self.count, lambda _: math.inf)
+        measures = {"perplexity": of_blanks, **self._judge.measure(outputs)}
+        return {name: measures[metric.name] for name, metric in self.metrics.items()}
 
-    def _check(self, name: str) -> None:
-        if name in PAIRED_METRICS and self._sources is None:
-            raise InputError(f"{name} needs sources as well as targets")
-        if name == "bertscore" and self._models.bert_scorer is None:
-            raise InputError("bertscore needs a pretrained encoder")
-        if name in ENCODER_METRICS and self._models.embeddings is None:
-            raise InputError(f"{name} needs an encoder")
-        if name in LANGUAGE_MODEL_METRICS and self._models.language_model is None:
-            raise InputError(f"{name} needs a language_model")
-        if len(self._references) < (fewest := _FEWEST_TEXTS.get(name, 1)):
-            raise InputError(f"{name} needs {fewest} texts, and there are {len(self._references)}")
 
-    def _score(self, name: str, outputs: list[str]) -> float:
-        references, models = self._references, self._models
-        if name == "bleu":
-            bleu = sacrebleu.BLEU(tokenize=self._tokenize, force=True)
-            return bleu.corpus_score(outputs, as_sets(references)).score
-        if name == "chrf":
-            return sacrebleu.CHRF().corpus_score(outputs, as_sets(references)).score
-        if name in _ROUGE_VARIANTS:
-            return float(np.mean(Overlap(references).rouge(outputs, _ROUGE_VARIANTS[name])))
-        if name == "output_perplexity":
-            measures = models.perplexity(outputs)
-            return measures["perplexity"].value if measures else math.inf  # Blanks must not win.
-        others = {
-            "bertscore": models.bert_scores,
-            "similarity": models.similarity,
-            "mauve": models.mauve,
-        }
-        return others.get(name, models.distances)(outputs, references)[name].value
+def _check_for_validation(metric: Metric, *, has_sources: bool) -> None:
+    if metric.higher_is_better is None:
+        raise InputError(f"{metric.name} is neither better nor worse when it is higher")
+    if Need.CLASSIFIER in metric.needs:
+        raise InputError(f"{metric.name} needs a classifier: call it from a function of your own")
+    if not has_sources and {Need.REFERENCES, Need.SOURCES}.intersection(metric.needs):
+        raise InputError(f"{metric.log_name} needs sources as well as targets")
+    if has_sources and Need.REAL in metric.needs:
+        raise InputError(f"{metric.name} is for a model of plain texts, and these are pairs")
