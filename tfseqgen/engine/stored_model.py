@@ -21,6 +21,9 @@ class StoredModel(MigratingLayer, keras.Model):
         with self.distribute_strategy.scope(), storage.atomic_path(filepath) as draft:
             super().save(draft, **kwargs)
 
+    def inherit_history(self, other: Self) -> None:
+        """Take what another model knows of its past training, as a copy of that model must."""
+
     def get_config(self) -> dict[str, Any]:
         return {
             "format_version": self.format_version,

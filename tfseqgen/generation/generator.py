@@ -8,6 +8,7 @@ import numpy as np
 
 from tfseqgen.data.batching import Batches
 from tfseqgen.data.examples import DomainPairs, Pairs
+from tfseqgen.data.learned_sources import LearnedSources
 from tfseqgen.engine.stored_model import deserialize_parts
 from tfseqgen.generation.generate_function import GenerateFunctions
 from tfseqgen.generation.heads.head import Head
@@ -30,6 +31,7 @@ class Generator(TextInterface, LikelihoodTraining):
         preprocessor: turns texts into ids, and back.
         backbone: the network from ids to hidden states.
         head: gives the distribution of the next token.
+        learned_sources: which sources it has been trained on, so that it is never judged on them.
     """
 
     format_version = 3
@@ -47,6 +49,7 @@ class Generator(TextInterface, LikelihoodTraining):
         super().__init__(preprocessor, backbone, head, **kwargs)
         backbone.is_trained |= is_trained
         self.corpus = corpus
+        self.learned_sources = LearnedSources()
         backbone.build_weights()
         self.forget_graphs()
         self.built = True
@@ -110,11 +113,20 @@ class Generator(TextInterface, LikelihoodTraining):
             **{name: keras.saving.serialize_keras_object(part) for name, part in parts.items()},
             "is_trained": self.backbone.is_trained,
             "corpus": self.corpus,
+            "learned_sources": self.learned_sources.to_dict(),
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        return cls._of_parts(**deserialize_parts(cls.current_config(config)))
+        config = cls.current_config(config)
+        learned = config.pop("learned_sources", None)  # A checkpoint's config leaves it out.
+        model = cls._of_parts(**deserialize_parts(config))
+        if learned is not None:
+            model.learned_sources = LearnedSources.from_dict(learned)
+        return model
+
+    def inherit_history(self, other: Self) -> None:
+        self.learned_sources = other.learned_sources
 
     @classmethod
     def _of_parts(cls, *parts: Any, **settings: Any) -> Self:
@@ -126,4 +138,6 @@ class Generator(TextInterface, LikelihoodTraining):
     def _with_parts(self, preprocessor: Preprocessor, backbone: Backbone, name: str) -> Self:
         head = type(self.head).from_config(self.head.get_config())
         head.set_weights(self.head.get_weights())
-        return self._of_parts(preprocessor, backbone, head, corpus=self.corpus, name=name)
+        model = self._of_parts(preprocessor, backbone, head, corpus=self.corpus, name=name)
+        model.inherit_history(self)
+        return model

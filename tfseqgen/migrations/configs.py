@@ -5,6 +5,8 @@ from typing import Any
 
 import keras
 
+from tfseqgen.data.learned_sources import LearnedSources
+
 Config = dict[str, Any]
 
 _OF_ANY_MODEL = ("name", "trainable", "dtype")
@@ -115,7 +117,8 @@ def _with_temperatures(config: Any) -> Any:
 
 def _generator(old: Config, **parts: Any) -> Config:
     # `train --from` took every stored model for a trained one, and every corpus for a new one.
-    history = {"is_trained": True, "corpus": "unknown"}
+    history: Config = {"is_trained": True, "corpus": "unknown"}
+    history["learned_sources"] = LearnedSources(by_position=True).to_dict()
     return {"format_version": 3, **{name: old[name] for name in _OF_ANY_MODEL}, **parts, **history}
 
 

@@ -20,6 +20,7 @@ from tfseqgen.storage import digest
 
 _SCALARS = (str, int, float, bool, type(None))
 _MOST_DEPTH = 6  # Objects may refer to each other in a circle.
+_HISTORY = ("learned_sources", "record")
 _CHANGING_METHODS = ("append", "extend", "insert", "add", "update", "setdefault", "pop", "clear")
 
 
@@ -52,8 +53,18 @@ def settings_of(instance: Any) -> dict[str, Any]:
     if not isinstance(instance, keras.Model | keras.optimizers.Optimizer):
         settings = {name: value for name, value in _own(instance).items() if name in arguments}
     if hasattr(instance, "get_config"):
-        settings = without_automatic_names(instance.get_config()) | settings
+        settings = without_automatic_names(without_history(instance.get_config())) | settings
     return settings
+
+
+def without_history(config: Any) -> Any:
+    """Return a Keras config without what its models know of their past training."""
+    if isinstance(config, list):
+        return [without_history(item) for item in config]
+    if not isinstance(config, Mapping):
+        return config
+    dropped = _HISTORY if "format_version" in config else ()
+    return {key: without_history(value) for key, value in config.items() if key not in dropped}
 
 
 def without_automatic_names(config: Any) -> Any:

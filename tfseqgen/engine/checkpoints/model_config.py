@@ -7,6 +7,8 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfseqgen.engine.checkpoints.fingerprints import without_history
+
 Config = dict[str, Any]
 
 
@@ -17,7 +19,7 @@ def config_of(model: keras.Model) -> Config | None:
     except (NotImplementedError, TypeError):  # A user's own part, which their script builds.
         return None
     config.pop("compile_config", None)
-    return config
+    return without_history(config)
 
 
 def pack_config(config: Config | None) -> np.ndarray:

@@ -69,6 +69,7 @@ class RecipeCheckpoint(Checkpoint):
         rng_state = random.getstate()  # New layers draw seeds, and later draws must not shift.
         rebuilt = build_model(config)
         random.setstate(rng_state)
+        rebuilt.inherit_history(model)
         given = variables_by_path(model)
         for path, variable in variables_by_path(rebuilt).items():
             if path in given and given[path].shape == variable.shape:
