@@ -45,6 +45,7 @@ class CheckpointText:
         ids = self.byte_pairs.encode(self.opening + texts + self.closing)
         ids = ids.with_values(tokenizer.id_map.our_tensor(ids.values))
         before, after = ([], []) if preprocessor.chat else (tokenizer.before, tokenizer.after)
+        lengths = ids.row_lengths() + len(before) + len(after)
         ids = ids[:, preprocessor.kept_part(spare=len(before) + len(after))]
 
         def in_every_row(ids: list[int]) -> tf.Tensor:
@@ -53,7 +54,7 @@ class CheckpointText:
         ids = tf.concat([in_every_row(before), ids, in_every_row(after)], axis=1)
         is_empty = tf.equal(ids.row_lengths(), 0)[:, None]
         ids = tf.concat([ids, tf.ragged.boolean_mask(in_every_row([START_ID]), is_empty)], axis=1)
-        return preprocessor.inputs_of(ids)
+        return preprocessor.inputs_of(ids)._replace(lengths=lengths)
 
     def write(self, texts: tf.Tensor, prefixes: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         is_before_end = tf.cumsum(tf.cast(ids == END_ID, tf.int32), axis=1) == 0

@@ -12,11 +12,12 @@ from tfseqgen.generation.preprocessors.domain_labels import DomainLabels
 from tfseqgen.generation.preprocessors.domains import checked_domains
 from tfseqgen.generation.preprocessors.preprocessor import MAX_LENGTH
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
-from tfseqgen.pretrained.loading import load_generator
+from tfseqgen.pretrained.loading import LoadedGenerator, load_generator
 from tfseqgen.storage import PathLike
 
 _USUAL_MAX_LENGTH = 256
 _OLD_DEFAULT_LENGTH = 20  # Transformers once wrote this into every checkpoint.
+_OF_A_TRANSLATOR = {"length": 1000, "has_paragraphs": False, "sentence_for_sentence": True}
 
 
 def from_pretrained(
@@ -64,8 +65,15 @@ def from_pretrained(
         is_decoder_only=not backbone.has_encoder,
         chat=bool(chat),
         generation=json.dumps(loaded.generation),
+        usual_sources=_OF_A_TRANSLATOR if _translates_sentences(loaded) else None,
     )
     return Generator(preprocessor, backbone, CheckpointHead())
+
+
+def _translates_sentences(loaded: LoadedGenerator) -> bool:
+    """Whether it is a Marian model. A multilingual one would need its label on every sentence."""
+    is_marian = loaded.backbone.checkpoint_config["model_type"] == "marian"
+    return is_marian and not any(x.startswith(">>") for x in loaded.source_tokenizer.vocabulary)
 
 
 def _limits(

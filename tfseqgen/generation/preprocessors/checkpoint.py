@@ -55,8 +55,11 @@ class CheckpointPreprocessor(Preprocessor):
         is_decoder_only: bool,
         chat: bool,
         generation: str,
+        **settings: Any,
     ) -> None:
-        super().__init__(source_tokenizer, target_tokenizer, max_length=max_length, domains=domains)
+        super().__init__(
+            source_tokenizer, target_tokenizer, max_length=max_length, domains=domains, **settings
+        )
         self.max_source_length = max_source_length
         self.is_decoder_only = is_decoder_only
         self.reads_plain_texts = is_decoder_only and not self.domains
@@ -94,6 +97,7 @@ class CheckpointPreprocessor(Preprocessor):
 
     def note_training(self, examples: Examples) -> None:
         """A model that learns from conversations is then spoken to through its template."""
+        super().note_training(examples)
         first = examples.inputs[0]
         if isinstance(examples, Conversations) or (first and isinstance(first, RenderedPrompt)):
             self.use_chat_template()
@@ -170,9 +174,8 @@ class CheckpointPreprocessor(Preprocessor):
 
     def _settings(self) -> dict[str, Any]:
         return {
-            "max_length": self.max_length,
+            **super()._settings(),
             "max_source_length": self.max_source_length,
-            "domains": list(self.domains),
             "is_decoder_only": self.is_decoder_only,
             "chat": self.chat,
             "generation": json.dumps(self.generation),

@@ -146,7 +146,7 @@ class Preprocessor:
     def note_training(self, examples: Examples) -> None:
         """Remember what the model is about to learn from."""
         if isinstance(examples, Pairs):
-            self.usual_sources = UsualSources.of(examples.sources, self.usual_sources)
+            self.usual_sources = UsualSources.of_pairs(examples, self.usual_sources)
 
     def encode_examples(self, examples: Examples) -> Columns:
         return with_domains(self._encode_sides(examples), examples, self.domains)
