@@ -45,8 +45,19 @@ def sides(table):
 
 def written_with(path, outputs):
     stream = io.BytesIO()
-    open_table_file(path, [["q"]]).write_with("output", outputs, stream)
+    open_table_file(path, [["q"]]).write_with(["output"], zip(outputs), stream)
     return stream.getvalue()
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_a_table_takes_several_columns(name, tmp_path):
+    rows, stream = iter([("x", "1"), ("y,", "2"), ("z", "3")]), io.BytesIO()
+    open_table_file(saved(tmp_path, name, FORMS[name]), [["q"]]).write_with(
+        ["o", "n"], rows, stream
+    )
+    (tmp_path / name).write_bytes(stream.getvalue())
+    added = open_table_file(tmp_path / name, [["q"]]).texts("o", "n")
+    assert [*map(list, added)] == [["x", "y,", "z"], ["1", "2", "3"]]
 
 
 @pytest.mark.parametrize("name", FORMS)

@@ -106,7 +106,7 @@ def _answer_table(settings: GenerateSettings, column: str) -> None:
         model.preprocessor.use_chat_template()
         inputs = [model.preprocessor.render_prompt(row) if row else "" for row in inputs]
     answers = model.iter_generate(inputs, **_search_options(settings, model), **controls)
-    table.write_with(added, (outputs[0].text for outputs in answers), sys.stdout.buffer)
+    table.write_with([added], ([outputs[0].text] for outputs in answers), sys.stdout.buffer)
 
 
 def _input_lines(path: File | None) -> Iterable[str]:

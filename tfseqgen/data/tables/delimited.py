@@ -53,17 +53,18 @@ class DelimitedTable(TableFile):
                 raise InputError(f"{place}: has {len(row.cells)} cells under {needed} columns")
             yield place, [row.cells[index] for index in indices]
 
-    def write_with(self, column: str, texts: Iterable[str], stream: IO[bytes]) -> None:
+    def _write_with(
+        self, columns: Sequence[str], rows: Iterator[Sequence[str]], stream: IO[bytes]
+    ) -> None:
         stream.write("".join(self._lines[: self._header.line - 1]).encode())
-        stream.write(self._extended(self._header, column))
-        remaining = iter(texts)
+        stream.write(self._extended(self._header, columns))
         for record in self._records():
             if self._is_row(record):
-                stream.write(self._extended(record, escape_formula(next(remaining))))
+                stream.write(self._extended(record, map(escape_formula, next(rows))))
             elif _is_blank(record):
                 stream.write(record.text.encode())
             else:
-                stream.write(self._extended(record, column))
+                stream.write(self._extended(record, columns))
 
     def _is_row(self, record: Record) -> bool:
         return not _is_blank(record) and [*map(fold, record.cells)] != self._folded
@@ -130,16 +131,17 @@ class DelimitedTable(TableFile):
             return all(len(row.cells) == len(self.columns) for row in rows)
         return False
 
-    def _extended(self, record: Record | Header, text: str) -> bytes:
-        """Return a record as it was written, with one more cell that holds `text`."""
+    def _extended(self, record: Record | Header, texts: Iterable[str]) -> bytes:
+        """Return a record as it was written, with a further cell for each of the texts."""
         cells = record.text.rstrip("\r\n")
         end = record.text[len(cells) :]
-        # Only empty cells can stand past the last column, and the new one goes before them.
+        # Only empty cells can stand past the last column, and the new ones go before them.
         spare = record.cells[len(self.columns) :]
         if spare:
             cells = cells.rsplit(self._separator, len(spare))[0]
         separators = self._separator * max(len(self.columns) - len(record.cells) + 1, 1)
-        return f"{cells}{separators}{self._space}{self._as_cell(text)}{end}".encode()
+        added = self._separator.join(self._space + self._as_cell(text) for text in texts)
+        return f"{cells}{separators}{added}{end}".encode()
 
     def _as_cell(self, text: str) -> str:
         if not self._has_quoting:

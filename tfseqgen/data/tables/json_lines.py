@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO, Any
 
 from tfseqgen.data.reading import without_line_end
@@ -35,14 +35,15 @@ class JsonLinesTable(TableFile):
         for _, row in self._rows(json.JSONDecoder()):
             yield [row.get(column) for column in columns]
 
-    def write_with(self, column: str, texts: Iterable[str], stream: IO[bytes]) -> None:
-        remaining = iter(texts)
+    def _write_with(
+        self, columns: Sequence[str], rows: Iterator[Sequence[str]], stream: IO[bytes]
+    ) -> None:
         for line in self._lines:
             if without_line_end(line).strip():
                 start, _, end = line.rpartition("}")
                 comma = "" if start.rstrip().endswith("{") else ", "
-                field = json.dumps({column: next(remaining)}, ensure_ascii=False)
-                line = start + comma + field.removeprefix("{") + end
+                fields = json.dumps(dict(zip(columns, next(rows), strict=True)), ensure_ascii=False)
+                line = start + comma + fields.removeprefix("{") + end
             stream.write(line.encode())
 
     def _rows(

@@ -1,7 +1,8 @@
 import contextlib
+import functools
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -29,12 +30,18 @@ class ParquetTable(TableFile):
         for number, row in enumerate(rows, 1):
             yield f"{self.name}, row {number}", [row[column] for column in columns]
 
-    def write_with(self, column: str, texts: Iterable[str], stream: IO[bytes]) -> None:
-        field, remaining = pyarrow.field(column, pyarrow.string()), iter(texts)
-        with pyarrow.parquet.ParquetWriter(stream, self._schema.append(field)) as writer:
+    def _write_with(
+        self, columns: Sequence[str], rows: Iterator[Sequence[str]], stream: IO[bytes]
+    ) -> None:
+        fields = [pyarrow.field(column, pyarrow.string()) for column in columns]
+        schema = functools.reduce(pyarrow.Schema.append, fields, self._schema)
+        with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
             for batch in self._batches(None):
-                added = pyarrow.array([*itertools.islice(remaining, len(batch))], field.type)
-                writer.write_batch(batch.append_column(field, added))
+                added = [*itertools.islice(rows, len(batch))]
+                for index, field in enumerate(fields):
+                    texts = pyarrow.array([row[index] for row in added], field.type)
+                    batch = batch.append_column(field, texts)
+                writer.write_batch(batch)
 
     def _batches(self, columns: list[str] | None) -> Iterator[Any]:
         with self._opened() as file:

@@ -61,9 +61,19 @@ class Table(abc.ABC):
 class TableFile(Table):
     """A table in a file, which can be written back in its own format."""
 
+    def write_with(
+        self, columns: Sequence[str], rows: Iterable[Sequence[str]], stream: IO[bytes]
+    ) -> None:
+        """Write the file as it is, with further columns. Each of `rows` has a text for each."""
+        remaining = iter(rows)
+        self._write_with(columns, remaining, stream)
+        if next(remaining, None) is not None:  # This also lets a generator finish.
+            raise ValueError(f"{self.name}: got more rows to add than it has")
+
     @abc.abstractmethod
-    def write_with(self, column: str, texts: Iterable[str], stream: IO[bytes]) -> None:
-        """Write the file as it is, with one more column, which has a text for each row."""
+    def _write_with(
+        self, columns: Sequence[str], rows: Iterator[Sequence[str]], stream: IO[bytes]
+    ) -> None: ...
 
 
 class FrameTable(Table):
