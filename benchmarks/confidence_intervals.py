@@ -21,7 +21,7 @@ from tfseqgen.images import scores as image_scores
 from tfseqgen.results import frechet, mauve
 from tfseqgen.results.manifolds import NEIGHBOURS, Manifolds
 from tfseqgen.results.resampling import Estimate, Resampler
-from tfseqgen.results.result import Score
+from tfseqgen.results.score import Score
 from tfseqgen.scoring.measures import Judge
 from tfseqgen.scoring.metric_names import METRICS
 from tfseqgen.scoring.model_measures import ModelMeasures

@@ -2,7 +2,8 @@
 
 from tfseqgen.alignment.evaluation import compare_alignments
 from tfseqgen.images.evaluation import compare_images, image_statistics
-from tfseqgen.results.result import Result, Score
+from tfseqgen.results.result import Result
+from tfseqgen.results.score import Score
 from tfseqgen.scoring.best_of_n import best_of_n
 from tfseqgen.scoring.curves import Curves, quality_diversity
 from tfseqgen.scoring.models import compare_models

@@ -11,7 +11,7 @@ from tfseqgen.images.sources import ImageSet
 from tfseqgen.images.survey import Survey, extractions, packed, sketches_of, thumbnails_of
 from tfseqgen.results.arrays import Neighbours
 from tfseqgen.results.resampling import Resampler
-from tfseqgen.results.result import Score, share_interval
+from tfseqgen.results.score import Score, share_interval
 
 FAR_NEIGHBOUR = 10
 COPY_RATIO = 0.5  # Of the distance to the nearest training image, over that to the tenth.

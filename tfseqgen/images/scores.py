@@ -15,7 +15,7 @@ from tfseqgen.results.classifier_scores import inception_score
 from tfseqgen.results.kernel_distance import kernel_distance, standard_error
 from tfseqgen.results.manifolds import Manifolds, usual_metrics
 from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, scores_of, side_by_side
-from tfseqgen.results.result import Z_95, Score
+from tfseqgen.results.score import Z_95, Score
 from tfseqgen.results.statistics import Statistics
 
 SPLITS = 10

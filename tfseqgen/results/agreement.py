@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import scipy.stats
 
-from tfseqgen.results.result import share_interval
+from tfseqgen.results.score import share_interval
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,14 +14,16 @@ from PIL import Image
 from tfseqgen import storage
 from tfseqgen.errors import InputError
 from tfseqgen.results.figures import as_svg, label, new_axes
-from tfseqgen.results.result import Result, Score
+from tfseqgen.results.result import Result
+from tfseqgen.results.score import Score
+from tfseqgen.results.verdict import Verdict
 
 _MEANINGS = {
     "bleu": "0 to 100, higher is better",
     "chrf": "0 to 100, higher is better",
     **dict.fromkeys(["rouge_1", "rouge_2", "rouge_l", "rouge_lsum"], "0 to 100, higher is better"),
     **dict.fromkeys(["pooled_bleu", "accuracy", "precision", "recall"], "0 to 1, higher is better"),
-    **dict.fromkeys(["coverage", "mauve"], "0 to 1, higher is better"),
+    **dict.fromkeys(["coverage", "mauve", "exact"], "0 to 1, higher is better"),
     **dict.fromkeys(["bertscore", "bertscore_precision", "bertscore_recall"], "higher is better"),
     **dict.fromkeys(["similarity", "source_similarity"], "cosine, higher is more alike"),
     **dict.fromkeys(["fid", "fd_infinity", "kid", "frechet"], "lower is better"),
@@ -45,6 +47,7 @@ class Opening:
 
     Attributes:
         plots: SVG files, each by what it is a plot of.
+        verdict: the first thing on the page. By default it is the result's.
     """
 
     title: str
@@ -52,6 +55,7 @@ class Opening:
     findings: Sequence[str] = ()
     plots: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
     scores_heading: str = ""
+    verdict: Verdict | None = None
 
 
 def check_report_path(path: storage.PathLike) -> None:

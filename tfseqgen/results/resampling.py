@@ -10,7 +10,7 @@ import numpy as np
 import numpy.typing as npt
 import scipy.special
 
-from tfseqgen.results.result import Score, share_interval
+from tfseqgen.results.score import Score, share_interval
 
 FEWEST_ITEMS = 100
 _GROUPS = 20

@@ -1,47 +1,16 @@
 """What every evaluation returns."""
 
 import dataclasses
-import math
 from typing import Any
 
 import numpy as np
-import scipy.special
 import tabulate
 
 from tfseqgen.data.display import harmless
+from tfseqgen.results.score import Score, share_interval
+from tfseqgen.results.verdict import Verdict
 
-Z_95 = 1.959964
-
-
-@dataclasses.dataclass(frozen=True)
-class Score:
-    """A value and its 95% confidence interval, which is None where the data give none.
-
-    `p_value` tests the difference from the first system.
-    """
-
-    value: float
-    low: float | None = None
-    high: float | None = None
-    p_value: float | None = None
-
-    @classmethod
-    def around(
-        cls, value: float, margin: float, bounds: tuple[float, float] = (-math.inf, math.inf)
-    ) -> "Score":
-        low, high = np.clip([value - margin, value + margin], *bounds).tolist()
-        return cls(float(value), min(low, float(value)), max(high, float(value)))
-
-    def __float__(self) -> float:
-        return self.value
-
-    def __str__(self) -> str:
-        text = f"{self.value:.4g}"
-        if self.low is not None:
-            text += f" [{self.low:.4g}, {self.high:.4g}]"
-        if self.p_value is not None:
-            text += " p<0.001" if self.p_value < 0.001 else f" p={self.p_value:.3f}"
-        return text
+__all__ = ["Example", "Result", "Score", "share_interval"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,6 +38,9 @@ class Result:
         settings: what produced the scores.
         notes: what a reader should know before trusting them.
         examples: the best and the worst samples, under their headings.
+        verdict: what the main metric shows, if the evaluation has one.
+        background: notes on the method, which do not change what a score means.
+        brief: the rows that `print` keeps to, if not all: for some metrics, the baselines to show.
     """
 
     systems: dict[str, dict[str, Score]]
@@ -76,6 +48,9 @@ class Result:
     settings: dict[str, Any]
     notes: list[str]
     examples: dict[str, list[Example]] = dataclasses.field(repr=False)
+    verdict: Verdict | None = None
+    background: list[str] = dataclasses.field(default_factory=list)
+    brief: dict[str, list[str]] | None = None
 
     @property
     def metrics(self) -> list[str]:
@@ -88,32 +63,29 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Return everything but the examples, ready for `json.dumps`."""
         plain = dataclasses.asdict(dataclasses.replace(self, examples={}))
-        del plain["examples"]
+        del plain["examples"], plain["brief"]
+        plain["notes"] += plain.pop("background")
+        if self.verdict is None:
+            del plain["verdict"]
         return plain
 
     def __str__(self) -> str:
         # A block for each metric stays narrow however many systems there are.
-        columns = list(self.systems.items())
-        columns += [(f"baseline: {name}", scores) for name, scores in self.controls.items()]
         rows = []
-        for metric in self.metrics:
+        shown = self.brief or {metric: list(self.controls) for metric in self.metrics}
+        for metric, baselines in shown.items():
+            columns = list(self.systems.items())
+            columns += [(f"baseline: {name}", self.controls[name]) for name in baselines]
             heading = metric
             for name, scores in columns:
                 if metric in scores:
                     rows.append([heading, str(name), str(scores[metric])])
                     heading = ""
         headers = ["metric", "", "score [95% confidence interval]"]
-        lines = [tabulate.tabulate(rows, headers, disable_numparse=True), ""]
+        lines = [] if self.verdict is None else [str(self.verdict), ""]
+        lines += [tabulate.tabulate(rows, headers, disable_numparse=True), ""]
+        if self.brief:
+            lines += [f"note: {note}" for note in self.notes]
+            return "\n".join([*lines, "--details shows every score, baseline and setting."])
         lines += [f"{name.replace('_', ' ')}: {value}" for name, value in self.settings.items()]
-        return "\n".join(lines + [f"note: {note}" for note in self.notes])
-
-
-def share_interval(share: float, count: int) -> tuple[float, float]:
-    """Return the exact 95% confidence interval of a share (Clopper and Pearson, 1934).
-
-    SciPy's needs a whole number of wins, and ties count as half.
-    """
-    wins, losses = share * count, (1 - share) * count
-    low = scipy.special.betaincinv(wins, losses + 1, 0.025) if wins > 0 else 0.0
-    high = scipy.special.betaincinv(wins + 1, losses, 0.975) if losses > 0 else 1.0
-    return float(low), float(high)
+        return "\n".join(lines + [f"note: {note}" for note in self.notes + self.background])

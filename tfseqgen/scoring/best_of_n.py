@@ -20,7 +20,7 @@ from tfseqgen.generation.samples import (
     samples_for,
 )
 from tfseqgen.results.resampling import Resampler
-from tfseqgen.results.result import Score
+from tfseqgen.results.score import Score
 from tfseqgen.scoring.models import examples_for
 
 

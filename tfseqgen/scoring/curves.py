@@ -14,7 +14,7 @@ from tfseqgen.errors import InputError, require_choice, require_count
 from tfseqgen.generation.generator import Generator
 from tfseqgen.results.figures import label, new_axes, save_figure
 from tfseqgen.results.resampling import Resampler, too_few_notes
-from tfseqgen.results.result import Score
+from tfseqgen.results.score import Score
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
 from tfseqgen.scoring.ngrams import NgramTable, pooled_bleus
 from tfseqgen.storage import PathLike

@@ -76,6 +76,10 @@ class GeneratedScores(keras.callbacks.Callback):
         for caution in models.cautions("the targets", texts):
             warnings.warn(caution, InputWarning, stacklevel=2)
 
+    def on_start_validated(self, logs: dict[str, float]) -> None:
+        """Add the scores of the starting weights, as `on_epoch_end` does an epoch's."""
+        self.on_epoch_end(-1, logs)
+
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         logs.update({f"val_{name}": value for name, value in self.measure(self.model).items()})
 

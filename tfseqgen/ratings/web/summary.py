@@ -9,7 +9,7 @@ import numpy as np
 
 from tfseqgen.ratings.log import Record
 from tfseqgen.ratings.questions import Question
-from tfseqgen.results.result import share_interval
+from tfseqgen.results.score import share_interval
 
 
 @dataclasses.dataclass(frozen=True)
