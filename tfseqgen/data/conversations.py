@@ -32,6 +32,13 @@ class Conversations(Examples):
     def inputs(self) -> Sequence[str]:
         return [messages[0]["content"] for messages in self.conversations]
 
+    @property
+    def groups(self) -> Sequence[str]:
+        return [
+            as_plain_text([message for message in messages if message["role"] != "assistant"])
+            for messages in self.conversations
+        ]
+
     def turns(self, render: Callable[[Sequence[Message]], str]) -> Pairs | Prompts:
         """Return a pair for each assistant's turn, or prompts if no conversation ends with one.
 

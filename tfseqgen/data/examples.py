@@ -24,6 +24,11 @@ class Examples:
         """The first text of each example."""
         raise NotImplementedError
 
+    @property
+    def groups(self) -> Sequence[str]:
+        """A text for each example. Examples that share one are held out together."""
+        return self.inputs
+
     def __len__(self) -> int:
         return len(self.inputs)
 

@@ -31,7 +31,7 @@ def hold_out(
     `Lines` and datasets give `Lines`.
 
     >>> hold_out(["a", "b", "c", "a"], ["A", "B", "C", "D"], count=1)
-    ((['b', 'c'], ['B', 'C']), (['a', 'a'], ['A', 'D']))
+    ((['a', 'b', 'a'], ['A', 'B', 'D']), (['c'], ['C']))
 
     Args:
         count: the number of sources to hold out. By default it is about 5% of them, at most 1,000,

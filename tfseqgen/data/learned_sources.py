@@ -51,7 +51,8 @@ class LearnedSources:
         hashes = hashes[~self.may_hold(hashes)]
         if not hashes.size:
             return self
-        bits = np.zeros(_BITS_PER_SOURCE * len(hashes), bool)
+        # Later filters are sparser, since the false positives of all add up.
+        bits = np.zeros(_BITS_PER_SOURCE * len(hashes) * (len(self.filters) + 1), bool)
         bits[hashes % np.uint64(len(bits))] = True
         packed = base64.b64encode(zlib.compress(np.packbits(bits).tobytes())).decode()
         return dataclasses.replace(self, filters=(*self.filters, packed))

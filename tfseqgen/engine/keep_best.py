@@ -14,18 +14,31 @@ from tfseqgen.errors import InputError, require_choice
 class KeepBest(keras.callbacks.Callback):
     """Ends a run with the weights of its best epoch. `best` and `best_epoch` say which that was.
 
+    For a model that has been trained before, the starting weights are a candidate too, as epoch 0.
+    An epoch must beat them on the validation data.
+
     Args:
         monitor: the log to go by. By default it is `val_reward` if there is a reward,
             `val_accuracy` for a generator that learns from pairs, and otherwise `val_loss`.
         mode: "min" or "max". By default it follows the log, and is "min" for a log of your own.
+        guards: further logs, in which an epoch must be no worse than the starting weights. With the
+            default `val_accuracy`, that is `val_loss`, which shows overfitting on far fewer texts.
+
+    Attributes:
+        start_logs: the validation logs of the starting weights, if they are a candidate.
     """
 
-    def __init__(self, monitor: str | None = None, *, mode: str | None = None) -> None:
+    def __init__(
+        self, monitor: str | None = None, *, mode: str | None = None, guards: Sequence[str] = ()
+    ) -> None:
         super().__init__()
         self.monitor = self._given_monitor = monitor
         self.mode = None if mode is None else require_choice("mode", mode, ("min", "max"))
+        self.guards = [guards] if isinstance(guards, str) else list(guards)
+        self.needs_start = False
         self._has_sources = False
         self.best_epoch: int | None = None
+        self.start_logs: dict[str, float] = {}
         self._best_logs: dict[str, float] = {}
         self._weights: list[np.ndarray] = []
 
@@ -53,13 +66,23 @@ class KeepBest(keras.callbacks.Callback):
         self._choose_monitor(self._best_logs)
 
     def on_train_begin(self, logs: Any = None) -> None:
-        self.best_epoch, self._best_logs, self._weights = None, {}, []
+        self.best_epoch, self.start_logs, self._best_logs, self._weights = None, {}, {}, []
+        backbone = getattr(getattr(self.model, "model", self.model), "backbone", None)
+        self.needs_start = getattr(backbone, "is_trained", False)
+
+    def on_start_validated(self, logs: dict[str, float]) -> None:
+        """Take the starting weights as the best so far."""
+        monitor = self._choose_monitor(logs)
+        if self.needs_start and math.isfinite(logs.get(monitor, math.nan)):
+            self.start_logs = dict(logs)
+            self._keep(0, logs)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         monitor = self._choose_monitor(logs)
-        if monitor in logs and self._sign * logs[monitor] <= self._sign * self.best:
-            self.best_epoch, self._best_logs = epoch + 1, dict(logs)
-            self._weights = trained_values(self.model)
+        if monitor not in logs or not self._beats_start(logs):
+            return
+        if self._sign * logs[monitor] <= self._sign * self.best:
+            self._keep(epoch + 1, logs)
 
     def on_train_end(self, logs: Any = None) -> None:
         if self.best_epoch is not None:
@@ -67,12 +90,33 @@ class KeepBest(keras.callbacks.Callback):
         elif logs and (monitor := self._choose_monitor(logs)) not in logs:
             raise InputError(f"KeepBest never saw {monitor}; the logs are {', '.join(logs)}")
 
+    def _keep(self, epoch: int, logs: Mapping[str, float]) -> None:
+        self.best_epoch, self._best_logs = epoch, dict(logs)
+        self._weights = trained_values(self.model)
+
+    def _beats_start(self, logs: Mapping[str, float]) -> bool:
+        """Return whether the monitor or a guard is better than at the start, and none is worse."""
+        if not self.start_logs:
+            return True
+        guards = self.guards
+        if self._given_monitor is None and self.monitor == "val_accuracy":
+            guards = [*guards, "val_loss"]
+        if unknown := [name for name in guards if name not in self.start_logs]:
+            known = ", ".join(self.start_logs)
+            raise InputError(f"KeepBest never saw {unknown[0]} at the start; the logs were {known}")
+        signs = {name: self._sign_of(name) for name in guards} | {self.monitor or "": self._sign}
+        gains = [sign * (self.start_logs[name] - logs[name]) for name, sign in signs.items()]
+        return all(gain >= 0 for gain in gains) and any(gain > 0 for gain in gains)
+
     @property
     def _sign(self) -> int:
         if self.mode is not None:
             return -1 if self.mode == "max" else 1
+        return self._sign_of(self.monitor or "")
+
+    def _sign_of(self, log: str) -> int:
         metrics = [] if self.model is None else self.model.metrics
-        return -1 if is_higher_better(self.monitor or "", metrics) else 1
+        return -1 if is_higher_better(log, metrics) else 1
 
     def _choose_monitor(self, logs: Mapping[str, float]) -> str:
         if self._given_monitor is not None:

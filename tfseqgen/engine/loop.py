@@ -36,6 +36,7 @@ class TrainingLoop:
         model.stop_training = False
         model.reset_metrics()
         run.callbacks.on_train_begin()
+        self._validate_start()
         if restored_epoch := keras_hooks.take_initial_epoch(model):
             state.epoch = restored_epoch
             run.schedule.step = (restored_epoch - run.epochs.start) * run.steps_per_epoch
@@ -50,6 +51,21 @@ class TrainingLoop:
             # Only now, since a callback may have just restored the best weights.
             state.has_called_train_end = True
             self._write_checkpoints()
+
+    def _validate_start(self) -> None:
+        """Show the callbacks the validation logs of the starting weights, if one asks for them.
+
+        This comes before resuming, while the model still has those weights.
+        """
+        run, hooks = self.run, self.run.callbacks.callbacks
+        if run.validation_batches is None or not any(getattr(x, "needs_start", 0) for x in hooks):
+            return
+        logs = evaluate(run.model, run.validation_batches, keras.callbacks.CallbackList())
+        logs = {f"val_{name}": value for name, value in logs.items()}
+        for hook in hooks:
+            if hasattr(hook, "on_start_validated"):
+                hook.on_start_validated(logs)
+        run.model.reset_metrics()
 
     def _run_epochs(self) -> None:
         run, model, state = self.run, self.run.model, self.run.state

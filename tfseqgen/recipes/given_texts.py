@@ -93,10 +93,9 @@ def _turns(examples: Conversations, model: Generator | None) -> tuple[Examples, 
         model.preprocessor.use_chat_template()
         turns = model.split_into_turns(examples)
     groups = []
-    for messages in examples.conversations:
-        asked = [message for message in messages if message["role"] != "assistant"]
-        count = len(messages) - len(asked) if isinstance(turns, Pairs) else 1
-        groups += [as_plain_text(asked)] * count
+    for messages, group in zip(examples.conversations, examples.groups, strict=True):
+        replies = sum(message["role"] == "assistant" for message in messages)
+        groups += [group] * (replies if isinstance(turns, Pairs) else 1)
     return turns, groups
 
 
