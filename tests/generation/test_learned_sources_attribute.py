@@ -23,5 +23,12 @@ def test_files_and_copies_have_it_and_a_checkpoint_ignores_it(tmp_path):
     assert loaded.copy().frozen_copy().learned_sources == LEARNED
 
 
+def test_fit_records_its_sources():
+    model, sources = tiny_model(), list(map(str, range(50)))
+    model.compile()
+    model.fit(sources, ["a"] * 50, epochs=0, verbose=0)
+    assert model.learned_sources == LEARNED
+
+
 def test_a_released_model_held_its_lines_out_by_position():
     assert tsg.models.load(RELEASED / "1" / "language_model.keras").learned_sources.by_position

@@ -14,6 +14,7 @@ from tfseqgen.data.batching import Batch, BatchSource, Columns
 from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts
 from tfseqgen.data.ids import PADDING_ID, UNKNOWN_ID
+from tfseqgen.data.learned_sources import LearnedSources
 from tfseqgen.engine import keras_hooks
 from tfseqgen.engine.logs import Perplexity, mean_log
 from tfseqgen.engine.schedule import WARM_UP_STEPS
@@ -40,6 +41,7 @@ class LikelihoodTraining(TokenModel):
     """
 
     corpus: str | None
+    learned_sources: LearnedSources
 
     def __init__(self, *parts: Any, **kwargs: Any) -> None:
         super().__init__(*parts, **kwargs)
@@ -113,6 +115,7 @@ class LikelihoodTraining(TokenModel):
 
     def prepare_fit(self, examples: Examples, verbose: int | str) -> Examples:
         self.adapt(examples, verbose=verbose)
+        self.learned_sources = self.learned_sources.with_sources(examples.groups)
         return self.preprocessor.augmented(examples)
 
     def plan_rate(self) -> None:
