@@ -23,6 +23,7 @@ setup(
     },
     install_requires=[
         "cyclopts>=5.10,<6",
+        "filelock>=4.7",
         "huggingface-hub>=1",
         "jinja2>=3.1.6",
         "keras>=3.16,<3.17",  # The tested range: see tfseqgen/engine/keras_hooks.py.

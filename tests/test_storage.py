@@ -1,3 +1,7 @@
+import contextlib
+import subprocess
+import sys
+
 import pytest
 
 from tfseqgen import InputError, storage
@@ -33,8 +37,43 @@ def test_an_unwritable_path_is_named(tmp_path, name):
 
 
 def test_the_draft_of_a_killed_writer_goes_with_the_next_write(tmp_path):
-    killed = storage.atomic_path(tmp_path / "file")
-    killed.__enter__().write_text("ne")
+    (tmp_path / ".file.draft-killed").mkdir()
+    (tmp_path / ".file.draft-killed" / "file").write_text("ne")
     with storage.atomic_path(tmp_path / "file") as draft:
         draft.write_text("new")
     assert list(tmp_path.iterdir()) == [tmp_path / "file"]
+
+
+def test_a_writer_leaves_the_draft_of_one_that_is_still_at_work(tmp_path):
+    with storage.atomic_path(tmp_path / "file") as slow:
+        slow.write_text("slow")
+        with storage.atomic_path(tmp_path / "file") as quick:
+            quick.write_text("quick")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["slow"]
+
+
+def test_an_output_is_reserved_until_its_process_is_killed(tmp_path):
+    out = tmp_path / "model.keras"
+    (link := tmp_path / "link.keras").symlink_to(out)
+    code = f"from tfseqgen import storage\nwith storage.reserved({str(out)!r}): print(); input()"
+    with subprocess.Popen([sys.executable, "-uc", code], stdin=-1, stdout=-1) as holder:
+        holder.stdout.readline()
+        with pytest.raises(InputError, match="another run is writing"), storage.reserved(link):
+            pass
+        holder.kill()
+    with storage.reserved(out), storage.reserved(tmp_path / "new" / "folder" / "model.keras"):
+        pass
+    assert list(tmp_path.iterdir()) == [link]
+
+
+def test_the_previous_file_changes_only_when_the_file_is_replaced(tmp_path):
+    path = tmp_path / "model.keras"
+    for text in ("one", "two", "three", None):
+        with (
+            contextlib.suppress(TypeError),
+            storage.keeping_previous(path),
+            storage.atomic_path(path) as draft,
+        ):
+            draft.write_text(text)
+    found = {file.name: file.read_text() for file in tmp_path.iterdir()}
+    assert found == {"model.keras": "three", "model.previous.keras": "two"}

@@ -92,10 +92,11 @@ def test_a_changed_run_starts_anew_and_says_why(change, reason, tmp_path):
         assert tune(tmp_path, steps=0, **change) == 0
 
 
-def test_another_reference_is_no_reason_to_lose_the_run_but_is_named(tmp_path):
-    tune(tmp_path, steps=1, freeze=False)
-    with pytest.warns(tsg.InputWarning, match="other frozen weights, first reference/"):
-        assert tune(tmp_path, steps=0, seed=1, freeze=False) == 1
+def test_another_reference_starts_anew_and_leaves_the_other_run(tmp_path):
+    tune(tmp_path, steps=2, freeze=False)
+    with pytest.warns(tsg.InputWarning, match="changed: the reference or a reward model"):
+        assert tune(tmp_path, steps=1, seed=1, freeze=False) == 1
+    assert tune(tmp_path, steps=0, freeze=False) == 2
 
 
 def by_length(target):

@@ -41,7 +41,7 @@ def resumable_run(folder, steps):
 def of_checkpoint(path):
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
         # The reference is a copy of an untrained model, whose weights a seed no longer gives.
-        warnings.filterwarnings("ignore", ".*other frozen weights, first reference/")
+        warnings.filterwarnings("ignore", ".*other frozen weights in its reference")
         copy = shutil.copytree(path, Path(scratch, "run"))
         return state_on_resuming(lambda: resumable_run(copy, steps=1))
 

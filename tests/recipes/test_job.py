@@ -1,19 +1,25 @@
 """A resumed recipe trains the model that it began, whatever today's defaults are."""
 
+import os
 import shutil
+import signal
+import threading
 import warnings
 from unittest import mock
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import tfseqgen as tsg
 from tests.pretrained.checkpoints import load
 from tests.promises.in_training import SOURCES, TARGETS, run_command
 from tests.promises.state import briefly, killed_after
 from tests.promises.test_stored_files import FILES
-from tfseqgen.recipes.job import Job
+from tfseqgen.recipes.generator_settings import TEXT_SETTINGS
+from tfseqgen.recipes.job import Job, resumes_older_run
 from tfseqgen.recipes.shared_settings import JobSettings
+from tfseqgen.recipes.training.settings import TrainSettings
 
 PAIRS = SOURCES, TARGETS
 TINY = {"width": 4, "depth": 1, "heads": 1}
@@ -107,3 +113,35 @@ def test_an_older_run_is_found_again_once_it_is_in_todays_format(name, tmp_path,
         run_command(command, runs)
     fits = len(list(runs.glob(f"{command}.keras.checkpoint/*")))
     assert capsys.readouterr().err.count("Resumed from its end") == fits
+
+
+def test_an_interrupt_ends_a_comparison_inside_its_graph_and_the_model_is_saved(tmp_path):
+    @tf.function(autograph=False)
+    def endless():
+        return tf.while_loop(lambda count: count >= 0, lambda count: [count + 1], [0.0])
+
+    endless.get_concrete_function()
+    job = Job(JobSettings(out=tmp_path / "out.keras", export=tmp_path / "export"), {})
+    model = tsg.models.for_corpus(*PAIRS, **TINY)
+    with job.training():
+        assert job.unless_interrupted(lambda: 1) == 1
+        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGTERM]).start()
+        assert job.unless_interrupted(endless) is None
+        saved = job.save(model)
+    assert tsg.recipes.show(saved.model).record.runs[0].interrupted
+    assert [path.name for path in tmp_path.iterdir()] == ["out.keras"]
+    assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_an_older_run_is_known_by_its_flags(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FILES / "2/in_training/runs", tmp_path / "runs"))
+    files = {"source": "source.txt", "target": "target.txt"}
+    files |= {"valid_source": "source.txt", "valid_target": "target.txt"}
+    texts = {"sources": "source.txt", "targets": "target.txt"}
+    flags = {"batch_tokens": 6, "epochs": 2, "width": 4, "depth": 1, "heads": 1, "max_length": 4}
+
+    def is_older(**changes):
+        settings = TrainSettings(**{"out": "train.keras"} | texts | flags | changes)
+        return resumes_older_run(settings, files, TEXT_SETTINGS)
+
+    assert is_older() and not is_older(epochs=3) and not is_older(out="other.keras")

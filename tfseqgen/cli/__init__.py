@@ -11,6 +11,7 @@ import inspect
 import io
 import json
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ import cyclopts
 
 import tfseqgen
 from tfseqgen.cli.flags import one_value_a_flag, settings_reader, spell_as_flags
+from tfseqgen.cli.interrupts import INTERRUPTED, ending_on_interrupt
 from tfseqgen.cli.start_up import prepare_tensorflow
 from tfseqgen.errors import InputError, InputWarning, SettingError
 from tfseqgen.recipes.aligning.command import align
@@ -29,17 +31,19 @@ from tfseqgen.recipes.generating import generate
 from tfseqgen.recipes.image_scoring import images
 from tfseqgen.recipes.rating import rate
 from tfseqgen.recipes.scoring import score
+from tfseqgen.recipes.showing import show
 from tfseqgen.recipes.training.command import train
 from tfseqgen.recipes.tuning.command import tune
 from tfseqgen.recipes.unpaired.command import unpaired
 
 COMMANDS: dict[str, Any] = {
     recipe.__name__: recipe
-    for recipe in (train, generate, rate, tune, unpaired, export, score, images, align, embed)
+    for recipe in (train, generate, rate, tune, unpaired, export, score, show, images, align, embed)
 }
 USER_MISTAKE = 2
-INTERRUPTED = 130
 BROKEN_PIPE = 141
+# JSON allows these as they are, and a terminal would obey them.
+_CONTROLS = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,7 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # UTF-8 like the input, in any locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
-        with warnings.catch_warnings():
+        with ending_on_interrupt(owns_process=argv is None), warnings.catch_warnings():
             warnings.simplefilter("default", InputWarning)
             warnings.showwarning = _show_warning
             words = list(sys.argv[1:] if argv is None else argv)
@@ -108,17 +112,17 @@ def _usage_message(error: cyclopts.CycloptsError) -> str:
 
 def _run(recipe: Any, values: dict[str, Any]) -> None:
     """Run a recipe and print its result: to standard error, if it has emitted lines of its own."""
-    show = functools.partial(_show, as_json=values.get("json", False))
+    report = functools.partial(_show, as_json=values.get("json", False))
     emits_lines = hasattr(recipe.settings_class, "emit")
     try:
-        settings = recipe.settings_class(**values, **({"emit": show} if emits_lines else {}))
+        settings = recipe.settings_class(**values, **({"emit": report} if emits_lines else {}))
         prepare_tensorflow(settings)
         with _strategy_scope(values.get("strategy")):
             result = recipe.run(settings)
             if not emits_lines:
-                show(result)
+                report(result)
             elif result is not None and str(result):
-                show(result, file=sys.stderr)
+                report(result, file=sys.stderr)
     except SettingError as error:
         raise InputError(spell_as_flags(str(error), recipe.settings_class)) from error
     if getattr(result, "interrupted", False):
@@ -127,6 +131,8 @@ def _run(recipe: Any, values: dict[str, Any]) -> None:
 
 def _show(result: Any, *, as_json: bool, file: Any = None) -> None:
     text = json.dumps(result.to_dict(), ensure_ascii=False) if as_json else str(result)
+    if as_json:
+        text = _CONTROLS.sub(lambda control: f"\\u{ord(control[0]):04x}", text)
     print(text, file=file, flush=True)
 
 

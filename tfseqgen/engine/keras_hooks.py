@@ -6,6 +6,7 @@
 from typing import Any
 
 import keras
+from keras.src.utils import rng_utils
 
 
 def loss_tracker(model: keras.Model) -> keras.metrics.Mean:
@@ -73,6 +74,11 @@ def optimizer_attributes(optimizer: keras.optimizers.Optimizer) -> dict[str, Any
         for name, value in vars(optimizer).items()
         if name not in ("_variables", "_trainable_variables") and not name.startswith("_self_")
     }
+
+
+def global_seed() -> int | None:
+    """Return what `keras.utils.set_random_seed` was last given, if it has been called."""
+    return rng_utils.get_random_seed()
 
 
 def set_direction(metric: keras.metrics.Metric, *, higher_is_better: bool) -> None:

@@ -99,6 +99,16 @@ class TrainingLoop:
         state.epoch += 1
         state.batch = 0
         state.logs = logs
+        if state.epoch < run.epochs.stop and not model.stop_training:
+            self._stop_if_interrupted()
+
+    def _stop_if_interrupted(self) -> None:
+        """Act on an interrupt that came during validation, which another step would repeat."""
+        if workers.any_of(self._strategy, any(hook.interrupted for hook in self._interruptible)):
+            self.run.model.stop_training = self._was_interrupted = True
+            for hook in self._interruptible:
+                hook.interrupted = True
+            self._write_checkpoints()
 
     def _run_step(self, shards: Shards) -> None:
         run, model, state, schedule = self.run, self.run.model, self.run.state, self.run.schedule

@@ -1,6 +1,7 @@
-"""Checks on the places where a model and its export go. They need no TensorFlow."""
+"""Checks on the places where a model and its export are, or go. They need no TensorFlow."""
 
 import re
+import zipfile
 from collections.abc import Collection
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from tfseqgen import storage
 from tfseqgen.errors import InputError
 
 NOTE_FILE = "signatures.txt"
+_BUILT_IN = "builtin://"
+_PACKAGE = Path(__file__).parents[1]
 _PARTS = re.compile(
     r"(saved_model|fingerprint)\.pb|assets|variables(/variables\.(index|data-\d+-of-\d+))?"
 )
@@ -16,6 +19,30 @@ _TOKENIZER_PARTS = re.compile(
     r"(tokenizer|tokenizer_config|special_tokens_map|vocab)\.json|(source|target)\.spm"
     r"|chat_template\.jinja|" + re.escape(NOTE_FILE)
 )
+
+
+def keras_file(name: storage.PathLike) -> Path:
+    """Return the `.keras` file that a path or a `builtin://` name stands for, or refuse it."""
+    path = _built_in(str(name)) if str(name).startswith(_BUILT_IN) else Path(name)
+    if str(name).startswith("hf://") or (path / "config.json").is_file():
+        raise InputError(f"{name}: is no .keras file; in Python, from_pretrained opens it")
+    if path.is_dir():
+        raise InputError(f"{name}: is a folder with no config.json; give the .keras file")
+    if not path.exists():
+        raise InputError(f"{name}: cannot read: No such file or directory")
+    # Keras goes by the suffix, which a link or its target may lack.
+    files = [file for file in (path.absolute(), path.resolve()) if storage.is_keras_file(file)]
+    if not (files and path.is_file() and zipfile.is_zipfile(path)):
+        raise InputError(f"{name}: not a .keras model, or a damaged one")
+    return files[0]
+
+
+def _built_in(name: str) -> Path:
+    if name != f"{_BUILT_IN}translator":
+        raise InputError(f"{name}: the only model that is built in is {_BUILT_IN}translator")
+    # An installed package holds the folder, and a clone has it beside the package.
+    root = _PACKAGE if (_PACKAGE / "saved_models").is_dir() else _PACKAGE.parent
+    return root / "saved_models" / "translator.keras"
 
 
 def check_model_path(path: storage.PathLike, *, overwrite: bool = True) -> None:

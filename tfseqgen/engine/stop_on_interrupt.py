@@ -1,13 +1,13 @@
 """The callback that lets Ctrl-C end a run without losing it."""
 
+import contextlib
 import signal
 import sys
-import threading
 from typing import Any, Self
 
 import keras
 
-_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+from tfseqgen.engine import signals
 
 
 class StopOnInterrupt(keras.callbacks.Callback):
@@ -24,18 +24,17 @@ class StopOnInterrupt(keras.callbacks.Callback):
         super().__init__()
         self.interrupted = False
         self._is_in_block = False
-        self._previous: dict[int, Any] = {}
+        self._has_had_signal = False
+        self._handlers = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
         self._is_in_block = True
-        if threading.current_thread() is threading.main_thread():  # No other gets signals.
-            self._previous = {number: signal.signal(number, self._handle) for number in _SIGNALS}
+        self._has_had_signal = False
+        self._handlers.enter_context(signals.handled_by(self._handle))
         return self
 
     def __exit__(self, *_: Any) -> None:
-        for number, handler in self._previous.items():
-            signal.signal(number, handler)
-        self._previous = {}
+        self._handlers.close()
         self._is_in_block = False
 
     def on_train_begin(self, logs: Any = None) -> None:
@@ -46,7 +45,10 @@ class StopOnInterrupt(keras.callbacks.Callback):
         if self.interrupted:
             self.model.stop_training = True
 
-    def _handle(self, *_: Any) -> None:
-        self.interrupted = True
-        self.__exit__()
-        print("\nStopping after this step. A second interrupt loses the run.", file=sys.stderr)
+    def _handle(self, number: int, _: Any) -> None:
+        if self._has_had_signal:
+            self.__exit__()
+            signal.raise_signal(number)
+            return
+        self.interrupted = self._has_had_signal = True
+        print("\nStopping after this step. A second interrupt does not wait.", file=sys.stderr)

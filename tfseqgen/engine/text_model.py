@@ -22,6 +22,7 @@ from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.inputs import as_examples, split_off_end, unpack_arguments
 from tfseqgen.engine.logs import resolve_auto_modes
 from tfseqgen.engine.progress import OpenEndedProgbar, ProgressBar
+from tfseqgen.engine.records.fits import FitRecorder
 from tfseqgen.engine.run import Run, TrainingState
 from tfseqgen.engine.schedule import WARM_UP_STEPS, Schedule
 from tfseqgen.engine.stepper import Stepper
@@ -218,6 +219,7 @@ class TextModel(StoredModel):
         for callback in _as_list(callbacks):
             if isinstance(callback, Checkpoint):
                 callback.before_fit(self, given_batches)
+        recorder = FitRecorder(self, examples, validation, _as_list(callbacks))
         training = self.prepare_fit(examples, verbose)
         batches = self._batches(training, batch_tokens, batch_size, training=True)
         validation_batches = None
@@ -231,6 +233,17 @@ class TextModel(StoredModel):
             total_seconds=None if minutes is None else 60 * minutes,
         )
         self.plan_rate()
+        if batch_tokens is None and batch_size is None:
+            batch_size = self.default_batch_size
+        recorder.begin(
+            self,
+            epochs=epochs,
+            minutes=minutes,
+            batch_tokens=None if batch_size else batch_tokens or self.default_batch_tokens,
+            batch_size=batch_size,
+            steps_per_epoch=steps_per_epoch,
+            shuffle=shuffle,
+        )
         bar = ProgressBar(schedule)
         hooks = self._fit_callbacks(callbacks, examples)
         if verbose == "auto":
@@ -255,7 +268,9 @@ class TextModel(StoredModel):
         skipped_before = int(self.skipped_steps.numpy())
         try:
             loop.TrainingLoop(run).train()
-        except BaseException:
+        except BaseException as error:
+            if schedule.step and isinstance(error, KeyboardInterrupt):
+                recorder.end(run, interrupted=True)
             if schedule.step >= WARM_UP_STEPS:  # A new model that was stopped sooner is still new.
                 self._mark_trained()
             raise
@@ -265,6 +280,7 @@ class TextModel(StoredModel):
         if schedule.step:
             self.check_fit(batches)
             self._mark_trained()
+            recorder.end(run)
         return self.history
 
     def evaluate(
@@ -391,6 +407,10 @@ class TextModel(StoredModel):
         with self.distribute_strategy.scope():
             self.compile_from_config({**self.get_compile_config(), "optimizer_built": False})
         self.run_eagerly = run_eagerly
+
+    def forget_optimizer_state(self, learning_rate: float | None = None) -> None:
+        """Drop the optimizer's state, which is most of a file. Keep the rate that was used."""
+        self.compile(learning_rate=learning_rate)
 
     def _mark_trained(self) -> None:
         """Tell each backbone, whose default rate is then one that keeps what it has learned."""

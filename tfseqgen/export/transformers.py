@@ -5,6 +5,7 @@ from typing import Any
 
 from tfseqgen import storage
 from tfseqgen.errors import InputError
+from tfseqgen.export.model_card import CARD_FILE, check_card_is_unedited, model_card
 from tfseqgen.pretrained.checkpoint_backbone import CheckpointBackbone
 from tfseqgen.pretrained.weights import (
     WEIGHTS_FILE,
@@ -32,8 +33,10 @@ def export_to_transformers(model: Any, path: storage.PathLike) -> None:
         **model.source_tokenizer.files,
         "config.json": json.dumps(config, indent=2).encode(),
         "generation_config.json": json.dumps(model.preprocessor.generation, indent=2).encode(),
+        CARD_FILE: model_card(model),
     }
     check_replaceable(path, files, WEIGHTS_FILE)
+    check_card_is_unedited(path)
     weights = merged_weights(backbone.transformer, backbone.family, backbone.mode().adapters)
     with storage.atomic_path(path) as draft:
         draft.mkdir()

@@ -102,6 +102,11 @@ class Generator(TextInterface, LikelihoodTraining):
         """Replace the LoRA adapters by those that `save_adapters` or PEFT wrote."""
         peft.load_adapters(self.backbone, folder)
 
+    def forget_optimizer_state(self, learning_rate: float | None = None) -> None:
+        self.compile(learning_rate=learning_rate)
+        # The rate tells what was used. A later `fit` chooses its own, which suits a trained model.
+        self._default_rate = (self._peak_rate(), None)
+
     def forget_graphs(self) -> None:
         super().forget_graphs()
         self._generate_functions = GenerateFunctions(self)
@@ -117,8 +122,7 @@ class Generator(TextInterface, LikelihoodTraining):
         }
 
     @classmethod
-    def from_config(cls, config: dict[str, Any]) -> Self:
-        config = cls.current_config(config)
+    def _from_current_config(cls, config: dict[str, Any]) -> Self:
         learned = config.pop("learned_sources", None)  # A checkpoint's config leaves it out.
         model = cls._of_parts(**deserialize_parts(config))
         if learned is not None:
@@ -126,6 +130,7 @@ class Generator(TextInterface, LikelihoodTraining):
         return model
 
     def inherit_history(self, other: Self) -> None:
+        super().inherit_history(other)
         self.learned_sources = other.learned_sources
 
     @classmethod

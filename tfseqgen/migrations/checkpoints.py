@@ -9,12 +9,14 @@ The engine lies above this module, so its `Identity` and `RunState` arrive untyp
 
 import hashlib
 import json
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import keras
 
+from tfseqgen.errors import InputWarning
 from tfseqgen.migrations.checkpoint_state import (
     upgrade_snapshot,
     variables_by_todays_path,
@@ -29,6 +31,7 @@ _NOT_SETTINGS = (
 )
 _CORPUS_FILES = ("source", "target", "data", "input", "corpus", "a", "b")  # As flags name them.
 _BEGUN = "data_in_format_2"
+_IS_OLDER = "begun_in_an_older_format"
 _GENERATOR_CLASSES = ("Seq2Seq", "LanguageModel")
 
 
@@ -54,7 +57,7 @@ class CheckpointMigration:
             self._format_1_hash.update(json.dumps(run, sort_keys=True).encode())
         self._starting_weights: dict[str, str | None] = {}
         self.has_supplied_tokens = False
-        self.carried: dict[str, str] = {}
+        self.carried: dict[str, Any] = {}
 
     def note_starting_model(self, what: str, model: keras.Model) -> None:
         """Take format 2's digest of a model's trainable weights, before anything trains them."""
@@ -125,9 +128,23 @@ class CheckpointMigration:
             changed.append("an earlier fit")
         return changed + _changed_data_or_limits(stored, identity, state.run)
 
+    def note_resumed(self, record: Mapping[str, Any]) -> None:
+        """Mark today's files of a `fit` that an older format began, for `holds_older_run`."""
+        if record["format_version"] <= 2 or _IS_OLDER in record:
+            self.carried[_IS_OLDER] = True
+
     def upgrade(self, snapshot: dict[str, Any], state: Any) -> dict[str, Any]:
         """Return an older snapshot of today's `fit` as format 3 would hold it."""
         return upgrade_snapshot(snapshot, state.run, state.variables)
+
+    def warn_of_other_frozen_weights(self, file: Path) -> None:
+        """Let an older run go on, since its seed no longer gives a new model the same weights."""
+        warnings.warn(
+            f"{file}: an older tfseqgen began this run with other frozen weights in its reference "
+            "or a reward model. It goes on with those of now; delete the file to start anew",
+            InputWarning,
+            stacklevel=2,
+        )
 
     def _changed_settings(self, stored: Mapping[str, Any], today: Mapping[str, str]) -> list[str]:
         expected = {**today, **self._starting_weights}
@@ -149,6 +166,20 @@ class CheckpointMigration:
                 self._format_1_hash = sha256
                 return True
         return False
+
+
+def holds_older_run(records: Iterable[Mapping[str, Any]], flags: Mapping[str, str]) -> bool:
+    """Return whether a folder has a run that began in format 1 or 2, with these flags' digests."""
+    for record in records:
+        if record["format_version"] == 1:  # It does not say which run it is of.
+            return True
+        if record["format_version"] == 2 or _IS_OLDER in record:
+            identity = record["identity"]
+            stored = identity if record["format_version"] == 2 else identity["settings"]
+            # The other entries, such as "the data", are named in words.
+            if flags == {name: value for name, value in stored.items() if name.isidentifier()}:
+                return True
+    return False
 
 
 def _changed_data_or_limits(stored: Mapping[str, Any], identity: Any, run: Any) -> list[str]:

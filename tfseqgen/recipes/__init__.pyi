@@ -4,6 +4,7 @@ from .embedding import EmbedResult as EmbedResult
 from .embedding import embed as embed
 from .image_scoring import images as images
 from .scoring import score as score
+from .showing import show as show
 from .training.command import train as train
 from .training.result import TrainResult as TrainResult
 from .tuning.command import tune as tune

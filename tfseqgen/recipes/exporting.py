@@ -4,9 +4,10 @@ import dataclasses
 
 from tfseqgen.export.options import EXPORT_FORMATS, QUANTIZATIONS
 from tfseqgen.recipes.decoding import SEARCH_SETTINGS, DecodingSettings
-from tfseqgen.recipes.outputs import Summary
+from tfseqgen.recipes.outputs import Summary, holds_files
 from tfseqgen.recipes.settings import File, argument, recipe, setting
 from tfseqgen.recipes.shared_settings import OUTPUTS
+from tfseqgen.storage import PathLike, check_writable
 
 # The formats that hold only weights, and the programs that search with them.
 _RUNTIMES = {"transformers": "Transformers", "ctranslate2": "CTranslate2"}
@@ -35,12 +36,25 @@ class ExportSettings(DecodingSettings):
             reason = f"{_RUNTIMES[self.format]} has options of its own, given when it runs"
             self.refuse(SEARCH_SETTINGS, f"is for a SavedModel: {reason}")
 
+    def reserved_outputs(self) -> list[PathLike]:
+        check_writable(self.folder, folder=True)
+        return [self.folder]
+
 
 @recipe(ExportSettings)
 def export(settings: ExportSettings) -> Summary:
     """Load a generator, and write it in a format for serving."""
+    replaces = holds_files(settings.folder)
     if settings.format in _RUNTIMES:
-        return _export_weights(settings, _RUNTIMES[settings.format])
+        summary = _export_weights(settings, _RUNTIMES[settings.format])
+    else:
+        summary = _export_saved_model(settings)
+    if replaces:
+        return Summary(f"{summary} It replaces the earlier export.", summary.fields)
+    return summary
+
+
+def _export_saved_model(settings: ExportSettings) -> Summary:
     controls = settings.read_controls()
     model = settings.load_model()
     sampler = settings.sampler_for(model)

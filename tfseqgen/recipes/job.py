@@ -1,8 +1,7 @@
-"""What everything that trains shares: the seed, checkpoints, logs, Ctrl-C and saving."""
+"""What everything that trains shares: the seed, checkpoints, logs, Ctrl-C, records and saving."""
 
 import contextlib
 import dataclasses
-import hashlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,13 +11,20 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfseqgen import storage
+from tfseqgen.engine.checkpoints.fingerprints import digest_of_json
 from tfseqgen.engine.checkpoints.recipe_checkpoint import Model, RecipeCheckpoint
+from tfseqgen.engine.checkpoints.snapshot import read_records
 from tfseqgen.engine.options import CHECKPOINT_SECONDS
+from tfseqgen.engine.records.public_names import public_name
+from tfseqgen.engine.records.record import Data
 from tfseqgen.engine.scalar_logs import ScalarLogs
-from tfseqgen.engine.stop_on_interrupt import StopOnInterrupt
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import DivergenceError
-from tfseqgen.recipes.outputs import check_outside, paths_in
+from tfseqgen.migrations.checkpoints import holds_older_run
+from tfseqgen.recipes.job_interrupts import JobInterrupts, Value
+from tfseqgen.recipes.job_record import JobRecorder
+from tfseqgen.recipes.outputs import check_outside, holds_files, paths_in
 from tfseqgen.recipes.shared_settings import JobSettings
 from tfseqgen.storage import PathLike
 
@@ -53,22 +59,27 @@ class Job:
         self, settings: JobSettings, inputs: Mapping[str, Any], ignored: Sequence[str] = ()
     ) -> None:
         self._settings = settings
-        folder = settings.checkpoint or (settings.out and f"{settings.out}.checkpoint")
+        folder = _checkpoint_folder(settings)
         if settings.export:
             others = {"checkpoint": folder, "tensorboard": settings.tensorboard}
             check_outside(settings.export, others)
         keras.utils.set_random_seed(settings.random_seed)
 
-        self._stop = StopOnInterrupt()
-        self.callbacks: list[Any] = [self._stop]
+        if settings.out and Path(settings.out).is_file():
+            previous = storage.previous_path(settings.out)
+            self.note(f"{settings.out} exists. Once it is replaced, it is kept as {previous}.")
+        if settings.export and holds_files(settings.export):
+            self.note(f"{settings.export} holds an earlier export, which this run replaces.")
+
+        files = _files(inputs)
+        self._recorder = JobRecorder(settings, files, (*_OUTPUT_SETTINGS, "report", "vectors"))
+        self._stop = JobInterrupts()
+        self.callbacks: list[Any] = [self._stop, self._recorder.collector]
         if settings.tensorboard is not None:
             self.callbacks.append(ScalarLogs(settings.tensorboard))
         self.checkpoint = None
         if folder:
-            ignored = (*_OUTPUT_SETTINGS, *ignored)
-            run = {name: _plain(x) for name, x in settings.given().items() if name not in ignored}
-            for name, paths in inputs.items():
-                run[name] = [_file_digest(path) for path in paths_in(paths)]
+            run = _run_settings(settings, inputs, ignored, files)
             every = settings.checkpoint_every or CHECKPOINT_SECONDS
             self.checkpoint = RecipeCheckpoint(folder, every=every, run=run)
             self.callbacks.append(self.checkpoint)
@@ -77,6 +88,10 @@ class Job:
     def interrupted(self) -> bool:
         """Whether Ctrl-C or SIGTERM has ended the training."""
         return self._stop.interrupted
+
+    def starts_from(self, model: TextModel) -> None:
+        """Note the run's parent for the record. Call it before anything changes that model."""
+        self._recorder.starts_from(model)
 
     def new_model(self, factory: Callable[..., Model], *corpora: Any, **settings: Any) -> Model:
         """Return `factory(*corpora, **settings)`, or on resuming the model as the run began it."""
@@ -99,13 +114,25 @@ class Job:
 
     @contextlib.contextmanager
     def training(self) -> Iterator[None]:
-        """Return a block to train and save in, where Ctrl-C ends only the training."""
+        """Return a block to train and save in, where Ctrl-C ends only the training.
+
+        Before the first step has ended there is nothing to save, and Ctrl-C acts as usual.
+        """
         try:
-            with self._stop:
-                yield
+            yield
         except DivergenceError:
             self._remove_checkpoint()  # It could only lead to the same end.
             raise
+        finally:
+            self._stop.release()
+
+    def unless_interrupted(self, work: Callable[[], Value]) -> Value | None:
+        """Return `work()`, or None if the run is interrupted before or during it.
+
+        This is for the scoring between training and saving, inside `training`. The work is cut off
+        anywhere, so it must not leave other weights in the model meanwhile.
+        """
+        return self._stop.unless_interrupted(work)
 
     def fit(
         self,
@@ -134,31 +161,41 @@ class Job:
         whole = Path(path)
         return os.fspath(whole.with_name(f"{whole.stem}.interrupted{whole.suffix}"))
 
-    def save(self, model: TextModel, *, with_export: bool = True, **export_settings: Any) -> Saved:
-        """Write `out` and `export`, where they are given."""
+    def save(
+        self,
+        model: TextModel,
+        *,
+        in_force: Mapping[str, Any] | None = None,
+        scores: Mapping[str, Any] | None = None,
+        verdict: str | None = None,
+        with_export: bool = True,
+        **export_settings: Any,
+    ) -> Saved:
+        """Add the run to the model's record, and write `out` and `export` where they are given.
+
+        Args:
+            in_force: the recipe's own defaults. The flags and each `fit`'s settings are known.
+            scores: numbers by name, or groups of them. By default they are the last epoch's logs.
+            verdict: the sentence that the run opens with.
+        """
         if not all(np.isfinite(weight.numpy()).all() for weight in model.trainable_weights):
             raise DivergenceError(
                 "training diverged: the weights are not finite. Nothing was saved"
             )
-        settings = self._settings
-        out = self.destination(settings.out) if settings.out else None
-        export = self.destination(settings.export) if settings.export and with_export else None
-        if out:
-            model.compile()  # Drops the optimizer's state, which is most of the file.
-            model.save(out)
-        if export:
-            model.export(export, **export_settings)
+        recorder, settings = self._recorder, self._settings
+        run = recorder.run(model, in_force or {}, scores, verdict, interrupted=self.interrupted)
+        model.record = model.record.with_run(run)
 
-        sentences = []
+        out = export = None
+        sentences: list[str] = []
+        if settings.out:
+            out = self._write_model(model, settings.out, sentences)
+        if settings.export and with_export:
+            export = self._write_export(model, settings.export, export_settings, sentences)
         if out and export:
-            sentences.append(f"Saved {out} and exported it to {export}.")
+            sentences.insert(0, f"Saved {out} and exported it to {export}.")
         elif out or export:
-            sentences.append(f"Saved {out}." if out else f"Exported to {export}.")
-        if export and (note := getattr(model, "export_note", "")):
-            sentences.append(note)
-        for written, wanted in ((out, settings.out), (export, settings.export)):
-            if written and written != os.fspath(wanted or ""):
-                sentences.append(f"The run was interrupted, so {wanted} stays as it was.")
+            sentences.insert(0, f"Saved {out}." if out else f"Exported to {export}.")
         return Saved(out, export, " ".join(sentences))
 
     def finish(self) -> None:
@@ -169,22 +206,88 @@ class Job:
             self.note(f"The same command goes on from {self.checkpoint.folder}.")
 
     def exit_if_interrupted(self) -> None:
-        """Raise `KeyboardInterrupt` if the training was interrupted."""
+        """Raise `KeyboardInterrupt` if the run was interrupted. Call it with nothing unsaved."""
+        self._stop.release()
         if self.interrupted:
             self.finish()
             raise KeyboardInterrupt
+
+    def _write_model(self, model: TextModel, wanted: PathLike, sentences: list[str]) -> str:
+        """Save the model, add to the sentences what became of an earlier one, and say where."""
+        out = self.destination(wanted)
+        if Path(out).is_file():
+            sentences.append(f"The one that it replaces is now {storage.previous_path(out)}.")
+        if out != os.fspath(wanted):
+            sentences.append(_stays(wanted))
+        model.forget_optimizer_state(self._recorder.learning_rate)
+        with storage.keeping_previous(out):
+            model.save(out)
+        return out
+
+    def _write_export(
+        self, model: TextModel, wanted: PathLike, options: Mapping[str, Any], sentences: list[str]
+    ) -> str | None:
+        """Export the model, and return the folder. That takes long, so an interrupt ends it."""
+        folder = self.destination(wanted)
+
+        def export() -> str:
+            model.export(folder, **options)
+            return folder
+
+        if not self._settings.out:  # Nothing else would hold the weights.
+            export()
+        elif self.unless_interrupted(export) is None:
+            sentences.append(f"It was not exported to {wanted}, since the run was interrupted.")
+            return None
+        if note := getattr(model, "export_note", ""):
+            sentences.append(note)
+        if folder != os.fspath(wanted):
+            sentences.append(_stays(wanted))
+        return folder
 
     def _remove_checkpoint(self) -> None:
         if self.checkpoint is not None:
             self.checkpoint.remove()
 
 
-def _file_digest(path: PathLike) -> str:
-    """Return the SHA-256 of a file's contents."""
-    if not Path(path).is_file():  # A pipe can be read only once. What it held is in the data.
-        return "a stream"
-    with Path(path).open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+def resumes_older_run(
+    settings: JobSettings, inputs: Mapping[str, Any], ignored: Sequence[str] = ()
+) -> bool:
+    """Return whether a `Job` with these arguments would go on with a run of an older format."""
+    folder = _checkpoint_folder(settings)
+    if not (folder and (records := read_records(Path(folder)))):
+        return False
+    run = _run_settings(settings, inputs, ignored, _files(inputs))
+    return holds_older_run(records.values(), {x: digest_of_json(run[x]) for x in run})
+
+
+def _checkpoint_folder(settings: JobSettings) -> PathLike | None:
+    return settings.checkpoint or (settings.out and f"{settings.out}.checkpoint")
+
+
+def _run_settings(
+    settings: JobSettings, inputs: Mapping[str, Any], ignored: Sequence[str], files: list[Data]
+) -> dict[str, Any]:
+    """Return what a checkpoint knows its run by."""
+    ignored = (*_OUTPUT_SETTINGS, *ignored)
+    run = {name: _plain(x) for name, x in settings.given().items() if name not in ignored}
+    for name in inputs:
+        run[name] = [file.sha256 or "a stream" for file in files if file.role == name]
+    return run
+
+
+def _files(inputs: Mapping[str, Any]) -> list[Data]:
+    return [_file_data(name, path) for name, paths in inputs.items() for path in paths_in(paths)]
+
+
+def _file_data(role: str, path: PathLike) -> Data:
+    # A pipe can be read only once. What it held is known by the texts' own hash.
+    sha256 = storage.file_sha256(path) if Path(path).is_file() else None
+    return Data(role, public_name(str(path)), sha256)
+
+
+def _stays(path: PathLike) -> str:
+    return f"The run was interrupted, so {path} stays as it was."
 
 
 def _plain(value: Any) -> Any:

@@ -48,6 +48,11 @@ def check_outside(output: PathLike, others: Mapping[str, Any]) -> None:
                 raise InputError(f"{output}: writing there would replace {path} ({role})")
 
 
+def holds_files(folder: PathLike) -> bool:
+    """Return whether an export to this folder would replace something."""
+    return Path(folder).is_dir() and any(Path(folder).iterdir())
+
+
 def write_report_or_show(result: Any, path: PathLike) -> None:
     """Write a result's HTML report. If that fails, print the result first, or it would be lost."""
     from tfseqgen.results.report import write_report

@@ -5,6 +5,7 @@ is None or False unless the user gave it, so that the class that receives it own
 Nothing here needs TensorFlow.
 """
 
+import contextlib
 import dataclasses
 import difflib
 import functools
@@ -17,7 +18,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NamedTuple, ParamSpec, TypeVar
 
 from tfseqgen.errors import SettingError
-from tfseqgen.storage import PathLike, is_path
+from tfseqgen.storage import PathLike, is_path, reserved
 
 Keywords = ParamSpec("Keywords")
 AnySettings = TypeVar("AnySettings", bound="Settings")
@@ -154,6 +155,10 @@ class Settings:
         values = {name: getattr(self, name) for name in names}
         return {name: x for name, x in values.items() if x is not None and x is not False}
 
+    def reserved_outputs(self) -> list[PathLike]:
+        """Check and return the outputs that no other run may write while this one lasts."""
+        return []
+
     def require(self, needed: str, *, by: Sequence[str]) -> None:
         """Refuse any of the settings `by` that is given without the `needed` one."""
         for name in self.given(*by):
@@ -182,11 +187,17 @@ def recipe(
     }
 
     def decorate(run: Callable[[AnySettings], AnyResult]) -> Callable[Keywords, AnyResult]:
+        def run_alone(settings: AnySettings) -> AnyResult:
+            with contextlib.ExitStack() as stack:
+                for path in settings.reserved_outputs():
+                    stack.enter_context(reserved(path))
+                return run(settings)
+
         @functools.wraps(run)
         def call(*args: Keywords.args, **kwargs: Keywords.kwargs) -> AnyResult:
             for name in sorted(kwargs.keys() - keywords.keys()):
                 raise TypeError(f"unexpected keyword {name!r}: {_suggestion(name, [*keywords])}")
-            return run(settings_class(*args, **kwargs))
+            return run_alone(settings_class(*args, **kwargs))
 
         lines = [inspect.cleandoc(run.__doc__ or "")]
         if "Args:" not in lines[0]:
@@ -194,7 +205,7 @@ def recipe(
         lines += [f"    {name}: {flags[name].description}." for name in keywords if name in flags]
         call.__doc__ = "\n".join(lines)
         signature = inspect.signature(run).replace(parameters=[*keywords.values()])
-        vars(call).update(settings_class=settings_class, run=run, __signature__=signature)
+        vars(call).update(settings_class=settings_class, run=run_alone, __signature__=signature)
         return call
 
     return decorate

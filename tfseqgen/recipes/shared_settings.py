@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from tfseqgen.data.options import USUAL_COLUMNS
@@ -10,6 +11,7 @@ from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.recipes.outputs import check_outside, is_standard_output
 from tfseqgen.recipes.settings import RUN, File, Positive, Seed, Settings, setting, switch
+from tfseqgen.storage import PathLike, check_writable, previous_path
 
 INPUTS = "Inputs"
 OUTPUTS = "Outputs"
@@ -20,7 +22,7 @@ UNPAIRED_MINUTES = 17
 MODEL_NAMES = "a .keras file, hf://OWNER/NAME, a Transformers folder or builtin://translator"
 TABLES = "a CSV, TSV, JSON Lines or Parquet file"
 REWARD_NAMES = (
-    "bleu, chrf, rouge, rouge1, rouge2, length, length:WORDS, hf://CLASSIFIER:LABEL, "
+    "bleu, chrf, rouge, rouge1, rouge2, exact, length, length:WORDS, hf://CLASSIFIER:LABEL, "
     "similarity:MODEL, source-similarity:MODEL, fluency:MODEL, a reward model's FILE.keras or "
     "FILE.py:FUNCTION"
 )
@@ -117,6 +119,10 @@ class JobSettings(Settings):
         if self.checkpoint_every and not self.given("checkpoint", "out"):
             raise SettingError("`checkpoint_every` needs `checkpoint` or `out`")
 
+    def reserved_outputs(self) -> list[PathLike]:
+        self.check_outputs({})
+        return list(self.given("out", "export").values())
+
     def check_outputs(self, inputs: Mapping[str, Any], **checks: Callable[[Any], None]) -> None:
         """Refuse an output that cannot be written, or that would replace an input or another.
 
@@ -131,3 +137,9 @@ class JobSettings(Settings):
                 raise InputError(f"{path}: the command's own output is redirected to the same file")
             others = {other: place for other, place in outputs.items() if other != name}
             check_outside(path, {**inputs, **others})
+        if self.out and Path(self.out).is_file():
+            check_writable(previous := previous_path(self.out))
+            try:
+                check_outside(previous, inputs)
+            except InputError as error:
+                raise InputError(f"{error}, to keep the last {self.out}; rename it") from error

@@ -42,8 +42,8 @@ class Checkpoint(keras.callbacks.Callback):
     place in the data, and the state of any callback that has `get_state` and `set_state`. Give one
     `Checkpoint` to each `fit` of a script: those that had ended are restored, and not run again.
 
-    A `fit` with another model, data, limit, learning rate, optimizer, objective or reward starts
-    anew, with a warning that says what changed.
+    A `fit` with another model, data, limit, learning rate, optimizer, objective, reward or
+    reference starts anew, with a warning that says what changed.
 
     Args:
         folder: gets a file for each `fit`. Those of other runs are left alone.
@@ -99,15 +99,16 @@ class Checkpoint(keras.callbacks.Callback):
         self._due_time = time.monotonic() + self.every
 
         number = len(self._files) + 1
-        changes = {
-            file: self._changes_since(file, record)
-            for file, record in read_records(self.folder, number).items()
-        }
+        records = read_records(self.folder, number)
+        changes = {file: self._changes_since(file, record) for file, record in records.items()}
         stored = next((file for file in changes if not changes[file]), None)
-        name = f"{number}-{digest_of_json(dataclasses.asdict(self._identity))}.npz"
+        known_by = [dataclasses.asdict(self._identity), self._state.frozen_checksums]
+        name = f"{number}-{digest_of_json(known_by)}.npz"
         self._files.append(stored or self.folder / name)
         if stored:
-            self._state.warn_of_other_frozen_weights(self.restore(), stored)
+            self._migration.note_resumed(records[stored])
+            if not self._state.has_frozen_weights_of(self.restore()):
+                self._migration.warn_of_other_frozen_weights(stored)
             place = "its end" if run.state.is_finished else f"step {run.schedule.step}"
             tqdm.tqdm.write(f"Resumed from {place}, in {stored}.", file=sys.stderr)
         elif changes and not self._has_started_anew:
@@ -149,7 +150,10 @@ class Checkpoint(keras.callbacks.Callback):
 
     def _changes_since(self, file: Path, record: Snapshot) -> list[str]:
         if record["format_version"] == FORMAT_VERSION:
-            return self._identity.differences(Identity(**record["identity"]))
+            changes = self._identity.differences(Identity(**record["identity"]))
+            if changes or self._state.has_frozen_weights_of(record):
+                return changes
+            return ["the reference or a reward model, as in a script that sets no seed"]
         return self._migration.differences(file, read_snapshot(file), self._identity, self._state)
 
     def _start_anew(self, changes: list[str]) -> None:

@@ -56,6 +56,7 @@ class RecipeCheckpoint(Checkpoint):
             return self.as_stored(factory(*corpora, **settings))
         else:
             model = build_model(config)
+            model.record = type(model).record  # An empty one: this run is its first.
         self._starting_config = config or config_of(model)
         return model
 

@@ -1,7 +1,6 @@
 """The whole state of a run as plain data and arrays, and the way back."""
 
 import dataclasses
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from tfseqgen.engine.checkpoints.fingerprints import checksum
 from tfseqgen.engine.checkpoints.snapshot import Snapshot
 from tfseqgen.engine.run import Run
 from tfseqgen.engine.variable_paths import variables_by_path
-from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.errors import InputError
 
 
 class RunState:
@@ -24,7 +23,7 @@ class RunState:
         self.run = run
         self.variables = variables_by_path(run.model)
         frozen = {id(weight) for weight in run.model.frozen_weights()}
-        self._frozen_checksums = {
+        self.frozen_checksums = {
             path: checksum(variable)
             for path, variable in self.variables.items()
             if id(variable) in frozen
@@ -35,7 +34,7 @@ class RunState:
         own = {id(weight) for weight in self.run.model.trained_model().weights}
         return {
             path: value
-            for path, value in self._frozen_checksums.items()
+            for path, value in self.frozen_checksums.items()
             if id(self.variables[path]) in own
         }
 
@@ -44,7 +43,7 @@ class RunState:
         run = self.run
         unchanged = {
             path: value
-            for path, value in self._frozen_checksums.items()
+            for path, value in self.frozen_checksums.items()
             if checksum(self.variables[path]) == value
         }
         callbacks = stateful_callbacks(run.callbacks.callbacks)
@@ -90,14 +89,6 @@ class RunState:
             if name in snapshot["callbacks"]:
                 callback.set_state(snapshot["callbacks"][name])
 
-    def warn_of_other_frozen_weights(self, snapshot: Snapshot, file: Path) -> None:
-        """Warn if a reference or a reward model is not the one that the run began with."""
-        stored = snapshot["frozen"]
-        changed = [path for path in stored if stored[path] != self._frozen_checksums.get(path)]
-        if changed:
-            warnings.warn(
-                f"{file}: the run began with other frozen weights, first {changed[0]}, and goes on "
-                "with those of now. To resume exactly, set a seed and checkpoint every fit",
-                InputWarning,
-                stacklevel=2,
-            )
+    def has_frozen_weights_of(self, snapshot: Snapshot) -> bool:
+        """Return whether the reference and the reward models are those that a run began with."""
+        return snapshot["frozen"].items() <= self.frozen_checksums.items()
