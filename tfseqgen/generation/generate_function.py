@@ -2,14 +2,15 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.data.ids import END_ID
+from tfseqgen.data.ids import END_ID, PADDING_ID
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.controls import ControlOptions, Controls
@@ -24,9 +25,26 @@ from tfseqgen.samplers.rules import Written
 
 SETTINGS = tf.TensorSpec([None], tf.float32)
 _ROWS = tf.TensorSpec([None], tf.int64)
+_FLAGS = tf.TensorSpec([None], tf.bool)
 _DOMAIN = tf.TensorSpec([], tf.int32)
 _TOKENS_PER_BATCH = 4096
 _CACHED_GRAPHS = 16
+
+
+class Answers(NamedTuple):
+    """The graph's result for a batch, as tensors or arrays. All but the last are [inputs, n_best].
+
+    Attributes:
+        is_cut: whether an output ended only because it reached `max_length`.
+        met_stop: whether it came to a stop string.
+        input_lengths: in tokens, before any cut.
+    """
+
+    outputs: Any
+    log_probs: Any
+    is_cut: Any
+    met_stop: Any
+    input_lengths: Any
 
 
 class GenerateFunction:
@@ -49,42 +67,81 @@ class GenerateFunction:
         if self.rules is not None and isinstance(sampler, Beam):
             self.rules = dataclasses.replace(self.rules, penalizes_logits=False)
         self.stop = None if self.rules is None else self.rules.stop
-        self.graph = compiled(self._from_feed, preprocessor.feed_specs, _ROWS, _DOMAIN, SETTINGS)
+        specs = preprocessor.feed_specs, _FLAGS, _ROWS, _DOMAIN, SETTINGS
+        self.graph = compiled(self._from_feed, *specs)
         self._has_run = False
         self.step_graphs: Any = None  # Made by the first stream.
 
     def answer(
-        self, texts: Sequence[str], keys: tf.Tensor, domain: int, settings: tf.Tensor
-    ) -> tuple:
-        """Return outputs and log-probabilities [texts, n_best], and the inputs' full lengths."""
+        self,
+        texts: Sequence[str],
+        has_prefix: np.ndarray,
+        keys: tf.Tensor,
+        domain: int,
+        settings: tf.Tensor,
+    ) -> Answers:
+        """Answer texts. `has_prefix` marks those whose output begins with the user's prefix."""
         # One line alone is answered op by op in less time than it takes to build the graph.
         run = self._from_feed if len(texts) == 1 and not self._has_run else self.graph
         self._has_run = True
-        outputs, log_probs, lengths = run(self.preprocessor.feed(texts), keys, domain, settings)
-        decoded = [[output.decode() for output in n_best] for n_best in outputs.numpy()]
-        return decoded, log_probs.numpy(), lengths.numpy()
+        feed = self.preprocessor.feed(texts)
+        answers = run(feed, tf.constant(has_prefix), keys, domain, settings)
+        return Answers(*(part.numpy() for part in answers))
+
+    def read_search_write(
+        self, text_ops: Any, feed: Feed, has_prefix: tf.Tensor, search: Callable[[Inputs], tuple]
+    ) -> Answers:
+        """Answer a feed, with the `read` and `write` of a preprocessor or of its stand-in."""
+        inputs = text_ops.read(feed)
+        forced = self.forced_ids(inputs.prefixes, has_prefix)
+        ids, log_probs = search(inputs._replace(prefixes=forced))
+        outputs = self.write(text_ops, feed["text"], inputs.prefixes, forced, ids)
+        return Answers(outputs, log_probs, *self.endings(forced, ids), inputs.lengths)
 
     def write(
-        self, writer: Any, texts: tf.Tensor, prefixes: tf.RaggedTensor, ids: tf.Tensor
+        self,
+        writer: Any,
+        texts: tf.Tensor,
+        prefixes: tf.RaggedTensor,
+        forced: tf.RaggedTensor,
+        ids: tf.Tensor,
     ) -> tf.Tensor:
         """Return the outputs [inputs, n_best] for the search's ids, by a preprocessor's `write`."""
         rows = tf.repeat(tf.range(tf.size(texts)), self.sampler.n_best)
-        texts, prefixes = tf.gather(texts, rows), tf.gather(prefixes, rows)
-        outputs = writer.write(texts, prefixes.to_tensor(), ids)
+        texts, padded_prefixes = tf.gather(texts, rows), tf.gather(prefixes, rows).to_tensor()
+        outputs = writer.write(texts, padded_prefixes, ids)
         if self.stop is not None:
-            forced = writer.write(
-                texts, prefixes.to_tensor(), self.forced_ids(prefixes).to_tensor()
-            )
-            outputs = self.stop.cut(outputs, tf.strings.length(forced))
+            starts = writer.write(texts, padded_prefixes, tf.gather(forced, rows).to_tensor())
+            outputs = self.stop.cut(outputs, tf.strings.length(starts))
             if self.preprocessor.normalizes_spaces:
                 outputs = tf.strings.strip(outputs)
         return tf.reshape(outputs, [-1, self.sampler.n_best])
 
-    def forced_ids(self, prefixes: tf.RaggedTensor) -> tf.RaggedTensor:
-        """Return each row's own prefix, followed by the user's."""
+    def endings(self, forced: tf.RaggedTensor, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Return `is_cut` and `met_stop` of `Answers`, for the search's ids."""
+        n_best = self.sampler.n_best
+        forces_end = self.rules is not None and self.rules.forces_end
+        chosen = ids[:, : self.max_length - 1] if forces_end else ids
+        has_ended = tf.reduce_any(tf.equal(chosen, END_ID), axis=1)
+        met_stop = tf.zeros_like(has_ended)
+        if self.stop is not None:
+            written = Written(ids, tf.repeat(forced.to_tensor(), n_best, axis=0), tf.shape(ids)[1])
+            met_stop = self.stop.are_in(written.free_tokens)
+        is_spare = tf.equal(ids[:, 0], PADDING_ID)  # A place that a beam could not fill.
+        is_cut = ~(has_ended | met_stop | is_spare)
+        return tf.reshape(is_cut, [-1, n_best]), tf.reshape(met_stop, [-1, n_best])
+
+    def forced_ids(self, prefixes: tf.RaggedTensor, has_prefix: tf.Tensor) -> tf.RaggedTensor:
+        """Return each row's own prefix, followed by the user's in the rows that are marked."""
         if not self.prefix_ids:
             return prefixes
-        return tf.concat([prefixes, tf.tile([self.prefix_ids], [prefixes.nrows(), 1])], axis=1)
+        marks = tf.cast(has_prefix, tf.int64)
+        given = tf.RaggedTensor.from_row_lengths(
+            tf.tile(self.prefix_ids, [tf.reduce_sum(marks)]),
+            marks * len(self.prefix_ids),
+            validate=False,
+        )
+        return tf.concat([prefixes, given], axis=1)
 
     def sampler_with(self, settings: tf.Tensor) -> Sampler:
         sampler = copy.copy(self.sampler)
@@ -113,12 +170,15 @@ class GenerateFunction:
 
     @without_gradients()
     def _from_feed(
-        self, feed: Feed, keys: tf.Tensor, domain: tf.Tensor, settings: tf.Tensor
-    ) -> tuple:
-        inputs = self.preprocessor.read(feed)
-        ids, log_probs = self.search(inputs, keys, domain, settings)
-        outputs = self.write(self.preprocessor, feed["text"], inputs.prefixes, ids)
-        return outputs, log_probs, inputs.lengths
+        self,
+        feed: Feed,
+        has_prefix: tf.Tensor,
+        keys: tf.Tensor,
+        domain: tf.Tensor,
+        settings: tf.Tensor,
+    ) -> Answers:
+        search = functools.partial(self.search, keys=keys, domain=domain, settings=settings)
+        return self.read_search_write(self.preprocessor, feed, has_prefix, search)
 
     def condition(self, source_ids: tf.Tensor, domain: tf.Tensor) -> Condition:
         rows = tf.shape(source_ids)[0]
@@ -132,13 +192,13 @@ class GenerateFunction:
         """Return ids [inputs x n_best, max_length] and log-probabilities [inputs, n_best]."""
         costs = tf.minimum(inputs.lengths, self.model.max_source_length)
         batches = _group(costs, self.preprocessor.shortest_cost, self.sampler.rows_per_input)
-        sampler, forced = self.sampler_with(settings), self.forced_ids(inputs.prefixes)
+        sampler = self.sampler_with(settings)
         n_best = sampler.n_best
 
         def search_batch(index: tf.Tensor, *arrays: tf.TensorArray) -> tuple:
             rows = batches[index]
             condition = self.condition(tf.gather(inputs.ids, rows).to_tensor(), domain)
-            its_prefixes = tf.gather(forced, rows).to_tensor()
+            its_prefixes = tf.gather(inputs.prefixes, rows).to_tensor()
             hypotheses = self.model.sample_ids(
                 condition,
                 sampler,

@@ -12,13 +12,16 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.data.lines import Lines
-from tfseqgen.data.sentences import join_sentences, split_sentences
-from tfseqgen.errors import InputError, LostTextWarning, require_count
+from tfseqgen.data.sentences import Paragraph
+from tfseqgen.errors import LostTextWarning, require_count
 from tfseqgen.generation.generate_function import (
+    Answers,
     GenerateFunction,
     row_keys,
     settings_of,
 )
+from tfseqgen.generation.outputs import Generation, joined, warn_of_unfinished
+from tfseqgen.generation.paragraphs import Splitting
 from tfseqgen.generation.samples import Samples, checked_scores
 from tfseqgen.ops.keys import mix_keys, text_hashes
 from tfseqgen.samplers import BestOf
@@ -28,18 +31,20 @@ from tfseqgen.tokenizers.tokenizer import chunks
 _OUTPUTS_PER_CALL = 4096  # Python gets control back between calls, so Ctrl-C works.
 
 
-class Generation(NamedTuple):
-    """An output and the model's log P(output | input), whichever sampler chose it."""
+class _Answer(NamedTuple):
+    """The outputs for a sentence or a whole input, best first."""
 
-    text: str
-    log_prob: float
+    outputs: list[Generation]
+    met_stop: list[bool]  # Whether each came to a stop string.
+    input_length: int
+    lost_span: str | None
 
 
 class Request:
     """One call's state, which must last from one batch of inputs to the next: the seed and counts.
 
     Args:
-        sentences: whether each input is a paragraph, to answer sentence by sentence.
+        sentences: as for `generate`.
         batch_size: the most texts to work on at once.
         best_of: chooses among several of the function's outputs for each input.
     """
@@ -49,7 +54,7 @@ class Request:
         function: GenerateFunction,
         domain: int,
         *,
-        sentences: bool = False,
+        sentences: bool | None = None,
         batch_size: int | None = None,
         best_of: BestOf | None = None,
     ) -> None:
@@ -61,28 +66,24 @@ class Request:
         self._size = math.ceil(_OUTPUTS_PER_CALL / (best_of.n if best_of else sampler.n_best))
         if batch_size is not None:
             self._size = min(self._size, require_count("batch_size", batch_size))
-        self._by_sentence = sentences
-        if sentences and sampler.n_best > 1:
-            raise InputError("sentences cannot go with n_best, since each sentence has its own")
-        if sentences and not function.model.is_conditional:
-            raise InputError(
-                "sentences is for a model that answers its input, as a translator does"
-            )
+        self.splitting = Splitting.of(function.preprocessor, sentences)
         seed = getattr(sampler, "seed", None)
         self._is_seeded = seed is not None
         self._seed = random.getrandbits(62) if seed is None else seed
         self._seen: collections.Counter[np.int64] = collections.Counter()
         self._last_hashes = np.zeros(0, np.int64)
         self._lines_before = 0
-        self._has_warned_of_length = False
+        self._unfinished_count = 0
+        self._first_unfinished_line = 0
+        self._checks_lengths = sentences is None
 
     def answer(self, texts: Sequence[str]) -> Iterator[list[Generation]]:
-        if self._by_sentence:
-            return self._sentence_by_sentence(texts)
         usual = self.function.preprocessor.usual_sources
-        if usual is not None and not self._has_warned_of_length:
-            self._has_warned_of_length = usual.warn_of_longer(texts, self._lines_before)
-        return self._call_by_call(texts, "inputs")
+        if usual is not None and self._checks_lengths:
+            self._checks_lengths = not usual.warn_of_longer(texts, self._lines_before)
+        if self.splitting.changes(texts):
+            return self._reported(self._sentence_by_sentence(texts), len(texts))
+        return self._reported(self._call_by_call(texts, np.ones(len(texts), bool)), len(texts))
 
     def answer_batches(self, batches: Iterable[Sequence[str]]) -> Iterator[list[Generation]]:
         """Answer each batch as soon as it comes, as `answer` would all of them together."""
@@ -101,52 +102,93 @@ class Request:
         earlier = np.fromiter(map(self._seen.__getitem__, self._last_hashes), np.int32)
         return row_keys(hashes, self._seed, earlier)
 
-    def _call_by_call(self, texts: Sequence[str], name: str) -> Iterator[list[Generation]]:
-        keys, lengths = self.keys(texts), np.zeros(len(texts), np.int32)
-        lost: dict[int, str] = {}
-        for start in range(0, len(texts), self._size):
-            rows = slice(start, start + self._size)
-            outputs, log_probs, lengths[rows] = self._call(list(texts[rows]), keys[rows])
-            lost |= {start + row: x for row, x in self._lost_spans(texts[rows], outputs).items()}
-            for n_best, scores in zip(outputs, log_probs.tolist(), strict=True):
-                generations = map(Generation, n_best, scores)
-                yield [output for output in generations if output.log_prob != -np.inf]
-        warn_of_cuts(name, lengths, self.function.model.max_source_length, self._lines_before)
+    def _reported(self, answers: Iterator[_Answer], count: int) -> Iterator[list[Generation]]:
+        """Yield each input's outputs, and then warn of whatever was cut or lost."""
+        lengths, lost = np.zeros(count, np.int32), dict[int, str]()
+        unfinished_before = self._unfinished_count
+        for row, answer in enumerate(answers):
+            line = self._lines_before + row + 1
+            lengths[row] = answer.input_length
+            if answer.lost_span is not None:
+                lost[line] = answer.lost_span
+            if answer.outputs[0].finish_reason == "length":
+                self._unfinished_count += 1
+                self._first_unfinished_line = self._first_unfinished_line or line
+            yield answer.outputs
+        warn_of_cuts("inputs", lengths, self.function.model.max_source_length, self._lines_before)
+        self._lines_before += count
+        if self._unfinished_count > unfinished_before:
+            counts = self._unfinished_count, self._lines_before
+            warn_of_unfinished(*counts, self._first_unfinished_line, self.function.max_length)
         if lost:
-            row = min(lost)
             warnings.warn(
-                f"{len(lost)} of {len(texts)} {name} lost a name, number or placeholder; the first "
-                f"is number {self._lines_before + row + 1}, whose output lacks {lost[row]!r:.60}",
+                f"{len(lost)} of {count} inputs lost a name, number or placeholder; the first "
+                f"is number {min(lost)}, whose output lacks {lost[min(lost)]!r:.60}",
                 LostTextWarning,
                 stacklevel=2,
             )
-        self._lines_before += len(texts)
 
-    def _call(self, texts: list[str], keys: tf.Tensor) -> tuple:
+    def _call_by_call(self, texts: Sequence[str], has_prefix: np.ndarray) -> Iterator[_Answer]:
+        keys, limit = self.keys(texts), self.function.model.max_source_length
+        for start in range(0, len(texts), self._size):
+            rows = slice(start, start + self._size)
+            inputs = list(texts[rows])
+            answers = self._call(inputs, has_prefix[rows], keys[rows])
+            lost = self._lost_spans(inputs, answers)
+            by_row = zip(*(part.tolist() for part in answers), strict=True)
+            for row, (n_best, log_probs, is_cut, met_stop, length) in enumerate(by_row):
+                outputs = [
+                    Generation(text.decode(), log_prob, "length" if cut else "stop", length > limit)
+                    for text, log_prob, cut in zip(n_best, log_probs, is_cut, strict=True)
+                    if log_prob != -np.inf
+                ]
+                yield _Answer(outputs, met_stop, length, lost.get(row))
+
+    def _call(self, texts: list[str], has_prefix: np.ndarray, keys: tf.Tensor) -> Answers:
         if self._best_of is None:
-            return self.function.answer(texts, keys, self.domain, self.settings)
+            return self.function.answer(texts, has_prefix, keys, self.domain, self.settings)
         n = self._best_of.n
         repeated = [text for text in texts for _ in range(n)]
         keys = mix_keys(tf.repeat(keys, n), tf.tile(tf.range(n), [len(texts)]))
-        outputs, log_probs, lengths = self.function.answer(
-            repeated, keys, self.domain, self.settings
+        answers = self.function.answer(
+            repeated, has_prefix.repeat(n), keys, self.domain, self.settings
         )
         sources = repeated if self.function.model.is_conditional else None
-        samples = Samples(outputs=[text for (text,) in outputs], sources=sources)
+        samples = Samples(outputs=[text.decode() for (text,) in answers.outputs], sources=sources)
         scores = checked_scores(self._best_of.reward, samples).reshape(-1, n)
         best = n * np.arange(len(texts)) + scores.argmax(axis=1)
-        return [outputs[row] for row in best], log_probs[best], lengths[best]
+        return Answers(*(part[best] for part in answers))
 
-    def _lost_spans(self, texts: Sequence[str], outputs: list[list[str]]) -> dict[int, str]:
+    def _lost_spans(self, texts: list[str], answers: Answers) -> dict[int, str]:
         if self.function.stop is not None:  # The user has asked for the rest to be dropped.
             return {}
-        return self.function.preprocessor.lost_spans(list(texts), [n_best[0] for n_best in outputs])
+        best = [text.decode() for text in answers.outputs[:, 0]]
+        return self.function.preprocessor.lost_spans(texts, best)
 
-    def _sentence_by_sentence(self, texts: Sequence[str]) -> Iterator[list[Generation]]:
-        sentences = Lines(part for text in texts for part in split_sentences(text).sentences)
-        answers = self._call_by_call(sentences, "sentences")
-        for paragraph in map(split_sentences, texts):
-            generations = [best for [best] in itertools.islice(answers, len(paragraph.sentences))]
-            text = join_sentences([one.text for one in generations], paragraph.gaps)
-            yield [Generation(text, sum(one.log_prob for one in generations))]
-        next(answers, None)  # Its last act is to warn of any cuts.
+    def _sentence_by_sentence(self, texts: Sequence[str]) -> Iterator[_Answer]:
+        has_prefix = bytearray()
+
+        def sentences() -> Iterator[str]:
+            for paragraph in map(self.splitting.split, texts):
+                for index, sentence in enumerate(paragraph.sentences):
+                    has_prefix.append(index == 0 or self.splitting.controls_each)
+                    yield sentence
+
+        answers = self._call_by_call(Lines(sentences()), np.frombuffer(has_prefix, bool))
+        for paragraph in map(self.splitting.split, texts):
+            yield self._joined(paragraph, [*itertools.islice(answers, len(paragraph.sentences))])
+
+    def _joined(self, paragraph: Paragraph, answers: list[_Answer]) -> _Answer:
+        """The paragraph's nth output has each sentence's nth, or its best if it has fewer."""
+        outputs = []
+        for rank in range(max(len(answer.outputs) for answer in answers)):
+            chosen, last_gap = [], paragraph.gaps[-1]
+            for answer in answers:
+                place = rank if rank < len(answer.outputs) else 0
+                chosen.append(answer.outputs[place])
+                if answer.met_stop[place] and not self.splitting.controls_each:
+                    last_gap = ""
+                    break
+            outputs.append(joined(chosen, [*paragraph.gaps[: len(chosen)], last_gap]))
+        lost = next((answer.lost_span for answer in answers if answer.lost_span), None)
+        return _Answer(outputs, [], max(answer.input_length for answer in answers), lost)

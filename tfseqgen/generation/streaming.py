@@ -1,14 +1,18 @@
 """One output, piece by piece as it is written."""
 
+import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Generator
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from tfseqgen.data.ids import END_ID, START_ID
+from tfseqgen.data.sentences import Paragraph, gap_between
 from tfseqgen.errors import InputError
 from tfseqgen.generation.generate_function import SETTINGS, GenerateFunction
+from tfseqgen.generation.outputs import FinishReason, Stream, warn_of_unfinished
 from tfseqgen.generation.request import Request
 from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.graphs import compiled
@@ -58,35 +62,84 @@ class StepGraphs:
         return sampler.choose(log_probs, keys, position), state
 
 
-def stream(request: Request, graphs: StepGraphs, text: str) -> Iterator[str]:
-    """Yield pieces that join to what `request.answer([text])` gives."""
-    function, texts, keys = request.function, tf.constant([text]), request.keys([text])
-    preprocessor = function.preprocessor
-    source_ids, prefixes, lengths = preprocessor.read(preprocessor.feed([text]))
-    warn_of_cuts("inputs", lengths.numpy(), function.model.max_source_length)
-    forced = function.forced_ids(prefixes).to_tensor()
-    state = graphs.start(source_ids.to_tensor(), forced, request.domain)
-    tokens = tf.constant([START_ID])
-    ids: list[int] = []
-    written = sent = ""
-    for position in range(function.max_length):
-        tokens, state = graphs.advance(tokens, position, state, keys, request.settings)
-        ids.append(int(tokens[0]))
-        earlier = written.rstrip("\ufffd")
-        written = (
-            function.write(preprocessor, texts, prefixes, tf.constant([ids]))[0, 0].numpy().decode()
-        )
-        if ids[-1] == END_ID:
+def stream(request: Request, graphs: StepGraphs, text: str) -> Stream:
+    """Return pieces that join to what `request.answer([text])` gives."""
+    preprocessor, paragraph = request.function.preprocessor, request.splitting.split(text)
+    length = preprocessor.read(preprocessor.feed(paragraph.sentences)).lengths.numpy().max()
+    warn_of_cuts("inputs", np.array([length]), preprocessor.max_source_length)
+    pieces = _paragraph_pieces(request, graphs, paragraph)
+    return Stream(pieces, input_truncated=bool(length > preprocessor.max_source_length))
+
+
+def _paragraph_pieces(
+    request: Request, graphs: StepGraphs, paragraph: Paragraph
+) -> Generator[str, None, FinishReason]:
+    keys, controls_each = request.keys(paragraph.sentences), request.splitting.controls_each
+    before, last_gap, is_cut = "", paragraph.gaps[-1], False
+    for index, text in enumerate(paragraph.sentences):
+        has_prefix = index == 0 or controls_each
+        sentence = _Sentence(request, graphs, text, keys[index : index + 1], has_prefix)
+        gap, pieces = paragraph.gaps[index], sentence.pieces()
+        first = next(pieces, "")
+        if index > 0:
+            gap = gap_between(before, gap, first)
+        if gap or first:
+            yield gap + first
+        yield from pieces
+        before, is_cut = sentence.written, is_cut or sentence.is_cut
+        if sentence.met_stop and not controls_each:
+            last_gap = ""
             break
-        # The next token may yet complete a character or a stop string, or remove a space.
-        settled = earlier if written.startswith(earlier) else ""
-        if function.stop is not None:
-            settled = settled[: max(len(settled) - function.stop.longest + 1, 0)]
-        if len(settled := settled.rstrip()) > len(sent):
-            yield settled[len(sent) :]
-            sent = settled
-    if len(written) > len(sent):
-        yield written[len(sent) :]
+    if last_gap:
+        yield last_gap
+    if is_cut:
+        warn_of_unfinished(1, 1, 1, request.function.max_length)
+    return "length" if is_cut else "stop"
+
+
+@dataclasses.dataclass
+class _Sentence:
+    """One run of the decoder. The last three fields are set as `pieces` ends."""
+
+    request: Request
+    graphs: StepGraphs
+    text: str
+    keys: tf.Tensor
+    has_prefix: bool
+    written: str = ""
+    is_cut: bool = False
+    met_stop: bool = False
+
+    def pieces(self) -> Generator[str, None, None]:
+        request, function = self.request, self.request.function
+        preprocessor, texts = function.preprocessor, tf.constant([self.text])
+        source_ids, prefixes, _ = preprocessor.read(preprocessor.feed([self.text]))
+        forced = function.forced_ids(prefixes, tf.constant([self.has_prefix]))
+        state = self.graphs.start(source_ids.to_tensor(), forced.to_tensor(), request.domain)
+        tokens = tf.constant([START_ID])
+        ids: list[int] = []
+        written = sent = ""
+        for position in range(function.max_length):
+            tokens, state = self.graphs.advance(
+                tokens, position, state, self.keys, request.settings
+            )
+            ids.append(int(tokens[0]))
+            earlier = written.rstrip("\ufffd")
+            outputs = function.write(preprocessor, texts, prefixes, forced, tf.constant([ids]))
+            written = outputs[0, 0].numpy().decode()
+            if ids[-1] == END_ID:
+                break
+            # The next token may yet complete a character or a stop string, or remove a space.
+            settled = earlier if written.startswith(earlier) else ""
+            if function.stop is not None:
+                settled = settled[: max(len(settled) - function.stop.longest + 1, 0)]
+            if len(settled := settled.rstrip()) > len(sent):
+                yield settled[len(sent) :]
+                sent = settled
+        self.written = written
+        self.is_cut, self.met_stop = map(bool, function.endings(forced, tf.constant([ids])))
+        if len(written) > len(sent):
+            yield written[len(sent) :]
 
 
 def _spec(tensor: tf.Tensor) -> tf.TensorSpec:

@@ -17,7 +17,9 @@ from tfseqgen.export.transformers import export_to_transformers
 from tfseqgen.generation import streaming
 from tfseqgen.generation.controls import ControlOptions, Controls
 from tfseqgen.generation.generate_function import GenerateFunctions
-from tfseqgen.generation.request import Generation, Request
+from tfseqgen.generation.outputs import Generation, Stream
+from tfseqgen.generation.paragraphs import Splitting
+from tfseqgen.generation.request import Request
 from tfseqgen.generation.token_model import TokenModel
 from tfseqgen.storage import PathLike
 
@@ -43,15 +45,18 @@ class TextInterface(TokenModel):
         to: str | None = None,
         sampler: samplers.Sampler | None = None,
         max_length: int | None = None,
-        sentences: bool = False,
+        sentences: bool | None = None,
         **controls: Unpack[ControlOptions],
     ) -> list[str]:
         """Return one output for each input, in order. The unknown token is never written.
 
+        A warning counts the outputs that `max_length` cut, and `generate_scored` marks each.
+
         Args:
             to: the domain to write, by default the last of a model that has `domains`.
             max_length: limits the outputs, in tokens, to less than the model's own limit.
-            sentences: split each input into sentences, answer each, and join the answers.
+            sentences: whether to split each input into sentences, answer each, and join the
+                answers. By default a model does so if it learned sentence for sentence.
             min_length: the fewest tokens to write, after any prefix.
             repetition_penalty: above 1, makes the tokens written so far less likely.
             no_repeat_ngram_size: no run of this many tokens is written twice.
@@ -71,10 +76,10 @@ class TextInterface(TokenModel):
         to: str | None = None,
         sampler: samplers.Sampler | None = None,
         max_length: int | None = None,
-        sentences: bool = False,
+        sentences: bool | None = None,
         **controls: Unpack[ControlOptions],
     ) -> list[list[Generation]]:
-        """Return each input's outputs and their log-probabilities: one, or a beam's `n_best`."""
+        """Return each input's outputs, scored and with their `finish_reason`: one, or `n_best`."""
         results = self.iter_generate(
             inputs, to=to, sampler=sampler, max_length=max_length, sentences=sentences, **controls
         )
@@ -87,7 +92,7 @@ class TextInterface(TokenModel):
         to: str | None = None,
         sampler: samplers.Sampler | None = None,
         max_length: int | None = None,
-        sentences: bool = False,
+        sentences: bool | None = None,
         **controls: Unpack[ControlOptions],
     ) -> Iterator[list[Generation]]:
         """Yield the results of `generate_scored` one at a time, so that few are ever in memory.
@@ -107,11 +112,13 @@ class TextInterface(TokenModel):
         to: str | None = None,
         sampler: samplers.Sampler | None = None,
         max_length: int | None = None,
+        sentences: bool | None = None,
         **controls: Unpack[ControlOptions],
-    ) -> Iterator[str]:
+    ) -> Stream:
         """Yield the output for one text or conversation, in pieces as it is written.
 
-        The pieces join to what `generate` gives. A beam cannot stream.
+        The pieces join to what `generate` gives, and after the last one the iterator has a
+        `finish_reason`. A beam cannot stream.
         """
         function = self._generate_functions.get(sampler, max_length, controls)
         if function.step_graphs is None:
@@ -119,7 +126,7 @@ class TextInterface(TokenModel):
         if isinstance(text, list | tuple) and all(isinstance(item, str) for item in text):
             raise InputError("stream takes one text, and not a list of them")
         (source,) = self.preprocessor.as_inputs([text])
-        request = Request(function, self.domain_index(to))
+        request = Request(function, self.domain_index(to), sentences=sentences)
         return streaming.stream(request, function.step_graphs, source)
 
     def predict(
@@ -131,7 +138,7 @@ class TextInterface(TokenModel):
         to: str | None = None,
         sampler: samplers.Sampler | None = None,
         max_length: int | None = None,
-        sentences: bool = False,
+        sentences: bool | None = None,
         **controls: Unpack[ControlOptions],
     ) -> np.ndarray:
         """Run `generate` under Keras's name.
@@ -160,13 +167,15 @@ class TextInterface(TokenModel):
         to: str | None = None,
         sampler: samplers.Sampler | None = None,
         max_length: int | None = None,
+        sentences: bool | None = None,
         quantization: str | None = None,
         **controls: Unpack[ControlOptions],
     ) -> None:
         """Write a SavedModel that needs only TensorFlow and answers as `generate` does.
 
-        Its `serving_default(text=)` takes strings [batch] and gives `text` and `log_prob`.
-        That one writes the domain `to`, and each domain also has a signature `to_NAME`.
+        Its `serving_default(text=)` takes strings [batch] and gives `text`, `log_prob`,
+        `finish_reason` and `input_truncated`. That one writes the domain `to`, and each domain also
+        has a signature `to_NAME`.
 
         Args:
             format: or "ctranslate2", or for a pretrained model "transformers". With those, the
@@ -177,9 +186,12 @@ class TextInterface(TokenModel):
         require_choice("format", format, EXPORT_FORMATS)
         if quantization is not None and format != "ctranslate2":
             raise InputError("quantization is for the format ctranslate2")
+        if sentences is not None and format == "transformers":
+            raise InputError("sentences is for the formats savedmodel and ctranslate2")
+        splitting = Splitting.of(self.preprocessor, sentences)
         if format == "savedmodel":
             function = self._generate_functions.get(sampler, max_length, controls)
-            export_saved_model(function, domain, filepath)
+            export_saved_model(function, domain, splitting, filepath)
         elif sampler or max_length or Controls.of(controls) != Controls():
             raise InputError(
                 f"in {format}, the sampler, the length and the controls are chosen in generate()"
@@ -188,7 +200,7 @@ class TextInterface(TokenModel):
             export_to_transformers(self, filepath)
         else:
             quantization = require_choice("quantization", quantization or "float32", QUANTIZATIONS)
-            export_to_ctranslate2(self, filepath, domain=domain, quantization=quantization)
+            export_to_ctranslate2(self, filepath, domain=domain, quantization=quantization, sentences=splitting.is_on)
 
     def _request(
         self,

@@ -9,13 +9,16 @@ from tfseqgen.recipes.outputs import note
 from tfseqgen.recipes.settings import (
     Count,
     File,
+    Flag,
     NonNegative,
     Positive,
     Seed,
     Settings,
+    Switch,
     Whole,
     argument,
     setting,
+    switch,
 )
 from tfseqgen.recipes.shared_settings import MODEL_NAMES
 from tfseqgen.samplers.options import LENGTH_PENALTY, N_BEST
@@ -25,6 +28,9 @@ if TYPE_CHECKING:
 
 _SEARCH = "Search (default: the model's own sampler)"
 _CONTROLS = "Decoding controls"
+_SENTENCES = Flag(
+    _CONTROLS, None, "answer each input sentence by sentence", default="if the model learned so"
+)
 _BEAM_SETTINGS = ("length_penalty", "n_best")
 _SAMPLING_SETTINGS = ("temperature", "top_k", "top_p")
 _PLAIN_CONTROLS = ("min_length", "repetition_penalty", "no_repeat_ngram_size", "prefix")
@@ -61,10 +67,15 @@ class DecodingSettings(Settings):
     stop: list[str] | None = setting(
         _CONTROLS, "TEXT", r"end before this, where \n is a line break; repeatable"
     )
+    # None and False differ here, so this is no plain switch.
+    sentences: Switch | None = dataclasses.field(default=None, metadata={"flag": _SENTENCES})
+    no_sentences: Switch = switch(_CONTROLS, "answer each input whole", command_only=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("beam", by=_BEAM_SETTINGS)
+        if self.sentences:
+            self.refuse(["no_sentences"], "cannot go with `sentences`")
         if self.given(*_SAMPLING_SETTINGS):
             self.refuse(["beam"], "cannot go with `temperature`, `top_k` or `top_p`")
 
@@ -75,11 +86,17 @@ class DecodingSettings(Settings):
         limit = self.given("max_length") if is_pretrained(self.model) else {}
         return load_generator(self.model, chat=chat, **limit)
 
+    @property
+    def splits_sentences(self) -> bool | None:
+        """The argument `sentences` of `generate` and `export`."""
+        return False if self.no_sentences else self.sentences
+
     def read_controls(self) -> dict[str, Any]:
         """Return the decoding controls as keywords of `generate` and `export`."""
         from tfseqgen.data.reading import read_lines
 
         controls = self.given("max_length", *_PLAIN_CONTROLS)
+        controls["sentences"] = self.splits_sentences
         banned = list(self.ban or [])
         if self.ban_file is not None:
             banned += filter(str.strip, read_lines(self.ban_file))

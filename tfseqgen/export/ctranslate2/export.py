@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfseqgen import storage
+from tfseqgen.data import sentences as sentence_rules
 from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.engine.paths import check_folder_of
 from tfseqgen.errors import InputError
@@ -19,8 +20,9 @@ from tfseqgen.pretrained.tokenizer import MARIAN_FILES, SETTINGS_FILES
 FORMAT_VERSION = 1
 _SETTINGS_FILE = "tfseqgen.json"
 _SCRIPT = "run_model.py"
+_SPLITTER = "sentences.py"
 _FILES = (
-    *("model.bin", "config.json", _SETTINGS_FILE, _SCRIPT),
+    *("model.bin", "config.json", _SETTINGS_FILE, _SCRIPT, _SPLITTER),
     *(f"{side}vocabulary.json" for side in ("", "shared_", "source_", "target_")),
     *(f"{side}tokenizer.json" for side in ("", "source_", "target_")),
     *MARIAN_FILES,
@@ -36,7 +38,7 @@ class _Runner(NamedTuple):
 
 
 def export_to_ctranslate2(
-    model: Any, path: storage.PathLike, *, domain: int, quantization: str
+    model: Any, path: storage.PathLike, *, domain: int, quantization: str, sentences: bool
 ) -> None:
     is_pretrained = isinstance(model.backbone, GeneratorBackbone)
     if not is_pretrained:
@@ -46,10 +48,14 @@ def export_to_ctranslate2(
     is_export = Path(path, _SETTINGS_FILE).exists()
     check_folder_of(path, (*_FILES, "__pycache__") if is_export else ())
 
-    files = {_SCRIPT: Path(__file__).with_name(_SCRIPT).read_bytes()}
+    files = {
+        _SCRIPT: Path(__file__).with_name(_SCRIPT).read_bytes(),
+        _SPLITTER: Path(sentence_rules.__file__).read_bytes(),
+    }
     settings = {
         "format_version": FORMAT_VERSION,
         "has_encoder": False,
+        "sentences": sentences,
         "max_source_length": model.max_source_length,
     }
     sides = {"source": model.source_tokenizer, "target": model.target_tokenizer}

@@ -4,16 +4,19 @@
     python run_model.py [--beam 4] < inputs.txt
 
 In Python: `Model(folder).generate(texts, beam_size=4)`. Keywords go to CTranslate2.
+`answer` takes the same, and tells of each output whether it or its input was cut.
 """
 
 import argparse
 import itertools
 import json
+import runpy
 import sys
 import unicodedata
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ctranslate2
 import regex
@@ -22,6 +25,19 @@ _JOINER = "\x1f"
 _SPECIAL = ("<pad>", "<s>", "</s>", "<unk>")
 _UNKNOWN = _SPECIAL.index("<unk>")
 _TOKENS_PER_BATCH = 2048
+
+
+class Output(NamedTuple):
+    """An output. `finish_reason` is "length" if the limit of length cut it, and else "stop"."""
+
+    text: str
+    finish_reason: str
+    input_truncated: bool
+
+
+class _Input(NamedTuple):
+    tokens: list[str]
+    is_truncated: bool
 
 
 class Model:
@@ -36,11 +52,40 @@ class Model:
         self.network = kind(str(folder), **options)
         pass_through = self.settings["source"].get("pass_through")
         self.pass_through = pass_through and _PassThrough(pass_through)
+        self.splitter = runpy.run_path(str(folder / "sentences.py"))
 
     def generate(self, texts: Sequence[str], **options: Any) -> list[str]:
-        """Return one output for each text, by greedy search unless told otherwise."""
+        """Return the text of each of `answer`'s outputs, with a warning if any were cut."""
+        outputs = self.answer(texts, **options)
+        for message in _cuts(outputs):
+            warnings.warn(message, stacklevel=2)
+        return [output.text for output in outputs]
+
+    def answer(
+        self, texts: Sequence[str], *, sentences: bool | None = None, **options: Any
+    ) -> list[Output]:
+        """Return one output for each text, by greedy search unless told otherwise.
+
+        Args:
+            sentences: whether to answer each text sentence by sentence. By default a model does so
+                if it learned sentence for sentence, as a translator does.
+        """
         if isinstance(texts, str):
-            raise TypeError("generate takes a list of texts")
+            raise TypeError("give a list of texts, and not one text")
+        if not (self.settings["sentences"] if sentences is None else sentences):
+            return self._answer_whole(texts, options)
+        if not self.settings["is_conditional"]:
+            raise ValueError("sentences is for a model that answers its input")
+        paragraphs = [self.splitter["split_input"](text) for text in texts]
+        answers = iter(self._answer_whole([x for parts, _ in paragraphs for x in parts], options))
+        outputs = []
+        for parts, gaps in paragraphs:
+            written, reasons, truncated = zip(*itertools.islice(answers, len(parts)), strict=True)
+            text = self.splitter["join_sentences"](written, gaps)
+            outputs.append(Output(text, "length" if "length" in reasons else "stop", any(truncated)))
+        return outputs
+
+    def _answer_whole(self, texts: Sequence[str], options: dict[str, Any]) -> list[Output]:
         if self.settings["is_pretrained"]:
             return self._search([self._pretrained_input(text) for text in texts], options)
         texts = [_normalize(text) for text in texts]
@@ -50,36 +95,49 @@ class Model:
             return self._search([self._own_input(text) for text in texts], options)
         masked = [self.pass_through.mask(text) for text in texts]
         outputs = self._search([self._own_input(text) for text, _ in masked], options)
-        return list(map(self.pass_through.restore, outputs, texts, masked))
+        return [
+            output._replace(text=self.pass_through.restore(output.text, text, its_mask))
+            for output, text, its_mask in zip(outputs, texts, masked, strict=True)
+        ]
 
-    def _own_input(self, text: str) -> list[str]:
+    def _own_input(self, text: str) -> _Input:
         if not text:
-            return []
-        tokens = [*self.source.split(text, respell=True), "</s>"]
-        tokens = tokens[: self.settings["max_source_length"]]
-        return tokens if self.settings["has_encoder"] else [*tokens, "<s>"]
+            return _Input([], False)
+        tokens, limit = self.source.split(text, respell=True), self.settings["max_source_length"]
+        kept = [*tokens, "</s>"][:limit]
+        return _Input(kept if self.settings["has_encoder"] else [*kept, "<s>"], len(tokens) > limit)
 
-    def _pretrained_input(self, text: str) -> list[str]:
+    def _pretrained_input(self, text: str) -> _Input:
         settings = self.settings
         before, after = settings["before"], settings["after"]
         tokens = self.source.split(settings["opening"] + text + settings["closing"])
         room = settings["max_source_length"] - len(before) - len(after)
         if settings["has_encoder"]:
-            return [*before, *tokens[:room], *after] if tokens else []
-        return [*before, *tokens[-room:], *after] or [settings["start"]]
+            kept = [*before, *tokens[:room], *after] if tokens else []
+        else:
+            kept = [*before, *tokens[-room:], *after] or [settings["start"]]
+        return _Input(kept, len(tokens) > room)
 
-    def _continue(self, prompt: str, options: dict[str, Any]) -> str:
-        tokens = self.source.split(prompt)[: self.settings["max_length"]]
-        room = self.settings["max_length"] - len(tokens)
-        (more,) = (
-            self._tokens([["<s>", *tokens]], {"max_length": room, **options}) if room else [[]]
-        )
-        return prompt + self.target.join(tokens + more)[len(self.target.join(tokens)) :]
+    def _continue(self, prompt: str, options: dict[str, Any]) -> Output:
+        whole, limit = self.source.split(prompt), self.settings["max_length"]
+        tokens = whole[:limit]
+        options = {"max_length": limit - len(tokens), **options}
+        (more,) = self._tokens([["<s>", *tokens]], options) if len(tokens) < limit else [[]]
+        text = prompt + self.target.join(tokens + more)[len(self.target.join(tokens)) :]
+        is_cut = len(tokens) == limit or len(more) >= options["max_length"]
+        return Output(text, "length" if is_cut else "stop", len(whole) > limit)
 
-    def _search(self, inputs: list[list[str]], options: dict[str, Any]) -> list[str]:
+    def _search(self, inputs: list[_Input], options: dict[str, Any]) -> list[Output]:
         """An input of no tokens has an empty output."""
-        found = iter(self._tokens([tokens for tokens in inputs if tokens], options))
-        return [self.target.join(next(found)) if tokens else "" for tokens in inputs]
+        limit_name = "max_decoding_length" if self.settings["has_encoder"] else "max_length"
+        limit = options.get(limit_name, self.settings["max_length"])
+        results = iter(self._tokens([tokens for tokens, _ in inputs if tokens], options))
+        outputs = []
+        for tokens, is_truncated in inputs:
+            written = next(results) if tokens else []
+            reason = "length" if len(written) >= limit else "stop"
+            outputs.append(Output(self.target.join(written), reason, is_truncated))
+        return outputs
 
     def _tokens(self, inputs: list[list[str]], options: dict[str, Any]) -> list[list[str]]:
         settings = self.settings
@@ -198,6 +256,19 @@ class _PassThrough:
         return regex.sub(" +", " ", output).strip()
 
 
+def _cuts(outputs: Sequence[Output]) -> list[str]:
+    """Return a message for each kind of cut that these outputs have."""
+    kinds = {
+        "inputs were cut to the model's limit": [x.input_truncated for x in outputs],
+        "outputs reached max_length, and were cut": [x.finish_reason == "length" for x in outputs],
+    }
+    return [
+        f"{sum(marks)} of {len(marks)} {what}; the first is line {marks.index(True) + 1}"
+        for what, marks in kinds.items()
+        if any(marks)
+    ]
+
+
 def _as_bytes(piece: str) -> bytes:
     return bytes.fromhex(piece[3:5]) if regex.fullmatch("<0x..>", piece) else piece.encode()
 
@@ -210,15 +281,23 @@ def _normalize(text: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Answer each line of the standard input.")
     parser.add_argument("--beam", type=int, default=1, help="the width of the search")
-    beam_size = parser.parse_args().beam
-    if beam_size < 1:
+    parser.add_argument(
+        "--sentences",
+        action=argparse.BooleanOptionalAction,
+        help="answer each line sentence by sentence (default: if the model learned so)",
+    )
+    arguments = parser.parse_args()
+    if arguments.beam < 1:
         parser.error("--beam must be 1 or more")
     try:
         lines = [line.decode("utf-8-sig").rstrip("\r\n") for line in sys.stdin.buffer]
     except UnicodeDecodeError:
         parser.error("the input is not UTF-8")
-    for output in Model().generate(lines, beam_size=beam_size):
-        sys.stdout.buffer.write(output.replace("\r", "\\r").replace("\n", "\\n").encode() + b"\n")
+    outputs = Model().answer(lines, sentences=arguments.sentences, beam_size=arguments.beam)
+    for text, _, _ in outputs:
+        sys.stdout.buffer.write(text.replace("\r", "\\r").replace("\n", "\\n").encode() + b"\n")
+    for message in _cuts(outputs):
+        print(f"warning: {message}", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -66,17 +66,20 @@ class UsualSources:
         longer = [line for line, text in some if self._is_longer(text)]
         if len(longer) <= _FEW * len(lines):
             return False
-        usual = "texts" if self.has_paragraphs else "single sentences"
+        usual = "texts" if self.has_paragraphs and not self.sentence_for_sentence else "sentences"
+        advice = "; if it translates, give --sentences (sentences=True)"
         warnings.warn(
             f"the model learned from {usual} of up to {self.length} characters, and may drop parts "
-            f"of longer inputs, such as line {lines_before + longer[0] + 1}; --sentences "
-            "(sentences=True) takes a paragraph sentence by sentence",
+            f"of longer ones, such as in line {lines_before + longer[0] + 1}"
+            + ("" if self.sentence_for_sentence else advice),
             LostTextWarning,
             stacklevel=2,
         )
         return True
 
     def _is_longer(self, text: str) -> bool:
+        if self.sentence_for_sentence:
+            return max(map(len, split_sentences(text).sentences)) > _FAR * self.length
         if len(text) > _FAR * self.length:
             return True
         return not self.has_paragraphs and _is_paragraph(text)

@@ -1,0 +1,81 @@
+"""Whether a model reads a paragraph whole, or sentence by sentence."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Self, TypeVar
+
+import numpy as np
+
+from tfseqgen.data.examples import Examples, Pairs, Prompts
+from tfseqgen.data.lines import Lines
+from tfseqgen.data.rendered_prompt import RenderedPrompt
+from tfseqgen.data.sentences import Paragraph, split_input, split_sentences
+from tfseqgen.errors import InputError
+from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
+
+AnyExamples = TypeVar("AnyExamples", bound=Examples)
+
+
+@dataclasses.dataclass(frozen=True)
+class Splitting:
+    """How one request reads its inputs.
+
+    Attributes:
+        is_on: whether it splits them into sentences.
+        controls_each: whether a prefix and the stop strings hold for each sentence, and not for
+            the output as a whole. That is so where the user has asked for sentences.
+    """
+
+    is_on: bool
+    controls_each: bool
+
+    @classmethod
+    def of(cls, preprocessor: Preprocessor, sentences: bool | None = None) -> Self:
+        """Follow the argument `sentences`, or without it what the model has learned."""
+        if sentences and not preprocessor.is_conditional:
+            raise InputError(
+                "sentences is for a model that answers its input, as a translator does"
+            )
+        if sentences is None:
+            usual = preprocessor.usual_sources
+            return cls(usual is not None and usual.sentence_for_sentence, controls_each=False)
+        return cls(bool(sentences), controls_each=True)
+
+    def split(self, text: str) -> Paragraph:
+        if self.is_on and not isinstance(text, RenderedPrompt):
+            return split_input(text)
+        return Paragraph([text], ["", ""])
+
+    def changes(self, texts: Sequence[str]) -> bool:
+        """Return whether any of these texts is not read as it stands. A conversation always is."""
+        return self.is_on and any(self.split(text).sentences != [text] for text in texts)
+
+
+def as_generate_reads(
+    preprocessor: Preprocessor, examples: AnyExamples
+) -> tuple[AnyExamples, np.ndarray]:
+    """Return prompts or pairs as `generate` gives them to the network, and the row of each.
+
+    For a model that splits paragraphs, that is one example for each sentence. A pair whose sides
+    have different numbers of sentences stays whole.
+    """
+    splitting = Splitting.of(preprocessor)
+    if not (isinstance(examples, Prompts | Pairs) and splitting.changes(examples.sources)):
+        return examples, np.arange(len(examples))
+
+    def sides(row: int) -> list[list[str]]:
+        source = examples.sources[row]
+        sentences = splitting.split(source).sentences
+        if not isinstance(examples, Pairs):
+            return [sentences]
+        target = examples.targets[row]
+        answers = split_sentences(target).sentences
+        return [sentences, answers] if len(answers) == len(sentences) else [[source], [target]]
+
+    all_rows = range(len(examples))
+    rows = np.repeat(all_rows, [len(sides(row)[0]) for row in all_rows])
+    split = examples.select(rows)
+    split.sources = Lines(text for row in all_rows for text in sides(row)[0])
+    if isinstance(split, Pairs):
+        split.targets = Lines(text for row in all_rows for text in sides(row)[1])
+    return split, rows
