@@ -8,7 +8,7 @@ from tfseqgen.generation.for_corpus import for_corpus, grow_vocabulary
 from tfseqgen.generation.from_pretrained import from_pretrained
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.language_model import LanguageModel
-from tfseqgen.generation.request import Generation
+from tfseqgen.generation.outputs import Generation
 from tfseqgen.generation.scorers.discriminator import Discriminator
 from tfseqgen.generation.scorers.reward_model import RewardModel
 from tfseqgen.generation.seq2seq import Seq2Seq

@@ -42,7 +42,9 @@ def export_note(model: Any) -> str:
     return note + _SENTENCES_NOTE if usual and usual.sentence_for_sentence else note
 
 
-def export_saved_model(function: Any, default_domain: int, splitting: Any, path: storage.PathLike) -> None:
+def export_saved_model(
+    function: Any, default_domain: int, splitting: Any, path: storage.PathLike
+) -> None:
     """Write a `GenerateFunction`, with a signature for the default domain and one for each."""
     model, search = function.model, function.exported_search()
     text_ops, tokenizers, files = model.preprocessor, model.tokenizers(), {}

@@ -40,7 +40,9 @@ def join_outputs(sentences: tf.RaggedTensor, gaps: tf.RaggedTensor) -> tf.Tensor
     usual = tf.where(is_wide | tf.equal(before, "") | tf.equal(after, ""), "", " ")
     chosen = tf.where(tf.strings.regex_full_match(inner.values, " ?"), usual, inner.values)
     first = gaps[:, :1].values + sentences[:, :1].values
-    return first + tf.strings.reduce_join(inner.with_values(chosen + after), 1) + gaps[:, -1:].values
+    return (
+        first + tf.strings.reduce_join(inner.with_values(chosen + after), 1) + gaps[:, -1:].values
+    )
 
 
 def _with_marked_gaps(texts: tf.Tensor) -> tf.Tensor:

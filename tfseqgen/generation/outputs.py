@@ -69,7 +69,9 @@ class Stream(Iterator[str]):
         input_truncated: as in `Generation`.
     """
 
-    def __init__(self, pieces: Generator[str, None, FinishReason], *, input_truncated: bool) -> None:
+    def __init__(
+        self, pieces: Generator[str, None, FinishReason], *, input_truncated: bool
+    ) -> None:
         self._pieces = pieces
         self.finish_reason: FinishReason | None = None
         self.input_truncated = input_truncated

@@ -22,7 +22,7 @@ from tfseqgen.generation.generate_function import (
 )
 from tfseqgen.generation.outputs import Generation, joined, warn_of_unfinished
 from tfseqgen.generation.paragraphs import Splitting
-from tfseqgen.generation.samples import Samples, checked_scores
+from tfseqgen.generation.samples import Samples, masked_scores
 from tfseqgen.ops.keys import mix_keys, text_hashes
 from tfseqgen.samplers import BestOf
 from tfseqgen.tokenizers.column import warn_of_cuts
@@ -154,8 +154,9 @@ class Request:
             repeated, has_prefix.repeat(n), keys, self.domain, self.settings
         )
         sources = repeated if self.function.model.is_conditional else None
-        samples = Samples(outputs=[text.decode() for (text,) in answers.outputs], sources=sources)
-        scores = checked_scores(self._best_of.reward, samples).reshape(-1, n)
+        outputs = [text.decode() for (text,) in answers.outputs]
+        samples = Samples(outputs=outputs, sources=sources, num_samples=n)
+        scores = masked_scores(self._best_of.reward, samples).filled(-np.inf).reshape(-1, n)
         best = n * np.arange(len(texts)) + scores.argmax(axis=1)
         return Answers(*(part[best] for part in answers))
 

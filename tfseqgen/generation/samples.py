@@ -19,12 +19,14 @@ class Samples:
 
     `sources` is None for a language model on plain texts, and `references` with no targets.
     If the inputs came from a table, `columns` has every cell of their rows, by the column's name.
+    In training, each prompt has `num_samples` outputs in a row.
     """
 
     outputs: list[str]
     sources: list[str] | None = None
     references: list[str] | None = None
     columns: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
+    num_samples: int = 1
 
     def __len__(self) -> int:
         return len(self.outputs)
@@ -57,6 +59,11 @@ def check_function(reward: Any) -> Reward:
 
 def checked_scores(reward: Reward, samples: Samples) -> np.ndarray:
     """Call `reward`, and refuse anything but one finite number for each sample."""
+    return masked_scores(reward, samples).data
+
+
+def masked_scores(reward: Reward, samples: Samples) -> np.ma.MaskedArray:
+    """Return what `checked_scores` does, masked where the reward gave a sample no score."""
     count = len(samples)
     returned = check_function(reward)(samples)
     try:
@@ -79,7 +86,10 @@ def checked_scores(reward: Reward, samples: Samples) -> np.ndarray:
             f"the reward {name_of(reward)} returned {scores[index]} for the output "
             f"{samples.outputs[index][:80]!r}: every reward must be finite, and not NaN"
         )
-    return scores
+    is_missing = (
+        np.ma.getmaskarray(returned).reshape(count) if np.ma.isMaskedArray(returned) else False
+    )
+    return np.ma.array(scores, mask=is_missing)
 
 
 def samples_for(examples: Examples, outputs: list[str]) -> Samples:

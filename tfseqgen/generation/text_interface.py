@@ -200,7 +200,9 @@ class TextInterface(TokenModel):
             export_to_transformers(self, filepath)
         else:
             quantization = require_choice("quantization", quantization or "float32", QUANTIZATIONS)
-            export_to_ctranslate2(self, filepath, domain=domain, quantization=quantization, sentences=splitting.is_on)
+            export_to_ctranslate2(
+                self, filepath, domain=domain, quantization=quantization, sentences=splitting.is_on
+            )
 
     def _request(
         self,

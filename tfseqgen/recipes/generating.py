@@ -9,7 +9,7 @@ from tfseqgen import samplers
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.recipes.decoding import DecodingSettings
 from tfseqgen.recipes.outputs import Summary, note
-from tfseqgen.recipes.settings import Count, File, Switch, recipe, setting, switch
+from tfseqgen.recipes.settings import Count, File, Switch, recipe, setting
 from tfseqgen.recipes.shared_settings import INPUTS, OUTPUTS, chat_switch, column_setting
 
 if TYPE_CHECKING:
@@ -17,17 +17,17 @@ if TYPE_CHECKING:
 
 _BEST_OF = "Best-of-n"
 _OUTPUT_COLUMN = "output"
+_REASON_COLUMN = "finish_reason"
 _STANDARD_INPUT = "standard input"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GenerateSettings(DecodingSettings):
-    """Write one line of output for each line of input, or a table back with one more column."""
+    """Write one line of output for each line of input, or a table back with its outputs."""
 
     input: File | None = setting(INPUTS, "FILE", "the inputs, one a line", default=_STANDARD_INPUT)
     column: str | None = column_setting("the input")
     chat: Switch = chat_switch()
-    sentences: Switch = switch(INPUTS, "answer each line sentence by sentence")
     output_column: str | None = setting(
         OUTPUTS, "NAME", "the column to add to the table", default=_OUTPUT_COLUMN
     )
@@ -81,7 +81,7 @@ def _search_options(settings: GenerateSettings, model: "Generator") -> dict[str,
 
         reward = parse_rewards(settings.reward, model)
         sampler = samplers.BestOf(settings.best_of, reward, sampler=settings.random_sampler())
-    return {"sampler": sampler, "to": settings.domain_for(model), **settings.given("sentences")}
+    return {"sampler": sampler, "to": settings.domain_for(model)}
 
 
 def _answer_table(settings: GenerateSettings, column: str) -> None:
@@ -95,9 +95,12 @@ def _answer_table(settings: GenerateSettings, column: str) -> None:
     if suffix_of(table.name) == ".parquet" and sys.stdout.isatty():
         raise InputError("a Parquet table is not for a terminal: add > FILE.parquet")
     added = settings.output_column or _OUTPUT_COLUMN
-    if table.has(added):
+    reasons = _REASON_COLUMN
+    if added != _OUTPUT_COLUMN or table.has(reasons):
+        reasons = f"{added}_{reasons}"
+    for name in filter(table.has, [added, reasons]):
         raise SettingError(
-            f"{table.name}: has a column {added} already; give another `output_column`"
+            f"{table.name}: has a column {name} already; give another `output_column`"
         )
     inputs: Any = read_prompts(table, column)
     controls = settings.read_controls()
@@ -106,7 +109,8 @@ def _answer_table(settings: GenerateSettings, column: str) -> None:
         model.preprocessor.use_chat_template()
         inputs = [model.preprocessor.render_prompt(row) if row else "" for row in inputs]
     answers = model.iter_generate(inputs, **_search_options(settings, model), **controls)
-    table.write_with([added], ([outputs[0].text] for outputs in answers), sys.stdout.buffer)
+    rows = ([best.text, best.finish_reason] for best, *_ in answers)
+    table.write_with([added, reasons], rows, sys.stdout.buffer)
 
 
 def _input_lines(path: File | None) -> Iterable[str]:

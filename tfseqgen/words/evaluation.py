@@ -10,7 +10,8 @@ import tensorflow as tf
 from tfseqgen.errors import InputError
 from tfseqgen.networks.gaussian_words import GaussianWords, cosines
 from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, bootstrap_interval, too_few_notes
-from tfseqgen.results.result import Result, Score, share_interval
+from tfseqgen.results.result import Result
+from tfseqgen.results.score import Score, share_interval
 from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 from tfseqgen.words.files import Substitution, WordPair
 

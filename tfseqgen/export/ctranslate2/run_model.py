@@ -82,7 +82,9 @@ class Model:
         for parts, gaps in paragraphs:
             written, reasons, truncated = zip(*itertools.islice(answers, len(parts)), strict=True)
             text = self.splitter["join_sentences"](written, gaps)
-            outputs.append(Output(text, "length" if "length" in reasons else "stop", any(truncated)))
+            outputs.append(
+                Output(text, "length" if "length" in reasons else "stop", any(truncated))
+            )
         return outputs
 
     def _answer_whole(self, texts: Sequence[str], options: dict[str, Any]) -> list[Output]:

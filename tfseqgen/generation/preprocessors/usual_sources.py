@@ -35,11 +35,6 @@ class UsualSources:
     sentence_for_sentence: bool = False
 
     @classmethod
-    def of(cls, sources: Sequence[str], earlier: Self | None) -> Self | None:
-        usual = cls.of_pairs(Pairs(sources, sources), earlier)
-        return usual and dataclasses.replace(usual, sentence_for_sentence=False)
-
-    @classmethod
     def of_pairs(cls, pairs: Pairs, earlier: Self | None) -> Self | None:
         """Measure these pairs and add the earlier ones. A handful of pairs shows nothing."""
         if len(pairs) < _FEWEST_TEXTS:
