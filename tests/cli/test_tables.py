@@ -26,10 +26,12 @@ def test_a_table_is_trained_on_answered_and_scored(capsys, tmp_path):
         assert main(train.split()) == 0
         assert "Training on 380 rows; held out: 20." in capsys.readouterr().err
         assert main(["generate", "m.keras", "--input", "t.csv", "--column", "q"]) == 0
-        expected = tsg.models.load("m.keras").generate([f"w{n % 200}" for n in range(400)])
+        scored = tsg.models.load("m.keras").generate_scored([f"w{n % 200}" for n in range(400)])
+    expected = [output for (output,) in scored]
     table = capsys.readouterr().out
     answered = pd.read_csv(io.StringIO(table), sep=";", dtype=str, keep_default_na=False)
-    assert answered.pop("output").tolist() == expected
+    assert answered.pop("output").tolist() == [output.text for output in expected]
+    assert answered.pop("finish_reason").tolist() == [output.finish_reason for output in expected]
     assert answered.equals(pd.read_csv("t.csv", sep=";", dtype=str))
 
     (tmp_path / "out.csv").write_text(table)
