@@ -83,6 +83,14 @@ def test_a_paragraph_is_split_unless_the_user_says_otherwise(splitting):
     assert whole != split == [f"{TARGETS[0]} {TARGETS[1]}"]
 
 
+def test_an_older_model_answers_as_it_did_and_warns_of_a_single_paragraph():
+    older = UsualSources(length=70, has_paragraphs=False)
+    with pytest.warns(LostTextWarning, match="line 20; if it translates, give --sentences"):
+        older.warn_of_longer([*SOURCES[:1] * 19, PARAGRAPH], 0)
+    assert not older.sentence_for_sentence
+    assert UsualSources.of_pairs(corpus("translation"), older).sentence_for_sentence
+
+
 def test_training_can_read_examples_as_generate_does(splitting):
     pairs = Pairs([PARAGRAPH, PARAGRAPH], [ITS_TARGET, TARGETS[0]])
     split, rows = as_generate_reads(splitting.preprocessor, pairs)

@@ -53,7 +53,7 @@ def test_paragraphs_go_sentence_by_sentence(translator):
     )
 
 
-def test_the_shipped_translator_takes_real_text_and_warns_of_paragraphs():
+def test_the_shipped_translator_takes_real_text():
     model = tsg.models.load("builtin://translator")
     spans = ["Brennan", "374", "{name}", "https://example.org/a?b=1", "😀"]
     sources = ["Brennan paid 374 dollars.", "Thank you, {name}.", f"Go to {spans[3]}.", "I won 😀"]
@@ -61,8 +61,6 @@ def test_the_shipped_translator_takes_real_text_and_warns_of_paragraphs():
     assert [outputs.count(span) for span in spans] == [1] * 5
     assert len(set(model.generate(["WHERE IS THE KEY?", "Where is the key?"]))) == 1
     assert model.generate(["---", *spans[2:]]) == ["---", *spans[2:]]
-    with pytest.warns(LostTextWarning, match="line 2; --sentences"):
-        model.generate(["I am tired.", "I am tired. My sister is hungry."])
     with pytest.warns(LostTextWarning, match="number 2, whose output lacks '374'"):
         model.generate(["I am tired.", "I think that she paid 374 dollars."], max_length=2)
 

@@ -38,7 +38,7 @@ class Splitting:
             )
         if sentences is None:
             usual = preprocessor.usual_sources
-            return cls(usual is not None and usual.sentence_for_sentence, controls_each=False)
+            return cls(bool(usual and usual.sentence_for_sentence), controls_each=False)
         return cls(bool(sentences), controls_each=True)
 
     def split(self, text: str) -> Paragraph:

@@ -27,12 +27,13 @@ class UsualSources:
         length: in characters, which 99% did not exceed.
         has_paragraphs: whether more than a few had several sentences.
         sentence_for_sentence: whether each sentence's target was its rendering, as in translation.
-            The model then answers a paragraph sentence by sentence.
+            The model then answers a paragraph sentence by sentence. It is None in a file of
+            release 0.1, which did not measure this.
     """
 
     length: int
     has_paragraphs: bool
-    sentence_for_sentence: bool = False
+    sentence_for_sentence: bool | None = None
 
     @classmethod
     def of_pairs(cls, pairs: Pairs, earlier: Self | None) -> Self | None:
@@ -45,21 +46,24 @@ class UsualSources:
         length = int(np.percentile([len(text) for text in sources], 99))
         has_paragraphs = bool(np.mean([_is_paragraph(text) for text in sources]) > _FEW)
         statistics = PairStatistics.of(list(zip(sources, targets, strict=True)))
-        by_sentence = statistics.show_sentence_for_sentence
+        by_sentence: bool | None = statistics.show_sentence_for_sentence
         if earlier is None:
             return cls(length, has_paragraphs, by_sentence)
-        return cls(
-            max(length, earlier.length),
-            has_paragraphs or earlier.has_paragraphs,
-            by_sentence or (earlier.sentence_for_sentence and not statistics.show_another_task),
-        )
+        if not (by_sentence or statistics.show_another_task):
+            by_sentence = earlier.sentence_for_sentence
+        has_paragraphs |= earlier.has_paragraphs
+        return cls(max(length, earlier.length), has_paragraphs, by_sentence)
 
     def warn_of_longer(self, inputs: Sequence[str], lines_before: int) -> bool:
-        """Warn if more than a few inputs are far longer than usual. Return whether it warned."""
+        """Warn if more than a few inputs are far longer than usual. Return whether it warned.
+
+        For an older model that may be a translator, and does not split, one such input is enough.
+        """
         lines = range(0, len(inputs), len(inputs) // _MOST_TEXTS + 1)
         some = zip(lines, inputs[:: lines.step], strict=True)
         longer = [line for line, text in some if self._is_longer(text)]
-        if len(longer) <= _FEW * len(lines):
+        may_translate = self.sentence_for_sentence is None and not self.has_paragraphs
+        if len(longer) <= (0 if may_translate else _FEW * len(lines)):
             return False
         usual = "texts" if self.has_paragraphs and not self.sentence_for_sentence else "sentences"
         advice = "; if it translates, give --sentences (sentences=True)"
