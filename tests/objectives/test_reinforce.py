@@ -88,7 +88,10 @@ def test_a_constant_reward_gives_a_zero_gradient(baseline):
 
 def test_the_moving_average_follows_earlier_batches():
     objective = Reinforce(reward, baseline="moving_average")
-    values = [objective._advantages(tf.constant([[x]]), {}, True) for x in (2.0, 5.0, np.nan, 0.0)]
+    values = [
+        x - objective._moving_average(tf.constant([x]), [True], True)
+        for x in (2.0, 5.0, np.nan, 0.0)
+    ]
     np.testing.assert_allclose(np.ravel(values), [2, 3, np.nan, -(0.9 * 2 + 5) / 1.9], rtol=1e-6)
 
 

@@ -55,7 +55,7 @@ def test_a_function_for_trl_gets_its_keywords():
     calls, messages = [], [{"role": "user", "content": "a"}]
     for prompt in ("a", messages):
         samples = Samples(outputs=["b"], sources=["a"], columns={"prompt": [prompt], "n": [1]})
-        assert from_trl(record)(samples) == [0]
+        assert from_trl(record)(samples).tolist() == [None]
     assert calls == [
         (["a"], ["b"], {"n": [1]}),
         ([messages], [[{"role": "assistant", "content": "b"}]], {"n": [1]}),
@@ -73,8 +73,8 @@ def test_a_function_for_trl_gets_its_keywords():
 def test_a_function_for_trl_that_scores_nothing_warns_once():
     reward, samples = from_trl(lambda completions, **_: [None, None]), Samples(outputs=["a", "b"])
     with pytest.warns(tsg.InputWarning, match="None for all of its first 2"):
-        assert reward(samples) == [0, 0]
-    assert reward(samples) == [0, 0]
+        reward(samples)
+    assert reward(samples).tolist() == [None, None]
 
 
 def test_an_async_reward_is_refused_before_it_is_called():

@@ -59,6 +59,7 @@ class Rollout:
         rewards: for each token. A reward for a whole sample stands on its last token.
         condition: the prompts, as a model's `token_log_probs` takes them.
         recorded: what the objective's `record` took when the samples were drawn.
+        has_score: [samples], from a Python reward. A loss reads `is_scored`.
     """
 
     ids: tf.Tensor
@@ -69,6 +70,7 @@ class Rollout:
     policy: Generator
     reference: Generator | None
     recorded: Mapping[str, tf.Tensor] = dataclasses.field(default_factory=dict)
+    has_score: tf.Tensor | None = None
 
     @property
     def num_samples(self) -> int:
@@ -77,6 +79,13 @@ class Rollout:
     @property
     def mask(self) -> tf.Tensor:
         return tf.cast(tf.not_equal(self.ids, PADDING_ID), tf.float32)
+
+    @property
+    def is_scored(self) -> tf.Tensor:
+        """False for each sample that got None. Its reward is the mean of its prompt's others."""
+        if self.has_score is None:
+            return tf.ones(tf.shape(self.ids)[:1], tf.bool)
+        return tf.convert_to_tensor(self.has_score)
 
     @property
     def lengths(self) -> tf.Tensor:

@@ -13,7 +13,7 @@ from tfseqgen.data.examples import Examples
 from tfseqgen.data.tables.records import as_columns
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.samples import Reward, Samples, check_function, checked_scores
+from tfseqgen.generation.samples import Reward, Samples, check_function, masked_scores
 from tfseqgen.objectives.objective import WITH_OWN_TARGETS, Objective
 from tfseqgen.objectives.options import NUM_SAMPLES
 from tfseqgen.objectives.rollout import Rollout, Sampling
@@ -21,7 +21,8 @@ from tfseqgen.rewards.reward import attach_reward, deserialize_reward, serialize
 from tfseqgen.rewards.weighted_sum import terms_of
 
 # An objective's samples by the name of their rollout, as tensors or arrays that can pass from one
-# graph to another: `ids`, `recorded` and, for a Python reward, `texts` and then `scores`.
+# graph to another: `ids`, `recorded` and, for a Python reward, `texts` and then `scores` and
+# `is_scored`.
 Draws = dict[str, dict[str, Any]]
 
 
@@ -44,11 +45,11 @@ class PythonReward:
 
     function: Reward
 
-    def score(self, texts: Mapping[str, np.ndarray]) -> np.ndarray:
+    def score(self, texts: Mapping[str, np.ndarray]) -> np.ma.MaskedArray:
         """Return each sample's reward, from the arrays that `sample_texts` gives."""
         fields = {name: [text.decode() for text in column] for name, column in texts.items()}
         samples = Samples(columns=as_columns(fields.pop("columns", None)), **fields)
-        return checked_scores(self.function, samples).astype(np.float32)
+        return masked_scores(self.function, samples)
 
 
 class RolloutObjective(Objective):
@@ -172,12 +173,17 @@ class RolloutObjective(Objective):
         """
         if self.python_reward is None:
             return
-        for drawn in draws.values():
+        samplings = self.samplings(training=training)
+        for name, drawn in draws.items():
             texts = drawn.pop("texts")
             if is_spare:
                 drawn["scores"] = np.zeros(len(drawn["ids"]), np.float32)
+                drawn["is_scored"] = np.ones(len(drawn["ids"]), bool)
                 continue
-            drawn["scores"] = self.python_reward.score(texts)
+            scores = self.python_reward.score(texts)
+            groups = scores.reshape(-1, samplings[name].num_samples)
+            filled = np.where(groups.mask, groups.mean(axis=1, keepdims=True).filled(0), groups)
+            drawn["scores"], drawn["is_scored"] = filled.ravel().astype(np.float32), ~scores.mask
             if training:
                 self.observe_scores(drawn["scores"])
 
@@ -205,6 +211,7 @@ class RolloutObjective(Objective):
         rollout = Rollout(
             ids=drawn["ids"],
             rewards=tf.zeros_like(drawn["ids"], tf.float32),
+            has_score=drawn.get("is_scored"),
             condition=model.condition(batch).repeated(sampling.num_samples),
             sampling=sampling,
             step_key=key,

@@ -193,9 +193,9 @@ class Resampler:
         return Summed(np.asarray(statistics, np.float64), score, self)
 
     def mean(self, values: np.ndarray | list) -> Summed:
-        return self.summed(
-            np.column_stack([values, np.ones(len(values))]), lambda sums: sums[0] / sums[1]
-        )
+        """Estimate a mean. Masked values take no part in it, and a mean of none is 0."""
+        statistics = np.column_stack([np.ma.filled(values, 0), ~np.ma.getmaskarray(values)])
+        return self.summed(statistics, lambda sums: sums[0] / max(sums[1], 1))
 
     def share(self, marks: np.ndarray | list[bool]) -> Summed:
         return dataclasses.replace(self.mean(marks), is_share=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfseqgen.errors import InputError
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.samples import Reward, Samples, checked_scores
+from tfseqgen.generation.samples import Reward, Samples, masked_scores
 from tfseqgen.rewards.reward import attach_reward, deserialize_reward, serialize_reward
 
 
@@ -35,7 +35,10 @@ class WeightedSum:
             attach_reward(reward, model)
 
     def __call__(self, samples: Samples) -> np.ndarray:
-        return np.sum([weight * checked_scores(term, samples) for term, weight in self.terms], 0)
+        terms = [(masked_scores(term, samples), weight) for term, weight in self.terms]
+        total = np.sum([weight * _neutral(scores, samples) for scores, weight in terms], 0)
+        is_missing = np.all([scores.mask for scores, _ in terms], 0)
+        return np.ma.array(total, mask=is_missing) if is_missing.any() else total
 
     def get_config(self) -> dict[str, Any]:
         return {"terms": [[serialize_reward(reward), weight] for reward, weight in self.terms]}
@@ -50,6 +53,15 @@ def terms_of(reward: Reward | None) -> list[Reward | None]:
     if isinstance(reward, WeightedSum):
         return [inner for term, _ in reward.terms for inner in terms_of(term)]
     return [reward]
+
+
+def _neutral(scores: np.ma.MaskedArray, samples: Samples) -> np.ndarray:
+    """Give a sample that a term left unscored its prompt's mean, so that it gains nothing by it."""
+    prompts, filled = np.array(samples.sources or [""] * len(samples), object), scores.filled(0)
+    for prompt in set(prompts[scores.mask]):
+        if (group := scores[prompts == prompt]).count():
+            filled[scores.mask & (prompts == prompt)] = group.mean()
+    return filled
 
 
 def _is_term(term: Any) -> bool:

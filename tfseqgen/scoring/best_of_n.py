@@ -15,7 +15,7 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import (
     Reward,
     check_function,
-    checked_scores,
+    masked_scores,
     prompts_for,
     samples_for,
 )
@@ -62,7 +62,7 @@ def best_of_n(
     with warnings.catch_warnings(action="ignore", category=LostTextWarning):
         outputs = model.generate(prompts_for(examples), sampler=sampler, max_length=max_length)
     samples = samples_for(examples, outputs)
-    scores, resampler = checked_scores(reward, samples).reshape(-1, n), Resampler(seed=seed)
+    scores, resampler = masked_scores(reward, samples).reshape(-1, n), Resampler(seed=seed)
     return [
         BestOfPoint(size, kl_of(size), resampler.mean(expected_maxima(scores, size)).score())
         for size in range(1, n + 1)
@@ -77,9 +77,13 @@ def kl_of(n: int) -> float:
 def expected_maxima(scores: np.ndarray, size: int) -> np.ndarray:
     """Return, for each row, the mean of the maxima of all its subsets of this size.
 
+    A masked score is no maximum.
+
     >>> expected_maxima(np.array([[3.0, 0.0, 6.0]]), 2)
     array([5.])
     """
-    count = scores.shape[1]
-    subsets_topped = scipy.special.comb(np.arange(count), size - 1)
-    return np.sort(scores, axis=1) @ (subsets_topped / subsets_topped.sum())
+    ranked = np.sort(np.ma.filled(scores, -np.inf), axis=1)
+    subsets_topped = scipy.special.comb(np.arange(scores.shape[1]), size - 1)
+    if np.isfinite(ranked).all():
+        return ranked @ (subsets_topped / subsets_topped.sum())
+    return np.ma.average(np.ma.masked_invalid(ranked), axis=1, weights=subsets_topped)

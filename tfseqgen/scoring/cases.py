@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from tfseqgen.generation.samples import Samples, checked_scores
+from tfseqgen.generation.samples import Samples, masked_scores
 from tfseqgen.scoring.metric_names import Metric
 from tfseqgen.scoring.references import References, SourceGroups
 
@@ -38,8 +38,11 @@ class Cases:
         rows = self.rows and [line[1:] for line in self.rows]
         return dataclasses.replace(self, references=[x[1:] for x in self.references], rows=rows)
 
-    def scores(self, metric: Metric, outputs: list[str]) -> np.ndarray:
-        """Return each output's score by a metric's function, against its best reference."""
+    def scores(self, metric: Metric, outputs: list[str]) -> np.ma.MaskedArray:
+        """Return each output's score by a metric's function, against its best reference.
+
+        It is masked if the function gave the output none.
+        """
         assert metric.function is not None
         counts = [len(line) for line in self.references] or [1] * len(outputs)
         lines = np.repeat(np.arange(len(outputs)), counts).tolist()
@@ -50,5 +53,6 @@ class Cases:
             references=[text for line in self.references for text in line] or None,
             columns={name: [cells[row] for row in rows] for name, cells in self.columns.items()},
         )
-        best = np.maximum if metric.higher_is_better else np.minimum
-        return best.reduceat(checked_scores(metric.function, samples), np.cumsum([0, *counts[:-1]]))
+        scores = masked_scores(metric.function, samples).filled(np.nan)
+        best = np.fmax if metric.higher_is_better else np.fmin
+        return np.ma.masked_invalid(best.reduceat(scores, np.cumsum([0, *counts[:-1]])))

@@ -14,7 +14,7 @@ from tfseqgen.data.texts import Texts
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, LostTextWarning, require_count
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.samples import Reward, Samples, checked_scores, prompts_for, samples_for
+from tfseqgen.generation.samples import Reward, Samples, masked_scores, prompts_for, samples_for
 from tfseqgen.results.resampling import Estimate, Resampler, tested_against_first, too_few_notes
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.model_measures import perplexity_of
@@ -165,7 +165,7 @@ def _measure(
     table = NgramTable(outputs, 2)
     _, text_ids = np.unique(np.array(outputs, object), return_inverse=True)
     measures: dict[str, Estimate] = {
-        name: resampler.mean(checked_scores(reward, samples)) for name, reward in rewards.items()
+        name: resampler.mean(masked_scores(reward, samples)) for name, reward in rewards.items()
     }
     measures["words"] = resampler.mean(table.lengths)
     distinct = resampler.whole(count, lambda rows: len(set(text_ids[rows])) / rows.sum())

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation.samples import Reward, Samples, name_of
 
@@ -13,7 +15,8 @@ from tfseqgen.generation.samples import Reward, Samples, name_of
 def from_trl(function: Callable[..., Any]) -> Reward:
     """Make a reward of a function of the keywords `prompts`, `completions` and table columns.
 
-    If the column `prompt` holds messages, the completions are messages too. None counts as 0.
+    If the column `prompt` holds messages, the completions are messages too. A completion that gets
+    None is masked in the result, and is left out of baselines and means.
 
     >>> def is_right(completions, answer, **_):
     ...     return [float(x == y) for x, y in zip(completions, answer)]
@@ -40,12 +43,15 @@ def from_trl(function: Callable[..., Any]) -> Reward:
                 "Further columns come from a table, and only in tuning"
             ) from error
         scores = function(**keywords)
-        if not isinstance(scores, list):
+        if not isinstance(scores, list | tuple):
             return scores
         if is_first_call and len(scores) > 1:
             is_first_call = False
             _warn_if_all_none(function, scores)
-        return [0.0 if score is None else score for score in scores]
+        is_missing = [score is None for score in scores]
+        if not any(is_missing):
+            return scores
+        return np.ma.array([0.0 if score is None else score for score in scores], mask=is_missing)
 
     return reward
 
@@ -54,7 +60,7 @@ def _warn_if_all_none(function: Callable[..., Any], scores: list[Any]) -> None:
     if all(score is None for score in scores):
         warnings.warn(
             f"the reward {name_of(function)} gave None for all of its first {len(scores)} "
-            "completions: each counts as 0, so they teach nothing",
+            "completions, so they teach nothing",
             InputWarning,
             stacklevel=3,
         )

@@ -74,9 +74,10 @@ class GRPO(ClippedObjective):
         kl_weight = self._kl_weight(self._log(rollout, drawn_with), training)
 
         rewards = rollout.by_prompt(rollout.rewards)
-        advantages = tf.reshape(group_advantages(rewards, scaled=self.scale_rewards), [-1, 1])
+        is_scored = rollout.by_prompt(rollout.is_scored)
+        advantages = group_advantages(rewards, is_scored, scaled=self.scale_rewards)
         ratios = tf.exp(log_probs - drawn_with)
-        losses = clipped_loss(ratios, advantages, self.clip)
+        losses = clipped_loss(ratios, tf.reshape(advantages, [-1, 1]), self.clip)
         if self.kl_weight:
             losses += kl_weight * token_kl(ratios, log_probs, rollout.reference_log_probs)
         return tf.reduce_mean(tf.reduce_sum(losses * rollout.mask, axis=1))

@@ -9,7 +9,7 @@ from tfseqgen.engine import replicas
 _SMALLEST_DEVIATION = 1e-4
 
 
-def leave_one_out_advantages(rewards: tf.Tensor) -> tf.Tensor:
+def leave_one_out_advantages(rewards: tf.Tensor, is_scored: tf.Tensor | None = None) -> tf.Tensor:
     """Compute each sample's advantage over the other samples of its input (RLOO).
 
         A_k = R_k - mean_(j != k) R_j
@@ -18,15 +18,14 @@ def leave_one_out_advantages(rewards: tf.Tensor) -> tf.Tensor:
 
     Args:
         rewards: [inputs, samples], with two or more samples.
+        is_scored: False for a sample that has no advantage and is in no baseline.
 
     Returns:
         The advantages, [inputs, samples].
     """
     tf.debugging.assert_rank(rewards, 2)
-    # Equal rewards must give exactly 0: Adam would blow a rounding error up to a full step.
-    rewards -= rewards[:, :1]
-    others = tf.cast(tf.shape(rewards)[1] - 1, rewards.dtype)
-    return rewards - (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / others
+    deviations, counts = _deviations(rewards, is_scored)
+    return deviations * tf.math.divide_no_nan(counts, counts - 1)
 
 
 def reinforce_loss(
@@ -113,7 +112,9 @@ def token_kl(ratios: tf.Tensor, log_probs: tf.Tensor, reference: tf.Tensor) -> t
     return ratios * (tf.math.expm1(differences) - differences)
 
 
-def group_advantages(rewards: tf.Tensor, *, scaled: bool) -> tf.Tensor:
+def group_advantages(
+    rewards: tf.Tensor, is_scored: tf.Tensor | None = None, *, scaled: bool
+) -> tf.Tensor:
     """Compute GRPO's advantage of each sample within its group.
 
         A_k = R_k - mean_j R_j
@@ -122,17 +123,16 @@ def group_advantages(rewards: tf.Tensor, *, scaled: bool) -> tf.Tensor:
 
     Args:
         rewards: [groups, samples].
+        is_scored: False for a sample that has no advantage and is in no mean.
         scaled: also divide by the group's standard deviation.
 
     Returns:
         The advantages, [groups, samples].
     """
-    # Equal rewards must give exactly 0: Adam would blow a rounding error up to a full step.
-    rewards -= rewards[:, :1]
-    advantages = rewards - tf.reduce_mean(rewards, axis=1, keepdims=True)
+    advantages, counts = _deviations(rewards, is_scored)
     if not scaled:
         return advantages
-    others = tf.cast(tf.shape(rewards)[1] - 1, rewards.dtype)
+    others = tf.maximum(counts - 1, 1)
     deviations = tf.sqrt(tf.reduce_sum(advantages**2, axis=1, keepdims=True) / others)
     return advantages / (deviations + _SMALLEST_DEVIATION)
 
@@ -154,3 +154,13 @@ def generalized_advantages(rewards: tf.Tensor, values: tf.Tensor, gae_lambda: fl
     """
     deltas = rewards + tf.pad(values[:, 1:], [[0, 0], [0, 1]]) - values
     return discounted_sums(deltas, gae_lambda)
+
+
+def _deviations(rewards: tf.Tensor, is_scored: tf.Tensor | None) -> tuple[tf.Tensor, tf.Tensor]:
+    """Return each scored sample's reward less its group's mean, and the groups' counts of them."""
+    weights = tf.ones_like(rewards) if is_scored is None else tf.cast(is_scored, rewards.dtype)
+    counts = tf.reduce_sum(weights, axis=1, keepdims=True)
+    # Equal rewards must give exactly 0: Adam would blow a rounding error up to a full step.
+    rewards -= tf.gather(rewards, tf.argmax(weights, axis=1), batch_dims=1)[:, None]
+    means = tf.math.divide_no_nan(tf.reduce_sum(rewards * weights, axis=1, keepdims=True), counts)
+    return (rewards - means) * weights, counts

@@ -110,7 +110,7 @@ class PolicyObjective(RolloutObjective):
         """Update the logs, given the log-probabilities that drew the tokens. Return each KL."""
         surprisal = -tf.stop_gradient(tf.reduce_sum(log_probs, axis=1))
         kl = -surprisal - tf.reduce_sum(rollout.reference_log_probs, axis=1)
-        self.mean_reward.update_state(tf.reduce_sum(rollout.rewards, axis=1))
+        self.mean_reward.update_state(tf.reduce_sum(rollout.rewards, axis=1), rollout.is_scored)
         self.mean_kl.update_state(kl)
         self.mean_entropy.update_state(surprisal)
         self.mean_length.update_state(rollout.lengths)

@@ -60,7 +60,8 @@ class PPO(ClippedObjective):
 
     def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
         rollout: Rollout = prepared["rollout"]
-        recorded, mask = rollout.recorded, rollout.mask
+        recorded = rollout.recorded
+        mask = rollout.mask * tf.cast(rollout.is_scored, tf.float32)[:, None]
         drawn_with, values = recorded["log_probs"], recorded["values"] * mask
         kl_weight = self._kl_weight(self._log(rollout, drawn_with), training)
 
@@ -97,7 +98,8 @@ class ValueHead(keras.layers.Layer):
 
 def _whitened(advantages: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     def mean(values: tf.Tensor) -> tf.Tensor:
-        return replicas.total(tf.reduce_sum(values * mask)) / replicas.total(tf.reduce_sum(mask))
+        count = replicas.total(tf.reduce_sum(mask))
+        return tf.math.divide_no_nan(replicas.total(tf.reduce_sum(values * mask)), count)
 
     centred = advantages - mean(advantages)
     return centred * tf.math.rsqrt(mean(centred**2) + 1e-8)

@@ -106,15 +106,25 @@ class Reinforce(PolicyObjective):
 
     def _advantages(self, returns: tf.Tensor, prepared: Prepared, training: bool) -> tf.Tensor:
         """Subtract the baseline from the returns, [prompts, samples]."""
+        is_scored = prepared["rollout"].by_prompt(prepared["rollout"].is_scored)
         if self.baseline == "leave_one_out":
-            return leave_one_out_advantages(returns)
+            return leave_one_out_advantages(returns, is_scored)
         if self.baseline == "greedy":
             greedy: Rollout = prepared["greedy"]
-            return returns - greedy.by_prompt(greedy.rewards)
-        if self.baseline == "none":
-            return returns
-        before = tf.identity(self.average.value)  # Of earlier batches only, or it would add bias.
+            is_scored &= greedy.by_prompt(greedy.is_scored)
+            returns -= greedy.by_prompt(greedy.rewards)
+        elif self.baseline == "moving_average":
+            returns -= self._moving_average(returns, is_scored, training)
+        return tf.where(is_scored, returns, 0.0)
+
+    def _moving_average(
+        self, returns: tf.Tensor, is_scored: tf.Tensor, training: bool
+    ) -> tf.Tensor:
+        """Return the mean of earlier batches, and then add this one: it would bias its own."""
+        before = tf.identity(self.average.value)
         if training:
-            after = _AVERAGE_DECAY * before + tf.stack([replicas.mean(returns), 1.0])
+            weights = tf.cast(is_scored, tf.float32)
+            mean = replicas.mean(returns * weights) / replicas.mean(weights)
+            after = _AVERAGE_DECAY * before + tf.stack([mean, 1.0])
             self.average.assign(tf.where(tf.math.is_finite(after[0]), after, before))
-        return returns - tf.math.divide_no_nan(before[0], before[1])
+        return tf.math.divide_no_nan(before[0], before[1])
