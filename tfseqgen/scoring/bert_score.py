@@ -11,22 +11,12 @@ from tfseqgen.errors import InputWarning
 from tfseqgen.networks.precision import turn_off_tf32
 from tfseqgen.ops.vectors import unit_length
 from tfseqgen.pretrained.text_encoder import TextEncoder, checked_layer, length_limit
+from tfseqgen.scoring.bert_score_layers import usual_layer
 from tfseqgen.scoring.references import References, by_line, cleaned, reference_sets
 from tfseqgen.scoring.text_rows import TextRows
 from tfseqgen.storage import PathLike
 from tfseqgen.tokenizers.column import CutWarning
 
-# The layer that the paper's authors chose, by a checkpoint's type and depth.
-_LAYERS = {
-    ("bert", 12): 9,
-    ("bert", 24): 18,
-    ("distilbert", 6): 5,
-    ("roberta", 6): 5,
-    ("roberta", 12): 10,
-    ("roberta", 24): 17,
-    ("xlm-roberta", 12): 9,
-    ("xlm-roberta", 24): 17,
-}
 _LINES_AT_ONCE = 256
 _MOST_VALUES_KEPT = 2**27
 
@@ -54,8 +44,8 @@ def bert_score(
     Args:
         references: one text for each output, or a list of such sets.
         encoder: `hf://OWNER/NAME`, a Transformers folder or a `TextEncoder`.
-        layer: by default the one that the authors chose for an encoder of this type and depth, or
-            else the last.
+        layer: by default the one that the authors chose for this encoder, or for one of its type
+            and depth, or else the last.
         prefix_space: puts a space before each text, as bert-score did for RoBERTa until
             Transformers 5.
     """
@@ -89,8 +79,8 @@ class BertScorer:
             encoder = TextEncoder.from_pretrained(encoder)
         backbone = encoder.backbone
         if layer is None:
-            kind = backbone.checkpoint_config["model_type"]
-            layer = _LAYERS.get((kind, backbone.architecture.encoder_depth))
+            depth = backbone.architecture.encoder_depth
+            layer = usual_layer(encoder.origin, backbone.checkpoint_config, depth)
         self.encoder = encoder
         self.layer = checked_layer(backbone, layer)
         self.embeddings = TextRows(self._embed)
