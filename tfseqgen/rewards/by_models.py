@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import keras
 import numpy as np
-import scipy.special
 
 from tfseqgen.errors import InputError, require_choice, require_positive
 from tfseqgen.generation.generator import Generator
@@ -90,10 +89,7 @@ class Classifier(_OfWholeText):
         self._column()
 
     def __call__(self, samples: Samples) -> np.ndarray:
-        probabilities = self._model.predict(self._texts(samples))
-        with np.errstate(divide="ignore"):
-            logits = np.log(probabilities) / self.temperature
-        return scipy.special.softmax(logits, axis=1)[:, self._column()]
+        return self._model.softened(self._texts(samples), self.temperature)[:, self._column()]
 
     def _load(self) -> TextClassifier:
         return TextClassifier.from_pretrained(self.name)

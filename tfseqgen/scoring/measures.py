@@ -77,6 +77,8 @@ class Judge:
             Need.FEATURES: self.models.embeddings or self.models.features,
             Need.LANGUAGE_MODEL: self.models.language_model,
             Need.CLASSIFIER: self.classifier is not None,
+            Need.EXCLUSIVE_CLASSES: self.classifier is not None
+            and not self.classifier.is_multi_label,
             Need.LABELS: self.labels,
         }
         return next((need for need in metric.needs if not given[need]), None)
@@ -101,7 +103,9 @@ class Judge:
         texts, models, names = cleaned(outputs, "outputs"), self.models, [x.name for x in metrics]
         by_family: dict[str, Callable[[], Measures]] = {
             "function": lambda: {
-                x.name: self._by_function(x, outputs) for x in metrics if x.function
+                x.name: estimate
+                for x in metrics
+                if x.function and (estimate := self._by_function(x, outputs))
             },
             "overlap": lambda: self.overlap.measure(texts, self.resampler, names),
             "pooled_bleu": lambda: {"pooled_bleu": self.resampler.mean(self._pooled_bleu(texts))},
@@ -133,7 +137,9 @@ class Judge:
         """
         first = self.metrics[0]
         if first.function is not None and first.higher_is_better and not first.is_share:
-            return first.title, self.cases.scores(first, outputs)
+            scores = self.cases.scores(first, outputs)
+            if not np.ma.is_masked(scores):
+                return first.title, scores.data
         outputs = cleaned(outputs, "outputs")
         if self.references and self.models.bert_scorer is not None:
             return "BERTScore", self.models.bert_scorer(outputs, self.references)[:, 2]
@@ -153,8 +159,10 @@ class Judge:
             return "similarity to the source", self.models.cosines(outputs, _singly(self.sources))
         return None
 
-    def _by_function(self, metric: Metric, outputs: list[str]) -> Estimate:
+    def _by_function(self, metric: Metric, outputs: list[str]) -> Estimate | None:
         scores = self.cases.scores(metric, outputs)
+        if not scores.count():
+            return None
         return self.resampler.share(scores) if metric.is_share else self.resampler.mean(scores)
 
     def _by_classifier(self, outputs: list[str]) -> Measures:
@@ -162,7 +170,12 @@ class Judge:
         measures: Measures = {}
         probabilities = self.classifier.predict(outputs)
         if self.labels is not None:
-            measures["accuracy"] = self.resampler.share(probabilities.argmax(axis=1) == self.labels)
+            is_right = probabilities.argmax(axis=1) == self.labels
+            if self.classifier.is_multi_label:
+                is_right = probabilities[np.arange(len(outputs)), self.labels] > 0.5
+            measures["accuracy"] = self.resampler.share(is_right)
+        if self.classifier.is_multi_label:
+            return measures
         measures["classifier_score"] = self.resampler.whole(
             len(outputs),
             lambda rows: inception_score(probabilities[rows], splits=1).mean,

@@ -27,6 +27,7 @@ class Need(enum.Enum):
     FEATURES = "an encoder or a classifier"
     LANGUAGE_MODEL = "a language model"
     CLASSIFIER = "a classifier"
+    EXCLUSIVE_CLASSES = "a classifier that gives each text one class"
     LABELS = "a label"
 
 
@@ -100,7 +101,12 @@ _TABLE = (
         alias="output_perplexity",  # A run's `perplexity` is the model's own, on the targets.
     ),
     Metric("accuracy", "the classifier's accuracy", "classifier", (Need.CLASSIFIER, Need.LABELS)),
-    Metric("classifier_score", "the classifier score", "classifier", (Need.CLASSIFIER,)),
+    Metric(
+        "classifier_score",
+        "the classifier score",
+        "classifier",
+        (Need.CLASSIFIER, Need.EXCLUSIVE_CLASSES),
+    ),
     Metric("mauve", "MAUVE", "mauve", (Need.REAL_OR_REFERENCES, Need.LANGUAGE_MODEL), fewest=10),
     Metric(
         "frechet",

@@ -4,6 +4,7 @@ Those two are plain objects and not layers: the classifier owns their weights.
 """
 
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -33,6 +34,7 @@ from tfseqgen.tokenizers.column import Column
 from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer
 from tfseqgen.tokenizers.word_tokenizer import WordTokenizer
 
+_MULTI_LABEL = "multi_label_classification"
 _FEWEST_STEPS = 100
 _FEWEST_EPOCHS = 2
 _MAX_LENGTH = 4096  # Without an encoder.
@@ -76,7 +78,9 @@ class TextClassifier(TextModel):
         self.tokenizer = check_tokenizer(tokenizer)
         labels = range(classes) if isinstance(classes, int) else classes
         self.classes = tuple(x.item() if isinstance(x, np.generic) else x for x in labels)
-        if not 2 <= len(set(map(str, self.classes))) == len(self.classes):
+        self._problem_type = _problem_type(backbone)
+        fewest = 1 if self.is_multi_label else 2
+        if not fewest <= len(set(map(str, self.classes))) == len(self.classes):
             raise InputError(f"classes must be two or more different labels, not {self.classes}")
         require_count("width", width)
         self.buckets = require_count("buckets", buckets)
@@ -98,6 +102,11 @@ class TextClassifier(TextModel):
         self.accuracy = mean_log("accuracy", higher_is_better=True)
         self.held_out_accuracy: float | None = None
         self.built = True
+
+    @property
+    def is_multi_label(self) -> bool:
+        """Whether a text may have any number of the classes, each with a probability of its own."""
+        return self._problem_type == _MULTI_LABEL
 
     @classmethod
     def from_corpora(cls, corpora: Mapping[str, Texts], **settings: Any) -> Self:
@@ -142,6 +151,7 @@ class TextClassifier(TextModel):
         )
         if classes is None:
             classes = class_labels(backbone.checkpoint_config)
+            _refuse_regression(_problem_type(backbone), os.fspath(name))
         return cls(tokenizer, classes, backbone=backbone)
 
     def features(self, texts: Texts) -> np.ndarray:
@@ -153,12 +163,18 @@ class TextClassifier(TextModel):
     ) -> np.ndarray:
         """Return the probability of each of `classes` for each text.
 
+        A text's sum to 1, unless the classifier `is_multi_label`.
+
         Args:
             batch_size: the most texts to work on at once.
             verbose: 1 or 2 shows a progress bar.
         """
         features = self._features(as_texts(x), batch_size, show=verbose not in (0, "auto"))
-        return tf.nn.softmax(self._logits(features)).numpy()
+        return self._probabilities(features, 1.0)
+
+    def softened(self, texts: Texts, temperature: float) -> np.ndarray:
+        """Return what `predict` does, with the logits divided by `temperature`."""
+        return self._probabilities(self.features(texts), temperature)
 
     def predict_on_batch(self, x: Texts) -> np.ndarray:
         return self.predict(x)
@@ -197,7 +213,11 @@ class TextClassifier(TextModel):
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         labels = batch["label"]
         logits = tf.cast(self(batch["text_ids"], training=training), tf.float32)
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
+        if self.is_multi_label:
+            wanted = tf.one_hot(labels, len(self.classes))
+            losses = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(wanted, logits), 1)
+        else:
+            losses = tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits)
         self.accuracy.update_state(
             tf.cast(tf.equal(tf.argmax(logits, 1, tf.int32), labels), tf.float32)
         )
@@ -234,10 +254,30 @@ class TextClassifier(TextModel):
                 features[rows] = self._featurizer.infer(column.padded(rows))
         return features
 
+    def _probabilities(self, features: np.ndarray, temperature: float) -> np.ndarray:
+        _refuse_regression(self._problem_type, "this classifier")
+        logits = self._logits(features) / temperature
+        return (tf.sigmoid(logits) if self.is_multi_label else tf.nn.softmax(logits)).numpy()
+
     def _logits(self, features: tf.Tensor) -> tf.Tensor:
         if self.backbone is not None and self._featurizer.has_head:
             return self.backbone.transformer.classifier.project(features, self.backbone.mode())
         return self.head(features)
+
+
+def _problem_type(backbone: EncoderBackbone | None) -> str | None:
+    """Return what a checkpoint's own head was trained for, in Transformers' words."""
+    if backbone is None or not backbone.architecture.classes:
+        return None
+    inferred = "regression" if backbone.architecture.classes == 1 else None
+    return backbone.checkpoint_config.get("problem_type") or inferred
+
+
+def _refuse_regression(problem_type: str | None, name: str) -> None:
+    if problem_type == "regression":
+        raise InputError(
+            f"{name}: its head is for regression, so it gives scores and no probabilities of classes"
+        )
 
 
 def _spelled(label: Any) -> str:

@@ -98,10 +98,13 @@ class GeneratedScores(keras.callbacks.Callback):
             raise InputError("this model answers sources, so give them with the targets")
         with warnings.catch_warnings(action="ignore", category=LostTextWarning):
             outputs = generator.generate(sources or [""] * self.count, sampler=self.sampler)
-        # Blanks have no perplexity, and must not win.
-        of_blanks = self._judge.resampler.summed([[0, 0]] * self.count, lambda _: math.inf)
-        measures = {"perplexity": of_blanks, **self._judge.measure(outputs)}
-        return {name: measures[metric.name] for name, metric in self.metrics.items()}
+        measures = self._judge.measure(outputs)
+        return {name: measures.get(x.name) or self._worst(x) for name, x in self.metrics.items()}
+
+    def _worst(self, metric: Metric) -> Estimate:
+        """Outputs with no score, such as blanks for the perplexity, must not win."""
+        worst = -math.inf if metric.higher_is_better else math.inf
+        return self._judge.resampler.summed([[0, 0]] * self.count, lambda _: worst)
 
 
 def _check_for_validation(metric: Metric, *, has_sources: bool) -> None:
