@@ -146,10 +146,10 @@ def _read_corpus(paths: list[File], column: str | None) -> Any:
     from tfseqgen.data.lines import Lines
     from tfseqgen.data.streams import TextFiles
     from tfseqgen.data.tables.examples import read_column
-    from tfseqgen.data.tables.opening import warn_if_table
+    from tfseqgen.data.tables.opening import refuse_table
 
     if column is not None:
         return Lines(text for path in paths for text in read_column(path, column))
     for path in paths:
-        warn_if_table(path, "name its column with --column")
+        refuse_table(path, "name its column with --column")
     return TextFiles(*paths)

@@ -36,7 +36,7 @@ class DelimitedTable(TableFile):
         # As people type it, with a space after each separator.
         is_spaced = {name[:1] for name in self.columns[1:]} == {" "}
         self._space = " " if is_spaced else ""
-        self._has_quoting = self._separator != "\t" or not self._has_plain_quotes()
+        self.has_quoting = self._separator != "\t" or not self._has_plain_quotes()
 
     def rows(self) -> Iterator[Record]:
         """Return the records that hold data. One may have fewer cells than there are columns."""
@@ -71,7 +71,7 @@ class DelimitedTable(TableFile):
 
     def _records(self) -> Iterator[Record]:
         count = len(self.columns)
-        for record in self._quoted_records() if self._has_quoting else self._plain_records():
+        for record in self._quoted_records() if self.has_quoting else self._plain_records():
             if any(map(str.strip, record.cells[count:])):
                 raise InputError(
                     f"{self.name}, line {record.line}: has {len(record.cells)} cells under {count} "
@@ -144,7 +144,7 @@ class DelimitedTable(TableFile):
         return f"{cells}{separators}{added}{end}".encode()
 
     def _as_cell(self, text: str) -> str:
-        if not self._has_quoting:
+        if not self.has_quoting:
             return text.replace("\t", "\\t").replace("\r", "\\r").replace("\n", "\\n")
         # A spreadsheet may split a line at another separator than the file's own.
         marks = '"\r\n\t' if self._separator == "\t" else f'"\r\n{SEPARATORS}'

@@ -10,7 +10,7 @@ from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.data.lines import Lines
 from tfseqgen.data.options import USUAL_COLUMNS
 from tfseqgen.data.reading import stream_lines
-from tfseqgen.data.tables.opening import open_table, warn_if_table
+from tfseqgen.data.tables.opening import open_table, refuse_table
 from tfseqgen.data.tables.records import table_records
 from tfseqgen.data.tables.table import Table, TableFile
 from tfseqgen.errors import InputError, InputWarning, SettingError
@@ -75,18 +75,26 @@ def read_prompts(table: Table, column: str) -> Lines | list[list[Message]]:
 def read_pair_columns(
     table: Any, source_column: str | None = None, target_column: str | None = None
 ) -> tuple[Lines, Lines]:
+    opened, source, target = open_pair_columns(table, source_column, target_column)
+    sources, targets = opened.texts(source, target)
+    return sources, targets
+
+
+def open_pair_columns(
+    table: Any, source_column: str | None = None, target_column: str | None = None
+) -> tuple[Table, str, str]:
+    """Open a table of pairs, and name its two columns."""
     opened, source, target = open_with_columns(table, source_column, target_column)
     if source is None or target is None:
         raise _unnamed_columns_error(opened)
-    sources, targets = opened.texts(source, target)
-    return sources, targets
+    return opened, source, target
 
 
 def column_or_lines(path: PathLike, column: str | None) -> Lines:
     """Read a table's `column` or, with none named, a plain file's lines."""
     if column is not None:
         return read_column(path, column)
-    warn_if_table(path, "name its column with --column")
+    refuse_table(path, "name its column with --column")
     return stream_lines(path)
 
 

@@ -58,6 +58,18 @@ def suffix_of(path: PathLike) -> str:
     return Path(Path(path).name.lower().removesuffix(".gz")).suffix
 
 
+def has_table_suffix(path: PathLike) -> bool:
+    return suffix_of(path) in _SUFFIXES
+
+
+def refuse_table(path: PathLike, advice: str) -> None:
+    """Refuse a file with a table's suffix that is about to be read as lines of prose."""
+    if has_table_suffix(path):
+        raise InputError(
+            f"{path}: looks like a table, so {advice}; if each whole line is a text, name it .txt"
+        )
+
+
 def warn_if_table(path: PathLike, advice: str) -> None:
     """Warn if a file that is about to be read as lines of prose has a table's suffix."""
     if suffix_of(path) in _SUFFIXES:
