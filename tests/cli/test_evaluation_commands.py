@@ -29,12 +29,14 @@ def test_images(run, folder, pictures):
     assert status == 0
     assert result["systems"]["generated"]["fid"]["value"] < 1e-6
     assert result["settings"]["skipped_files"] == 1
+    assert result["verdict"]["outcome"] == "too_few"
     assert "data:image/png" in (folder / "report.html").read_text(encoding="utf-8")
 
     status, _, err = run("images real --extractor net.keras --save-statistics real.npz")
     assert (status, "skipped 1" in err) == (0, True)
-    status, out, _ = run(f"images real.npz {common}")
+    status, out, _ = run(f"images real.npz {common} --details")
     assert (status, "real images: 20" in out) == (0, True)
+    assert out.startswith("Not tested: FID is")
 
 
 def test_score(run):

@@ -23,6 +23,7 @@ from tfseqgen.images.sides import (
 )
 from tfseqgen.images.sources import ImageSet, real_image_set
 from tfseqgen.images.survey import Survey, survey
+from tfseqgen.images.verdict import HELD_OUT, judged
 from tfseqgen.results.frechet import require_samples
 from tfseqgen.results.resampling import Resampler, too_few_notes
 from tfseqgen.results.result import Result
@@ -115,12 +116,15 @@ def compare_images(
     if max(real_survey.count or 0, generated_survey.count or 0) > sample_size:
         settings["sample_size"] = sample_size
     result = Result({"generated": {}}, {}, settings, notes, {})
-    _add_scores(result, real_survey, generated_survey, wanted, seed)
+    sizes = _add_scores(result, real_survey, generated_survey, wanted, seed)
+    copying = None
     if train_set is not None:
         check = Memorisation(train_set, network, generated_survey, real_survey)
         notes += train_set.notes()
         _add_memorisation(result, check, generated_survey, seed)
-    return result
+        sizes[HELD_OUT], copying = fewest_sampled(real_survey), check.finding()
+    verdict, headline = judged(result, sizes, named=named, copying=copying)
+    return dataclasses.replace(result, verdict=verdict, headline=headline)
 
 
 def image_statistics(
@@ -158,7 +162,8 @@ def _check_extractor(
 
 def _add_scores(
     result: Result, real: Survey, generated: Survey, wanted: list[str], seed: int
-) -> None:
+) -> dict[str, int]:
+    """Add the scores and the baselines, and return the number of images behind each baseline."""
     scores = whole_set_scores(real, generated, wanted, result.notes, seed)
     result.examples.update(galleries.best_and_worst(real, generated, seed))
     if real.features is not None and generated.features is not None:
@@ -168,12 +173,14 @@ def _add_scores(
     if missing := [name for name in wanted if name not in (*scores, *TRAINING_SET_METRICS)]:
         raise InputError(f"there are too few images for {missing[0]}")
     result.systems["generated"].update({name: scores[name] for name in wanted if name in scores})
-    result.controls.update(control_scores(real, generated, wanted, seed))
+    controls, sizes = control_scores(real, generated, wanted, seed)
+    result.controls.update(controls)
     if real.features is None or len(real.features) < 4:
         result.notes.append(
             "There is no baseline: it needs four or more real images, not statistics."
         )
     result.notes.extend(too_few_notes(fewest_sampled(real, generated), "images"))
+    return sizes
 
 
 def _add_memorisation(result: Result, check: Memorisation, generated: Survey, seed: int) -> None:
@@ -181,8 +188,9 @@ def _add_memorisation(result: Result, check: Memorisation, generated: Survey, se
     result.settings["training_images"] = check.count
     result.systems["generated"].update(check.generated.scores(resampler))
     if check.real is not None:
-        result.controls["real images, held out"] = check.real.scores(resampler)
+        result.controls[HELD_OUT] = check.real.scores(resampler)
     result.examples.update(galleries.suspects(generated, check))
-    if caution := check.caution():
+    if finding := check.finding():
+        caution = f"{finding}: FID and its relatives reward such copying"
         warnings.warn(caution, InputWarning, stacklevel=3)
         result.notes.append(f"{caution}.")

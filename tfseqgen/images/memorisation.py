@@ -71,8 +71,8 @@ class Memorisation:
         self.generated = _closeness(ours, spacings, without_self=False)
         self.real = _closeness(theirs, spacings, without_self=True) if theirs else None
 
-    def caution(self) -> str | None:
-        """Return a warning if there are more copies than chance and real duplicates explain."""
+    def finding(self) -> str | None:
+        """Describe the copies, if there are more than chance and real duplicates explain."""
         copies, count = self.generated.are_copies.sum(), len(self.generated.ratios)
         finding = f"{copies} of {count} generated images are near copies of training images"
         if self.real is None:
@@ -84,7 +84,7 @@ class Memorisation:
             if scipy.stats.fisher_exact(table, alternative="greater").pvalue >= 0.05:
                 return None
             finding += f", against {real_copies} of {real_count} real ones"
-        return f"{finding}: FID and its relatives reward such copying"
+        return finding
 
     def _keep_pictures(self, searches: list[Neighbours], thumbnails: np.ndarray) -> None:
         nearest = np.unique([search.indices[:, 0] for search in searches]).tolist()

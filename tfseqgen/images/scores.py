@@ -101,10 +101,13 @@ def is_score(probabilities: np.ndarray) -> Score:
 
 def control_scores(
     real: Survey, generated: Survey, metrics: Collection[str], seed: int
-) -> dict[str, dict[str, Score]]:
-    """Score real images against real ones, and generated ones at the same sample size."""
+) -> tuple[dict[str, dict[str, Score]], dict[str, int]]:
+    """Score real images against real ones, and generated ones at the same sample size.
+
+    Returns the scores and the sample size, both by the baseline's name.
+    """
     if real.features is None or len(real.features) < 4:
-        return {}
+        return {}, {}
     rng = np.random.default_rng(seed)
     order = rng.permutation(len(real.features))
     size = len(order) // 2
@@ -119,13 +122,15 @@ def control_scores(
         others = features[rows[:size]]
         scores = Samples(half, others, metrics, seed).scores
         if reference is not None:
-            scores["fid"] = Score(frechet.between(reference, frechet.Gaussian(others, "")))
+            scores["fid"] = fid_score(reference, frechet.Gaussian(others, ""), half, others)
         if scores:
             controls[f"{name} against real, {size} each"] = scores
+    sizes = dict.fromkeys(controls, size)
     if "is" in metrics and real.probabilities is not None and len(real.probabilities) >= SPLITS:
         rows = rng.permutation(len(real.probabilities))[: generated.count]
         controls[f"{len(rows)} real images"] = {"is": is_score(real.probabilities[rows])}
-    return controls
+        sizes[f"{len(rows)} real images"] = len(rows)
+    return controls, sizes
 
 
 def fewest_sampled(*surveys: Survey) -> int:

@@ -66,7 +66,7 @@ def named_metrics(metrics: Sequence[str] | None) -> list[str] | None:
     if not given:
         raise InputError(f"a metric must be one of {', '.join(METRICS)}, but none was given")
     names = [require_choice("a metric", name.lower(), METRICS) for name in given]
-    return [name for name in METRICS if name in names]
+    return list(dict.fromkeys(names))
 
 
 def choose_metrics(

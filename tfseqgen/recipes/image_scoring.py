@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Any
 from tfseqgen.errors import SettingError
 from tfseqgen.images.options import EXTRACTOR, HUB_EXTRACTORS, METRICS, SAMPLE_SIZE
 from tfseqgen.recipes.outputs import Summary, write_report_or_show
-from tfseqgen.recipes.settings import Count, File, Seed, Settings, argument, recipe, setting
+from tfseqgen.recipes.settings import (
+    Count,
+    File,
+    Seed,
+    Settings,
+    Switch,
+    argument,
+    recipe,
+    setting,
+    switch,
+)
 from tfseqgen.recipes.shared_settings import INPUTS, OUTPUTS, seed_setting
 
 if TYPE_CHECKING:
@@ -34,7 +44,7 @@ class ImagesSettings(Settings):
     metrics: list[str] | None = setting(
         _METRICS,
         "NAME ...",
-        f"any of {', '.join(METRICS)}",
+        f"any of {', '.join(METRICS)}; the verdict is on the first",
         default="all that apply, but fd_infinity",
     )
     extractor: Any = setting(
@@ -53,6 +63,7 @@ class ImagesSettings(Settings):
         OUTPUTS, "FILE.npz", "save the real images' statistics, to give in their place next time"
     )
     report: File | None = setting(OUTPUTS, "FILE.html", "also write the result as a page")
+    details: Switch = switch(OUTPUTS, "print every score, baseline and setting")
     seed: Seed | None = seed_setting()
 
     def __post_init__(self) -> None:
@@ -76,7 +87,8 @@ def images(settings: ImagesSettings) -> "Result | Summary":
     options = settings.given()
     if report := options.pop("report", None):
         check_report_path(report)
-    result = compare_images(**options)
+    is_brief = not options.pop("details", False)
+    result = dataclasses.replace(compare_images(**options), is_brief=is_brief)
     if report:
         write_report_or_show(result, report)
     return result

@@ -40,7 +40,8 @@ class Result:
         examples: the best and the worst samples, under their headings.
         verdict: what the main metric shows, if the evaluation has one.
         background: notes on the method, which do not change what a score means.
-        brief: the rows that `print` keeps to, if not all: for some metrics, the baselines to show.
+        headline: the few metrics that matter most, each with the baselines to show beside it.
+        is_brief: whether `print` keeps to the verdict, the `headline` and the `notes`.
     """
 
     systems: dict[str, dict[str, Score]]
@@ -50,7 +51,8 @@ class Result:
     examples: dict[str, list[Example]] = dataclasses.field(repr=False)
     verdict: Verdict | None = None
     background: list[str] = dataclasses.field(default_factory=list)
-    brief: dict[str, list[str]] | None = None
+    headline: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    is_brief: bool = False
 
     @property
     def metrics(self) -> list[str]:
@@ -63,7 +65,7 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Return everything but the examples, ready for `json.dumps`."""
         plain = dataclasses.asdict(dataclasses.replace(self, examples={}))
-        del plain["examples"], plain["brief"]
+        del plain["examples"], plain["headline"], plain["is_brief"]
         plain["notes"] += plain.pop("background")
         if self.verdict is None:
             del plain["verdict"]
@@ -72,8 +74,8 @@ class Result:
     def __str__(self) -> str:
         # A block for each metric stays narrow however many systems there are.
         rows = []
-        shown = self.brief or {metric: list(self.controls) for metric in self.metrics}
-        for metric, baselines in shown.items():
+        everything = {metric: list(self.controls) for metric in self.metrics}
+        for metric, baselines in (self.headline if self.is_brief else everything).items():
             columns = list(self.systems.items())
             columns += [(f"baseline: {name}", self.controls[name]) for name in baselines]
             heading = metric
@@ -84,7 +86,7 @@ class Result:
         headers = ["metric", "", "score [95% confidence interval]"]
         lines = [] if self.verdict is None else [str(self.verdict), ""]
         lines += [tabulate.tabulate(rows, headers, disable_numparse=True), ""]
-        if self.brief:
+        if self.is_brief:
             lines += [f"note: {note}" for note in self.notes]
             return "\n".join([*lines, "--details shows every score, baseline and setting."])
         lines += [f"{name.replace('_', ' ')}: {value}" for name, value in self.settings.items()]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from tfseqgen.results.resampling import Estimate
 
-Outcome = Literal["better", "worse", "no_change", "too_few", "judge_fell"]
+Outcome = Literal["better", "worse", "no_change", "too_few", "untested", "judge_fell"]
 
 SIGNIFICANCE = 0.05
 FEWEST_TO_TEST = 10
@@ -16,6 +16,7 @@ _OPENINGS: dict[Outcome, str] = {
     "worse": "Worse",
     "no_change": "No measurable change",
     "too_few": "Too few examples to tell",
+    "untested": "Not tested",
     "judge_fell": "The reward rose and the judge fell",
 }
 
@@ -25,8 +26,8 @@ class Verdict:
     """What a comparison shows. `print` gives its sentence.
 
     Attributes:
-        outcome: "better", "worse", "no_change", "too_few", or "judge_fell" if a reward rose while
-            a judge fell.
+        outcome: "better", "worse", "no_change", "too_few", "untested" if there is nothing to
+            compare with, or "judge_fell" if a reward rose while a judge fell.
         sentence: the outcome in words, with the figures that support it.
     """
 

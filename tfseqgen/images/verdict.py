@@ -1,0 +1,67 @@
+"""The verdict on generated images: whether they score as real ones do."""
+
+import math
+
+import scipy.special
+
+from tfseqgen.results.result import Result
+from tfseqgen.results.score import Z_95, Score
+from tfseqgen.results.verdict import Verdict, outcome_of, p_text
+
+_TITLES = {"fid": "FID", "fd_infinity": "FD-infinity", "kid": "KID", "is": "the Inception Score"}
+_LOWER_IS_BETTER = ("fid", "fd_infinity", "kid", "memorisation")
+_USUALLY_SHOWN = ("fid", "kid", "precision", "recall", "memorisation")
+HELD_OUT = "real images, held out"
+
+
+def judged(
+    result: Result, sizes: dict[str, int], *, named: list[str] | None, copying: str | None
+) -> tuple[Verdict, dict[str, list[str]]]:
+    """Return the verdict on the first metric that has a baseline, and `Result.headline`.
+
+    Args:
+        sizes: the number of images behind each baseline.
+        named: the metrics that the user chose, the main one first.
+        copying: the finding, if the generator copies its training images.
+    """
+    usual = [name for name in _USUALLY_SHOWN if name in result.metrics]
+    shown = [*dict.fromkeys(named + result.metrics)] if named else usual or result.metrics
+    headline: dict[str, list[str]] = {metric: [] for metric in shown}
+    if "memorisation" in shown and HELD_OUT in result.controls:
+        headline["memorisation"] = [HELD_OUT]
+    if copying is not None:  # The other metrics reward that.
+        return Verdict.of("worse", copying), headline
+    for metric in shown:
+        # The real images' row, and then any row of as many generated ones.
+        rows = [name for name, scores in result.controls.items() if metric in scores]
+        if rows and metric != "train_distance":
+            headline[metric] = rows
+            real = result.controls[rows[0]][metric]
+            generated = result.controls[rows[1]][metric] if rows[1:] else result[metric]
+            # Generated statistics have no row at the baseline's size, on which FID depends.
+            if rows[1:] or metric in ("is", "memorisation"):
+                return _against_real(metric, generated, real, sizes[rows[0]]), headline
+    title, value = _TITLES.get(shown[0], shown[0]), result[shown[0]].value
+    evidence = f"{title} is {value:.4g}, with no baseline of the same size to test it by"
+    return Verdict.of("untested", evidence), headline
+
+
+def _against_real(metric: str, generated: Score, real: Score, count: int) -> Verdict:
+    gain = (generated.value - real.value) * (-1 if metric in _LOWER_IS_BETTER else 1)
+    p_value = _p_value(generated, real)
+    evidence = (
+        f"{_TITLES.get(metric, metric)} is {generated.value:.4g} for generated images and "
+        f"{real.value:.4g} for the baseline of {count} real ones"
+    )
+    if p_value is not None:
+        evidence += f" ({p_text(p_value)})"
+    return Verdict.of(outcome_of(gain, p_value, count), evidence)
+
+
+def _p_value(first: Score, second: Score) -> float | None:
+    """Test a difference by the arms of two confidence intervals that face each other."""
+    lower, upper = sorted((first, second), key=float)
+    if lower.high is None or upper.low is None:
+        return None
+    error = math.hypot(lower.high - lower.value, upper.value - upper.low) / Z_95
+    return float(2 * scipy.special.ndtr((lower.value - upper.value) / max(error, 1e-300)))
