@@ -36,7 +36,8 @@ def test_only_the_named_metrics_are_given_in_their_order():
 def test_exact_counts_case_and_inner_spaces_and_takes_any_reference():
     outputs = [" e\u0301\n", "if x:\n y", "Yes", "second", ""]
     sets = [["é", "if x:\n  y", "yes", "first", ""], [None, None, None, "second", None]]
-    assert compare_texts(outputs, references=sets, metrics="exact")["exact"].value == 2 / 5
+    with pytest.warns(tsg.InputWarning, match="left out 1 lines"):
+        assert compare_texts(outputs, references=sets, metrics="exact")["exact"].value == 2 / 4
     reward = parse_rewards("exact", None)
     assert reward(tsg.rewards.Samples(outputs=outputs, references=sets[0])) == [1, 0, 0, 0, 0]
 

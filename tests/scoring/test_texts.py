@@ -72,7 +72,7 @@ def test_intervals_and_p_values_agree_with_the_t_test(kind):
 
 def test_a_classifier_a_language_model_and_an_encoder(tmp_path):
     words = {"pos": "good", "neg": "bad"}
-    corpora = {label: [f"{words[label]} {n % 7}" for n in range(120)] for label in words}
+    corpora = {label: [f"{words[label]} {label}{n}" for n in range(120)] for label in words}
     tsg.models.TextClassifier.from_corpora(corpora).save(tmp_path / "judge.keras")
     judge = tsg.models.load(tmp_path / "judge.keras")
     model = tiny_model(tsg.models.LanguageModel, words=["good", "bad"], max_length=16)

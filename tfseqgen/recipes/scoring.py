@@ -5,22 +5,22 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from tfseqgen.engine.options import DEFAULT_SEED
-from tfseqgen.errors import SettingError
+from tfseqgen.errors import InputError, SettingError
 from tfseqgen.recipes.outputs import paths_in, write_report_or_show
 from tfseqgen.recipes.settings import File, Files, Seed, Switch, argument, recipe, setting, switch
 from tfseqgen.recipes.shared_settings import (
     INPUTS,
     OUTPUTS,
     TableSettings,
-    column_setting,
     seed_setting,
 )
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS
-from tfseqgen.scoring.metric_names import METRIC_CHOICES
+from tfseqgen.scoring.metric_names import METRIC_CHOICES, METRICS, Metric, metrics_for
 
 if TYPE_CHECKING:
     from tfseqgen.results.result import Result
     from tfseqgen.scoring.text_classifier import TextClassifier
+    from tfseqgen.scoring.text_files import TextFile
 
 _OVERLAP = "BLEU and ROUGE"
 _MODELS = "Metrics that need a model"
@@ -31,13 +31,20 @@ _PRETRAINED = "hf://OWNER/NAME or a Transformers folder"
 class ScoreSettings(TableSettings):
     """Score one or several systems' outputs, with confidence intervals, p-values and baselines."""
 
-    outputs: Files = argument("OUTPUTS ...", "a file a system; each is tested against the first")
-    references: Files | None = setting(INPUTS, "FILE ...", "the references, line by line")
-    sources: File | None = setting(INPUTS, "FILE", "the inputs, line by line")
-    column: str | None = column_setting("each file of outputs")
+    outputs: Files = argument(
+        "OUTPUTS ...", "a file a system, or - for standard input; each is tested against the first"
+    )
+    references: Files | None = setting(INPUTS, "FILE ...", "the references, as lines or tables")
+    sources: File | None = setting(INPUTS, "FILE", "the inputs, as lines or a table")
+    column: str | None = setting(
+        INPUTS, "NAME", "the column of each table of outputs", default="output"
+    )
     real: File | None = setting(INPUTS, "FILE", "human texts that are not paired with the outputs")
     metrics: list[Any] | None = setting(
-        OUTPUTS, "METRIC ...", METRIC_CHOICES, default="all that the inputs allow"
+        OUTPUTS,
+        "METRIC ...",
+        f"{METRIC_CHOICES}; the verdict is on the first",
+        default="all that the inputs allow",
     )
     tokenize: str | None = setting(
         _OVERLAP,
@@ -63,6 +70,7 @@ class ScoreSettings(TableSettings):
     classes: list[str] | None = setting(_MODELS, "NAME=FILE ...", "train a classifier on these")
     label: str | None = setting(_MODELS, "NAME", "the class that the outputs should have")
     report: File | None = setting(OUTPUTS, "FILE.html", "also write the result as a page")
+    details: Switch = switch(OUTPUTS, "print every score, baseline and setting")
     seed: Seed | None = seed_setting()
 
     def __post_init__(self) -> None:
@@ -75,6 +83,11 @@ class ScoreSettings(TableSettings):
             )
         if self.classifier:
             self.refuse(["classes"], "cannot go with `classifier`")
+        if [*self.output_files, *paths_in(self.references), self.sources, self.real].count("-") > 1:
+            raise SettingError("only one file can be -, the standard input")
+
+    def reads_table(self) -> bool:
+        return bool(self.given("data", "references", "sources"))
 
     @property
     def output_files(self) -> list[str]:
@@ -84,58 +97,97 @@ class ScoreSettings(TableSettings):
 
 @recipe(ScoreSettings)
 def score(settings: ScoreSettings) -> "Result":
-    """Score files of outputs, and return what `evaluation.compare_texts` does for their texts."""
-    from tfseqgen.data.reading import read_lines
+    """Score files of outputs, and return what `evaluation.compare_texts` does for their texts.
+
+    A table's rows are matched by their source. `print` gives the verdict and a few rows, or with
+    `details` all of them.
+    """
     from tfseqgen.results.report import check_report_path
+    from tfseqgen.scoring.lining_up import line_up
     from tfseqgen.scoring.texts import compare_texts
 
     if settings.report is not None:
         check_report_path(settings.report)
+    metrics = None if settings.metrics is None else metrics_for(settings.metrics)
+    references, sources = _read_test_set(settings)
+    texts = line_up(_read_outputs(settings, references), references, sources)
     result = compare_texts(
-        **(_read_table(settings) if settings.data else _read_files(settings)),
-        real=read_lines(settings.real) if settings.real else None,
+        texts.outputs,
+        references=texts.references or None,
+        sources=texts.sources,
+        real=_plain_texts(settings.real) if settings.real else None,
+        metrics=metrics,
+        columns=_columns(sources or next(iter(references), None), metrics or []),
         classifier=_classifier(settings),
         labels=settings.label,
         **settings.given("language_model", "encoder", "layer", "seed"),
-        **settings.given("metrics", "tokenize", "stem", "split_sentences"),
+        **settings.given("tokenize", "stem", "split_sentences"),
     )
+    notes = texts.notes + result.notes
+    result = dataclasses.replace(result, notes=notes, is_brief=not settings.details)
     if settings.report is not None:
         write_report_or_show(result, settings.report)
     return result
 
 
-def _read_files(settings: ScoreSettings) -> dict[str, Any]:
-    from tfseqgen.data.reading import read_aligned, read_lines
+def _read_test_set(settings: ScoreSettings) -> tuple[list["TextFile"], "TextFile | None"]:
+    """Return the files of references, and the sources if they are given or a table has them."""
+    from tfseqgen.data.tables.examples import open_pair_columns
+    from tfseqgen.scoring.text_files import REFERENCES, SOURCES, TextFile, read_text_file
 
-    outputs, references = settings.output_files, paths_in(settings.references)
-
-    def read(path: Any) -> list[str]:
-        return _read_outputs(path, settings.column) if path in outputs else read_lines(path)
-
-    paired = references + paths_in(settings.sources)
-    paths = [*outputs, *paired]
-    texts = dict(zip(paths, read_aligned(paths, read) if paired else map(read, paths), strict=True))
-    return {
-        "outputs": {path: texts[path] for path in outputs},
-        "references": [texts[path] for path in references] or None,
-        "sources": texts[settings.sources] if settings.sources else None,
-    }
-
-
-def _read_table(settings: ScoreSettings) -> dict[str, Any]:
-    from tfseqgen.data.tables.examples import read_pair_columns
-
-    sources, targets = read_pair_columns(settings.data, **settings.columns)
-    outputs = {path: _read_outputs(path, settings.column) for path in settings.output_files}
-    return {"outputs": outputs, "sources": sources, "references": targets}
+    if settings.data is not None:
+        table, source, target = open_pair_columns(settings.data, **settings.columns)
+        return [TextFile.of_column(table, target)], TextFile.of_column(table, source)
+    paths = paths_in(settings.references)
+    references = [read_text_file(path, REFERENCES, settings.target_column) for path in paths]
+    first = next((file for file in references if file.table), None)
+    if settings.target_column and first is None:
+        raise SettingError("`target_column` needs a table, as `data` or `references`")
+    sources = None
+    if settings.sources is not None:
+        sources = read_text_file(settings.sources, SOURCES, settings.source_column)
+    elif first is not None and first.table is not None and settings.source_column:
+        sources = TextFile.of_column(first.table, settings.source_column)
+    elif first is not None:
+        sources = first.other_column(SOURCES.usual)
+    if settings.source_column and not (sources and sources.table):
+        raise SettingError("`source_column` needs a table, as `data`, `sources` or `references`")
+    return references, sources
 
 
-def _read_outputs(path: str, column: str | None) -> list[str]:
-    from tfseqgen.data.tables.examples import column_or_lines
-    from tfseqgen.data.tables.formulas import unescape_formula
+def _read_outputs(settings: ScoreSettings, references: list["TextFile"]) -> dict[str, "TextFile"]:
+    from tfseqgen.scoring import text_files
 
-    outputs = column_or_lines(path, column)
-    return list(outputs if column is None else map(unescape_formula, outputs))
+    outputs = {}
+    for path in settings.output_files:
+        file = text_files.read_text_file(
+            path, text_files.OUTPUTS, settings.column, is_table=settings.column is not None
+        )
+        for reference in filter(file.is_same_file, references if file.table else []):
+            if reference.column == file.column:
+                raise InputError(f"{path}: its column {file.column} would be scored against itself")
+            if not settings.given("data", "target_column"):
+                raise SettingError(
+                    f"{path}: is given as both the outputs and the references; to score one of "
+                    "its columns against another, give it as `data`, or name the `target_column`"
+                )
+        outputs[file.name] = file
+    return outputs
+
+
+def _plain_texts(path: File) -> list[str]:
+    from tfseqgen.scoring.text_files import PLAIN_TEXTS, read_text_file
+
+    return read_text_file(path, PLAIN_TEXTS).texts
+
+
+def _columns(test_set: "TextFile | None", metrics: list[Metric]) -> dict[str, list[Any]] | None:
+    """Return the cells of the test set's table, if a user's function is there to read them."""
+    from tfseqgen.data.tables.records import as_columns, table_records
+
+    if test_set is None or test_set.table is None or all(x.name in METRICS for x in metrics):
+        return None
+    return as_columns(table_records(test_set.table))
 
 
 def _classifier(settings: ScoreSettings) -> Any:
@@ -147,14 +199,12 @@ def _classifier(settings: ScoreSettings) -> Any:
 
 
 def _train_classifier(settings: ScoreSettings, classes: list[str]) -> "TextClassifier":
-    from tfseqgen.data.reading import read_lines
-
     corpora: dict[str, list[str]] = {}
     for spec in classes:
         name, _, path = spec.partition("=")
         if not (name and path):
             raise SettingError(f"`classes` {spec}: write it as NAME=FILE")
-        corpora.setdefault(name, []).extend(read_lines(path))
+        corpora.setdefault(name, []).extend(_plain_texts(path))
     if settings.label not in (None, *corpora):
         raise SettingError(f"`label` {settings.label}: not one of {', '.join(corpora)}")
 

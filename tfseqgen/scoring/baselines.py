@@ -13,20 +13,42 @@ from tfseqgen.scoring.cases import Cases
 from tfseqgen.scoring.measures import Judge
 from tfseqgen.scoring.model_measures import Measures
 
-Baselines = Iterator[tuple[str, Measures]]
+
+@dataclasses.dataclass(frozen=True)
+class Baseline:
+    """A row of scores that is no system's.
+
+    Attributes:
+        count: the number of its texts.
+        at_same_size: if that is not a system's number: by system, the name and the measures of as
+            many of its outputs.
+    """
+
+    name: str
+    measures: Measures
+    count: int
+    at_same_size: dict[str, tuple[str, Measures]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def rows(self) -> dict[str, Measures]:
+        return {self.name: self.measures, **dict(self.at_same_size.values())}
 
 
-def baselines(systems: dict[str, list[str]], judge: Judge, notes: list[str]) -> Baselines:
-    """Yield each baseline's name and measures, at the first system's size, and add to `notes`."""
+def baselines(
+    systems: dict[str, list[str]], judge: Judge, notes: list[str], background: list[str]
+) -> list[Baseline]:
+    """Measure the baselines, at the first system's size, and add to a result's two lists."""
     outputs = next(iter(systems.values()))
+    rows = {}
     if judge.cases.sources is not None:
-        yield "copy the source", _measure(judge, judge.cases.sources, notes)
+        rows["copy the source"] = _measure(judge, judge.cases.sources, notes)
     commonest = collections.Counter(outputs).most_common(1)[0][0]
-    yield "the most frequent output", _measure(judge, [commonest] * len(outputs), notes)
-    notes.append(f"The most frequent output is {textwrap.shorten(commonest, 100)!r}.")
+    rows["the most frequent output"] = _measure(judge, [commonest] * len(outputs), notes)
+    background.append(f"The most frequent output is {textwrap.shorten(commonest, 100)!r}.")
     if judge.references:
-        yield from _reference_baselines(judge, notes)
-    yield from _real_text_baselines(systems, len(outputs), judge)
+        rows.update(_reference_baselines(judge, notes, background))
+    whole = [Baseline(name, measures, len(outputs)) for name, measures in rows.items() if measures]
+    return [*whole, *_real_text_baselines(systems, len(outputs), judge)]
 
 
 def _measure(judge: Judge, texts: list[str], notes: list[str]) -> Measures:
@@ -43,7 +65,9 @@ def _measure(judge: Judge, texts: list[str], notes: list[str]) -> Measures:
     return measures
 
 
-def _reference_baselines(judge: Judge, notes: list[str]) -> Baselines:
+def _reference_baselines(
+    judge: Judge, notes: list[str], background: list[str]
+) -> Iterator[tuple[str, Measures]]:
     first = [line[0] for line in judge.cases.references]
     others = judge.cases.without_first_references()
     if all(others.references):
@@ -51,7 +75,9 @@ def _reference_baselines(judge: Judge, notes: list[str]) -> Baselines:
         yield "one reference against the others", _measure(against_others, first, notes)
         notes.append("The baseline reference is scored against one reference fewer than a system.")
     elif any(others.references):
-        notes.append("Some lines have only one reference, so there is no baseline of references.")
+        background.append(
+            "Some lines have only one reference, so there is no baseline of references."
+        )
     else:
         yield "the reference", _unpaired(judge, Cases(judge.cases.sources)).measure(first)
     # Unrelated texts score far above 0 by an encoder.
@@ -66,7 +92,9 @@ def _unpaired(judge: Judge, cases: Cases) -> Judge:
     return dataclasses.replace(judge, cases=cases, metrics=metrics)
 
 
-def _real_text_baselines(systems: dict[str, list[str]], count: int, judge: Judge) -> Baselines:
+def _real_text_baselines(
+    systems: dict[str, list[str]], count: int, judge: Judge
+) -> Iterator[Baseline]:
     """Yield the measures of some real texts against the rest, and of as many outputs.
 
     Measures of sets change with their sizes, so the outputs are measured at that size too.
@@ -87,14 +115,15 @@ def _real_text_baselines(systems: dict[str, list[str]], count: int, judge: Judge
         kind, measure = "real texts", alone.measure
     if not (measures := measure(sample)):
         return
-    yield f"{size} {kind} against the rest", measures
+    at_same_size = {}
     for name, outputs in systems.items():
         # With references, other rows would let an output meet its own.
         rows = order if judge.real is None else rng.permutation(len(outputs))
         if len(outputs) >= size:
             whose = f" of {name}" if len(systems) > 1 else ""
             chosen = list(pick(outputs, rows[:size]))
-            yield f"{size} outputs{whose} against the same rest", measure(chosen)
+            at_same_size[name] = f"{size} outputs{whose} against the same rest", measure(chosen)
+    yield Baseline(f"{size} {kind} against the rest", measures, size, at_same_size)
 
 
 def _deranged(texts: list[str], judge: Judge) -> list[str]:

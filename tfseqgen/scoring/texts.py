@@ -1,6 +1,7 @@
 """One or several systems' outputs, against references, real texts or a judge."""
 
 import dataclasses
+import itertools
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tfseqgen.data.texts import Texts, as_texts, check_same_count
+from tfseqgen.data.texts import Texts, as_texts, check_same_count, pick
 from tfseqgen.engine.options import DEFAULT_SEED
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
 from tfseqgen.results.resampling import (
@@ -26,8 +27,16 @@ from tfseqgen.scoring.examples import telling_examples
 from tfseqgen.scoring.measures import Judge
 from tfseqgen.scoring.metric_names import metrics_for
 from tfseqgen.scoring.model_measures import ModelMeasures
-from tfseqgen.scoring.references import SourceGroups, as_sets, by_line, cleaned, reference_sets
+from tfseqgen.scoring.references import (
+    References,
+    SourceGroups,
+    as_sets,
+    by_line,
+    cleaned,
+    reference_sets,
+)
 from tfseqgen.scoring.text_rows import TextRows
+from tfseqgen.scoring.verdicts import judged, leading_metrics
 from tfseqgen.storage import is_path
 
 if TYPE_CHECKING:
@@ -54,13 +63,16 @@ def compare_texts(
 ) -> Result:
     """Measure quality and diversity, with confidence intervals, paired tests and baselines.
 
+    The result's `verdict` is on the first of the `metrics`: each system against the first, or a
+    single one against its strongest baseline.
+
     >>> compare_texts(["the cat sat down"], references=["the cat sat down"])["chrf"].value
     100.0
 
     Args:
         outputs: texts, or several systems' texts by name. Each is tested against the first.
         references: one text for each output, or a list of such sets, as sacreBLEU takes them.
-            A blank or None marks a line that has no such reference.
+            A blank or None marks a line that has no such reference. A line with none is left out.
         sources: the input of each output. With references, rows that share a source are scored
             once, against the references of them all: give an output for each row, of which a
             source's first counts, or one for each distinct source. A row with a blank source or
@@ -109,6 +121,12 @@ def compare_texts(
     else:
         _check_counts(systems, sets, sources=sources, labels=labels, **cells)
         cases = Cases(sources, by_line(sets), columns)
+        if [""] in cases.references:
+            kept = _lines_with_references(cases.references)
+            systems = {name: pick(texts, kept) for name, texts in systems.items()}
+            labels, count = labels and pick(labels, kept), len(kept)
+            columns = {name: pick(column, kept) for name, column in columns.items()}
+            cases = Cases(None, pick(cases.references, kept), columns)
     real = None if real is None else [text for text in cleaned(real, "real") if text]
     if real == []:
         raise InputError("the real texts are all blank")
@@ -132,11 +150,20 @@ def compare_texts(
         judge.check(min(map(len, systems.values())))
     clean = {name: cleaned(texts, name) for name, texts in systems.items()}
     notes += [*_notes(clean, judge), *_model_notes(clean, judge)]
+    background = list(_notes_on_tests(systems, judge))
 
-    scores = tested_against_first({name: judge.measure(texts) for name, texts in systems.items()})
-    controls = {name: scores_of(x) for name, x in baselines(systems, judge, notes) if x}
-    if {"frechet", "mauve"} & next(iter(scores.values())).keys():
+    measures = {name: judge.measure(texts) for name, texts in systems.items()}
+    for name, metric in itertools.product(systems, chosen or []):
+        if metric.function is not None and metric.name not in measures[name]:
+            raise InputError(f"{metric.name} gave None for all of {name}")
+    rivals = baselines(systems, judge, notes, background)
+    controls = {name: scores_of(row) for rival in rivals for name, row in rival.rows.items()}
+    measured = next(iter(measures.values()))
+    if {"frechet", "mauve"} & measured.keys():
         notes.append("Measures of whole sets are biased: compare them only at equal sizes.")
+    shown = chosen or leading_metrics(measured, with_rouge=stem or split_sentences)
+    counts = {name: len(texts) for name, texts in systems.items()}
+    verdict, headline = judged(shown, measures, counts, rivals)
 
     settings: dict[str, Any] = {"lines": count, "references": len(as_sets(cases.references))}
     if sets:
@@ -147,7 +174,8 @@ def compare_texts(
     if sets and models.bert_scorer is not None:
         settings["bertscore"] = f"layer {models.bert_scorer.layer}, no idf, not rescaled"
     settings.update(resamples=resampler.resamples, seed=seed)
-    return Result(scores, controls, settings, notes, telling_examples(systems, judge))
+    scores, examples = tested_against_first(measures), telling_examples(systems, judge)
+    return Result(scores, controls, settings, notes, examples, verdict, background, headline)
 
 
 def _class_indices(classifier: Any, labels: Any, count: int) -> list[int] | None:
@@ -166,6 +194,16 @@ def _class_indices(classifier: Any, labels: Any, count: int) -> list[int] | None
     return classifier.class_indices([labels] * count if np.isscalar(labels) else labels).tolist()
 
 
+def _lines_with_references(references: References) -> np.ndarray:
+    """Return the lines that can be scored, and warn of the others."""
+    kept = np.flatnonzero([line != [""] for line in references])
+    if not kept.size:
+        raise InputError("the references are all blank")
+    blank = len(references) - len(kept)
+    warnings.warn(f"left out {blank} lines with no reference", InputWarning, stacklevel=3)
+    return kept
+
+
 def _check_counts(systems: dict[str, list[str]], sets: list[list[str]], **others: Any) -> None:
     paired = {f"references in set {number}": texts for number, texts in enumerate(sets, 1)}
     paired |= {name: values for name, values in others.items() if values is not None}
@@ -173,16 +211,18 @@ def _check_counts(systems: dict[str, list[str]], sets: list[list[str]], **others
         check_same_count(**{f"lines in {name}": texts for name, texts in systems.items()}, **paired)
 
 
+def _notes_on_tests(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
+    if len(systems) > 1:
+        yield f"Each p-value tests the difference from {next(iter(systems))}."
+        if judge.references:
+            yield "The test is sacreBLEU's --paired-ar. Its --paired-bs gives smaller p-values."
+
+
 def _notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
-    first = next(iter(systems))
     sizes = {len(texts) for texts in systems.values()}
     yield from too_few_notes(min(sizes), "lines")
     if judge.real is not None and len(judge.real) < FEWEST_ITEMS <= min(sizes):
         yield f"Measures of whole sets have no confidence interval on {len(judge.real)} real texts."
-    if len(systems) > 1:
-        yield f"Each p-value tests the difference from {first}."
-        if judge.references:
-            yield "The test is sacreBLEU's --paired-ar. Its --paired-bs gives smaller p-values."
     if len(sizes) > 1:
         yield (
             f"The systems have {min(sizes)} to {max(sizes)} lines. Measures of whole sets, such "
@@ -195,8 +235,6 @@ def _notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
     if judge.classifier is not None and judge.classifier.held_out_accuracy is not None:
         accuracy = judge.classifier.held_out_accuracy
         yield f"The classifier gets {accuracy:.1%} of held-out texts right."
-    if blank := judge.references.count([""]):
-        yield f"Lines with no reference: {blank}. Their outputs count as wrong."
 
 
 def _model_notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:

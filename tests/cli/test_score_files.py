@@ -1,0 +1,136 @@
+"""Perfect answers score 100 in whatever form they come, and what cannot be lined up is refused."""
+
+import io
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tfseqgen.cli import main
+
+SOURCES = ["a  cat", "007", "=1+1", "it's", "A cat", "twice", "twice", "code", "list"]
+TARGETS = [f"answer {n} is w{n} x{n}" for n in range(7)]
+TARGETS += ['printf("\\n");\nreturn 0 ;', "- first line\n- second line"]
+TEST = pd.DataFrame({"source": SOURCES, "target": TARGETS})
+ANSWERED = TEST.assign(output=TARGETS)
+LINES = "".join(text.replace("\n", "\\n") + "\n" for text in TARGETS)
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TEST.to_csv("test.csv", index=False)
+    TEST.to_json("test.jsonl", orient="records", lines=True)
+    TEST[::-1].to_parquet("test.parquet")
+    TEST.set_axis(["q", "a"], axis=1).to_csv("qa.csv", index=False)
+    ANSWERED[::-1].to_csv("sorted.csv", index=False)
+    Path("lines.txt").write_text(LINES)
+
+
+@pytest.fixture
+def scored(capsys):
+    def run(line):
+        assert main(f"score {line} --metrics exact bleu --json".split()) == 0
+        result = json.loads(capsys.readouterr().out)
+        values = {round(x["value"]) for row in result["systems"].values() for x in row.values()}
+        assert values == {1, 100}
+        assert all(row["exact"]["value"] == 1 for row in result["systems"].values())
+        return result
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sorted.csv --column output --data test.csv",
+        "sorted.csv lines.txt --references test.jsonl",
+        "sorted.csv --references test.parquet test.csv",
+        "sorted.csv --data sorted.csv",
+        "sorted.csv --references sorted.csv --target-column target",
+        "sorted.csv --data qa.csv --source-column q --target-column a",
+        "sorted.csv --references lines.txt --sources test.csv",
+        "lines.txt --references qa.csv --target-column a",
+    ],
+)
+def test_tables_and_lines_go_together(scored, line):
+    scored(line)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_sources_that_a_spreadsheet_changed_are_found(scored, step):
+    changed = ["a cat ", "7", "2", "it\u2019s", *SOURCES[4:]]
+    outputs = [*TARGETS[:-1], f"'{TARGETS[-1]}"]
+    pd.DataFrame({"source": changed, "output": outputs})[::step].to_csv("out.csv", index=False)
+    assert scored("out.csv --data test.csv")["settings"]["lines"] == 8
+
+
+def test_one_row_for_each_source_is_enough_and_further_rows_are_left_out(scored):
+    other = pd.DataFrame({"source": ["other"], "output": ["wrong"]})
+    pd.concat([other, ANSWERED.drop(index=6)]).to_csv("out.csv", index=False)
+    assert "out.csv: left out 1 rows" in scored("out.csv --data test.csv")["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("data", "flags"),
+    [
+        (LINES, ""),
+        (ANSWERED[::-1].to_csv(index=False), "--column output"),
+        (ANSWERED[::-1].assign(finish_reason="stop").to_csv(index=False), ""),
+        ("".join(json.dumps({"text": x, "log_prob": -1}) + "\n" for x in TARGETS), ""),
+    ],
+    ids=["lines", "a named column", "generate --column", "generate --json"],
+)
+def test_standard_input(scored, monkeypatch, data, flags):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data.encode())))
+    assert list(scored(f"- --data test.csv {flags}")["systems"]) == ["standard input"]
+
+
+def test_a_function_reads_the_test_sets_columns(capsys):
+    TEST.assign(n=range(9)).to_json("n.jsonl", orient="records", lines=True)
+    Path("own.py").write_text(
+        "def same(samples):\n"
+        "    return [f'w{n}' in x for n, x in zip(samples.columns['n'], samples.outputs)]"
+    )
+    assert (
+        main(["score", "sorted.csv", "--data", "n.jsonl", "--metrics", "own.py:same", "--json"])
+        == 0
+    )
+    assert json.loads(capsys.readouterr().out)["systems"]["sorted.csv"]["same"]["value"] == 6 / 8
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("sorted.csv --column output --references sorted.csv", "both the outputs and the ref"),
+        ("sorted.csv --column target --data ./sorted.csv", "scored against itself"),
+        ("short.csv --data test.csv", "no row for 1 of the sources in test.csv, such as 'code'"),
+        ("other.csv --data test.csv", "no row for 1 of the sources"),
+        ("lines.txt --references qa.csv", "give --target-column, as its columns are 'q', 'a'"),
+        ("qa.csv --references lines.txt", "give --column"),
+        ("qo.csv --references qa.csv --target-column a", "column q in different orders"),
+        ("lines.txt --references lines.txt --target-column a", "needs a table"),
+        ("- --references -", "only one file"),
+    ],
+)
+def test_what_cannot_be_lined_up_is_refused(capsys, line, message):
+    ANSWERED.drop(index=7).to_csv("short.csv", index=False)
+    ANSWERED.replace("code", "codes").to_csv("other.csv", index=False)
+    pd.DataFrame({"q": SOURCES, "output": TARGETS})[::-1].to_csv("qo.csv", index=False)
+    assert main(f"score {line}".split()) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_a_verdict_and_a_few_rows_come_first_and_the_rest_on_request(capsys):
+    line = "score lines.txt sorted.csv --data test.csv --report page.html"
+    assert main(line.split()) == 0
+    brief = capsys.readouterr().out.splitlines()
+    assert main([*line.split(), "--details"]) == 0
+    full = capsys.readouterr().out.splitlines()
+    assert brief[0] == full[0] and brief[0].startswith("Too few examples to tell: chrF is 100")
+    assert len(brief) <= 15 < 40 < len(full)
+    assert any("1 rows repeat a source" in text for text in brief)
+    body = Path("page.html").read_text(encoding="utf-8").partition("</style>")[2]
+    assert body.strip().startswith(f'<p class="verdict">{brief[0]}')
