@@ -146,7 +146,7 @@ def _trimmed(files: list[TextFile]) -> list[TextFile]:
 
 
 def _source_column(file: TextFile, sources: TextFile) -> TextFile | None:
-    """Return a table's sources: the column of the same name, or else one that holds most of them."""
+    """Return a table's sources: the column of the same name, or else one with most of them."""
     assert file.table is not None
     if sources.column and (named := file.other_column([sources.column])):
         return named

@@ -276,7 +276,7 @@ def _problem_type(backbone: EncoderBackbone | None) -> str | None:
 def _refuse_regression(problem_type: str | None, name: str) -> None:
     if problem_type == "regression":
         raise InputError(
-            f"{name}: its head is for regression, so it gives scores and no probabilities of classes"
+            f"{name}: its head is for regression, so it gives no probabilities of classes"
         )
 
 
