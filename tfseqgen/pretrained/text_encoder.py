@@ -1,4 +1,6 @@
 import functools
+import os
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, Self
 
@@ -22,16 +24,26 @@ TOKENS_PER_BATCH = 2048
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class TextEncoder(StoredModel):
-    """A pretrained BERT, DistilBERT, RoBERTa or XLM-R, which turns texts into vectors."""
+    """A pretrained BERT, DistilBERT, RoBERTa or XLM-R, which turns texts into vectors.
+
+    Attributes:
+        origin: the checkpoint's name, without its owner or folder.
+    """
 
     format_version = 2
 
     def __init__(
-        self, backbone: EncoderBackbone, tokenizer: PretrainedTokenizer, **kwargs: Any
+        self,
+        backbone: EncoderBackbone,
+        tokenizer: PretrainedTokenizer,
+        *,
+        origin: str = "",
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.backbone = backbone
         self.tokenizer = tokenizer
+        self.origin = origin
         self._embed = AnyShape(lambda batch: [self.call(batch["text_ids"])])
         self._reader = functools.cache(self._make_reader)
         self.built = True
@@ -39,7 +51,7 @@ class TextEncoder(StoredModel):
     @classmethod
     def from_pretrained(cls, name: PathLike) -> Self:
         """Load `hf://OWNER/NAME` or a Transformers folder."""
-        return cls(*load_encoder(name))
+        return cls(*load_encoder(name), origin=checkpoint_name(os.fspath(name)))
 
     def fit(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError(
@@ -85,7 +97,18 @@ class TextEncoder(StoredModel):
     def get_config(self) -> dict[str, Any]:
         parts = {"backbone": self.backbone, "tokenizer": self.tokenizer}
         serialize = keras.saving.serialize_keras_object
-        return {**super().get_config(), **{name: serialize(x) for name, x in parts.items()}}
+        serialized = {name: serialize(x) for name, x in parts.items()}
+        return {**super().get_config(), **serialized, "origin": self.origin}
+
+
+def checkpoint_name(path: str) -> str:
+    """Return a checkpoint's own name, from its address or its folder.
+
+    >>> checkpoint_name("hf://owner/name@main"), checkpoint_name("models--o--name/snapshots/0a1")
+    ('name', 'name')
+    """
+    path = re.sub(r"[/\\]snapshots[/\\].*|@[^/]*$", "", path)
+    return re.split(r"[/\\]|--", path.rstrip("/\\"))[-1]
 
 
 def encode_for(backbone: EncoderBackbone, tokenizer: Any, texts: Sequence[str]) -> Column:

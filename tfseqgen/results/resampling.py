@@ -194,7 +194,8 @@ class Resampler:
 
     def mean(self, values: np.ndarray | list) -> Summed:
         """Estimate a mean. Masked values take no part in it, and a mean of none is 0."""
-        statistics = np.column_stack([np.ma.filled(values, 0), ~np.ma.getmaskarray(values)])
+        masked = np.ma.asarray(values)
+        statistics = np.column_stack([masked.filled(0), ~np.ma.getmaskarray(masked)])
         return self.summed(statistics, lambda sums: sums[0] / max(sums[1], 1))
 
     def share(self, marks: np.ndarray | list[bool]) -> Summed:

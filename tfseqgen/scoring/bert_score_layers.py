@@ -1,8 +1,9 @@
 """The layer of each encoder that BERTScore's authors found to agree best with people."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
+
+from tfseqgen.pretrained.text_encoder import checkpoint_name
 
 # For the original model of each type and depth, and so the best guess for its relatives.
 _BY_SHAPE = {
@@ -61,12 +62,7 @@ def usual_layer(name: str, config: Mapping[str, Any], depth: int) -> int | None:
     10
     """
     shape = config["model_type"], depth
-    # The hub's cache has the name higher up: models--OWNER--NAME/snapshots/COMMIT.
-    paths = [
-        re.sub(r"[/\\]snapshots[/\\].*|@[^/]*$", "", x)
-        for x in (name, config.get("_name_or_path") or "")
-    ]
-    names = [re.split(r"[/\\]|--", path.rstrip("/\\"))[-1].lower() for path in paths]
+    names = [checkpoint_name(x).lower() for x in (name, config.get("_name_or_path") or "")]
     if shape == ("bert", 12):
         names.append(_BY_VOCABULARY.get(config.get("vocab_size", 0), ""))
     layers = [_BY_NAME[known] for known in names if known in _BY_NAME]

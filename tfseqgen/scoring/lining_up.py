@@ -56,7 +56,7 @@ def line_up(
         for index, file in enumerate(references):
             if file.table is None:
                 sets[index] = unescaped(sets[index], guides, LINE_BREAKS)
-    return LinedUp(systems, sets, order.sources and order.sources.texts, order.notes)
+    return LinedUp(systems, sets, order.sources.texts if order.sources else None, order.notes)
 
 
 class _Order:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,7 +56,7 @@ def from_trl(function: Callable[..., Any]) -> Reward:
     return reward
 
 
-def _warn_if_all_none(function: Callable[..., Any], scores: list[Any]) -> None:
+def _warn_if_all_none(function: Callable[..., Any], scores: Sequence[Any]) -> None:
     if all(score is None for score in scores):
         warnings.warn(
             f"the reward {name_of(function)} gave None for all of its first {len(scores)} "
