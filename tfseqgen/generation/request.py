@@ -155,7 +155,7 @@ class Request:
         )
         sources = repeated if self.function.model.is_conditional else None
         outputs = [text.decode() for (text,) in answers.outputs]
-        samples = Samples(outputs=outputs, sources=sources, num_samples=n)
+        samples = Samples(outputs=outputs, sources=sources)
         scores = masked_scores(self._best_of.reward, samples).filled(-np.inf).reshape(-1, n)
         best = n * np.arange(len(texts)) + scores.argmax(axis=1)
         return Answers(*(part[best] for part in answers))

@@ -19,14 +19,12 @@ class Samples:
 
     `sources` is None for a language model on plain texts, and `references` with no targets.
     If the inputs came from a table, `columns` has every cell of their rows, by the column's name.
-    In training, each prompt has `num_samples` outputs in a row.
     """
 
     outputs: list[str]
     sources: list[str] | None = None
     references: list[str] | None = None
     columns: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
-    num_samples: int = 1
 
     def __len__(self) -> int:
         return len(self.outputs)
