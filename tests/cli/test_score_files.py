@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import sacrebleu
 
 from tfseqgen.cli import main
 
@@ -86,6 +87,8 @@ def test_one_row_for_each_source_is_enough_and_further_rows_are_left_out(scored)
 def test_standard_input(scored, monkeypatch, data, flags):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data.encode())))
     assert list(scored(f"- --data test.csv {flags}")["systems"]) == ["standard input"]
+    Path("saved.out").write_text(data)
+    scored(f"saved.out --data test.csv {flags}")
 
 
 def test_a_function_reads_the_test_sets_columns(capsys):
@@ -112,10 +115,14 @@ def test_a_function_reads_the_test_sets_columns(capsys):
         ("qa.csv --references lines.txt", "give --column"),
         ("qo.csv --references qa.csv --target-column a", "column q in different orders"),
         ("lines.txt --references lines.txt --target-column a", "needs a table"),
+        ("sorted.csv --references plain.txt", "plain.txt in its column target, in another order"),
         ("- --references -", "only one file"),
     ],
 )
 def test_what_cannot_be_lined_up_is_refused(capsys, line, message):
+    if "plain.txt" in line:
+        ANSWERED[6::-1].to_csv("sorted.csv", index=False)
+        Path("plain.txt").write_text("\n".join(TARGETS[:7]))
     ANSWERED.drop(index=7).to_csv("short.csv", index=False)
     ANSWERED.replace("code", "codes").to_csv("other.csv", index=False)
     pd.DataFrame({"q": SOURCES, "output": TARGETS})[::-1].to_csv("qo.csv", index=False)
@@ -134,3 +141,21 @@ def test_a_verdict_and_a_few_rows_come_first_and_the_rest_on_request(capsys):
     assert any("1 rows repeat a source" in text for text in brief)
     body = Path("page.html").read_text(encoding="utf-8").partition("</style>")[2]
     assert body.strip().startswith(f'<p class="verdict">{brief[0]}')
+    opening, _, rest = body.partition("<details>")
+    assert "chrf" in opening and "self_bleu" not in opening and "self_bleu" in rest
+
+
+@pytest.mark.parametrize(
+    ("output", "reference", "tokenize"),
+    [
+        ("今天天气很好，我们去学校", "今天天气很好，我们去公园", "zh"),
+        ("今日はとても暑いです", "今日はとても寒いです", "char"),
+    ],
+)
+def test_a_script_without_spaces_gets_its_tokenizer(capsys, output, reference, tokenize):
+    Path("out.txt").write_text(output, encoding="utf-8")
+    Path("ref.txt").write_text(reference, encoding="utf-8")
+    assert main(["score", "out.txt", "--references", "ref.txt", "--json"]) == 0
+    bleu = json.loads(capsys.readouterr().out)["systems"]["out.txt"]["bleu"]["value"]
+    expected = sacrebleu.corpus_bleu([output], [[reference]], tokenize=tokenize).score
+    assert bleu == pytest.approx(expected) and bleu > 50

@@ -51,10 +51,39 @@ def test_a_measure_of_sets_meets_real_texts_at_their_size_and_lower_is_better():
 
 
 def test_what_cannot_be_tested_says_so():
-    assert compare_texts({"a": GOOD, "b": BAD[:110]}).verdict.outcome == "untested"
+    assert (
+        compare_texts({"a": GOOD, "b": BAD[:110]}, metrics="self_bleu").verdict.outcome
+        == "untested"
+    )
+    assert compare_texts({"a": BAD, "b": GOOD}).verdict.outcome == "untested"
     assert compare_texts(GOOD, metrics="words").verdict.outcome == "untested"
 
 
 def test_a_line_with_no_reference_is_not_held_against_a_system():
     with pytest.warns(UserWarning, match="left out 1 lines"):
         assert compare_texts(["a", "b"], references=["a", " "])["exact"].value == 1
+
+
+def test_perfect_answers_of_under_four_words_have_a_bleu_of_100():
+    answers = ["yes", "New York"]
+    assert compare_texts(answers, references=answers)["bleu"].value == pytest.approx(100)
+
+
+def test_lines_in_another_order_are_not_called_better():
+    result = compare_texts(sorted(FIRST), references=FIRST, metrics="chrf")
+    assert result.verdict.outcome != "better" and "references' order" in result.notes[-1]
+    assert not compare_texts(GOOD, references=FIRST, metrics="chrf").notes
+
+
+def test_of_equal_systems_one_is_called_better_in_at_most_5_percent_of_comparisons():
+    def number(samples):
+        return [float(text) for text in samples.outputs]
+
+    rng, outcomes = np.random.default_rng(0), []
+    for seed in range(200):
+        ease = rng.normal(size=30)
+        systems = {name: [f"{x:.0f}" for x in rng.normal(ease)] for name in "abcde"}
+        metrics = [number, "exact"]
+        result = compare_texts(systems, references=["1"] * 30, metrics=metrics, seed=seed)
+        outcomes.append(result.verdict.outcome)
+    assert outcomes.count("better") <= 10 and outcomes.count("no_change") >= 180

@@ -13,6 +13,8 @@ from tfseqgen.scoring.cases import Cases
 from tfseqgen.scoring.measures import Judge
 from tfseqgen.scoring.model_measures import Measures
 
+UNRELATED = "another line's reference"
+
 
 @dataclasses.dataclass(frozen=True)
 class Baseline:
@@ -80,10 +82,10 @@ def _reference_baselines(
         )
     else:
         yield "the reference", _unpaired(judge, Cases(judge.cases.sources)).measure(first)
-    # Unrelated texts score far above 0 by an encoder.
+    # Unrelated texts score above 0 by chrF, and far above it by an encoder.
     if len(first) >= 2:
         unrelated = _deranged(first, judge)
-        yield "another line's reference", judge.measure(unrelated, ("bertscore", "similarity"))
+        yield UNRELATED, judge.measure(unrelated, ("overlap", "bertscore", "similarity"))
 
 
 def _unpaired(judge: Judge, cases: Cases) -> Judge:

@@ -124,16 +124,27 @@ class _Order:
         return texts
 
     def _check_same_order(self, file: TextFile) -> None:
-        """Refuse two tables that will be paired by position, if a column shows other orders."""
+        """Refuse two files that will be paired by position, if a column shows other orders."""
         for other in self._by_position:
+            for table, lines in ((file, other), (other, file)):
+                for name in table.table.columns if table.table and not lines.table else []:
+                    if _is_reordered(_texts_in(table, name), lines.texts):
+                        raise SettingError(
+                            f"{table.name} has the lines of {lines.name} in its column {name}, in "
+                            "another order: to match their rows, give the `sources`"
+                        )
             for name in file.table.columns if file.table and other.table else []:
-                ours, theirs = _texts_in(file, name), _texts_in(other, name)
-                if ours != theirs and collections.Counter(ours) == collections.Counter(theirs):
+                if _is_reordered(_texts_in(file, name), _texts_in(other, name)):
                     raise SettingError(
                         f"{file.name} and {other.name} have their column {name} in different "
                         "orders: to match their rows, give the sources and their `source_column`"
                     )
         self._by_position.append(file)
+
+
+def _is_reordered(first: list[str], second: list[str]) -> bool:
+    ours, theirs = ([*filter(None, map(str.strip, texts))] for texts in (first, second))
+    return ours != theirs and collections.Counter(ours) == collections.Counter(theirs)
 
 
 def _trimmed(files: list[TextFile]) -> list[TextFile]:

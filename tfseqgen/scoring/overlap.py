@@ -68,7 +68,13 @@ class Overlap:
 
     @functools.cached_property
     def _bleu(self) -> Any:
-        return sacrebleu.BLEU(tokenize=self.tokenize or "13a", force=True, references=self._sets())
+        tokenize = self.tokenize or "13a"
+        split = sacrebleu.BLEU(tokenize=tokenize).tokenizer
+        # With no 4-gram in the references, even perfect outputs would score 0.
+        is_short = all(len(split(text).split()) < 4 for line in self.references for text in line)
+        return sacrebleu.BLEU(
+            tokenize=tokenize, force=True, effective_order=is_short, references=self._sets()
+        )
 
     @functools.cached_property
     def _chrf(self) -> Any:

@@ -4,6 +4,7 @@ import dataclasses
 import io
 import json
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -75,7 +76,7 @@ def read_text_file(
                 raise InputError(f"{name}: is empty")
             return TextFile(name, list(decode_lines(io.BytesIO(data), name)))
         table = read_text_table(io.BytesIO(data), name, headers)
-    elif is_table or has_table_suffix(path):
+    elif is_table or has_table_suffix(path) or _is_from_generate(_first_line(path)):
         table = open_table_file(path, headers)
     else:
         return TextFile(os.fspath(path), read_lines(path))
@@ -96,11 +97,20 @@ def _usual_column(table: Table, role: Role) -> str:
     )
 
 
+def _first_line(path: PathLike) -> bytes:
+    if not (Path(path).is_file() and os.access(path, os.R_OK)):  # A pipe can be read only once.
+        return b""
+    with Path(path).open("rb") as stream:
+        return stream.readline()
+
+
 def _is_from_generate(data: bytes) -> bool:
-    """Return whether a stream, which has no suffix to go by, is a table that `generate` wrote."""
+    """Return whether data with no suffix to go by begin a table that `generate` wrote."""
     line = data.partition(b"\n")[0].decode("utf-8-sig", "replace")
     try:
         row = json.loads(line)
     except (ValueError, RecursionError):
-        return "finish_reason" in line and "output" in line
+        return {"output", "finish_reason"} <= set(
+            re.split(r'["\s]*[,;|\t]["\s]*', line.strip('"\r'))
+        )
     return isinstance(row, dict) and ("finish_reason" in row or {"text", "log_prob"} <= row.keys())

@@ -36,7 +36,7 @@ from tfseqgen.scoring.references import (
     reference_sets,
 )
 from tfseqgen.scoring.text_rows import TextRows
-from tfseqgen.scoring.verdicts import judged, leading_metrics
+from tfseqgen.scoring.verdicts import judged, leading_metrics, notes_on_order
 from tfseqgen.storage import is_path
 
 if TYPE_CHECKING:
@@ -163,7 +163,8 @@ def compare_texts(
         notes.append("Measures of whole sets are biased: compare them only at equal sizes.")
     shown = chosen or leading_metrics(measured, with_rouge=stem or split_sentences)
     counts = {name: len(texts) for name, texts in systems.items()}
-    verdict, headline = judged(shown, measures, counts, rivals)
+    verdict, headline = judged(shown, measures, counts, rivals, are_named=chosen is not None)
+    notes += notes_on_order(measures, rivals)
 
     settings: dict[str, Any] = {"lines": count, "references": len(as_sets(cases.references))}
     if sets:
@@ -231,7 +232,9 @@ def _notes(systems: dict[str, list[str]], judge: Judge) -> Iterator[str]:
     for name, texts in systems.items():
         if empty := texts.count(""):
             flattered = "perplexity and diversity" if judge.models.language_model else "diversity"
-            yield f"{name}: {empty} of {len(texts)} are empty, which can flatter its {flattered}."
+            is_shown = judge.models.language_model or not judge.references
+            caution = f", which can flatter its {flattered}" if is_shown else ""
+            yield f"{name}: {empty} of {len(texts)} are empty{caution}."
     if judge.classifier is not None and judge.classifier.held_out_accuracy is not None:
         accuracy = judge.classifier.held_out_accuracy
         yield f"The classifier gets {accuracy:.1%} of held-out texts right."

@@ -1,9 +1,9 @@
 """Which metric a comparison of texts is judged by, its verdict, and the rows that support it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from tfseqgen.results.verdict import Verdict, verdict_of
-from tfseqgen.scoring.baselines import Baseline
+from tfseqgen.results.verdict import FEWEST_TO_TEST, SIGNIFICANCE, Verdict, verdict_of
+from tfseqgen.scoring.baselines import UNRELATED, Baseline
 from tfseqgen.scoring.metric_names import METRICS, Metric
 from tfseqgen.scoring.model_measures import Measures
 
@@ -37,14 +37,24 @@ def judged(
     systems: Mapping[str, Measures],
     counts: Mapping[str, int],
     baselines: Sequence[Baseline],
+    *,
+    are_named: bool,
 ) -> tuple[Verdict, dict[str, list[str]]]:
-    """Return the verdict on the first metric that has a direction, and `Result.headline`."""
+    """Return the verdict on the first metric that has a direction, and `Result.headline`.
+
+    Args:
+        counts: each system's number of outputs.
+        are_named: whether the user chose the metrics.
+    """
     first, *others = systems
     headline: dict[str, list[str]] = {metric.name: [] for metric in metrics}
     usable = [x for x in metrics if all(x.name in measures for measures in systems.values())]
     metric = next((x for x in usable if x.higher_is_better is not None), None)
     if metric is None:
         return Verdict.of("untested", "none of these metrics ranks the outputs"), headline
+    if metric.name in _DIVERSITY and not are_named:  # Random words would win.
+        evidence = "diversity is all that can be measured without references, real texts or a model"
+        return Verdict.of("untested", evidence), headline
     rivals = [baseline for baseline in baselines if metric.name in baseline.measures]
     sign = 1 if metric.higher_is_better else -1
 
@@ -75,6 +85,21 @@ def judged(
         higher_is_better=sign > 0,
     )
     return verdict, headline
+
+
+def notes_on_order(systems: Mapping[str, Measures], baselines: Sequence[Baseline]) -> Iterator[str]:
+    """Yield a note for each system whose outputs seem to have nothing to do with their lines."""
+    for baseline in baselines:
+        if baseline.name == UNRELATED and baseline.count >= FEWEST_TO_TEST:
+            metric = "chrf" if "chrf" in baseline.measures else next(iter(baseline.measures))
+            chance = baseline.measures[metric]
+            for name, measures in systems.items():
+                ours = measures[metric]
+                if ours.value <= chance.value or (ours.p_value(chance) or 0) >= SIGNIFICANCE:
+                    yield (
+                        f"{name} scores no better than {UNRELATED} does: if it should, check that "
+                        "its rows are in the references' order."
+                    )
 
 
 def _against_first(
