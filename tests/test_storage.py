@@ -77,3 +77,13 @@ def test_the_previous_file_changes_only_when_the_file_is_replaced(tmp_path):
             draft.write_text(text)
     found = {file.name: file.read_text() for file in tmp_path.iterdir()}
     assert found == {"model.keras": "three", "model.previous.keras": "two"}
+
+
+def test_a_new_file_has_the_usual_mode_and_a_replaced_one_keeps_its_own(tmp_path):
+    usual, new, private = (tmp_path / name for name in ("usual", "new", "private"))
+    usual.touch()
+    private.touch(0o600)
+    for path in (new, private):
+        with storage.atomic_path(path) as draft:
+            draft.write_text("new")
+    assert new.stat().st_mode == usual.stat().st_mode and private.stat().st_mode & 0o777 == 0o600

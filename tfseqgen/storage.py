@@ -65,6 +65,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 @contextlib.contextmanager
 def reserved(path: PathLike) -> Iterator[None]:
     """Keep other runs from an output for the length of the block, or refuse if one has it."""
+    check_writable(path, folder=os.path.isdir(path))  # noqa: PTH112  (it never raises)
     target = Path(path).resolve()
     name = target.name[:50]
     lock = target.with_name(f".{name}.{digest([os.fsencode(target.name)])[:8]}.lock")
@@ -149,6 +150,9 @@ def _replacing(given: Path) -> Iterator[Path]:
             for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
                 with file.open("r+b") as stream:
                     os.fsync(stream.fileno())
+            if path.exists() and path.is_dir() == draft.is_dir():
+                with contextlib.suppress(OSError):  # Some file systems have no modes.
+                    shutil.copymode(path, draft)  # What its owner has made private stays so.
             # A rename cannot replace a folder that holds files.
             if draft.is_dir() and path.is_dir():
                 path.rename(replaced)

@@ -92,10 +92,14 @@ def test_an_earlier_model_is_announced_and_kept(run, folder):
         "align --source en --target fr --out out.keras",
         "embed en --out other.keras --export folder",
         "export in.keras folder",
+        "embed en --out other.keras --vectors file.html",
+        "align --source en --target fr --scores file.html",
+        "rate in.keras --input en --out file.html",
+        "score en --references fr --report file.html",
     ],
 )
 def test_a_second_run_with_the_same_output_is_refused(run, line):
-    with storage.reserved("out.keras"), storage.reserved("folder"):
+    with storage.reserved("out.keras"), storage.reserved("folder"), storage.reserved("file.html"):
         status, _, err = run(line)
     assert status == 2 and "another run is writing there" in err
 

@@ -20,6 +20,8 @@ def test_style_is_learned_both_ways_from_corpora_of_different_sizes(run, reviews
     for metric in ("accuracy_to_a", "accuracy_to_b"):
         assert card["systems"]["model"][metric]["value"] > 80
         assert card["controls"]["copy the source"][metric]["value"] < 20
+    (recorded,) = json.loads(run("show style.keras --json")[1])["runs"]
+    assert recorded["scores"]["held out"][metric] == card["systems"]["model"][metric]["value"]
     (folder / "one").write_text("the soup was fresh .", encoding="utf-8")
     _, out, _ = run("generate style.keras --input one --to a")
     assert out.startswith("the soup was ")

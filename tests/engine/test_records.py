@@ -46,7 +46,8 @@ def test_commands_record_their_runs_and_those_of_the_parent(tmp_path):
     tiny = {"width": 8, "depth": 1, "max_length": 9, "epochs": 1, "verbose": 0}
     tsg.recipes.train(source, TARGETS, out=first, learning_rate=0.02, seed=3, **tiny)
     reward = f"{tmp_path}/mine.py:short"
-    tsg.recipes.tune(first, SOURCES, reward=reward, judge=reward, epochs=1, out=second, verbose=0)
+    (table := tmp_path / "prompts.csv").write_text("\n".join(["prompt", *SOURCES]), "utf-8")
+    tsg.recipes.tune(first, data=table, reward=reward, epochs=1, out=second, verbose=0)
 
     train, tune = tsg.recipes.show(second).record.runs
     assert (train.command, train.version, train.seed) == ("train", tsg.__version__, 3)
@@ -55,7 +56,9 @@ def test_commands_record_their_runs_and_those_of_the_parent(tmp_path):
     assert (train.data[0].name, train.data[0].sha256) == ("en", sha256(source))
     assert (tune.parent.name, tune.parent.sha256) == ("first.keras", sha256(first))
     assert (tune.settings["reward"], tune.seed) == (["mine.py:short"], 0)
-    assert tune.settings["Reinforce.kl_weight"] > 0 and tune.data[0].examples == len(SOURCES)
+    assert tune.settings["Reinforce.kl_weight"] > 0
+    files = {data.name: data.sha256 for data in tune.data if data.name}
+    assert files == {"prompts.csv": sha256(table), "mine.py": sha256(tmp_path / "mine.py")}
     assert tmp_path.name not in config_in(second) and "dog" not in str(tune) + str(train)
 
     optimizer = json.loads(config_in(first))["compile_config"]["optimizer"]["config"]
@@ -119,7 +122,8 @@ def test_a_released_file_says_what_it_lacks(path):
         with pytest.raises(tsg.InputError, match="not a tfseqgen model"):
             tsg.recipes.show(path)
     else:
-        assert "runs      not recorded" in str(tsg.recipes.show(path))
+        assert "tfseqgen 0.1.0\n" in (shown := str(tsg.recipes.show(path)))
+        assert "runs      not recorded" in shown
 
 
 def test_show_needs_no_tensorflow():

@@ -1,5 +1,6 @@
 """What a pretrained model writes harms no other model, and tells nothing of the machine."""
 
+import json
 import shutil
 import zipfile
 
@@ -7,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 import tfseqgen as tsg
-from tests.pretrained.checkpoints import FOLDER, load
+from tests.pretrained.checkpoints import FOLDER, changed_copy, load
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,19 @@ def test_someone_elses_saved_model_is_not_replaced(model, tmp_path):
         model.export(tmp_path)
 
 
-def test_a_file_holds_the_base_models_name_and_not_its_path(model, tmp_path):
+def test_no_file_holds_the_base_models_path_or_one_that_its_settings_name(tmp_path):
+    base = changed_copy("llama", tmp_path, _name_or_path="/home/ada/llama")
+    settings = json.loads((base / "tokenizer_config.json").read_text())
+    settings |= {"name_or_path": "/home/ada/llama", "tokenizer_file": "/home/ada/tokenizer.json"}
+    (base / "tokenizer_config.json").write_text(json.dumps(settings))
+    model, out = tsg.models.from_pretrained(base, lora_rank=1), tmp_path / "out"
     model.save(tmp_path / "model.keras")
-    config = zipfile.ZipFile(tmp_path / "model.keras").read("config.json").decode()
-    assert '"origin": "llama"' in config and str(FOLDER) not in config
+    zipfile.ZipFile(tmp_path / "model.keras").extractall(out)
+    loaded = tsg.models.load(tmp_path / "model.keras")
+    model.save_adapters(out / "adapters")
+    model.export(out / "transformers", format="transformers")
+
+    written = [file.read_bytes() for file in out.rglob("*") if file.is_file()]
+    written += loaded.source_tokenizer.files.values()
+    assert not any(b"/home/ada" in data or bytes(tmp_path) in data for data in written)
+    assert loaded.backbone.origin == "llama"

@@ -6,5 +6,6 @@ from typing import Any
 
 def stored_record(config: Mapping[str, Any]) -> dict[str, Any]:
     """Return the record in a model's config, from one of any format so far."""
-    unknown = {"runs": [], "has_unrecorded_runs": True, "weights": None, "saved_by": None}
+    # Every release whose files hold no record had this version.
+    unknown = {"runs": [], "has_unrecorded_runs": True, "weights": None, "saved_by": "0.1.0"}
     return config.get("record", unknown)

@@ -15,6 +15,7 @@ from tfseqgen.networks.transformer.network import Transformer
 from tfseqgen.optimizers.fused_adam import FusedAdam
 from tfseqgen.pretrained.families import family_of
 from tfseqgen.pretrained.ids import RESERVED, IdMap
+from tfseqgen.pretrained.local_paths import without_paths
 
 _LORA_RATE_FACTOR = 5.0
 _HIGHEST_LORA_RATE = 2e-3
@@ -69,7 +70,7 @@ class CheckpointBackbone(BaseTransformerBackbone):
         self.lora_rank = lora_rank
         self.lora_alpha = lora_alpha
         # As text, which Keras neither tracks nor takes for objects of its own.
-        self._config_text = json.dumps(config)
+        self._config_text = json.dumps(without_paths(config))
         self._changes_text = json.dumps(changes or {})
         self.freezes_embedding = freezes_embedding
         if freezes_embedding:

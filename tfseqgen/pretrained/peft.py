@@ -36,10 +36,11 @@ def save_adapters(backbone: Backbone, path: storage.PathLike) -> None:
     backbone = _with_adapters(backbone)
     check_replaceable(path, [_SETTINGS_FILE], _WEIGHTS_FILE)
     modules = [backbone.family.module_name(adapter.key) for adapter in backbone.adapters]
+    base = backbone.get_config()["origin"]  # Of a folder, its name alone.
     settings = {
         "peft_type": "LORA",
         "task_type": "SEQ_2_SEQ_LM" if backbone.architecture.encoder_depth else "CAUSAL_LM",
-        "base_model_name_or_path": backbone.origin.removeprefix(HUB_PREFIX).partition("@")[0],
+        "base_model_name_or_path": base.removeprefix(HUB_PREFIX).partition("@")[0],
         "r": backbone.lora_rank,
         "lora_alpha": backbone.lora_alpha,
         "target_modules": sorted({name.rpartition(".")[2] for name in modules}),

@@ -19,6 +19,7 @@ from tfseqgen.pretrained.chat_template import ChatTemplate
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles, parse_json
 from tfseqgen.pretrained.codecs import CLEAN_UP, Codec, Files, MarianCodec, TokenizersCodec
 from tfseqgen.pretrained.ids import RESERVED, IdMap
+from tfseqgen.pretrained.local_paths import file_without_paths
 from tfseqgen.tokenizers.tokenizer import FORMAT_VERSION, Tokenizer, on_cpu
 
 SETTINGS_FILES = ("tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja")
@@ -39,6 +40,8 @@ class PretrainedTokenizer(Tokenizer):
 
     def __init__(self, files: Files, id_map: IdMap, side: str = "source") -> None:
         self.files = dict(files)
+        if (name := SETTINGS_FILES[0]) in files:
+            self.files[name] = file_without_paths(files[name], name)
         self.id_map = id_map
         self.side = side
         self._codec = make_codec(files, side)

@@ -16,14 +16,13 @@ from tfseqgen.engine.checkpoints.fingerprints import digest_of_json
 from tfseqgen.engine.checkpoints.recipe_checkpoint import Model, RecipeCheckpoint
 from tfseqgen.engine.checkpoints.snapshot import read_records
 from tfseqgen.engine.options import CHECKPOINT_SECONDS
-from tfseqgen.engine.records.public_names import public_name
 from tfseqgen.engine.records.record import Data
 from tfseqgen.engine.scalar_logs import ScalarLogs
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import DivergenceError
 from tfseqgen.migrations.checkpoints import holds_older_run
 from tfseqgen.recipes.job_interrupts import JobInterrupts, Value
-from tfseqgen.recipes.job_record import JobRecorder
+from tfseqgen.recipes.job_record import JobRecorder, file_data
 from tfseqgen.recipes.outputs import check_outside, holds_files, paths_in
 from tfseqgen.recipes.shared_settings import JobSettings
 from tfseqgen.storage import PathLike
@@ -65,14 +64,15 @@ class Job:
             check_outside(settings.export, others)
         keras.utils.set_random_seed(settings.random_seed)
 
-        if settings.out and Path(settings.out).is_file():
-            previous = storage.previous_path(settings.out)
-            self.note(f"{settings.out} exists. Once it is replaced, it is kept as {previous}.")
-        if settings.export and holds_files(settings.export):
-            self.note(f"{settings.export} holds an earlier export, which this run replaces.")
+        for name, path in settings.written_paths().items():
+            if name == "out" and Path(path).is_file():
+                previous = storage.previous_path(path)
+                self.note(f"{path} exists. Once it is replaced, it is kept as {previous}.")
+            elif Path(path).is_file() or holds_files(path):
+                self.note(f"{path} exists, and this run replaces it.")
 
         files = _files(inputs)
-        self._recorder = JobRecorder(settings, files, (*_OUTPUT_SETTINGS, "report", "vectors"))
+        self._recorder = JobRecorder(settings, files, _OUTPUT_SETTINGS)
         self._stop = JobInterrupts()
         self.callbacks: list[Any] = [self._stop, self._recorder.collector]
         if settings.tensorboard is not None:
@@ -277,13 +277,7 @@ def _run_settings(
 
 
 def _files(inputs: Mapping[str, Any]) -> list[Data]:
-    return [_file_data(name, path) for name, paths in inputs.items() for path in paths_in(paths)]
-
-
-def _file_data(role: str, path: PathLike) -> Data:
-    # A pipe can be read only once. What it held is known by the texts' own hash.
-    sha256 = storage.file_sha256(path) if Path(path).is_file() else None
-    return Data(role, public_name(str(path)), sha256)
+    return [file_data(name, path) for name, paths in inputs.items() for path in paths_in(paths)]
 
 
 def _stays(path: PathLike) -> str:

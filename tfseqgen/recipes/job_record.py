@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,22 @@ import numpy as np
 from tfseqgen.engine.records.fits import CollectFits, parent_of, plain_scores, settings_of_model
 from tfseqgen.engine.records.public_names import public_name, public_text
 from tfseqgen.engine.records.record import Data, Parent, RunRecord
-from tfseqgen.recipes.settings import type_of
+from tfseqgen.recipes.reward_names import reward_files
+from tfseqgen.recipes.settings import flags_of, type_of
 from tfseqgen.recipes.shared_settings import JobSettings
-from tfseqgen.storage import is_path
+from tfseqgen.storage import PathLike, file_sha256, is_path
 
 _PARENT_SETTINGS = ("start_from", "model")
+_NO_SETTINGS = ("seed", "details")  # The seed has a field of its own.
+_REWARD_SETTINGS = ("reward", "judge", "validate_by")
+_ROLES = {"sources": "source", "targets": "target"}
 
 
 class JobRecorder:
     """Gathers what a run's record says.
 
     Args:
-        files: the name and the hash of each file that the run reads.
+        files: those that have been hashed already. Any other that a setting names joins them.
         left_out: the settings that have no say in what is learned.
 
     Attributes:
@@ -32,8 +37,12 @@ class JobRecorder:
     ) -> None:
         self.collector = CollectFits()
         self._settings = settings
+        self._left_out = {*left_out, *settings.written_paths(), *_PARENT_SETTINGS, *_NO_SETTINGS}
         self._files = [file for file in files if file.role not in _PARENT_SETTINGS]
-        self._left_out = {*left_out, *_PARENT_SETTINGS, "seed"}
+        for name, path in self._named_files():
+            role = _ROLES.get(name, name)
+            if role not in {file.role for file in files}:
+                self._files.append(file_data(role, path))
         self._parent: Parent | None = None
 
     def starts_from(self, model: Any) -> None:
@@ -77,6 +86,15 @@ class JobRecorder:
             interrupted=interrupted,
         )
 
+    def _named_files(self) -> Iterator[tuple[str, PathLike]]:
+        """Yield each file of data, or of a reward, with the setting that names it."""
+        flags = flags_of(self._settings)
+        for name, value in self._settings.given().items():
+            if name in _REWARD_SETTINGS:
+                yield from ((f"{name} file", path) for path in reward_files(value))
+            elif name not in self._left_out and flags[name].metavar in ("FILE", "TABLE"):
+                yield from [(name, value)] if is_path(value) else []
+
     def _texts(self) -> Iterator[Data]:
         fits = self.collector.fits
         for number, fit in enumerate(fits, 1):
@@ -86,7 +104,7 @@ class JobRecorder:
     def _flags(self) -> dict[str, Any]:
         """Return the settings that the user gave, less the data and any texts in memory."""
         types = {field.name: type_of(field)[0] for field in dataclasses.fields(self._settings)}
-        skipped = self._left_out | {file.role for file in self._files}
+        skipped = {*self._left_out, *_ROLES, *(file.role for file in self._files)}
         flags = {}
         for name, value in self._settings.given().items():
             if name.endswith("column"):
@@ -102,6 +120,11 @@ class JobRecorder:
             is_list = type_of(field)[0] == list[str] and isinstance(value, list | tuple)
             for name in map(str, filter(is_path, value if is_list else [value])):
                 yield from (name, name.partition("=")[0])
+
+
+def file_data(role: str, path: PathLike) -> Data:
+    """Return a file's name and hash. A pipe has no hash, since it can be read only once."""
+    return Data(role, public_name(str(path)), file_sha256(path) if Path(path).is_file() else None)
 
 
 def _is_scalar(value: Any) -> bool:

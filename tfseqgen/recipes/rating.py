@@ -5,6 +5,7 @@ import signal
 from typing import TYPE_CHECKING
 
 from tfseqgen import ratings
+from tfseqgen.engine import signals
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.ratings.options import HOST, PORT, SCALE
 from tfseqgen.recipes.outputs import Summary, note
@@ -91,8 +92,8 @@ def rate(settings: RateSettings) -> Summary:
         models = {settings.model: model}
         if settings.other_model:
             models[settings.other_model] = load_generator(settings.other_model, chat=settings.chat)
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # It ends as Ctrl-C does.
-        study = ratings.rate_on_web(models, prompts, settings.out, **options)
+        with signals.handled_by(signal.default_int_handler):  # The usual way to end, with a result.
+            study = ratings.rate_on_web(models, prompts, settings.out, **options)
         return Summary(str(study), {"file": settings.out, **study.to_dict()})
     count = len(ratings.rate(model, prompts, settings.out, **options))
     note("")

@@ -17,6 +17,7 @@ from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, name_of
 from tfseqgen.generation.scorers.reward_model import RewardModel
+from tfseqgen.migrations.layouts import in_order, old_variable_order
 from tfseqgen.objectives.rollout_objective import check_reward
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.shared_settings import REWARD_NAMES
@@ -74,7 +75,8 @@ def _contents(reward: Any) -> Iterator[bytes]:
             yield f"{weight}".encode()
             yield from _contents(term)
     elif isinstance(reward, keras.Model):
-        yield from (weight.numpy().tobytes() for weight in reward.trainable_weights)
+        weights = in_order(reward.trainable_weights, old_variable_order(reward))  # As stored.
+        yield from (weight.numpy().tobytes() for weight in weights)
     elif hasattr(reward, "get_config"):
         yield json.dumps([name_of(reward), reward.get_config()], default=str).encode()
     else:

@@ -18,6 +18,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NamedTuple, ParamSpec, TypeVar
 
 from tfseqgen.errors import SettingError
+from tfseqgen.recipes.outputs import check_outside
 from tfseqgen.storage import PathLike, is_path, reserved
 
 Keywords = ParamSpec("Keywords")
@@ -52,7 +53,8 @@ Seed = Annotated[
 Positive = Annotated[float, Check("a number above 0", lambda x: _is_finite(x) and x > 0)]
 NonNegative = Annotated[float, Check("a number of 0 or more", lambda x: _is_finite(x) and x >= 0)]
 Switch = Annotated[bool, Check("True or False", lambda x: isinstance(x, bool))]
-File = Annotated[PathLike, Check("a path", is_path)]
+_A_PATH = Check("a path", is_path)
+File = Annotated[PathLike, _A_PATH]
 Files = Annotated[list[PathLike] | PathLike, Check("a path or a list of paths", _are_paths)]
 
 
@@ -90,6 +92,7 @@ class Flag:
 
 
 ARGUMENTS = "Positional arguments"
+OUTPUTS = "Outputs"
 RUN = "The run"
 
 
@@ -155,9 +158,18 @@ class Settings:
         values = {name: getattr(self, name) for name in names}
         return {name: x for name, x in values.items() if x is not None and x is not False}
 
+    def written_paths(self) -> dict[str, PathLike]:
+        """Return the files and folders that the run is to write, by their settings."""
+        paths = {field.name for field in dataclasses.fields(self) if type_of(field)[1] is _A_PATH}
+        outputs = paths & {name for name, flag in flags_of(self).items() if flag.group == OUTPUTS}
+        return {name: path for name, path in self.given().items() if name in outputs}
+
     def reserved_outputs(self) -> list[PathLike]:
         """Check and return the outputs that no other run may write while this one lasts."""
-        return []
+        outputs = self.written_paths()
+        for name, path in outputs.items():
+            check_outside(path, {other: x for other, x in outputs.items() if other != name})
+        return list(outputs.values())
 
     def require(self, needed: str, *, by: Sequence[str]) -> None:
         """Refuse any of the settings `by` that is given without the `needed` one."""

@@ -10,11 +10,11 @@ from tfseqgen.engine.options import CHECKPOINT_SECONDS, DEFAULT_SEED, STRATEGIES
 from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.recipes.outputs import check_outside, is_standard_output
+from tfseqgen.recipes.settings import OUTPUTS as OUTPUTS
 from tfseqgen.recipes.settings import RUN, File, Positive, Seed, Settings, setting, switch
 from tfseqgen.storage import PathLike, check_writable, previous_path
 
 INPUTS = "Inputs"
-OUTPUTS = "Outputs"
 MODEL = "The model"
 LIMITS = "Limits"
 
@@ -121,7 +121,7 @@ class JobSettings(Settings):
 
     def reserved_outputs(self) -> list[PathLike]:
         self.check_outputs({})
-        return list(self.given("out", "export").values())
+        return super().reserved_outputs()
 
     def check_outputs(self, inputs: Mapping[str, Any], **checks: Callable[[Any], None]) -> None:
         """Refuse an output that cannot be written, or that would replace an input or another.

@@ -27,7 +27,7 @@ class ModelSummary:
     Attributes:
         kind: the model's class.
         weights: their number, if the file says.
-        saved_by: the version of tfseqgen that wrote the file, if it says.
+        saved_by: the version of tfseqgen that wrote the file.
         settings: the model's sizes and switches.
         record: its `runs`, oldest first, and whether it `has_unrecorded_runs` before those.
         sha256: of the file. A model that is trained from it names this hash as its parent's.
@@ -35,7 +35,7 @@ class ModelSummary:
 
     kind: str
     weights: int | None
-    saved_by: str | None
+    saved_by: str
     settings: dict[str, Any]
     record: Record
     sha256: str | None = None

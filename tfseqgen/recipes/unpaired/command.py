@@ -91,10 +91,12 @@ def unpaired(settings: UnpairedSettings) -> Summary:
     job.note(f"Training on {' and '.join(sizes)}: from rule-based edits.")
     with job.training():
         task.fit(minutes=settings.minutes, callbacks=[*job.callbacks, *settings.callbacks])
-        saved = job.save(task.model)
+        card = job.unless_interrupted(task.score_card)
+        scores = card and {"held out": {name: card[name].value for name in card.metrics}}
+        saved = job.save(task.model, scores=scores)
         job.note(saved.message)
     job.exit_if_interrupted()
-    card = task.score_card()
+    assert card is not None
     job.finish()
     return Summary(
         "\n\n".join(map(str, [card, *card.examples["Outputs"]])),
