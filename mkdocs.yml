@@ -55,6 +55,7 @@ nav:
       - docs/tables.md
       - docs/real-text.md
       - docs/long-runs.md
+      - docs/records.md
       - docs/scale.md
       - docs/data.md
       - saved_models/translator.md
