@@ -67,10 +67,10 @@ def test_the_command_starts_from_a_folder_and_goes_on_from_its_own_file(tmp_path
         paths = [tmp_path / "a", tmp_path / "b", "--from", start, "--out", tmp_path / out]
         return main(["unpaired", "summarize", *map(str, paths), "--minutes", "0.02", *flags])
 
-    assert summarize(FOLDER / "bart", "first.keras", "--json") == 0
+    assert summarize(FOLDER / "t5", "first.keras", "--json") == 0
     assert "fluency_to_b" in json.loads(capsys.readouterr().out)["systems"]["model"]
     assert summarize(tmp_path / "first.keras", "second.keras") == 0
-    assert tsg.models.load(tmp_path / "second.keras").backbone.origin == "bart"
+    assert tsg.models.load(tmp_path / "second.keras").backbone.origin == "t5"
     capsys.readouterr()
     assert summarize(tmp_path / "first.keras", "first.keras") == 2
     assert "would replace" in capsys.readouterr().err

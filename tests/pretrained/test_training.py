@@ -177,7 +177,7 @@ def test_the_commands_take_a_checkpoint(tmp_path, monkeypatch, capsys):
 
 def test_a_long_prompt_keeps_its_end_and_a_long_source_its_special_tokens():
     long = "the dog " * 60 + "runs"
-    for name, kept in (("gpt2", slice(-48, None)), ("bart", slice(63))):
+    for name, kept in (("gpt2", slice(-90, None)), ("bart", slice(63))):
         model = shared(name)
         with pytest.warns(tsg.InputWarning, match=f"cut to {model.max_source_length} tokens"):
             ids = model.preprocessor.encode_sources([long]).padded(np.arange(1))[0]

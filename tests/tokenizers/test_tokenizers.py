@@ -18,8 +18,17 @@ TOKENISED = ["l&apos; homme , en arrière-plan .", "it 's a two-child stroller .
 @settings(max_examples=20)  # A call costs far more than a text does.
 @given(st.lists(st.text("ab 1.,'-\u0301猫\x1f\x02<>") | st.text(), min_size=6, max_size=15))
 def test_any_text_comes_back_normalised(kind, texts):
-    tokenizer = kind.from_texts([*texts, "a"])
+    tokenizer = kind.from_texts([*texts, "a"], keep_spacing=False)
     assert tokenizer.decode(tokenizer.encode(texts)) == as_texts(normalize(tf.constant(texts)))
+
+
+@pytest.mark.parametrize("kind", [WordTokenizer, CharacterTokenizer])
+@settings(max_examples=10)
+@given(st.lists(st.text("ab .\n\r\t\x1f\xa0\u200b猫"), min_size=6, max_size=15))
+def test_spacing_comes_back_as_it_was(kind, texts):
+    texts = [text for text in texts if set(text) & set("ab.猫")]
+    tokenizer = kind.from_texts([*texts, "a"])
+    assert tokenizer.decode(tokenizer.encode(texts)) == texts
 
 
 @pytest.mark.parametrize("texts", [RAW, TOKENISED])

@@ -109,6 +109,10 @@ class TextModel(StoredModel):
         """Return what `fit` is to train on, given the user's training examples."""
         return examples
 
+    def prepare_validation(self, examples: Examples) -> Examples:
+        """Return what `fit` is to validate on, after `prepare_fit`."""
+        return examples
+
     def before_training(self, examples: Examples, batches: BatchSource) -> None:
         """Do what must wait until the training data has passed its checks."""
 
@@ -224,6 +228,7 @@ class TextModel(StoredModel):
         batches = self._batches(training, batch_tokens, batch_size, training=True)
         validation_batches = None
         if validation is not None:
+            validation = self.prepare_validation(validation)
             validation_batches = self._batches(validation, batch_tokens, batch_size)
 
         steps = _capped(steps_per_epoch or len(batches), keras.config.max_steps_per_epoch())

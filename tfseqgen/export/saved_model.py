@@ -139,7 +139,7 @@ def _ids_signature(function: Any, search: Callable, domain: int) -> Signature:
         inputs = preprocessor.inputs_of(ids)
         forced = function.forced_ids(inputs.prefixes, tf.ones_like(lengths, tf.bool))
         outputs, log_probs = search(inputs._replace(prefixes=forced), _hashes(ids), domain)
-        is_cut, _ = function.endings(forced, outputs)
+        is_cut, _ = function.endings(inputs, forced, outputs)
         outputs = tf.reshape(outputs, [-1, n_best, function.max_length])
         answers = {
             "output_ids": id_map.their_tensor(outputs),

@@ -17,10 +17,12 @@ from tfseqgen.generation.growth import sides_of
 from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.generation.preprocessors.preprocessor import length_limit
 from tfseqgen.generation.seq2seq import Seq2Seq
+from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.tokenizers.character_tokenizer import CharacterTokenizer
 from tfseqgen.tokenizers.known_words import is_prose, sample_pairs
 from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
 from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
+from tfseqgen.tokenizers.spacing import stand_in
 from tfseqgen.tokenizers.subword_tokenizer import SubwordTokenizer
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 from tfseqgen.tokenizers.word_tokenizer import WordTokenizer, looks_tokenised
@@ -45,21 +47,24 @@ def for_corpus(
     max_length: int | None = None,
     depth: int | None = None,
     decoder_only: bool = False,
+    lossless: bool = True,
     **settings: Any,
 ) -> Generator:
     """Make an untrained `Seq2Seq` for pairs, or a `LanguageModel` for one sequence of texts.
 
     Words seen once are left out of a vocabulary if they make up under 5% of the text: the model
-    gets faster and learns what an unknown word is like. Other settings go to the model; with
-    `copy` or `domains`, both sides share a vocabulary.
+    gets faster and learns what an unknown word is like. In a target, such a word is spelled out.
+    Other settings go to the model; with `copy` or `domains`, both sides share a vocabulary.
 
     Args:
         tokens: "word", "subword", "character" or "pass-through" (`text.PassThroughTokenizer`).
             By default that is pass-through for 500 or more pairs of raw prose, and else words.
         max_size: the size of a vocabulary; by default 16,000, or 4,000 subwords.
-        max_length: by default twice the longest text, between 64 and 512 tokens.
+        max_length: by default the longest text with a margin, from 64 to 4,096 tokens.
         depth: layers in the decoder, and in the encoder if there is one.
         decoder_only: for pairs, make a conditional `LanguageModel`, with one vocabulary.
+        lossless: if false, any run of spaces, tabs and line breaks is read as one space, and a word
+            outside the vocabulary is not learned.
     """
     if tokens is not None:
         require_choice("tokens", tokens, TOKEN_KINDS)
@@ -77,22 +82,30 @@ def for_corpus(
         may_pass = not (is_language_model or needs_one_vocabulary)
         tokens = "pass-through" if may_pass and _suits_pass_through(sides, max_size) else "word"
     tokenizers: list[Tokenizer]
+    options: dict[str, Any] = {"lowercase": lowercase, "keep_spacing": lossless}
     if tokens == "pass-through":
         if is_language_model:
             raise InputError("pass-through tokens need pairs, and a model with an encoder")
-        shared = PassThroughTokenizer.from_pairs(*sides, max_size=max_size, lowercase=lowercase)
+        shared = PassThroughTokenizer.from_pairs(*sides, max_size=max_size, **options)
         tokenizers = [shared, shared]
     elif needs_one_vocabulary or is_language_model:
-        tokenizers = [_tokenizer(sides, tokens, max_size, lowercase)] * len(sides)
+        tokenizers = [_tokenizer(sides, tokens, max_size, options)] * len(sides)
     else:
-        tokenizers = [_tokenizer([texts], tokens, max_size, lowercase) for texts in sides]
-    if max_length is None:
-        max_length = max(map(length_limit, tokenizers, sides))
+        tokenizers = [_tokenizer([texts], tokens, max_size, options) for texts in sides]
+    if lossless and max_size is None:  # A size that the user has set is kept to.
+        target = _completed(tokenizers[-1], sides[-1])
+        tokenizers = [target if each is tokenizers[-1] else each for each in tokenizers]
+    limit = max(map(length_limit, tokenizers, sides)) if max_length is None else max_length
+    model: Generator
     if is_language_model:
         settings = {"depth": depth, "conditional": len(sides) == 2, **settings}
-        return LanguageModel(tokenizers[0], max_length=max_length, **settings)
-    settings = {"encoder_depth": depth, "decoder_depth": depth, **settings}
-    return Seq2Seq(*tokenizers, max_length=max_length, **settings)
+        model = LanguageModel(tokenizers[0], max_length=limit, **settings)
+    else:
+        settings = {"encoder_depth": depth, "decoder_depth": depth, **settings}
+        model = Seq2Seq(*tokenizers, max_length=limit, **settings)
+    if max_length is None:
+        model.preprocessor.fixed_limits = ()
+    return model
 
 
 def grow_vocabulary(model: Generator, sources: Texts, targets: Texts | None = None) -> Generator:
@@ -101,11 +114,18 @@ def grow_vocabulary(model: Generator, sources: Texts, targets: Texts | None = No
     `fit` does this by itself, in place, when a trained model meets a new corpus. Old tokens keep
     their ids and weights. The copy is not compiled.
     """
-    if not model.backbone.can_grow:
-        raise InputError("a vocabulary cannot grow if the backbone is pretrained or your own")
+    if not (model.backbone.can_grow or isinstance(model.backbone, GeneratorBackbone)):
+        raise InputError("a vocabulary cannot grow if the backbone is your own")
     grown = model.copy()
-    grown.grow(sides_of(as_examples(sources, targets)), verbose=0)
+    grown.grow(as_examples(sources, targets))
     return grown
+
+
+def _completed(tokenizer: Tokenizer, targets: Sequence[str]) -> Tokenizer:
+    """Return a tokenizer that writes all of the targets, of which it may have seen a sample."""
+    if isinstance(tokenizer, WordTokenizer):
+        return tokenizer.spelling_rest_of(targets)
+    return tokenizer.with_characters_of(targets)
 
 
 def _suits_pass_through(sides: list[Sequence[str]], max_size: int | None) -> bool:
@@ -119,11 +139,11 @@ def _suits_pass_through(sides: list[Sequence[str]], max_size: int | None) -> boo
     return is_prose(sample_pairs(*sides))
 
 
-def _tokenizer(sides: list, tokens: str, max_size: int | None, lowercase: bool) -> Tokenizer:
+def _tokenizer(sides: list, tokens: str, max_size: int | None, options: dict) -> Tokenizer:
     texts = sides[0] if len(sides) == 1 else Lines(itertools.chain(*sides))
     if max_size is None:
         max_size = DEFAULT_SUBWORDS if tokens == "subword" else DEFAULT_MAX_SIZE
-    tokenizer = TOKENIZERS[tokens].from_texts(texts, max_size=max_size, lowercase=lowercase)
+    tokenizer = TOKENIZERS[tokens].from_texts(texts, max_size=max_size, **options)
     if tokens != "word":
         return tokenizer
     counts = [tokenizer.count_tokens(side) for side in sides]
@@ -132,5 +152,5 @@ def _tokenizer(sides: list, tokens: str, max_size: int | None, lowercase: bool) 
     if len(rare) > _MOST_TEXT_TO_LOSE * sum(side.total() for side in counts):
         # Too many to lose, but for those that can be copied from the other side.
         rare = rare.intersection(*counts) if len(sides) > 1 else set()
-    kept = most.keys() - rare
+    kept = most.keys() - rare | set(map(stand_in, tokenizer.spacing.kept))
     return tokenizer if kept.isdisjoint(tokenizer.vocabulary) else tokenizer.narrowed(kept)

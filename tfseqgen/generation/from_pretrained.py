@@ -10,12 +10,12 @@ from tfseqgen.generation.heads.checkpoint import CheckpointHead
 from tfseqgen.generation.preprocessors.checkpoint import CheckpointPreprocessor
 from tfseqgen.generation.preprocessors.domain_labels import DomainLabels
 from tfseqgen.generation.preprocessors.domains import checked_domains
-from tfseqgen.generation.preprocessors.preprocessor import MAX_LENGTH
+from tfseqgen.generation.preprocessors.preprocessor import MAX_LENGTH, USUAL_MAX_LENGTH
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.loading import LoadedGenerator, load_generator
 from tfseqgen.storage import PathLike
 
-_USUAL_MAX_LENGTH = 256
+_LEAST_SHARE_OF_OUTPUT = 1 / 16
 _OLD_DEFAULT_LENGTH = 20  # Transformers once wrote this into every checkpoint.
 _OF_A_TRANSLATOR = {"length": 1000, "has_paragraphs": False, "sentence_for_sentence": True}
 
@@ -42,8 +42,10 @@ def from_pretrained(
         lora_alpha: scales them by alpha / rank. By default it is twice the rank.
         chat: takes each plain prompt for a user's message, and applies the chat template.
         dropout: in place of the checkpoint's own rates.
-        max_length: the most tokens of an output: the checkpoint's own limit, or else 256.
-        max_source_length: the most tokens of an input: by default all that its positions allow.
+        max_length: the most tokens of an output. By default it is the checkpoint's own limit or
+            else 256, and rises if `fit` meets longer targets.
+        max_source_length: the most tokens of an input: by default what the positions leave. It
+            rises likewise.
         domains: the names of the languages or styles that it is to be told to write, as for a
             `Seq2Seq`. The name is put with each input, so choose short ones.
     """
@@ -53,6 +55,7 @@ def from_pretrained(
     if domains:  # A rewrite is spaced as its source is.
         source, target = source.keeping_spaces(), target and target.keeping_spaces()
     labels = DomainLabels(domains, source, is_decoder_only=not backbone.has_encoder)
+    given = {"max_source_length": max_source_length, "max_length": max_length}
     max_source_length, max_length = _limits(
         backbone, loaded.generation, max_source_length, max_length, labels.longest
     )
@@ -66,7 +69,9 @@ def from_pretrained(
         chat=bool(chat),
         generation=json.dumps(loaded.generation),
         usual_sources=_OF_A_TRANSLATOR if _translates_sentences(loaded) else None,
+        fixed_limits=[name for name, limit in given.items() if limit is not None],
     )
+    preprocessor.set_limits(max_source_length, max_length, backbone.max_positions)
     return Generator(preprocessor, backbone, CheckpointHead())
 
 
@@ -85,22 +90,25 @@ def _limits(
 ) -> tuple[int, int]:
     """Return the most tokens of a source and of an output, which must fit the positions."""
     positions, is_shared = backbone.architecture.max_positions, not backbone.has_encoder
+    is_given = max_length is not None
     if max_length is None:
         max_length = generation.get("max_new_tokens")
     if max_length is None and not is_shared:
         whole = generation.get("max_length", _OLD_DEFAULT_LENGTH)
         max_length = None if whole == _OLD_DEFAULT_LENGTH else min(whole - 1, positions)
     if max_length is None:
-        max_length = min(_USUAL_MAX_LENGTH, positions // 2 if is_shared else positions)
-    room = positions - require_count("max_length", max_length) if is_shared else positions
-    room -= label_length
+        max_length = min(USUAL_MAX_LENGTH, positions // 2 if is_shared else positions)
+    reserved = require_count("max_length", max_length)
+    if not is_given:  # A long prompt is kept, and its output has the positions that are left.
+        reserved = min(reserved, max(int(_LEAST_SHARE_OF_OUTPUT * positions), 1))
+    room = positions - label_length - (reserved if is_shared else 0)
     is_bounded = backbone.architecture.positions != "relative"
     if is_bounded and (room < 1 or max_length > positions):
         raise InputError(
             f"max_length {max_length} is too long for a model of {positions} positions"
         )
     if max_source_length is None:
-        max_source_length = min(room, MAX_LENGTH)
+        max_source_length = min(room, MAX_LENGTH) if is_bounded else MAX_LENGTH
     if require_count("max_source_length", max_source_length) > MAX_LENGTH:
         raise InputError(f"max_source_length can be at most {MAX_LENGTH}, not {max_source_length}")
     if is_bounded and max_source_length > room:

@@ -96,7 +96,7 @@ class GenerateFunction:
         forced = self.forced_ids(inputs.prefixes, has_prefix)
         ids, log_probs = search(inputs._replace(prefixes=forced))
         outputs = self.write(text_ops, feed["text"], inputs.prefixes, forced, ids)
-        return Answers(outputs, log_probs, *self.endings(forced, ids), inputs.lengths)
+        return Answers(outputs, log_probs, *self.endings(inputs, forced, ids), inputs.lengths)
 
     def write(
         self,
@@ -117,12 +117,18 @@ class GenerateFunction:
                 outputs = tf.strings.strip(outputs)
         return tf.reshape(outputs, [-1, self.sampler.n_best])
 
-    def endings(self, forced: tf.RaggedTensor, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def endings(
+        self, inputs: Inputs, forced: tf.RaggedTensor, ids: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         """Return `is_cut` and `met_stop` of `Answers`, for the search's ids."""
         n_best = self.sampler.n_best
         forces_end = self.rules is not None and self.rules.forces_end
         chosen = ids[:, : self.max_length - 1] if forces_end else ids
-        has_ended = tf.reduce_any(tf.equal(chosen, END_ID), axis=1)
+        is_end = tf.equal(chosen, END_ID)
+        if (total := self.preprocessor.max_total_length) is not None:
+            room = tf.repeat(total - inputs.ids.row_lengths(), n_best)
+            is_end &= tf.sequence_mask(room, tf.shape(chosen)[1])  # Past that, the end is forced.
+        has_ended = tf.reduce_any(is_end, axis=1)
         met_stop = tf.zeros_like(has_ended)
         if self.stop is not None:
             written = Written(ids, tf.repeat(forced.to_tensor(), n_best, axis=0), tf.shape(ids)[1])

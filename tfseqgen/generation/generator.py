@@ -95,11 +95,12 @@ class Generator(TextInterface, LikelihoodTraining):
         return frozen
 
     def save_adapters(self, folder: PathLike) -> None:
-        """Write a pretrained model's LoRA adapters alone, in PEFT's format."""
-        peft.save_adapters(self.backbone, folder)
+        """Write a pretrained model's LoRA adapters, and any tokens it gained, in PEFT's format."""
+        peft.save_adapters(self.backbone, getattr(self.source_tokenizer, "files", {}), folder)
 
     def load_adapters(self, folder: PathLike) -> None:
         """Replace the LoRA adapters by those that `save_adapters` or PEFT wrote."""
+        self._take_tokenizer(peft.edited_tokenizer(self.backbone, folder), folder)
         peft.load_adapters(self.backbone, folder)
 
     def forget_optimizer_state(self, learning_rate: float | None = None) -> None:

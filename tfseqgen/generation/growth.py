@@ -3,38 +3,43 @@
 import hashlib
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any
 
 import keras
 import numpy as np
 
-from tfseqgen.data.examples import Examples, Pairs
+from tfseqgen.data.examples import Examples, Pairs, Preferences, TwoCorpora
 from tfseqgen.data.ids import UNKNOWN_ID
+from tfseqgen.data.lines import Lines
 from tfseqgen.generation.heads.head import Head
+from tfseqgen.generation.preprocessors.checkpoint import CheckpointPreprocessor
 from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
 from tfseqgen.generation.token_model import TokenModel
 from tfseqgen.networks.backbone import Backbone
+from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
+from tfseqgen.pretrained.row_growth import grown_backbone
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 _RARE_SHARE = 0.1
 
 
-class Capacity(NamedTuple):
-    """What growth may raise: the tokens in all of a model's vocabularies, and its length limit."""
-
-    tokens: int
-    max_length: int
-
-
-def capacity(preprocessor: Preprocessor) -> Capacity:
+def count_tokens(preprocessor: Preprocessor) -> int:
+    """Return the number of tokens in all of a model's vocabularies."""
+    if isinstance(preprocessor, CheckpointPreprocessor):  # Its table may have spare rows.
+        return len(preprocessor.target_tokenizer.codec.ids)
     tokenizers = {preprocessor.source_tokenizer, preprocessor.target_tokenizer}
-    return Capacity(sum(each.vocabulary_size for each in tokenizers), preprocessor.max_length)
+    return sum(each.vocabulary_size for each in tokenizers)
 
 
 def sides_of(examples: Examples) -> list[Sequence[str]]:
-    return (
-        [examples.sources, examples.targets] if isinstance(examples, Pairs) else [examples.inputs]
-    )
+    """Return the sources and the targets, or the one side that the examples have."""
+    if isinstance(examples, Pairs):
+        return [examples.sources, examples.targets]
+    if isinstance(examples, Preferences):
+        return [[*examples.sources] * 2, [*examples.chosen, *examples.rejected]]
+    if isinstance(examples, TwoCorpora):
+        return [Lines(itertools.chain(*examples.corpora.values()))] * 2
+    return [examples.inputs]
 
 
 def corpus_digest(sides: Sequence[Sequence[str]]) -> str:
@@ -46,11 +51,16 @@ def corpus_digest(sides: Sequence[Sequence[str]]) -> str:
 
 
 def grown_parts(model: TokenModel, preprocessor: Preprocessor) -> tuple[Backbone, Head]:
-    """Return copies of the model's backbone and head that suit a grown preprocessor.
+    """Return the model's backbone and head, or copies if a grown preprocessor needs more rows.
 
     Old tokens keep their ids and weights. A new one starts from the tokens that it used to be read
     as, or else from the rarest ones.
     """
+    if isinstance(model.backbone, GeneratorBackbone):
+        tokenizers: Any = model.target_tokenizer, preprocessor.target_tokenizer
+        return grown_backbone(model.backbone, *tokenizers), model.head
+    if count_tokens(preprocessor) == count_tokens(model.preprocessor):
+        return model.backbone, model.head
     size = preprocessor.target_tokenizer.vocabulary_size
     config = {**model.backbone.get_config(), "vocabulary_size": size}
     if config["source_vocabulary_size"] is not None:
@@ -58,10 +68,7 @@ def grown_parts(model: TokenModel, preprocessor: Preprocessor) -> tuple[Backbone
     backbone = type(model.backbone).from_config(config)
     backbone.is_trained = model.backbone.is_trained
 
-    config = {**model.head.get_config(), "vocabulary_size": size}
-    if model.head.copies:
-        config["max_length"] = preprocessor.max_length
-    head = type(model.head).from_config(config)
+    head = type(model.head).from_config({**model.head.get_config(), "vocabulary_size": size})
 
     of_sources = _origins(model.source_tokenizer, preprocessor.source_tokenizer)
     of_targets = _origins(model.target_tokenizer, preprocessor.target_tokenizer)

@@ -7,7 +7,7 @@ from tfseqgen.generation.backbones import given_backbone, new_backbone
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.heads.softmax import SoftmaxHead
 from tfseqgen.generation.preprocessors.plain_texts import PlainTextPreprocessor
-from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
+from tfseqgen.generation.preprocessors.preprocessor import Preprocessor, limit_settings
 from tfseqgen.networks.backbone import Backbone
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 
@@ -45,13 +45,13 @@ class LanguageModel(Generator):
         depth: int | None = None,
         heads: int | None = None,
         dropout: float | None = None,
-        max_length: int = 256,
+        max_length: int | None = None,
         conditional: bool = False,
         backbone: Backbone | None = None,
         **kwargs: Any,
     ) -> None:
         kind = Preprocessor if conditional else PlainTextPreprocessor
-        preprocessor = kind(tokenizer, max_length=max_length)
+        preprocessor = kind(tokenizer, **limit_settings(max_length))
         sizes = {"architecture": architecture, "width": width, "heads": heads, "dropout": dropout}
         if backbone is None:
             depths = {"encoder_depth": 0, "decoder_depth": depth}

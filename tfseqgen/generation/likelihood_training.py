@@ -1,9 +1,7 @@
 """A generator's own `fit` and `evaluate`: training by maximum likelihood."""
 
 import math
-import sys
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import keras
@@ -12,35 +10,27 @@ import tensorflow as tf
 
 from tfseqgen.data.batching import Batch, BatchSource, Columns
 from tfseqgen.data.conversations import Conversations
-from tfseqgen.data.examples import Examples, Pairs, PlainTexts
-from tfseqgen.data.ids import PADDING_ID, UNKNOWN_ID
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
+from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.data.learned_sources import LearnedSources
-from tfseqgen.engine import keras_hooks
 from tfseqgen.engine.logs import Perplexity, mean_log
 from tfseqgen.engine.schedule import WARM_UP_STEPS
 from tfseqgen.engine.text_model import BatchLoss
-from tfseqgen.errors import DivergenceError, InputError, InputWarning
-from tfseqgen.generation import growth
-from tfseqgen.generation.token_model import TokenModel
+from tfseqgen.errors import DivergenceError, InputError
+from tfseqgen.generation.adaptation import Adaptation
 from tfseqgen.migrations.configs import upgrade_compile_config
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.storage import PathLike
 
 _PROBED_BATCHES = 4
-_PROBED_TARGETS = 1000
 # How far a loss may lie past that of a uniform guess, in nats per token.
 _MARGIN = 1.0
 _WIDE_MARGIN = 20.0  # A trained model may be sure of other texts, and a new one may start far off.
 
 
-class LikelihoodTraining(TokenModel):
-    """The part of `Generator` that learns from targets.
+class LikelihoodTraining(Adaptation):
+    """The part of `Generator` that learns from targets."""
 
-    Attributes:
-        corpus: the digest of the texts that `fit` last learned from, if that is known.
-    """
-
-    corpus: str | None
     learned_sources: LearnedSources
 
     def __init__(self, *parts: Any, **kwargs: Any) -> None:
@@ -54,45 +44,7 @@ class LikelihoodTraining(TokenModel):
     def default_batch_tokens(self) -> int:  # type: ignore[override]
         return self.backbone.training_defaults.batch_tokens
 
-    def adapt(self, examples: Examples, *, verbose: int | str = "auto") -> None:
-        """Make a trained model ready for a new corpus, as `fit` does first.
-
-        Its vocabulary gains the corpus's words, and its `max_length` room for the corpus's texts.
-        """
-        examples = self._learnable(examples)
-        if isinstance(examples, Conversations):
-            examples = self.split_into_turns(examples)
-        if not (isinstance(examples, Pairs | PlainTexts) and len(examples)):
-            return
-        sides = growth.sides_of(examples)
-        corpus = growth.corpus_digest(sides)
-        if self.backbone.is_trained and self.corpus not in (None, corpus):
-            if self.backbone.can_grow:
-                self.grow(sides, verbose=verbose)
-            else:
-                self._warn_of_unknown_targets(sides[-1])
-        self.corpus = corpus
-
-    def grow(self, sides: Sequence[Sequence[str]], *, verbose: int | str) -> None:
-        """Add the tokens of these texts, in place. The optimizer then starts afresh."""
-        before = growth.capacity(self.preprocessor)
-        preprocessor = self.preprocessor.grown(sides)
-        after = growth.capacity(preprocessor)
-        if after != before:
-            with self.distribute_strategy.scope():
-                parts = growth.grown_parts(self, preprocessor)
-            for name, part in zip(("backbone", "head"), parts, strict=True):
-                keras_hooks.replace_sublayer(self, name, part)
-            if self.compiled:
-                self.restart_optimizer()
-        self.preprocessor = preprocessor
-        self.forget_graphs()
-        if verbose and after.tokens > before.tokens:
-            added = after.tokens - before.tokens
-            print(f"The vocabulary grows by {added} tokens, to {after.tokens}.", file=sys.stderr)
-
     def forget_graphs(self) -> None:
-        """Drop the graphs that were traced from the model's parts."""
         self._score = AnyShape(lambda arrays: self._batch_log_probs(Batch(arrays, Examples)))
 
     def compile(
@@ -114,9 +66,18 @@ class LikelihoodTraining(TokenModel):
         return optimizer
 
     def prepare_fit(self, examples: Examples, verbose: int | str) -> Examples:
+        self._learnable(examples)  # Refuses others before the model changes.
+        if isinstance(examples, Prompts):  # To a decoder-only checkpoint, those are plain texts.
+            examples = PlainTexts(examples.sources)
         self.adapt(examples, verbose=verbose)
+        examples = self.within_limits(examples)
         self.learned_sources = self.learned_sources.with_sources(examples.groups)
         return self.preprocessor.augmented(examples)
+
+    def prepare_validation(self, examples: Examples) -> Examples:
+        examples = self._learnable(examples)
+        self.make_room(examples)
+        return self.within_limits(examples)
 
     def plan_rate(self) -> None:
         """Leave the user's rate alone, and that of a further `fit` on the same corpus."""
@@ -211,12 +172,6 @@ class LikelihoodTraining(TokenModel):
     def _batch_log_probs(self, batch: Batch, *, training: bool = False) -> tf.Tensor:
         decoded = self._decode(self.condition(batch), batch["target_ids"], training)
         return self.head.log_probs(decoded, _learned_ids(batch), temperature=1, allow_unknown=True)
-
-    def _warn_of_unknown_targets(self, targets: Sequence[str]) -> None:
-        rows = self.target_tokenizer.encode(targets[:: len(targets) // _PROBED_TARGETS + 1])
-        if any(UNKNOWN_ID in ids for ids in rows):
-            message = "the targets have words that the model lacks, and its backbone cannot grow"
-            warnings.warn(message, InputWarning, stacklevel=2)
 
 
 def _learned_ids(batch: Mapping[str, tf.Tensor]) -> tf.Tensor:

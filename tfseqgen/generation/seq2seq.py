@@ -10,7 +10,7 @@ from tfseqgen.generation.heads.copying import CopyingHead
 from tfseqgen.generation.heads.softmax import SoftmaxHead
 from tfseqgen.generation.preprocessors.copying import CopyingPreprocessor
 from tfseqgen.generation.preprocessors.pass_through import PassThroughPreprocessor
-from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
+from tfseqgen.generation.preprocessors.preprocessor import Preprocessor, limit_settings
 from tfseqgen.networks.backbone import Backbone
 from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
 from tfseqgen.tokenizers.tokenizer import Tokenizer
@@ -38,7 +38,8 @@ class Seq2Seq(Generator):
         encoder_depth, decoder_depth: layers; by default 2 for a Transformer and 1 for LSTMs.
         heads: of attention; by default 4.
         dropout: by default 0.1.
-        max_length: the most tokens of a source or an output. Longer texts are cut, with a warning.
+        max_length: the most tokens of a source or an output. By default it is 256, and rises if
+            `fit` meets longer texts. With a limit of yours, `fit` leaves those out and counts them.
         domains: the names of the languages or styles that it can be told to write. `fit` then
             takes `{name: (sources, targets)}`, with the targets in the domain of that name.
         copy: lets it point at a word of the source, even one outside the vocabulary, instead of
@@ -58,16 +59,15 @@ class Seq2Seq(Generator):
         decoder_depth: int | None = None,
         heads: int | None = None,
         dropout: float | None = None,
-        max_length: int = 256,
+        max_length: int | None = None,
         domains: Sequence[str] = (),
         copy: bool = False,
         backbone: Backbone | None = None,
         **kwargs: Any,
     ) -> None:
         kind = _preprocessor_type(source_tokenizer, target_tokenizer or source_tokenizer, copy)
-        preprocessor = kind(
-            source_tokenizer, target_tokenizer, max_length=max_length, domains=domains
-        )
+        limits = limit_settings(max_length)
+        preprocessor = kind(source_tokenizer, target_tokenizer, domains=domains, **limits)
         tokenizers = preprocessor.source_tokenizer, preprocessor.target_tokenizer
         sizes = {
             "architecture": architecture,

@@ -113,7 +113,8 @@ class _Sentence:
     def pieces(self) -> Generator[str, None, None]:
         request, function = self.request, self.request.function
         preprocessor, texts = function.preprocessor, tf.constant([self.text])
-        source_ids, prefixes, _ = preprocessor.read(preprocessor.feed([self.text]))
+        inputs = preprocessor.read(preprocessor.feed([self.text]))
+        source_ids, prefixes, _ = inputs
         forced = function.forced_ids(prefixes, tf.constant([self.has_prefix]))
         state = self.graphs.start(source_ids.to_tensor(), forced.to_tensor(), request.domain)
         tokens = tf.constant([START_ID])
@@ -137,7 +138,7 @@ class _Sentence:
                 yield settled[len(sent) :]
                 sent = settled
         self.written = written
-        self.is_cut, self.met_stop = map(bool, function.endings(forced, tf.constant([ids])))
+        self.is_cut, self.met_stop = map(bool, function.endings(inputs, forced, tf.constant([ids])))
         if len(written) > len(sent):
             yield written[len(sent) :]
 

@@ -9,6 +9,7 @@ from tfseqgen import samplers
 from tfseqgen.data.batching import Batch, Columns
 from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples
+from tfseqgen.data.ids import END_ID
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError
 from tfseqgen.generation.condition import Condition
@@ -16,6 +17,7 @@ from tfseqgen.generation.heads.head import Decoded, Head
 from tfseqgen.generation.heads.softmax import SoftmaxHead
 from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
 from tfseqgen.networks.backbone import Backbone
+from tfseqgen.ops.softmax import MASKED
 from tfseqgen.samplers.rules import Rules, Written
 from tfseqgen.samplers.sampler import Step
 from tfseqgen.tokenizers.column import Column
@@ -202,14 +204,28 @@ class TokenModel(TextModel):
             forced = now["prefixes"][:, position : position + 1]
             log_probs, normalizers = predict(hidden, now["head"], forced)
             if rules is None:
-                return log_probs, {**now, "backbone": state}
+                return self._ended_if_full(log_probs, state, position), {**now, "backbone": state}
             count = tf.minimum(position, 1)  # The first step's input is no token of the output.
             history = tf.concat([now["history"], tokens[:, None][:, :count]], axis=1)
             written = Written(history, now["prefixes"], position)
             log_probs = rules.apply(log_probs, normalizers, written, max_length)
+            log_probs = self._ended_if_full(log_probs, state, position)
             return log_probs, {**now, "backbone": state, "history": history}
 
         return step
+
+    def _ended_if_full(self, log_probs: tf.Tensor, state: Any, position: tf.Tensor) -> tf.Tensor:
+        """End each output that has used up the positions that its prompt left."""
+        if self.preprocessor.max_total_length is None:
+            return log_probs
+        is_full = state["prompt_length"] + 1 + position >= int(self.backbone.max_positions)
+        only_end = tf.one_hot(END_ID, tf.shape(log_probs)[1], 0.0, MASKED)
+        ended = tf.cond(  # Few steps have such a row, and a pass over the vocabulary costs.
+            tf.reduce_any(is_full),
+            lambda: tf.where(is_full[:, None], only_end, log_probs),
+            lambda: log_probs,
+        )
+        return tf.ensure_shape(ended, log_probs.shape)
 
     def _decode(
         self, condition: Condition | tf.Tensor, target_ids: tf.Tensor, training: bool

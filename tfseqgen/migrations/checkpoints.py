@@ -82,6 +82,12 @@ class CheckpointMigration:
             for identity in self._format_2_identities
         )
         name = factory.__qualname__
+        is_older = self._format_1_names or any(
+            not self._changed_settings(identity, run_settings)
+            for identity in self._format_2_identities
+        )
+        if name == "for_corpus" and is_older:
+            settings = settings | {"lossless": False}
         if name == "for_corpus" and self._format_1_names and "tokens" not in run_settings:
             self.has_supplied_tokens = True
             return factory(*corpora, **settings | {"tokens": "word"})
@@ -249,7 +255,10 @@ def _has_same_frozen_weights(snapshot: dict[str, Any], state: Any) -> bool:
 
 
 def _aligner_with_split_words(cls: type, *corpora: Iterable[str], **settings: Any) -> Any:
-    tokenizers = [WordTokenizer.from_texts(x, max_size=50_000, lowercase=True) for x in corpora]
+    tokenizers = [
+        WordTokenizer.from_texts(x, max_size=50_000, lowercase=True, keep_spacing=False)
+        for x in corpora
+    ]
     return cls(*tokenizers, **settings)
 
 
@@ -257,7 +266,7 @@ def _skip_gram_with_split_words(cls: type, corpus: Any, **settings: Any) -> Any:
     of_the_words: dict[str, Any] = {"min_count": 5, "max_size": 200_000, "lowercase": False}
     for name in of_the_words.keys() & settings.keys():
         of_the_words[name] = settings.pop(name)
-    return cls(WordTokenizer.from_texts(corpus, **of_the_words), **settings)
+    return cls(WordTokenizer.from_texts(corpus, keep_spacing=False, **of_the_words), **settings)
 
 
 # `align` and `embed` used to split words at punctuation. Later runs in format 2 say "whole words".

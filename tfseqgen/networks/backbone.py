@@ -1,3 +1,4 @@
+import math
 from typing import Any, Literal, Self
 
 import keras
@@ -38,6 +39,8 @@ class Backbone(keras.layers.Layer):
         is_trained: whether it has learned anything, which a new model's rate would wipe out.
         can_grow: whether its config has the sizes of its vocabularies, for `fit` to raise.
         has_encoder: whether it offers `encode` and `start_from`, as the built-in ones do.
+        max_positions: the most tokens that it can read: of each side if it has an encoder, and
+            else of a prompt and its completion together.
     """
 
     built: bool
@@ -45,6 +48,7 @@ class Backbone(keras.layers.Layer):
     is_trained = False
     can_grow = False
     has_encoder = False
+    max_positions: float = math.inf
 
     def __init__(self, vocabulary_size: int, width: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -110,6 +114,10 @@ class Backbone(keras.layers.Layer):
     def features_to_score(self, hidden: tf.Tensor) -> tf.Tensor:
         """Return what the head of a reward model or a discriminator reads of hidden states."""
         return hidden
+
+    def longest_example(self) -> float:
+        """Return the most tokens of a source and its target that this machine can train on."""
+        return math.inf
 
     def default_optimizer(self, purpose: Purpose) -> keras.optimizers.Optimizer:
         """Make an optimizer at its peak rate: Muon, unless a subclass knows better.

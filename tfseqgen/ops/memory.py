@@ -16,7 +16,7 @@ def require_memory(weights: int, what: str, *, copies: int = 1) -> None:
 
     Training keeps `copies` of each weight: itself, its gradient and its optimizer's state.
     """
-    needed, available = weights * copies * _BYTES_PER_WEIGHT, _memory_bytes()
+    needed, available = weights * copies * _BYTES_PER_WEIGHT, memory_bytes()
     if available is not None and needed > available and not tf.config.list_physical_devices("GPU"):
         raise InputError(
             f"{what} needs {needed / 2**30:,.1f} GiB for its {weights:,} weights, and this machine "
@@ -24,7 +24,8 @@ def require_memory(weights: int, what: str, *, copies: int = 1) -> None:
         )
 
 
-def _memory_bytes() -> int | None:
+def memory_bytes() -> int | None:
+    """Return the memory of this machine or container, if the system tells."""
     if not hasattr(os, "sysconf"):
         return None
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

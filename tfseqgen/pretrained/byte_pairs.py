@@ -26,7 +26,7 @@ class BytePairs:
         ids, added = description["model"]["vocab"], description["added_tokens"]
         self._rows = rows
         self._words = WordSplitter(added, splits_digits=len(_splitting_steps(description)) == 2)
-        self._byte_ids = np.array([ids.get(x, -1) for x in _byte_characters()], np.int32)
+        self._byte_ids = np.array([ids.get(x, -1) for x in byte_characters()], np.int32)
 
         merges = _merges(description)
         pairs = np.array([ids[left] * rows + ids[right] for left, right in merges], np.int64)
@@ -108,7 +108,7 @@ def _as_valid_utf8(texts: tf.Tensor) -> tf.Tensor:
     return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
 
 
-def _byte_characters() -> list[str]:
+def byte_characters() -> list[str]:
     """A vocabulary writes a visible byte as itself, and the others from U+0100 on."""
     visible = {*range(0x21, 0x7F), *range(0xA1, 0x100)} - {0xAD}
     spare = iter(range(0x100, 0x200))
@@ -116,7 +116,7 @@ def _byte_characters() -> list[str]:
 
 
 def as_bytes(tokens: list[str]) -> list[bytes]:
-    codes = {character: byte for byte, character in enumerate(_byte_characters())}
+    codes = {character: byte for byte, character in enumerate(byte_characters())}
     return [
         bytes(codes[x] for x in token) if set(token) <= codes.keys() else token.encode()
         for token in tokens

@@ -111,8 +111,8 @@ class CheckpointBackbone(BaseTransformerBackbone):
         if self.lora_rank is None or self.transformer.trainable_weights:
             return self.copy()
         copy = self.from_config({**self.get_config(), "transformer": self.transformer})
-        for theirs, ours in zip(copy.adapters, self.adapters, strict=True):
-            theirs.set_weights(ours.get_weights())
+        for key, adapter in copy.mode().adapters.items():
+            adapter.set_weights(self.mode().adapters[key].get_weights())
         return copy
 
     def get_config(self) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """A checkpoint's tokenizer files, as functions between texts and the checkpoint's own ids."""
 
+import abc
 import json
 import re
-from collections.abc import Mapping
-from typing import Any, Protocol
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import sentencepiece
 import tokenizers
@@ -14,16 +15,17 @@ from tfseqgen.pretrained.checkpoint_files import parse_json
 
 Files = Mapping[str, bytes]
 
-_SPACE_MARK = "\u2581"
+SPACE_MARK = "\u2581"
 # Transformers' clean_up_tokenization_spaces, as patterns and their replacements.
 CLEAN_UP = ((r" ([.?!,])", r"\1"), (" ' ", "'"), (r" (n't|'m|'s|'ve|'re)", r"\1"))
 
 
-class Codec(Protocol):
+class Codec(abc.ABC):
     """
     Attributes:
         before, after, between: the special ids around a text, and between the two of a pair.
         second_type: the token type of a pair's second text.
+        special_tokens: those that decoding leaves out.
     """
 
     ids: dict[str, int]
@@ -32,18 +34,38 @@ class Codec(Protocol):
     between: list[int]
     second_type: int
     cleans_up: bool
+    special_tokens: set[str]
 
+    @abc.abstractmethod
     def encode(self, texts: list[str]) -> list[list[int]]:
         """Encode texts, with no special ids, unless a text spells them."""
 
+    @abc.abstractmethod
+    def encode_literally(self, text: str, tokens: Collection[str]) -> list[int]:
+        """Encode a text in which the spellings of these special tokens are ordinary characters."""
+
+    @abc.abstractmethod
     def decode(self, rows: list[list[int]]) -> list[str]:
         """Decode rows of ids, without the special tokens."""
 
+    @abc.abstractmethod
     def spell(self, tokens: list[str]) -> list[bytes]:
         """Return what each token adds to a text."""
 
+    @abc.abstractmethod
+    def written_back(self, texts: list[str]) -> list[str]:
+        """Encode and decode texts, with their special tokens and with no clean-up."""
 
-class TokenizersCodec:
+    def lost(self, texts: list[str]) -> list[str]:
+        """Return the texts that do not come back as they are."""
+        pairs = zip(texts, self.written_back(texts), strict=True)
+        return [text for text, written in pairs if text != written]
+
+    def is_changed_by_clean_up(self, text: str) -> bool:
+        return self.cleans_up and _clean_up(text) != text
+
+
+class TokenizersCodec(Codec):
     """The tokenizer that a `tokenizer.json` describes."""
 
     def __init__(self, files: Files, settings: Mapping[str, Any]) -> None:
@@ -60,6 +82,8 @@ class TokenizersCodec:
         is_lossless = isinstance(tokenizer.model, tokenizers.models.BPE)
         self.cleans_up = bool(settings.get("clean_up_tokenization_spaces")) and not is_lossless
         self.ids = tokenizer.get_vocab()
+        added = tokenizer.get_added_tokens_decoder().values()
+        self.special_tokens = {token.content for token in added if token.special}
         self.before, self.after = _special_runs(tokenizer.encode("a"))[:2]
         pair = tokenizer.encode("a", "a")
         self.between = _special_runs(pair)[1]
@@ -73,20 +97,33 @@ class TokenizersCodec:
         encodings = self._tokenizer.encode_batch_fast(texts, add_special_tokens=False)
         return [encoding.ids for encoding in encodings]
 
+    def encode_literally(self, text: str, tokens: Collection[str]) -> list[int]:
+        spelled = {
+            self.ids[token]: [self.ids[character] for character in token]
+            for token in tokens
+            if token in text and self.ids.keys() >= set(token)
+        }
+        return [x for number in self.encode([text])[0] for x in spelled.get(number, [number])]
+
+    def normalize(self, text: str) -> str:
+        normalizer = self._tokenizer.normalizer
+        return text if normalizer is None else normalizer.normalize_str(text)
+
+    def written_back(self, texts: list[str]) -> list[str]:
+        return self._tokenizer.decode_batch(self.encode(texts), skip_special_tokens=False)
+
     def decode(self, rows: list[list[int]]) -> list[str]:
         texts = self._tokenizer.decode_batch(rows, skip_special_tokens=True)
         return [_clean_up(text) for text in texts] if self.cleans_up else texts
 
     def spell(self, tokens: list[str]) -> list[bytes]:
-        added = self._tokenizer.get_added_tokens_decoder().values()
-        special = {token.content for token in added if token.special}
-        tokens = ["" if token in special else token for token in tokens]
+        tokens = ["" if token in self.special_tokens else token for token in tokens]
         if isinstance(self._tokenizer.decoder, tokenizers.decoders.ByteLevel):
             return as_bytes(tokens)
         return list(map(_piece_as_bytes, tokens))
 
 
-class MarianCodec:
+class MarianCodec(Codec):
     """One side's SentencePiece model, and the vocabulary that both sides share."""
 
     def __init__(self, files: Files, settings: Mapping[str, Any], side: str) -> None:
@@ -99,7 +136,9 @@ class MarianCodec:
         self.ids = parse_json(files["vocab.json"], "vocab.json")
         self._tokens = {number: token for token, number in self.ids.items()}
         self.cleans_up = bool(settings.get("clean_up_tokenization_spaces"))
+        self.special_tokens = {"</s>", "<unk>", "<pad>"}
         self._special = re.compile("(</s>|<unk>|<pad>)")
+        self.keeps_spaces = self._pieces.normalize("a ").endswith(SPACE_MARK)
         self.before: list[int] = []
         self.between: list[int] = []
         self.second_type = 0
@@ -109,35 +148,41 @@ class MarianCodec:
         unknown = self.ids["<unk>"]
         return [[self.ids.get(piece, unknown) for piece in self._split(text)] for text in texts]
 
+    def encode_literally(self, text: str, tokens: Collection[str]) -> list[int]:
+        return [self.ids.get(piece, self.ids["<unk>"]) for piece in self.pieces(text)]
+
     def decode(self, rows: list[list[int]]) -> list[str]:
-        texts = []
-        for row in rows:
-            tokens = (self._tokens.get(number, "") for number in row)
-            joined = "".join(token for token in tokens if not self._special.fullmatch(token))
-            text = joined.replace(_SPACE_MARK, " ").strip()
-            texts.append(_clean_up(text) if self.cleans_up else text)
-        return texts
+        texts = list(map(self._join, rows))
+        return list(map(_clean_up, texts)) if self.cleans_up else texts
+
+    def written_back(self, texts: list[str]) -> list[str]:
+        return [self._join(self.encode_literally(text, self.special_tokens)) for text in texts]
+
+    def pieces(self, text: str) -> list[str]:
+        """Split a text that holds no special token."""
+        # Such a label tells a multilingual model what to write.
+        labels = re.findall("^>>.*?<<", text)
+        return labels + self._pieces.encode(text[len("".join(labels)) :], out_type=str)
 
     def spell(self, tokens: list[str]) -> list[bytes]:
         return [b"" if self._special.fullmatch(x) else _piece_as_bytes(x) for x in tokens]
 
     def _split(self, text: str) -> list[str]:
-        pieces = []
+        pieces: list[str] = []
         for part in self._special.split(text):
-            if self._special.fullmatch(part):
-                pieces.append(part)
-                continue
-            if language := re.match(">>.*?<<", part):  # Tells a multilingual model what to write.
-                pieces.append(language[0])
-                part = part[language.end() :]
-            pieces += self._pieces.encode(part, out_type=str)
+            pieces += [part] if part in self.special_tokens else self.pieces(part)
         return pieces
+
+    def _join(self, ids: list[int]) -> str:
+        tokens = (self._tokens.get(number, "") for number in ids)
+        text = "".join(x for x in tokens if x not in self.special_tokens).replace(SPACE_MARK, " ")
+        return text.removeprefix(" ") if self.keeps_spaces else text.strip(" ")
 
 
 def _piece_as_bytes(piece: str) -> bytes:
     if byte := re.fullmatch("<0x([0-9A-F]{2})>", piece):
         return bytes.fromhex(byte[1])
-    return piece.replace(_SPACE_MARK, " ").encode()
+    return piece.replace(SPACE_MARK, " ").encode()
 
 
 def _special_runs(encoding: tokenizers.Encoding) -> list[list[int]]:

@@ -1,8 +1,9 @@
-"""LoRA adapters alone, in PEFT's format."""
+"""LoRA adapters alone, in PEFT's format, with any tokens that were learned beside them."""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import keras
 import numpy as np
@@ -10,10 +11,14 @@ import numpy as np
 from tfseqgen import storage
 from tfseqgen.errors import InputError
 from tfseqgen.networks.backbone import Backbone
+from tfseqgen.networks.transformer.modules import Table, TokenAdapter
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
+from tfseqgen.pretrained.codecs import Files
 from tfseqgen.pretrained.families.family import require_setting
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.names import HUB_PREFIX
+from tfseqgen.pretrained.tokenizer import MARIAN_FILES, SETTINGS_FILES
+from tfseqgen.pretrained.tokenizer_growth import is_edited
 from tfseqgen.pretrained.weights import (
     assign,
     check_replaceable,
@@ -23,6 +28,8 @@ from tfseqgen.pretrained.weights import (
 
 _SETTINGS_FILE = "adapter_config.json"
 _WEIGHTS_FILE = "adapter_model.safetensors"
+_TOKENIZER_FILES = ("tokenizer.json", *SETTINGS_FILES, *MARIAN_FILES)
+_TOKEN_ROWS = "trainable_token_indices"
 _FIXED = {
     "peft_type": "LORA",
     "use_dora": False,
@@ -32,12 +39,12 @@ _FIXED = {
 }
 
 
-def save_adapters(backbone: Backbone, path: storage.PathLike) -> None:
+def save_adapters(backbone: Backbone, tokenizer_files: Files, path: storage.PathLike) -> None:
     backbone = _with_adapters(backbone)
-    check_replaceable(path, [_SETTINGS_FILE], _WEIGHTS_FILE)
+    check_replaceable(path, [_SETTINGS_FILE, *_TOKENIZER_FILES], _WEIGHTS_FILE)
     modules = [backbone.family.module_name(adapter.key) for adapter in backbone.adapters]
     base = backbone.get_config()["origin"]  # Of a folder, its name alone.
-    settings = {
+    settings: dict[str, Any] = {
         "peft_type": "LORA",
         "task_type": "SEQ_2_SEQ_LM" if backbone.architecture.encoder_depth else "CAUSAL_LM",
         "base_model_name_or_path": base.removeprefix(HUB_PREFIX).partition("@")[0],
@@ -47,10 +54,25 @@ def save_adapters(backbone: Backbone, path: storage.PathLike) -> None:
         "fan_in_fan_out": backbone.family.stores_kernels,
     }
     weights = {name: np.ascontiguousarray(x.numpy().T) for name, x in _named_weights(backbone)}
+    for module, table, adapter in _token_adapters(backbone):
+        rows = adapter.rows.tolist()
+        settings.setdefault(_TOKEN_ROWS, {})[module.rpartition(".")[2]] = rows
+        weights[_name_of_rows(module)] = adapter.added_to(table.weight.numpy()).numpy()[rows]
     with storage.atomic_path(path) as draft:
         draft.mkdir()
+        for name, data in tokenizer_files.items() if is_edited(tokenizer_files) else ():
+            (draft / name).write_bytes(data)
         (draft / _SETTINGS_FILE).write_text(json.dumps(settings, indent=2), encoding="utf-8")
         write_safetensors(weights, draft / _WEIGHTS_FILE)
+
+
+def edited_tokenizer(backbone: Backbone, path: storage.PathLike) -> Files | None:
+    """Return the files of the tokenizer that the adapters learned with, if training edited it."""
+    files = CheckpointFiles(Path(path))
+    with files.named_in_errors():
+        _read_settings(_with_adapters(backbone), files)
+        found = {name: file.read_bytes() for name in _TOKENIZER_FILES if (file := files.find(name))}
+        return found if is_edited(found) else None
 
 
 def load_adapters(backbone: Backbone, path: storage.PathLike) -> None:
@@ -58,14 +80,9 @@ def load_adapters(backbone: Backbone, path: storage.PathLike) -> None:
     backbone = _with_adapters(backbone)
     files = CheckpointFiles(Path(path))
     with files.named_in_errors():
-        files.require(_SETTINGS_FILE)
-        settings = files.read_json(_SETTINGS_FILE)
-        for name, value in _FIXED.items():
-            require_setting(name, settings.get(name), value)
-        rank, alpha = settings.get("r"), settings.get("lora_alpha")
-        if (rank, alpha) != (backbone.lora_rank, backbone.lora_alpha):
-            raise InputError(f"these adapters need lora_rank={rank} and lora_alpha={alpha}")
-        stored = open_safetensors(files.require(_WEIGHTS_FILE))
+        settings = _read_settings(backbone, files)
+        stored = dict(open_safetensors(files.require(_WEIGHTS_FILE)))
+        changes = [_pop_change(stored, settings, *parts) for parts in _token_adapters(backbone)]
         variables = dict(_named_weights(backbone))
         if spare := sorted(stored.keys() - variables.keys()):
             raise InputError(f"this model has no place for {spare[0]}")
@@ -80,6 +97,47 @@ def load_adapters(backbone: Backbone, path: storage.PathLike) -> None:
             for name, value in before.items():
                 variables[name].assign(value)
             raise
+        for adapter, change in zip(backbone.token_adapters, changes, strict=True):
+            adapter.change.assign(change)
+
+
+def _read_settings(backbone: GeneratorBackbone, files: CheckpointFiles) -> dict[str, Any]:
+    files.require(_SETTINGS_FILE)
+    settings = files.read_json(_SETTINGS_FILE)
+    for name, value in _FIXED.items():
+        require_setting(name, settings.get(name), value)
+    rank, alpha = settings.get("r"), settings.get("lora_alpha")
+    if (rank, alpha) != (backbone.lora_rank, backbone.lora_alpha):
+        raise InputError(f"these adapters need lora_rank={rank} and lora_alpha={alpha}")
+    return settings
+
+
+def _token_adapters(backbone: GeneratorBackbone) -> Iterator[tuple[str, Table, TokenAdapter]]:
+    for table, adapter in zip(backbone.token_tables(), backbone.token_adapters, strict=False):
+        yield backbone.family.module_name(table.key), table, adapter
+
+
+def _name_of_rows(module: str) -> str:
+    """For all its name, PEFT keeps the rows themselves there, and not their changes."""
+    return f"base_model.model.{module}.token_adapter.trainable_tokens_delta"
+
+
+def _pop_change(
+    stored: dict[str, Any],
+    settings: dict[str, Any],
+    module: str,
+    table: Table,
+    adapter: TokenAdapter,
+) -> np.ndarray:
+    """Take a table's rows out of `stored`, and return the `change` that gives them."""
+    if _name_of_rows(module) not in stored:
+        return np.zeros(adapter.change.shape, np.float32)
+    values, by_table = stored.pop(_name_of_rows(module))(), settings.get(_TOKEN_ROWS)
+    rows = by_table.get(module.rpartition(".")[2], []) if isinstance(by_table, dict) else []
+    if sorted(rows) != sorted(adapter.rows) or values.shape != adapter.change.shape:
+        raise InputError("these adapters have learned other new tokens than this model has")
+    order = [rows.index(row) for row in adapter.rows]
+    return (values[order] - table.weight.numpy()[adapter.rows]) / adapter.gain
 
 
 def _named_weights(backbone: GeneratorBackbone) -> Iterator[tuple[str, keras.Variable]]:

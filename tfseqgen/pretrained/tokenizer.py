@@ -3,7 +3,7 @@ import dataclasses
 import functools
 import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 import keras
@@ -44,18 +44,18 @@ class PretrainedTokenizer(Tokenizer):
             self.files[name] = file_without_paths(files[name], name)
         self.id_map = id_map
         self.side = side
-        self._codec = make_codec(files, side)
-        if (highest := max(self._codec.ids.values())) >= id_map.rows:
+        self.codec = make_codec(files, side)
+        if (highest := max(self.codec.ids.values())) >= id_map.rows:
             raise InputError(
                 f"its tokenizer has the id {highest}, and its model {id_map.rows} rows"
             )
-        tokens = {number: token for token, number in self._codec.ids.items()}
+        tokens = {number: token for token, number in self.codec.ids.items()}
         super().__init__([tokens.get(row, f"<no token {row}>") for row in range(id_map.rows)])
         # The special ids that go around a text, and between the two of a pair.
-        self.before: list[int] = id_map.ours(self._codec.before).tolist()
-        self.after: list[int] = id_map.ours(self._codec.after).tolist()
-        self.between: list[int] = id_map.ours(self._codec.between).tolist()
-        self.second_type = self._codec.second_type
+        self.before: list[int] = id_map.ours(self.codec.before).tolist()
+        self.after: list[int] = id_map.ours(self.codec.after).tolist()
+        self.between: list[int] = id_map.ours(self.codec.between).tolist()
+        self.second_type = self.codec.second_type
 
     @property
     def has_chat_template(self) -> bool:
@@ -70,14 +70,14 @@ class PretrainedTokenizer(Tokenizer):
     @functools.cached_property
     def byte_pairs(self) -> BytePairs | None:
         """The same tokenizer in TensorFlow's ops, if they can follow it exactly."""
-        if not isinstance(self._codec, TokenizersCodec):
+        if not isinstance(self.codec, TokenizersCodec):
             return None
-        return BytePairs.if_exact(self._codec.describe(), self.id_map.rows)
+        return BytePairs.if_exact(self.codec.describe(), self.id_map.rows)
 
     @property
     def clean_up(self) -> tuple[tuple[str, str], ...]:
         """The replacements that the tokenizer makes in a decoded text."""
-        return CLEAN_UP if self._codec.cleans_up else ()
+        return CLEAN_UP if self.codec.cleans_up else ()
 
     def keeping_spaces(self) -> "PretrainedTokenizer":
         """Return the tokenizer with no `clean_up`, which would turn "do n't ." into "don't."."""
@@ -92,22 +92,38 @@ class PretrainedTokenizer(Tokenizer):
 
     def as_it_runs(self) -> bytes:
         """Return the `tokenizer.json`, with no padding or truncation."""
-        assert isinstance(self._codec, TokenizersCodec)
-        return json.dumps(self._codec.describe()).encode()
+        assert isinstance(self.codec, TokenizersCodec)
+        return json.dumps(self.codec.describe()).encode()
 
     def checkpoint_ids(self, texts: Texts) -> list[list[int]]:
         """Return each text's ids as the checkpoint numbers them, with its special ones around."""
-        codec = self._codec
+        codec = self.codec
         return [codec.before + ids + codec.after for ids in codec.encode(as_texts(texts))]
 
     def encode(self, texts: Texts) -> list[list[int]]:
-        return [self.id_map.ours(ids).tolist() for ids in self._codec.encode(as_texts(texts))]
+        return [self.id_map.ours(ids).tolist() for ids in self.codec.encode(as_texts(texts))]
+
+    def encode_whole(self, texts: Sequence[str], markers: Collection[str]) -> list[list[int]]:
+        """`encode`, but with these special tokens spelled out, as they would end a text or vanish.
+
+        A text may still open with the start token, or close with the end token.
+        """
+        codec, rows = self.codec, self.encode(texts)
+        start, end = (self.vocabulary[RESERVED + x] for x in (self.id_map.start, self.id_map.end))
+        for row, text in enumerate(texts):
+            body = text.removeprefix(start).removesuffix(end)
+            if any(marker in body for marker in markers):
+                opening = [self.id_map.start] * text.startswith(start)
+                closing = [self.id_map.end] * text.endswith(end)
+                ids = [*opening, *codec.encode_literally(body, markers), *closing]
+                rows[row] = self.id_map.ours(ids).tolist()
+        return rows
 
     def decode_rows(self, ids: np.ndarray) -> list[str]:
         """Return the text of each row of padded ids, up to its first end token."""
         is_written = (np.cumsum(ids == END_ID, axis=1) == 0) & (ids > END_ID)
         theirs = self.id_map.theirs(ids)
-        return self._codec.decode(
+        return self.codec.decode(
             [row[x].tolist() for row, x in zip(theirs, is_written, strict=True)]
         )
 
@@ -142,7 +158,7 @@ class PretrainedTokenizer(Tokenizer):
         return spelling.lacks_words(texts, rows, int(self.id_map.ours(self.id_map.unknown)))
 
     def spellings(self) -> list[bytes]:
-        return [b""] * RESERVED + self._codec.spell(list(self.vocabulary[RESERVED:]))
+        return [b""] * RESERVED + self.codec.spell(list(self.vocabulary[RESERVED:]))
 
     def written_form(self, text: str) -> str:
         return text.strip()
@@ -150,8 +166,12 @@ class PretrainedTokenizer(Tokenizer):
     def spell_tensor(self, ids: tf.Tensor) -> tf.Tensor:
         texts = tf.strings.reduce_join(tf.gather(self.spellings(), ids), axis=1)
         texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
-        keeps_first_space = self._codec.decode(self._codec.encode([" a"])) != ["a"]
-        return texts if keeps_first_space else tf.strings.regex_replace(texts, "^ ", "")
+        # Decoding drops the space that some tokenizers put before a text, or before each line.
+        (probe,) = self.codec.encode(["a\na"])
+        spelled = b"".join(self.codec.spell([self.vocabulary[RESERVED + x] for x in probe]))
+        if spelled.startswith(b" ") and not self.codec.decode([probe])[0].startswith(" "):
+            texts = tf.strings.regex_replace(texts, "^ ", "")
+        return tf.strings.regex_replace(texts, "\n ", "\n") if b"\n " in spelled else texts
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -13,7 +13,7 @@ import safetensors.numpy
 
 from tfseqgen.engine.paths import check_folder_of
 from tfseqgen.errors import InputError
-from tfseqgen.networks.transformer.modules import Adapter, Linear
+from tfseqgen.networks.transformer.modules import Adapter, Linear, TokenAdapter
 from tfseqgen.networks.transformer.network import Transformer
 from tfseqgen.ops.torch_file import read_state_dict
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
@@ -99,7 +99,7 @@ def assign(variable: keras.Variable, value: np.ndarray, name: str, *, is_transpo
 
 
 def merged_weights(
-    transformer: Transformer, family: Family, adapters: Mapping[str, Adapter]
+    transformer: Transformer, family: Family, adapters: Mapping[str, Adapter | TokenAdapter]
 ) -> dict[str, np.ndarray]:
     """Return the weights by their names in a checkpoint, with the adapters added in."""
     weights = {}

@@ -122,7 +122,7 @@ class TextClassifier(TextModel):
             [text for text, _ in pairs], [str(x) for _, x in pairs]
         )
         tokenizer = WordTokenizer.from_texts(
-            texts, max_size=50_000, lowercase=True, split_punctuation=True
+            texts, max_size=50_000, lowercase=True, split_punctuation=True, keep_spacing=False
         )
         model = cls(tokenizer, list(examples), **settings)
         model.compile()

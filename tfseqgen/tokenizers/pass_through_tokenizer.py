@@ -63,15 +63,28 @@ class PassThroughTokenizer(SubwordTokenizer):
 
     @classmethod
     def from_texts(  # type: ignore[override]
-        cls, texts: Texts, *, max_size: int | None = None, lowercase: bool = False
+        cls,
+        texts: Texts,
+        *,
+        max_size: int | None = None,
+        lowercase: bool = False,
+        keep_spacing: bool = True,
     ) -> Self:
         """`from_pairs`, with each text as its own target: for rewriting within a language."""
         texts = as_sequence(texts)
-        return cls.from_pairs(texts, texts, max_size=max_size, lowercase=lowercase)
+        return cls.from_pairs(
+            texts, texts, max_size=max_size, lowercase=lowercase, keep_spacing=keep_spacing
+        )
 
     @classmethod
     def from_pairs(
-        cls, sources: Texts, targets: Texts, *, max_size: int | None = None, lowercase: bool = False
+        cls,
+        sources: Texts,
+        targets: Texts,
+        *,
+        max_size: int | None = None,
+        lowercase: bool = False,
+        keep_spacing: bool = True,
     ) -> Self:
         """Learn the subwords, and which words the targets do more with than copy."""
         sources, targets = as_sequence(sources, "sources"), as_sequence(targets, "targets")
@@ -82,6 +95,7 @@ class PassThroughTokenizer(SubwordTokenizer):
             max_size=max_size,
             lowercase=lowercase,
             byte_fallback=True,
+            keep_spacing=keep_spacing,
         )
         words = known_words(zip(sources, targets, strict=True))
         return cls.from_config(
@@ -117,20 +131,23 @@ class PassThroughTokenizer(SubwordTokenizer):
     def lost_spans(self, sources: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
         """Return, for each row whose output lacks a span that had a slot, one such span."""
         source = self._read(tf.constant(sources, tf.string))
-        slotted = zip(source.rows.numpy().tolist(), as_texts(source.spans), strict=True)
+        slotted = zip(
+            source.rows.numpy().tolist(), as_texts(self.spacing.unescape(source.spans)), strict=True
+        )
         return {row: span for row, span in slotted if span not in outputs[row]}
 
     @on_cpu
     def restore(self, outputs: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
         """Return the outputs, with their sources' spans in place of the slots."""
-        source, parts = self._read(sources), _Parts.of(outputs, f"[{SLOTS}]")
+        source = self._read(sources)
+        parts = _Parts.of(self.spacing.escape(outputs), f"[{SLOTS}]")
         originals = parts.look_up(source.rows, source.slots, source.spans)
         texts = parts.joined(tf.where(parts.is_span, originals, parts.values))
         texts = tf.strings.strip(tf.strings.regex_replace(texts, " +", " "))
-        if not self.translates:
-            return texts
-        has_no_letter = tf.strings.regex_full_match(source.masked, r"[^\pL]+")
-        return tf.where(has_no_letter, normalize(sources), texts)
+        if self.translates:
+            has_no_letter = tf.strings.regex_full_match(source.masked, r"[^\pL]+")
+            texts = tf.where(has_no_letter, normalize(self.spacing.escape(sources)), texts)
+        return self.spacing.unescape(texts)
 
     def with_words_of(self, sources: Sequence[str], targets: Sequence[str]) -> Self:
         """Return a copy that also reads the words that these pairs do more with than copy."""
@@ -141,11 +158,11 @@ class PassThroughTokenizer(SubwordTokenizer):
         return {**super().get_config(), "words": self.words, "translates": self.translates}
 
     def _parts(self, texts: tf.Tensor) -> "_Parts":
-        return _Parts.of(normalize(texts), self.span_pattern)
+        return _Parts.of(normalize(self.spacing.escape(texts)), self.span_pattern)
 
     def _read(self, sources: tf.Tensor, kept_by: "_Parts | None" = None) -> "_Source":
         """Give slots to the sources' spans: with `kept_by`, only to those that it also holds."""
-        parts = self._parts(sources)
+        parts = self._parts(self.spacing.trimmed(sources))
         usual = self._usual_case.lookup(_lower(parts.values))
         is_known = parts.is_span & tf.not_equal(usual, "")
         is_lower_case = tf.strings.regex_full_match(parts.values, spans.LOWER_CASE)

@@ -14,6 +14,7 @@ from tfseqgen.data.texts import Texts, as_sequence, as_texts
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.tokenizers.normalization import normalize
 from tfseqgen.tokenizers.options import DEFAULT_SUBWORDS
+from tfseqgen.tokenizers.spacing import Spacing, count_stand_ins
 from tfseqgen.tokenizers.spans import SLOTS
 from tfseqgen.tokenizers.tokenizer import Tokenizer, chunks
 
@@ -66,6 +67,7 @@ class SubwordTokenizer(Tokenizer):
         max_size: int | None = DEFAULT_SUBWORDS,
         lowercase: bool = False,
         byte_fallback: bool = False,
+        keep_spacing: bool = True,
     ) -> Self:
         """Learn the subwords from up to 200,000 of the texts.
 
@@ -74,8 +76,10 @@ class SubwordTokenizer(Tokenizer):
                 thousands of characters.
             byte_fallback: spells a character that the texts lack as its bytes, so that no text has
                 an unknown token.
+            keep_spacing: if false, any run of spaces, tabs and line breaks is read as one space.
         """
-        sample = _sample(texts, lowercase)
+        texts = as_sequence(texts)
+        sample = _sample(texts, Spacing(count_stand_ins(texts if keep_spacing else [])), lowercase)
         characters = set().union(*sample) | {" "}
         # SentencePiece would read its own mark as a space, and leave some rare characters out.
         spare = characters & {_SENTENCEPIECE_SPACE, "▅"}
@@ -113,21 +117,24 @@ class SubwordTokenizer(Tokenizer):
         return tf.strings.strip(tf.strings.regex_replace(texts, " +", " "))
 
     def grown(self, texts: Sequence[str]) -> Self:
-        """Return a copy with the texts' new characters, and frequent words of many pieces."""
-        known = set(self.vocabulary)
-        new = dict.fromkeys(sorted(self.count_tokens(texts).keys() - known), min(self.scores))
+        """Return a copy with the texts' new characters, and the frequent words that hold those.
+
+        Any other word keeps its pieces: the model knows them, and would not know a new one.
+        """
+        grown, known = self.with_characters_of(texts), set(self.vocabulary)
+        sample = _sample(texts, self.spacing, self.lowercase)
         counts = collections.Counter(
-            word for text in _sample(texts, self.lowercase) for word in _WORD.findall(text)
+            word for text in sample for word in _WORD.findall(text) if not known.issuperset(word)
         )
         words = [
             word for word, count in counts.most_common(DEFAULT_SUBWORDS) if count >= _FREQUENT_COUNT
         ]
-        for word, ids in zip(words, self.encode(words), strict=True):
-            if len(ids) >= _MANY_PIECES and len(word) < _LONGEST_PIECE:
-                new[f" {word}"] = float(self._scores[ids].sum()) + 1  # So that it wins.
-        config = self.get_config()
-        tokens, scores = [*config["tokens"], *new], [*self.scores, *new.values()]
-        return self.from_config({**config, "tokens": tokens, "scores": scores})
+        new = {
+            f" {word}": float(grown._scores[ids].sum()) + 1  # So that it wins.
+            for word, ids in zip(words, grown.encode(words), strict=True)
+            if len(ids) >= _MANY_PIECES and len(word) < _LONGEST_PIECE
+        }
+        return grown._with_pieces({piece: new[piece] for piece in grown._lacking(new)})
 
     def spellings(self) -> list[bytes]:
         pairs = zip(self.vocabulary, super().spellings(), strict=True)
@@ -135,6 +142,21 @@ class SubwordTokenizer(Tokenizer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "scores": self.scores}
+
+    def _smallest_tokens(self, texts: Sequence[str]) -> set[str]:
+        return set() if self.has_byte_fallback else super()._smallest_tokens(texts)
+
+    def _with_tokens(self, tokens: Sequence[str]) -> Self:
+        # A stand-in for spacing always follows a space, and needs no second token for that.
+        spaced = self._lacking(f" {x}" for x in tokens if Spacing([x]).kept)
+        return self._with_pieces(dict.fromkeys([*tokens, *spaced], min(self.scores)))
+
+    def _with_pieces(self, pieces: dict[str, float]) -> Self:
+        if not pieces:
+            return self
+        config = self.get_config()
+        tokens, scores = [*config["tokens"], *pieces], [*self.scores, *pieces.values()]
+        return self.from_config({**config, "tokens": tokens, "scores": scores})
 
     def _unknown_as_bytes(self, pieces: tf.RaggedTensor) -> tf.RaggedTensor:
         is_unknown = tf.equal(self.table.lookup(pieces.values), UNKNOWN_ID)
@@ -182,7 +204,7 @@ def _pieces(runs: tf.Tensor, run: tf.Tensor, start: tf.Tensor, size: tf.Tensor) 
     return tf.strings.substr(tf.gather(runs, run), start, size, unit="UTF8_CHAR")
 
 
-def _sample(texts: Texts, lowercase: bool) -> list[str]:
+def _sample(texts: Texts, spacing: Spacing, lowercase: bool) -> list[str]:
     """Return normalised texts from all over the corpus, in parts short enough for SentencePiece."""
     sequence = as_sequence(texts)
     excess = max(len(sequence) / _MOST_TEXTS, sum(map(len, sequence)) / _MOST_CHARACTERS, 1)
@@ -190,7 +212,7 @@ def _sample(texts: Texts, lowercase: bool) -> list[str]:
     sample = [
         text[start : start + _LONGEST_TEXT]
         for chunk in sampled
-        for text in as_texts(normalize(chunk, lowercase=lowercase))
+        for text in as_texts(normalize(spacing.escape(chunk), lowercase=lowercase))
         for start in range(0, len(text), _LONGEST_TEXT)
     ]
     if not sample:

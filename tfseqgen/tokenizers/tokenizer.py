@@ -17,6 +17,7 @@ from tfseqgen.storage import check_version
 from tfseqgen.tokenizers.matching import first_match
 from tfseqgen.tokenizers.normalization import normalize
 from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE
+from tfseqgen.tokenizers.spacing import Spacing, count_stand_ins
 
 FORMAT_VERSION = 1
 MAX_VOCABULARY = 1_000_000
@@ -43,6 +44,9 @@ class Tokenizer(abc.ABC):
     Args:
         tokens: the ordinary tokens, which get the ids from 4 on.
         lowercase: whether texts are lowercased first.
+
+    Attributes:
+        spacing: the line breaks, tabs and extra spaces that it has tokens for.
     """
 
     def __init__(self, tokens: Texts, *, lowercase: bool = False) -> None:
@@ -58,6 +62,7 @@ class Tokenizer(abc.ABC):
             raise InputError(f"the token {repeated!r} is in the vocabulary twice")
         self.vocabulary = (*SPECIAL_TOKENS, *tokens)
         self.lowercase = lowercase
+        self.spacing = Spacing(tokens)
         with tf.init_scope(), tf.device("CPU:0"):
             ids = tf.range(len(SPECIAL_TOKENS), len(self.vocabulary))
             self.table = tf.lookup.StaticHashTable(
@@ -82,6 +87,10 @@ class Tokenizer(abc.ABC):
     @abc.abstractmethod
     def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
         """Join tokens [batch, (length)] into texts [batch]: the inverse of `split`."""
+
+    def normalized(self, texts: tf.Tensor) -> tf.Tensor:
+        """Return texts [batch] as `split` takes them, with stand-ins for their `spacing`."""
+        return normalize(self.spacing.escape(texts), lowercase=self.lowercase)
 
     def tokenize(self, texts: Texts) -> list[list[str]]:
         """Return the tokens of each text, known or not."""
@@ -117,7 +126,9 @@ class Tokenizer(abc.ABC):
     @on_cpu
     def split_tensor(self, texts: tf.Tensor, *, approximate: bool = False) -> tf.RaggedTensor:
         """Return the tokens that `encode_tensor` looks up."""
-        tokens = self.split(normalize(texts, lowercase=self.lowercase))
+        if approximate:
+            texts = self.spacing.trimmed(texts)
+        tokens = self.split(self.normalized(texts))
         if not approximate:
             return tokens
         return self._respell(tokens, tf.equal(self.table.lookup(tokens.values), UNKNOWN_ID))
@@ -140,17 +151,21 @@ class Tokenizer(abc.ABC):
         tokens = [token for token in self.vocabulary[len(SPECIAL_TOKENS) :] if token in wanted]
         return self.from_config({**self.get_config(), "tokens": tokens})
 
+    def with_characters_of(self, texts: Sequence[str]) -> Self:
+        """Return a copy that also has these texts' spacing and characters, or itself if it has."""
+        spaced = self._with_tokens(self._lacking(count_stand_ins(texts)))
+        return spaced._with_tokens(spaced._lacking(spaced._smallest_tokens(texts)))
+
     def grown(self, texts: Sequence[str]) -> Self:
-        """Return a copy with these texts' new tokens added after its own."""
-        known = set(self.vocabulary[len(SPECIAL_TOKENS) :])
-        counts = self.count_tokens(texts)
-        new = sorted(counts.keys() - known, key=lambda token: (-counts[token], token))
-        config = self.get_config()
-        return self.from_config({**config, "tokens": config["tokens"] + new[:DEFAULT_MAX_SIZE]})
+        """Return a copy with these texts' new tokens added after its own, or itself if none is."""
+        spaced = self._with_tokens(self._lacking(count_stand_ins(texts)))
+        counts = spaced.count_tokens(texts)
+        new = sorted(spaced._lacking(counts), key=lambda token: -counts[token])
+        return spaced._with_tokens(new[:DEFAULT_MAX_SIZE]).with_characters_of(texts)
 
     def lengths(self, texts: Sequence[str]) -> np.ndarray:
         """Return the length of each text, in tokens."""
-        parts = [self.split_tensor(chunk).row_lengths().numpy() for chunk in chunks(texts)]
+        parts = [self.encode_tensor(chunk).row_lengths().numpy() for chunk in chunks(texts)]
         return np.concatenate([np.zeros(0, np.int64), *parts])
 
     @on_cpu
@@ -169,7 +184,8 @@ class Tokenizer(abc.ABC):
             spellings = tf.concat([spellings, tokens.values], axis=0)
             places = tf.where(places < self.vocabulary_size, places, places + starts)
         tokens = written.with_values(tf.gather(spellings, places))
-        return self.join(tokens if sources is None else self._in_case_of(sources, tokens))
+        texts = self.join(tokens if sources is None else self._in_case_of(sources, tokens))
+        return self.spacing.unescape(texts)
 
     def lacks_words(self, texts: Sequence[str], rows: Sequence[list[int]]) -> bool:
         """Whether a checkpoint's tokenizer is foreign to these texts, whose ids are `rows`."""
@@ -182,7 +198,7 @@ class Tokenizer(abc.ABC):
 
     def written_form(self, text: str) -> str:
         """Return a text as the `spellings` of its tokens would have it."""
-        return as_texts(normalize(tf.constant([text])))[0]
+        return as_texts(normalize(self.spacing.escape(tf.constant([text]))))[0]
 
     def spell_tensor(self, ids: tf.Tensor) -> tf.Tensor:
         """`decode_tensor`, or near enough, in ops that an export can hold."""
@@ -200,6 +216,22 @@ class Tokenizer(abc.ABC):
         config = dict(config)
         check_version("the tokenizer", config.pop("format_version"), FORMAT_VERSION)
         return cls(**config)
+
+    def _smallest_tokens(self, texts: Sequence[str]) -> set[str]:
+        """Return the tokens with which it could spell these texts: by default their characters."""
+        characters: set[str] = set()
+        for chunk in chunks(texts):
+            characters.update("".join(as_texts(self.normalized(chunk))))
+        return characters
+
+    def _lacking(self, tokens: Iterable[str]) -> list[str]:
+        return sorted(set(tokens).difference(self.vocabulary[len(SPECIAL_TOKENS) :]))
+
+    def _with_tokens(self, tokens: Sequence[str]) -> Self:
+        if not tokens:
+            return self
+        config = self.get_config()
+        return self.from_config({**config, "tokens": [*config["tokens"], *tokens]})
 
     def _in_case_of(self, sources: tf.Tensor, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
         """Restore the source's case: an unknown "Rose" is read as "rose", but written "Rose"."""
@@ -226,13 +258,22 @@ class Tokenizer(abc.ABC):
         return tokens.with_values(tf.where(is_better, lowered, tokens.values))
 
     @classmethod
-    def _learn(cls, texts: Any, max_size: int | None, min_count: int, **options: Any) -> Self:
+    def _learn(
+        cls,
+        texts: Any,
+        max_size: int | None,
+        min_count: int,
+        *,
+        keep_spacing: bool = False,
+        **options: Any,
+    ) -> Self:
         require_count("min_count", min_count)
         if max_size is not None:
             max_size = require_count("max_size", max_size, minimum=len(SPECIAL_TOKENS) + 1)
             max_size -= len(SPECIAL_TOKENS)
-        counts = cls(["?"], **options).count_tokens(texts)
-        if not counts:
+        stand_ins = count_stand_ins(texts if keep_spacing else [])
+        counts = cls(["?", *stand_ins], **options).count_tokens(texts)
+        if counts.keys() <= stand_ins.keys():
             raise InputError("the texts are all blank, so there is no vocabulary to learn")
         # Ties go by spelling, so that the order of the texts does not matter.
         tokens = sorted(

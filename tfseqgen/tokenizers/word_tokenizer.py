@@ -2,15 +2,18 @@
 
 import collections
 import re
+from collections.abc import Sequence
 from typing import Any, Self
 
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.data.streams import LINE_END, TextFiles, as_stream, count_words, word_blocks
-from tfseqgen.data.texts import Texts
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.tokenizers.scripts import UNSPACED
-from tfseqgen.tokenizers.tokenizer import Tokenizer
+from tfseqgen.tokenizers.spacing import count_stand_ins, replace_all, stand_in
+from tfseqgen.tokenizers.tokenizer import Tokenizer, on_cpu
 
 # Normalised text holds no control characters, so these can never be mistaken for the user's.
 JOINER = "\x1f"
@@ -24,6 +27,12 @@ MARK_JOINS = (
     (f"{_CLOSE}( |$)", r"\1"),
     (_OPEN, " " + JOINER),
     (_CLOSE, JOINER + " "),
+)
+# From a token to its characters, each joined to the one before.
+SPELLING = (
+    (f"([^{JOINER}])", rf" {JOINER}\1"),
+    (f"^ {JOINER}|^({JOINER}) {JOINER}", r"\1"),
+    (f"(.){JOINER}$", rf"\1 {JOINER}"),
 )
 
 # What `WholeWordTokenizer` trims.
@@ -54,13 +63,21 @@ class WordTokenizer(Tokenizer):
         tokens: the ordinary tokens, which get the ids from 4 on.
         lowercase: whether texts are lowercased first.
         split_punctuation: if false, only spaces part tokens, as in text that is already tokenised.
+        spells: whether a word that it lacks is written character by character. In a source, such a
+            word is still the unknown token.
     """
 
     def __init__(
-        self, tokens: Texts, *, lowercase: bool = False, split_punctuation: bool = True
+        self,
+        tokens: Texts,
+        *,
+        lowercase: bool = False,
+        split_punctuation: bool = True,
+        spells: bool = False,
     ) -> None:
         super().__init__(tokens, lowercase=lowercase)
         self.split_punctuation = split_punctuation
+        self.spells = spells
 
     @classmethod
     def from_texts(
@@ -71,24 +88,49 @@ class WordTokenizer(Tokenizer):
         min_count: int = 1,
         lowercase: bool = False,
         split_punctuation: bool | None = None,
+        keep_spacing: bool = True,
     ) -> Self:
         """Learn the most frequent tokens. `max_size` counts the four special ids too.
 
         By default punctuation is split off unless the texts are tokenised already, which shows in
         full stops and commas that stand alone. `TextFiles` and datasets are read a block at a time.
+        With those, or without `keep_spacing`, any run of spaces, tabs and line breaks is one space.
         """
         texts = as_stream(texts)
         if split_punctuation is None:
             split_punctuation = not looks_tokenised(texts)
         return cls._learn(
-            texts, max_size, min_count, lowercase=lowercase, split_punctuation=split_punctuation
+            texts,
+            max_size,
+            min_count,
+            keep_spacing=keep_spacing and isinstance(texts, Sequence),
+            lowercase=lowercase,
+            split_punctuation=split_punctuation,
         )
 
+    def spelling_rest_of(self, texts: Sequence[str]) -> Self:
+        """Return a copy that `spells` the words of these texts that it lacks, if there are any."""
+        if not self._lacking(self.count_tokens(texts)):
+            return self
+        return self.from_config({**self.get_config(), "spells": True}).with_characters_of(texts)
+
+    def grown(self, texts: Sequence[str]) -> Self:
+        return super().grown(texts).spelling_rest_of(texts)
+
     def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        if self.split_punctuation:
-            for pattern, replacement in MARK_JOINS:
-                texts = tf.strings.regex_replace(texts, pattern, replacement)
-        return tf.strings.split(texts)
+        return tf.strings.split(replace_all(texts, MARK_JOINS if self.split_punctuation else ()))
+
+    @on_cpu
+    def encode_tensor(self, texts: tf.Tensor, *, approximate: bool = False) -> tf.RaggedTensor:
+        if approximate or not self.spells:
+            return super().encode_tensor(texts, approximate=approximate)
+        words = self.split_tensor(texts)
+        is_unknown = tf.equal(self.table.lookup(words.values), UNKNOWN_ID)
+        places = tf.where(is_unknown)
+        spelled = replace_all(tf.gather_nd(words.values, places), SPELLING)
+        pieces = tf.strings.split(tf.tensor_scatter_nd_update(words.values, places, spelled))
+        tokens = words.with_values(pieces).merge_dims(1, 2)
+        return tokens.with_values(self.table.lookup(tokens.values))
 
     def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
         texts = tf.strings.reduce_join(tokens, axis=1, separator=" ")
@@ -101,6 +143,10 @@ class WordTokenizer(Tokenizer):
         for tokens, count in zip(self.tokenize(words), words.values(), strict=True):
             for token in tokens:
                 counts[token] += count
+        if self.spacing.kept and isinstance(texts, Sequence):
+            stand_ins = count_stand_ins(texts)
+            for token in map(stand_in, self.spacing.kept):
+                counts |= collections.Counter({token: stand_ins[token]})
         return counts
 
     def spellings(self) -> list[bytes]:
@@ -110,7 +156,14 @@ class WordTokenizer(Tokenizer):
         return " ".join(self.tokenize([text])[0]).replace(JOINER, "")
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "split_punctuation": self.split_punctuation}
+        config = {**super().get_config(), "split_punctuation": self.split_punctuation}
+        return {**config, "spells": True} if self.spells else config
+
+    def _smallest_tokens(self, texts: Sequence[str]) -> set[str]:
+        if not self.spells:
+            return set()
+        words = tf.constant(self._lacking(self.count_tokens(texts)), tf.string)
+        return set(as_texts(tf.strings.split(replace_all(words, SPELLING)).values))
 
     def _respell(self, tokens: tf.RaggedTensor, unknown: tf.Tensor) -> tf.RaggedTensor:
         if not self.split_punctuation:  # Raw "runs." given to a tokenised model is "runs .".

@@ -40,7 +40,7 @@ class WordCorpora:
     def __init__(self, corpora: Corpora, *, lowercase: bool) -> None:
         texts = Lines(itertools.chain(*corpora.values()))
         self.tokenizer = WordTokenizer.from_texts(
-            texts, max_size=_MOST_WORDS, min_count=2, lowercase=lowercase
+            texts, max_size=_MOST_WORDS, min_count=2, lowercase=lowercase, keep_spacing=False
         )
         self.size = self.tokenizer.vocabulary_size
         self.max_length = length_limit(self.tokenizer, texts)

@@ -57,6 +57,7 @@ def export_to_ctranslate2(
         "has_encoder": False,
         "sentences": sentences,
         "max_source_length": model.max_source_length,
+        "max_total_length": model.preprocessor.max_total_length,
     }
     sides = {"source": model.source_tokenizer, "target": model.target_tokenizer}
     for side, tokenizer in sides.items():

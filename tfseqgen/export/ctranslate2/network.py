@@ -26,7 +26,7 @@ def network_of(model: Any, domain: int) -> Network:
     architecture, modules = backbone.architecture, backbone.transformer.modules()
     weights = {module.key: module.weight.numpy() for module in modules}
     biases = {module.key: module.bias.numpy() for module in modules if module.bias is not None}
-    for adapter in backbone.adapters:
+    for adapter in backbone.mode().adapters.values():
         weights[adapter.key] = weights[adapter.key] + adapter.weight_update().numpy()
     weights.setdefault("source_embedding", weights["embedding"])
     weights.setdefault("head", weights["embedding"])

@@ -90,9 +90,16 @@ class Model:
     def _answer_whole(self, texts: Sequence[str], options: dict[str, Any]) -> list[Output]:
         if self.settings["is_pretrained"]:
             return self._search([self._pretrained_input(text) for text in texts], options)
-        texts = [_normalize(text) for text in texts]
         if not self.settings["is_conditional"]:
-            return [self._continue(text, options) for text in texts]
+            outputs = [self._continue(self.source.normalize(text), options) for text in texts]
+        else:
+            trims = self.settings["source"]["trims"]
+            sources = [self.source.normalize(_replace(text, trims)) for text in texts]
+            outputs = self._answer_sources(sources, options)
+        unescapes = self.settings["target"]["unescapes"]
+        return [output._replace(text=_replace(output.text, unescapes)) for output in outputs]
+
+    def _answer_sources(self, texts: list[str], options: dict[str, Any]) -> list[Output]:
         if not self.pass_through:
             return self._search([self._own_input(text) for text in texts], options)
         masked = [self.pass_through.mask(text) for text in texts]
@@ -137,9 +144,14 @@ class Model:
         outputs = []
         for tokens, is_truncated in inputs:
             written = next(results) if tokens else []
-            reason = "length" if len(written) >= limit else "stop"
+            reason = "length" if len(written) >= self._room(tokens, limit) else "stop"
             outputs.append(Output(self.target.join(written), reason, is_truncated))
         return outputs
+
+    def _room(self, prompt: list[str], limit: int) -> int:
+        """Return the most tokens of an output, which may share the positions with its prompt."""
+        total = self.settings["max_total_length"]
+        return limit if total is None else min(limit, total - len(prompt))
 
     def _tokens(self, inputs: list[list[str]], options: dict[str, Any]) -> list[list[str]]:
         settings = self.settings
@@ -149,7 +161,9 @@ class Model:
             usual.update(max_length=settings["max_length"], min_length=settings["min_length"])
             # One by one, since CTranslate2 cuts a batch's prompts to the shortest.
             options = {**usual, "include_prompt_in_result": False, **options}
-            return [self.network.generate_batch([x], **options)[0].sequences[0] for x in inputs]
+            limit, generate = options.pop("max_length"), self.network.generate_batch
+            results = (generate([x], max_length=self._room(x, limit), **options) for x in inputs)
+            return [result.sequences[0] for [result] in results]
         usual.update(
             target_prefix=[settings["prefix"]] * len(inputs) if settings["prefix"] else None,
             max_input_length=0,
@@ -175,6 +189,11 @@ class _Tokenizer:
 
             self.pieces = sentencepiece.SentencePieceProcessor(str(folder / settings["file"]))
 
+    def normalize(self, text: str) -> str:
+        """Fold a text's white space, but for that which has a stand-in in the vocabulary."""
+        text = regex.sub("[\ufeff\u200b\u00ad]", "", _replace(text, self.settings["escapes"]))
+        return unicodedata.normalize("NFC", regex.sub(r"[\pZ\p{Cc}]+", " ", text).strip())
+
     def split(self, text: str, *, respell: bool = False) -> list[str]:
         """Split a text. With `respell`, an unknown token becomes its nearest known spelling."""
         if self.settings["lowercase"]:
@@ -190,11 +209,10 @@ class _Tokenizer:
         if self.kind == "marian":
             language = regex.findall("^>>.*?<<", text)
             return language + self.pieces.encode(text[len("".join(language)) :], out_type=str)
-        for pattern, replacement in self.settings["marks"]:
-            text = regex.sub(pattern, replacement, text)
+        text = _replace(text, self.settings["marks"])
         tokens = regex.findall("[^ ]+" if self.kind == "word" else ".", text)
         tokens = [f"\x1e{token}" if token in _SPECIAL else token for token in tokens]
-        return [*itertools.chain(*map(self._respell, tokens))] if respell else tokens
+        return [*itertools.chain(*map(self._respell if respell else self._spell, tokens))]
 
     def join(self, tokens: list[str]) -> str:
         if self.kind == "character":
@@ -205,13 +223,16 @@ class _Tokenizer:
             text = b"".join(map(_as_bytes, tokens)).decode(errors="ignore")
             return regex.sub(" +", " ", text).strip()
         if self.kind == "marian":
-            text = "".join(x for x in tokens if x not in _SPECIAL).replace("▁", " ").strip()
+            text = "".join(x for x in tokens if x not in _SPECIAL).replace("▁", " ")
+            text = text.removeprefix(" ") if self.settings["keeps_spaces"] else text.strip(" ")
         else:
             ids = map(self.pieces.token_to_id, tokens)
             text = self.pieces.decode([number for number in ids if number is not None])
-        for pattern, replacement in self.settings["clean_up"]:
-            text = regex.sub(pattern, replacement, text)
-        return text
+        return _replace(text, self.settings["clean_up"])
+
+    def _spell(self, token: str) -> list[str]:
+        spelling = [] if token in self.known else self.settings.get("spelling")
+        return regex.findall("[^ ]+", _replace(token, spelling)) if spelling else [token]
 
     def _respell(self, token: str) -> list[str]:
         parts = [token]
@@ -275,9 +296,10 @@ def _as_bytes(piece: str) -> bytes:
     return bytes.fromhex(piece[3:5]) if regex.fullmatch("<0x..>", piece) else piece.encode()
 
 
-def _normalize(text: str) -> str:
-    text = regex.sub("[\ufeff\u200b\u00ad]", "", text)
-    return unicodedata.normalize("NFC", regex.sub(r"[\pZ\p{Cc}]+", " ", text).strip())
+def _replace(text: str, replacements: Sequence[Sequence[str]]) -> str:
+    for pattern, replacement in replacements:
+        text = regex.sub(pattern, replacement, text)
+    return text
 
 
 def main() -> None:

@@ -7,6 +7,7 @@ from tokenizers import Regex, decoders, normalizers, pre_tokenizers
 
 from tfseqgen.data.ids import SPECIAL_TOKENS, UNKNOWN_ID
 from tfseqgen.errors import InputError
+from tfseqgen.pretrained.codecs import MarianCodec
 from tfseqgen.pretrained.ids import RESERVED
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
 from tfseqgen.tokenizers import spans
@@ -14,7 +15,7 @@ from tfseqgen.tokenizers.character_tokenizer import CharacterTokenizer
 from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
 from tfseqgen.tokenizers.subword_tokenizer import BYTE_TOKENS, LONGEST_RUN, SubwordTokenizer
 from tfseqgen.tokenizers.tokenizer import Tokenizer
-from tfseqgen.tokenizers.word_tokenizer import MARK_JOINS, WordTokenizer
+from tfseqgen.tokenizers.word_tokenizer import MARK_JOINS, SPELLING, WordTokenizer
 
 
 def exported_vocabulary(tokenizer: Tokenizer) -> list[str]:
@@ -29,11 +30,20 @@ def describe(tokenizer: Any, file_name: str) -> tuple[dict[str, Any], dict[str, 
     kind = type(tokenizer)
     if kind is PretrainedTokenizer:
         return _pretrained(tokenizer)
-    settings: dict[str, Any] = {"lowercase": tokenizer.lowercase}
+    settings: dict[str, Any] = {
+        "lowercase": tokenizer.lowercase,
+        "escapes": tokenizer.spacing.escapes,
+        "trims": tokenizer.spacing.trims,
+        "unescapes": tokenizer.spacing.unescapes,
+    }
     if kind in (WordTokenizer, CharacterTokenizer):
         settings["kind"] = "word" if kind is WordTokenizer else "character"
         settings["tokens"] = exported_vocabulary(tokenizer)[len(SPECIAL_TOKENS) :]
-        settings["marks"] = MARK_JOINS if getattr(tokenizer, "split_punctuation", False) else []
+        if kind is WordTokenizer:
+            settings["marks"] = MARK_JOINS if tokenizer.split_punctuation else []
+            settings["spelling"] = SPELLING if tokenizer.spells else []
+        else:
+            settings["marks"] = tokenizer.spacing.closes_up
         return settings, {}
     if kind not in (SubwordTokenizer, PassThroughTokenizer):
         raise InputError(f"a {kind.__name__} runs only in TensorFlow: export a SavedModel")
@@ -59,7 +69,8 @@ def _exported(token: str) -> str:
 
 def _pretrained(tokenizer: PretrainedTokenizer) -> tuple[dict[str, Any], dict[str, bytes]]:
     settings: dict[str, Any] = {"lowercase": False, "clean_up": tokenizer.clean_up}
-    if "tokenizer.json" not in tokenizer.files:
+    if isinstance(tokenizer.codec, MarianCodec):
+        settings["keeps_spaces"] = tokenizer.codec.keeps_spaces
         return {**settings, "kind": "marian", "file": f"{tokenizer.side}.spm"}, tokenizer.files
     files = {**tokenizer.files, "tokenizer.json": tokenizer.as_it_runs()}
     return {**settings, "kind": "pretrained", "file": "tokenizer.json"}, files

@@ -1,8 +1,9 @@
 """How a pretrained generator's texts become ids. Its tokenizer runs in Python."""
 
+import dataclasses
 import json
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
@@ -17,11 +18,21 @@ from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.preprocessors.domain_labels import DomainLabels
 from tfseqgen.generation.preprocessors.preprocessor import Feed, Inputs, Preprocessor, only_end
 from tfseqgen.pretrained.generation_rules import generation_rules
+from tfseqgen.pretrained.ids import RESERVED
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer, flatten
+from tfseqgen.pretrained.tokenizer_growth import (
+    Tokenizers,
+    ends_with,
+    grown_tokenizers,
+    unwritable_part,
+    with_separator,
+)
+from tfseqgen.samplers.rules import Rules
 from tfseqgen.tokenizers.column import Column, warn_of_cuts
 
 Rows = list[list[int]]
 _TEXTS_AT_ONCE = 2048
+_SEPARATOR = "\n"
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -43,6 +54,7 @@ class CheckpointPreprocessor(Preprocessor):
     shortest_cost = 64  # Every row of a batch has a large cache.
     source_tokenizer: PretrainedTokenizer
     target_tokenizer: PretrainedTokenizer
+    rules: Rules
 
     def __init__(
         self,
@@ -55,12 +67,14 @@ class CheckpointPreprocessor(Preprocessor):
         is_decoder_only: bool,
         chat: bool,
         generation: str,
+        max_total_length: int | None = None,
         **settings: Any,
     ) -> None:
         super().__init__(
             source_tokenizer, target_tokenizer, max_length=max_length, domains=domains, **settings
         )
         self.max_source_length = max_source_length
+        self.max_total_length = max_total_length
         self.is_decoder_only = is_decoder_only
         self.reads_plain_texts = is_decoder_only and not self.domains
         self.has_chat_template = source_tokenizer.has_chat_template
@@ -68,11 +82,25 @@ class CheckpointPreprocessor(Preprocessor):
         self.generation = json.loads(generation)
         self.rules = generation_rules(self.generation, source_tokenizer.id_map)
         self._labels = DomainLabels(self.domains, source_tokenizer, is_decoder_only=is_decoder_only)
+        self.label_length = self._labels.longest
         self.source_rows(["?"])  # A missing or faulty chat template shows now.
 
     @property
     def continues_texts(self) -> bool:  # type: ignore[override]
-        return self.reads_plain_texts and not self.chat
+        return self.reads_plain_texts and not (self.chat or self.has_separator)
+
+    @property
+    def has_separator(self) -> bool:
+        """Whether its tokenizer has been made to end each prompt with a line break."""
+        return self.is_decoder_only and ends_with(self.source_tokenizer, _SEPARATOR)
+
+    @property
+    def markers(self) -> set[str]:
+        """The special tokens that start, end or pad a text, and so cannot be a part of one."""
+        tokenizer = self.target_tokenizer
+        ids = [*range(RESERVED), *tokenizer.before, *tokenizer.after, *self.rules.other_ends]
+        tokens = {tokenizer.vocabulary[RESERVED + x] for x in tokenizer.id_map.theirs(ids)}
+        return tokens & tokenizer.codec.special_tokens
 
     def use_chat_template(self) -> None:
         self.chat = self.has_chat_template
@@ -136,7 +164,55 @@ class CheckpointPreprocessor(Preprocessor):
         return self.encode_targets(texts, texts, "text")
 
     def encode_prefix(self, text: str) -> list[int]:
+        if lacking := unwritable_part(self.target_tokenizer.codec, text):
+            raise InputError(
+                f"the model cannot write {lacking!r}, of the prefix: its tokenizer lacks that. "
+                "Training on targets that hold it would add it"
+            )
         return self._target_rows([text])[0]
+
+    def grown(self, sides: Sequence[Sequence[str]], *, adds_words: bool = True) -> Self:
+        old = Tokenizers(self.source_tokenizer, self.target_tokenizer)
+        sources = sides[0] if len(sides) == 2 else []
+        return self.with_tokenizers(grown_tokenizers(old, sources, sides[-1], self.markers))
+
+    def separating(self, prompts: Sequence[str], targets: Sequence[str]) -> Self:
+        """Return a preprocessor with a separator, if most prompts would run into their targets."""
+        if not self.continues_texts:
+            return self
+        touching = sum(
+            bool(prompt[-1:].strip() and target[:1].strip())
+            for prompt, target in zip(prompts, targets, strict=True)
+            if not isinstance(prompt, RenderedPrompt)
+        )
+        if 2 * touching <= len(prompts):
+            return self
+        old = Tokenizers(self.source_tokenizer, self.target_tokenizer)
+        return self.with_tokenizers(with_separator(old, _SEPARATOR))
+
+    def with_tokenizers(self, tokenizers: Tokenizers) -> Self:
+        if tokenizers.source is self.source_tokenizer:
+            return self
+        return type(self)(*tokenizers, **self._settings())
+
+    def lengths(
+        self, sources: Sequence[str] | None, targets: Sequence[str] | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if sources is None:
+            sources = [RenderedPrompt()] * len(targets or ())
+        source_lengths = np.concatenate([self.source_rows(x)[1] for x in _parts(sources)])
+        if targets is None:
+            return source_lengths, np.zeros_like(source_lengths)
+        rows = (row for part in _parts(targets) for row in self._target_rows(part))
+        return source_lengths, np.fromiter(map(len, rows), np.int64) + 1  # With the end token.
+
+    def set_limits(self, max_source_length: int, max_length: int, positions: float) -> None:
+        if max_length != self.max_length:  # Or an export would have Transformers stop sooner.
+            self.generation = {**self.generation, "max_new_tokens": max_length}
+        self.max_source_length, self.max_length = max_source_length, max_length
+        room = positions - self.label_length
+        overlap = self.is_decoder_only and max_source_length + max_length > room
+        self.max_total_length = int(room) if overlap else None
 
     def labelled(self, condition: Condition) -> Condition:
         return self._labels.added_to(condition)
@@ -176,6 +252,7 @@ class CheckpointPreprocessor(Preprocessor):
         return {
             **super()._settings(),
             "max_source_length": self.max_source_length,
+            "max_total_length": self.max_total_length,
             "is_decoder_only": self.is_decoder_only,
             "chat": self.chat,
             "generation": json.dumps(self.generation),
@@ -186,15 +263,24 @@ class CheckpointPreprocessor(Preprocessor):
             return self._encode_conversations(examples)
         if isinstance(examples, PlainTexts):
             examples = self.with_targets(examples)
-        return super()._encode_sides(examples)
+        columns = super()._encode_sides(examples)
+        if self.max_total_length is None or "target" not in columns:
+            return columns
+        source, targets = columns["source"], [x for name, x in columns.items() if name != "source"]
+        totals = source.lengths + np.max([x.lengths for x in targets], axis=0)
+        warn_of_cuts("examples", totals, self.max_total_length)
+        excess = np.maximum(totals - self.max_total_length, 0)  # A prompt loses its beginning.
+        kept = {"starts": source.starts + excess, "lengths": source.lengths - excess}
+        return {**columns, "source": dataclasses.replace(source, **kept)}
 
     def _target_rows(self, texts: Sequence[str]) -> Rows:
         before = [] if self.is_decoder_only else self.target_tokenizer.before
-        return [[*before, *ids] for ids in self.target_tokenizer.encode(texts)]
+        return [[*before, *ids] for ids in self.target_tokenizer.encode_whole(texts, self.markers)]
 
     def _encode_conversations(self, examples: Conversations) -> dict[str, Column]:
         """All the turns of a conversation go through the network in one pass."""
-        tokenizer, limit = self.source_tokenizer, self.max_source_length + self.max_length
+        tokenizer = self.source_tokenizer
+        limit = self.max_total_length or self.max_source_length + self.max_length
         end_token = tokenizer.vocabulary[len(tokenizer.id_map.reserved) + tokenizer.id_map.end]
         prompts, sources, targets, learned, lengths = [], [], [], [], []
         for number, messages in enumerate(examples.conversations, 1):
@@ -217,6 +303,10 @@ class CheckpointPreprocessor(Preprocessor):
         warn_of_cuts("conversations", np.array(lengths), limit)
         columns = {"source": sources, "target": targets, "learned": learned}
         return {name: Column(*Column.store([flatten(x)]), prompts) for name, x in columns.items()}
+
+
+def _parts(texts: Sequence[str]) -> Iterator[list[str]]:
+    return (list(texts[x : x + _TEXTS_AT_ONCE]) for x in range(0, len(texts), _TEXTS_AT_ONCE))
 
 
 def _column(

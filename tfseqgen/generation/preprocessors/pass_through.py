@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfseqgen.data.batching import Columns
@@ -29,6 +30,9 @@ class PassThroughPreprocessor(Preprocessor):
         sides = examples.sources, examples.targets
         seed, _ = tf.compat.v1.get_seed(0)  # That of `keras.utils.set_random_seed`.
         added = slot_examples(*sides, is_translation=self.source_tokenizer.translates, seed=seed)
+        if added:  # An added word may take a pair past the limit.
+            longest = np.maximum(*self.lengths(*map(list, zip(*added, strict=True))))
+            added = list(itertools.compress(added, longest <= self.max_length))
         sources = Lines(itertools.chain(examples.sources, (source for source, _ in added)))
         targets = Lines(itertools.chain(examples.targets, (target for _, target in added)))
         return Pairs(sources, targets)
@@ -56,6 +60,13 @@ class PassThroughPreprocessor(Preprocessor):
 
     def _target_ids(self, targets: tf.Tensor, sources: tf.Tensor) -> tf.RaggedTensor:
         return super()._target_ids(self.source_tokenizer.mask_targets(targets, sources), sources)
+
+    def _training_ids(
+        self, sources: tf.Tensor, targets: tf.Tensor
+    ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        tokenizer = self.source_tokenizer
+        sources, targets = tokenizer.mask_to_learn(sources, targets)
+        return tokenizer.encode_tensor(sources), tokenizer.encode_tensor(targets)
 
     def _grown_tokenizers(self, sides: Sequence[Sequence[str]]) -> tuple[Any, Any]:
         shared, _ = super()._grown_tokenizers(sides)

@@ -9,7 +9,6 @@ from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Pro
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.preprocessors.preprocessor import Feed, Inputs, Preprocessor
 from tfseqgen.tokenizers.column import Column
-from tfseqgen.tokenizers.normalization import normalize
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -35,7 +34,7 @@ class PlainTextPreprocessor(Preprocessor):
     def write(self, texts: tf.Tensor, prefixes: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         # The prompt comes back as it was written, even its unknown words.
         decode = self.target_tokenizer.decode_tensor
-        prompts = normalize(texts, lowercase=self.target_tokenizer.lowercase)
+        prompts = self.target_tokenizer.spacing.unescape(self.target_tokenizer.normalized(texts))
         start = tf.strings.length(decode(prefixes[:, : tf.shape(ids)[1]]))
         return prompts + tf.strings.substr(decode(ids), start, -tf.ones_like(start))
 

@@ -27,9 +27,10 @@ from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer, chunks
 from tfseqgen.tokenizers.word_tokenizer import JOINER
 
 MAX_LENGTH = 4096
+USUAL_MAX_LENGTH = 256
 MAX_VOCABULARY = 250_000
 _SHORTEST_LIMIT = 64
-_LONGEST_LIMIT = 512
+_LONGEST_DOUBLED = 512
 
 # What Python hands to the generation graph: the strings `text`, and whatever it has made of them.
 Feed = dict[str, tf.Tensor]
@@ -59,6 +60,7 @@ class Preprocessor:
         target_tokenizer: by default the source's.
         max_length: the most tokens of a source or an output.
         domains: the names of the languages or styles that the model can be told to write.
+        fixed_limits: the names of the limits that the user has set, which a first corpus leaves.
 
     Attributes:
         is_conditional: whether an output answers its input, and does not begin with it.
@@ -66,6 +68,8 @@ class Preprocessor:
         reads_plain_texts: whether the model can score and learn texts that have no source.
         normalizes_spaces: whether an output never begins or ends with a space.
         shortest_cost: what the shortest input counts for in a batch of the search, in tokens.
+        label_length: the most tokens that `labelled` adds to a source.
+        max_total_length: the most tokens of a prompt and its output, if less than both limits.
         rules: the model's own limits on what a sampler may write.
     """
 
@@ -76,6 +80,8 @@ class Preprocessor:
     has_chat_template = False
     normalizes_spaces = True
     shortest_cost = 16
+    label_length = 0
+    max_total_length: int | None = None
     rules: Rules | None = None
 
     def __init__(
@@ -86,6 +92,7 @@ class Preprocessor:
         max_length: int,
         domains: Sequence[str] = (),
         usual_sources: Mapping[str, Any] | None = None,
+        fixed_limits: Sequence[str] = (),
     ) -> None:
         self.source_tokenizer = check_tokenizer(source_tokenizer)
         self.target_tokenizer = check_tokenizer(target_tokenizer or source_tokenizer)
@@ -97,6 +104,7 @@ class Preprocessor:
                 "lower max_size (--max-size), or use subwords"
             )
         self.max_length = self.max_source_length = int(max_length)
+        self.fixed_limits = tuple(fixed_limits)
         self.domains = checked_domains(domains)
         self.usual_sources = UsualSources(**usual_sources) if usual_sources else None
 
@@ -171,14 +179,31 @@ class Preprocessor:
         """Return the condition as the backbone reads it."""
         return condition
 
-    def grown(self, sides: Sequence[Sequence[str]]) -> Self:
-        """Return a preprocessor that also knows the words of these texts, and has room for them."""
-        source, target = self._grown_tokenizers(sides)
-        max_length = self.max_length
-        if max(source.lengths(sides[0]).max(), target.lengths(sides[-1]).max()) >= max_length:
-            limits = length_limit(source, sides[0]), length_limit(target, sides[-1])
-            max_length = max(max_length, *limits)
-        return type(self)(source, target, **{**self._settings(), "max_length": max_length})
+    # Following a corpus.
+
+    def grown(self, sides: Sequence[Sequence[str]], *, adds_words: bool = True) -> Self:
+        """Return a preprocessor that also knows the characters of these texts, and their words."""
+        if adds_words:
+            return type(self)(*self._grown_tokenizers(sides), **self._settings())
+        shared = self.target_tokenizer.with_characters_of(sides[-1])
+        source = shared if self.shares_vocabulary else self.source_tokenizer
+        return type(self)(source, shared, **self._settings())
+
+    def lengths(
+        self, sources: Sequence[str] | None, targets: Sequence[str] | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return what each source and each target counts for against its limit, or 0 if absent."""
+        blanks = [""] * len(targets if sources is None else sources)  # type: ignore[arg-type]
+        sides = (chunks(blanks if side is None else side) for side in (sources, targets))
+        parts = [
+            [ids.row_lengths().numpy() for ids in self._training_ids(*chunk)]
+            for chunk in zip(*sides, strict=True)
+        ]
+        source_lengths, target_lengths = np.concatenate(parts, axis=1)
+        return source_lengths, target_lengths
+
+    def set_limits(self, max_source_length: int, max_length: int, positions: float) -> None:
+        self.max_length = self.max_source_length = max(max_source_length, max_length)
 
     # Generation.
 
@@ -193,6 +218,8 @@ class Preprocessor:
         return as_sequence(inputs, "inputs")
 
     def encode_prefix(self, text: str) -> list[int]:
+        if lacking := self.target_tokenizer.spacing.lacks(text):
+            raise InputError(f"the model cannot write {lacking!r}, of the prefix")
         (ids,) = self.target_tokenizer.encode([text])
         if UNKNOWN_ID in ids:
             token = self.target_tokenizer.tokenize([text])[0][ids.index(UNKNOWN_ID)]
@@ -239,6 +266,7 @@ class Preprocessor:
     def _settings(self) -> dict[str, Any]:
         return {
             "max_length": self.max_length,
+            "fixed_limits": list(self.fixed_limits),
             "domains": list(self.domains),
             "usual_sources": self.usual_sources and dataclasses.asdict(self.usual_sources),
         }
@@ -265,6 +293,11 @@ class Preprocessor:
     def _target_ids(self, targets: tf.Tensor, sources: tf.Tensor) -> tf.RaggedTensor:
         return self.target_tokenizer.encode_tensor(targets)
 
+    def _training_ids(
+        self, sources: tf.Tensor, targets: tf.Tensor
+    ) -> tuple[tf.RaggedTensor, tf.RaggedTensor]:
+        return self._source_ids(sources), self._target_ids(targets, sources)
+
     def _grown_tokenizers(self, sides: Sequence[Sequence[str]]) -> tuple[Any, Any]:
         if self.shares_vocabulary:
             shared = self.target_tokenizer.grown(Lines(itertools.chain(*sides)))
@@ -274,9 +307,21 @@ class Preprocessor:
         return self.source_tokenizer.grown(sides[0]), self.target_tokenizer.grown(sides[1])
 
 
+def limit_settings(max_length: int | None) -> dict[str, Any]:
+    """Return a `Preprocessor`'s arguments for the user's limit, or for one that may rise."""
+    if max_length is None:
+        return {"max_length": USUAL_MAX_LENGTH}
+    return {"max_length": max_length, "fixed_limits": ["max_source_length", "max_length"]}
+
+
 def length_limit(tokenizer: Tokenizer, texts: Sequence[str]) -> int:
     """Return a `max_length` that suits these texts."""
-    return min(max(2 * int(tokenizer.lengths(texts).max()), _SHORTEST_LIMIT), _LONGEST_LIMIT)
+    return min(with_margin(int(tokenizer.lengths(texts).max())), MAX_LENGTH)
+
+
+def with_margin(longest: int) -> int:
+    """Return a limit for a corpus with this longest text, since later texts may be longer."""
+    return max(_SHORTEST_LIMIT, min(2 * longest, _LONGEST_DOUBLED), longest + longest // 4)
 
 
 def only_end(is_blank: tf.Tensor) -> tf.RaggedTensor:

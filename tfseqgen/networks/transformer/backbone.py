@@ -1,5 +1,7 @@
 """The Transformer as a `Backbone`: an encoder-decoder, or a decoder that reads a prompt."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -12,13 +14,18 @@ from tfseqgen.networks.options import DROPOUT, HEADS, TRANSFORMER_DEPTH, WIDTH
 from tfseqgen.networks.packing import Packing
 from tfseqgen.networks.sizes import Sizes
 from tfseqgen.networks.transformer.architecture import Architecture
-from tfseqgen.networks.transformer.modules import Adapter, Mode, Table
+from tfseqgen.networks.transformer.modules import Adapter, Mode, Table, TokenAdapter
 from tfseqgen.networks.transformer.network import Transformer
 from tfseqgen.networks.transformer.stack import StackOutput
+from tfseqgen.ops.memory import memory_bytes
+
+_MEMORY_FOR_ATTENTION = 0.5  # As a share of the machine's.
 
 
 class BaseTransformerBackbone(Backbone):
     """Runs any `Transformer`, with the adapters that a subclass gives it."""
+
+    token_adapters: Sequence[TokenAdapter] = ()  # None, or one for each of `token_tables`.
 
     def __init__(self, transformer: Transformer, vocabulary_size: int, **kwargs: Any) -> None:
         architecture = transformer.architecture
@@ -31,7 +38,24 @@ class BaseTransformerBackbone(Backbone):
         self.built = True
 
     def mode(self, training: bool = False) -> Mode:
-        return Mode(training, {adapter.key: adapter for adapter in self.adapters})
+        adapters: list[Adapter | TokenAdapter] = [*self.adapters, *self.token_adapters]
+        return Mode(training, {adapter.key: adapter for adapter in adapters})
+
+    def longest_example(self) -> float:
+        """Training keeps each head's attention weights, and with dropout two more such tables."""
+        architecture, available = self.architecture, memory_bytes()
+        if available is None:
+            return math.inf
+        tables = architecture.num_heads * max(
+            architecture.encoder_depth, architecture.decoder_depth
+        )
+        bytes_per_cell = 4 * tables * (3 if architecture.attention_dropout else 1.5)
+        return math.isqrt(int(_MEMORY_FOR_ATTENTION * available / bytes_per_cell))
+
+    def token_tables(self) -> list[Table]:
+        """Return the embeddings of the outputs' tokens, and then the head if it is not tied."""
+        embedding = self.transformer.embedding
+        return [embedding] if self.architecture.is_tied else [embedding, self.transformer.head]
 
     def make_embedding(self) -> None:
         """Make none: the Transformer has its own."""
@@ -43,8 +67,8 @@ class BaseTransformerBackbone(Backbone):
         return self._embed(tokens, self.transformer.embedding)
 
     def output_table(self) -> tf.Tensor:
-        table = self.transformer.embedding if self.architecture.is_tied else self.transformer.head
-        return tf.convert_to_tensor(table.weight)
+        table = tf.convert_to_tensor(self.token_tables()[-1].weight)
+        return self.token_adapters[-1].added_to(table) if self.token_adapters else table
 
     def encode(self, condition: tf.Tensor, *, training: bool = False) -> tf.Tensor:
         """Return the encoder's states [rows, length, width]."""
@@ -92,6 +116,8 @@ class BaseTransformerBackbone(Backbone):
             vectors = tf.tensordot(tokens, tf.convert_to_tensor(table.weight), axes=1)
         else:
             vectors = table.rows(tf.cast(tokens, tf.int32))
+        if self.token_adapters:
+            vectors += self.token_adapters[0].update(tokens)
         scale = self.architecture.embedding_scale
         return vectors if scale == 1 else vectors * scale
 

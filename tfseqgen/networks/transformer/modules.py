@@ -5,10 +5,11 @@ deep network takes to trace. Activations are float32, and a mixed policy applies
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tfseqgen.networks.projection import kernel_initializer
@@ -22,7 +23,7 @@ class Mode:
     """How one pass runs: with dropout or not, and with which adapters, by their module's key."""
 
     training: bool = False
-    adapters: Mapping[str, "Adapter"] = dataclasses.field(default_factory=dict)
+    adapters: Mapping[str, "Adapter | TokenAdapter"] = dataclasses.field(default_factory=dict)
 
 
 class Module(keras.layers.Layer):
@@ -128,3 +129,38 @@ class Adapter(keras.layers.Layer):
     def weight_update(self) -> tf.Tensor:
         """Return what merging the adapter adds to the frozen weight."""
         return self.scale * tf.matmul(self.down, self.up)
+
+
+class TokenAdapter(keras.layers.Layer):
+    """Trains some rows of a table, even a frozen one: each gains `gain` times a learned vector."""
+
+    def __init__(self, table: Table, rows: Sequence[int], gain: float) -> None:
+        super().__init__(name=f"{table.name}_adapter")
+        self.key = table.key
+        self.rows = np.array(rows, np.int32)
+        self.gain = gain
+        self.table_shape = tuple(table.weight.shape)
+        self.change = self.add_weight(
+            name="change",
+            shape=(len(rows), self.table_shape[1]),
+            initializer="zeros",
+            autocast=False,
+        )
+        self.built = True
+
+    def update(self, tokens: tf.Tensor) -> tf.Tensor:
+        """Return what it adds to the vectors of ids [...], or of probabilities [..., rows]."""
+        change = self.gain * tf.convert_to_tensor(self.change)
+        if tokens.dtype.is_floating:
+            return tf.tensordot(tf.gather(tokens, self.rows, axis=-1), change, axes=1)
+        places = np.zeros(self.table_shape[0], np.int32)  # 0 for the rows that it leaves alone.
+        places[self.rows] = np.arange(1, len(self.rows) + 1)
+        return take_rows(tf.pad(change, [[1, 0], [0, 0]]), tf.gather(places, tokens))
+
+    def added_to(self, table: tf.Tensor) -> tf.Tensor:
+        change = self.gain * tf.convert_to_tensor(self.change)
+        return tf.tensor_scatter_nd_add(table, self.rows[:, None], change)
+
+    def weight_update(self) -> tf.Tensor:
+        """Return what merging the adapter adds to the table."""
+        return self.added_to(tf.zeros(self.table_shape))

@@ -119,6 +119,9 @@ class Stack(keras.layers.Layer):
             bias = self._relative_bias(tf.range(-position, 1)[None])
         if "prompt_bias" in state:
             positions += state["prompt_length"]
+            # A row that has ended steps on with the others.
+            if self.architecture.positions == "learned":
+                positions = tf.minimum(positions, self.architecture.max_positions - 1)
             bias = tf.pad(state["prompt_bias"], [[0, 0], [0, 0], [0, 0], [0, position + 1]])
         context = Context(mode, None, bias, memory_bias=state.get("memory_bias"))
         layers, cache = self._run(inputs, positions, state, context)

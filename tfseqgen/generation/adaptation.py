@@ -1,0 +1,159 @@
+"""What a generator changes in itself before training, so that it can learn a corpus whole."""
+
+import copy
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from tfseqgen.data.conversations import Conversations
+from tfseqgen.data.examples import Examples, Pairs, Preferences, Prompts, TwoCorpora
+from tfseqgen.data.ids import UNKNOWN_ID
+from tfseqgen.engine import keras_hooks
+from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.generation import growth
+from tfseqgen.generation.lengths import Lengths, Limits, needed_limits, without_long
+from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
+from tfseqgen.generation.token_model import TokenModel
+from tfseqgen.pretrained.codecs import Files
+from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
+from tfseqgen.pretrained.tokenizer_growth import Tokenizers, is_edited
+from tfseqgen.storage import PathLike
+
+_PROBED_TARGETS = 1000
+
+
+class Adaptation(TokenModel):
+    """The part of `Generator` whose vocabulary and limits of length follow its corpus.
+
+    Attributes:
+        corpus: the digest of the texts that it was last adapted to, if that is known.
+    """
+
+    corpus: str | None
+    # The digest of texts that are known to fit, which spares another count of their tokens.
+    _fitting_corpus: str | None = None
+
+    def adapt(self, examples: Examples, *, verbose: int | str = "auto") -> None:
+        """Make the model ready for a corpus, in place, as `fit` does first.
+
+        A trained model gains the tokens that it lacks, and a decoder-only checkpoint a separator if
+        prompts would run into their targets. The limits of length rise to hold every example that
+        the model has positions for. A second call changes nothing.
+        """
+        if not len(examples):
+            return
+        sides = self._sides_of(examples)
+        corpus = growth.corpus_digest(sides)
+        is_later = self.backbone.is_trained and self.corpus not in (None, corpus)
+        if not isinstance(examples, Prompts):  # Those give the model nothing to write.
+            if self._is_pretrained and self.corpus != corpus:
+                self._grow_checkpoint(examples, sides, verbose)
+            elif is_later and self.backbone.can_grow:
+                adds_words = not isinstance(examples, TwoCorpora)
+                self._take(self.preprocessor.grown(sides, adds_words=adds_words), verbose)
+            elif is_later:
+                self._warn_of_unknown_targets(sides[-1])
+            self.corpus = corpus
+        if corpus != self._fitting_corpus:
+            is_free = is_later and not isinstance(examples, Prompts)
+            if self._make_room(examples, () if is_free else self.preprocessor.fixed_limits):
+                self._fitting_corpus = corpus
+
+    def make_room(self, examples: Examples) -> None:
+        """Raise the limits of length as `adapt` does, for examples that are only to be scored."""
+        if len(examples):
+            self._make_room(examples, self.preprocessor.fixed_limits)
+
+    def within_limits(self, examples: Examples) -> Examples:
+        """Return the examples that the model can read and write whole: the same object, if all.
+
+        A warning counts the others. If none is left, that is an `InputError`.
+        """
+        if not len(examples):
+            return examples
+        if self._fitting_corpus == growth.corpus_digest(self._sides_of(examples)):
+            return examples
+        limits = Limits.of(self.preprocessor, self.backbone)
+        return without_long(examples, Lengths.of(examples, self.preprocessor), limits)
+
+    def grow(self, examples: Examples) -> None:
+        """Add the examples' tokens and room for them, in place, even to an untrained model."""
+        sides = self._sides_of(examples)
+        if self._is_pretrained:
+            self._grow_checkpoint(examples, sides, verbose=0)
+        else:
+            self._take(self.preprocessor.grown(sides), verbose=0)
+        self._make_room(examples, fixed=())
+
+    def forget_graphs(self) -> None:
+        """Drop the graphs that were traced from the model's parts."""
+
+    @property
+    def _is_pretrained(self) -> bool:
+        return isinstance(self.backbone, GeneratorBackbone)
+
+    def _sides_of(self, examples: Examples) -> list[Sequence[str]]:
+        if isinstance(examples, Conversations):
+            examples = self.split_into_turns(examples)
+        return growth.sides_of(examples)
+
+    def _grow_checkpoint(
+        self, examples: Examples, sides: Sequence[Sequence[str]], verbose: int | str
+    ) -> None:
+        preprocessor: Any = self.preprocessor.grown(sides)
+        if isinstance(examples, Pairs | Preferences):
+            preprocessor = preprocessor.separating(*sides)
+        if verbose and preprocessor.continues_texts != self.continues_texts:
+            print("A line break now ends each prompt, and the model adds it.", file=sys.stderr)
+        self._take(preprocessor, verbose)
+
+    def _take_tokenizer(self, files: Files | None, folder: PathLike) -> None:
+        """Read as some adapters did, whose files these are, or None for the checkpoint's own."""
+        preprocessor: Any = self.preprocessor
+        old = Tokenizers(preprocessor.source_tokenizer, preprocessor.target_tokenizer)
+        if is_edited(old.source.files) and files != old.source.files:
+            raise InputError(
+                f"{folder}: these adapters were trained with another tokenizer than this model "
+                "now has: load them into a new one from from_pretrained"
+            )
+        if files is not None:
+            self._take(preprocessor.with_tokenizers(old.with_files(files)), verbose=0)
+
+    def _take(self, preprocessor: Preprocessor, verbose: int | str) -> None:
+        """Read and write by a grown preprocessor. With new weights, the optimizer starts afresh."""
+        added = growth.count_tokens(preprocessor) - growth.count_tokens(self.preprocessor)
+        with self.distribute_strategy.scope():
+            backbone, head = growth.grown_parts(self, preprocessor)
+        self.preprocessor, self._fitting_corpus = preprocessor, None
+        if backbone is not self.backbone:
+            keras_hooks.replace_sublayer(self, "backbone", backbone)
+            if head is not self.head:
+                keras_hooks.replace_sublayer(self, "head", head)
+            if self.compiled:
+                self.restart_optimizer()
+        self.forget_graphs()
+        if verbose and added:
+            total = growth.count_tokens(preprocessor)
+            print(f"The vocabulary grows by {added} tokens, to {total}.", file=sys.stderr)
+
+    def _make_room(self, examples: Examples, fixed: Sequence[str]) -> bool:
+        """Raise the limits that are not `fixed`. Return whether every example then fits."""
+        lengths = Lengths.of(examples, self.preprocessor)
+        if self._is_pretrained or self.backbone.can_grow:  # A user's own may have fixed positions.
+            limits = needed_limits(lengths, self.preprocessor, self.backbone, fixed)
+            if limits != (self.max_source_length, self.max_length):
+                # A copy, since a frozen reference may share it.
+                self.preprocessor = copy.copy(self.preprocessor)
+                self.preprocessor.set_limits(*limits, self.backbone.max_positions)
+                if self.head.copies:
+                    self.head.max_length = self.max_length
+                    self._reset_graphs()
+                self.forget_graphs()
+        return bool(Limits.of(self.preprocessor, self.backbone).allow(lengths).all())
+
+    def _warn_of_unknown_targets(self, targets: Sequence[str]) -> None:
+        rows = self.target_tokenizer.encode(targets[:: len(targets) // _PROBED_TARGETS + 1])
+        if any(UNKNOWN_ID in ids for ids in rows):
+            message = "the targets have words that the model lacks, and its backbone cannot grow"
+            warnings.warn(message, InputWarning, stacklevel=2)

@@ -1,0 +1,168 @@
+"""A checkpoint's tokenizers, made to write back every text of a corpus."""
+
+import dataclasses
+import itertools
+import json
+import operator
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from tfseqgen.errors import InputError
+from tfseqgen.pretrained import tokenizer_edits as edits
+from tfseqgen.pretrained.codecs import Codec, Files, TokenizersCodec
+from tfseqgen.pretrained.ids import RESERVED
+from tfseqgen.pretrained.tokenizer import (
+    PretrainedTokenizer,
+    make_codec,
+    read_settings,
+    special_tokens,
+)
+
+_EDITED = {"edited_by": "tfseqgen"}
+_TEXTS_AT_ONCE = 2048
+_LISTS_OF_SPECIAL_TOKENS = ("additional_special_tokens", "extra_special_tokens")
+
+
+class Tokenizers(NamedTuple):
+    """A generator's two tokenizers, which are one object unless it is a Marian model."""
+
+    source: PretrainedTokenizer
+    target: PretrainedTokenizer
+
+    def with_files(self, files: Files) -> "Tokenizers":
+        """Return the tokenizers of edited files, with as many rows as their tokens need."""
+        if files == self.source.files:
+            return self
+        rows = max(self.source.id_map.rows, max(make_codec(files).ids.values()) + 1)
+        id_map = dataclasses.replace(self.source.id_map, rows=rows)
+        source = PretrainedTokenizer(files, id_map)
+        if self.source is self.target:
+            return Tokenizers(source, source)
+        return Tokenizers(source, PretrainedTokenizer(files, id_map, "target"))
+
+
+def is_edited(files: Files) -> bool:
+    """Return whether a tokenizer differs from its checkpoint's."""
+    return _EDITED.items() <= read_settings(files).items()
+
+
+def grown_tokenizers(
+    old: Tokenizers, sources: Sequence[str], targets: Sequence[str], markers: Collection[str]
+) -> Tokenizers:
+    """Return tokenizers through which these texts come back whole: `old`, if they do already.
+
+    Args:
+        markers: the special tokens that start, end or pad a text. Any other that a target holds
+            becomes an ordinary token.
+    """
+    files = _with_written_tokens(old.target, targets, markers)
+    spelled = [" ".join(marker) for marker in sorted(_held(markers, targets))]
+    for tokenizer, texts in ((old.source, sources), (old.target, targets), (old.target, spelled)):
+        files = _with_texts(files, tokenizer, texts)
+    codec = make_codec(files, old.target.side) if files != old.target.files else old.target.codec
+    _require_whole(codec, targets)
+    if codec.cleans_up and any(map(codec.is_changed_by_clean_up, targets)):
+        files = _with_settings(files, clean_up_tokenization_spaces=False)
+    return old.with_files(files)
+
+
+def with_separator(old: Tokenizers, separator: str) -> Tokenizers:
+    """Return tokenizers that end each prompt with the separator, as Transformers then does too."""
+    grown = grown_tokenizers(old, [], [separator], ())
+    assert isinstance(grown.source.codec, TokenizersCodec)
+    description = edits.with_closing(grown.source.codec, separator)
+    return grown.with_files(_with_description(grown.source.files, grown.source, description))
+
+
+def ends_with(tokenizer: PretrainedTokenizer, separator: str) -> bool:
+    """Return whether the tokenizer adds this separator to each input."""
+    after = tokenizer.codec.after
+    return bool(after) and tokenizer.codec.decode([after])[0].strip(" ") == separator
+
+
+def unwritable_part(codec: Codec, text: str) -> str:
+    """Return the first character or special token of a text that would be lost, spaces apart."""
+    (ids,) = codec.encode([text])
+    wanted, written = text.replace(" ", ""), codec.decode([ids])[0].replace(" ", "")
+    rest = _from_first_difference(wanted, written)
+    return next((token for token in codec.special_tokens if rest.startswith(token)), rest[:1])
+
+
+def _from_first_difference(wanted: str, written: str) -> str:
+    same = itertools.takewhile(bool, map(operator.eq, wanted, written))
+    return wanted[sum(same) :]
+
+
+def _held(tokens: Collection[str], texts: Sequence[str]) -> set[str]:
+    return {token for text in map("\n".join, _parts(texts)) for token in tokens if token in text}
+
+
+def _with_written_tokens(
+    tokenizer: PretrainedTokenizer, targets: Sequence[str], markers: Collection[str]
+) -> Files:
+    codec = tokenizer.codec
+    files: Files = tokenizer.files
+    if not isinstance(codec, TokenizersCodec):
+        return files
+    if not (written := _held(codec.special_tokens - set(markers), targets)):
+        return files
+    files = _with_description(files, tokenizer, edits.with_ordinary_tokens(codec, written))
+    settings = read_settings(files)  # Transformers would make special whatever these name.
+    changes: dict[str, Any] = {x: None for x, y in special_tokens(settings).items() if y in written}
+    return _with_settings(files, **changes, **dict.fromkeys(_LISTS_OF_SPECIAL_TOKENS))
+
+
+def _with_texts(files: Files, tokenizer: PretrainedTokenizer, texts: Sequence[str]) -> Files:
+    codec = tokenizer.codec if files == tokenizer.files else make_codec(files, tokenizer.side)
+    if not (lost := _lost(codec, texts)):
+        return files
+    if not isinstance(codec, TokenizersCodec):
+        return _with_settings(edits.marian_with_characters(files, tokenizer.side, lost))
+    for edit in (edits.with_characters, edits.with_exact_spaces):
+        assert isinstance(codec, TokenizersCodec)
+        if lost and (description := edit(codec, lost)) != codec.describe():
+            files = _with_description(files, tokenizer, description)
+            codec = make_codec(files)
+            lost = _lost(codec, lost)
+    return files
+
+
+def _require_whole(codec: Codec, targets: Sequence[str]) -> None:
+    for target in _lost(codec, targets):
+        (written,) = codec.written_back([target])
+        if written.strip() != target.strip():  # Some tokenizers open every text with a space.
+            rest = _from_first_difference(target.strip(), written.strip())
+            raise InputError(
+                f"this model's tokenizer cannot be made to write {rest!r:.30}, "
+                f"of the target {target!r:.60}"
+            )
+
+
+def _with_description(files: Files, old: PretrainedTokenizer, description: Any) -> Files:
+    """Replace `tokenizer.json`, and have Transformers run it as it is, not its family's class."""
+    end, padding = (old.vocabulary[RESERVED + x] for x in (old.id_map.end, old.id_map.padding))
+    roles = {"eos_token": end, "pad_token": padding, **special_tokens(read_settings(files))}
+    return _with_settings(
+        {**files, "tokenizer.json": json.dumps(description).encode()},
+        **roles,
+        tokenizer_class="PreTrainedTokenizerFast",
+        model_input_names=["input_ids", "attention_mask"],
+        **dict.fromkeys(("added_tokens_decoder", "add_bos_token", "add_eos_token", "extra_ids")),
+    )
+
+
+def _with_settings(files: Files, **changes: Any) -> Files:
+    """Return the files with all their settings in one. A change to None removes a setting."""
+    settings = {**read_settings(files), **changes, **_EDITED}
+    settings = {name: value for name, value in settings.items() if value is not None}
+    kept = {name: data for name, data in files.items() if name != "special_tokens_map.json"}
+    return {**kept, "tokenizer_config.json": json.dumps(settings, indent=2).encode()}
+
+
+def _lost(codec: Codec, texts: Iterable[str]) -> list[str]:
+    return [text for part in _parts(texts) for text in codec.lost(part)]
+
+
+def _parts(texts: Iterable[str]) -> Iterable[list[str]]:
+    rest = iter(texts)
+    return iter(lambda: list(itertools.islice(rest, _TEXTS_AT_ONCE)), [])
