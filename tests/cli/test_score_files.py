@@ -116,6 +116,7 @@ def test_a_function_reads_the_test_sets_columns(capsys):
         ("qo.csv --references qa.csv --target-column a", "column q in different orders"),
         ("lines.txt --references lines.txt --target-column a", "needs a table"),
         ("sorted.csv --references plain.txt", "plain.txt in its column target, in another order"),
+        ("sourceless.csv --data test.csv", "test.csv in its column target, in another order"),
         ("- --references -", "only one file"),
     ],
 )
@@ -123,6 +124,7 @@ def test_what_cannot_be_lined_up_is_refused(capsys, line, message):
     if "plain.txt" in line:
         ANSWERED[6::-1].to_csv("sorted.csv", index=False)
         Path("plain.txt").write_text("\n".join(TARGETS[:7]))
+    ANSWERED[::-1].drop(columns="source").to_csv("sourceless.csv", index=False)
     ANSWERED.drop(index=7).to_csv("short.csv", index=False)
     ANSWERED.replace("code", "codes").to_csv("other.csv", index=False)
     pd.DataFrame({"q": SOURCES, "output": TARGETS})[::-1].to_csv("qo.csv", index=False)

@@ -125,20 +125,19 @@ class _Order:
 
     def _check_same_order(self, file: TextFile) -> None:
         """Refuse two files that will be paired by position, if a column shows other orders."""
-        for other in self._by_position:
-            for table, lines in ((file, other), (other, file)):
-                for name in table.table.columns if table.table and not lines.table else []:
-                    if _is_reordered(_texts_in(table, name), lines.texts):
-                        raise SettingError(
-                            f"{table.name} has the lines of {lines.name} in its column {name}, in "
-                            "another order: to match their rows, give the `sources`"
-                        )
-            for name in file.table.columns if file.table and other.table else []:
-                if _is_reordered(_texts_in(file, name), _texts_in(other, name)):
+        for name in file.table.columns if file.table else []:
+            cells = _texts_in(file, name)
+            for other in self._by_position:
+                if _is_reordered(cells, _texts_in(other, name)):
                     raise SettingError(
                         f"{file.name} and {other.name} have their column {name} in different "
                         "orders: to match their rows, give the sources and their `source_column`"
                     )
+            if _is_reordered(cells, self.first.texts):
+                raise SettingError(
+                    f"{file.name} has the texts of {self.first.name} in its column {name}, in "
+                    "another order: to match their rows, both need their sources"
+                )
         self._by_position.append(file)
 
 
