@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 import tfseqgen as tsg
 from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.data.texts import as_texts
-from tfseqgen.tokenizers.known_words import is_prose, is_translation, known_words
+from tfseqgen.tokenizers.known_words import is_prose, is_translation, names_and_known_words
 from tfseqgen.tokenizers.normalization import normalize
 from tfseqgen.tokenizers.slot_examples import number_words, slot_examples
 from tfseqgen.tokenizers.spans import SLOTS
@@ -64,7 +64,8 @@ def test_a_slot_goes_by_its_span_and_not_its_place(tokenizer):
 
 def test_frequent_or_translated_names_are_read_and_the_rest_pass():
     pairs = [("Mary has 10.", "Mary a dix.")] * 20 + [("Zoe has Egypt.", "Zoe a l'Égypte.")] * 19
-    assert set(known_words(pairs)) == {"Mary", "has", "Egypt"}
+    names, words = names_and_known_words(pairs)
+    assert (names, set(words)) == (["Zoe"], {"Mary", "has", "Egypt"})
 
 
 def test_training_has_no_slot_for_what_its_target_rewrites_and_a_lost_span_is_found(tokenizer):

@@ -29,10 +29,10 @@ def sample_pairs(sources: Sequence[str], targets: Sequence[str]) -> list[Pair]:
     return list(zip(pick(sources, rows), pick(targets, rows), strict=True))
 
 
-def known_words(pairs: Iterable[Pair]) -> list[str]:
-    """Return the sources' words that a network should read, each in its usual case.
+def names_and_known_words(pairs: Iterable[Pair]) -> tuple[list[str], list[str]]:
+    """Return the sources' names, and the words that a network should read, in their usual case.
 
-    A name that is mostly copied is left out unless it is frequent, and its gender can be learned.
+    A name is mostly copied. A frequent one is read all the same, since its gender can be learned.
     """
     counts, copied, not_first = (collections.Counter[str]() for _ in range(3))
     for source, target in pairs:
@@ -44,9 +44,10 @@ def known_words(pairs: Iterable[Pair]) -> list[str]:
     def is_known(word: str) -> bool:
         return word.islower() or counts[word] >= _FREQUENT_COUNT or copied[word] < counts[word] / 2
 
-    words = [word for word in counts if _WORD.fullmatch(word) and is_known(word)]
+    words = [word for word in counts if _WORD.fullmatch(word)]
     words.sort(key=lambda word: (-not_first[word], -counts[word], word))
-    return without_other_cases(words)[:_MOST_WORDS]
+    names, known = [x for x in words if not is_known(x)], [x for x in words if is_known(x)]
+    return without_other_cases(names)[:_MOST_WORDS], without_other_cases(known)[:_MOST_WORDS]
 
 
 def without_other_cases(words: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import keras
@@ -7,14 +7,15 @@ import tensorflow as tf
 from tfseqgen.data.texts import Texts, as_sequence, as_texts, check_same_count
 from tfseqgen.errors import InputError
 from tfseqgen.tokenizers import spans
+from tfseqgen.tokenizers.capitals import Capitals, measure_capitals
 from tfseqgen.tokenizers.known_words import (
     is_translation,
-    known_words,
+    names_and_known_words,
     sample_pairs,
     without_other_cases,
 )
-from tfseqgen.tokenizers.matching import first_match
 from tfseqgen.tokenizers.normalization import normalize
+from tfseqgen.tokenizers.parts import Parts
 from tfseqgen.tokenizers.spans import SLOTS
 from tfseqgen.tokenizers.subword_tokenizer import SubwordTokenizer
 from tfseqgen.tokenizers.tokenizer import on_cpu
@@ -34,6 +35,8 @@ class PassThroughTokenizer(SubwordTokenizer):
         words: the words that the network reads for itself, each in its usual case.
         translates: whether a target renders all of its source. One with nothing to read, such as
             `---` or a URL, is then its own output.
+        capitals: `on_nouns`, whether the sources' language gives every noun a capital, and the
+            `names` that training had. Without it, any unknown word with a capital is a name.
     """
 
     def __init__(
@@ -43,6 +46,7 @@ class PassThroughTokenizer(SubwordTokenizer):
         *,
         words: Texts,
         translates: bool,
+        capitals: Mapping[str, Any] | None = None,
         lowercase: bool = False,
     ) -> None:
         super().__init__(tokens, scores, lowercase=lowercase)
@@ -50,6 +54,7 @@ class PassThroughTokenizer(SubwordTokenizer):
             raise InputError("the tokens lack bytes or slots: use PassThroughTokenizer.from_pairs")
         self.words = as_texts(words, "words")
         self.translates = bool(translates)
+        self.capitals = None if capitals is None else Capitals(self.words, **capitals)
         characters = "".join(x for x in self.vocabulary if len(x) == 1 and not x.isascii())
         characters += "".join(curly.strip("[]") for curly, _ in spans.PLAIN_QUOTES)
         self.span_pattern = f"{spans.SPAN}|[^ -~{characters}]+"
@@ -97,14 +102,16 @@ class PassThroughTokenizer(SubwordTokenizer):
             byte_fallback=True,
             keep_spacing=keep_spacing,
         )
-        words = known_words(zip(sources, targets, strict=True))
-        return cls.from_config(
-            {**subwords.get_config(), "words": words, "translates": is_translation(pairs)}
-        )
+        names, words = names_and_known_words(zip(sources, targets, strict=True))
+        translates = is_translation(pairs)
+        on_nouns = measure_capitals(pairs, translates)
+        capitals = None if on_nouns is None else {"names": names, "on_nouns": on_nouns}
+        learned = {"words": words, "translates": translates, "capitals": capitals}
+        return cls.from_config(subwords.get_config() | learned)
 
     @property
     def tables(self) -> list[tf.lookup.StaticHashTable]:
-        return [*super().tables, self._usual_case]
+        return [*super().tables, self._usual_case, *(self.capitals.tables if self.capitals else [])]
 
     @on_cpu
     def mask_sources(self, sources: tf.Tensor) -> tf.Tensor:
@@ -125,7 +132,7 @@ class PassThroughTokenizer(SubwordTokenizer):
         The model would else learn to drop a slot, or to guess what it stands for.
         """
         parts = self._parts(targets)
-        source = self._read(sources, kept_by=parts if self.translates else None)
+        source = self._read(sources, learned_targets=parts)
         return source.masked, source.slots_in(parts)
 
     def lost_spans(self, sources: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
@@ -140,7 +147,7 @@ class PassThroughTokenizer(SubwordTokenizer):
     def restore(self, outputs: tf.Tensor, sources: tf.Tensor) -> tf.Tensor:
         """Return the outputs, with their sources' spans in place of the slots."""
         source = self._read(sources)
-        parts = _Parts.of(self.spacing.escape(outputs), f"[{SLOTS}]")
+        parts = Parts.of(self.spacing.escape(outputs), f"[{SLOTS}]")
         originals = parts.look_up(source.rows, source.slots, source.spans)
         texts = parts.joined(tf.where(parts.is_span, originals, parts.values))
         texts = tf.strings.strip(tf.strings.regex_replace(texts, " +", " "))
@@ -151,24 +158,38 @@ class PassThroughTokenizer(SubwordTokenizer):
 
     def with_words_of(self, sources: Sequence[str], targets: Sequence[str]) -> Self:
         """Return a copy that also reads the words that these pairs do more with than copy."""
-        words = without_other_cases([*self.words, *known_words(zip(sources, targets, strict=True))])
-        return self.from_config({**self.get_config(), "words": words})
+        names, words = names_and_known_words(zip(sources, targets, strict=True))
+        config = {**self.get_config(), "words": without_other_cases([*self.words, *words])}
+        if self.capitals is not None:
+            config["capitals"]["names"] = without_other_cases([*self.capitals.names, *names])
+        return self.from_config(config)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "words": self.words, "translates": self.translates}
+        return {
+            **super().get_config(),
+            "words": self.words,
+            "translates": self.translates,
+            "capitals": self.capitals and self.capitals.get_config(),
+        }
 
-    def _parts(self, texts: tf.Tensor) -> "_Parts":
-        return _Parts.of(normalize(self.spacing.escape(texts)), self.span_pattern)
+    def _parts(self, texts: tf.Tensor) -> Parts:
+        return Parts.of(normalize(self.spacing.escape(texts)), self.span_pattern)
 
-    def _read(self, sources: tf.Tensor, kept_by: "_Parts | None" = None) -> "_Source":
-        """Give slots to the sources' spans: with `kept_by`, only to those that it also holds."""
+    def _read(self, sources: tf.Tensor, learned_targets: Parts | None = None) -> "_Source":
+        """Give slots to the sources' spans: in training, the targets show which are names."""
         parts = self._parts(self.spacing.trimmed(sources))
         usual = self._usual_case.lookup(_lower(parts.values))
         is_known = parts.is_span & tf.not_equal(usual, "")
         is_lower_case = tf.strings.regex_full_match(parts.values, spans.LOWER_CASE)
         passes = parts.is_span & ~is_known & ~is_lower_case
-        if kept_by is not None:
-            passes &= tf.not_equal(parts.look_up(kept_by.rows, kept_by.values, kept_by.values), "")
+        if learned_targets is None and self.capitals is not None:
+            is_ordinary = self.capitals.are_ordinary(parts, usual)
+            passes &= ~is_ordinary
+            usual = tf.where(is_ordinary, _lower(parts.values), usual)
+            is_known |= is_ordinary
+        elif learned_targets is not None and self.translates:
+            kept = learned_targets.values
+            passes &= tf.not_equal(parts.look_up(learned_targets.rows, kept, kept), "")
         ranks = parts.earlier_in_row(passes)
         passes &= ranks < len(SLOTS)
         # The first slot goes by the text's length, so that training uses all of them alike.
@@ -195,40 +216,9 @@ class _Source(NamedTuple):
     slots: tf.Tensor
     spans: tf.Tensor
 
-    def slots_in(self, targets: "_Parts") -> tf.Tensor:
+    def slots_in(self, targets: Parts) -> tf.Tensor:
         slots = targets.look_up(self.rows, self.spans, self.slots)
         return targets.joined(tf.where(tf.equal(slots, ""), targets.values, slots))
-
-
-class _Parts(NamedTuple):
-    """A batch of texts in one flat run of parts: what lies between spans, and spans, by turns."""
-
-    values: tf.Tensor
-    is_span: tf.Tensor
-    rows: tf.Tensor
-    row_splits: tf.Tensor
-
-    @classmethod
-    def of(cls, texts: tf.Tensor, pattern: str) -> "_Parts":
-        # Normalised text holds no line feed, so one can part them.
-        parts = tf.strings.split(tf.strings.regex_replace(texts, pattern, "\n\\0\n"), "\n")
-        rows = parts.value_rowids()
-        places = tf.range(tf.size(rows, tf.int64)) - tf.gather(parts.row_splits, rows)
-        return cls(parts.values, tf.equal(places % 2, 1), rows, parts.row_splits)
-
-    def joined(self, values: tf.Tensor) -> tf.Tensor:
-        parts = tf.RaggedTensor.from_row_splits(values, self.row_splits, validate=False)
-        return tf.strings.reduce_join(parts, axis=1)
-
-    def earlier_in_row(self, marks: tf.Tensor) -> tf.Tensor:
-        """Count, for each part, the marked parts before it in its text."""
-        before = tf.cumsum(tf.cast(marks, tf.int32), exclusive=True)
-        return before - tf.gather(before, tf.gather(self.row_splits, self.rows))
-
-    def look_up(self, rows: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-        """Return, for each part, the value of the first equal key in its row, or else ""."""
-        places = first_match(keys, rows, self.values, self.rows)
-        return tf.gather(tf.concat([values, [""]], 0), places)
 
 
 def _lower(texts: tf.Tensor) -> tf.Tensor:

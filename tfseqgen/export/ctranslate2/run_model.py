@@ -248,16 +248,18 @@ class _PassThrough:
         self.settings = settings
         self.span = regex.compile(f"({settings['span']})")
         self.usual_case = {word.lower(): word for word in settings["words"]}
+        self.capitals = settings["capitals"] and _Capitals(settings["capitals"], self.usual_case)
 
     def mask(self, text: str) -> tuple[str, dict[str, str]]:
         """Return the text for the network, and the span of each slot in it."""
         slots, spans = self.settings["slots"], dict[str, str]()
         parts = self.span.split(text)
         recased = list(parts)
+        ordinary = self.capitals.ordinary(parts) if self.capitals else set()
         for index in range(1, len(parts), 2):
             span = parts[index]
-            if span.lower() in self.usual_case:
-                recased[index] = self.usual_case[span.lower()]
+            if span.lower() in self.usual_case or index in ordinary:
+                recased[index] = self.usual_case.get(span.lower(), span.lower())
             elif len(spans) < len(slots) and not regex.fullmatch(self.settings["lower_case"], span):
                 slot = slots[(len(text.encode()) + len(spans)) % len(slots)]
                 parts[index] = recased[index] = slot
@@ -277,6 +279,50 @@ class _PassThrough:
         slot = f"[{self.settings['slots']}]"
         output = regex.sub(slot, lambda found: spans.get(found[0], ""), output)
         return regex.sub(" +", " ", output).strip()
+
+
+class _Capitals:
+    """Finds the unknown words whose capital any word there would have, and that are no names."""
+
+    def __init__(self, settings: dict[str, Any], usual_case: dict[str, str]) -> None:
+        self.settings, self.usual_case = settings, usual_case
+        self.names = {name.lower() for name in settings["names"]}
+        self.known_runs = {run for word in usual_case for run in self._runs(word)}
+
+    def ordinary(self, parts: list[str]) -> set[int]:
+        """Return their places among a text's parts, which are gaps and spans by turns."""
+        words = {i: parts[i] for i in range(1, len(parts), 2) if self._is("word", parts[i])}
+        usual = {i: self.usual_case.get(word.lower(), "") for i, word in words.items()}
+        capitalized = {i for i in words if not usual[i] and self._is("capitalized", words[i])}
+        firsts = self._firsts(parts, words)
+        raised = [words[i] != usual[i] for i in words.keys() - firsts if usual[i].islower()]
+        in_heading = any(raised) and 2 * sum(raised) >= len(raised)
+        doubted = {i for i in firsts if parts[i + 1] != " " or i + 2 not in capitalized}
+        doubted = capitalized if in_heading or self.settings["on_nouns"] else capitalized & doubted
+        if not any(self._is("with_lower_case", word) for word in words.values()):
+            doubted |= {i for i in words if not usual[i] and self._is("in_capitals", words[i])}
+        return {i for i in doubted if self._is_spelled_as_usual(words[i].lower())}
+
+    def _firsts(self, parts: list[str], words: dict[int, str]) -> set[int]:
+        firsts, has_begun = set(), False
+        for index, part in enumerate(parts):
+            if index in words and not has_begun:
+                firsts.add(index)
+                has_begun = True
+            elif index % 2 == 0 and has_begun and self._is("sentence_gap", part):
+                has_begun = self._is("abbreviation", parts[index - 1])
+        return firsts
+
+    def _is_spelled_as_usual(self, word: str) -> bool:
+        runs = self._runs(word)
+        share = sum(run in self.known_runs for run in runs) / max(len(runs), 1)
+        return share >= self.settings["least_share"] and word not in self.names
+
+    def _runs(self, word: str) -> list[str]:
+        return regex.findall(f".{{{self.settings['run_length']}}}", f" {word} ", overlapped=True)
+
+    def _is(self, kind: str, text: str) -> bool:
+        return bool(regex.fullmatch(self.settings["patterns"][kind], text))
 
 
 def _cuts(outputs: Sequence[Output]) -> list[str]:

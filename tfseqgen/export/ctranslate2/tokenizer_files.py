@@ -10,7 +10,7 @@ from tfseqgen.errors import InputError
 from tfseqgen.pretrained.codecs import MarianCodec
 from tfseqgen.pretrained.ids import RESERVED
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
-from tfseqgen.tokenizers import spans
+from tfseqgen.tokenizers import capitals, spans
 from tfseqgen.tokenizers.character_tokenizer import CharacterTokenizer
 from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
 from tfseqgen.tokenizers.subword_tokenizer import BYTE_TOKENS, LONGEST_RUN, SubwordTokenizer
@@ -57,8 +57,14 @@ def describe(tokenizer: Any, file_name: str) -> tuple[dict[str, Any], dict[str, 
             "slots": spans.SLOTS,
             "translates": tokenizer.translates,
             "words": tokenizer.words,
+            "capitals": tokenizer.capitals and _capitals(tokenizer.capitals),
         }
     return settings, {file_name: _unigram(tokenizer).to_str().encode()}
+
+
+def _capitals(rules: capitals.Capitals) -> dict[str, Any]:
+    spelling = {"run_length": capitals.RUN_LENGTH, "least_share": rules.least_share}
+    return {**rules.get_config(), **spelling, "patterns": capitals.PATTERNS}
 
 
 def _exported(token: str) -> str:
