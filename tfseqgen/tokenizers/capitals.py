@@ -27,7 +27,11 @@ PATTERNS = {
     "sentence_gap": '.*(?:[.!?…][^ ]* |[,:] ["“„«]|\U0010000a).*',
 }
 RUN_LENGTH = 5
-_MISSED_SHARE = 0.25  # Of new ordinary words. A name that is spelled out comes off worse.
+# The shares of new ordinary words that pass for names. A name that is spelled out is often lost,
+# so doubt counts for it, unless nouns have capitals and far outnumber names.
+_MISSED_SHARE = 1 / 3
+_MISSED_SHARE_OF_NOUNS = 0.1
+_MOST_PAIRS = 20_000
 _MOST_JUDGED = 3000
 _NOUN_SHARE = 0.25  # Of a language's different words. English has a few percent with a capital.
 _CAPITALIZED = regex.compile(PATTERNS["capitalized"])
@@ -39,7 +43,7 @@ def measure_capitals(pairs: Sequence[tuple[str, str]], translates: bool) -> bool
     It cannot where the targets copy most words, since a slot is then right for any word.
     """
     counts, copied, inner = collections.Counter[str](), collections.Counter[str](), set[str]()
-    for pair in pairs:
+    for pair in pairs[:: len(pairs) // _MOST_PAIRS + 1]:
         words, in_target = (regex.findall(spans.WORD, text) for text in pair)
         counts.update(set(words))
         copied.update(set(words) & set(in_target))
@@ -71,9 +75,9 @@ class Capitals:
         # Each known word stands in for a new one, against all the others.
         judged = filter(None, map(_runs, words[:: len(words) // _MOST_JUDGED + 1]))
         shares = [np.mean([counts[run] > 1 for run in runs]) for runs in judged]
-        usual = np.quantile(shares or [0.0], _MISSED_SHARE)
-        # Half way between whole percents, so that no rounding decides. Few unknown words that are
-        # not nouns begin a sentence, so a word there needs some evidence, however small the corpus.
+        usual = np.quantile(shares or [0.0], _MISSED_SHARE_OF_NOUNS if on_nouns else _MISSED_SHARE)
+        # Half way between whole percents, so that no rounding decides. However small the corpus,
+        # it takes some evidence to spell out a word that is no likely noun.
         self.least_share = max(round(100 * usual) - 0.5, 0 if self.on_nouns else 0.5) / 100
         self._runs, self._names = _table(counts), _table(x.lower() for x in self.names)
 
