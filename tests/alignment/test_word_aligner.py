@@ -62,6 +62,15 @@ def test_only_ascii_spaces_part_words(aligner, space):
     assert exported.shape == (1, 7 + 2)
 
 
+@pytest.mark.parametrize("space", "\u202f\u00a0\u2009\u2007\u3000\u200b\u2060\x1f")
+def test_a_word_with_a_space_inside_is_one_word_like_any_other(space):
+    model = tsg.models.WordAligner.for_corpus(["3000 km"], [f"3{space}000 km"], width=2)
+    assert set(model.target_tokenizer.vocabulary[4:]) == {"3000", "km"}
+    words = tf.constant([f"3{space}000", "3000", f"4{space}000", "4000"])
+    features = model.describe("target", words).numpy().tolist()
+    assert features[0] == features[1] != features[2] == features[3]
+
+
 def test_segmented_words_are_not_cut_to_a_character():
     cities = {"北京": "beijing", "南京": "nanjing", "北方": "north", "南方": "south"}
     model = tsg.models.WordAligner.for_corpus([" ".join(cities)], [" ".join(cities.values())])

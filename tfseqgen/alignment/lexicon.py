@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from tfseqgen.alignment.links import INNER_SPACES
+from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSampling
 from tfseqgen.networks.sparse_embedding import SparseEmbedding
 from tfseqgen.ops.gradients import custom_gradient
@@ -51,8 +53,14 @@ class Lexicon(keras.layers.Layer):
 
     def describe(self, side: str, words: tf.Tensor) -> tf.Tensor:
         """Return each word's id, then those of its prefixes."""
-        ids = self.tokenizers[side].encode_words(words)
-        return tf.concat([ids[:, None], self._hash(words)], axis=1)
+        tokenizer, whole = self.tokenizers[side], tf.strings.regex_replace(words, INNER_SPACES, "")
+        ids = tokenizer.encode_words(whole)
+        # A new word with a space inside is best known by its longest part.
+        rest = tf.where(tf.equal(ids, UNKNOWN_ID) & tf.not_equal(whole, words))
+        ids = tf.tensor_scatter_nd_update(
+            ids, rest, tokenizer.encode_words(tf.gather_nd(words, rest))
+        )
+        return tf.concat([ids[:, None], self._hash(whole)], axis=1)
 
     def read(self, features: dict[str, tf.Tensor], *, training: bool) -> list[Entries]:
         """Look up each side's words. In training, the normalisers are complementary sums."""

@@ -5,6 +5,10 @@ import numpy as np
 
 Link = tuple[int, int]
 SPACES = " \t\n\r\v\f"
+# Within a word: any other space, a control character, or one that has no width.
+INNER_SPACES = (
+    "[\x00-\x08\x0e-\x1f\x7f-\xa0\xad\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u2060\u3000\ufeff]"
+)
 _WORD = re.compile(f"[^{SPACES}]+")
 
 
@@ -16,6 +20,15 @@ def linked_words(text: str) -> list[str]:
     """
     # Of all spaces only the plain one is printable, and `split` is much the quicker.
     return text.split() if text.isprintable() else _WORD.findall(text)
+
+
+def closed_up(text: str) -> str:
+    """Return a text without the spaces inside its words, so that a tokenizer leaves those whole.
+
+    >>> closed_up("3\N{NARROW NO-BREAK SPACE}000 km")
+    '3000 km'
+    """
+    return text if text.isprintable() else re.sub(INNER_SPACES, "", text)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -8,12 +8,13 @@ from tfseqgen import optimizers
 from tfseqgen.alignment.alignment_model import MAX_LENGTH, SIDES, AlignmentModel, plan_batches
 from tfseqgen.alignment.hidden_markov import Direction, JumpPrior
 from tfseqgen.alignment.lexicon import Lexicon
-from tfseqgen.alignment.links import linked_words
+from tfseqgen.alignment.links import closed_up, linked_words
 from tfseqgen.alignment.symmetrization import agreement
 from tfseqgen.alignment.word_list import Translation, best_translations
 from tfseqgen.data.batching import Batch
 from tfseqgen.data.ids import END_ID, START_ID, UNKNOWN_ID
-from tfseqgen.data.texts import Texts
+from tfseqgen.data.lines import Lines
+from tfseqgen.data.texts import Texts, as_sequence
 from tfseqgen.engine.text_model import BatchLoss, FitOptions
 from tfseqgen.networks.precision import full_precision
 from tfseqgen.ops.products import product
@@ -79,9 +80,9 @@ class WordAligner(AlignmentModel):
         cls, sources: Texts, targets: Texts, *, max_size: int = 50_000, **settings: Any
     ) -> Self:
         """Make an untrained aligner, with each side's commonest `max_size` words, lowercased."""
-        source_tokenizer = learn_whole_words(sources, max_size=max_size, lowercase=True)
-        target_tokenizer = learn_whole_words(targets, max_size=max_size, lowercase=True)
-        return cls(source_tokenizer, target_tokenizer, **settings)
+        sides = (Lines(map(closed_up, as_sequence(texts))) for texts in (sources, targets))
+        source, target = (learn_whole_words(x, max_size=max_size, lowercase=True) for x in sides)
+        return cls(source, target, **settings)
 
     def fit(
         self, x: Any = None, y: Any = None, **settings: Unpack[FitOptions]

@@ -16,6 +16,7 @@ from typing import Any
 
 import keras
 
+from tfseqgen.data.lines import Lines
 from tfseqgen.errors import InputWarning
 from tfseqgen.migrations.checkpoint_state import (
     upgrade_snapshot,
@@ -94,6 +95,10 @@ class CheckpointMigration:
         if name in _WITH_SPLIT_WORDS and splits_words:
             self.has_supplied_tokens = True
             return _WITH_SPLIT_WORDS[name](factory.__self__, *corpora, **settings)  # type: ignore[attr-defined]
+        if name.endswith("Aligner.for_corpus") and any(
+            not self._changed_settings(x, run_settings) for x in self._format_2_identities
+        ):  # Any kind of space parted the words of its vocabulary.
+            corpora = [Lines(" ".join(text.split()) for text in texts) for texts in corpora]
         return factory(*corpora, **settings)
 
     def keep_vocabulary(
