@@ -39,6 +39,9 @@ def test_confidences_scores_and_a_heat_map(run, folder, aligner, eagerly):
     scores = json.loads(err.splitlines()[-1])["systems"]["links"]
     assert scores["aer"]["value"] == pytest.approx(100 / 7)
     assert ">chien<" in (folder / "map.svg").read_text(encoding="utf-8")
+    brief, whole = (run(f"{command} --gold gold {flag}")[2] for flag in ("", "--details"))
+    assert "Too few examples to tell: the alignment error rate is 14.29 for the links" in brief
+    assert "f1" in whole and "f1" not in brief
     assert run(f"{command} --confidence")[1].startswith(("0-0:0.9", "0-0:1.0"))
 
 

@@ -18,6 +18,7 @@ from tfseqgen.results.resampling import (
     too_few_notes,
 )
 from tfseqgen.results.result import Result
+from tfseqgen.results.verdict import Verdict, verdict_of
 
 Links = Iterable[Alignment | Set[Link]]
 
@@ -39,7 +40,8 @@ def compare_alignments(
     25.0
 
     Args:
-        alignments: one system's, or several by name. Each is tested against the first.
+        alignments: one system's, or several by name. Each is tested against the first, and the
+            verdict is on the best of them. One alone is judged against the diagonal.
         sources, targets: the texts. With them the gold links are checked, and the diagonal is
             scored as a control.
     """
@@ -51,12 +53,27 @@ def compare_alignments(
     resampler = Resampler(seed=seed)
     by_system = {name: _estimates(name, links, gold, resampler) for name, links in systems.items()}
     scores = tested_against_first(by_system)
-    controls = {}
+    controls, (first, *others) = {}, by_system
     if sources is not None and targets is not None:
         diagonal = [_diagonal(*lengths) for lengths in check_gold(gold, sources, targets)]
-        controls["diagonal"] = scores_of(_estimates("diagonal", diagonal, gold, resampler))
+        controls["diagonal"] = _estimates("diagonal", diagonal, gold, resampler)
+    verdict = None
+    if others:
+        name = min(others, key=lambda other: by_system[other]["aer"].value)
+        verdict = _verdict(by_system[name], by_system[first], (name, first), len(gold), len(others))
+    elif controls:
+        names = "the links", "the diagonal"
+        verdict = _verdict(by_system[first], controls["diagonal"], names, len(gold), 1)
     settings = {"pairs": len(gold), "sure_links": sum(len(links.sure) for links in gold)}
-    return Result(scores, controls, settings, too_few_notes(len(gold), "pairs"), {})
+    return Result(
+        scores,
+        {name: scores_of(estimates) for name, estimates in controls.items()},
+        settings,
+        too_few_notes(len(gold), "pairs"),
+        {},
+        verdict=verdict,
+        headline={"aer": list(controls), "precision": [], "recall": []},
+    )
 
 
 def check_gold(gold: Sequence[GoldLinks], sources: Texts, targets: Texts) -> list[tuple[int, int]]:
@@ -73,6 +90,25 @@ def check_gold(gold: Sequence[GoldLinks], sources: Texts, targets: Texts) -> lis
                 "gold pairs must come first, with the same tokens and the same order of languages"
             )
     return lengths
+
+
+def _verdict(
+    ours: Mapping[str, Estimate],
+    theirs: Mapping[str, Estimate],
+    names: tuple[str, str],
+    count: int,
+    comparisons: int,
+) -> Verdict:
+    return verdict_of(
+        ours["aer"],
+        theirs["aer"],
+        metric="the alignment error rate",
+        count=count,
+        items="pairs",
+        names=(f"for {names[0]}", f"for {names[1]}"),
+        higher_is_better=False,
+        comparisons=comparisons,
+    )
 
 
 def _estimates(

@@ -1,14 +1,13 @@
 """fast_align's pairs, and links in the Pharaoh and NAACL formats."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfseqgen.alignment.links import SPACES, Link
 from tfseqgen.data.lines import Lines
 from tfseqgen.data.reading import each_line, read_lines
-from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike
 
 _SEPARATOR = "|||"
@@ -125,11 +124,10 @@ def _naacl(lines: list[str], name: str, first: int | None) -> list[GoldLinks]:
         if min(i, j) >= first_word:
             _add(gold[row], (i - first_word, j - first_word), is_sure=is_sure)
     if first is None and (zeros := [x.line for x in entries if x.i == x.j == 0]):
-        message = (
+        raise InputError(
             f"{name}, line {zeros[0]}: 0 0 links NULL to NULL, so the file may count words from 0; "
-            "if it does, pass --gold-first 0 (first=0 in Python)"
+            "say which with --gold-first 0 or 1 (first= in Python)"
         )
-        warnings.warn(message, InputWarning, stacklevel=3)
     return gold
 
 

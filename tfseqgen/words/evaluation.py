@@ -12,6 +12,7 @@ from tfseqgen.networks.gaussian_words import GaussianWords, cosines
 from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, bootstrap_interval, too_few_notes
 from tfseqgen.results.result import Result
 from tfseqgen.results.score import Score, share_interval
+from tfseqgen.results.verdict import verdict_of
 from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 from tfseqgen.words.files import Substitution, WordPair
 
@@ -74,7 +75,15 @@ def lexical_substitution(
         "candidate_coverage": round(len(known) / max(len(words), 1), 4),
     }
     notes = too_few_notes(len(items), "items")
-    return Result({"model": {"gap": ours.score()}}, controls, settings, notes, {})
+    verdict = verdict_of(
+        ours,
+        resampler.mean(gaps["without context"]),
+        metric="GAP",
+        count=len(items),
+        items="items",
+        names=("with the context", "without it"),
+    )
+    return Result({"model": {"gap": ours.score()}}, controls, settings, notes, {}, verdict)
 
 
 def word_similarity(model: GaussianWords, pairs: Sequence[WordPair], *, seed: int = 0) -> Result:

@@ -107,6 +107,7 @@ def run_alignment(settings: AlignSettings) -> AlignResult:
     comparison = None
     if gold:
         comparison = compare_alignments(scored, gold, sources=sources, targets=targets)
+        comparison = dataclasses.replace(comparison, is_brief=not settings.details)
     if settings.scores:
         _write_scores(model, pairs, settings.scores)
     if settings.word_list:

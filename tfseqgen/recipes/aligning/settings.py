@@ -25,7 +25,7 @@ _TRAINING_SETTINGS = (
 # These say only what to write, so a run can be resumed with them changed.
 OUTPUT_SETTINGS = (
     *("method", "threshold", "confidence", "gold", "gold_first"),
-    *("word_list", "tags", "scores", "heat_map", "line"),
+    *("word_list", "tags", "scores", "heat_map", "line", "details"),
 )
 FIRST_LINE = 1
 
@@ -75,6 +75,7 @@ class AlignSettings(JobSettings, TableSettings):
     word_list: File | None = setting(OUTPUTS, "FILE.tsv", "also write a bilingual word list")
     heat_map: File | None = setting(OUTPUTS, "FILE.png", "also draw one pair")
     line: Count | None = setting(OUTPUTS, "N", "the pair to draw", default=FIRST_LINE)
+    details: Switch = switch(OUTPUTS, "print every score, baseline and setting, for gold links")
     emit: Callable[[Any], None] | None = None
 
     def __post_init__(self) -> None:
@@ -88,7 +89,7 @@ class AlignSettings(JobSettings, TableSettings):
         if self.model:
             self.refuse(_TRAINING_SETTINGS, "is for training, and `model` does not train")
         self.require("heat_map", by=["line"])
-        self.require("gold", by=["gold_first"])
+        self.require("gold", by=["gold_first", "details"])
         self.require("encoder", by=["layer"])
         if self.export and self.method == GROWING:
             raise SettingError(f"an export cannot use {GROWING}; choose another `method`")
