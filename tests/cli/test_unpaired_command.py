@@ -17,6 +17,7 @@ def test_style_is_learned_both_ways_from_corpora_of_different_sizes(run, reviews
     status, out, _ = run("unpaired style bad good --width 32 --out style.keras --json")
     card = json.loads(out)
     assert (status, card["alarms"]) == (0, [])
+    assert 'for the baseline "copy the source"' in card["verdict"]["sentence"]
     for metric in ("accuracy_to_a", "accuracy_to_b"):
         assert card["systems"]["model"][metric]["value"] > 80
         assert card["controls"]["copy the source"][metric]["value"] < 20

@@ -10,6 +10,7 @@ import tfseqgen as tsg
 from tests.pretrained.checkpoints import FOLDER, load
 from tests.tiny import flat_weights
 from tfseqgen.cli import main
+from tfseqgen.recipes.unpaired.edit_likelihood import EditTrainer
 
 SOURCES = ["the dog", "a cat"]
 PAIRS = {"a": (SOURCES, ["le chien", "un chat"]), "b": (SOURCES, ["a dog", "the cat"])}
@@ -57,6 +58,15 @@ def test_a_recipe_improves_a_pretrained_model_by_rewards_and_back_translation():
     goals = [*recipe.objectives(), tsg.objectives.BackTranslation()]
     logs = recipe.improve(goals, minutes=0.01).history
     assert np.isfinite([logs[name] for name in ("reward", "back_translation", "score")]).all()
+
+
+def test_a_style_is_learned_with_every_character_of_its_texts(monkeypatch):
+    monkeypatch.setattr(EditTrainer, "fit", lambda *_, **__: None)
+    a, b = ([f"{{ø}} {text}" for text in side] for side in tsg.datasets.reviews(100))
+    recipe = tsg.recipes.StyleTransfer(a, b, start_from=FOLDER / "t5")
+    recipe.start()
+    tokenizer = recipe.model.target_tokenizer
+    assert tokenizer.decode(tokenizer.encode(b[:1])) == b[:1]
 
 
 def test_the_command_starts_from_a_folder_and_goes_on_from_its_own_file(tmp_path, capsys):

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 import tfseqgen as tsg
+from tfseqgen.data.learned_sources import LearnedSources
 from tfseqgen.recipes import StyleTransfer, Summarization, Translation
 from tfseqgen.unpaired.contexts import transport
+from tfseqgen.unpaired.corpora import split_corpora
 
 SMALL = {"width": 32, "encoder_depth": 1, "decoder_depth": 1}
 ENGLISH, FRENCH = tsg.datasets.phrases(2000)
@@ -15,6 +17,17 @@ def test_a_transport_plan_keeps_both_sides_frequencies():
     plan = transport(scores, supply, demand, 0.5)
     np.testing.assert_allclose(plan.sum(axis=1), supply / 4)
     np.testing.assert_allclose(plan.sum(axis=0), demand / 5, rtol=1e-6)
+
+
+def test_no_held_out_text_is_trained_on_in_this_run_or_an_earlier_one():
+    corpora = {"a": ENGLISH[:300] * 2, "b": FRENCH[1000:]}
+    first = split_corpora(corpora, 500, LearnedSources())
+    learned = LearnedSources().with_sources([*first.training["a"], *first.training["b"]])
+    more = split_corpora({**corpora, "a": ENGLISH[:1000]}, 500, learned)
+    for split in (first, more):
+        assert split.is_unseen and len(split.held_out["a"]) >= 10
+        assert not set(split.held_out["a"]) & {*split.training["a"], *first.training["a"]}
+    assert not split_corpora(first.training, 500, learned).is_unseen
 
 
 def test_a_cipher_is_solved_from_a_few_shared_words():
@@ -62,6 +75,7 @@ def test_a_summarizer_learns_to_pick_a_headline_with_its_new_name(short_recipes)
         assert np.equal(system(sentences[1000:]), headlines[1000:]).mean() > 0.8
     card = recipe.score_card()
     assert card["score_to_b"].value > card.controls["the first 4 words"]["score_to_b"].value
+    assert card.verdict.outcome == "better"
     shorter = Summarization(sentences[:1000], headlines[1000:], length=2, **SMALL)
     assert {len(text.split()) for text in shorter.edit(sentences[:20])} == {2}
 

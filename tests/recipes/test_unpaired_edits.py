@@ -1,5 +1,7 @@
 """The counting models behind the simple edits, and the searches that use them."""
 
+import copy
+
 import numpy as np
 import pytest
 import scipy.special
@@ -85,10 +87,11 @@ def test_names_are_words_with_a_digit_or_never_in_lower_case():
 
 
 def test_style_edits_swap_a_marker_for_one_that_suits_its_place(reviews):
-    texts = ["the soup was stale .", "i hate Oslo , the cook is rude ."]
+    texts = ["the soup was stale .", "i hate this place , the Oslo cook is rude ."]
     food, staff = reviews.edit(texts, to="b")
     assert food in [f"the soup was {x} ." for x in ("fresh", "tasty", "superb")]
-    assert staff in [f"i love Oslo , the cook is {x} ." for x in ("kind", "quick", "helpful")]
+    praise = ("kind", "quick", "helpful")
+    assert staff in [f"i love this place , the Oslo cook is {x} ." for x in praise]
 
 
 def test_a_line_in_the_style_already_or_a_blank_one_is_left_alone(reviews):
@@ -175,3 +178,19 @@ def test_an_apostrophe_that_marks_a_style_stays_in_a_name():
     recipe = StyleTransfer(reports("can't"), reports("cannot"), **SMALL)
     (output,) = recipe.edit(["Anna D'Souza can't mend the car."], to="b")
     assert output == "Anna D'Souza cannot mend the car."
+
+
+def test_the_verdict_is_on_texts_that_chose_no_weights(reviews):
+    judge, seen = copy.copy(reviews._judge), []
+
+    def copying(texts, to):
+        seen.extend(texts)
+        return texts
+
+    judge.keep_half_for_the_card()
+    judge.score(copying)
+    choosing = set(seen)
+    seen.clear()
+    card = judge.card(copying, {"the edits": reviews._edit})
+    assert choosing and seen and not choosing & set(seen)
+    assert f"on {len(reviews.held_out['a'][::2])} held-out texts" in str(card.verdict)

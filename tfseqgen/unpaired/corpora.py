@@ -1,11 +1,13 @@
 """Checking and splitting the two corpora of a task without pairs."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from tfseqgen.data.holding_out import hold_out
-from tfseqgen.data.texts import Texts, without_blanks
+from tfseqgen.data.holding_out import held_out_by_position, held_out_rows
+from tfseqgen.data.learned_sources import LearnedSources, source_hashes
+from tfseqgen.data.texts import Texts, pick, without_blanks
 from tfseqgen.errors import InputError
 
 DOMAINS = ("a", "b")
@@ -33,11 +35,41 @@ def checked_corpora(
     return dict(zip(DOMAINS, sides, strict=True))
 
 
-def split_corpora(corpora: Corpora, most: int) -> tuple[Corpora, dict[str, list[str]]]:
-    """Return the training texts and up to `most` held-out ones, each by domain."""
-    training, held_out = {}, {}
+class Split(NamedTuple):
+    """The texts to train on and those that are held out, each by domain.
+
+    Attributes:
+        is_unseen: whether the model has learned none of the held-out texts.
+    """
+
+    training: Corpora
+    held_out: dict[str, list[str]]
+    is_unseen: bool
+
+
+def split_corpora(
+    corpora: Corpora, most: int, learned: LearnedSources, *, by_position: bool = False
+) -> Split:
+    """Hold out up to `most` texts of each corpus that a model has not `learned`, by their hashes.
+
+    Args:
+        by_position: split as release 0.1 did, to resume one of its runs.
+    """
+    training, held_out, is_unseen = {}, {}, not by_position
     for name, texts in corpora.items():
-        count = int(np.clip(len(texts) // 20, FEWEST_TEXTS // 4, most))
-        (training[name],), (held,) = hold_out(texts, count=count)
-        held_out[name] = list(held)
-    return training, held_out
+        is_held = np.zeros(len(texts), bool)
+        distinct = len(np.unique(source_hashes(texts)))
+        count = _count(len(texts) if learned.by_position else distinct, most)
+        if not by_position and count < distinct:
+            is_held = held_out_rows(texts, None, learned, count)
+        rows = np.flatnonzero(is_held)
+        held_out[name] = list(dict.fromkeys(pick(texts, rows)))
+        if not rows.size:
+            is_held = held_out_by_position(len(texts), count=_count(len(texts), most))
+            held_out[name], is_unseen = list(pick(texts, np.flatnonzero(is_held))), False
+        training[name] = pick(texts, np.flatnonzero(~is_held))
+    return Split(training, held_out, is_unseen)
+
+
+def _count(texts: int, most: int) -> int:
+    return int(np.clip(texts // 20, FEWEST_TEXTS // 4, most))

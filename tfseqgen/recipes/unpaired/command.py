@@ -19,6 +19,7 @@ from tfseqgen.recipes.settings import (
 from tfseqgen.recipes.shared_settings import (
     INPUTS,
     MODEL,
+    OUTPUTS,
     UNPAIRED_MINUTES,
     JobSettings,
     column_setting,
@@ -55,6 +56,7 @@ class UnpairedSettings(JobSettings):
     lowercase: Switch = switch(MODEL, "read and write all text in lower case")
     width: Count | None = setting(MODEL, "N", "the hidden size, a multiple of 4", default=WIDTH)
     subwords: Count | None = setting(MODEL, "N", "share N subwords, in place of words")
+    details: Switch = switch(OUTPUTS, "print every score, baseline and setting")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -73,7 +75,7 @@ def unpaired(settings: UnpairedSettings) -> Summary:
 
     from tfseqgen.alignment.word_list import read_word_list
     from tfseqgen.data.tables.examples import column_or_lines
-    from tfseqgen.recipes.job import Job
+    from tfseqgen.recipes.job import Job, resumes_older_run
     from tfseqgen.unpaired.corpora import checked_corpora
 
     a, b = (column_or_lines(path, settings.column) for path in (settings.a, settings.b))
@@ -81,7 +83,8 @@ def unpaired(settings: UnpairedSettings) -> Summary:
     options = settings.given("start_from", "length", "lowercase", "width", "subwords")
     if settings.word_list is not None:
         options["word_list"] = read_word_list(settings.word_list)
-    job = Job(settings, inputs)
+    options["as_first_released"] = resumes_older_run(settings, inputs, ignored=["details"])
+    job = Job(settings, inputs, ignored=["details"])
     task = recipe_class(settings.task)(*corpora.values(), **options)
     if settings.start_from is not None and job.checkpoint:
         job.checkpoint.depends_on_weights("the starting model", task.model)
@@ -97,9 +100,13 @@ def unpaired(settings: UnpairedSettings) -> Summary:
         job.note(saved.message)
     job.exit_if_interrupted()
     assert card is not None
+    card = dataclasses.replace(card, is_brief=not settings.details)
+    examples = card.examples["Outputs"]
+    if not settings.details:  # One for each direction.
+        examples = examples[:: max(len(examples) // len(task.writes), 1)]
     job.finish()
     return Summary(
-        "\n\n".join(map(str, [card, *card.examples["Outputs"]])),
+        "\n\n".join(map(str, [card, *examples])),
         {"model": saved.model, "export": saved.export, "alarms": task.alarms, **card.to_dict()},
     )
 

@@ -12,8 +12,9 @@ import regex
 from tfseqgen import rewards
 from tfseqgen.data.texts import drawn_rows, pick
 from tfseqgen.engine.keep_best import KeepBest
-from tfseqgen.results.resampling import Estimate, Resampler, too_few_notes
+from tfseqgen.results.resampling import Estimate, Resampler, scores_of, too_few_notes
 from tfseqgen.results.result import Example, Result
+from tfseqgen.results.verdict import Verdict, verdict_of
 from tfseqgen.scoring.ngrams import pooled_bleus
 from tfseqgen.scoring.text_classifier import TextClassifier
 from tfseqgen.tokenizers.scripts import UNSPACED
@@ -26,6 +27,7 @@ _EXAMPLES = 3
 _RAREST = 10.0  # In nats: rarer words say no more.
 _WORD = regex.compile(rf"{UNSPACED}|(?:(?!{UNSPACED})\w)+")
 _RESAMPLES = 1000
+_WORST_FIRST = ("worse", "too_few", "no_change", "better")
 
 
 class Judge:
@@ -34,6 +36,7 @@ class Judge:
     Args:
         writes: the domains to write.
         criteria: the measures whose geometric mean is the `score`.
+        is_unseen: whether the held-out texts are new to the model. If not, there is no verdict.
     """
 
     def __init__(
@@ -42,8 +45,10 @@ class Judge:
         held_out: Mapping[str, list[str]],
         writes: tuple[str, ...],
         criteria: tuple[str, ...],
+        is_unseen: bool,
     ) -> None:
-        self.held_out = held_out
+        self._held_out = self._choosing = self._testing = held_out
+        self._is_unseen = is_unseen
         self.writes = writes
         self.criteria = criteria
         count = min(max(map(len, training.values())), _MOST_TEXTS)
@@ -54,31 +59,62 @@ class Judge:
             for name, texts in training.items()
         }
 
+    def keep_half_for_the_card(self) -> None:
+        """Have `score` and `card` use different texts, as `score` is to choose the weights."""
+        if self._is_unseen:
+            held_out = self._held_out.items()
+            self._choosing = {name: texts[1::2] or texts for name, texts in held_out}
+            self._testing = {name: texts[::2] for name, texts in held_out}
+
     def score(self, system: System) -> float:
         """Return a system's score, as the mean over the domains that it writes."""
         return float(np.mean([self._score(system, to) for to in self.writes]))
 
     def card(self, model: System, controls: Mapping[str, System]) -> Result:
-        """Return every measure of the model and of the controls, with confidence intervals."""
+        """Return every measure of the model and of the controls, and a verdict against the last."""
         resampler = Resampler(_RESAMPLES, 0)
-        scores: dict[str, dict] = {name: {} for name in ("model", *controls)}
+        estimates: dict[str, dict[str, Estimate]] = {name: {} for name in ("model", *controls)}
         for name, system in {"model": model, **controls}.items():
             for to in self.writes:
                 for measure, estimate in self._estimates(system, to, resampler).items():
-                    scores[name][f"{measure}_to_{to}"] = estimate.score()
+                    estimates[name][f"{measure}_to_{to}"] = estimate
         examples = [
             Example(0.0, {OTHER[to]: source, f"to {to}": model([source], to)[0]})
             for to in self.writes
-            for source in self.held_out[OTHER[to]][:_EXAMPLES]
+            for source in self._testing[OTHER[to]][:_EXAMPLES]
         ]
-        settings = {f"held_out_{name}": len(texts) for name, texts in self.held_out.items()}
-        notes = [
-            f"The score is the geometric mean of {', '.join(self.criteria)}.",
-            *too_few_notes(min(map(len, self.held_out.values())), "held-out texts"),
-        ]
+        settings = {f"held_out_{name}": len(texts) for name, texts in self._testing.items()}
+        ours = estimates.pop("model")
+        trivial = list(controls)[-1]
         return Result(
-            {"model": scores.pop("model")}, scores, settings, notes, {"Outputs": examples}
+            {"model": scores_of(ours)},
+            {name: scores_of(theirs) for name, theirs in estimates.items()},
+            settings,
+            too_few_notes(min(settings.values()), "held-out texts"),
+            {"Outputs": examples},
+            verdict=self._verdict(ours, estimates[trivial], trivial),
+            background=[f"The score is the geometric mean of {', '.join(self.criteria)}."],
+            headline={f"score_to_{to}": list(controls) for to in self.writes},
         )
+
+    def _verdict(
+        self, ours: Mapping[str, Estimate], theirs: Mapping[str, Estimate], baseline: str
+    ) -> Verdict:
+        if not self._is_unseen:
+            return Verdict.of("too_few", "the held-out texts may not be new to the model")
+        verdicts = [
+            verdict_of(
+                ours[f"score_to_{to}"],
+                theirs[f"score_to_{to}"],
+                metric=f"the score in writing {to}",
+                count=len(self._testing[OTHER[to]]),
+                items="held-out texts",
+                names=("for the model", f'for the baseline "{baseline}"'),
+                comparisons=len(self.writes),
+            )
+            for to in self.writes
+        ]
+        return min(verdicts, key=lambda verdict: _WORST_FIRST.index(verdict.outcome))
 
     @functools.cached_property
     def _classifier(self) -> TextClassifier:
@@ -101,7 +137,7 @@ class Judge:
         return 100 * kept / sum(weights.values()) if any(weights.values()) else 100.0
 
     def _estimates(self, system: System, to: str, resampler: Resampler) -> dict[str, Estimate]:
-        measures = self._measure(system, to, dict.fromkeys([*self.criteria, "words"]))
+        measures = self._measure(system, self._testing[OTHER[to]], to, [*self.criteria, "words"])
         # The first column counts the texts, so that each resample's sums give its means.
         columns = [np.ones(len(measures["words"])), *(measures[name] for name in self.criteria)]
         score = resampler.summed(
@@ -111,13 +147,13 @@ class Judge:
         return {"score": score, **means}
 
     def _score(self, system: System, to: str) -> float:
-        return _geometric_mean(
-            [np.mean(x) for x in self._measure(system, to, self.criteria).values()]
-        )
+        measures = self._measure(system, self._choosing[OTHER[to]], to, self.criteria)
+        return _geometric_mean([np.mean(values) for values in measures.values()])
 
-    def _measure(self, system: System, to: str, names: Any) -> dict[str, np.ndarray]:
-        """Return the named measures of each held-out text: `words`, or a percentage."""
-        sources = self.held_out[OTHER[to]]
+    def _measure(
+        self, system: System, sources: list[str], to: str, names: Any
+    ) -> dict[str, np.ndarray]:
+        """Return the named measures of each source: `words`, or a percentage."""
         outputs = system(sources, to)
 
         def overlap(texts: list[str]) -> np.ndarray:

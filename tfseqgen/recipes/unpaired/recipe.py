@@ -1,6 +1,7 @@
 """What the tasks without pairs share: a start from pseudo-pairs, and then objectives."""
 
 import abc
+import itertools
 import math
 import random
 import warnings
@@ -10,6 +11,7 @@ from typing import Any
 import keras
 import numpy as np
 
+from tfseqgen.data.learned_sources import LearnedSources
 from tfseqgen.data.texts import Texts, as_texts, drawn_rows, pick
 from tfseqgen.errors import LostTextWarning, SettingError, require_positive
 from tfseqgen.generation.generator import Generator
@@ -43,6 +45,7 @@ class Recipe(abc.ABC):
         start_from: a pretrained model's name or folder, or an earlier run's model or its file.
             By default the model is a new `Seq2Seq`.
         lowercase: whether texts are lowercased first, for a new model.
+        as_first_released: hold out the texts that release 0.1 did, to resume one of its runs.
         settings: those of the `Seq2Seq`, such as `width`, and `subwords`: the size of a vocabulary
             of subwords that both corpora share, in place of words. For a pretrained model they
             are `lora`, `dropout` and `max_length`.
@@ -70,6 +73,7 @@ class Recipe(abc.ABC):
         *,
         start_from: Any = None,
         lowercase: bool = False,
+        as_first_released: bool = False,
         **settings: Any,
     ) -> None:
         corpora = checked_corpora(a, b)
@@ -80,7 +84,10 @@ class Recipe(abc.ABC):
             start_from = models.starting_model(start_from, settings)
             lowercase = getattr(start_from.source_tokenizer, "lowercase", False)
         defaults = FROM_SCRATCH if start_from is None else start_from.backbone.training_defaults
-        self.training, self.held_out = split_corpora(corpora, defaults.unpaired_held_out)
+        learned = LearnedSources() if start_from is None else start_from.learned_sources
+        self.training, self.held_out, is_unseen = split_corpora(
+            corpora, defaults.unpaired_held_out, learned, by_position=as_first_released
+        )
         self._words = WordCorpora(self.training, lowercase=lowercase)
         self.model: Generator = start_from
         if start_from is None:
@@ -88,7 +95,7 @@ class Recipe(abc.ABC):
         if not defaults.unpaired_second_stage:
             self.start_share = 1.0
         self.alarms: list[str] = []
-        self._judge = Judge(self.training, self.held_out, self.writes, self.judged_by)
+        self._judge = Judge(self.training, self.held_out, self.writes, self.judged_by, is_unseen)
 
     @abc.abstractmethod
     def objectives(self) -> list[Objective]:
@@ -119,6 +126,7 @@ class Recipe(abc.ABC):
         )
         pairs = self._pseudo_pairs(words, np.random.default_rng(random.getrandbits(64)))
         limits["minutes"] -= words / self._edited_a_minute
+        self._remember_texts()
         self._learn(pairs, callbacks=callbacks, **limits)
         self.model.compile()  # Drops the optimizer's state, which would be most of a saved file.
 
@@ -142,6 +150,8 @@ class Recipe(abc.ABC):
         alarms = [
             Alarms(self.held_out[OTHER[to]], to=to, every=_STEPS_A_CHECK) for to in self.writes
         ]
+        self._remember_texts()
+        self._judge.keep_half_for_the_card()
         best = KeepBestJudged(lambda: self._judge.score(self._generate))
         history = trainer.fit(
             self.training,
@@ -157,7 +167,10 @@ class Recipe(abc.ABC):
         return self._edit(as_texts(texts), DOMAINS[self.model.domain_index(to)])
 
     def score_card(self) -> Result:
-        """Score the model on the held-out texts, beside the simple edits and a trivial system."""
+        """Score the model on the held-out texts, beside the simple edits and a trivial system.
+
+        The verdict is against the trivial system, in the direction where the model does least well.
+        """
         card = self._judge.card(
             self._generate, {"the simple edits": self._edit, **self._trivial_system()}
         )
@@ -176,6 +189,11 @@ class Recipe(abc.ABC):
     def _learn(self, pairs: PseudoPairs, **settings: Any) -> None:
         self.model.compile()
         self.model.fit(pairs, **settings)
+
+    def _remember_texts(self) -> None:
+        """A later run from this model must not be judged on them."""
+        texts = itertools.chain(*self.training.values())
+        self.model.learned_sources = self.model.learned_sources.with_sources(texts)
 
     def _trivial_system(self) -> dict[str, System]:
         return {"copy the source": lambda texts, to: texts}

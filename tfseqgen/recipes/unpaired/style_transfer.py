@@ -6,6 +6,7 @@ import numpy as np
 from tfseqgen import objectives
 from tfseqgen.data.texts import Texts, pick
 from tfseqgen.generation.samples import Samples
+from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.recipes.unpaired.edit_likelihood import EditTrainer
 from tfseqgen.recipes.unpaired.recipe import PseudoPairs, Recipe
 from tfseqgen.unpaired.corpora import DOMAINS, OTHER
@@ -85,11 +86,14 @@ class StyleTransfer(Recipe):
         return pairs
 
     def _learn(self, pairs: PseudoPairs, **settings: Any) -> None:
+        examples = self.model.read_examples(pairs)
+        if isinstance(self.model.backbone, GeneratorBackbone):  # Its tokenizer may lack characters.
+            self.model.adapt(examples)
         with self.model.distribute_strategy.scope():
             trainer = EditTrainer(self.model, _EDIT_WEIGHT)
         trainer.compile()
         tokens = self.model.backbone.training_defaults.edit_batch_tokens
-        trainer.fit(self.model.read_examples(pairs), batch_tokens=tokens, **settings)
+        trainer.fit(examples, batch_tokens=tokens, **settings)
 
     def _accepted(self, sources: list[str], targets: list[str], to: str) -> np.ndarray:
         """Tell for each pair whether its style, its content and its fluency are all acceptable."""
