@@ -38,7 +38,7 @@ def test_a_tab_or_the_separator_that_stands_alone_parts_a_pair(file, text, pairs
 
 
 def test_gold_that_may_count_from_0_is_refused(file):
-    with pytest.raises(tsg.InputError, match="line 2: .* --gold-first 0"):
+    with pytest.raises(tsg.InputError, match=r"line 2: .* --gold-first 0"):
         read_gold(file("1 1 1 S\n1 0 0 S\n"))
 
 

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from tests.pretrained import checkpoints
 from tests.serving import serve
 from tests.tiny import SOURCES, TARGETS
+from tfseqgen.cli import main
 from tfseqgen.data.examples import Pairs, Prompts
 from tfseqgen.data.sentences import join_sentences, split_input
 from tfseqgen.errors import LostTextWarning
@@ -142,6 +143,9 @@ def test_the_runner_splits_and_tells_of_cuts(splitting, tmp_path):
     runner = runpy.run_path(tmp_path / "run_model.py")["Model"](tmp_path)
     assert runner.answer([PARAGRAPH, ""]) == [(ITS_TARGET, "stop", False), ("", "stop", False)]
     assert runner.answer([PARAGRAPH], sentences=False)[0].text != ITS_TARGET
+    splitting.save(file := f"{tmp_path}.keras")
+    assert main(["export", file, str(tmp_path), "--format", "ctranslate2", "--no-sentences"]) == 0
+    assert not type(runner)(tmp_path).settings["sentences"]
     assert runner.answer(["dog " * 5000])[0].input_truncated
     length = int(splitting.target_tokenizer.lengths(TARGETS[:1])[0])
     for limit, reason in ((length, "length"), (length + 1, "stop")):

@@ -73,5 +73,6 @@ def _export_weights(settings: ExportSettings, runtime: str) -> Summary:
         text += " Its run_model.py runs it on text."
     model = settings.load_model()
     to = settings.domain_for(model)
-    model.export(settings.folder, to=to, **settings.given("format", "quantization"))
+    options = settings.given("format", "quantization")
+    model.export(settings.folder, to=to, sentences=settings.splits_sentences, **options)
     return Summary(text, {"export": settings.folder})
