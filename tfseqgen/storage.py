@@ -34,6 +34,8 @@ def check_writable(path: PathLike, *, folder: bool = False) -> None:
     path = Path(path)
     try:
         _refuse_special_file(path)
+        if not path.resolve().name:
+            raise InputError(f"{path}: cannot write: it is the root folder")
         if path.exists() and path.is_dir() != folder:
             raise InputError(f"{path}: cannot write: it is a {'file' if folder else 'folder'}")
         ancestor = next(parent for parent in path.resolve().parents if parent.exists())

@@ -13,12 +13,13 @@ import pytest
 import yaml
 
 import tfseqgen as tsg
-from tests.pretrained.checkpoints import load
+from tests.pretrained.checkpoints import FOLDER, load
 from tests.promises.state import briefly
 from tests.promises.test_stored_files import FILES
 from tests.tiny import SOURCES, TARGETS, tiny_model
 from tfseqgen.cli import main
-from tfseqgen.engine.records.public_names import public_name, public_text
+from tfseqgen.engine.public_names import public_name, public_text
+from tfseqgen.engine.records.fits import parent_of
 from tfseqgen.engine.records.record import Data, Record, RunRecord
 
 HOSTILE = "\x1b[2J\x9b\u202e\n```\n# <script>"
@@ -92,6 +93,13 @@ def test_each_fit_is_a_run_that_knows_its_texts_by_a_hash(tmp_path):
     assert runs == model.record.runs == tsg.recipes.show(trainer).record.runs
     assert runs[0].data == runs[1].data != runs[2].data and runs[0].seed == 7
     assert runs[3].settings["objectives"] == ["Reinforce"] and "secret" not in str(runs)
+
+
+def test_a_scorer_knows_the_encoder_or_the_generator_that_it_began_as():
+    assert parent_of(tsg.models.RewardModel.from_pretrained(FOLDER / "bert")).name == "bert"
+    generator = tiny_model()
+    generator.record = Record((RunRecord(command="train"),))
+    assert tsg.models.RewardModel.from_generator(generator).record == generator.record
 
 
 @pytest.mark.parametrize(

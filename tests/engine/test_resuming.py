@@ -11,7 +11,7 @@ import tfseqgen as tsg
 from tests.engine import cases
 from tests.engine.test_checkpoint import Kill, Killed
 from tests.engine.test_keras_contract import small_generator
-from tests.tiny import flat_weights
+from tests.tiny import flat_weights, tiny_model
 from tfseqgen.callbacks import Checkpoint
 from tfseqgen.engine.checkpoints.identity import Identity, identify_training
 from tfseqgen.engine.checkpoints.snapshot import read_snapshot
@@ -90,6 +90,17 @@ def test_a_changed_run_starts_anew_and_says_why(change, reason, tmp_path):
     tune(tmp_path, steps=1)
     with pytest.warns(tsg.InputWarning, match=rf"\(changed: {reason}\); this one starts anew"):
         assert tune(tmp_path, steps=0, **change) == 0
+
+
+def test_a_setting_that_changes_no_shape_starts_anew_too(tmp_path):
+    def fit(dropout):
+        model = tiny_model(dropout=dropout)
+        model.compile(run_eagerly=True)
+        model.fit(["a"], ["b"], callbacks=[Checkpoint(tmp_path)], verbose=0)
+
+    fit(0.1)
+    with pytest.warns(tsg.InputWarning, match=r"\(changed: the model's dropout\)"):
+        fit(0.3)
 
 
 def test_another_reference_starts_anew_and_leaves_the_other_run(tmp_path):

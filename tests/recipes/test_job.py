@@ -18,6 +18,7 @@ from tests.promises.state import briefly, killed_after
 from tests.promises.test_stored_files import FILES
 from tfseqgen.recipes.generator_settings import TEXT_SETTINGS
 from tfseqgen.recipes.job import Job, resumes_older_run
+from tfseqgen.recipes.reward_names import reward_digest
 from tfseqgen.recipes.shared_settings import JobSettings
 from tfseqgen.recipes.training.settings import TrainSettings
 
@@ -131,6 +132,11 @@ def test_an_interrupt_ends_a_comparison_inside_its_graph_and_the_model_is_saved(
     assert tsg.recipes.show(saved.model).record.runs[0].interrupted
     assert [path.name for path in tmp_path.iterdir()] == ["out.keras"]
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_a_reward_model_has_the_digest_that_older_checkpoints_hold():
+    model = tsg.models.load(FILES / "2/in_training/reward_model.keras")
+    assert reward_digest([model]) == "9188ddd253258d1a"
 
 
 def test_an_older_run_is_known_by_its_flags(tmp_path, monkeypatch):

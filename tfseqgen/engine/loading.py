@@ -6,7 +6,7 @@ import zipfile
 import keras
 
 from tfseqgen.engine.paths import keras_file
-from tfseqgen.engine.records.public_names import public_name
+from tfseqgen.engine.public_names import public_name
 from tfseqgen.engine.records.record import Parent
 from tfseqgen.engine.stored_model import StoredModel
 from tfseqgen.errors import InputError

@@ -28,6 +28,8 @@ class EncoderBackbone(CheckpointBackbone):
         second_type: the token type of a pair's second text.
     """
 
+    origin = ""  # What it was just loaded from, which a run's record names as the parent.
+
     def __init__(
         self,
         config: Mapping[str, Any],

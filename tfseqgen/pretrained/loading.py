@@ -87,6 +87,7 @@ def load_encoder(
             pooling=pooling,
             **backbone_settings,
         )
+        backbone.origin = checkpoint.name
         load_weights(backbone.transformer, stored, backbone.family)
     return backbone, tokenizer
 

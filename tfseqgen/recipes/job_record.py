@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tfseqgen.engine.public_names import public_name, public_text
 from tfseqgen.engine.records.fits import CollectFits, parent_of, plain_scores, settings_of_model
-from tfseqgen.engine.records.public_names import public_name, public_text
 from tfseqgen.engine.records.record import Data, Parent, RunRecord
 from tfseqgen.recipes.reward_names import reward_files
 from tfseqgen.recipes.settings import flags_of, type_of

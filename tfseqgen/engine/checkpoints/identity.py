@@ -9,7 +9,9 @@ from tfseqgen.engine.checkpoints.fingerprints import (
     fingerprint,
     settings_of,
 )
+from tfseqgen.engine.checkpoints.model_config import config_of
 from tfseqgen.engine.checkpoints.run_state import RunState
+from tfseqgen.engine.model_settings import model_settings
 from tfseqgen.engine.run import Run
 from tfseqgen.storage import digest
 
@@ -21,8 +23,8 @@ class Identity:
     Attributes:
         settings: what the caller has named, such as a command's flags.
         inputs: the model, the data and the `fit` that came before.
-        training: the limits, the optimizer and the objectives. An entry that only one of two runs
-            has is no difference, so that a release may add a setting.
+        training: the model's settings, the limits, the optimizer and the objectives. An entry that
+            only one of two runs has is no difference, so that a release may add a setting.
     """
 
     settings: dict[str, Any]
@@ -52,11 +54,14 @@ def identify_inputs(state: RunState, earlier_fit: str | None) -> dict[str, Any]:
 
 
 def identify_training(run: Run) -> dict[str, Any]:
-    """Return the digests of a run's limits, optimizer and objectives."""
+    """Return the digests of a run's limits, optimizer and objectives, and its model's switches."""
+    config = config_of(run.model.trained_model())
+    of_model = {} if config is None else model_settings(config)
     optimizer = getattr(run.model.optimizer, "inner_optimizer", run.model.optimizer)
     settings = settings_of(optimizer)
     rate = settings.pop("learning_rate")
     return {
+        **{f"the model's {name}": value for name, value in of_model.items()},
         "the limits": run.limits,
         "the learning rate": fingerprint(rate),
         "the optimizer": fingerprint([type(optimizer), settings, run.model.plans_rate]),

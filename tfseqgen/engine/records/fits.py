@@ -18,8 +18,8 @@ from tfseqgen.data.examples import Examples
 from tfseqgen.engine import keras_hooks
 from tfseqgen.engine.checkpoints.fingerprints import settings_of
 from tfseqgen.engine.checkpoints.model_config import config_of
-from tfseqgen.engine.records.description import model_settings
-from tfseqgen.engine.records.public_names import public_name
+from tfseqgen.engine.model_settings import model_settings
+from tfseqgen.engine.public_names import public_name
 from tfseqgen.engine.records.record import Data, Parent, RunRecord
 from tfseqgen.engine.run import Run
 

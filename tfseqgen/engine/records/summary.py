@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from tfseqgen import storage
+from tfseqgen.engine.model_settings import model_settings
 from tfseqgen.engine.paths import keras_file
-from tfseqgen.engine.records.description import model_settings
 from tfseqgen.engine.records.record import Data, Record, RunRecord
 from tfseqgen.errors import InputError
 from tfseqgen.migrations.records import stored_record
@@ -97,7 +97,7 @@ class ModelSummary:
                 (which, f"{_UNKNOWN}: their settings, data, parents and scores are unknown")
             )
         elif not self.record.runs:
-            rows.append(("runs", "none: tfseqgen has not trained it"))
+            rows.append(("runs", "none"))
         return rows
 
 

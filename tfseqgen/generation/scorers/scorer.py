@@ -111,10 +111,13 @@ class Scorer(TextModel):
             raise InputError(f"expected a generator, not {type(model).__name__}")
         settings = {"max_length": model.max_length, **settings, "backbone": model.backbone.copy()}
         if conditional or not model.is_conditional:
-            return cls(*model.tokenizers(), **settings)
-        if model.backbone.has_encoder:
+            scorer = cls(*model.tokenizers(), **settings)
+        elif model.backbone.has_encoder:
             raise InputError("an encoder-decoder's copy needs the prompts")
-        return cls(model.target_tokenizer, **settings)
+        else:
+            scorer = cls(model.target_tokenizer, **settings)
+        scorer.record = model.record
+        return scorer
 
     @classmethod
     def from_pretrained(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tfseqgen.engine.records.public_names import public_name
+from tfseqgen.engine.public_names import public_name
 
 # Any other string in a config may be a text of the data.
 _NAMES = ("architecture", "origin", "variance", "decoder")
