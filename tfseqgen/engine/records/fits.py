@@ -96,7 +96,7 @@ def parent_of(model: Any) -> Parent:
     weights = [*model.frozen_weights(), *model.trainable_weights]
     if name and getattr(model.backbone, "lora_rank", None):  # New adapters are random.
         weights = model.frozen_weights()
-    digests = sorted(hashlib.sha256(np.ascontiguousarray(x.numpy())).digest() for x in weights)
+    digests = sorted(hashlib.sha256(x.numpy().tobytes()).digest() for x in weights)
     return Parent(name, hashlib.sha256(b"".join(digests)).hexdigest(), "weights")
 
 

@@ -66,7 +66,7 @@ class RunRecord:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             "parent": fields["parent"] and Parent(**fields["parent"]),
             "data": tuple(Data(**data) for data in fields["data"]),
             "stages": tuple(fields["stages"]),

@@ -95,7 +95,7 @@ def unpaired(settings: UnpairedSettings) -> Summary:
     with job.training():
         task.fit(minutes=settings.minutes, callbacks=[*job.callbacks, *settings.callbacks])
         card = job.unless_interrupted(task.score_card)
-        scores = card and {"held out": {name: card[name].value for name in card.metrics}}
+        scores = None if card is None else {"held out": {x: card[x].value for x in card.metrics}}
         saved = job.save(task.model, scores=scores)
         job.note(saved.message)
     job.exit_if_interrupted()
