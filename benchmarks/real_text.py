@@ -7,6 +7,7 @@ import warnings
 
 import harness
 import sacrebleu
+import tensorflow as tf
 
 import tfseqgen as tsg
 
@@ -49,6 +50,22 @@ def kept(model, sources, pattern, draw):
     return f"{share:.1%} of {len(spans)}"
 
 
+def first_words(model, table):
+    """Put each word of MLQE's English side that the model does not know at a sentence's start."""
+    rows = [line.split("\t")[1:3] for line in tsg.text.read_lines(table)[1:]]
+    tokenizer = model.source_tokenizer
+    known = {word.lower() for word in tokenizer.words}
+    ordinary = {word for _, text in rows for word in re.findall(r"\b[a-z]{3,}\b", text)}
+    # A name has its capital inside a sentence, and stands in the Romanian source too.
+    inner = [(x, source) for source, text in rows for x in re.findall(r" ([A-Z][a-z]{2,})\b", text)]
+    names = {word.lower() for word, source in inner if word in source} - ordinary
+    for kind, words in {"names": names - known, "ordinary words": ordinary - known}.items():
+        texts = [f"{word.capitalize()} is here." for word in sorted(words)]
+        masked = tokenizer.mask_sources(tf.constant(texts)).numpy()
+        passed = sum(x.decode() != text for x, text in zip(masked, texts, strict=True))
+        print(f"unknown first {kind} taken for names: {passed / len(texts):.1%} of {len(texts)}")
+
+
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--model", default="builtin://translator")
@@ -84,6 +101,7 @@ def main() -> None:
         "URLs kept:",
         kept(model, sources, r"\b(it|this)\b(?!')", lambda: url(chance.getrandbits(64))),
     )
+    first_words(model, arguments.data / "mlqe" / f"{arguments.part}.tsv")
 
     for quantization in ("float32", "int8"):
         folder = arguments.work / f"ctranslate2-{quantization}"
