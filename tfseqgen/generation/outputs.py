@@ -39,10 +39,10 @@ class Generation(_Scored):
         generation.input_truncated = input_truncated
         return generation
 
-    def _asdict(self) -> dict[str, Any]:  # type: ignore[misc]
+    def _asdict(self) -> dict[str, Any]:
         return super()._asdict() | vars(self)
 
-    def _replace(self, **changes: Any) -> Self:  # type: ignore[misc]
+    def _replace(self, **changes: Any) -> Self:
         return type(self)(**self._asdict() | changes)
 
     def __repr__(self) -> str:

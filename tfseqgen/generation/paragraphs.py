@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -74,7 +74,7 @@ def as_generate_reads(
 
     all_rows = range(len(examples))
     rows = np.repeat(all_rows, [len(sides(row)[0]) for row in all_rows])
-    split = examples.select(rows)
+    split: Any = examples.select(rows)
     split.sources = Lines(text for row in all_rows for text in sides(row)[0])
     if isinstance(split, Pairs):
         split.targets = Lines(text for row in all_rows for text in sides(row)[1])

@@ -74,7 +74,7 @@ class Capitals:
         counts = collections.Counter(run for word in words for run in set(_runs(word)))
         # Each known word stands in for a new one, against all the others.
         judged = filter(None, map(_runs, words[:: len(words) // _MOST_JUDGED + 1]))
-        shares = [np.mean([counts[run] > 1 for run in runs]) for runs in judged]
+        shares = [sum(counts[run] > 1 for run in runs) / len(runs) for runs in judged]
         usual = np.quantile(shares or [0.0], _MISSED_SHARE_OF_NOUNS if on_nouns else _MISSED_SHARE)
         # Half way between whole percents, so that no rounding decides. However small the corpus,
         # it takes some evidence to spell out a word that is no likely noun.
