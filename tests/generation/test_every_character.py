@@ -42,9 +42,10 @@ def test_a_new_model_and_a_trained_one_write_every_character(tokens):
     assert written_back(tsg.models.grow_vocabulary(old, NUMBERS, TEXTS), TEXTS) == TEXTS
 
 
-def test_a_rare_word_is_spelled_in_a_target():
+@pytest.mark.parametrize("copy", [False, True])
+def test_a_rare_word_is_spelled_in_a_target(copy):
     targets = ["a b c d e f."] * 20 + ["a (naïve) b."]
-    model = tsg.models.for_corpus(["x"] * 21, targets, **SMALL)
+    model = tsg.models.for_corpus(["x"] * 21, targets, copy=copy, **SMALL)
     assert "naïve" not in model.target_tokenizer.vocabulary
     assert written_back(model, targets) == targets
     lossy = tsg.models.for_corpus(["x"] * 21, targets, lossless=False, **SMALL)
@@ -61,6 +62,7 @@ def test_a_new_model_writes_its_line_breaks_in_its_exports(tokens, tmp_path):
     assert model.generate(inputs) == [*targets, targets[-1]]
     assert exported_outputs(model, tmp_path / "ct2", inputs) == [*targets, targets[-1]]
     if tokens == "word":
+        assert model.generate(sources[:1], stop="\n") == ["Dear customer,"]
         model.export(tmp_path / "saved")
         serve = tf.saved_model.load(str(tmp_path / "saved")).signatures["serving_default"]
         assert [x.decode() for x in serve(text=tf.constant(sources))["text"].numpy()] == targets

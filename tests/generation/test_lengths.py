@@ -36,6 +36,12 @@ def test_a_limit_of_the_users_leaves_examples_out_and_counts_them():
         tiny_model(max_length=3).within_limits(Pairs(["a"], [words(4)]))
 
 
+def test_a_checkpoint_scores_a_target_past_its_default_limit_whole():
+    model, target = load("t5"), [words(300)]
+    expected = load("t5", max_length=1000).log_prob(["a"], target)
+    assert model.log_prob(["a"], target) == pytest.approx(expected) and model.max_length == 256
+
+
 def chat(*contents):
     roles = ["user", "assistant"] * len(contents)
     return [{"role": role, "content": text} for role, text in zip(roles, contents, strict=False)]

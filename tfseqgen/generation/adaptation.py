@@ -88,6 +88,7 @@ class Adaptation(TokenModel):
 
     def forget_graphs(self) -> None:
         """Drop the graphs that were traced from the model's parts."""
+        raise NotImplementedError
 
     @property
     def _is_pretrained(self) -> bool:
@@ -141,16 +142,29 @@ class Adaptation(TokenModel):
         """Raise the limits that are not `fixed`. Return whether every example then fits."""
         lengths = Lengths.of(examples, self.preprocessor)
         if self._is_pretrained or self.backbone.can_grow:  # A user's own may have fixed positions.
-            limits = needed_limits(lengths, self.preprocessor, self.backbone, fixed)
-            if limits != (self.max_source_length, self.max_length):
-                # A copy, since a frozen reference may share it.
-                self.preprocessor = copy.copy(self.preprocessor)
-                self.preprocessor.set_limits(*limits, self.backbone.max_positions)
+            roomy = self._with_room(lengths, fixed)
+            if roomy is not self.preprocessor:
+                self.preprocessor = roomy
                 if self.head.copies:
                     self.head.max_length = self.max_length
                     self._reset_graphs()
                 self.forget_graphs()
         return bool(Limits.of(self.preprocessor, self.backbone).allow(lengths).all())
+
+    def _with_room(self, lengths: Lengths, fixed: Sequence[str]) -> Preprocessor:
+        limits = needed_limits(lengths, self.preprocessor, self.backbone, fixed)
+        if limits == (self.max_source_length, self.max_length):
+            return self.preprocessor
+        roomy = copy.copy(self.preprocessor)  # A frozen reference may share the model's.
+        roomy.set_limits(*limits, self.backbone.max_positions)
+        return roomy
+
+    def _reader_of_whole(self, examples: Examples) -> Preprocessor:
+        """Return what encodes examples to score: a checkpoint's default limits do not cut those."""
+        if not self._is_pretrained:
+            return self.preprocessor
+        lengths = Lengths.of(examples, self.preprocessor)
+        return self._with_room(lengths, self.preprocessor.fixed_limits)
 
     def _warn_of_unknown_targets(self, targets: Sequence[str]) -> None:
         rows = self.target_tokenizer.encode(targets[:: len(targets) // _PROBED_TARGETS + 1])

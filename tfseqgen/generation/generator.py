@@ -75,7 +75,7 @@ class Generator(TextInterface, LikelihoodTraining):
             examples = DomainPairs(examples.sources, examples.targets, domains)
         totals = np.zeros(len(examples))
         if len(examples):
-            columns = self.encode_examples(examples)
+            columns = self._reader_of_whole(examples).encode_examples(examples)
             batches = Batches(columns, batch_tokens=self.default_batch_tokens)
             for rows in batches.plan():
                 totals[rows] = self._score(batches.take(rows)).numpy().sum(axis=1, dtype=np.float64)

@@ -16,9 +16,12 @@ def encode_source(tokenizer: Tokenizer, sources: tf.Tensor) -> tf.RaggedTensor:
 
 
 def encode_target(tokenizer: Tokenizer, targets: tf.Tensor, sources: tf.Tensor) -> tf.RaggedTensor:
-    """Return the targets' ids. A word in neither the vocabulary nor the row's source is unknown."""
+    """Return the targets' ids. A word that is neither known nor in its source may be spelled."""
     source_tokens = tokenizer.split_tensor(sources, approximate=True)
-    return _encode(tokenizer, tokenizer.split_tensor(targets), source_tokens)
+    tokens = tokenizer.split_tensor(targets)
+    ids = _encode(tokenizer, tokens, source_tokens)
+    spelled = tokenizer.spelled_out(tokens, tf.equal(ids.values, UNKNOWN_ID))
+    return ids if spelled is tokens else _encode(tokenizer, spelled, source_tokens)
 
 
 def _encode(

@@ -92,6 +92,10 @@ class Tokenizer(abc.ABC):
         """Return texts [batch] as `split` takes them, with stand-ins for their `spacing`."""
         return normalize(self.spacing.escape(texts), lowercase=self.lowercase)
 
+    def spelled_out(self, tokens: tf.RaggedTensor, is_unknown: tf.Tensor) -> tf.RaggedTensor:
+        """Return the tokens with smaller ones in place of the marked values, if it has any."""
+        return tokens
+
     def tokenize(self, texts: Texts) -> list[list[str]]:
         """Return the tokens of each text, known or not."""
         rows = []

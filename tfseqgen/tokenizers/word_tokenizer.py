@@ -125,12 +125,16 @@ class WordTokenizer(Tokenizer):
         if approximate or not self.spells:
             return super().encode_tensor(texts, approximate=approximate)
         words = self.split_tensor(texts)
-        is_unknown = tf.equal(self.table.lookup(words.values), UNKNOWN_ID)
-        places = tf.where(is_unknown)
-        spelled = replace_all(tf.gather_nd(words.values, places), SPELLING)
-        pieces = tf.strings.split(tf.tensor_scatter_nd_update(words.values, places, spelled))
-        tokens = words.with_values(pieces).merge_dims(1, 2)
+        tokens = self.spelled_out(words, tf.equal(self.table.lookup(words.values), UNKNOWN_ID))
         return tokens.with_values(self.table.lookup(tokens.values))
+
+    def spelled_out(self, tokens: tf.RaggedTensor, is_unknown: tf.Tensor) -> tf.RaggedTensor:
+        if not self.spells:
+            return tokens
+        places = tf.where(is_unknown)
+        spelled = replace_all(tf.gather_nd(tokens.values, places), SPELLING)
+        pieces = tf.strings.split(tf.tensor_scatter_nd_update(tokens.values, places, spelled))
+        return tokens.with_values(pieces).merge_dims(1, 2)
 
     def join(self, tokens: tf.RaggedTensor) -> tf.Tensor:
         texts = tf.strings.reduce_join(tokens, axis=1, separator=" ")

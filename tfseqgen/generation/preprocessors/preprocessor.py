@@ -315,8 +315,9 @@ def limit_settings(max_length: int | None) -> dict[str, Any]:
 
 
 def length_limit(tokenizer: Tokenizer, texts: Sequence[str]) -> int:
-    """Return a `max_length` that suits these texts."""
-    return min(with_margin(int(tokenizer.lengths(texts).max())), MAX_LENGTH)
+    """Return a `max_length` that suits these texts, but for those that none could hold."""
+    lengths = tokenizer.lengths(texts)
+    return min(with_margin(int(lengths[lengths <= MAX_LENGTH].max(initial=0))), MAX_LENGTH)
 
 
 def with_margin(longest: int) -> int:
