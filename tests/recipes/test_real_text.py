@@ -98,7 +98,11 @@ def test_a_grown_model_keeps_its_ids_and_logits(settings):
     model = tsg.models.for_corpus(SOURCES, TARGETS, width=8, depth=1, max_length=40, **settings)
     grown = tsg.models.grow_vocabulary(model, NEW[0] * 5, [*NEW[1] * 4, "x " * 50, "y"])
     old, new = model.target_tokenizer.vocabulary, grown.target_tokenizer.vocabulary
-    assert new[: len(old)] == old and "horse" in map(str.strip, new) and grown.max_length > 50
+    assert new[: len(old)] == old and grown.max_length > 50
+    if settings.get("tokens"):  # It can spell any word, and a new piece would be untrained.
+        assert grown.target_tokenizer.encode(NEW[0]) == model.target_tokenizer.encode(NEW[0])
+    else:
+        assert "horse" in new
     ids = np.array([[5, 6, 2]], np.int32)
     before, after = (each.logits(ids, ids)[..., : len(old)] for each in (model, grown))
     np.testing.assert_allclose(before, after, atol=1e-5)

@@ -93,7 +93,9 @@ def for_corpus(
     else:
         tokenizers = [_tokenizer([texts], tokens, max_size, options) for texts in sides]
     if lossless and max_size is None:  # A size that the user has set is kept to.
-        target = _completed(tokenizers[-1], sides[-1])
+        copies_words = settings.get("copy") and tokens == "word"
+        written = Lines(map(_uncopied, *sides)) if copies_words else sides[-1]
+        target = _completed(tokenizers[-1], written)
         tokenizers = [target if each is tokenizers[-1] else each for each in tokenizers]
     limit = max(map(length_limit, tokenizers, sides)) if max_length is None else max_length
     model: Generator
@@ -126,6 +128,10 @@ def _completed(tokenizer: Tokenizer, targets: Sequence[str]) -> Tokenizer:
     if isinstance(tokenizer, WordTokenizer):
         return tokenizer.spelling_rest_of(targets)
     return tokenizer.with_characters_of(targets)
+
+
+def _uncopied(source: str, target: str) -> str:
+    return " ".join(set(target.split()).difference(source.split()))
 
 
 def _suits_pass_through(sides: list[Sequence[str]], max_size: int | None) -> bool:
