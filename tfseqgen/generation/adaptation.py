@@ -28,9 +28,11 @@ class Adaptation(TokenModel):
 
     Attributes:
         corpus: the digest of the texts that it was last adapted to, if that is known.
+        adapts: False only while a checkpoint of a release that adapted less is being opened.
     """
 
     corpus: str | None
+    adapts = True
     # The digest of texts that are known to fit, which spares another count of their tokens.
     _fitting_corpus: str | None = None
 
@@ -45,6 +47,9 @@ class Adaptation(TokenModel):
             return
         sides = self._sides_of(examples)
         corpus = growth.corpus_digest(sides)
+        if not self.adapts:
+            self.corpus = corpus
+            return
         is_later = self.backbone.is_trained and self.corpus not in (None, corpus)
         if not isinstance(examples, Prompts):  # Those give the model nothing to write.
             if self._is_pretrained and self.corpus != corpus:
@@ -62,7 +67,7 @@ class Adaptation(TokenModel):
 
     def make_room(self, examples: Examples) -> None:
         """Raise the limits of length as `adapt` does, for examples that are only to be scored."""
-        if len(examples):
+        if self.adapts and len(examples):
             self._make_room(examples, self.preprocessor.fixed_limits)
 
     def within_limits(self, examples: Examples) -> Examples:
@@ -70,7 +75,7 @@ class Adaptation(TokenModel):
 
         A warning counts the others. If none is left, that is an `InputError`.
         """
-        if not len(examples):
+        if not (self.adapts and len(examples)):
             return examples
         if self._fitting_corpus == growth.corpus_digest(self._sides_of(examples)):
             return examples

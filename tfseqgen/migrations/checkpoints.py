@@ -44,7 +44,7 @@ class CheckpointMigration:
         records: the plain data of each file in the folder.
 
     Attributes:
-        has_supplied_tokens: whether `new_model` built a model that suits only an older run.
+        has_supplied_tokens: whether the recipe's model has tokens that suit only an older run.
         carried: what today's checkpoints of the current `fit` must keep of its older file.
     """
 
@@ -101,19 +101,33 @@ class CheckpointMigration:
             corpora = [Lines(" ".join(text.split()) for text in texts) for texts in corpora]
         return factory(*corpora, **settings)
 
-    def keep_vocabulary(
+    def keep_pretrained(
+        self, model: Any, records: Iterable[dict[str, Any]], settings: Mapping[str, str]
+    ) -> None:
+        """Keep a recipe from adapting a pretrained model, if its run began in format 2."""
+        if hasattr(model, "adapts") and not model.backbone.can_grow:
+            flags = {name: x for name, x in settings.items() if name.isidentifier()}
+            if holds_older_run([x for x in records if x["format_version"] > 1], flags):
+                model.adapts, self.has_supplied_tokens = False, True
+
+    def keep_model(
         self, model: Any, records: Iterable[dict[str, Any]], given_batches: Callable[[], Any]
     ) -> None:
-        """Keep a `fit` from adding words, if it began in format 2, when none did."""
+        """Keep a `fit` from adding tokens or room, if it began in format 2, when none did."""
         stored = {
             record["identity"]["the data"] if record["format_version"] == 2 else record.get(_BEGUN)
             for record in records
         }
         self.carried = {}
-        may_grow = getattr(model, "corpus", None) is not None
-        if may_grow and any(stored) and (data := digest(given_batches().contents())) in stored:
-            model.corpus = None
+        may_adapt = hasattr(model, "adapts")
+        if may_adapt and any(stored) and (data := digest(given_batches().contents())) in stored:
+            model.adapts = False
             self.carried = {_BEGUN: data}
+
+    def release_model(self, model: Any) -> None:
+        """Let the model adapt to later corpora, now that this `fit` has its batches."""
+        if hasattr(model, "adapts"):
+            model.adapts = True
 
     def differences(
         self, file: Path, snapshot: dict[str, Any], identity: Any, state: Any

@@ -88,10 +88,11 @@ class Checkpoint(keras.callbacks.Callback):
     def before_fit(self, model: keras.Model, given_batches: Callable[[], BatchSource]) -> None:
         """Let an older run's file shape the model, before `fit` adapts that to its data."""
         records = read_records(self.folder, len(self._files) + 1).values()
-        self._migration.keep_vocabulary(model, records, given_batches)
+        self._migration.keep_model(model.trained_model(), records, given_batches)
 
     def resume(self, run: Run) -> bool:
         """Begin a `fit`, and restore its checkpoint. Return whether there was one."""
+        self._migration.release_model(run.model.trained_model())
         self._state = RunState(run)
         earlier_fit = self._files[-1].name if self._files else None
         self._identity = self._identify(run, identify_inputs(self._state, earlier_fit))

@@ -45,6 +45,7 @@ class RecipeCheckpoint(Checkpoint):
         """Know the run by the trainable weights that it starts from, as by the frozen ones."""
         self.depends_on(what, digest_of_json(sorted(map(checksum, model.trainable_weights))))
         self._migration.note_starting_model(what, model)
+        self._migration.keep_pretrained(model, read_records(self.folder).values(), self._settings)
 
     def new_model(self, factory: Callable[..., Model], *corpora: Any, **settings: Any) -> Model:
         """Return `factory(*corpora, **settings)`, or the model that the checkpoint describes."""
