@@ -87,3 +87,62 @@ def test_a_trainer_has_alarms_unless_it_is_given_its_own():
     assert list(trainer.alarms) == ["nothing"]
     trainer.fit(["a"], callbacks=[Alarms(ignore=("nothing",))], verbose=0)
     assert not trainer.alarms
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """A model whose first bias says how many of its outputs are empty, from 0 to 1."""
+    model = tiny_model(words=list("abc"))
+    model.backbone.is_trained, model.stop_training = True, False
+
+    def generate(prompts, **_):
+        empty = round(float(model.output_bias[0]) * len(prompts))
+        return [""] * empty + [f"c c c {prompt}" for prompt in prompts[empty:]]
+
+    monkeypatch.setattr(model, "generate", generate)
+    return model
+
+
+def watch(model, shares, at_the_end=None):
+    """Run until the alarms stop it, and return them and the share that the model ends with."""
+
+    def set_share(share):
+        model.output_bias.assign(np.full(model.output_bias.shape, share))
+
+    alarms = Alarms(PROMPTS, every=1)
+    alarms.set_model(model)
+    set_share(shares[0])
+    alarms.on_train_begin()
+    alarms.on_epoch_begin(0)
+    for step, share in enumerate(shares[1:]):
+        if not model.stop_training:
+            set_share(share)
+            alarms.on_train_batch_end(step, {"loss": 1})
+    alarms.on_epoch_end(0)
+    if at_the_end is not None:
+        set_share(at_the_end)
+    alarms.on_train_end()
+    return alarms, pytest.approx(float(model.output_bias[0]))
+
+
+def test_a_collapse_ends_the_run_with_its_last_healthy_weights(trained):
+    with pytest.warns(TrainingWarning, match="gone back to the weights of step 2"):
+        alarms, share = watch(trained, [0, 0.1, 0.2, 0.7, 1, 0.3])
+    assert (share, alarms.went_back_to) == (0.2, 2)
+
+
+def test_collapsed_weights_that_a_callback_restores_are_not_the_result(trained):
+    with pytest.warns(TrainingWarning, match="samples are empty"):
+        assert watch(trained, [0, 0.1], at_the_end=1)[1] == 0.1
+
+
+def test_a_fault_that_the_model_began_with_is_no_collapse(trained):
+    with pytest.warns(TrainingWarning, match="samples are empty"):
+        alarms, share = watch(trained, [0.9, 1, 0.95])
+    assert (share, alarms.went_back_to) == (0.95, None)
+
+
+def test_what_the_targets_teach_raises_no_alarm(model):
+    trainer = tsg.Trainer(model, [tsg.objectives.MaximumLikelihood()])
+    assert trainer.default_alarms(tsg.text.Pairs(PROMPTS, PROMPTS)).ignore == {"copy"}
+    assert not trainer.default_alarms(tsg.text.Pairs(PROMPTS, PROMPTS[::-1])).ignore

@@ -7,7 +7,7 @@ import numbers
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from tfseqgen.errors import InputError
 from tfseqgen.storage import check_version, is_path
@@ -38,6 +38,7 @@ class Choice:
 
 
 Rating = Scored | Choice
+AnyRating = TypeVar("AnyRating", bound=Rating)
 FIELDS = {kind: [field.name for field in dataclasses.fields(kind)] for kind in (Scored, Choice)}
 HEADERS = [*FIELDS.values(), ["prompt", "completion", "label"], ["chosen", "rejected"]]
 SHAPES = " or ".join(f"({', '.join(names)})" for names in FIELDS.values())
@@ -105,16 +106,19 @@ def check_informative(ratings: list[Rating], name: str = "the ratings") -> None:
     raise InputError(f"{name}: {reason}, so nothing tells a better reply from a worse one")
 
 
-def hold_out_ratings(ratings: list[Rating]) -> tuple[list[Rating], list[Rating]]:
-    """Split ratings into those to train on and 15% to validate on.
-
-    All the ratings of a prompt stay together or, if there are few prompts, those of a reply.
-    """
+def rating_groups(ratings: Sequence[Rating]) -> list[str]:
+    """Return a key for each rating: its prompt or, if there are few prompts, its replies."""
     groups = [rating.prompt for rating in ratings]
     if len(set(groups)) < _FEWEST_GROUPS:
         groups = [x.completion if isinstance(x, Scored) else x.chosen + x.rejected for x in ratings]
     if len(set(groups)) < _FEWEST_GROUPS:
         groups = [str(row) for row in range(len(ratings))]
+    return groups
+
+
+def hold_out_ratings(ratings: list[AnyRating]) -> tuple[list[AnyRating], list[AnyRating]]:
+    """Split ratings into those to train on and 15% to validate on, by their `rating_groups`."""
+    groups = rating_groups(ratings)
     names = sorted(set(groups), key=lambda name: (zlib.crc32(name.encode()), name))
     share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(ratings))
     count = round(share * len(names)) if len(names) >= _FEWEST_GROUPS else 0

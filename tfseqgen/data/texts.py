@@ -58,6 +58,12 @@ def pick(values: Any, rows: np.ndarray) -> Any:
     return values[rows] if isinstance(values, Lines | np.ndarray) else [values[x] for x in rows]
 
 
+def spread(texts: Sequence[str], count: int) -> list[str]:
+    """Return up to `count` texts, evenly spaced, since a file may be sorted."""
+    rows = np.linspace(0, len(texts), min(count, len(texts)), endpoint=False)
+    return list(pick(texts, rows.astype(int)))
+
+
 def is_filled(texts: Sequence[str]) -> np.ndarray:
     """Return a mask of the texts that are not blank."""
     return np.fromiter((bool(text.strip()) for text in texts), bool, len(texts))

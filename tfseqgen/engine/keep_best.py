@@ -78,11 +78,15 @@ class KeepBest(keras.callbacks.Callback):
             self._keep(0, logs)
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self.prefers(logs):
+            self._keep(epoch + 1, logs)
+
+    def prefers(self, logs: Mapping[str, float]) -> bool:
+        """Return whether weights with these logs would take the place of the best so far."""
         monitor = self._choose_monitor(logs)
         if monitor not in logs or not self._beats_start(logs):
-            return
-        if self._sign * logs[monitor] <= self._sign * self.best:
-            self._keep(epoch + 1, logs)
+            return False
+        return self._sign * logs[monitor] <= self._sign * self.best
 
     def on_train_end(self, logs: Any = None) -> None:
         if self.best_epoch is not None:
@@ -143,6 +147,11 @@ def generator_metric(*, has_sources: bool) -> str:
 def trained_values(model: keras.Model) -> list[np.ndarray]:
     """Return a copy of the model's trainable weights."""
     return [np.asarray(weight.numpy()) for weight in model.trainable_weights]
+
+
+def weight_sums(model: keras.Model) -> list[float]:
+    """Return the sum of each trainable weight, which tells cheaply whether it has changed."""
+    return [float(keras.ops.sum(weight)) for weight in model.trainable_weights]
 
 
 def assign_trained(model: keras.Model, values: list[np.ndarray]) -> None:

@@ -12,9 +12,11 @@ from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.engine import keras_hooks
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation import growth
+from tfseqgen.generation.heads.head import Head
 from tfseqgen.generation.lengths import Lengths, Limits, needed_limits, without_long
 from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
 from tfseqgen.generation.token_model import TokenModel
+from tfseqgen.networks.backbone import Backbone
 from tfseqgen.pretrained.codecs import Files
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.tokenizer_growth import Tokenizers, is_edited
@@ -91,6 +93,17 @@ class Adaptation(TokenModel):
             self._take(self.preprocessor.grown(sides), verbose=0)
         self._make_room(examples, fixed=())
 
+    def take_parts(self, preprocessor: Preprocessor, backbone: Backbone, head: Head) -> None:
+        """Go on with these parts. With new weights, the optimizer starts afresh."""
+        self.preprocessor, self._fitting_corpus = preprocessor, None
+        if head is not self.head:
+            keras_hooks.replace_sublayer(self, "head", head)
+        if backbone is not self.backbone:
+            keras_hooks.replace_sublayer(self, "backbone", backbone)
+            if self.compiled:
+                self.restart_optimizer()
+        self.forget_graphs()
+
     def forget_graphs(self) -> None:
         """Drop the graphs that were traced from the model's parts."""
         raise NotImplementedError
@@ -127,18 +140,11 @@ class Adaptation(TokenModel):
             self._take(preprocessor.with_tokenizers(old.with_files(files)), verbose=0)
 
     def _take(self, preprocessor: Preprocessor, verbose: int | str) -> None:
-        """Read and write by a grown preprocessor. With new weights, the optimizer starts afresh."""
+        """Read and write by a grown preprocessor."""
         added = growth.count_tokens(preprocessor) - growth.count_tokens(self.preprocessor)
         with self.distribute_strategy.scope():
             backbone, head = growth.grown_parts(self, preprocessor)
-        self.preprocessor, self._fitting_corpus = preprocessor, None
-        if backbone is not self.backbone:
-            keras_hooks.replace_sublayer(self, "backbone", backbone)
-            if head is not self.head:
-                keras_hooks.replace_sublayer(self, "head", head)
-            if self.compiled:
-                self.restart_optimizer()
-        self.forget_graphs()
+        self.take_parts(preprocessor, backbone, head)
         if verbose and added:
             total = growth.count_tokens(preprocessor)
             print(f"The vocabulary grows by {added} tokens, to {total}.", file=sys.stderr)

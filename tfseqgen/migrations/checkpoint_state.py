@@ -22,6 +22,8 @@ def upgrade_snapshot(snapshot: dict[str, Any], run: Any, variables: Variables) -
             state["best_logs"] = _logs_of_epoch(snapshot["history"], state["best_epoch"], run)
             if state["best_epoch"] == 0:  # `unpaired` scores its start, which is in no history.
                 state["best_logs"] = {"score": state["best"]}
+        elif isinstance(state, dict) and state.keys() == {"raised", "steps", "windows"}:  # Alarms.
+            state |= {"went_back_to": None, "healthy_step": 0, "healthy": []}
     return {
         **snapshot,
         "variables": variables_by_todays_path(snapshot, run.model, variables),

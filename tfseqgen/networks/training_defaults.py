@@ -11,6 +11,7 @@ class TrainingDefaults:
         batch_tokens: the size of a batch in training by likelihood.
         epochs: of a run of `train` with no limit of its own.
         fewest_steps: of such a run, which takes more epochs on a small corpus.
+        gentle_epochs: the most passes of a trained model over texts of which none is held out.
         probes: the number of texts on which a run is checked for divergence.
         samples_per_step: the size of a `Trainer`'s batch, in samples. None goes by tokens.
         most_validated: the most held-out texts to generate from after each epoch, or None for all.
@@ -18,6 +19,9 @@ class TrainingDefaults:
         metric_kl_weight: the KL penalty for a reward that is a metric: BLEU, chrF or ROUGE.
         metric_learning_rate: a cap on the rate for such a reward, or None. A metric is noisy, and
             at the usual rate a small model learns the targets by heart.
+        preference_learning_rate: a cap on the rate of DPO, or None.
+        gentle_learning_rate: a cap on both rates in `tune`, if too few texts are held out to show
+            a small loss.
         likelihood_beside_reward: the weight of likelihood on the targets, beside a reward that is
             neither a metric nor a reward model.
         temperature_beside_targets: that of the samples for such a reward, if there are targets.
@@ -32,12 +36,15 @@ class TrainingDefaults:
     batch_tokens: int = 2000
     epochs: int = 12
     fewest_steps: int = 400
+    gentle_epochs: int = 3
     probes: int = 200
     samples_per_step: int | None = None
     most_validated: int | None = None
     most_compared: int | None = None
     metric_kl_weight: float = 0.003
     metric_learning_rate: float | None = 3e-4
+    preference_learning_rate: float | None = 3e-4
+    gentle_learning_rate: float | None = 1e-4
     likelihood_beside_reward: float = 0.0
     temperature_beside_targets: float = 1.0
     discriminator_warm_up: int = 50
@@ -53,12 +60,15 @@ PRETRAINED = TrainingDefaults(
     batch_tokens=512,
     epochs=3,
     fewest_steps=60,
+    gentle_epochs=10,
     probes=16,
     samples_per_step=32,
     most_validated=64,
     most_compared=200,
     metric_kl_weight=0.01,
     metric_learning_rate=None,
+    preference_learning_rate=None,
+    gentle_learning_rate=None,
     likelihood_beside_reward=0.1,  # It soon finds what a reward overlooks.
     temperature_beside_targets=0.7,  # At 1, it mends faults that its likeliest outputs lack.
     discriminator_warm_up=15,  # It can read already, and its steps take seconds each.

@@ -1,8 +1,7 @@
-"""Warnings, while a model trains, of the known ways in which tuning goes wrong."""
+"""The watch, while a model trains, for the known ways in which tuning goes wrong."""
 
 import collections
 import math
-import operator
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -11,8 +10,11 @@ import keras
 
 from tfseqgen import samplers
 from tfseqgen.data.texts import Texts, as_texts
+from tfseqgen.engine.keep_best import assign_trained, trained_values, weight_sums
 from tfseqgen.errors import InputError, InputWarning, LostTextWarning, require_choice, require_count
 from tfseqgen.generation.generator import Generator
+from tfseqgen.objectives.collapse import Symptom, symptoms_of
+from tfseqgen.objectives.options import ALARMS
 from tfseqgen.ops.graphs import eagerly
 
 _ANCHOR_ADVICE = "hold the model with a KL penalty or MaximumLikelihood"
@@ -27,10 +29,12 @@ _ADVICE = {
     "runaway": "read some outputs, and set a kl_target or raise kl_weight",
 }
 _PROBES = 64
-_FEWEST_PROBES = 8
 _FEWEST_SAMPLES = 16
 _MOST_INPUTS_READ = 50_000
 _COLLAPSED_SHARE = 0.8
+# A model is healthy if each symptom's share is low, or not far above what it was at the start.
+_HEALTHY_SHARE = 0.4
+_HEALTHY_RISE = 0.2
 _PERFECT_ACCURACY = 0.99
 _RUNAWAY_NATS = 10.0
 _RUNAWAY_NATS_PER_TOKEN = 1.0
@@ -43,8 +47,9 @@ class TrainingWarning(InputWarning):
 class Alarms(keras.callbacks.Callback):
     """Warns, once each and with the likely cure, of the ways in which tuning goes wrong.
 
-    A `Trainer` has one by default. `raised` holds the messages by the alarms' names: "one_output",
-    "nothing", "copy", "discriminator" and "runaway".
+    A `Trainer` has one by default. The alarms are "one_output", "nothing", "copy", "runaway" and
+    "discriminator". All but the last are collapses: a trained model that did not begin that way
+    gets its last healthy weights back, and the run ends.
 
     Args:
         prompts: to draw samples for; by default, some of the training inputs.
@@ -52,6 +57,10 @@ class Alarms(keras.callbacks.Callback):
         max_length: a limit on their tokens.
         every: steps between checks. There is one more at the end.
         ignore: names of alarms that do not apply, such as "copy" for a spelling corrector.
+
+    Attributes:
+        raised: the messages, by the alarms' names.
+        went_back_to: after a collapse, the step whose weights were restored. The start is 0.
     """
 
     def __init__(
@@ -68,8 +77,9 @@ class Alarms(keras.callbacks.Callback):
         self.max_length = max_length
         self.every = require_count("every", every)
         names = [ignore] if isinstance(ignore, str) else ignore
-        self.ignore = {require_choice("ignore", name, _ADVICE) for name in names}
+        self.ignore = {require_choice("ignore", name, ALARMS) for name in names}
         self.raised: dict[str, str] = {}
+        self.went_back_to: int | None = None
         self._given = None if prompts is None else as_texts(prompts, "prompts")
         self._prompts: list[str] = []
         self.set_inputs([])
@@ -84,8 +94,13 @@ class Alarms(keras.callbacks.Callback):
         self._generator: Any = getattr(self.model, "model", self.model)
         if not isinstance(self._generator, Generator):
             raise InputError("Alarms watches a generator or a Trainer")
-        self.raised = {}
-        self._steps = self._window_steps = 0
+        self.raised, self.went_back_to = {}, None
+        self._steps = self._window_steps = self._healthy_step = 0
+        # A new model has nothing to go back to, and may well pass through these faults.
+        self._start = trained_values(self._generator) if self._generator.backbone.is_trained else []
+        self._healthy = self._start
+        self._start_symptoms: dict[str, Symptom] | None = None
+        self._trained_sums: list[float] | None = None
         self._window: collections.Counter[str] = collections.Counter()
         self._windows: list[dict[str, float]] = []
 
@@ -104,46 +119,101 @@ class Alarms(keras.callbacks.Callback):
         if self._steps % self.every == 0:
             self._check()
 
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._trained_sums = weight_sums(self._generator)
+
     def on_train_end(self, logs: Any = None) -> None:
-        if self._window_steps:
+        if self._trained_sums not in (None, weight_sums(self._generator)):
+            # A callback has put other weights in place, of which the logs say nothing.
+            self._check_weights({})
+        elif self._window_steps:
             self._check()
 
     def get_state(self) -> dict[str, Any]:
-        return {"raised": self.raised, "steps": self._steps, "windows": self._windows}
+        return {
+            "raised": self.raised,
+            "steps": self._steps,
+            "windows": self._windows,
+            "went_back_to": self.went_back_to,
+            "healthy_step": self._healthy_step,
+            "healthy": self._healthy if self._healthy_step else [],
+        }
 
     def set_state(self, state: dict[str, Any]) -> None:
         self.raised, self._steps, self._windows = state["raised"], state["steps"], state["windows"]
+        self.went_back_to, self._healthy_step = state["went_back_to"], state["healthy_step"]
+        self._healthy = state["healthy"] or self._start
 
     def _check(self) -> None:
         self._windows.append({x: y / self._window_steps for x, y in self._window.items()})
-        # A few steps' accuracy may be perfect by chance.
-        self._check_logs(is_full=self._window_steps >= self.every / 2)
+        if self._window_steps >= self.every / 2:  # A few steps' accuracy may be perfect by chance.
+            self._check_discriminator()
         self._window, self._window_steps = collections.Counter(), 0
-        self._check_samples()
+        self._check_weights(self._check_kl())
 
-    def _check_logs(self, *, is_full: bool) -> None:
-        now = self._windows[-1]
-        if is_full and now.get("discriminator_accuracy", 0) >= _PERFECT_ACCURACY:
-            accuracy = min(now["discriminator_accuracy"], 1)
-            symptom = f"the discriminator is right {accuracy:.0%} of the time"
+    def _check_discriminator(self) -> None:
+        if (accuracy := self._windows[-1].get("discriminator_accuracy", 0)) >= _PERFECT_ACCURACY:
+            symptom = f"the discriminator is right {min(accuracy, 1):.0%} of the time"
             self._raise("discriminator", f"{symptom}, and so has little to teach")
-        if {"kl", "length"} <= set(now):
-            before = self._windows[-2]["kl"] if len(self._windows) > 1 else 0.0
-            if now["kl"] > max(_RUNAWAY_NATS, _RUNAWAY_NATS_PER_TOKEN * now["length"], before):
-                symptom = f"the KL runs away ({now['kl']:.0f} nats)"
-                self._raise(
-                    "runaway", f"{symptom}, so the model may be gaming its reward or decaying"
-                )
 
-    def _check_samples(self) -> None:
+    def _check_kl(self) -> dict[str, str]:
+        """Return a runaway KL as a collapse, unless the run has reason to go so far."""
+        now = self._windows[-1]
+        if "runaway" in self.ignore or not {"kl", "length"} <= set(now):
+            return {}
+        before = self._windows[-2]["kl"] if len(self._windows) > 1 else 0.0
+        if now["kl"] <= max(_RUNAWAY_NATS, _RUNAWAY_NATS_PER_TOKEN * now["length"], before):
+            return {}
+        symptom = f"the KL runs away ({now['kl']:.0f} nats)"
+        symptom += ", so the model may be gaming its reward or decaying"
+        is_held_by_kl = getattr(self.model, "is_held_by_kl", False)
+        if is_held_by_kl and now["kl"] > 2 * self.model.settings.get("kl_target", 0):
+            return {"runaway": symptom}
+        self._raise("runaway", symptom)
+        return {}
+
+    def _check_weights(self, collapses: dict[str, str]) -> None:
+        """Look at the model's samples, and keep its weights as healthy or undo a collapse."""
+        is_healthy = True
+        for name, (share, description) in self._symptoms().items():
+            has_grown = share > _HEALTHY_SHARE and self._has_grown(name, share)
+            is_healthy &= not has_grown
+            if share >= _COLLAPSED_SHARE and has_grown:
+                collapses = {**collapses, name: description}
+            elif share >= _COLLAPSED_SHARE:
+                self._raise(name, description)
+        outcome = ""
+        if self._start and collapses:
+            assign_trained(self._generator, self._healthy)
+            self.went_back_to, self.model.stop_training = self._healthy_step, True
+            when = f"step {self._healthy_step}" if self._healthy_step else "the start"
+            outcome = f". The run has ended, and gone back to the weights of {when}"
+        elif self._start and is_healthy:
+            self._healthy, self._healthy_step = trained_values(self._generator), self._steps
+        for name, description in collapses.items():
+            self._raise(name, description, outcome)
+
+    def _has_grown(self, name: str, share: float) -> bool:
+        """Return whether a symptom is well above the start's. That is measured only if needed."""
+        if not self._start:
+            return False
+        if self._start_symptoms is None:
+            current = trained_values(self._generator)
+            assign_trained(self._generator, self._start)
+            try:
+                self._start_symptoms = self._symptoms()
+            finally:
+                assign_trained(self._generator, current)
+        return share > self._start_symptoms.get(name, Symptom(0, "")).share + _HEALTHY_RISE
+
+    def _symptoms(self) -> dict[str, Symptom]:
         if self.ignore >= {"one_output", "nothing", "copy"}:
-            return
+            return {}
         prompts = self._prompts if self._generator.is_conditional else []
         if not prompts:
             if self._generator.is_conditional and not self._generator.continues_texts:
-                return
+                return {}
             prompts = [""] * _PROBES
-        is_varied = len(prompts) >= _FEWEST_PROBES
         # A few samples may all be empty, or copies, by chance.
         prompts = prompts * math.ceil(_FEWEST_SAMPLES / len(prompts))
         sampler = samplers.Random(seed=self._steps)
@@ -155,18 +225,10 @@ class Alarms(keras.callbacks.Callback):
             outputs = self._generator.generate(
                 prompts, to=self.to, sampler=sampler, max_length=self.max_length
             )
-        commonest, count = collections.Counter(outputs).most_common(1)[0]
-        most = _COLLAPSED_SHARE * len(outputs)
-        words = self._generator.target_tokenizer.tokenize
-        copies = sum(map(operator.eq, words(prompts), words(outputs)))
-        if count >= most and not commonest:
-            self._raise("nothing", f"{count} of {len(outputs)} samples are empty")
-        elif count >= most and is_varied:
-            self._raise("one_output", f"{count} of {len(outputs)} samples are {commonest!r:.60}")
-        elif copies >= most:
-            self._raise("copy", f"{copies} of {len(outputs)} samples copy their input")
+        symptoms = symptoms_of(self._generator, prompts, outputs)
+        return {name: symptom for name, symptom in symptoms.items() if name not in self.ignore}
 
-    def _raise(self, name: str, symptom: str) -> None:
-        if name not in self.raised and name not in self.ignore:
-            self.raised[name] = f"at step {self._steps}, {symptom}: {_ADVICE[name]}"
+    def _raise(self, name: str, symptom: str, outcome: str = "") -> None:
+        if name not in self.ignore and (outcome or name not in self.raised):
+            self.raised[name] = f"at step {self._steps}, {symptom}: {_ADVICE[name]}{outcome}"
             warnings.warn(self.raised[name], TrainingWarning, stacklevel=2)

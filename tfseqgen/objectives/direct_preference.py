@@ -1,5 +1,5 @@
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import keras
@@ -14,6 +14,7 @@ from tfseqgen.errors import InputError, InputWarning, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.scorers.preference_loss import bradley_terry_loss
 from tfseqgen.objectives.objective import Objective, Prepared
+from tfseqgen.objectives.options import LIKELIHOOD_BESIDE_PREFERENCES
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.results.agreement import Agreement, measure_agreement
 from tfseqgen.tokenizers.column import CutWarning
@@ -26,14 +27,16 @@ class DirectPreference(Objective):
     Pass the choices to the trainer: `trainer.fit(ratings.read_ratings(path))`. The loss is
     -log sigmoid(r(chosen) - r(rejected)) with r = beta log(P / P at the start). It logs
     `agreement`, the share of pairs in which the chosen reply has the higher r, and `margin`, its
-    mean lead.
+    mean lead. By default the trainer adds likelihood on the chosen replies: without it, both
+    replies grow less likely, and other texts take their place.
 
     Args:
         beta: higher keeps the model nearer to what it was when the trainer was made.
     """
 
     takes = (Preferences,)
-    needs_reference = True
+    needs_reference = suits_growth = learns_targets = True
+    default_likelihood_weight = LIKELIHOOD_BESIDE_PREFERENCES
 
     def __init__(self, *, beta: float = 0.5, weight: float = 1.0, **kwargs: Any) -> None:
         super().__init__(weight=weight, **kwargs)
@@ -41,14 +44,17 @@ class DirectPreference(Objective):
         self.agreement = mean_log("agreement", higher_is_better=True)
         self.margin = mean_log("margin", higher_is_better=True)
 
+    def adapt_to_model(self, model: Generator) -> None:
+        self.max_learning_rate = model.backbone.training_defaults.preference_learning_rate
+
     def check_examples(self, examples: Examples) -> None:
         super().check_examples(examples)
         assert isinstance(examples, Preferences) and self.reference is not None
         alike = _pairs_read_alike(self.reference, examples)
         message = (
             f"in {alike} of {len(examples)} pairs the model reads both replies as the same tokens, "
-            "and can learn nothing: they differ only in what its vocabulary lacks. "
-            "Give it those words with train --from, or use subwords"
+            "and can learn nothing: they differ only in spacing, in letter case, or in what its "
+            "vocabulary lacks"
         )
         if alike > len(examples) / 2:
             raise InputError(message)
@@ -72,24 +78,32 @@ class DirectPreference(Objective):
     def agreement_of(model: Generator, original: Generator, choices: Iterable[Any]) -> Agreement:
         """Measure how often tuning has favoured the chosen reply over the rejected one."""
         pairs = [x for x in as_ratings(choices) if isinstance(x, Choice) and x.chosen != x.rejected]
-        replies = [pair.chosen for pair in pairs] + [pair.rejected for pair in pairs]
-        prompts = [pair.prompt for pair in pairs] * 2
-        sides = (prompts, replies) if model.is_conditional else (replies,)
-        chosen, rejected = (model.log_prob(*sides) - original.log_prob(*sides)).reshape(2, -1)
-        return measure_agreement(np.zeros(0), np.zeros(0), chosen - rejected)
+        return measure_agreement(np.zeros(0), np.zeros(0), preference_leads(model, original, pairs))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "beta": self.beta}
 
 
+def preference_leads(model: Generator, original: Generator, pairs: Sequence[Choice]) -> np.ndarray:
+    """Return how much more tuning has raised each chosen reply's log P than the rejected one's."""
+    replies = [pair.chosen for pair in pairs] + [pair.rejected for pair in pairs]
+    prompts = [pair.prompt for pair in pairs] * 2
+    sides = (prompts, replies) if model.is_conditional else (replies,)
+    chosen, rejected = (model.log_prob(*sides) - original.log_prob(*sides)).reshape(2, -1)
+    return chosen - rejected
+
+
 def _pairs_read_alike(model: Generator, pairs: Preferences) -> int:
     """Count the pairs whose two replies differ as texts, and not as the model's ids."""
-    with warnings.catch_warnings(action="ignore", category=CutWarning):  # The trainer says that.
+    with warnings.catch_warnings(action="ignore", category=CutWarning):
         chosen, rejected = (
             model.preprocessor.encode_targets(texts, pairs.sources)
             for texts in (pairs.chosen, pairs.rejected)
         )
-    rows = np.flatnonzero(chosen.lengths == rejected.lengths)
+    # Pairs past the limit are left out, and counted as that.
+    rows = np.flatnonzero(
+        (chosen.lengths == rejected.lengths) & (chosen.lengths < model.max_length)
+    )
     return sum(
         np.array_equal(chosen.padded(row), rejected.padded(row))
         and pairs.chosen[row[0]] != pairs.rejected[row[0]]

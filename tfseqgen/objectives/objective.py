@@ -1,7 +1,6 @@
 """The base class of a `Trainer`'s losses."""
 
 import inspect
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +9,7 @@ import tensorflow as tf
 
 from tfseqgen.data.batching import Batch
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Prompts, TwoCorpora
-from tfseqgen.errors import InputError, InputWarning, require_positive
+from tfseqgen.errors import InputError, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.migrations.weight_files import MigratingLayer
 from tfseqgen.tokenizers.column import Column
@@ -38,14 +37,18 @@ class Objective(MigratingLayer):
     Attributes:
         takes: the types of `text.Examples` that it can learn from; by default all.
         needs_reference: whether it reads `reference`.
+        suits_growth: whether the model may gain tokens and length after `attach`.
+        learns_targets: whether it teaches the model to write the texts of the data.
         reference: the trainer's frozen copy of the model, from when the trainer was made.
         max_learning_rate: a cap on the rate of the trainer's default optimizer, or None.
         default_likelihood_weight: the weight of the `MaximumLikelihood` that the trainer adds
-            beside it by default, where there are targets.
+            beside it by default.
     """
 
     takes: ExampleTypes = (*WITH_REAL_TEXTS, Prompts)
     needs_reference = False
+    suits_growth = False
+    learns_targets = False
     needs_mixed_lengths = False  # Otherwise a batch holds texts of one length, which is quicker.
     reference: Generator | None = None
     max_learning_rate: float | None = None
@@ -124,14 +127,13 @@ def checked_loss(
     return loss
 
 
-def warn_of_unsaved_arguments(objective: Objective) -> None:
-    """Warn if an objective's `get_config` leaves out an argument of its constructor."""
+def check_config(objective: Objective) -> None:
+    """Raise `InputError` if an objective's `get_config` leaves out an argument of its class."""
     parameters = inspect.signature(type(objective)).parameters.values()
     named = [x.name for x in parameters if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]
     saved = objective.get_config()
     if lost := [name for name in named if name not in saved]:
-        warnings.warn(
-            f"{type(objective).__name__} is saved without {', '.join(lost)}: add it to get_config",
-            InputWarning,
-            stacklevel=3,
+        raise InputError(
+            f"{type(objective).__name__} would be saved without {', '.join(lost)}: add that to "
+            "its get_config, or save trainer.model alone"
         )

@@ -14,6 +14,7 @@ from tfseqgen.data.tables.records import as_columns
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, Samples, check_function, masked_scores
+from tfseqgen.generation.scorers.reward_model import RewardModel
 from tfseqgen.objectives.objective import WITH_OWN_TARGETS, Objective
 from tfseqgen.objectives.options import NUM_SAMPLES
 from tfseqgen.objectives.rollout import Rollout, Sampling
@@ -100,6 +101,13 @@ class RolloutObjective(Objective):
     def weights_to_train(self) -> list[keras.Variable]:
         fixed = {id(weight) for model in self.reward_models for weight in model.weights}
         return [weight for weight in self.trainable_weights if id(weight) not in fixed]
+
+    def check_examples(self, examples: Examples) -> None:
+        super().check_examples(examples)
+        # Not when it is made, since a stored trainer must open whatever its reward.
+        for reward_model in self.reward_models:
+            if isinstance(reward_model, RewardModel):
+                reward_model.require_above_chance()
 
     # Defaults.
 

@@ -9,27 +9,32 @@ from typing import Any, Unpack
 import keras
 import tensorflow as tf
 
-from tfseqgen.data.batching import Columns, Strings
+from tfseqgen.data.batching import BatchSource, Columns, Strings
 from tfseqgen.data.conversations import Conversations
-from tfseqgen.data.examples import Examples, Preferences, TwoCorpora
+from tfseqgen.data.examples import Examples, Pairs, Preferences, Prompts, TwoCorpora
 from tfseqgen.data.ratings import holds_ratings
+from tfseqgen.data.texts import spread
 from tfseqgen.engine import keras_hooks
 from tfseqgen.engine.checkpoints.fingerprints import settings_of
 from tfseqgen.engine.feed import Shards
 from tfseqgen.engine.text_model import BatchLoss, Callbacks, FitOptions, TextModel, add_counter
 from tfseqgen.errors import InputError, StopTraining, require_count, require_positive
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.paragraphs import as_generate_reads
 from tfseqgen.objectives import two_corpora
 from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.batch_preparer import BatchPreparer
+from tfseqgen.objectives.collapse import symptoms_of
 from tfseqgen.objectives.divergence import DivergenceCheck
-from tfseqgen.objectives.maximum_likelihood import MaximumLikelihood
-from tfseqgen.objectives.objective import Objective, checked_loss, warn_of_unsaved_arguments
+from tfseqgen.objectives.maximum_likelihood import MaximumLikelihood, has_outputs_to_keep
+from tfseqgen.objectives.objective import Objective, check_config, checked_loss
 from tfseqgen.objectives.options import TRAINER_BATCH_TOKENS
 from tfseqgen.objectives.rollout_objective import RolloutObjective
 from tfseqgen.storage import PathLike
 
 _OBJECTIVE_SETTINGS = ("kl_weight", "kl_target", "temperature", "warm_up")
+_MOST_TARGETS_READ = 500
+_TAUGHT_SHARE = 0.6  # If so many of the targets have a symptom, it is what the data teaches.
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -47,8 +52,8 @@ class Trainer(TextModel):
         model: the generator to improve.
         objectives: one or more. If two log the same name, the second's gets `_2`.
         likelihood_weight: the weight of a `MaximumLikelihood` that is added to the objectives, or
-            0 for none. By default it is what they ask for, if the trainer's first data has targets
-            and the list holds no `MaximumLikelihood` already.
+            0 for none. By default it is what they ask for, unless the list holds one already. On
+            prompts alone, the starting model's greedy outputs stand in for the targets.
         seed: for the samples. By default it follows `keras.utils.set_random_seed`.
 
     Attributes:
@@ -135,6 +140,20 @@ class Trainer(TextModel):
         return {name: text for alarms in self._alarms for name, text in alarms.raised.items()}
 
     @property
+    def has_collapsed(self) -> bool:
+        """Whether an alarm ended the last `fit`, and gave the model earlier weights."""
+        return any(alarms.went_back_to is not None for alarms in self._alarms)
+
+    @property
+    def is_held_by_kl(self) -> bool:
+        """Whether a KL penalty is all that holds the model to good text, since no targets do."""
+        has_targets = (
+            isinstance(x, MaximumLikelihood) or getattr(x, "has_metric", False)
+            for x in self.objectives
+        )
+        return bool(self.settings.get("kl_weight")) and not any(has_targets)
+
+    @property
     def metrics(self) -> list[keras.metrics.Metric]:
         loss = [keras_hooks.loss_tracker(self)] if self.compiled else []
         return loss + self._objective_metrics()
@@ -153,12 +172,33 @@ class Trainer(TextModel):
         chosen replies are the targets. Or it takes two corpora with no pairs, as
         `{domain: texts}`: an epoch is then a pass over the larger.
 
-        A run that diverges raises `InputError`, and leaves the model as it was before the call.
+        A run that collapses ends with its last healthy weights. One that diverges raises
+        `InputError`, and leaves the model as it was before the call.
         """
         history = super().fit(x, y, **settings)
         for objective in self.objectives:
             objective.after_fit()
         return history
+
+    def adapt(self, examples: Examples, *, verbose: int | str = "auto") -> None:
+        """Give the model room for the examples, and the tokens of any that it is to learn to write.
+
+        `fit` calls this. With an objective that is tied to the vocabulary, as a discriminator is,
+        it does nothing: call the model's own `adapt` before making that objective.
+        """
+        self._require_same_backbone()
+        if self._suits_growth() and self._learns_targets(examples):
+            is_untouched = not self.steps.numpy()
+            self.model.adapt(examples, verbose=verbose)
+            if self.reference and not is_untouched:
+                self.reference.adapt(examples, verbose=0)
+                self._reset_graphs()
+            elif self.reference and not self._reads_as_model(self.reference):
+                self._replace_reference(self.model.frozen_copy())  # New rows start at random.
+            if id(self.model.backbone) != self._backbone_id and self.compiled:
+                self.restart_optimizer()
+            self._backbone_id = id(self.model.backbone)
+        self._make_room(examples)
 
     def resolve_defaults(self, x: Any, y: Any = None) -> None:
         """Settle the defaults that depend on the data, once. `fit` and `evaluate` call this."""
@@ -171,10 +211,21 @@ class Trainer(TextModel):
             objective.adapt_to_examples(self.model, examples)
         if self.likelihood_weight is None:
             wanted = max(objective.default_likelihood_weight for objective in self.objectives)
-            has_targets = isinstance(examples, MaximumLikelihood.takes)
-            self.likelihood_weight = wanted if has_targets else 0.0
+            self.likelihood_weight = wanted if self._can_add_likelihood(examples) else 0.0
             self._complete_objectives()
         self._reset_graphs()
+
+    def default_alarms(self, examples: Examples, ignore: Sequence[str] = ()) -> Alarms:
+        """Make alarms that watch what the first objective teaches, at the samples' own length."""
+        to, prompts = self.objectives[0].to, None
+        if isinstance(examples, TwoCorpora):
+            prompts = list(examples.corpora.values())[1 - self.model.domain_index(to)]
+        elif isinstance(examples, Pairs):
+            sides = (spread(x, _MOST_TARGETS_READ) for x in (examples.sources, examples.targets))
+            symptoms = symptoms_of(self.model, *sides).items()
+            ignore = [*ignore, *(name for name, x in symptoms if x.share >= _TAUGHT_SHARE)]
+        limit = min(self._longest_sample() or self.model.max_length, self.model.max_length)
+        return Alarms(prompts, to=to, max_length=limit, ignore=tuple(ignore))
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         optimizer = self.model.backbone.default_optimizer("fine_tuning")
@@ -197,6 +248,13 @@ class Trainer(TextModel):
             return two_corpora.in_domain_order(examples, self.model)
         return examples
 
+    def make_batches(
+        self, examples: Examples, batch_tokens: int, batch_size: int | None, *, training: bool
+    ) -> BatchSource:
+        if self._rollout_objectives():  # A sample must be one that `generate` could write.
+            examples = as_generate_reads(self.model.preprocessor, examples)[0]
+        return super().make_batches(examples, batch_tokens, batch_size, training=training)
+
     def encode_examples(self, examples: Examples) -> Columns:
         self._require_same_backbone()
         self.resolve_defaults(examples)
@@ -209,6 +267,18 @@ class Trainer(TextModel):
         if has_reward and examples.records is not None:
             return {**columns, "record": Strings(examples.records)}
         return columns
+
+    def prepare_fit(self, examples: Examples, verbose: int | str) -> Examples:
+        self.adapt(examples, verbose=verbose)
+        examples = self.model.within_limits(examples)
+        corpora = examples.corpora.values() if isinstance(examples, TwoCorpora) else []
+        for sources in corpora or [examples.groups]:
+            self.model.learned_sources = self.model.learned_sources.with_sources(sources)
+        return examples
+
+    def prepare_validation(self, examples: Examples) -> Examples:
+        self._make_room(examples)
+        return self.model.within_limits(examples)
 
     def before_training(self, examples: Examples, batches: Any) -> None:
         self.model.before_training(examples, batches)
@@ -255,7 +325,7 @@ class Trainer(TextModel):
     def save(self, filepath: PathLike, overwrite: bool = True, **kwargs: Any) -> None:
         self._require_same_backbone()
         for objective in self.objectives:
-            warn_of_unsaved_arguments(objective)
+            check_config(objective)
         super().save(filepath, overwrite, **kwargs)
 
     def frozen_weights(self) -> list[keras.Variable]:
@@ -298,7 +368,8 @@ class Trainer(TextModel):
         if weight := self.likelihood_weight:
             with self.distribute_strategy.scope():
                 likelihood = MaximumLikelihood(weight=weight, to=self.objectives[0].to)
-            likelihood.is_attached = True
+            likelihood.max_length = self._longest_sample()
+            likelihood.reference, likelihood.is_attached = self.reference, True
             self.objectives.append(likelihood)
         counts: collections.Counter[str] = collections.Counter()
         for metric in self._objective_metrics():
@@ -306,8 +377,41 @@ class Trainer(TextModel):
             if counts[metric.name] > 1:
                 metric.name = f"{metric.name}_{counts[metric.name]}"
 
+    def _suits_growth(self) -> bool:
+        return all(objective.suits_growth for objective in self.objectives)
+
+    def _learns_targets(self, examples: Examples) -> bool:
+        wanted = self.likelihood_weight
+        if wanted is None:
+            wanted = max(objective.default_likelihood_weight for objective in self.objectives)
+        learns = wanted > 0 or any(objective.learns_targets for objective in self.objectives)
+        return learns and isinstance(examples, MaximumLikelihood.takes)
+
+    def _reads_as_model(self, reference: Generator) -> bool:
+        return reference.preprocessor is self.model.preprocessor
+
+    def _make_room(self, examples: Examples) -> None:
+        if not self._suits_growth():
+            return
+        limits = self.model.max_source_length, self.model.max_length
+        for model in filter(None, [self.model, self.reference]):
+            model.make_room(examples)
+        if limits != (self.model.max_source_length, self.model.max_length):
+            self._reset_graphs()
+
+    def _replace_reference(self, reference: Generator) -> None:
+        for holder in [*self.objectives, self]:
+            if holder.reference is not None:
+                keras_hooks.replace_sublayer(holder, "reference", reference)
+        self._reset_graphs()
+
+    def _can_add_likelihood(self, examples: Examples) -> bool:
+        if isinstance(examples, Prompts):
+            return self.reference is not None and has_outputs_to_keep(self.model)
+        return isinstance(examples, MaximumLikelihood.takes)
+
     def _check_examples(self, examples: Examples) -> None:
-        if self.likelihood_weight and not isinstance(examples, MaximumLikelihood.takes):
+        if self.likelihood_weight and not self._can_add_likelihood(examples):
             raise InputError(
                 f"this Trainer has a likelihood_weight of {self.likelihood_weight:g}, so it needs "
                 "targets: give some, or make one with likelihood_weight=0"
@@ -317,20 +421,15 @@ class Trainer(TextModel):
 
     def _fit_callbacks(self, callbacks: Callbacks, examples: Examples) -> list[Any]:
         hooks = super()._fit_callbacks(callbacks, examples)
-        if not any(isinstance(hook, Alarms) for hook in hooks):
-            hooks += super()._fit_callbacks(self._default_alarms(examples), examples)
         self._alarms = [hook for hook in hooks if isinstance(hook, Alarms)]
-        # Last, so that it sees the weights that another callback restores at the end.
-        return [*hooks, DivergenceCheck(self.model, examples)]
+        if not self._alarms:
+            self._alarms = super()._fit_callbacks(self.default_alarms(examples), examples)
+        others = [hook for hook in hooks if not isinstance(hook, Alarms)]
+        # Last, so that they see the weights that another callback restores at the end.
+        return [*others, *self._alarms, DivergenceCheck(self.model, examples)]
 
-    def _default_alarms(self, examples: Examples) -> Alarms:
-        """Make alarms that watch what the first objective teaches, at the samples' own length."""
-        to, prompts = self.objectives[0].to, None
-        if isinstance(examples, TwoCorpora):
-            prompts = list(examples.corpora.values())[1 - self.model.domain_index(to)]
-        limits = [objective.max_length for objective in self._rollout_objectives()]
-        limit = max(filter(None, limits), default=self.model.max_length)
-        return Alarms(prompts, to=to, max_length=min(limit, self.model.max_length))
+    def _longest_sample(self) -> int | None:
+        return max(filter(None, (x.max_length for x in self._rollout_objectives())), default=None)
 
     def _reset_graphs(self) -> None:
         super()._reset_graphs()

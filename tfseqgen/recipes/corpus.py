@@ -4,71 +4,94 @@ import math
 import os
 import warnings
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tfseqgen.data.corpus_report import CorpusReport, corpus_report
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
-from tfseqgen.data.holding_out import hold_out
+from tfseqgen.data.holding_out import held_out_by_position, held_out_rows
+from tfseqgen.data.learned_sources import LearnedSources, source_hashes
 from tfseqgen.data.reading import read_aligned, stream_lines
-from tfseqgen.data.tables.opening import warn_if_table
+from tfseqgen.data.tables.opening import refuse_table
 from tfseqgen.data.texts import as_sequence, check_same_count, is_filled, pick
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation.generator import Generator
 from tfseqgen.recipes.given_texts import GivenTexts
+from tfseqgen.results.verdict import FEWEST_TO_TEST
 from tfseqgen.storage import is_path
-from tfseqgen.tokenizers.column import CutWarning, warn_of_cuts
 
 Sides = tuple[Sequence[str], ...]
 
-
-class _Side(NamedTuple):
-    role: str  # "source" or "target"
-    name: str  # For messages: the file, if there is one.
-    texts: Sequence[str]
+FEWEST_TO_CHOOSE = 5  # Sources.
+_NOTHING = LearnedSources()
 
 
 class Corpus:
     """The texts of a run. The constructor reads and checks them all, before any long work.
 
+    Args:
+        learned: what the starting model has learned already, and so cannot be judged on.
+        as_first_released: split the texts as the first releases did, to resume one of their runs.
+
     Attributes:
-        training, held_out: the sides that there are, the source's first. Too small a corpus has
-            nothing held out.
+        training: the sides that there are, the source's first.
+        choosing: the held-out examples that choose the epoch, or None if there are too few.
+        testing: other held-out examples, for the verdict, or None if there are too few.
     """
 
-    def __init__(self, given: GivenTexts, validation: GivenTexts | None) -> None:
+    def __init__(
+        self,
+        given: GivenTexts,
+        validation: GivenTexts | None,
+        learned: LearnedSources,
+        *,
+        as_first_released: bool = False,
+    ) -> None:
         self.has_sources = given.sources is not None
         self.has_targets = given.targets is not None
-        self._unit = "line" if given.groups is None else "row"
-        self._sides: list[_Side] = []
-        by_role = _by_role(given.sources, given.targets)
-        self.training, rows = self._read(by_role, "")
-        self._given, self._rows = self.training, rows
-        self._records = _picked(given.records, rows)
-        self._held_out_records = None
+        self.unit = "line" if given.groups is None else "row"
+        sides = _by_role(given.sources, given.targets)
+        self._roles = list(sides)
+        self._given, self._rows = self._read(sides, "")
+        whole = self._examples(self._given, _picked(given.records, self._rows))
+        self._groups = _picked(given.groups, self._rows)
+        self._is_held = np.zeros(len(whole), bool)
         if validation is not None:
-            self.held_out, rows = self.read_more(validation, "validation")
-            self._held_out_records = _picked(validation.records, rows)
-            return
-        groups = _picked(given.groups, rows)
-        self.training, self.held_out = hold_out(*self.training, groups=groups)
-        if self._records is not None:
-            (self._records,), (self._held_out_records,) = hold_out(self._records, groups=groups)
-
-    @property
-    def validation_data(self) -> Sides | None:
-        """The held-out sides, or None if there are no such texts."""
-        return self.held_out if self.held_out[0] else None
-
-    def examples(self, *, held_out: bool = False) -> Examples:
-        """Return the training or held-out texts, with their rows if they came from a table."""
-        kind: Any = Pairs if self.has_targets else Prompts
-        examples = (kind if self.has_sources else PlainTexts)(
-            *(self.held_out if held_out else self.training)
+            held_out = self.read_more(validation, "validation")
+        else:
+            if as_first_released:
+                self._is_held = held_out_by_position(len(whole), self._groups)
+            else:
+                self._is_held = _enough_held_out(whole.inputs, self._groups, learned)
+            held_out = whole.select(np.flatnonzero(self._is_held))
+        self._training = whole.select(np.flatnonzero(~self._is_held))
+        self.training = sides_of(self._training)
+        self._held_out = held_out
+        self._has_learned_all = (
+            not len(held_out) and _enough_held_out(whole.inputs, self._groups, _NOTHING).any()
         )
-        examples.records = self._held_out_records if held_out else self._records
-        return examples
+        self.choosing, self.testing = (held_out if len(held_out) else None), None
+        if self.choosing is not None and not as_first_released:
+            self.choosing, self.testing = _halves(held_out, self._training.inputs)
+
+    def examples(self) -> Examples:
+        """Return the training texts, with their rows if they came from a table."""
+        return self._training
+
+    def learned_by(self, earlier: LearnedSources) -> LearnedSources:
+        """Return what a model has learned after this run, if it had learned `earlier` before."""
+        groups = _picked(self._groups, np.flatnonzero(~self._is_held))
+        return earlier.with_sources(self.training[0] if groups is None else groups)
+
+    def lack_of_test(self) -> str:
+        """Return why there are no `testing` examples, as a clause."""
+        count = f"{len(self._given[0])} {self.unit}s"
+        if self._has_learned_all:
+            return f"the starting model has learned these {count}, so give validation data"
+        if self.choosing is None:
+            return f"none of the {count} could be held out"
+        return f"the {len(self.choosing)} held-out {self.unit}s were needed to choose the epoch"
 
     def steps_per_epoch(self, model: Generator, batch_tokens: int) -> int:
         """Estimate the number of batches in the training texts, by their targets' tokens."""
@@ -77,32 +100,29 @@ class Corpus:
 
     def describe(self) -> str:
         """Return a sentence that counts the training and held-out texts."""
-        held_out = len(self.held_out[0]) or "too few to have any"
-        return f"Training on {len(self.training[0])} {self._unit}s; held out: {held_out}."
+        held_out = len(self._held_out) or "too few to have any"
+        if self._has_learned_all:
+            held_out = "none, since the starting model has learned them"
+        return f"Training on {len(self.training[0])} {self.unit}s; held out: {held_out}."
 
     def report(self) -> CorpusReport:
         """Count the duplicates and other faults in the texts."""
-        firsts = {"training": self.training[0], "held_out": self.held_out[0]}
-        return corpus_report(self._given, self._rows, unit=self._unit, **firsts)
+        firsts = {"training": self.training[0], "held_out": self._held_out.inputs}
+        return corpus_report(self._given, self._rows, unit=self.unit, **firsts)
 
-    def read_more(self, texts: GivenTexts, purpose: str) -> tuple[Sides, np.ndarray]:
-        """Read and check further texts with the same sides. Return those kept, and their rows."""
-        roles = [side.role for side in self._sides[: len(self.training)]]
+    def read_more(self, texts: GivenTexts, purpose: str) -> Examples:
+        """Read and check further texts with the same sides."""
+        roles = self._roles
         if len(texts.sides) != len(roles):
             raise InputError(f"the {purpose} data must have the same sides as the training texts")
-        return self._read(dict(zip(roles, texts.sides, strict=True)), f"{purpose} ")
+        sides, rows = self._read(dict(zip(roles, texts.sides, strict=True)), f"{purpose} ")
+        return self._examples(sides, _picked(texts.records, rows))
 
-    def warn_of_long_lines(self, model: Generator) -> None:
-        """Warn of texts that will be cut, by the user's line numbers, and silence later repeats."""
-        for role, name, texts in self._sides:
-            tokenizer = model.source_tokenizer if role == "source" else model.target_tokenizer
-            limit = model.max_source_length if role == "source" else model.max_length
-            # No text has more tokens than bytes, but for a subword's leading space.
-            lengths = np.fromiter((len(text.encode()) + 1 for text in texts), np.int64, len(texts))
-            long = np.flatnonzero(lengths > limit)
-            lengths[long] = tokenizer.lengths(pick(texts, long))
-            warn_of_cuts(f"lines of {name}", lengths, limit)
-        warnings.simplefilter("ignore", CutWarning)
+    def _examples(self, sides: Sides, records: Sequence[str] | None) -> Examples:
+        kind: Any = Pairs if self.has_targets else Prompts
+        examples = (kind if self.has_sources else PlainTexts)(*sides)
+        examples.records = records
+        return examples
 
     def _read(self, given: dict[str, Any], prefix: str) -> tuple[Sides, np.ndarray]:
         """Return the texts that have no blank side, and their rows."""
@@ -110,9 +130,15 @@ class Corpus:
         names = [
             os.fspath(x) if is_path(x) else f"the {prefix}{role}s" for role, x in given.items()
         ]
-        self._sides += map(_Side, given, names, sides)
-        rows = _rows_with_text(names, sides, self._unit)
+        rows = _rows_with_text(names, sides, self.unit)
         return tuple(pick(texts, rows) for texts in sides), rows
+
+
+def sides_of(examples: Examples) -> Sides:
+    """Return the sources and the targets of pairs, or else the one side that there is."""
+    return (
+        (examples.sources, examples.targets) if isinstance(examples, Pairs) else (examples.inputs,)
+    )
 
 
 def read_sides(given: dict[str, Any], *, advice: str) -> list[Any]:
@@ -123,7 +149,7 @@ def read_sides(given: dict[str, Any], *, advice: str) -> list[Any]:
         advice: what to tell a user who has given a table as a file of lines.
     """
     for path in filter(is_path, given.values()):
-        warn_if_table(path, advice)
+        refuse_table(path, advice)
     if all(map(is_path, given.values())):
         return read_aligned(list(given.values()), stream_lines)
     sides: dict[str, Any] = {
@@ -140,6 +166,31 @@ def input_files(given: GivenTexts, validation: GivenTexts | None) -> dict[str, A
     if validation is not None:
         sides |= {f"valid_{role}": x for role, x in zip(sides, validation.sides, strict=False)}
     return {name: value for name, value in sides.items() if is_path(value)}
+
+
+def _enough_held_out(
+    sources: Sequence[str], groups: Sequence[str] | None, learned: LearnedSources
+) -> np.ndarray:
+    """Return a mask of the rows to hold out: none, if they are too few to choose an epoch by."""
+    is_held = held_out_rows(sources, groups, learned)
+    count = len(set(pick(sources, np.flatnonzero(is_held))))
+    return is_held & (count >= FEWEST_TO_CHOOSE)
+
+
+def _halves(held_out: Examples, trained_on: Sequence[str]) -> tuple[Examples, Examples | None]:
+    """Part held-out examples by their sources, into those to choose by and those to test on.
+
+    Those whose source is in the training texts too are left out, unless little else is there.
+    """
+    hashes = source_hashes(held_out.inputs)
+    unseen = np.setdiff1d(hashes, source_hashes(trained_on))
+
+    def examples_of(chosen: np.ndarray) -> Examples:
+        return held_out.select(np.flatnonzero(np.isin(hashes, chosen)))
+
+    if len(unseen) >= 2 * FEWEST_TO_TEST:
+        return examples_of(unseen[::2]), examples_of(unseen[1::2])
+    return examples_of(unseen) if len(unseen) >= FEWEST_TO_CHOOSE else held_out, None
 
 
 def _picked(values: Sequence[str] | None, rows: np.ndarray) -> Sequence[str] | None:

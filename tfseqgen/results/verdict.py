@@ -39,6 +39,15 @@ class Verdict:
         """Return a verdict whose sentence is the outcome's usual opening and then the evidence."""
         return cls(outcome, f"{_OPENINGS[outcome]}: {evidence}.")
 
+    @property
+    def evidence(self) -> str:
+        """The sentence without its opening words and its full stop."""
+        return self.sentence.partition(": ")[2].removesuffix(".")
+
+    def with_clause(self, clause: str) -> "Verdict":
+        """Return the verdict with more to its sentence, such as ", so nothing was saved"."""
+        return Verdict(self.outcome, f"{self.sentence.removesuffix('.')}{clause}.")
+
     def __str__(self) -> str:
         return self.sentence
 
@@ -89,6 +98,12 @@ def verdict_of(
         corrected = f", one of {comparisons} tests" if comparisons > 1 else ""
         evidence += f" ({p_text(p_value)}{corrected})"
     return Verdict.of(outcome_of(gain, p_value, count, comparisons), evidence)
+
+
+def has_fallen(estimate: Estimate, baseline: Estimate, count: int, comparisons: int = 1) -> bool:
+    """Return whether an estimate on `count` items is measurably below a baseline's."""
+    gain = estimate.value - baseline.value
+    return gain < 0 and outcome_of(gain, estimate.p_value(baseline), count, comparisons) == "worse"
 
 
 def p_text(p_value: float) -> str:

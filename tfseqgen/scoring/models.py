@@ -18,6 +18,7 @@ from tfseqgen.generation.samples import Reward, Samples, masked_scores, prompts_
 from tfseqgen.results.resampling import Estimate, Resampler, tested_against_first, too_few_notes
 from tfseqgen.results.result import Example, Result
 from tfseqgen.scoring.model_measures import perplexity_of
+from tfseqgen.scoring.model_verdict import aim_of, verdict_on_models
 from tfseqgen.scoring.ngrams import NgramTable
 from tfseqgen.scoring.overlap import sentence_chrf
 from tfseqgen.scoring.references import References, rows_by_source
@@ -42,7 +43,7 @@ def compare_models(
 
     For each way it gives the `reward`, the mean `words`, the share of `distinct` outputs, their
     `distinct_2` and, with references, their `chrf`. The references' `perplexity` shows what tuning
-    has cost, and their own scores are the control.
+    has cost, and their own scores are the control. The verdict is on the last model.
 
     Rows that share a source are that source's references for `chrf`. They count once, as their
     first row, unless that would leave fewer than 30.
@@ -53,56 +54,92 @@ def compare_models(
         judges: further rewards by name, such as ones that took no part in training.
         max_length: a limit on the outputs' tokens.
     """
-    if not models or not all(isinstance(model, Generator) for model in models.values()):
-        raise InputError("models must map names to one or more Seq2Seq or LanguageModel")
-    if len({model.is_conditional for model in models.values()}) > 1:
-        raise InputError("a conditional model does not compare with one for plain texts")
-    examples = examples_for(next(iter(models.values())), texts, references)
-    examples, all_references = one_row_per_source(examples)
-    inputs, given = prompts_for(examples), samples_for(examples, [])
-    sources, targets = given.sources, given.references
-    resampler = Resampler(seed=require_count("seed", seed, minimum=0))
-    ways = {"greedy": samplers.Greedy(), "sampled": samplers.Random(seed=seed)}
-    if sources is None:  # A language model has one greedy output.
-        del ways["greedy"]
+    return ModelComparison(
+        models, texts, references, reward=reward, judges=judges, max_length=max_length, seed=seed
+    ).result()
 
-    rewards = {} if reward is None else {"reward": reward}
-    rewards |= {f"judge_{name}": judge for name, judge in (judges or {}).items()}
 
-    def measure(way: str, outputs: list[str]) -> dict[str, Estimate]:
-        samples = dataclasses.replace(given, outputs=outputs)
-        measures = _measure(samples, all_references, rewards, resampler)
+class ModelComparison:
+    """The work of `compare_models`. The constructor generates and measures.
+
+    Attributes:
+        estimates: by the model, and then by the metric.
+        count: the number of lines.
+        aim: the metric that the verdict goes by, if there are two models or more and any suits.
+    """
+
+    def __init__(
+        self,
+        models: Mapping[str, Generator],
+        texts: Texts | Examples,
+        references: Texts | None = None,
+        *,
+        reward: Reward | None,
+        judges: Mapping[str, Reward] | None,
+        max_length: int | None,
+        seed: int,
+    ) -> None:
+        if not models or not all(isinstance(model, Generator) for model in models.values()):
+            raise InputError("models must map names to one or more Seq2Seq or LanguageModel")
+        if len({model.is_conditional for model in models.values()}) > 1:
+            raise InputError("a conditional model does not compare with one for plain texts")
+        examples = examples_for(next(iter(models.values())), texts, references)
+        examples, self._references = one_row_per_source(examples)
+        self.count, self._given = len(examples), samples_for(examples, [])
+        self._resampler = Resampler(seed=require_count("seed", seed, minimum=0))
+        self._rewards = {} if reward is None else {"reward": reward}
+        self._rewards |= {f"judge_{name}": judge for name, judge in (judges or {}).items()}
+
+        sources = self._given.sources
+        ways = {"greedy": samplers.Greedy(), "sampled": samplers.Random(seed=seed)}
+        if sources is None:  # A language model has one greedy output.
+            del ways["greedy"]
+        self.estimates: dict[str, dict[str, Estimate]] = {name: {} for name in models}
+        self._shown = {"prompt": sources} if sources else {}
+        for name, model in models.items():
+            for way, sampler in ways.items():
+                with warnings.catch_warnings(action="ignore", category=LostTextWarning):
+                    outputs = model.generate(
+                        prompts_for(examples), sampler=sampler, max_length=max_length
+                    )
+                self.estimates[name].update(self._measure(way, outputs))
+                self._shown.setdefault(name, outputs)
+            if self._given.references is not None:
+                self.estimates[name]["perplexity"] = self._perplexity(model, self._given.references)
+
+        first, *others = self.estimates.values()
+        repeats = sources is not None and len(set(sources)) < len(sources)
+        self.aim = aim_of(first, others[-1], repeats_sources=repeats) if others else None
+
+    def result(self) -> Result:
+        controls = {}
+        if self._given.references is not None:
+            own = self._measure("sampled", self._given.references)
+            controls["references"] = {x: y.score() for x, y in own.items() if x != "sampled_chrf"}
+        outputs = [
+            Example(0.0, {name: lines[row] for name, lines in self._shown.items()})
+            for row in range(min(_EXAMPLES, self.count))
+        ]
+        examples, names = {"Outputs": outputs}, list(self.estimates)
+        if changed := _most_changed(self._shown, names[0], names[-1]):
+            examples[CHANGED_MOST] = changed
+        systems, notes = tested_against_first(self.estimates), too_few_notes(self.count, "lines")
+        verdict = None
+        if self.aim is not None:
+            verdict = verdict_on_models(self.estimates, self.aim, self.count, "lines")
+        return Result(systems, controls, {"lines": self.count}, notes, examples, verdict)
+
+    def _measure(self, way: str, outputs: list[str]) -> dict[str, Estimate]:
+        samples = dataclasses.replace(self._given, outputs=outputs)
+        measures = _measure(samples, self._references, self._rewards, self._resampler)
         return {f"{way}_{name}": estimate for name, estimate in measures.items()}
 
-    estimates: dict[str, dict[str, Estimate]] = {name: {} for name in models}
-    shown = {"prompt": sources} if sources else {}
-    for name, model in models.items():
-        for way, sampler in ways.items():
-            with warnings.catch_warnings(action="ignore", category=LostTextWarning):
-                outputs = model.generate(inputs, sampler=sampler, max_length=max_length)
-            estimates[name].update(measure(way, outputs))
-            shown.setdefault(name, outputs)
-        if targets is not None:
-            lengths = [len(ids) + 1 for ids in model.target_tokenizer.encode(targets)]
-            log_probs = model.log_prob(sources, targets) if sources else model.log_prob(targets)
-            statistics = np.column_stack([log_probs, np.minimum(lengths, model.max_length)])
-            estimates[name]["perplexity"] = resampler.summed(statistics, perplexity_of)
-
-    systems = tested_against_first(estimates)
-    controls = {}
-    if targets is not None:
-        own = measure("sampled", targets)
-        controls["references"] = {x: y.score() for x, y in own.items() if x != "sampled_chrf"}
-    rows = range(min(_EXAMPLES, len(examples)))
-    outputs_shown = [
-        Example(0.0, {name: lines[row] for name, lines in shown.items()}) for row in rows
-    ]
-    by_heading = {"Outputs": outputs_shown}
-    names = list(models)
-    if changed := _most_changed(shown, names[0], names[-1]):
-        by_heading[CHANGED_MOST] = changed
-    notes = too_few_notes(len(examples), "lines")
-    return Result(systems, controls, {"lines": len(examples)}, notes, by_heading)
+    def _perplexity(self, model: Generator, targets: list[str]) -> Estimate:
+        sources = self._given.sources
+        lengths = [len(ids) + 1 for ids in model.target_tokenizer.encode(targets)]
+        log_probs = model.log_prob(sources, targets) if sources else model.log_prob(targets)
+        statistics = np.column_stack([log_probs, np.minimum(lengths, model.max_length)])
+        return self._resampler.summed(statistics, perplexity_of)
 
 
 def examples_for(model: Generator, texts: Texts | Examples, references: Texts | None) -> Examples:

@@ -1,7 +1,6 @@
 """Telling what kind of table a file or an object is."""
 
 import os
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -12,7 +11,7 @@ from tfseqgen.data.reading import open_bytes, raw_lines, without_line_end
 from tfseqgen.data.tables.delimited import DelimitedTable
 from tfseqgen.data.tables.json_lines import JsonLinesTable
 from tfseqgen.data.tables.table import FrameTable, Headers, RecordTable, Table, TableFile
-from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike, is_path
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -68,10 +67,3 @@ def refuse_table(path: PathLike, advice: str) -> None:
         raise InputError(
             f"{path}: looks like a table, so {advice}; if each whole line is a text, name it .txt"
         )
-
-
-def warn_if_table(path: PathLike, advice: str) -> None:
-    """Warn if a file that is about to be read as lines of prose has a table's suffix."""
-    if suffix_of(path) in _SUFFIXES:
-        message = f"{path}: looks like a table, but each whole line is taken for a text; {advice}"
-        warnings.warn(message, InputWarning, stacklevel=3)

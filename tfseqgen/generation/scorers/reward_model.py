@@ -129,6 +129,12 @@ class RewardModel(Scorer):
             - self.score(prompts, [x.rejected for x in choices]),
         )
 
+    def require_above_chance(self) -> None:
+        """Raise `InputError` if the held-out ratings show no sign that the model has learned."""
+        agreement = self.held_out_agreement
+        if agreement and not agreement.beats_chance and agreement.high < _GOOD_AGREEMENT:
+            raise InputError(_weak_agreement_message(agreement))
+
     def sequence_scores(self, source_ids: tf.Tensor | None, target_ids: tf.Tensor) -> tf.Tensor:
         return tf.sigmoid(tf.cast(self._logits(source_ids, target_ids, False), tf.float64))
 

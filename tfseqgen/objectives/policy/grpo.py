@@ -60,9 +60,12 @@ class GRPO(ClippedObjective):
             self._equal_groups = 0 if np.ptp(group) else self._equal_groups + 1
         if self._equal_groups >= _EQUAL_GROUPS_TO_WARN and not self._has_warned:
             self._has_warned = True
+            advice = "grade the reward, or raise num_samples or the temperature"
+            if self.cut_samples >= self._equal_groups * self.num_samples:
+                advice = f"none ended within the max_length of {self.limit} tokens, so raise that"
             warnings.warn(
                 f"in {self._equal_groups} groups in a row every sample had the same reward, so "
-                "GRPO learns nothing: grade the reward, or raise num_samples or the temperature",
+                f"GRPO learns nothing: {advice}",
                 TrainingWarning,
                 stacklevel=2,
             )

@@ -1,22 +1,28 @@
 """What REINFORCE, GRPO and PPO share: their defaults, their logs and the KL controller."""
 
+import warnings
 from typing import Any, TypedDict
 
 import keras
+import numpy as np
 import tensorflow as tf
 
-from tfseqgen.data.examples import Examples
+from tfseqgen.data.examples import Examples, Prompts
+from tfseqgen.data.ids import END_ID
 from tfseqgen.engine import replicas
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward
+from tfseqgen.objectives.alarms import TrainingWarning
+from tfseqgen.objectives.maximum_likelihood import has_outputs_to_keep
 from tfseqgen.objectives.objective import WITH_OWN_TARGETS
 from tfseqgen.objectives.options import KL_WEIGHT
 from tfseqgen.objectives.rollout import Rollout
-from tfseqgen.objectives.rollout_objective import RolloutObjective
+from tfseqgen.objectives.rollout_objective import Draws, RolloutObjective
 from tfseqgen.rewards.weighted_sum import terms_of
 
+_CUT_SAMPLES_TO_WARN = 128
 _FIRST_KL_WEIGHT = 0.2
 _PROPORTIONAL_GAIN = 3.0
 _INTEGRAL_GAIN = 0.02
@@ -46,6 +52,7 @@ class PolicyObjective(RolloutObjective):
 
     needs_reference = True  # The KL is always logged.
     needs_reward = True
+    suits_growth = True
 
     def __init__(
         self,
@@ -59,7 +66,7 @@ class PolicyObjective(RolloutObjective):
         terms = terms_of(reward)
         are_metrics = [getattr(term, "is_metric", False) for term in terms]
         kl_targets = [getattr(term, "default_kl_target", None) for term in terms]
-        self._has_metric, self._has_only_metrics = any(are_metrics), all(are_metrics)
+        self.has_metric, self._has_only_metrics = any(are_metrics), all(are_metrics)
         # A metric holds the model to the targets, and a KL target holds it to its start.
         self._needs_anchor = not all(map(any, zip(are_metrics, kl_targets, strict=True)))
 
@@ -74,6 +81,7 @@ class PolicyObjective(RolloutObjective):
             kl_weight = kl_weight or _FIRST_KL_WEIGHT
         self.kl_weight = kl_weight
         self.kl_target = kl_target
+        self.cut_samples = 0  # In a row.
         self._add_first_weights()
         self.kl_shift = self.add_weight(
             name="kl_shift", shape=(), initializer="zeros", trainable=False, autocast=False
@@ -87,24 +95,45 @@ class PolicyObjective(RolloutObjective):
 
     def adapt_to_model(self, model: Generator) -> None:
         super().adapt_to_model(model)
+        self.limit = min(self.max_length or model.max_length, model.max_length)
+        self._should_end = not model.continues_texts
         defaults = model.backbone.training_defaults
         if self.kl_weight is None:
             self.kl_weight = defaults.metric_kl_weight if self._has_only_metrics else KL_WEIGHT
-        if self._has_metric:
+        if self.has_metric:
             self.max_learning_rate = defaults.metric_learning_rate
         if self._needs_anchor:
             self.default_likelihood_weight = defaults.likelihood_beside_reward
 
     def default_temperature(self, model: Generator, examples: Examples) -> float:
-        if self._needs_anchor and isinstance(examples, WITH_OWN_TARGETS):
+        has_anchor = isinstance(examples, WITH_OWN_TARGETS) or (
+            isinstance(examples, Prompts) and has_outputs_to_keep(model)
+        )
+        if self._needs_anchor and has_anchor:
             return model.backbone.training_defaults.temperature_beside_targets
         return 1.0
+
+    def score(self, draws: Draws, *, training: bool, is_spare: bool = False) -> None:
+        if training and not is_spare and "rollout" in draws:
+            self._count_cuts(draws["rollout"]["ids"])
+        super().score(draws, training=training, is_spare=is_spare)
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "kl_weight": self.kl_weight, "kl_target": self.kl_target}
 
     def _add_first_weights(self) -> None:
         """Add the weights that precede the controller's: Keras stores them by their order."""
+
+    def _count_cuts(self, ids: np.ndarray) -> None:
+        self.cut_samples = 0 if np.any(ids == END_ID) else self.cut_samples + len(ids)
+        if self._should_end and self.cut_samples >= _CUT_SAMPLES_TO_WARN:
+            self._should_end = False  # Once is enough.
+            warnings.warn(
+                f"none of {self.cut_samples} samples in a row ended within the max_length of "
+                f"{self.limit} tokens, so the reward sees only their beginnings: raise it",
+                TrainingWarning,
+                stacklevel=2,
+            )
 
     def _log(self, rollout: Rollout, log_probs: tf.Tensor) -> tf.Tensor:
         """Update the logs, given the log-probabilities that drew the tokens. Return each KL."""

@@ -1,17 +1,17 @@
 """The work of `train`, once its settings have passed their checks."""
 
+import contextlib
 import functools
-import warnings
 from pathlib import Path
 from typing import Any
 
 from tfseqgen import samplers
-from tfseqgen.data.holding_out import hold_out
+from tfseqgen.data.learned_sources import LearnedSources
 from tfseqgen.data.tables.examples import read_table
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
-from tfseqgen.recipes.corpus import Corpus, Sides, input_files
+from tfseqgen.recipes.corpus import Corpus, input_files, sides_of
 from tfseqgen.recipes.generator_settings import TEXT_SETTINGS
 from tfseqgen.recipes.given_texts import (
     GivenTexts,
@@ -19,72 +19,181 @@ from tfseqgen.recipes.given_texts import (
     starting_model,
     training_and_validation,
 )
-from tfseqgen.recipes.job import Job
-from tfseqgen.recipes.training.result import TrainResult, measure
-from tfseqgen.recipes.training.selection import Selection
+from tfseqgen.recipes.job import Job, resumes_older_run
+from tfseqgen.recipes.reward_names import reward_digest, reward_files
+from tfseqgen.recipes.starting_point import StartingPoint
+from tfseqgen.recipes.training.result import Scores, TrainResult
+from tfseqgen.recipes.training.review import Comparison, Estimates, Judgement, judge_new_model
+from tfseqgen.recipes.training.selection import Selection, generated_metric
 from tfseqgen.recipes.training.settings import NEW_MODEL_SETTINGS, TRAIN_MINUTES, TrainSettings
 from tfseqgen.storage import is_path
 
-_MOST_OLD_TEXTS = 20_000
-
 
 def run_training(settings: TrainSettings) -> TrainResult:
-    """Read and check every input, then train, save, and compare with any starting model."""
-    start = settings.start_from
+    """Read and check every input, then train, judge the result, and save the better model."""
+    return _Training(settings).run()
 
-    @functools.cache
-    def loaded_model() -> Generator | None:
-        return None if start is None else starting_model(start, settings, "max_length", "dropout")
 
-    texts, validation = training_and_validation(settings, loaded_model)
-    texts = _with_targets(texts)
-    old = given_validation(_old_data(settings), loaded_model)
-    files = input_files(texts, validation)
-    old_files = {"old_data": [side for side in old.sides if is_path(side)]} if old else {}
-    if is_path(start) and Path(start).is_file():
-        files["start_from"] = start
-    settings.check_outputs(files | old_files)
-    sampler = settings.beam and samplers.Beam(settings.beam)
-    corpus = Corpus(texts, validation)
-    selection = Selection(corpus, settings)
-    compared = _data_to_compare(corpus, old, loaded_model(), settings)
-    job = Job(settings, files, ignored=(*TEXT_SETTINGS, "start_from"))
-    job.note(corpus.describe())
-    job.note(str(report := corpus.report()))
+class _Training:
+    """One run of `train`. The constructor reads and checks its inputs."""
 
-    before = {}
-    if (model := loaded_model()) is None:
-        model_settings = settings.given(*NEW_MODEL_SETTINGS, "max_length", "dropout")
-        model = job.new_model(for_corpus, *corpus.training, **model_settings)
-    else:
-        if job.checkpoint:
-            job.checkpoint.depends_on_weights("the model to start from", model)
-        before = measure(model, compared, settings.validate_by)
-        if model.backbone.can_grow:  # Growing would change the shapes of the caller's model.
-            model = model.copy()
-        model.adapt(model.read_examples(*corpus.training), verbose=settings.verbose)
-        if is_path(start):
-            model = job.as_stored(model, *corpus.training)
-    model.compile(**settings.given("learning_rate", "micro_batches"))
-    with warnings.catch_warnings(), job.training():
-        corpus.warn_of_long_lines(model)
-        history = job.fit(
-            model,
-            *corpus.training,
-            first=selection.scorers,
-            last=selection.choosers,
-            default_limits=_default_limits(model, corpus, settings),
-            validation_data=corpus.validation_data,
-            batch_tokens=settings.batch_tokens,
+    def __init__(self, settings: TrainSettings) -> None:
+        self._settings = settings
+        name, metric = settings.start_from, generated_metric(settings)
+        is_own_metric = metric is not None and metric.function is not None
+
+        @functools.cache
+        def start() -> Generator | None:
+            return None if name is None else starting_model(name, settings, "max_length", "dropout")
+
+        texts, validation = training_and_validation(settings, start, keep_columns=is_own_metric)
+        texts = _with_targets(texts)
+        old = given_validation(_old_data(settings), start)
+        files = input_files(texts, validation)
+        if is_path(name) and Path(name).is_file():
+            files["start_from"] = name
+        only_read = {"old_data": [side for side in old.sides if is_path(side)]} if old else {}
+        settings.check_outputs(files | only_read | {"metric": reward_files(settings.validate_by)})
+        self._sampler = settings.beam and samplers.Beam(settings.beam)
+
+        self._start = start()
+        ignored = (*TEXT_SETTINGS, "start_from", *(["validate_by"] if is_own_metric else []))
+        self._is_older_run = resumes_older_run(settings, files, ignored)
+        learned = self._start.learned_sources if self._start else LearnedSources()
+        corpus = Corpus(texts, validation, learned, as_first_released=self._is_older_run)
+        self._corpus = corpus
+        self._selection = Selection(corpus, settings, metric)
+        self._comparison = None
+        if self._start is not None:
+            old_examples = corpus.read_more(old, "old") if old else None
+            self._comparison = Comparison(corpus, self._selection, self._start, old_examples)
+        self._job = job = Job(settings, files, ignored=ignored)
+        if job.checkpoint and is_own_metric:
+            code = reward_digest(settings.validate_by)
+            job.checkpoint.depends_on("the metric", f"{self._selection.name} {code}")
+
+    def run(self) -> TrainResult:
+        job, corpus, selection = self._job, self._corpus, self._selection
+        job.note(corpus.describe())
+        job.note(str(report := corpus.report()))
+        with job.training(), contextlib.ExitStack() as stack:
+            in_place = None
+            if self._start is not None and not self._start.backbone.can_grow:  # Too large to copy.
+                in_place = stack.enter_context(StartingPoint(self._start))
+            model = self._new_model() if self._start is None else self._adapted(self._start)
+            model.compile(**self._settings.given("learning_rate", "micro_batches"))
+            history = job.fit(
+                model,
+                *corpus.training,
+                first=selection.scorers,
+                last=selection.choosers,
+                validation_data=corpus.choosing and sides_of(corpus.choosing),
+                batch_tokens=self._settings.batch_tokens,
+                **self._limits(model),
+            )
+            average = None if job.interrupted else selection.try_average(model)
+            epoch, logs = self._best_epoch(history, average)
+            judgement = job.unless_interrupted(lambda: self._judge(model, epoch, history))
+            if self._start is not None and (epoch == 0 or (judgement and judgement.keeps_start)):
+                if in_place:
+                    in_place.restore()
+                epoch, logs = 0, selection.best.start_logs
+                average = average and average | {"kept": False}
+                # A caller's model is copied, as it is when it learns.
+                is_callers = self._start is self._settings.start_from and not in_place
+                model = self._start.copy() if is_callers else self._start
+            else:
+                model.learned_sources = corpus.learned_by(model.learned_sources)
+            verdict = judgement.verdict if judgement else None
+            before = _values(self._comparison.before) if self._comparison else {}
+            after = _values(judgement.after) if judgement else {}
+            compared = {"before": before, "after": after} if after else {}
+            saved = job.save(
+                model,
+                in_force={"validate_by": selection.name} if corpus.choosing else {},
+                scores={"kept_epoch": epoch, **logs, **compared},
+                verdict=str(verdict) if verdict else None,
+                sampler=self._sampler,
+            )
+        job.finish()
+        return TrainResult(
+            model=model,
+            verdict=verdict,
+            history=history,
+            kept_epoch=epoch,
+            logs=logs,
+            interrupted=job.interrupted,
+            saved=saved,
+            corpus=report,
+            average=average,
+            before=before,
+            after=after,
+            metric=selection.metric,
         )
-        average = None if job.interrupted else selection.try_average(model)
-        saved = job.save(model, sampler=sampler)
-    job.finish()
-    after = {} if job.interrupted else measure(model, compared, settings.validate_by)
-    kept_epoch = selection.best.best_epoch or len(history["loss"])
-    return TrainResult(
-        model, history, kept_epoch, job.interrupted, saved, report, average, before, after
-    )
+
+    def _new_model(self) -> Generator:
+        settings = self._settings.given(*NEW_MODEL_SETTINGS, "max_length", "dropout")
+        return self._job.new_model(for_corpus, *self._corpus.training, **settings)
+
+    def _adapted(self, start: Generator) -> Generator:
+        """Score the starting model, and return the one to train, made ready for the corpus."""
+        job, training = self._job, self._corpus.training
+        assert self._comparison is not None
+        job.starts_from(start)
+        if job.checkpoint:
+            job.checkpoint.depends_on_weights("the model to start from", start)
+        self._comparison.score_start(start)
+        model = start.copy() if start.backbone.can_grow else start
+        model.adapt(model.read_examples(*training), verbose=self._settings.verbose)
+        if is_path(self._settings.start_from):
+            model = job.as_stored(model, *training)
+        self._comparison.score_adapted_start(model)
+        return model
+
+    def _is_gentle(self) -> bool:
+        """Return whether the run keeps to few passes, since nothing could show it overfitting."""
+        is_unchecked = self._start is not None and self._corpus.choosing is None
+        return is_unchecked and self._settings.epochs is None and not self._is_older_run
+
+    def _limits(self, model: Generator) -> dict[str, Any]:
+        """Return the arguments of `Job.fit` that say how long a run is, beside the user's own."""
+        defaults = model.backbone.training_defaults
+        gentle = {"epochs": defaults.gentle_epochs} if self._is_gentle() else {}
+        if self._settings.given("minutes", "epochs"):  # Spare the count of the tokens.
+            return gentle
+        batch_tokens = self._settings.batch_tokens or model.default_batch_tokens
+        steps = self._corpus.steps_per_epoch(model, batch_tokens)
+        epochs = max(defaults.epochs, defaults.fewest_steps // steps)
+        epochs = min(epochs, gentle.get("epochs", epochs))
+        return {"default_limits": {"minutes": TRAIN_MINUTES, "epochs": epochs}}
+
+    def _best_epoch(
+        self, history: dict[str, list[float]], average: dict[str, Any] | None
+    ) -> tuple[int, dict[str, float]]:
+        """Return the epoch that the held-out lines chose, and the logs of the model's weights."""
+        best, is_averaged = self._selection.best, average is not None and average["kept"]
+        if best.best_epoch == 0 and not is_averaged:
+            return 0, best.start_logs
+        epoch = best.best_epoch or len(history["loss"])
+        logs = {name: values[epoch - 1] for name, values in history.items()}
+        return epoch, logs | average["logs"] if average and is_averaged else logs
+
+    def _judge(self, model: Generator, epoch: int, history: dict[str, list[float]]) -> Judgement:
+        if self._comparison is None:
+            return judge_new_model(model, self._corpus)
+        if epoch == 0:
+            return self._comparison.of_unchanged()
+        judgement = self._comparison.judge(model)
+        if not self._is_gentle():
+            return judgement
+        clause = f"; the model was trained gently, for {len(history['loss'])} epochs"
+        return Judgement(judgement.verdict.with_clause(clause), judgement.after)
+
+
+def _values(estimates: Estimates) -> Scores:
+    return {
+        data: {name: x.value for name, x in scores.items()} for data, scores in estimates.items()
+    }
 
 
 def _old_data(settings: TrainSettings) -> Any:
@@ -94,39 +203,9 @@ def _old_data(settings: TrainSettings) -> Any:
     return tuple(settings.given("old_source", "old_target").values()) or settings.old_data
 
 
-def _data_to_compare(
-    corpus: Corpus, old: GivenTexts | None, start: Generator | None, settings: TrainSettings
-) -> dict[str, Sides]:
-    """Return the texts to score the starting model and the result on, by a name for each."""
-    # A backbone that limits its comparisons is slow to generate, so it needs to be asked.
-    is_asked_for = old is not None or settings.validate_by is not None
-    if start is None or (start.backbone.training_defaults.most_compared and not is_asked_for):
-        return {}
-    if corpus.validation_data is None:
-        data = {"training": corpus.training}
-    else:
-        data = {"new": corpus.validation_data}
-    if old is not None:
-        sides = corpus.read_more(old, "old")[0]
-        is_large = len(sides[0]) > _MOST_OLD_TEXTS
-        sample = hold_out(*sides, groups=sides[0])[1] if is_large else sides
-        data["old"] = sample if len(sample[0]) else sides
-    return data
-
-
 def _with_targets(texts: GivenTexts) -> GivenTexts:
     if texts.targets is not None:
         return texts
     if texts.groups is not None:
         raise SettingError("these are prompts alone, and train needs a `target_column` too")
     return GivenTexts(None, texts.sources)  # One sequence of texts makes a language model.
-
-
-def _default_limits(model: Generator, corpus: Corpus, settings: TrainSettings) -> dict[str, int]:
-    """Return the minutes and epochs of a run that was given neither."""
-    if settings.given("minutes", "epochs"):  # Spare the count of the tokens.
-        return {}
-    steps = corpus.steps_per_epoch(model, settings.batch_tokens or model.default_batch_tokens)
-    defaults = model.backbone.training_defaults
-    epochs = max(defaults.epochs, defaults.fewest_steps // steps)
-    return {"minutes": TRAIN_MINUTES, "epochs": epochs}

@@ -24,7 +24,7 @@ from tfseqgen.recipes.generator_settings import (
 )
 from tfseqgen.recipes.settings import Count, File, NonNegative, Positive, Switch, setting, switch
 from tfseqgen.recipes.shared_settings import MODEL, MODEL_NAMES, epochs_setting, minutes_setting
-from tfseqgen.scoring.options import VALIDATION_METRICS
+from tfseqgen.scoring.metric_names import METRIC_CHOICES
 from tfseqgen.storage import is_path
 from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
 
@@ -94,11 +94,10 @@ class TrainSettings(GeneratorSettings):
     batch_tokens: Count | None = setting(
         OPTIMIZATION, "N", "the size of a batch, in tokens", default=by_backbone("batch_tokens")
     )
-    validate_by: str | None = setting(
+    validate_by: Any = setting(
         VALIDATION,
         "METRIC",
-        "what chooses the epoch to keep",
-        choices=("accuracy", "loss", *VALIDATION_METRICS),
+        f"what chooses the epoch to keep: accuracy, loss, {METRIC_CHOICES}",
         default="accuracy, or loss for a language model",
     )
     validate_with: Any = setting(

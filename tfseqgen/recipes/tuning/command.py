@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @recipe(TuneSettings)
 def tune(settings: TuneSettings) -> "TuneResult":
-    """Fine-tune by one of `reward`, `ratings` and `adversarial`, and compare before and after.
+    """Fine-tune by one of `reward`, `ratings` and `adversarial`, and keep the better model.
 
     `model` may be a generator, which learns in place. `sources` and `targets` are as for `train`,
     but the targets are optional unless the method needs them, and a language model for plain texts

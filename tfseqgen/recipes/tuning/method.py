@@ -2,10 +2,7 @@
 
 from typing import Any, TypeVar
 
-import numpy as np
-
-from tfseqgen.data.examples import Examples, Pairs
-from tfseqgen.data.ratings import Choice, Rating, as_ratings, check_informative, hold_out_ratings
+from tfseqgen.data.ratings import Choice, Rating, as_ratings, check_informative
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.scorers.discriminator import Discriminator
@@ -19,13 +16,14 @@ from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.reward_names import as_list, parse_rewards, reward_name
 from tfseqgen.recipes.tuning.settings import DPO_EPOCHS, POLICY_SETTINGS, TUNE_EPOCHS, TuneSettings
+from tfseqgen.recipes.tuning.split import Split, split_of_choices, split_of_texts
 from tfseqgen.results.agreement import Agreement
+from tfseqgen.rewards.weighted_sum import terms_of
 from tfseqgen.storage import is_keras_file, is_path
 
 AnyScorer = TypeVar("AnyScorer", RewardModel, Discriminator)
 
 _ALGORITHMS: dict[str, Any] = {"reinforce": Reinforce, "grpo": GRPO, "ppo": PPO}
-_MOST_COMPARED = 1000
 _FEWEST_ADVERSARIAL_STEPS = 300
 
 
@@ -40,14 +38,13 @@ class Method:
     def __init__(self, model: Generator, settings: TuneSettings, texts: GivenTexts) -> None:
         self.model = model
         self.settings = settings
-        self._has_prompts = texts.sources is not None
+        self.has_prompts = texts.sources is not None
         self.reward = parse_rewards(settings.reward, model) if settings.given("reward") else None
         self._ratings = _read_ratings(settings.ratings) if settings.given("ratings") else []
         if settings.dpo:  # The chosen replies serve as its targets.
             if not all(isinstance(rating, Choice) for rating in self._ratings):
                 name = settings.ratings if is_path(settings.ratings) else "the list of ratings"
                 raise SettingError(f"{name}: holds scores, and `dpo` needs preference pairs")
-            self._ratings, self._held_out = hold_out_ratings(self._ratings)
         elif texts.targets is None:
             settings.refuse(["adversarial"], "needs `targets`: the real replies")
             if settings.likelihood_weight:
@@ -55,6 +52,12 @@ class Method:
             if getattr(self.reward, "needs_references", False):
                 names = map(reward_name, as_list(settings.reward))
                 raise SettingError(f"`reward` {' '.join(names)} needs `targets` to compare with")
+
+    @property
+    def can_learn_by_heart(self) -> bool:
+        """Whether it learns from the data's own texts: by DPO, or by a metric such as BLEU."""
+        is_by_metric = any(getattr(term, "is_metric", False) for term in terms_of(self.reward))
+        return self.settings.dpo or is_by_metric
 
     def objective(self, job: Job) -> Objective:
         """Return the objective, once any model that it needs has been made or fitted."""
@@ -72,12 +75,15 @@ class Method:
         job.note(f"Fitting a reward model to {len(self._ratings)} ratings.")
         reward_model.compile()
         reward_model.fit(self._ratings, callbacks=job.callbacks, verbose=settings.verbose)
+        reward_model.require_above_chance()
         job.note(f"Its agreement is {reward_model.held_out_agreement}.")
         return objective
 
-    def training_data(self, corpus: Corpus) -> Any:
-        """Return what the trainer fits."""
-        return self._ratings if self.settings.dpo else corpus.examples()
+    def split(self, corpus: Corpus) -> Split:
+        """Return the run's data, in its parts."""
+        if not self.settings.dpo:
+            return split_of_texts(corpus)
+        return split_of_choices([x for x in self._ratings if isinstance(x, Choice)], corpus)
 
     def default_epochs(self, corpus: Corpus) -> int:
         """Return the epochs of a run with no limit of its own."""
@@ -88,28 +94,17 @@ class Method:
         steps = corpus.steps_per_epoch(self.model, batch_tokens)
         return max(TUNE_EPOCHS, _FEWEST_ADVERSARIAL_STEPS // steps)
 
-    def compared(self, corpus: Corpus) -> tuple[Examples, bool]:
-        """Return the texts to compare before and after on, and whether those were held out."""
-        if self.settings.dpo and not corpus.has_targets:
-            # The chosen replies then show what fine-tuning has cost in perplexity.
-            choices: list[Any] = self._held_out or self._ratings[:_MOST_COMPARED]
-            pairs = Pairs([x.prompt for x in choices], [x.chosen for x in choices])
-            return pairs, bool(self._held_out)
-        if corpus.validation_data is not None:
-            return corpus.examples(held_out=True), True
-        return corpus.examples().select(np.arange(len(corpus.training[0]))[:_MOST_COMPARED]), False
-
-    def agreement(self, original: Generator) -> Agreement | None:
+    def agreement(self, original: Generator, held_out: list[Choice]) -> Agreement | None:
         """Return how well whatever learned from ratings agrees with those that were held out."""
         if self.settings.dpo:
-            return DirectPreference.agreement_of(self.model, original, self._held_out)
+            return DirectPreference.agreement_of(self.model, original, held_out)
         return getattr(self.reward, "held_out_agreement", None)
 
     def _new_scorer(self, kind: type[AnyScorer]) -> AnyScorer:
         encoder, lora = self.settings.encoder, self.settings.lora
         if encoder is None:
-            return kind.from_generator(self.model, conditional=self._has_prompts)
-        return kind.from_pretrained(encoder, conditional=self._has_prompts, lora_rank=lora)
+            return kind.from_generator(self.model, conditional=self.has_prompts)
+        return kind.from_pretrained(encoder, conditional=self.has_prompts, lora_rank=lora)
 
 
 def _read_ratings(source: Any) -> list[Rating]:

@@ -1,26 +1,37 @@
-"""How `tune` judges its run: while it trains, and against the starting model at its end."""
+"""How `tune` judges its result against the starting model."""
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-import keras
 import numpy as np
 
-from tfseqgen.data.examples import Examples
-from tfseqgen.engine.keep_best import KeepBest
+from tfseqgen.data.ratings import Choice, rating_groups
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, checked_scores, samples_for
+from tfseqgen.objectives.direct_preference import preference_leads
 from tfseqgen.objectives.trainer import Trainer
-from tfseqgen.recipes.corpus import Corpus
-from tfseqgen.recipes.job import Job, Saved
 from tfseqgen.recipes.reward_names import as_list, parse_rewards, reward_name
 from tfseqgen.recipes.tuning import reward_curve
 from tfseqgen.recipes.tuning.method import Method
-from tfseqgen.recipes.tuning.result import TuneResult
-from tfseqgen.scoring.models import at_most_sources, compare_models, one_row_per_source
+from tfseqgen.recipes.tuning.split import Split, at_most
+from tfseqgen.results.agreement import Agreement
+from tfseqgen.results.resampling import Resampler
+from tfseqgen.results.result import Result
+from tfseqgen.results.verdict import Verdict, verdict_of
+from tfseqgen.scoring.model_verdict import verdict_on_models, with_falls
+from tfseqgen.scoring.models import ModelComparison, at_most_sources, one_row_per_source
 
-_FEWEST_FOR_TESTS = 30  # Lines, for the bootstrap.
+
+@dataclasses.dataclass(frozen=True)
+class Findings:
+    """All that the end of a run shows, and whether the starting weights are the ones to keep."""
+
+    comparison: Result
+    keeps_start: bool
+    agreement: Agreement | None
+    curve: reward_curve.RewardCurve | None
 
 
 class Review:
@@ -28,52 +39,33 @@ class Review:
 
     Attributes:
         original: a frozen copy of the starting model.
+        lines: the number of lines that the two are compared on.
     """
 
-    def __init__(self, method: Method, corpus: Corpus) -> None:
+    def __init__(self, method: Method, split: Split) -> None:
         self.original = method.model.frozen_copy()
-        self._method = method
-        self._settings = method.settings
-        self._corpus = corpus
-        self._limits = method.model.backbone.training_defaults
-        self._trace: reward_curve.RewardTrace | None = None
-        self._compared, self._is_held_out = method.compared(corpus)
-        if self._limits.most_compared is not None:
-            self._compared = at_most_sources(self._compared, self._limits.most_compared)
-        self._lines = one_row_per_source(self._compared)[0]
+        self._method, self._settings, self._split = method, method.settings, split
+        self._compared = split.compared
+        if most := method.model.backbone.training_defaults.most_compared:
+            self._compared = at_most_sources(self._compared, most)
+        self._rows = one_row_per_source(self._compared)[0]
+        self.lines = len(self._rows)
         specs = as_list(self._settings.judge or [])
         self._judges = {reward_name(spec): _parse_judge(spec, method.model) for spec in specs}
-        first = _at_most(self._lines, 1)
+        first = at_most(self._rows, 1)
         trial = samples_for(first, list(first.inputs))
         for judge in self._judges.values():
             checked_scores(judge, trial)
 
-    def validation_data(self) -> Examples | None:
-        """Return the texts that an epoch is chosen on, if there is a reward to choose by."""
-        if self._method.reward is None or self._corpus.validation_data is None:
-            return None
-        held_out, most = self._corpus.examples(held_out=True), self._limits.most_validated
-        return held_out if most is None else _at_most(held_out, most)
+    def findings(
+        self, trainer: Trainer, trace: reward_curve.RewardTrace | None, *, is_unchanged: bool
+    ) -> Findings:
+        """Compare the tuned model with the original.
 
-    def callbacks(self, trainer: Trainer) -> list[keras.callbacks.Callback]:
-        """Return the callbacks that trace the reward for a report, and keep the best epoch."""
-        hooks: list[keras.callbacks.Callback] = []
-        if self._method.reward is None:
-            return hooks
-        if self._settings.report is not None:
-            self._trace = reward_curve.RewardTrace(trainer.objectives[0])
-            hooks.append(self._trace)
-        if self._corpus.validation_data is not None:
-            hooks.append(KeepBest())
-        return hooks
-
-    def result(
-        self, trainer: Trainer, history: dict[str, list[float]], job: Job, saved: Saved
-    ) -> TuneResult:
-        """Compare the tuned model with the original, and return all that the run has shown."""
-        slow = " A pretrained model can take minutes." if self._limits.most_compared else ""
-        job.note(f"Comparing the model with what it was, on {len(self._lines)} lines.{slow}")
-        comparison = compare_models(
+        Args:
+            is_unchanged: the model has its starting weights, since no epoch beat them.
+        """
+        compared = ModelComparison(
             {"before": self.original, "after": trainer.model},
             self._compared,
             reward=self._method.reward,
@@ -81,30 +73,84 @@ class Review:
             max_length=self._settings.max_length,
             seed=self._settings.random_seed,
         )
-        curve = None
-        if self._trace is not None:
-            examples = _at_most(self._lines, reward_curve.PROMPTS)
-            curve = reward_curve.measure_curve(trainer, self.original, examples, self._trace)
-        comparison.notes.extend(self._notes())
-        agreement = self._method.agreement(self.original)
-        return TuneResult(
-            model=trainer.model,
-            original=self.original,
-            history=history,
-            comparison=comparison,
-            is_held_out=self._is_held_out,
-            agreement=agreement if agreement and agreement.ratings else None,
-            alarms=trainer.alarms,
-            interrupted=job.interrupted,
-            saved=saved,
-            curve=curve,
+        verdict, keeps_start = (
+            (self._unchanged(trainer), True) if is_unchanged else self._judge(trainer, compared)
         )
+        comparison = dataclasses.replace(compared.result(), verdict=verdict)
+        comparison.notes.extend(self._notes())
+        curve = None
+        if trace is not None:
+            examples = at_most(self._rows, reward_curve.PROMPTS)
+            curve = reward_curve.measure_curve(trainer, self.original, examples, trace)
+        agreement = self._method.agreement(self.original, self._split.tested_choices)
+        return Findings(
+            comparison, keeps_start, agreement if agreement and agreement.ratings else None, curve
+        )
+
+    def _unchanged(self, trainer: Trainer) -> Verdict:
+        cause = "the run collapsed"
+        if not trainer.has_collapsed and self._split.choosing is not None:
+            count = f"{len(self._split.choosing)} held-out {self._split.unit}s"
+            cause = f"no epoch beat the starting model on {count}"
+        return Verdict.of("no_change", f"{cause}, so the starting weights are kept")
+
+    def _judge(self, trainer: Trainer, compared: ModelComparison) -> tuple[Verdict, bool]:
+        """Return the verdict, and whether the start has won."""
+        before, after = compared.estimates.values()
+        gains = {name: after[name].value - before[name].value for name in after}
+        if lack := self._split.lack_of_test:
+            verdict = Verdict.of("too_few", lack)
+            rewards = [gains[name] for name in ("greedy_reward", "sampled_reward") if name in gains]
+            # So few lines show little, but a run that lost on those it learned from is no use.
+            has_lost = bool(rewards) and max(rewards) <= 0 and min(rewards) < 0
+            if keeps_start := has_lost and self._split.choosing is None:
+                verdict = verdict.with_clause(", and the reward fell even on the training texts")
+        elif self._settings.dpo:
+            verdict, keeps_start = self._by_preferences(trainer.model)
+            verdict = with_falls(verdict, before, after, "agreement", compared.count)
+        else:
+            assert compared.aim is not None, "there is a reward, or there are targets"
+            items = f"held-out {self._split.unit}s"
+            verdict = verdict_on_models(compared.estimates, compared.aim, compared.count, items)
+            if self._method.reward is not None:
+                keeps_start = gains[compared.aim] <= 0
+            else:  # A GAN has no score of its own, and is meant to give up some perplexity.
+                keeps_start = verdict.outcome == "worse" and compared.aim != "perplexity"
+        if keeps_start:
+            return verdict.with_clause(", so the starting weights are kept"), True
+        return self._within_its_reward(verdict), False
+
+    def _by_preferences(self, model: Generator) -> tuple[Verdict, bool]:
+        choices: list[Choice] = self._split.tested_choices
+        signs = (np.sign(preference_leads(model, self.original, choices)) + 1) / 2
+        # Pairs that share a prompt are no independent evidence.
+        group_of = np.unique(rating_groups(choices), return_inverse=True)[1]
+        sizes, resampler = np.bincount(group_of), Resampler()
+        ours, chance = (
+            resampler.summed(np.column_stack([right, sizes]), lambda sums: sums[0] / sums[1])
+            for right in (np.bincount(group_of, signs), sizes / 2)
+        )
+        verdict = verdict_of(
+            ours,
+            chance,
+            metric="the agreement with the preferences",
+            count=len(sizes),
+            items="held-out prompts" if len(sizes) < len(choices) else "held-out pairs",
+            names=("after", "by chance"),
+        )
+        return verdict, ours.value <= chance.value
+
+    def _within_its_reward(self, verdict: Verdict) -> Verdict:
+        """A gain by a reward model is no surer than that model."""
+        agreement = getattr(self._method.reward, "held_out_agreement", None)
+        if verdict.outcome != "better" or agreement is None or agreement.beats_chance:
+            return verdict
+        doubt = "the reward model has too few ratings to show that it follows them"
+        return Verdict.of("too_few", f"{verdict.evidence}, but {doubt}")
 
     def _notes(self) -> Iterator[str]:
         if max_length := self._settings.max_length:
             yield f"Outputs were cut at {max_length} tokens, a maximum length for this run alone."
-        if len(self._lines) < _FEWEST_FOR_TESTS:
-            yield "On so few lines, the p-values and the confidence intervals are too small."
 
 
 def _parse_judge(spec: Any, model: Generator) -> Reward:
@@ -112,9 +158,3 @@ def _parse_judge(spec: Any, model: Generator) -> Reward:
         return parse_rewards(spec, model)
     except SettingError as error:
         raise SettingError(str(error).replace("`reward`", "`judge`")) from error
-
-
-def _at_most(examples: Examples, count: int) -> Examples:
-    """Return up to `count` rows, evenly spaced, since a file may be sorted."""
-    rows = np.linspace(0, len(examples), min(count, len(examples)), endpoint=False)
-    return examples.select(rows.astype(int))

@@ -7,7 +7,7 @@ from tfseqgen.errors import SettingError
 from tfseqgen.networks.options import PEAK_RATES
 from tfseqgen.networks.training_defaults import FROM_SCRATCH, PRETRAINED, REWARD_MODEL_KL_TARGET
 from tfseqgen.objectives import options
-from tfseqgen.objectives.options import ALGORITHMS, BASELINES
+from tfseqgen.objectives.options import ALARMS, ALGORITHMS, BASELINES
 from tfseqgen.recipes.generator_settings import (
     OPTIMIZATION,
     GeneratorSettings,
@@ -36,7 +36,7 @@ TUNE_MINUTES = 5
 TUNE_EPOCHS = 10
 DPO_EPOCHS = 3
 POLICY_SETTINGS = ("num_samples", "kl_weight", "kl_target", "updates", "baseline", "entropy_weight")
-_PRETRAINED_WITH_TARGETS = "for most rewards on a pretrained model with targets"
+_PRETRAINED = "for most rewards on a pretrained model"
 _SMALL_WITH_METRIC = "for BLEU, chrF or ROUGE on a model from scratch"
 _SIGNAL = "What it learns from"
 _POLICY = "Reinforcement learning"
@@ -73,7 +73,8 @@ class TuneSettings(GeneratorSettings):
         "W",
         "the weight of an SFT loss on the targets",
         default=f"{options.LIKELIHOOD_BESIDE_ADVERSARY} if adversarial; "
-        f"{PRETRAINED.likelihood_beside_reward} {_PRETRAINED_WITH_TARGETS}; otherwise none",
+        f"{options.LIKELIHOOD_BESIDE_PREFERENCES} for DPO; "
+        f"{PRETRAINED.likelihood_beside_reward} {_PRETRAINED}; otherwise none",
     )
     algorithm: str | None = setting(
         _POLICY, "NAME", "the algorithm", choices=ALGORITHMS, default=ALGORITHMS[0]
@@ -89,7 +90,7 @@ class TuneSettings(GeneratorSettings):
         "T",
         "the samples' temperature",
         default=f"{options.TEMPERATURE_OF_REPLIES} if adversarial with prompts; "
-        f"{PRETRAINED.temperature_beside_targets} {_PRETRAINED_WITH_TARGETS}; "
+        f"{PRETRAINED.temperature_beside_targets} {_PRETRAINED}; "
         f"otherwise {FROM_SCRATCH.temperature_beside_targets}",
     )
     kl_weight: NonNegative | None = setting(
@@ -119,7 +120,8 @@ class TuneSettings(GeneratorSettings):
         "RATE",
         "the peak learning rate",
         default=f"{PEAK_RATES['fine_tuning']}; {FROM_SCRATCH.metric_learning_rate} "
-        f"{_SMALL_WITH_METRIC}; a pretrained model's by its family",
+        f"for DPO and {_SMALL_WITH_METRIC}, or {FROM_SCRATCH.gentle_learning_rate} with little "
+        "data; a pretrained model's by its family",
     )
     batch_tokens: Count | None = setting(
         OPTIMIZATION,
@@ -134,9 +136,20 @@ class TuneSettings(GeneratorSettings):
     report: File | None = setting(
         OUTPUTS, "FILE.html", "write the reward against the KL, scores and outputs"
     )
+    details: Switch = switch(OUTPUTS, "print every score, and some outputs")
+    ignore_alarm: list[str] | Any = setting(
+        _SIGNAL, "NAME", f"go on despite this sign of a collapse: {', '.join(ALARMS)}; repeatable"
+    )
+
+    @property
+    def ignored_alarms(self) -> list[str]:
+        names = self.ignore_alarm or []
+        return [names] if isinstance(names, str) else list(names)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if unknown := set(self.ignored_alarms).difference(ALARMS):
+            raise SettingError(f"`ignore_alarm` {unknown.pop()}: not one of {', '.join(ALARMS)}")
         if not self.given("sources", "targets", "data"):
             raise SettingError(
                 "tune needs `sources` or `data`, or `targets` for a language model on plain texts"

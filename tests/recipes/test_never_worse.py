@@ -1,0 +1,121 @@
+"""`train --from` and `tune` keep the better of the start and the result, and say which."""
+
+import keras
+import numpy as np
+import pytest
+
+import tfseqgen as tsg
+from tests.tiny import all_texts, flat_weights, tiny_model
+from tfseqgen.results.agreement import Agreement
+
+pytestmark = pytest.mark.filterwarnings("ignore::tfseqgen.InputWarning")
+
+SOURCES = all_texts("abc", 4)[1:]
+LEARNED, UNSEEN = SOURCES[::3], SOURCES[1::3] + SOURCES[2::3]
+
+
+def both(sources, target):
+    return sources, [target] * len(sources)
+
+
+@pytest.fixture(scope="module")
+def says_a():
+    """A trained model that mostly answers "a"."""
+    keras.utils.set_random_seed(0)
+    model = tiny_model(words=list("abc"), max_length=5, dropout=0.0)
+    model.compile()
+    model.fit(LEARNED * 4, ["a"] * 3 * len(LEARNED) + ["b"] * len(LEARNED), epochs=40, verbose=0)
+    return model
+
+
+@pytest.fixture
+def model(says_a):
+    return says_a.copy()
+
+
+def count_of(word):
+    return lambda samples: [float(text == word) for text in samples.outputs]
+
+
+def test_training_that_harms_the_held_out_lines_saves_the_start(model, tmp_path):
+    result = tsg.recipes.train(
+        *both(LEARNED, "c"),
+        validation_data=both(UNSEEN, "a"),
+        start_from=model,
+        out=tmp_path / "m.keras",
+        epochs=2,
+        learning_rate=0.05,
+        verbose=0,
+    )
+    saved = tsg.models.load(tmp_path / "m.keras")
+    np.testing.assert_array_equal(flat_weights(saved), flat_weights(model))
+    assert result.kept_epoch == 0 and result.verdict.outcome == "no_change"
+    assert str(result).startswith("No measurable change: no epoch beat the starting model")
+
+
+def test_training_that_helps_is_tested_on_lines_that_chose_nothing(model):
+    result = tsg.recipes.train(
+        *both(LEARNED, "c"),
+        validation_data=both(UNSEEN, "c"),
+        start_from=model,
+        epochs=12,
+        learning_rate=0.1,
+        verbose=0,
+    )
+    assert result.verdict.outcome == "better" and "on 40 held-out lines" in str(result.verdict)
+    assert result.after["new"]["loss"] < result.before["new"]["loss"]
+    assert len(str(result).splitlines()) <= 8
+
+
+def test_too_few_lines_are_learned_gently_and_kept(model):
+    result = tsg.recipes.train(*both(UNSEEN[:30], "c"), start_from=model, verbose=0)
+    assert result.verdict.outcome == "too_few" and "gently, for 3 epochs" in str(result.verdict)
+    assert not result.after and (flat_weights(result.model) != flat_weights(model)).any()
+
+
+def tune(model, **settings):
+    settings = {"epochs": 6, "learning_rate": 0.1, "batch_tokens": 80, "verbose": 0, **settings}
+    return tsg.recipes.tune(model, LEARNED, validation_data=UNSEEN, **settings)
+
+
+def test_a_reward_that_rises_while_its_judge_falls_is_called_that(model):
+    result = tune(model, reward=count_of("b"), judge=count_of("a"), ignore_alarm="one_output")
+    assert result.verdict.outcome == "judge_fell" and result.kept_epoch > 0
+    assert str(result).startswith("The reward rose and the judge fell: the reward of greedy")
+    assert result.comparison.settings["lines"] == 40 and len(str(result).splitlines()) <= 8
+
+
+def test_a_reward_that_rises_only_on_the_training_prompts_keeps_the_start(model):
+    def two_faced(samples):
+        pairs = zip(samples.sources, samples.outputs, strict=True)
+        return [float(output == ("b" if source in LEARNED else "a")) for source, output in pairs]
+
+    before = flat_weights(model)
+    result = tune(model, reward=two_faced, ignore_alarm="one_output")
+    np.testing.assert_array_equal(flat_weights(model), before)
+    assert result.kept_epoch == 0 and "the starting weights are kept" in str(result.verdict)
+
+
+def test_preferences_are_chosen_by_and_tested_on_different_pairs(model):
+    prompts = [f"{x} {y}" for x in SOURCES[:12] for y in SOURCES[:39]]
+    choices = [tsg.ratings.Choice(prompt, "b", "a") for prompt in dict.fromkeys(prompts)]
+    result = tsg.recipes.tune(model, LEARNED, ratings=choices, dpo=True, epochs=1, verbose=0)
+    assert result.verdict.outcome == "better" and "val_loss" in result.history
+    assert result.agreement.ratings == round(0.15 * len(choices)) // 2
+
+
+def test_a_reward_model_at_chance_is_refused_and_its_trainer_still_opens(model, tmp_path):
+    taste = tsg.models.RewardModel.from_generator(model)
+    taste.held_out_agreement = Agreement(0.5, 0.4, 0.6, ratings=100)
+    tsg.Trainer(model, [tsg.objectives.Reinforce(taste)]).save(tmp_path / "trainer.keras")
+    assert tsg.models.load(tmp_path / "trainer.keras").model is not None
+    with pytest.raises(tsg.InputError, match="no sign of having learned anything"):
+        tune(model, reward=taste)
+
+
+def test_a_model_that_train_changes_in_place_is_restored_if_the_run_diverges(model, monkeypatch):
+    monkeypatch.setattr(type(model.backbone), "can_grow", False)
+    before = flat_weights(model)
+    with pytest.raises(tsg.InputError, match="diverged"):
+        tsg.recipes.train(*both(LEARNED, "c"), start_from=model, learning_rate=1e4, verbose=0)
+    np.testing.assert_array_equal(flat_weights(model), before)
