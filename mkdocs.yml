@@ -35,6 +35,7 @@ nav:
       - docs/pretrained.md
       - docs/rewards.md
       - docs/ratings.md
+      - docs/verdicts.md
       - docs/checking.md
       - docs/unpaired.md
       - docs/scoring.md
