@@ -29,7 +29,6 @@ from tfseqgen.pretrained.weights import (
 _SETTINGS_FILE = "adapter_config.json"
 _WEIGHTS_FILE = "adapter_model.safetensors"
 _TOKENIZER_FILES = ("tokenizer.json", *SETTINGS_FILES, *MARIAN_FILES)
-_TOKEN_ROWS = "trainable_token_indices"
 _FIXED = {
     "peft_type": "LORA",
     "use_dora": False,
@@ -44,7 +43,7 @@ def save_adapters(backbone: Backbone, tokenizer_files: Files, path: storage.Path
     check_replaceable(path, [_SETTINGS_FILE, *_TOKENIZER_FILES], _WEIGHTS_FILE)
     modules = [backbone.family.module_name(adapter.key) for adapter in backbone.adapters]
     base = backbone.get_config()["origin"]  # Of a folder, its name alone.
-    settings: dict[str, Any] = {
+    settings = {
         "peft_type": "LORA",
         "task_type": "SEQ_2_SEQ_LM" if backbone.architecture.encoder_depth else "CAUSAL_LM",
         "base_model_name_or_path": base.removeprefix(HUB_PREFIX).partition("@")[0],
@@ -54,10 +53,9 @@ def save_adapters(backbone: Backbone, tokenizer_files: Files, path: storage.Path
         "fan_in_fan_out": backbone.family.stores_kernels,
     }
     weights = {name: np.ascontiguousarray(x.numpy().T) for name, x in _named_weights(backbone)}
-    for module, table, adapter in _token_adapters(backbone):
-        rows = adapter.rows.tolist()
-        settings.setdefault(_TOKEN_ROWS, {})[module.rpartition(".")[2]] = rows
-        weights[_name_of_rows(module)] = adapter.added_to(table.weight.numpy()).numpy()[rows]
+    # Whole, as PEFT keeps a resized table: its trainable tokens would tie flan-T5's two.
+    for name, table, adapter in _token_adapters(backbone):
+        weights[name] = adapter.added_to(table.weight.numpy()).numpy()
     with storage.atomic_path(path) as draft:
         draft.mkdir()
         for name, data in tokenizer_files.items() if is_edited(tokenizer_files) else ():
@@ -70,7 +68,7 @@ def edited_tokenizer(backbone: Backbone, path: storage.PathLike) -> Files | None
     """Return the files of the tokenizer that the adapters learned with, if training edited it."""
     files = CheckpointFiles(Path(path))
     with files.named_in_errors():
-        _read_settings(_with_adapters(backbone), files)
+        _check_settings(_with_adapters(backbone), files)
         found = {name: file.read_bytes() for name in _TOKENIZER_FILES if (file := files.find(name))}
         return found if is_edited(found) else None
 
@@ -80,9 +78,9 @@ def load_adapters(backbone: Backbone, path: storage.PathLike) -> None:
     backbone = _with_adapters(backbone)
     files = CheckpointFiles(Path(path))
     with files.named_in_errors():
-        settings = _read_settings(backbone, files)
+        _check_settings(backbone, files)
         stored = dict(open_safetensors(files.require(_WEIGHTS_FILE)))
-        changes = [_pop_change(stored, settings, *parts) for parts in _token_adapters(backbone)]
+        changes = [_pop_change(stored, *parts) for parts in _token_adapters(backbone)]
         variables = dict(_named_weights(backbone))
         if spare := sorted(stored.keys() - variables.keys()):
             raise InputError(f"this model has no place for {spare[0]}")
@@ -101,7 +99,7 @@ def load_adapters(backbone: Backbone, path: storage.PathLike) -> None:
             adapter.change.assign(change)
 
 
-def _read_settings(backbone: GeneratorBackbone, files: CheckpointFiles) -> dict[str, Any]:
+def _check_settings(backbone: GeneratorBackbone, files: CheckpointFiles) -> None:
     files.require(_SETTINGS_FILE)
     settings = files.read_json(_SETTINGS_FILE)
     for name, value in _FIXED.items():
@@ -109,35 +107,23 @@ def _read_settings(backbone: GeneratorBackbone, files: CheckpointFiles) -> dict[
     rank, alpha = settings.get("r"), settings.get("lora_alpha")
     if (rank, alpha) != (backbone.lora_rank, backbone.lora_alpha):
         raise InputError(f"these adapters need lora_rank={rank} and lora_alpha={alpha}")
-    return settings
 
 
 def _token_adapters(backbone: GeneratorBackbone) -> Iterator[tuple[str, Table, TokenAdapter]]:
     for table, adapter in zip(backbone.token_tables(), backbone.token_adapters, strict=False):
-        yield backbone.family.module_name(table.key), table, adapter
-
-
-def _name_of_rows(module: str) -> str:
-    """For all its name, PEFT keeps the rows themselves there, and not their changes."""
-    return f"base_model.model.{module}.token_adapter.trainable_tokens_delta"
+        yield f"base_model.model.{backbone.family.module_name(table.key)}.weight", table, adapter
 
 
 def _pop_change(
-    stored: dict[str, Any],
-    settings: dict[str, Any],
-    module: str,
-    table: Table,
-    adapter: TokenAdapter,
+    stored: dict[str, Any], name: str, table: Table, adapter: TokenAdapter
 ) -> np.ndarray:
-    """Take a table's rows out of `stored`, and return the `change` that gives them."""
-    if _name_of_rows(module) not in stored:
-        return np.zeros(adapter.change.shape, np.float32)
-    values, by_table = stored.pop(_name_of_rows(module))(), settings.get(_TOKEN_ROWS)
-    rows = by_table.get(module.rpartition(".")[2], []) if isinstance(by_table, dict) else []
-    if sorted(rows) != sorted(adapter.rows) or values.shape != adapter.change.shape:
-        raise InputError("these adapters have learned other new tokens than this model has")
-    order = [rows.index(row) for row in adapter.rows]
-    return (values[order] - table.weight.numpy()[adapter.rows]) / adapter.gain
+    """Take a table out of `stored`, and return the adapter's `change` that gives it."""
+    own = table.weight.numpy()
+    values = stored.pop(name)() if name in stored else own
+    others = (np.delete(x, adapter.rows, axis=0) for x in (values, own))
+    if values.shape != own.shape or not np.array_equal(*others):
+        raise InputError(f"{name} differs from this model's in more than its new tokens")
+    return (values[adapter.rows] - own[adapter.rows]) / adapter.gain
 
 
 def _named_weights(backbone: GeneratorBackbone) -> Iterator[tuple[str, keras.Variable]]:
