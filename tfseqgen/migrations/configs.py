@@ -88,6 +88,8 @@ def _pretrained_generator(old: Config) -> Config:
     kept = ("source_tokenizer", "target_tokenizer", "max_length", "max_source_length")
     reading = {name: old[name] for name in (*kept, "chat", "generation")}
     reading.update(domains=old.get("domains", ()), is_decoder_only=not backbone.has_encoder)
+    if old["max_length"] < 256:  # Under the default, so it was chosen.
+        reading["fixed_limits"] = ["max_length"]
     preprocessor = _make("CheckpointPreprocessor", reading)
     return _generator(
         old, preprocessor=preprocessor, backbone=backbone, head=_make("CheckpointHead", {})
