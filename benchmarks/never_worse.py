@@ -9,13 +9,17 @@ import warnings
 from pathlib import Path
 
 import harness
+import numpy as np
 import sacrebleu
 
 import tfseqgen as tsg
+from tfseqgen.results.resampling import Resampler
+from tfseqgen.scoring.model_verdict import verdict_on_models
+from tfseqgen.scoring.overlap import sentence_chrf
 
 T5 = "hf://google-t5/t5-small"
 T5_PREFIX = "translate English to French: "
-METHODS = ("likelihood", "chrf", "dpo", "t5", "format")
+METHODS = ("likelihood", "chrf", "dpo", "t5", "format", "verdicts")
 
 
 def read_pairs(data: Path, part: str) -> list[list[str]]:
@@ -82,6 +86,32 @@ def new_format(data: Path) -> None:
     print(*outputs[::40], sep="\n")
 
 
+def null_verdicts(sources: list[str], targets: list[str]) -> None:
+    """Judge runs that change nothing: the start and each epoch are other samples of one model."""
+    model, references = tsg.models.load("builtin://translator"), [[x] for x in targets]
+    samples = (model.generate(sources, sampler=tsg.samplers.Random(seed=x)) for x in range(11))
+    scores = np.array([sentence_chrf(outputs, references) for outputs in samples])
+
+    def is_better(run: np.ndarray, choosing: slice, testing: slice) -> bool:
+        best = run[:, choosing].mean(axis=1).argmax()
+        estimates = {
+            name: {"sampled_reward": Resampler().mean(run[epoch, testing])}
+            for name, epoch in (("before", 0), ("after", best))
+        }
+        count = len(run[0, testing])
+        return verdict_on_models(estimates, "sampled_reward", count, "lines").outcome == "better"
+
+    rng = np.random.default_rng(0)
+    for lines in (20, 60, 250):
+        runs = [
+            rng.permuted(scores[:, rng.permutation(len(sources))[:lines]], axis=0)
+            for _ in range(200)
+        ]
+        halved = sum(is_better(run, np.s_[::2], np.s_[1::2]) for run in runs)
+        whole = sum(is_better(run, np.s_[:], np.s_[:]) for run in runs)
+        print(f"verdicts, {lines} held-out lines: better in {halved} of 200; {whole} if not halved")
+
+
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
@@ -93,6 +123,8 @@ def main() -> None:
     for method in arguments.methods:
         if method == "format":
             new_format(arguments.data)
+        elif method == "verdicts":
+            null_verdicts(*pairs)
         else:
             own_task(method, arguments.sizes, pairs, read_pairs(arguments.data, "test"))
 
