@@ -6,7 +6,12 @@ import pytest
 
 import tfseqgen as tsg
 from tests.tiny import all_texts, flat_weights, tiny_model
+from tfseqgen.data.learned_sources import LearnedSources
+from tfseqgen.recipes.corpus import Corpus
+from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.results.agreement import Agreement
+from tfseqgen.results.resampling import Resampler
+from tfseqgen.scoring.model_verdict import verdict_on_models
 
 pytestmark = pytest.mark.filterwarnings("ignore::tfseqgen.InputWarning")
 
@@ -119,3 +124,24 @@ def test_a_model_that_train_changes_in_place_is_restored_if_the_run_diverges(mod
     with pytest.raises(tsg.InputError, match="diverged"):
         tsg.recipes.train(*both(LEARNED, "c"), start_from=model, learning_rate=1e4, verbose=0)
     np.testing.assert_array_equal(flat_weights(model), before)
+
+
+def test_repeated_sources_in_two_files_are_in_one_part_each(tmp_path):
+    lines = [f"source {number % 800}" for number in range(2400)]
+    for name in ("sources", "targets"):
+        (tmp_path / name).write_text("\n".join(lines), encoding="utf-8")
+    corpus = Corpus(GivenTexts(tmp_path / "sources", tmp_path / "targets"), None, LearnedSources())
+    parts = [set(x.inputs) for x in (corpus.examples(), corpus.choosing, corpus.testing)]
+    assert sum(map(len, parts)) == 800 == len(set.union(*parts))
+
+
+def test_runs_that_change_nothing_are_seldom_called_better():
+    rng, outcomes = np.random.default_rng(0), []
+    for _ in range(200):
+        lines = rng.integers(10, 100)
+        scores = rng.exponential(size=lines) * rng.exponential(size=(2, lines))
+        estimates = {
+            x: {"greedy_reward": Resampler(200).mean(y)} for x, y in zip("ab", scores, strict=True)
+        }
+        outcomes.append(verdict_on_models(estimates, "greedy_reward", lines, "lines").outcome)
+    assert outcomes.count("better") <= 10
