@@ -12,7 +12,7 @@ PAIRS = 2000
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--model", default="builtin://translator")
-    parser.add_argument("--minutes", type=float, default=3)
+    parser.add_argument("--minutes", type=float, help="by default, as the command has it")
     parser.add_argument("--no-scratch", action="store_true", help="leave the new model out")
     arguments = parser.parse_args()
     new, old, work = arguments.data / "multi30k", arguments.data / "tatoeba", arguments.work
@@ -22,7 +22,7 @@ def main() -> None:
             (work / f"few.{side}").write_bytes(b"".join(itertools.islice(lines, PAIRS)))
 
     train = ["train", "--source", work / "few.en", "--target", work / "few.fr"]
-    train += ["--minutes", arguments.minutes]
+    train += ["--minutes", arguments.minutes] if arguments.minutes else []
     further = ["--from", arguments.model]
     further += ["--old-source", old / "valid.en", "--old-target", old / "valid.fr"]
     models = {"start": arguments.model}

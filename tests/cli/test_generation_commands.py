@@ -45,7 +45,7 @@ def test_tune_by_ratings_prefers_what_was_chosen(run, folder, eagerly):
     status, out, _ = run("tune in.keras --source en --ratings r.csv --dpo --epochs 2 --out o.keras")
     assert status == 0
     assert "Agreement with the ratings: 100.0%" in out
-    assert "greedy distinct-2" in out
+    assert out.startswith("Better: the agreement") and len(out.splitlines()) < 10
     pair = SOURCES[:1], TARGETS[4:]
     assert tsg.models.load("o.keras").log_prob(*pair) > tsg.models.load("in.keras").log_prob(*pair)
 

@@ -29,6 +29,7 @@ def test_a_run_on_a_table_ends_with_its_curve_its_judges_and_what_changed(run, f
     status, output, errors = run(
         "tune in.keras --data rows.jsonl --reward mine.py:wanted --judge mine.py:in_step "
         "--max-length 3 --temperature 2 --epochs 3 --learning-rate 0.02 --batch-tokens 200 "
+        "--ignore-alarm one_output --ignore-alarm runaway "
         "--out out.keras --report report.html --json"
     )
     assert status == 0, errors

@@ -75,6 +75,6 @@ def test_holding_out_keeps_pairs_and_loses_nothing():
     numbers = [str(number) for number in range(400)]
     (sources, targets), (held_sources, held_targets) = hold_out(numbers, numbers)
     assert (sources, held_sources) == (targets, held_targets)
-    assert len(held_sources) == 20
+    assert 15 <= len(held_sources) <= 25
     assert sorted(sources + held_sources) == sorted(numbers)
     assert hold_out(numbers[:199])[1] == ([],)

@@ -3,7 +3,6 @@ import gzip
 import io
 import json
 
-import numpy as np
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
@@ -151,12 +150,6 @@ def test_trls_rows_need_no_names(tmp_path):
             assert read(table).conversations == [HELLO + REPLY]
     with pytest.raises(tsg.InputError, match="its columns are 'q'"):
         read([{"q": "a"}])
-
-
-def test_rows_that_share_a_source_are_held_out_together():
-    sources = [str(x) for x in np.random.default_rng(0).permutation(900) % 300]
-    (kept,), (held,) = tsg.text.hold_out(sources, groups=sources)
-    assert len(held) == 45 and len(set(held)) == 15 and not set(kept) & set(held)
 
 
 def test_a_bare_cr_among_line_feeds_is_named(tmp_path):

@@ -74,7 +74,8 @@ def test_the_best_epoch_is_kept(model):
         SOURCES, TARGETS, epochs=40, validation_data=opposite, callbacks=[best], verbose=0
     )
     assert best.best_epoch < 40
-    assert model.evaluate(*opposite)[0] == pytest.approx(min(history.history["val_loss"]))
+    losses = [*history.history["val_loss"], best.start_logs.get("val_loss", np.inf)]
+    assert model.evaluate(*opposite)[0] == pytest.approx(min(losses))
 
 
 def test_the_same_seed_gives_the_same_weights():

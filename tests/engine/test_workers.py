@@ -55,7 +55,7 @@ def test_two_workers_act_as_one_and_only_the_chief_writes(tmp_path, request):
         for process in processes:
             process.kill()
 
-    assert [len(lines) for lines in outputs] == [2, 1] and "Saved a.keras" in outputs[0][0]
+    assert [len(lines) for lines in outputs] == [3, 1] and "Saved a.keras" in outputs[0][1]
     for lines in outputs:
         shared_steps, shared_logs, shared_scores = json.loads(lines[-1])
         np.testing.assert_allclose(shared_steps, steps, atol=1e-5, rtol=0)

@@ -128,7 +128,7 @@ def test_words_seen_once_are_dropped_only_if_that_loses_little():
     assert "rare" in tsg.models.for_corpus(["a a rare"], width=8).target_tokenizer.vocabulary
     model = tsg.models.for_corpus(["a " * 40 + "rare"], width=8)
     assert "rare" not in model.target_tokenizer.vocabulary
-    assert model.max_length == 82
+    assert model.max_length == 88  # Twice the longest text, with that word spelled.
 
 
 def test_a_vocabulary_past_the_limit_is_refused_before_any_weight_is_made():

@@ -28,11 +28,13 @@ def test_a_reward_model_learns_and_leads_a_model_to_the_kl_target(tmp_path):
     assert taste.agreement(CHOICES).value > 0.95
 
     # The same graph, on ratings that hold no taste.
-    learned, generator = taste.get_weights(), np.random.default_rng(0)
+    learned, agreement = taste.get_weights(), taste.held_out_agreement
+    generator = np.random.default_rng(0)
     noise = [Scored(x.prompt, x.completion, generator.random()) for x in SCORES]
     with pytest.warns(tsg.InputWarning, match="no sign of having learned"):
         taste.fit(noise, epochs=1, verbose=0)
     taste.set_weights(learned)
+    taste.held_out_agreement = agreement
 
     trainer = tsg.Trainer(model, [Reinforce(taste, kl_target=0.5, num_samples=64)])
     trainer.compile(learning_rate=0.02)
@@ -59,7 +61,7 @@ def test_only_the_order_of_scores_counts():
 def test_dpo_has_the_published_loss_and_learns():
     model = tiny_model(dropout=0.3)
     objective = DirectPreference(beta=0.3)
-    trainer = tsg.Trainer(model, [objective])
+    trainer = tsg.Trainer(model, [objective], likelihood_weight=0)
     trainer.compile(learning_rate=0.02)
     logs = trainer.fit(CHOICES, epochs=3, validation_data=CHOICES[:1], verbose=0).history
     assert DirectPreference.agreement_of(model, objective.reference, CHOICES).value > 0.95
@@ -88,10 +90,11 @@ def test_a_person_can_end_fit_and_keep_the_earlier_steps(monkeypatch):
     assert (weights[-1] == weights[-2]).all()
 
 
-def test_pairs_that_differ_only_in_unknown_words_are_counted_or_refused():
-    trainer = tsg.Trainer(tiny_model(), [tsg.objectives.DirectPreference()])
+def test_pairs_that_differ_only_in_what_the_model_drops_are_counted_or_refused():
+    model = tsg.models.Seq2Seq(tsg.text.WordTokenizer(["a", "b"], lowercase=True), width=8)
+    trainer = tsg.Trainer(model, [tsg.objectives.DirectPreference()])
     trainer.compile(run_eagerly=True)
-    lost, good = tsg.ratings.Choice("a", "b kind", "b rude"), tsg.ratings.Choice("a", "a", "b")
+    lost, good = tsg.ratings.Choice("a", "b a", "b A"), tsg.ratings.Choice("a", "a", "b")
     with pytest.warns(tsg.InputWarning, match="in 1 of 3 pairs"):
         trainer.fit([good, lost, good], verbose=0)
     with pytest.raises(tsg.InputError, match="in 2 of 3 pairs"):

@@ -138,13 +138,13 @@ class ValueHead(objectives.Objective):
         return {"rows": errors, "none": None}.get(self.fault, tf.reduce_mean(errors))
 
 
-def test_a_head_on_the_hidden_states_learns_and_an_unsaved_argument_is_warned_of(tmp_path):
+def test_a_head_on_the_hidden_states_learns_and_an_unsaved_argument_is_refused(tmp_path):
     objective = ValueHead()
     trainer = tsg.Trainer(tiny_model(), [objective])
     trainer.compile(keras.optimizers.SGD(0.01), run_eagerly=True)
     trainer.train_on_batch(*PAIRS)
     assert objective.head.bias.numpy() != 0
-    with pytest.warns(tsg.InputWarning, match="ValueHead is saved without fault"):
+    with pytest.raises(tsg.InputError, match="ValueHead would be saved without fault"):
         trainer.save(tmp_path / "trainer.keras")
 
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 import tfseqgen as tsg
 from tests.tiny import SOURCES, TARGETS, flat_weights, tiny_model
+from tfseqgen.data.learned_sources import LearnedSources
 from tfseqgen.errors import LostTextWarning
 from tfseqgen.recipes.corpus import Corpus
 from tfseqgen.recipes.given_texts import GivenTexts
@@ -159,7 +160,8 @@ def test_an_average_that_measures_better_is_kept():
 def test_the_corpus_report():
     sources = ["", *SOURCES, "a  DOG runs.", "Same.", "Hi."]
     targets = ["", *TARGETS, TARGETS[0], "same.", "Une phrase bien trop longue pour sa source."]
-    corpus = Corpus(GivenTexts(sources, targets), GivenTexts(SOURCES[:2] + NEW[0], TARGETS[:4]))
+    validation = GivenTexts(SOURCES[:2] + NEW[0], TARGETS[:4])
+    corpus = Corpus(GivenTexts(sources, targets), validation, LearnedSources())
     assert str(corpus.report()) == (
         "Corpus: duplicates: 1 (first line 7); target the same as the source: 1 (first line 8); "
         "odd length ratios: 1 (first line 9); held out but also trained on: 2."

@@ -8,6 +8,7 @@ import random
 import runpy
 import warnings
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import keras
 import pytest
@@ -73,6 +74,7 @@ def reward_model():
 
 def adversarial():
     model = ours()
+    model.adapt(tsg.text.Pairs(*WORDS))
     improve(model, tsg.objectives.Adversarial(tsg.models.Discriminator.from_generator(model)))
 
 
@@ -179,7 +181,9 @@ def test_python_and_the_command_start_with_the_same_settings(kind, folder, monke
     monkeypatch.chdir(folder)
     monkeypatch.setattr(TrainingLoop, "train", stop_at_start)
     monkeypatch.setattr(tsg.models.RewardModel, "fit", lambda *_, **__: None)  # It comes first.
-    monkeypatch.setattr("tfseqgen.recipes.training.run.measure", lambda *_: {})  # It generates.
+    monkeypatch.setattr("tfseqgen.recipes.training.run.Comparison", MagicMock())  # It generates.
+    # A rate for data too small to judge by is the recipe's, as the judging is.
+    monkeypatch.setattr("tfseqgen.recipes.tuning.run._Tuning._gentle_rate", lambda _: {})
     with warnings.catch_warnings(action="ignore"):
         with pytest.raises(Started) as command:
             main([*line.split(), "--out", str(tmp_path / "out.keras")])

@@ -10,6 +10,8 @@ import numpy as np
 from tfseqgen.engine.logs import is_higher_better
 from tfseqgen.errors import InputError, require_choice
 
+_ACCURACY_NOISE = 0.005
+
 
 class KeepBest(keras.callbacks.Callback):
     """Ends a run with the weights of its best epoch. `best` and `best_epoch` say which that was.
@@ -23,6 +25,7 @@ class KeepBest(keras.callbacks.Callback):
         mode: "min" or "max". By default it follows the log, and is "min" for a log of your own.
         guards: further logs, in which an epoch must be no worse than the starting weights. With the
             default `val_accuracy`, that is `val_loss`, which shows overfitting on far fewer texts.
+            A later epoch with a lower loss also wins if it is under half a point behind.
 
     Attributes:
         start_logs: the validation logs of the starting weights, if they are a candidate.
@@ -86,7 +89,11 @@ class KeepBest(keras.callbacks.Callback):
         monitor = self._choose_monitor(logs)
         if monitor not in logs or not self._beats_start(logs):
             return False
-        return self._sign * logs[monitor] <= self._sign * self.best
+        shortfall = self._sign * (logs[monitor] - self.best)
+        if monitor == "val_accuracy" and "val_loss" in self._guards() and self._best_logs:
+            is_close = shortfall <= _ACCURACY_NOISE
+            return shortfall <= 0 or (is_close and logs["val_loss"] < self._best_logs["val_loss"])
+        return shortfall <= 0
 
     def on_train_end(self, logs: Any = None) -> None:
         if self.best_epoch is not None:
@@ -102,15 +109,17 @@ class KeepBest(keras.callbacks.Callback):
         """Return whether the monitor or a guard is better than at the start, and none is worse."""
         if not self.start_logs:
             return True
-        guards = self.guards
-        if self._given_monitor is None and self.monitor == "val_accuracy":
-            guards = [*guards, "val_loss"]
+        guards = self._guards()
         if unknown := [name for name in guards if name not in self.start_logs]:
             known = ", ".join(self.start_logs)
             raise InputError(f"KeepBest never saw {unknown[0]} at the start; the logs were {known}")
         signs = {name: self._sign_of(name) for name in guards} | {self.monitor or "": self._sign}
         gains = [sign * (self.start_logs[name] - logs[name]) for name, sign in signs.items()]
         return all(gain >= 0 for gain in gains) and any(gain > 0 for gain in gains)
+
+    def _guards(self) -> list[str]:
+        is_by_default = self._given_monitor is None and self.monitor == "val_accuracy"
+        return [*self.guards, "val_loss"] if is_by_default else self.guards
 
     @property
     def _sign(self) -> int:

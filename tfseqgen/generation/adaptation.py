@@ -96,10 +96,11 @@ class Adaptation(TokenModel):
     def take_parts(self, preprocessor: Preprocessor, backbone: Backbone, head: Head) -> None:
         """Go on with these parts. With new weights, the optimizer starts afresh."""
         self.preprocessor, self._fitting_corpus = preprocessor, None
-        if head is not self.head:
-            keras_hooks.replace_sublayer(self, "head", head)
         if backbone is not self.backbone:
+            # In this order, which the optimizer's stored state follows.
             keras_hooks.replace_sublayer(self, "backbone", backbone)
+            if head is not self.head:
+                keras_hooks.replace_sublayer(self, "head", head)
             if self.compiled:
                 self.restart_optimizer()
         self.forget_graphs()

@@ -97,7 +97,8 @@ def _trainer_order(trainer: keras.Model) -> list[keras.Variable]:
     # Each objective that needed a reference had one of its own.
     repeated = set(map(id, trainer.reference.variables)) if trainer.reference else set()
     listed, seen = [trainer.skipped_steps, trainer.steps], set()
-    for layer in (trainer.model, *trainer.objectives):
+    objectives = trainer.objectives[:-1] if trainer.likelihood_weight else trainer.objectives
+    for layer in (trainer.model, *objectives):
         listed += [variable for variable in old_variable_order(layer) if id(variable) not in seen]
         seen |= set(map(id, layer.variables)) - repeated
     return listed

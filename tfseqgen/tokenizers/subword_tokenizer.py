@@ -27,6 +27,8 @@ _MOST_CHARACTERS = 30_000_000
 _UNKNOWN_PENALTY = 10.0
 _WORD = regex.compile(r"(?<![^ ])[\pL\pM]+")
 _FREQUENT_COUNT = 5
+_FEWEST_SAVED = 2000  # Tokens of a corpus, by new pieces for its words.
+_SAVED_SHARE = 0.05
 _MANY_PIECES = 3
 _ASCII = frozenset(map(chr, range(0x20, 0x7F)))
 _FIRST_BYTE = 0x80
@@ -117,22 +119,28 @@ class SubwordTokenizer(Tokenizer):
         return tf.strings.strip(tf.strings.regex_replace(texts, " +", " "))
 
     def grown(self, texts: Sequence[str]) -> Self:
-        """Return a copy with the texts' new characters, and the frequent words that hold those.
+        """Return a copy with the texts' new characters, and their frequent words of many pieces.
 
-        Any other word keeps its pieces: the model knows them, and would not know a new one.
+        A model knows a word's old pieces, and would not know a new one. So a word that it can spell
+        is added only for a corpus that has enough of them to teach them, and is far shorter for it.
         """
         grown, known = self.with_characters_of(texts), set(self.vocabulary)
         sample = _sample(texts, self.spacing, self.lowercase)
-        counts = collections.Counter(
-            word for text in sample for word in _WORD.findall(text) if not known.issuperset(word)
-        )
-        words = [
-            word for word, count in counts.most_common(DEFAULT_SUBWORDS) if count >= _FREQUENT_COUNT
+        counts = collections.Counter(word for text in sample for word in _WORD.findall(text))
+        frequent = [
+            x for x, count in counts.most_common(DEFAULT_SUBWORDS) if count >= _FREQUENT_COUNT
         ]
+        pieces = {
+            word: ids
+            for word, ids in zip(frequent, grown.encode(frequent), strict=True)
+            if len(ids) >= _MANY_PIECES and len(word) < _LONGEST_PIECE
+        }
+        saved = sum(counts[word] * (len(ids) - 1) for word, ids in pieces.items())
+        is_worth_it = saved >= max(_FEWEST_SAVED, _SAVED_SHARE * grown.lengths(sample).sum())
         new = {
             f" {word}": float(grown._scores[ids].sum()) + 1  # So that it wins.
-            for word, ids in zip(words, grown.encode(words), strict=True)
-            if len(ids) >= _MANY_PIECES and len(word) < _LONGEST_PIECE
+            for word, ids in pieces.items()
+            if is_worth_it or not known.issuperset(word)
         }
         return grown._with_pieces({piece: new[piece] for piece in grown._lacking(new)})
 

@@ -96,7 +96,7 @@ class PolicyObjective(RolloutObjective):
     def adapt_to_model(self, model: Generator) -> None:
         super().adapt_to_model(model)
         self.limit = min(self.max_length or model.max_length, model.max_length)
-        self._should_end = not model.continues_texts
+        self._doubts_limit = not model.continues_texts  # Until a sample has ended.
         defaults = model.backbone.training_defaults
         if self.kl_weight is None:
             self.kl_weight = defaults.metric_kl_weight if self._has_only_metrics else KL_WEIGHT
@@ -126,10 +126,11 @@ class PolicyObjective(RolloutObjective):
 
     def _count_cuts(self, ids: np.ndarray) -> None:
         self.cut_samples = 0 if np.any(ids == END_ID) else self.cut_samples + len(ids)
-        if self._should_end and self.cut_samples >= _CUT_SAMPLES_TO_WARN:
-            self._should_end = False  # Once is enough.
+        self._doubts_limit &= self.cut_samples > 0
+        if self._doubts_limit and self.cut_samples >= _CUT_SAMPLES_TO_WARN:
+            self._doubts_limit = False  # Once is enough.
             warnings.warn(
-                f"none of {self.cut_samples} samples in a row ended within the max_length of "
+                f"none of the first {self.cut_samples} samples ended within the max_length of "
                 f"{self.limit} tokens, so the reward sees only their beginnings: raise it",
                 TrainingWarning,
                 stacklevel=2,
