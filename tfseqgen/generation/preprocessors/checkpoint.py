@@ -125,10 +125,11 @@ class CheckpointPreprocessor(Preprocessor):
 
     def note_training(self, examples: Examples) -> None:
         """A model that learns from conversations is then spoken to through its template."""
-        super().note_training(examples)
         first = examples.inputs[0]
         if isinstance(examples, Conversations) or (first and isinstance(first, RenderedPrompt)):
             self.use_chat_template()
+        else:
+            super().note_training(examples)
 
     def source_rows(self, texts: Sequence[str]) -> tuple[Rows, list[int]]:
         """Return the sources' ids, and their lengths before any cut."""
