@@ -48,13 +48,12 @@ def test_training_that_harms_the_held_out_lines_saves_the_start(model, tmp_path)
         validation_data=both(UNSEEN, "a"),
         start_from=model,
         out=tmp_path / "m.keras",
-        epochs=2,
-        learning_rate=0.05,
         verbose=0,
     )
     saved = tsg.models.load(tmp_path / "m.keras")
     np.testing.assert_array_equal(flat_weights(saved), flat_weights(model))
     assert result.kept_epoch == 0 and result.verdict.outcome == "no_change"
+    assert len(result.history["loss"]) == 5
     assert str(result).startswith("No measurable change: no epoch beat the starting model")
 
 

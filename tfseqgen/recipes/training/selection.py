@@ -15,6 +15,8 @@ from tfseqgen.recipes.training.settings import TrainSettings
 from tfseqgen.scoring.metric_names import Metric, metric_for
 from tfseqgen.scoring.validation import GeneratedScores
 
+_RISING_EPOCHS = 5
+
 
 class LastWeights(keras.callbacks.Callback):
     """Keeps the trained weights of the last `count` epochs."""
@@ -32,6 +34,22 @@ class LastWeights(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         self.epochs = [*self.epochs, trained_values(self.model)][-self.count :]
+
+
+class StopIfOverfitting(keras.callbacks.Callback):
+    """Ends a run that has not beaten its start, and whose held-out loss only rises above it."""
+
+    def __init__(self, best: KeepBest) -> None:
+        super().__init__()
+        self._best = best
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self._best.best_epoch != 0:
+            return
+        losses = [*self.model.history.history.get("val_loss", []), logs["val_loss"]]
+        recent = [self._best.start_logs["val_loss"], *losses[-_RISING_EPOCHS:]]
+        if len(recent) > _RISING_EPOCHS and np.all(np.diff(recent) > 0):
+            self.model.stop_training = True
 
 
 class Selection:
@@ -66,6 +84,10 @@ class Selection:
             monitor, mode=mode, guards=[] if settings.validate_by else ["val_loss"]
         )
         self.choosers: list[Any] = [] if self._choosing is None else [self.best]
+        if self.choosers and not settings.given(
+            "epochs", "minutes", "validate_by", "learning_rate"
+        ):
+            self.choosers.append(StopIfOverfitting(self.best))
         if settings.patience is not None:
             patience = settings.patience
             self.choosers.append(

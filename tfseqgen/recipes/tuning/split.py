@@ -55,7 +55,8 @@ def split_of_choices(choices: list[Choice], corpus: Corpus) -> Split:
     groups = rating_groups(held_out)
     names = sorted(set(groups))
     choosing = tested = held_out
-    lack_of_test = f"only {len(held_out)} of the {len(choices)} pairs could be held out"
+    share = f"only {len(held_out)}" if held_out else "none"
+    lack_of_test = f"{share} of the {len(choices)} pairs could be held out"
     if len(names) >= 2 * FEWEST_TO_TEST:
         for_test, lack_of_test = set(names[1::2]), ""
         choosing = [x for x, group in zip(held_out, groups, strict=True) if group not in for_test]
