@@ -43,7 +43,7 @@ def own_task(method: str, sizes: list[int], pairs: list[list[str]], test: list[l
         outputs = model.generate([prefix + x for x in test[0]], sampler=tsg.samplers.Greedy())
         return sacrebleu.corpus_bleu(outputs, test[1:]).score
 
-    start = tsg.models.load(name)
+    start = tsg.models.from_pretrained(name) if method == "t5" else tsg.models.load(name)
     print(f"{method}, the start: BLEU {bleu(start):.1f}", flush=True)
     for size in sizes:
         sources, targets = [prefix + x for x in pairs[0][:size]], pairs[1][:size]

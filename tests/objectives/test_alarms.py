@@ -127,7 +127,7 @@ def watch(model, shares, at_the_end=None):
 
 def test_a_collapse_ends_the_run_with_its_last_healthy_weights(trained):
     with pytest.warns(TrainingWarning, match="gone back to the weights of step 2"):
-        alarms, share = watch(trained, [0, 0.1, 0.2, 0.7, 1, 0.3])
+        alarms, share = watch(trained, [0, 0.1, 0.2, 0.45, 1, 0.3], at_the_end=0.45)
     assert (share, alarms.went_back_to) == (0.2, 2)
 
 

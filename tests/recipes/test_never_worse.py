@@ -77,6 +77,17 @@ def test_too_few_lines_are_learned_gently_and_kept(model):
     assert not result.after and (flat_weights(result.model) != flat_weights(model)).any()
 
 
+def test_words_that_a_model_spells_well_get_no_tokens_of_their_own(monkeypatch):
+    monkeypatch.setattr("tfseqgen.tokenizers.subword_tokenizer._FEWEST_SAVED", 1)
+    letters = tsg.text.SubwordTokenizer.from_texts(["a b c ba cb"])
+    model = tsg.models.LanguageModel(letters, width=8, depth=1, dropout=0.0)
+    model.compile(learning_rate=0.05)
+    model.fit(["abcabc"] * 8, epochs=40, verbose=0)
+    assert letters.grown(["abcabc"] * 6).vocabulary_size > letters.vocabulary_size
+    model.adapt(tsg.text.PlainTexts(["abcabc"] * 6))
+    assert model.target_tokenizer.vocabulary == letters.vocabulary
+
+
 def tune(model, **settings):
     settings = {"epochs": 6, "learning_rate": 0.1, "batch_tokens": 80, "verbose": 0, **settings}
     return tsg.recipes.tune(model, LEARNED, validation_data=UNSEEN, **settings)

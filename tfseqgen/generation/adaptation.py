@@ -9,6 +9,7 @@ from typing import Any
 from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples, Pairs, Preferences, Prompts, TwoCorpora
 from tfseqgen.data.ids import UNKNOWN_ID
+from tfseqgen.data.texts import spread
 from tfseqgen.engine import keras_hooks
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation import growth
@@ -17,12 +18,15 @@ from tfseqgen.generation.lengths import Lengths, Limits, needed_limits, without_
 from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
 from tfseqgen.generation.token_model import TokenModel
 from tfseqgen.networks.backbone import Backbone
+from tfseqgen.ops.graphs import eagerly
 from tfseqgen.pretrained.codecs import Files
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.tokenizer_growth import Tokenizers, is_edited
 from tfseqgen.storage import PathLike
 
 _PROBED_TARGETS = 1000
+_PROBED_PAIRS = 64
+_BEARABLE_RISE = 1.1  # Of the loss, by new tokens that are yet to be trained.
 
 
 class Adaptation(TokenModel):
@@ -57,7 +61,7 @@ class Adaptation(TokenModel):
             if self._is_pretrained and self.corpus != corpus:
                 self._grow_checkpoint(examples, sides, verbose)
             elif is_later and self.backbone.can_grow:
-                adds_words = not isinstance(examples, TwoCorpora)
+                adds_words = not isinstance(examples, TwoCorpora) and self._can_take_words(sides)
                 self._take(self.preprocessor.grown(sides, adds_words=adds_words), verbose)
             elif is_later:
                 self._warn_of_unknown_targets(sides[-1])
@@ -117,6 +121,25 @@ class Adaptation(TokenModel):
         if isinstance(examples, Conversations):
             examples = self.split_into_turns(examples)
         return growth.sides_of(examples)
+
+    def _can_take_words(self: Any, sides: Sequence[Sequence[str]]) -> bool:
+        """Return False if new tokens would replace words that the model already spells well."""
+        spelling, with_words = (self.preprocessor.grown(sides, adds_words=x) for x in (False, True))
+        if growth.count_tokens(with_words) == growth.count_tokens(spelling):
+            return True
+        probes = [spread(texts, _PROBED_PAIRS) for texts in sides]
+        tokenizers = spelling.source_tokenizer, spelling.target_tokenizer
+        for tokenizer, texts in zip(tokenizers[-len(probes) :], probes, strict=True):
+            if any(UNKNOWN_ID in ids for ids in tokenizer.encode(texts)):
+                return True
+
+        def nats(preprocessor: Preprocessor) -> float:
+            trial = self.copy()
+            trial._take(preprocessor, verbose=0)
+            with eagerly(), warnings.catch_warnings(action="ignore", category=InputWarning):
+                return float(-trial.log_prob(*probes).sum())
+
+        return nats(with_words) <= _BEARABLE_RISE * nats(spelling)
 
     def _grow_checkpoint(
         self, examples: Examples, sides: Sequence[Sequence[str]], verbose: int | str

@@ -32,6 +32,7 @@ _PROBES = 64
 _FEWEST_SAMPLES = 16
 _MOST_INPUTS_READ = 50_000
 _COLLAPSED_SHARE = 0.8
+_SILENT_SHARE = 0.5  # Of empty outputs, from a model that used to answer.
 # A model is healthy if each symptom's share is low, or not far above what it was at the start.
 _HEALTHY_SHARE = 0.4
 _HEALTHY_RISE = 0.2
@@ -98,7 +99,7 @@ class Alarms(keras.callbacks.Callback):
         self._steps = self._window_steps = self._healthy_step = 0
         # A new model has nothing to go back to, and may well pass through these faults.
         self._start = trained_values(self._generator) if self._generator.backbone.is_trained else []
-        self._healthy = self._start
+        self._healthy, self._start_sums = self._start, weight_sums(self._generator)
         self._start_symptoms: dict[str, Symptom] | None = None
         self._trained_sums: list[float] | None = None
         self._window: collections.Counter[str] = collections.Counter()
@@ -123,7 +124,12 @@ class Alarms(keras.callbacks.Callback):
         self._trained_sums = weight_sums(self._generator)
 
     def on_train_end(self, logs: Any = None) -> None:
-        if self._trained_sums not in (None, weight_sums(self._generator)):
+        sums = weight_sums(self._generator)
+        if self.went_back_to is not None:
+            # The best epoch by the reward may be one that was already giving way.
+            if sums != self._start_sums:
+                assign_trained(self._generator, self._healthy)
+        elif self._trained_sums not in (None, sums):
             # A callback has put other weights in place, of which the logs say nothing.
             self._check_weights({})
         elif self._window_steps:
@@ -178,7 +184,7 @@ class Alarms(keras.callbacks.Callback):
         for name, (share, description) in self._symptoms().items():
             has_grown = share > _HEALTHY_SHARE and self._has_grown(name, share)
             is_healthy &= not has_grown
-            if share >= _COLLAPSED_SHARE and has_grown:
+            if has_grown and share >= (_SILENT_SHARE if name == "nothing" else _COLLAPSED_SHARE):
                 collapses = {**collapses, name: description}
             elif share >= _COLLAPSED_SHARE:
                 self._raise(name, description)

@@ -91,7 +91,7 @@ class Corpus:
             return f"the starting model has learned these {count}, so give validation data"
         if self.choosing is None:
             return f"none of the {count} could be held out"
-        return f"the {len(self.choosing)} held-out {self.unit}s were needed to choose the epoch"
+        return f"the {len(self.choosing)} held-out {self.unit}s all went to choose the epoch"
 
     def steps_per_epoch(self, model: Generator, batch_tokens: int) -> int:
         """Estimate the number of batches in the training texts, by their targets' tokens."""
@@ -103,7 +103,8 @@ class Corpus:
         held_out = len(self._held_out) or "too few to have any"
         if self._has_learned_all:
             held_out = "none, since the starting model has learned them"
-        return f"Training on {len(self.training[0])} {self.unit}s; held out: {held_out}."
+        use = " Half of those choose the epoch, and half test it." if self.testing else ""
+        return f"Training on {len(self.training[0])} {self.unit}s; held out: {held_out}.{use}"
 
     def report(self) -> CorpusReport:
         """Count the duplicates and other faults in the texts."""

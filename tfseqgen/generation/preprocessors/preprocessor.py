@@ -185,7 +185,8 @@ class Preprocessor:
         """Return a preprocessor that also knows the characters of these texts, and their words."""
         if adds_words:
             return type(self)(*self._grown_tokenizers(sides), **self._settings())
-        shared = self.target_tokenizer.with_characters_of(sides[-1])
+        read = sides if self.shares_vocabulary else sides[-1:]
+        shared = self.target_tokenizer.with_characters_of(Lines(itertools.chain(*read)))
         source = shared if self.shares_vocabulary else self.source_tokenizer
         return type(self)(source, shared, **self._settings())
 

@@ -115,10 +115,14 @@ class Comparison:
             kept = verdict.with_clause(", so the starting weights are kept")
             return Judgement(kept, after, keeps_start=True)
         if aim != "chrf" and (fall := self._fall("new", after)):
+            if metric is None:  # The loss was only ever a means to good outputs.
+                evidence = (
+                    f"chrF {fall}, though {verdict.evidence}, so the starting weights are kept"
+                )
+                return Judgement(Verdict.of("worse", evidence), after, keeps_start=True)
             if verdict.outcome == "better":
-                opening = "Better by its aim, and worse by chrF"
-                verdict = Verdict("judge_fell", f"{opening}: {verdict.evidence}.")
-            verdict = verdict.with_clause(f", but chrF {fall}")
+                verdict = Verdict.of("judge_fell", verdict.evidence)
+            verdict = verdict.with_clause(f", and chrF {fall}")
         return Judgement(self._with_forgetting(verdict, after), after)
 
     def _with_forgetting(self, verdict: Verdict, after: Estimates) -> Verdict:

@@ -36,6 +36,7 @@ class TuneResult:
         is_held_out: whether that was on texts that it did not train on.
         agreement: the agreement with held-out ratings, if it learned from ratings.
         alarms: the messages of the alarms that were raised, by name.
+        has_collapsed: whether one of them ended the run, with its last healthy weights.
         interrupted: whether Ctrl-C ended the run.
         saved: the paths of the `model` and the `export`, where they were written.
         curve: the reward against the KL, beside best-of-n, if a `report` was asked for.
@@ -52,6 +53,7 @@ class TuneResult:
     is_held_out: bool
     agreement: Agreement | None
     alarms: dict[str, str]
+    has_collapsed: bool
     interrupted: bool
     saved: Saved
     curve: RewardCurve | None = dataclasses.field(repr=False)
@@ -122,6 +124,8 @@ class TuneResult:
         epochs = len(self.history["loss"])
         if self.kept_epoch == 0:
             return f"Kept the starting weights, and none of the {epochs} epochs."
+        if self.has_collapsed:
+            return f"Kept the last healthy weights, from before the collapse in epoch {epochs}."
         return f"Kept epoch {self.kept_epoch} of {epochs}."
 
     def _agreement(self) -> list[str]:

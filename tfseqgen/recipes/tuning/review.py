@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfseqgen.data.ratings import Choice, rating_groups
+from tfseqgen.engine.public_names import public_name
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, checked_scores, samples_for
@@ -51,7 +52,9 @@ class Review:
         self._rows = one_row_per_source(self._compared)[0]
         self.lines = len(self._rows)
         specs = as_list(self._settings.judge or [])
-        self._judges = {reward_name(spec): _parse_judge(spec, method.model) for spec in specs}
+        self._judges = {
+            public_name(reward_name(spec)): _parse_judge(spec, method.model) for spec in specs
+        }
         first = at_most(self._rows, 1)
         trial = samples_for(first, list(first.inputs))
         for judge in self._judges.values():
@@ -116,6 +119,8 @@ class Review:
                 keeps_start = gains[compared.aim] <= 0
             else:  # A GAN has no score of its own, and is meant to give up some perplexity.
                 keeps_start = verdict.outcome == "worse" and compared.aim != "perplexity"
+        if trainer.has_collapsed:
+            verdict = verdict.with_clause("; the run collapsed, and went back to healthy weights")
         if keeps_start:
             return verdict.with_clause(", so the starting weights are kept"), True
         return self._within_its_reward(verdict), False
@@ -138,7 +143,8 @@ class Review:
             items="held-out prompts" if len(sizes) < len(choices) else "held-out pairs",
             names=("after", "by chance"),
         )
-        return verdict, ours.value <= chance.value
+        # DPO costs some quality, which a lead within one standard error does not pay for.
+        return verdict, ours.value <= chance.value + 0.5 / len(sizes) ** 0.5
 
     def _within_its_reward(self, verdict: Verdict) -> Verdict:
         """A gain by a reward model is no surer than that model."""

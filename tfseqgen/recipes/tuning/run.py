@@ -8,6 +8,7 @@ from typing import Any
 
 from tfseqgen import samplers
 from tfseqgen.engine.keep_best import weight_sums
+from tfseqgen.engine.public_names import public_name
 from tfseqgen.errors import InputWarning, SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.alarms import Alarms
@@ -84,7 +85,8 @@ class _Tuning:
                 batch_tokens=self._settings.batch_tokens,
                 **self._limits(),
             )
-            epoch = selection.best_epoch or len(history["loss"])
+            chosen = None if trainer.has_collapsed else selection.best_epoch
+            epoch = chosen or len(history["loss"])
             if weight_sums(model) == starting_sums:  # By the choice of an epoch, or by an alarm.
                 epoch = 0
             found = job.unless_interrupted(lambda: self._findings(trainer, trace, epoch))
@@ -102,6 +104,7 @@ class _Tuning:
                 is_held_out=split.is_held_out,
                 agreement=found.agreement if found else None,
                 alarms=trainer.alarms,
+                has_collapsed=trainer.has_collapsed,
                 interrupted=job.interrupted,
                 saved=Saved(),
                 curve=found.curve if found else None,
@@ -206,7 +209,7 @@ def _as_text(settings: TuneSettings, files: dict[str, Any]) -> dict[str, str]:
     """Return the run's files and settings for its report, less any data in memory."""
 
     def spelled(value: Any) -> str:
-        return reward_name(value) if callable(value) else str(value)
+        return reward_name(value) if callable(value) else public_name(str(value))
 
     shown = files | {name: x for name, x in settings.given().items() if name not in _INPUTS}
     return {name: ", ".join(map(spelled, as_list(value))) for name, value in shown.items()}
