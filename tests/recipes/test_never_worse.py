@@ -71,9 +71,10 @@ def test_training_that_helps_is_tested_on_lines_that_chose_nothing(model):
     assert len(str(result).splitlines()) <= 8
 
 
-def test_too_few_lines_are_learned_gently_and_kept(model):
-    result = tsg.recipes.train(*both(UNSEEN[:30], "c"), start_from=model, verbose=0)
-    assert result.verdict.outcome == "too_few" and "gently, for 3 epochs" in str(result.verdict)
+@pytest.mark.parametrize(("target", "epochs"), [("a", 3), ("c c c", 10)], ids=["known", "new"])
+def test_too_few_lines_are_learned_gently_and_kept(model, target, epochs):
+    result = tsg.recipes.train(*both(UNSEEN[:30], target), start_from=model, verbose=0)
+    assert result.verdict.outcome == "too_few" and f"gently, for {epochs} ep" in str(result.verdict)
     assert not result.after and (flat_weights(result.model) != flat_weights(model)).any()
 
 

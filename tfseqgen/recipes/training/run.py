@@ -11,6 +11,7 @@ from tfseqgen.data.tables.examples import read_table
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
+from tfseqgen.networks.training_defaults import GENTLE_EPOCHS, NEW_TASK_EPOCHS
 from tfseqgen.recipes.corpus import Corpus, input_files, sides_of
 from tfseqgen.recipes.generator_settings import TEXT_SETTINGS
 from tfseqgen.recipes.given_texts import (
@@ -23,10 +24,20 @@ from tfseqgen.recipes.job import Job, resumes_older_run
 from tfseqgen.recipes.reward_names import reward_digest, reward_files
 from tfseqgen.recipes.starting_point import StartingPoint
 from tfseqgen.recipes.training.result import Scores, TrainResult
-from tfseqgen.recipes.training.review import Comparison, Estimates, Judgement, judge_new_model
+from tfseqgen.recipes.training.review import (
+    Comparison,
+    Estimates,
+    Judgement,
+    judge_new_model,
+    loss_of,
+)
 from tfseqgen.recipes.training.selection import Selection, generated_metric
 from tfseqgen.recipes.training.settings import NEW_MODEL_SETTINGS, TRAIN_MINUTES, TrainSettings
+from tfseqgen.scoring.models import at_most_sources
 from tfseqgen.storage import is_path
+
+_KNOWN_TASK_LOSS = 2.0  # In nats per token.
+_MOST_PROBED = 100  # Sources.
 
 
 def run_training(settings: TrainSettings) -> TrainResult:
@@ -81,7 +92,9 @@ class _Training:
             if self._start is not None and not self._start.backbone.can_grow:  # Too large to copy.
                 in_place = stack.enter_context(StartingPoint(self._start))
             model = self._new_model() if self._start is None else self._adapted(self._start)
-            model.compile(**self._settings.given("learning_rate", "micro_batches"))
+            gentle = self._gentle_settings(model)
+            rate = {name: x for name, x in gentle.items() if name == "learning_rate"}
+            model.compile(**rate | self._settings.given("learning_rate", "micro_batches"))
             history = job.fit(
                 model,
                 *corpus.training,
@@ -89,7 +102,7 @@ class _Training:
                 last=selection.choosers,
                 validation_data=corpus.choosing and sides_of(corpus.choosing),
                 batch_tokens=self._settings.batch_tokens,
-                **self._limits(model),
+                **self._limits(model, gentle.get("epochs")),
             )
             average = None if job.interrupted else selection.try_average(model)
             epoch, logs = self._best_epoch(history, average)
@@ -155,10 +168,25 @@ class _Training:
         is_unchecked = self._start is not None and self._corpus.choosing is None
         return is_unchecked and self._settings.epochs is None and not self._is_older_run
 
-    def _limits(self, model: Generator) -> dict[str, Any]:
+    def _gentle_settings(self, model: Generator) -> dict[str, Any]:
+        """Return the `epochs` and any `learning_rate` of a gentle run.
+
+        A few examples of a task that the model knows can teach it little but themselves. Those of
+        a new task need more passes, and there is little to lose on it.
+        """
+        if not self._is_gentle():
+            return {}
+        probes = at_most_sources(self._corpus.examples(), _MOST_PROBED)
+        if loss_of(model, probes).value > _KNOWN_TASK_LOSS:
+            return {"epochs": NEW_TASK_EPOCHS}
+        share = model.backbone.training_defaults.gentle_rate_share
+        rate = {"learning_rate": share * model.backbone.likelihood_rate()} if share < 1 else {}
+        return {"epochs": GENTLE_EPOCHS, **rate}
+
+    def _limits(self, model: Generator, gentle_epochs: int | None) -> dict[str, Any]:
         """Return the arguments of `Job.fit` that say how long a run is, beside the user's own."""
         defaults = model.backbone.training_defaults
-        gentle = {"epochs": defaults.gentle_epochs} if self._is_gentle() else {}
+        gentle = {"epochs": gentle_epochs} if gentle_epochs else {}
         if self._settings.given("minutes", "epochs"):  # Spare the count of the tokens.
             return gentle
         batch_tokens = self._settings.batch_tokens or model.default_batch_tokens

@@ -11,6 +11,7 @@ from tfseqgen.engine.keep_best import weight_sums
 from tfseqgen.engine.public_names import public_name
 from tfseqgen.errors import InputWarning, SettingError
 from tfseqgen.generation.generator import Generator
+from tfseqgen.networks.training_defaults import GENTLE_EPOCHS
 from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.pretrained.names import is_pretrained
@@ -168,7 +169,7 @@ class _Tuning:
         """Return the arguments of `Job.fit` that say how long a run is, beside the user's own."""
         epochs, gentle = self._method.default_epochs(self._corpus), {}
         if self._is_gentle():
-            epochs = min(epochs, self._method.model.backbone.training_defaults.gentle_epochs)
+            epochs = min(epochs, GENTLE_EPOCHS)
             gentle = {"epochs": epochs}
         return {**gentle, "default_limits": {"minutes": TUNE_MINUTES, "epochs": epochs}}
 
