@@ -36,7 +36,7 @@ def run_ours(job: dict[str, Any]) -> None:
     else:
         objective = tsg.objectives.DirectPreference(beta=job["beta"])
         examples, log = job["data"], "loss"
-    trainer = tsg.Trainer(model, [objective])
+    trainer = tsg.Trainer(model, [objective], likelihood_weight=0)  # As TRL has it.
     trainer.compile(learning_rate=job["learning_rate"])
     ends, logs = [], []
     for start in range(0, len(examples), job["rows"]):

@@ -48,7 +48,8 @@ pytestmark = pytest.mark.filterwarnings("ignore")  # So few steps are cause for 
 
 def tiny_config(files, revision):
     kinds = {"flan": "flan_t5", "SmolLM2": "llama", "MiniLM": "bert", "sst-2": "distilbert"}
-    kinds |= {"google-t5": "t5", "bart-base": "bart", "xlm": "xlm_roberta", "gpt2": "gpt2"}
+    kinds |= {"google-t5": "t5", "xlm": "xlm_roberta", "gpt2": "gpt2"}
+    kinds |= {"bart-base": "t5"}  # The tiny BART has too few positions for an article.
     kinds |= {"bert-base-multilingual": "bert"}
     if "dinov2" in files.name:
         return ROOT / "tests" / "images" / "files" / "dinov2" / "config.json"
