@@ -72,7 +72,9 @@ def test_training_that_helps_is_tested_on_lines_that_chose_nothing(model):
 
 
 @pytest.mark.parametrize(("target", "epochs"), [("a", 3), ("c c c", 10)], ids=["known", "new"])
-def test_too_few_lines_are_learned_gently_and_kept(model, target, epochs):
+def test_too_few_lines_are_learned_gently_and_kept(model, target, epochs, monkeypatch):
+    # Among so few words, even a guess is under the usual limit.
+    monkeypatch.setattr("tfseqgen.recipes.training.run._KNOWN_TASK_LOSS", 1.2)
     result = tsg.recipes.train(*both(UNSEEN[:30], target), start_from=model, verbose=0)
     assert result.verdict.outcome == "too_few" and f"gently, for {epochs} ep" in str(result.verdict)
     assert not result.after and (flat_weights(result.model) != flat_weights(model)).any()

@@ -137,7 +137,8 @@ class Started(BaseException):
 def stop_at_start(loop):
     model = loop.run.model
     settings = {
-        "model": model.trained_model().get_config(),
+        # The command notes the conversations that it has learned only when it ends.
+        "model": {**model.trained_model().get_config(), "learned_sources": None},
         "optimizer": keras.optimizers.serialize(model.optimizer),
         "batches": [model.default_batch_tokens, model.default_batch_size, model.micro_batches],
         "steps and seconds": loop.run.limits,
