@@ -11,7 +11,6 @@ class TrainingDefaults:
         batch_tokens: the size of a batch in training by likelihood.
         epochs: of a run of `train` with no limit of its own.
         fewest_steps: of such a run, which takes more epochs on a small corpus.
-        gentle_rate_share: of the rate for likelihood, on a few texts of a task that it knows.
         probes: the number of texts on which a run is checked for divergence.
         samples_per_step: the size of a `Trainer`'s batch, in samples. None goes by tokens.
         most_validated: the most held-out texts to generate from after each epoch, or None for all.
@@ -36,7 +35,6 @@ class TrainingDefaults:
     batch_tokens: int = 2000
     epochs: int = 12
     fewest_steps: int = 400
-    gentle_rate_share: float = 1.0
     probes: int = 200
     samples_per_step: int | None = None
     most_validated: int | None = None
@@ -60,7 +58,6 @@ PRETRAINED = TrainingDefaults(
     batch_tokens=512,
     epochs=3,
     fewest_steps=60,
-    gentle_rate_share=0.2,
     probes=16,
     samples_per_step=32,
     most_validated=64,

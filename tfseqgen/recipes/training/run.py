@@ -37,6 +37,7 @@ from tfseqgen.scoring.models import at_most_sources
 from tfseqgen.storage import is_path
 
 _KNOWN_TASK_LOSS = 2.0  # In nats per token.
+_KNOWN_TASK_SHARE = 0.2  # Of the usual learning rate.
 _MOST_PROBED = 100  # Sources.
 
 
@@ -179,9 +180,8 @@ class _Training:
         probes = at_most_sources(self._corpus.examples(), _MOST_PROBED)
         if loss_of(model, probes).value > _KNOWN_TASK_LOSS:
             return {"epochs": NEW_TASK_EPOCHS}
-        share = model.backbone.training_defaults.gentle_rate_share
-        rate = {"learning_rate": share * model.backbone.likelihood_rate()} if share < 1 else {}
-        return {"epochs": GENTLE_EPOCHS, **rate}
+        rate = _KNOWN_TASK_SHARE * model.backbone.likelihood_rate()
+        return {"epochs": GENTLE_EPOCHS, "learning_rate": rate}
 
     def _limits(self, model: Generator, gentle_epochs: int | None) -> dict[str, Any]:
         """Return the arguments of `Job.fit` that say how long a run is, beside the user's own."""
