@@ -58,10 +58,14 @@ def pick(values: Any, rows: np.ndarray) -> Any:
     return values[rows] if isinstance(values, Lines | np.ndarray) else [values[x] for x in rows]
 
 
+def spread_rows(total: int, count: int) -> np.ndarray:
+    """Return up to `count` of `total` rows, evenly spaced, since a file may be sorted."""
+    return np.linspace(0, total, min(count, total), endpoint=False).astype(int)
+
+
 def spread(texts: Sequence[str], count: int) -> list[str]:
-    """Return up to `count` texts, evenly spaced, since a file may be sorted."""
-    rows = np.linspace(0, len(texts), min(count, len(texts)), endpoint=False)
-    return list(pick(texts, rows.astype(int)))
+    """Return up to `count` texts, evenly spaced."""
+    return list(pick(texts, spread_rows(len(texts), count)))
 
 
 def is_filled(texts: Sequence[str]) -> np.ndarray:

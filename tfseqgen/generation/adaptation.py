@@ -61,8 +61,11 @@ class Adaptation(TokenModel):
             if self._is_pretrained and self.corpus != corpus:
                 self._grow_checkpoint(examples, sides, verbose)
             elif is_later and self.backbone.can_grow:
-                adds_words = not isinstance(examples, TwoCorpora) and self._can_take_words(sides)
-                self._take(self.preprocessor.grown(sides, adds_words=adds_words), verbose)
+                grown = self.preprocessor.grown(sides, adds_words=False)
+                if not isinstance(examples, TwoCorpora):
+                    with_words = self.preprocessor.grown(sides)
+                    grown = with_words if self._can_take_words(sides, grown, with_words) else grown
+                self._take(grown, verbose)
             elif is_later:
                 self._warn_of_unknown_targets(sides[-1])
             self.corpus = corpus
@@ -122,9 +125,10 @@ class Adaptation(TokenModel):
             examples = self.split_into_turns(examples)
         return growth.sides_of(examples)
 
-    def _can_take_words(self: Any, sides: Sequence[Sequence[str]]) -> bool:
+    def _can_take_words(
+        self: Any, sides: Sequence[Sequence[str]], spelling: Preprocessor, with_words: Preprocessor
+    ) -> bool:
         """Return False if new tokens would replace words that the model already spells well."""
-        spelling, with_words = (self.preprocessor.grown(sides, adds_words=x) for x in (False, True))
         if growth.count_tokens(with_words) == growth.count_tokens(spelling):
             return True
         probes = [spread(texts, _PROBED_PAIRS) for texts in sides]

@@ -5,8 +5,8 @@ import math
 import scipy.special
 
 from tfseqgen.results.result import Result
-from tfseqgen.results.score import Z_95, Score
-from tfseqgen.results.verdict import Verdict, outcome_of, p_text
+from tfseqgen.results.score import Z_95, Score, p_text
+from tfseqgen.results.verdict import Verdict, outcome_of
 
 _TITLES = {"fid": "FID", "fd_infinity": "FD-infinity", "kid": "KID", "is": "the Inception Score"}
 _LOWER_IS_BETTER = ("fid", "fd_infinity", "kid", "memorisation")

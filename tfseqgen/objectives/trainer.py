@@ -210,7 +210,7 @@ class Trainer(TextModel):
         for objective in self.objectives:
             objective.adapt_to_examples(self.model, examples)
         if self.likelihood_weight is None:
-            wanted = max(objective.default_likelihood_weight for objective in self.objectives)
+            wanted = self._wanted_likelihood_weight()
             self.likelihood_weight = wanted if self._can_add_likelihood(examples) else 0.0
             self._complete_objectives()
         self._reset_graphs()
@@ -380,10 +380,13 @@ class Trainer(TextModel):
     def _suits_growth(self) -> bool:
         return all(objective.suits_growth for objective in self.objectives)
 
+    def _wanted_likelihood_weight(self) -> float:
+        if self.likelihood_weight is not None:
+            return self.likelihood_weight
+        return max(objective.default_likelihood_weight for objective in self.objectives)
+
     def _learns_targets(self, examples: Examples) -> bool:
-        wanted = self.likelihood_weight
-        if wanted is None:
-            wanted = max(objective.default_likelihood_weight for objective in self.objectives)
+        wanted = self._wanted_likelihood_weight()
         learns = wanted > 0 or any(objective.learns_targets for objective in self.objectives)
         return learns and isinstance(examples, MaximumLikelihood.takes)
 

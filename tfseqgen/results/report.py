@@ -16,7 +16,6 @@ from tfseqgen.errors import InputError
 from tfseqgen.results.figures import as_svg, label, new_axes
 from tfseqgen.results.result import Result
 from tfseqgen.results.score import Score
-from tfseqgen.results.verdict import Verdict
 
 _MEANINGS = {
     "bleu": "0 to 100, higher is better",
@@ -47,7 +46,6 @@ class Opening:
 
     Attributes:
         plots: SVG files, each by what it is a plot of.
-        verdict: the first thing on the page. By default it is the result's.
     """
 
     title: str
@@ -55,7 +53,6 @@ class Opening:
     findings: Sequence[str] = ()
     plots: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
     scores_heading: str = ""
-    verdict: Verdict | None = None
 
 
 def check_report_path(path: storage.PathLike) -> None:

@@ -7,10 +7,8 @@ import numpy as np
 import tabulate
 
 from tfseqgen.data.display import harmless
-from tfseqgen.results.score import Score, share_interval
+from tfseqgen.results.score import Score
 from tfseqgen.results.verdict import Verdict
-
-__all__ = ["Example", "Result", "Score", "share_interval"]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -36,8 +36,13 @@ class Score:
         if self.low is not None:
             text += f" [{self.low:.4g}, {self.high:.4g}]"
         if self.p_value is not None:
-            text += " p<0.001" if self.p_value < 0.001 else f" p={self.p_value:.3f}"
+            text += f" {p_text(self.p_value)}"
         return text
+
+
+def p_text(p_value: float) -> str:
+    """Return a p-value as a table gives it."""
+    return "p<0.001" if p_value < 0.001 else f"p={p_value:.3f}"
 
 
 def share_interval(share: float, count: int) -> tuple[float, float]:

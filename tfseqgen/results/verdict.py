@@ -4,6 +4,7 @@ import dataclasses
 from typing import Literal
 
 from tfseqgen.results.resampling import Estimate
+from tfseqgen.results.score import p_text
 
 Outcome = Literal["better", "worse", "no_change", "too_few", "untested", "judge_fell"]
 
@@ -104,8 +105,3 @@ def has_fallen(estimate: Estimate, baseline: Estimate, count: int, comparisons: 
     """Return whether an estimate on `count` items is measurably below a baseline's."""
     gain = estimate.value - baseline.value
     return gain < 0 and outcome_of(gain, estimate.p_value(baseline), count, comparisons) == "worse"
-
-
-def p_text(p_value: float) -> str:
-    """Return a p-value as a table gives it."""
-    return "p<0.001" if p_value < 0.001 else f"p={p_value:.3f}"

@@ -10,7 +10,7 @@ import sacrebleu
 
 from tfseqgen import samplers
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
-from tfseqgen.data.texts import Texts
+from tfseqgen.data.texts import Texts, spread_rows
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, LostTextWarning, require_count
 from tfseqgen.generation.generator import Generator
@@ -182,7 +182,7 @@ def at_most_sources(examples: Examples, count: int) -> Examples:
     groups = rows_by_source(examples.inputs)
     if not isinstance(examples, Pairs) or len(groups) < _FEWEST_DISTINCT_SOURCES:
         groups = [[row] for row in range(len(examples))]
-    chosen = np.linspace(0, len(groups), min(count, len(groups)), endpoint=False).astype(int)
+    chosen = spread_rows(len(groups), count)
     return examples.select(np.array([row for index in chosen for row in groups[index]]))
 
 

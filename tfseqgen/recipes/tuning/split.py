@@ -2,10 +2,9 @@
 
 import dataclasses
 
-import numpy as np
-
 from tfseqgen.data.examples import Examples, Pairs, Preferences
 from tfseqgen.data.ratings import Choice, hold_out_ratings, rating_groups
+from tfseqgen.data.texts import spread_rows
 from tfseqgen.recipes.corpus import FEWEST_TO_CHOOSE, Corpus
 from tfseqgen.results.verdict import FEWEST_TO_TEST
 
@@ -82,6 +81,5 @@ def split_of_choices(choices: list[Choice], corpus: Corpus) -> Split:
 
 
 def at_most(examples: Examples, count: int) -> Examples:
-    """Return up to `count` rows, evenly spaced, since a file may be sorted."""
-    rows = np.linspace(0, len(examples), min(count, len(examples)), endpoint=False)
-    return examples.select(rows.astype(int))
+    """Return up to `count` examples, evenly spaced."""
+    return examples.select(spread_rows(len(examples), count))
