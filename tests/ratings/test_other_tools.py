@@ -34,7 +34,7 @@ def test_prompts_may_be_implicit_and_texts_messages(tmp_path):
         {"chosen": prompt + good, "rejected": prompt + bad},
         {"prompt": "Sky?", "chosen": prompt + good, "rejected": prompt + bad},
     ]
-    assert read(tmp_path, *rows) == [Choice("Sky?", "Blue", "Red")] * 3
+    assert read(tmp_path, *rows) == [Choice(prompt, "Blue", "Red")] * 3
     row = {"chosen": "The sky is blue", "rejected": "The sky is black"}
     assert read(tmp_path, row) == [Choice("The sky is", " blue", " black")]
 

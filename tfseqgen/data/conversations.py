@@ -1,15 +1,13 @@
 """Conversations: lists of messages, each with a `role` and a `content`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from tfseqgen.data.examples import Examples, Pairs, Prompts
+from tfseqgen.data.messages import Message, is_messages, read_messages
 from tfseqgen.data.texts import pick
-from tfseqgen.errors import InputError
-
-Message = Mapping[str, Any]
 
 
 class Conversations(Examples):
@@ -24,7 +22,7 @@ class Conversations(Examples):
 
     def __init__(self, conversations: Iterable[Sequence[Message]]) -> None:
         self.conversations = [
-            checked_messages(messages, f"conversation {number}")
+            read_messages(messages, f"conversation {number}")
             for number, messages in enumerate(conversations, 1)
         ]
 
@@ -69,23 +67,4 @@ def as_plain_text(messages: Sequence[Message]) -> str:
 
 
 def holds_conversations(items: Any) -> bool:
-    if not (isinstance(items, list | tuple) and items):
-        return False
-    first = items[0]
-    if not (isinstance(first, list | tuple) and first and isinstance(first[0], Mapping)):
-        return False
-    return "role" in first[0] or "content" in first[0]  # Ratings are mappings too.
-
-
-def checked_messages(messages: Any, place: str) -> list[Message]:
-    if not (isinstance(messages, list | tuple) and messages):
-        raise InputError(f"{place} must be a list of one or more messages")
-    for message in messages:
-        is_whole = isinstance(message, Mapping) and all(
-            isinstance(message.get(key), str) for key in ("role", "content")
-        )
-        if not is_whole:
-            raise InputError(
-                f"{place}: a message needs a role and a content, as strings, not {message!r:.80}"
-            )
-    return list(messages)
+    return isinstance(items, list | tuple) and bool(items) and is_messages(items[0])

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from tfseqgen.data.ratings import Choice, as_ratings, check_informative
+from tfseqgen.data.ratings import Choice, as_ratings, check_informative, prompts_of
 from tfseqgen.data.texts import Texts, as_sequence, check_same_count, pick, without_blanks
 from tfseqgen.errors import InputError
 
@@ -119,7 +119,7 @@ class Preferences(Examples):
                 "a Trainer learns from preference pairs; for scores, fit a RewardModel"
             )
         check_informative(ratings)
-        self.sources = [pair.prompt for pair in pairs]
+        self.sources = prompts_of(pairs)
         self.chosen = [pair.chosen for pair in pairs]
         self.rejected = [pair.rejected for pair in pairs]
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tfseqgen.data.messages import is_messages
+from tfseqgen.data.prompts import Chat, as_prompt, pack, unpack
 from tfseqgen.data.rendered_prompt import RenderedPrompt
 from tfseqgen.data.spool import Spool
 from tfseqgen.errors import InputError
@@ -31,7 +33,7 @@ class Lines(Sequence[str]):
         self._bytes = Spool(np.uint8)
         bounds = array.array("q", [0])
         for index, text in enumerate(texts):
-            encoded = as_text(text, _name, index).encode()
+            encoded = pack(as_text(text, _name, index))
             self._bytes.append(encoded)
             bounds.append(bounds[-1] + len(encoded))
         self._bounds = np.frombuffer(bounds, np.int64)
@@ -51,7 +53,7 @@ class Lines(Sequence[str]):
             rows = self._rows[first : first + _TEXTS_AT_ONCE]
             data = self._bytes.view().data
             spans = zip(self._bounds[rows].tolist(), self._bounds[rows + 1].tolist(), strict=True)
-            yield from (str(data[start:end], "utf-8") for start, end in spans)
+            yield from (unpack(data[start:end]) for start, end in spans)
 
     def __add__(self, more: Iterable[str]) -> "Lines":
         return Lines(itertools.chain(self, more))
@@ -69,7 +71,12 @@ class Lines(Sequence[str]):
 
 
 def as_text(text: object, name: str, index: int) -> str:
-    """Return `name[index]` as a valid string, or raise an `InputError` that names it."""
+    """Return `name[index]` as a valid string, or raise an `InputError` that names it.
+
+    A list of messages becomes a `Chat`.
+    """
+    if is_messages(text):
+        return as_prompt(text, f"{name}[{index}]")
     if not isinstance(text, str | bytes):
         raise InputError(f"{name}[{index}] is {type(text).__name__}, not text")
     try:
@@ -78,4 +85,4 @@ def as_text(text: object, name: str, index: int) -> str:
         text.encode()  # Fails on a lone surrogate, which no tensor can hold.
     except UnicodeError as error:
         raise InputError(f"{name}[{index}] is not valid UTF-8: {error}") from error
-    return text if isinstance(text, RenderedPrompt) else str(text)
+    return text if isinstance(text, Chat | RenderedPrompt) else str(text)

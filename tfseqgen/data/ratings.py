@@ -9,6 +9,15 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from tfseqgen.data.messages import is_messages, read_messages
+from tfseqgen.data.prompts import (
+    Prompt,
+    as_given,
+    as_prompt,
+    as_reply,
+    under_system,
+    with_input,
+)
 from tfseqgen.errors import InputError
 from tfseqgen.storage import check_version, is_path
 
@@ -16,23 +25,35 @@ FORMAT_VERSION = 1
 _HELD_OUT_SHARE = 0.15
 _MOST_HELD_OUT = 2000
 _FEWEST_GROUPS = 20
+# What data sets call the prompt, in the order in which they are tried.
+PROMPT_FIELDS = (
+    *("prompt", "question", "instruction", "query", "input", "source"),
+    *("messages", "conversations"),
+)
+_CONTEXT = ("system", "tools")
 _LABELS = {"true": 1, "1": 1, "false": 0, "0": 0}
 
 
 @dataclasses.dataclass(frozen=True)
 class Scored:
-    """A reply and its score, on any scale where higher is better."""
+    """A reply and its score, on any scale where higher is better.
 
-    prompt: str
+    The prompt is a text or a list of messages.
+    """
+
+    prompt: Prompt
     completion: str
     score: float
 
 
 @dataclasses.dataclass(frozen=True)
 class Choice:
-    """Two replies to one prompt, of which the first was preferred."""
+    """Two replies to one prompt, of which the first was preferred.
 
-    prompt: str
+    The prompt is a text or a list of messages.
+    """
+
+    prompt: Prompt
     chosen: str
     rejected: str
 
@@ -47,27 +68,54 @@ SHAPES = " or ".join(f"({', '.join(names)})" for names in FIELDS.values())
 def as_rating(record: Any, place: str) -> Rating:
     """Make a rating from a mapping with the fields of either kind, in any letter case.
 
-    Other fields are ignored. `place` names the record in an error.
+    A `system` prompt and `tools` join the prompt. `place` names the record in an error.
     """
-    if isinstance(record, Rating):
-        record = vars(record)
-    if not isinstance(record, Mapping):
-        raise InputError(f"{place}: a rating has the fields {SHAPES}; this is {record!r:.40}")
-    fields = {str(name).strip().lower(): value for name, value in record.items()}
+    fields = _fields_of(record, place)
     if isinstance(version := fields.get("format_version"), int):
         check_version(f"{place}: this rating", version, FORMAT_VERSION)
     fields = _from_trl(fields, place)
     kind = max(FIELDS, key=lambda kind: sum(bool(fields.get(name)) for name in FIELDS[kind]))
     values: list[Any] = []
     for name in FIELDS[kind]:
-        if fields.get(name) is None:
+        value = fields.get(name)
+        if value is None:
             raise InputError(f"{place}: lacks the field {name}; a rating has {SHAPES}")
-        if name != "score" and not isinstance(fields[name], str):
-            raise InputError(f"{place}: the {name} must be text, not {fields[name]!r:.40}")
-        if name != "score" and re.search("[\ud800-\udfff]", fields[name]):
-            raise InputError(f"{place}: the {name} holds half of a Unicode surrogate pair")
-        values.append(as_score(fields[name], place) if name == "score" else fields[name])
+        if name == "score":
+            values.append(as_score(value, place))
+            continue
+        text = _checked_text(value, name, place)
+        if name == "prompt":
+            values.append(as_given(under_system(text, place, *map(fields.get, _CONTEXT))))
+        else:
+            values.append(as_reply(text, place))
     return kind(*values)
+
+
+def edits_in(record: Any, place: str) -> list[Choice]:
+    """Return the preference that a record's `edit` states, if it has one.
+
+    The rewritten reply is preferred to `edit_of`, which by default is the scored or chosen reply.
+    """
+    fields = _fields_of(record, place)
+    if not (isinstance(edit := fields.get("edit"), str) and edit.strip()):
+        return []
+    rating = as_rating(record, place)
+    rated = rating.completion if isinstance(rating, Scored) else rating.chosen
+    replaced = fields["edit_of"] if isinstance(fields.get("edit_of"), str) else rated
+    if edit == replaced:
+        return []
+    return [Choice(rating.prompt, _checked_text(edit, "edit", place), replaced)]
+
+
+def as_record(rating: Rating) -> dict[str, Any]:
+    """Return a rating as a line of a ratings file has it."""
+    record = {name: as_given(value) for name, value in vars(rating).items()}
+    tools = getattr(record["prompt"], "tools", None)
+    return {**record, "tools": tools} if tools else record
+
+
+def prompts_of(ratings: Iterable[Rating]) -> list[str]:
+    return [as_prompt(rating.prompt) for rating in ratings]
 
 
 def as_score(value: Any, place: str) -> float:
@@ -86,7 +134,11 @@ def as_score(value: Any, place: str) -> float:
 def as_ratings(records: Iterable[Any]) -> list[Rating]:
     if is_path(records) or not isinstance(records, Iterable):
         raise InputError("expected a list of ratings, such as ratings.read_ratings(path) gives")
-    return [as_rating(record, f"rating {number}") for number, record in enumerate(records, 1)]
+    ratings: list[Rating] = []
+    for number, record in enumerate(records, 1):
+        place = f"rating {number}"
+        ratings += [as_rating(record, place), *edits_in(record, place)]
+    return ratings
 
 
 def holds_ratings(items: Any) -> bool:
@@ -108,7 +160,7 @@ def check_informative(ratings: list[Rating], name: str = "the ratings") -> None:
 
 def rating_groups(ratings: Sequence[Rating]) -> list[str]:
     """Return a key for each rating: its prompt or, if there are few prompts, its replies."""
-    groups = [rating.prompt for rating in ratings]
+    groups = prompts_of(ratings)
     if len(set(groups)) < _FEWEST_GROUPS:
         groups = [x.completion if isinstance(x, Scored) else x.chosen + x.rejected for x in ratings]
     if len(set(groups)) < _FEWEST_GROUPS:
@@ -132,20 +184,45 @@ def hold_out_ratings(ratings: list[AnyRating]) -> tuple[list[AnyRating], list[An
     return training, held_out
 
 
+def _fields_of(record: Any, place: str) -> dict[str, Any]:
+    if isinstance(record, Rating):
+        record = vars(record)
+    if not isinstance(record, Mapping):
+        raise InputError(f"{place}: a rating has the fields {SHAPES}; this is {record!r:.40}")
+    fields = {str(name).strip().lower(): value for name, value in record.items()}
+    name = next((x for x in PROMPT_FIELDS if fields.get(x) is not None), None)
+    if name is None:
+        return {name: value for name, value in fields.items() if name != "prompt"}
+    prompt, detail = fields[name], fields.get("input")
+    if name == "instruction" and isinstance(prompt, str) and isinstance(detail, str):
+        prompt = with_input(prompt, detail)
+    return {**fields, "prompt": prompt}
+
+
+def _checked_text(value: Any, name: str, place: str) -> str:
+    if is_messages(value):
+        return as_prompt(value, place)
+    if not isinstance(value, str):
+        raise InputError(f"{place}: the {name} must be text or messages, not {value!r:.40}")
+    if re.search("[\ud800-\udfff]", value):
+        raise InputError(f"{place}: the {name} holds half of a Unicode surrogate pair")
+    return value
+
+
 def _from_trl(fields: dict[str, Any], place: str) -> dict[str, Any]:
     """Convert a row of TRL's feedback to the fields of `Scored` or `Choice`.
 
-    A `label` becomes a score, an implicit prompt is split off, and messages become texts.
+    A `label` becomes a score, and an implicit prompt is split off.
     """
     fields = dict(fields)
     has_label = fields.get("label") not in (None, "")
     if has_label and fields.get("score") is None and not fields.get("chosen"):
         fields["score"] = _score_of_label(fields["label"], place)
+    for name in ("chosen", "rejected"):
+        if isinstance(fields.get(name), Mapping):  # One message, as ShareGPT's pairs have it.
+            fields[name] = [fields[name]]
     if "chosen" in fields and "rejected" in fields:
-        fields |= _with_prompt(fields)
-    for name in ("prompt", "completion", "chosen", "rejected"):
-        if _is_messages(fields.get(name)):
-            fields[name] = "\n".join(message["content"] for message in fields[name])
+        fields |= _with_prompt(fields, place)
     return fields
 
 
@@ -155,10 +232,11 @@ def _score_of_label(label: Any, place: str) -> int:
     return _LABELS[spelling]
 
 
-def _with_prompt(fields: Mapping[str, Any]) -> dict[str, Any]:
+def _with_prompt(fields: Mapping[str, Any], place: str) -> dict[str, Any]:
     """Split off the prompt where both replies hold it: it is what they begin with in common."""
     chosen, rejected = fields["chosen"], fields["rejected"]
-    if _is_messages(chosen) and _is_messages(rejected):
+    if is_messages(chosen) and is_messages(rejected):
+        chosen, rejected = read_messages(chosen, place), read_messages(rejected, place)
         length = _count_shared(chosen[:-1], rejected[:-1])
     elif "prompt" not in fields and isinstance(chosen, str) and isinstance(rejected, str):
         shared = chosen[: _count_shared(chosen, rejected)]
@@ -174,11 +252,3 @@ def _count_shared(first: Sequence[Any], second: Sequence[Any]) -> int:
         if ours != theirs:
             return index
     return min(len(first), len(second))
-
-
-def _is_messages(value: Any) -> bool:
-    return (
-        isinstance(value, list)
-        and bool(value)
-        and all(isinstance(x, Mapping) and isinstance(x.get("content"), str) for x in value)
-    )

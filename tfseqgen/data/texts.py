@@ -7,6 +7,7 @@ import numpy as np
 
 from tfseqgen.data.cells import cell_text, is_frame, is_of_table_library
 from tfseqgen.data.lines import Lines, as_text
+from tfseqgen.data.prompts import Prompt
 from tfseqgen.errors import InputError
 from tfseqgen.runtime import loaded_tensorflow
 
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
     import tensorflow as tf
 
 # A list, `Lines`, a NumPy array, a frame's column, a string tensor or a `tf.data.Dataset`.
-Texts = Iterable[str] | Iterable[bytes]
+# Where the texts are prompts, each may be a list of messages.
+Texts = Iterable[Prompt] | Iterable[bytes]
 
 
 def is_dataset(value: object) -> TypeGuard["tf.data.Dataset"]:

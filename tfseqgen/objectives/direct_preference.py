@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfseqgen.data.batching import Batch
 from tfseqgen.data.examples import Examples, Preferences
-from tfseqgen.data.ratings import Choice, as_ratings
+from tfseqgen.data.ratings import Choice, as_ratings, prompts_of
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.errors import InputError, InputWarning, require_positive
 from tfseqgen.generation.generator import Generator
@@ -87,7 +87,7 @@ class DirectPreference(Objective):
 def preference_leads(model: Generator, original: Generator, pairs: Sequence[Choice]) -> np.ndarray:
     """Return how much more tuning has raised each chosen reply's log P than the rejected one's."""
     replies = [pair.chosen for pair in pairs] + [pair.rejected for pair in pairs]
-    prompts = [pair.prompt for pair in pairs] * 2
+    prompts = prompts_of(pairs) * 2
     sides = (prompts, replies) if model.is_conditional else (replies,)
     chosen, rejected = (model.log_prob(*sides) - original.log_prob(*sides)).reshape(2, -1)
     return chosen - rejected

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tfseqgen import storage
-from tfseqgen.data.ratings import FORMAT_VERSION, Rating, as_rating
+from tfseqgen.data.ratings import FORMAT_VERSION, Rating, as_rating, as_record
 from tfseqgen.errors import InputError
 from tfseqgen.ratings.reading import json_records, without_cut_line
 from tfseqgen.storage import PathLike
@@ -94,7 +94,7 @@ class RatingLog:
 
     def append(self, rating: Rating) -> None:
         scale = {"scale": self._scale} if self._scale else {}
-        self.file.append({**vars(rating), **scale, "format_version": FORMAT_VERSION})
+        self.file.append({**as_record(rating), **scale, "format_version": FORMAT_VERSION})
         self.ratings.append(rating)
 
     def undo(self) -> None:

@@ -7,7 +7,15 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from tfseqgen.data.ratings import HEADERS, SHAPES, Rating, Scored, as_rating, check_informative
+from tfseqgen.data.ratings import (
+    HEADERS,
+    SHAPES,
+    Rating,
+    Scored,
+    as_rating,
+    check_informative,
+    edits_in,
+)
 from tfseqgen.data.reading import decode_lines, open_bytes, raw_lines
 from tfseqgen.data.tables.delimited import DelimitedTable
 from tfseqgen.data.tables.json_lines import parse_line
@@ -35,6 +43,7 @@ def read_ratings(path: PathLike) -> list[Rating]:
         rows = _rated(_table_rows(data, str(path)), path)
         records = [(f"{path}, line {number}", cells) for number, cells in rows]
     ratings = _on_one_scale([as_rating(record, place) for place, record in records], records)
+    ratings += [edit for place, record in records for edit in edits_in(record, place)]
     check_informative(ratings, str(path))
     return ratings
 

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tfseqgen.data.ratings import Rating
+from tfseqgen.data.ratings import Rating, prompts_of
 from tfseqgen.data.texts import Texts
 from tfseqgen.engine.options import DEFAULT_SEED
 from tfseqgen.errors import InputWarning
@@ -70,8 +70,8 @@ def _first_unrated(prompts: list[str], ratings: list[Rating]) -> int:
     for place, prompt in enumerate(prompts):
         places[prompt].append(place)
     position = 0
-    for rating in ratings:
-        own = places[rating.prompt]
+    for rated in prompts_of(ratings):
+        own = places[rated]
         if (index := bisect.bisect_left(own, position)) < len(own):
             position = own[index] + 1
     return position

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from tfseqgen import samplers
 from tfseqgen.errors import InputError, SettingError
+from tfseqgen.recipes.chat_settings import chat_switch
 from tfseqgen.recipes.decoding import DecodingSettings
 from tfseqgen.recipes.outputs import Summary, note
 from tfseqgen.recipes.settings import Count, File, Switch, recipe, setting
-from tfseqgen.recipes.shared_settings import INPUTS, OUTPUTS, chat_switch, column_setting
+from tfseqgen.recipes.shared_settings import INPUTS, OUTPUTS, column_setting
 
 if TYPE_CHECKING:
     from tfseqgen.generation.generator import Generator

@@ -5,6 +5,7 @@ from typing import Any
 
 from tfseqgen.errors import SettingError
 from tfseqgen.networks.training_defaults import FROM_SCRATCH, PRETRAINED
+from tfseqgen.recipes.chat_settings import chat_switch
 from tfseqgen.recipes.settings import Count, File, Switch, setting
 from tfseqgen.recipes.shared_settings import (
     INPUTS,
@@ -12,7 +13,6 @@ from tfseqgen.recipes.shared_settings import (
     OUTPUTS,
     JobSettings,
     TableSettings,
-    chat_switch,
 )
 
 OPTIMIZATION = "Optimization"

@@ -8,6 +8,7 @@ from tfseqgen import ratings
 from tfseqgen.engine import signals
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.ratings.options import HOST, PORT, SCALE
+from tfseqgen.recipes.chat_settings import chat_switch
 from tfseqgen.recipes.outputs import Summary, note
 from tfseqgen.recipes.settings import (
     File,
@@ -25,7 +26,6 @@ from tfseqgen.recipes.shared_settings import (
     INPUTS,
     MODEL_NAMES,
     OUTPUTS,
-    chat_switch,
     column_setting,
     seed_setting,
 )

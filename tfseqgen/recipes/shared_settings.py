@@ -11,7 +11,7 @@ from tfseqgen.engine.paths import check_export_path, check_model_path
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.recipes.outputs import check_outside, is_standard_output
 from tfseqgen.recipes.settings import OUTPUTS as OUTPUTS
-from tfseqgen.recipes.settings import RUN, File, Positive, Seed, Settings, setting, switch
+from tfseqgen.recipes.settings import RUN, File, Positive, Seed, Settings, setting
 from tfseqgen.storage import PathLike, check_writable, previous_path
 
 INPUTS = "Inputs"
@@ -31,11 +31,6 @@ REWARD_NAMES = (
 def column_setting(files: str) -> Any:
     """Return the field for `--column`, which reads `files` as tables."""
     return setting(INPUTS, "NAME", f"read this column of {files}, as {TABLES}")
-
-
-def chat_switch() -> Any:
-    """Return the field for `--chat`."""
-    return switch(INPUTS, "each input is a user's message, for a pretrained model's chat template")
 
 
 def minutes_setting(default: object = None) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 import keras
 import numpy as np
 
+from tfseqgen.data.prompts import as_prompt
 from tfseqgen.data.ratings import Scored
 from tfseqgen.errors import StopTraining
 from tfseqgen.generation.samples import Samples
@@ -41,7 +42,8 @@ class Person(ReadyReward):
         low, high = self.scale
         for answer in self._interview.run(questions):
             if isinstance(answer, Scored):
-                self._known[answer.prompt, answer.completion] = (answer.score - low) / (high - low)
+                key = as_prompt(answer.prompt), answer.completion
+                self._known[key] = (answer.score - low) / (high - low)
         if self._interview.has_quit:
             raise StopTraining
         by_prompt = collections.defaultdict(list)

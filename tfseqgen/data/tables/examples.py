@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tfseqgen.data.cells import cell_text, plain
-from tfseqgen.data.conversations import Conversations, Message, checked_messages
+from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.data.lines import Lines
+from tfseqgen.data.messages import Message, read_messages
 from tfseqgen.data.options import USUAL_COLUMNS
 from tfseqgen.data.reading import stream_lines
 from tfseqgen.data.tables.opening import open_table, refuse_table
@@ -156,5 +157,5 @@ def _messages(cell: Any, role: str, place: str) -> list[Message]:
     if not cell:
         return []
     if isinstance(cell, list | tuple):
-        return checked_messages(cell, place)
+        return read_messages(cell, place)
     return [{"role": role, "content": cell_text(cell, place)}]

@@ -8,7 +8,7 @@ import scipy.stats
 import tensorflow as tf
 
 from tfseqgen.data.examples import Examples
-from tfseqgen.data.ratings import Choice, Rating, Scored
+from tfseqgen.data.ratings import Choice, Rating, Scored, prompts_of
 from tfseqgen.errors import InputError
 
 
@@ -49,7 +49,7 @@ class RatedReplies(Examples):
     def __init__(self, ratings: list[Rating], fitting: Fitting) -> None:
         if not ratings:
             raise InputError("there are no ratings to work on")
-        self.prompts = [rating.prompt for rating in ratings]
+        self.prompts = prompts_of(ratings)
         self.replies = [x.completion if isinstance(x, Scored) else x.chosen for x in ratings]
         self.rejected = [x.rejected if isinstance(x, Choice) else "" for x in ratings]
         self.targets = np.full(len(ratings), np.nan, np.float32)

@@ -15,6 +15,7 @@ from tfseqgen.data.ratings import (
     as_ratings,
     check_informative,
     hold_out_ratings,
+    prompts_of,
 )
 from tfseqgen.engine.text_model import BatchLoss, FitOptions
 from tfseqgen.errors import InputError, InputWarning
@@ -121,7 +122,7 @@ class RewardModel(Scorer):
         ratings = as_ratings(ratings)
         scored = [rating for rating in ratings if isinstance(rating, Scored)]
         choices = [x for x in ratings if isinstance(x, Choice) and x.chosen != x.rejected]
-        prompts = [choice.prompt for choice in choices]
+        prompts = prompts_of(choices)
         return measure_agreement(
             np.array([x.score for x in scored]),
             self.score([x.prompt for x in scored], [x.completion for x in scored]),

@@ -3,7 +3,7 @@
 import dataclasses
 
 from tfseqgen.data.examples import Examples, Pairs, Preferences
-from tfseqgen.data.ratings import Choice, hold_out_ratings, rating_groups
+from tfseqgen.data.ratings import Choice, hold_out_ratings, prompts_of, rating_groups
 from tfseqgen.data.texts import spread_rows
 from tfseqgen.recipes.corpus import FEWEST_TO_CHOOSE, Corpus
 from tfseqgen.results.verdict import FEWEST_TO_TEST
@@ -62,7 +62,7 @@ def split_of_choices(choices: list[Choice], corpus: Corpus) -> Split:
         tested = [x for x, group in zip(held_out, groups, strict=True) if group in for_test]
     if corpus.has_targets:  # The run learns from none of these, but may from their prompts.
         compared = split_of_texts(corpus).compared
-        learned = {choice.prompt for choice in training}
+        learned = set(prompts_of(training))
         is_held_out = learned.isdisjoint(compared.inputs)
     else:  # The chosen replies then show what tuning has cost in perplexity.
         shown = tested or training[:_MOST_COMPARED]

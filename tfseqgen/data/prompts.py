@@ -1,0 +1,125 @@
+"""A prompt is a text or a list of messages. Inside the library both are strings.
+
+Users give and get lists of messages. `as_prompt` turns one into a `Chat` on its way in, and
+`as_given` turns it back on its way out.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any, Self
+
+from tfseqgen.data.messages import Message, Messages, is_messages, read_messages
+from tfseqgen.errors import InputError
+
+Prompt = str | Sequence[Message]
+# No UTF-8 text holds this byte, so no text can pass for a packed conversation.
+_PACKED = b"\xff"
+
+
+class Chat(str):
+    """Messages that can go wherever a text does.
+
+    As a string it is their contents, one a line, which is what a model with no chat template reads.
+    A preprocessor that has a template renders `messages` in its place.
+    """
+
+    messages: Messages
+
+    def __new__(cls, messages: Messages) -> Self:
+        chat = super().__new__(cls, "\n".join(message["content"] for message in messages))
+        chat.messages = messages
+        return chat
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return (self.messages,)
+
+
+def as_prompt(value: Any, place: str = "a prompt") -> str:
+    """Return a text as it is, and a list of messages as a checked `Chat`."""
+    if isinstance(value, str):
+        return value
+    if not is_messages(value):
+        raise InputError(f"{place}: must be a text or a list of messages, not {value!r:.60}")
+    return Chat(read_messages(value, place))
+
+
+def as_given(prompt: Any) -> Prompt:
+    """Return a prompt as users know it, and as JSON stores it: a text or a list of messages."""
+    return prompt.messages if isinstance(prompt, Chat) else prompt
+
+
+def as_messages(prompt: Prompt, role: str = "user") -> Messages:
+    """Return a prompt's messages. A text is one message, in this `role`."""
+    prompt = as_prompt(prompt)
+    if isinstance(prompt, Chat):
+        return prompt.messages
+    return Messages([{"role": role, "content": prompt}])
+
+
+def as_reply(reply: Prompt, place: str = "a reply") -> str:
+    """Return a reply as its text or, if it is more, such as a tool call, as a `Chat`."""
+    reply = as_prompt(reply, place)
+    if not isinstance(reply, Chat):
+        return reply
+    first, *others = reply.messages
+    if first["role"] != "assistant":
+        raise InputError(f"{place}: a reply must begin with the assistant, not the {first['role']}")
+    return reply if others or first.keys() - {"role", "content", "weight"} else str(reply)
+
+
+def under_system(prompt: str, place: str, system: Any = None, tools: Any = None) -> str:
+    """Return a prompt under its row's `system` prompt and `tools`, if the row has them.
+
+    Beside a plain text, either column may mean something else: in ratings of translations,
+    `system` names the system that was rated. There it counts only if it reads as a sentence.
+    """
+    if not isinstance(prompt, Chat):
+        system = system if _is_sentence(system) else None
+        is_list = isinstance(tools, list) or str(tools).lstrip().startswith("[")
+        tools = tools if is_list and "{" in str(tools) else None
+        if not (prompt and (system or tools)):
+            return prompt
+    return Chat(read_messages(as_messages(prompt), place, system=system, tools=tools))
+
+
+def with_input(instruction: str, text: str) -> str:
+    """Join Alpaca's `instruction` and `input` into one prompt."""
+    return "\n\n".join(part for part in (instruction, text) if part.strip())
+
+
+def transcript(prompt: Prompt) -> str:
+    """Spell a prompt for a person to read: a text as it is, and messages after their roles.
+
+    >>> transcript([{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}])
+    'user: Hi\\nassistant: Hello'
+    """
+    prompt = as_prompt(prompt)
+    if not isinstance(prompt, Chat):
+        return prompt
+    return "\n".join(f"{x['role']}: {shown_content(x)}" for x in prompt.messages)
+
+
+def shown_content(message: Message) -> str:
+    """Return a message's content for a person to read, with any tool calls after it."""
+    calls = [call.get("function", call) for call in message.get("tool_calls", [])]
+    parts = [message["content"], *(json.dumps(call, ensure_ascii=False) for call in calls)]
+    return "\n".join(filter(None, parts))
+
+
+def pack(text: str) -> bytes:
+    """Return a text's UTF-8, or bytes from which `unpack` makes the same `Chat` again."""
+    if not isinstance(text, Chat):
+        return text.encode()
+    return _PACKED + json.dumps([text.messages, text.messages.tools], ensure_ascii=False).encode()
+
+
+def unpack(data: bytes | memoryview) -> str:
+    if data[:1] != _PACKED:
+        return str(data, "utf-8")
+    return Chat(Messages(*json.loads(bytes(data[1:]))))
+
+
+def _is_sentence(text: Any) -> bool:
+    if not isinstance(text, str):
+        return False
+    return len(text.split()) > 2 or text.rstrip().endswith(tuple(".!?。！？"))
