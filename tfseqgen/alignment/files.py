@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from tfseqgen.alignment.links import SPACES, Link
+from tfseqgen.data.encodings import Encoding, using_encoding
 from tfseqgen.data.lines import Lines
 from tfseqgen.data.reading import each_line, read_lines
 from tfseqgen.errors import InputError
@@ -32,18 +33,20 @@ class _Entry(NamedTuple):
     is_sure: bool
 
 
-def read_pairs(path: PathLike) -> tuple[list[str], list[str]]:
+def read_pairs(path: PathLike, *, encoding: Encoding = None) -> tuple[list[str], list[str]]:
     """Read sources and targets, from lines of `source ||| target`, or with a tab between the two.
 
     A blank line is an empty pair.
     """
-    sides = list(_sides(path))
+    with using_encoding(encoding):
+        sides = list(_sides(path))
     return sides[::2], sides[1::2]
 
 
-def stream_pairs(path: PathLike) -> tuple[Lines, Lines]:
+def stream_pairs(path: PathLike, *, encoding: Encoding = None) -> tuple[Lines, Lines]:
     """Read a file of any size as `read_pairs` does, without holding it in memory."""
-    sides = Lines(_sides(path))
+    with using_encoding(encoding):
+        sides = Lines(_sides(path))
     return sides[::2], sides[1::2]
 
 
@@ -67,12 +70,15 @@ def _sides(path: PathLike) -> Iterator[str]:
         yield from (side.strip(SPACES) for side in sides)
 
 
-def read_links(path: PathLike) -> list[set[Link]]:
+def read_links(path: PathLike, *, encoding: Encoding = None) -> list[set[Link]]:
     """Read any aligner's Pharaoh output: a line of `i-j` for each pair, counted from 0."""
-    return [pair.possible for pair in _pharaoh(read_lines(path), str(path), first=0)]
+    lines = read_lines(path, encoding=encoding)
+    return [pair.possible for pair in _pharaoh(lines, str(path), first=0)]
 
 
-def read_gold(path: PathLike, *, first: int | None = None) -> list[GoldLinks]:
+def read_gold(
+    path: PathLike, *, first: int | None = None, encoding: Encoding = None
+) -> list[GoldLinks]:
     """Read gold links for each pair, from either format.
 
     - NAACL has a link on each line: `sentence i j`, then S or P. It counts from 1, and 0 is NULL.
@@ -80,7 +86,7 @@ def read_gold(path: PathLike, *, first: int | None = None) -> list[GoldLinks]:
     - Pharaoh has a pair on each line: `i-j` is sure, and `i?j` or `ipj` possible. `first` is the
       number of a sentence's first word. It is 0 unless given, and must be given if no link has a 0.
     """
-    lines = read_lines(path)
+    lines = read_lines(path, encoding=encoding)
     opening = next((line.split()[0] for line in lines if line.strip()), "")
     if not opening:
         raise InputError(f"{path}: every line is blank")

@@ -4,7 +4,8 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
-from tfseqgen.data.reading import decode_lines
+from tfseqgen.data.encodings import in_utf8
+from tfseqgen.data.reading import utf8_lines
 
 _BYTES_AT_ONCE = 2**20
 
@@ -16,13 +17,13 @@ class ArrivingLines:
     """
 
     def __init__(self, stream: Any, name: str) -> None:
-        self._stream = stream
+        self._stream: Any = in_utf8(stream, name)
         self._name = name
         self._waiting = io.BytesIO()
         self._last_line_end = 0
 
     def __iter__(self) -> Iterator[str]:
-        return decode_lines(self, self._name)  # type: ignore[arg-type]
+        return utf8_lines(self, self._name)  # type: ignore[arg-type]
 
     def batches(self) -> Iterator[list[str]]:
         batch = []

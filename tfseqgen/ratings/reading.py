@@ -16,7 +16,7 @@ from tfseqgen.data.ratings import (
     check_informative,
     edits_in,
 )
-from tfseqgen.data.reading import decode_lines, open_bytes, raw_lines
+from tfseqgen.data.reading import open_bytes, raw_lines, utf8_lines
 from tfseqgen.data.tables.delimited import DelimitedTable
 from tfseqgen.data.tables.json_lines import parse_line
 from tfseqgen.data.tables.opening import JSON_SUFFIXES, suffix_of
@@ -99,7 +99,7 @@ def _rated(rows: Iterator[tuple[int, dict[str, str]]], path: PathLike) -> list[t
 
 
 def json_records(data: bytes, path: PathLike) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(decode_lines(io.BytesIO(data), str(path)), 1):
+    for number, line in enumerate(utf8_lines(io.BytesIO(data), str(path)), 1):
         if line.strip():
             place = f"{path}, line {number}"
             yield place, parse_line(line, place, _DECODER)

@@ -171,6 +171,10 @@ class Settings:
             check_outside(path, {other: x for other, x in outputs.items() if other != name})
         return list(outputs.values())
 
+    def in_force(self) -> contextlib.AbstractContextManager:
+        """Return the context of the run, for settings that apply to everything that it calls."""
+        return contextlib.nullcontext()
+
     def require(self, needed: str, *, by: Sequence[str]) -> None:
         """Refuse any of the settings `by` that is given without the `needed` one."""
         for name in self.given(*by):
@@ -203,6 +207,7 @@ def recipe(
             with contextlib.ExitStack() as stack:
                 for path in settings.reserved_outputs():
                     stack.enter_context(reserved(path))
+                stack.enter_context(settings.in_force())
                 return run(settings)
 
         @functools.wraps(run)

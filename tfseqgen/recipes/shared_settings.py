@@ -1,10 +1,12 @@
 """The settings, headings and phrases that several commands share."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfseqgen.data.encodings import parse_encoding, using_encoding
 from tfseqgen.data.options import USUAL_COLUMNS
 from tfseqgen.engine.options import CHECKPOINT_SECONDS, DEFAULT_SEED, STRATEGIES
 from tfseqgen.engine.paths import check_export_path, check_model_path
@@ -20,7 +22,7 @@ LIMITS = "Limits"
 
 UNPAIRED_MINUTES = 17
 MODEL_NAMES = "a .keras file, hf://OWNER/NAME, a Transformers folder or builtin://translator"
-TABLES = "a CSV, TSV, JSON Lines or Parquet file"
+TABLES = "a CSV, TSV, JSON, JSON Lines, Parquet, Excel or TMX file"
 REWARD_NAMES = (
     "bleu, chrf, rouge, rouge1, rouge2, exact, length, length:WORDS, hf://CLASSIFIER:LABEL, "
     "similarity:MODEL, source-similarity:MODEL, fluency:MODEL, a reward model's FILE.keras or "
@@ -53,7 +55,27 @@ def _usual_columns(side: int) -> str:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TableSettings(Settings):
+class TextSettings(Settings):
+    """The settings of a command that reads text files."""
+
+    encoding: list[str] | str | None = setting(
+        INPUTS,
+        "[FILE=]NAME",
+        "the encoding of the text files, or of one, such as cp1252 or utf-16; repeatable",
+        default="utf-8",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.encoding is not None:
+            parse_encoding(self.encoding)
+
+    def in_force(self) -> contextlib.AbstractContextManager:
+        return using_encoding(self.encoding)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TableSettings(TextSettings):
     """The settings of a command that can read its pairs from a table."""
 
     data: File | None = setting(INPUTS, "TABLE", f"both sides, as {TABLES}")
@@ -80,7 +102,7 @@ class TableSettings(Settings):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class JobSettings(Settings):
+class JobSettings(TextSettings):
     """The settings of every command that trains. `callbacks` and `verbose` are as in `fit`."""
 
     minutes: Positive | None = minutes_setting()

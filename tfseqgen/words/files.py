@@ -5,6 +5,7 @@ import math
 import re
 from typing import NamedTuple
 
+from tfseqgen.data.encodings import Encoding, using_encoding
 from tfseqgen.data.reading import open_bytes, read_lines
 from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike
@@ -32,7 +33,7 @@ class WordPair(NamedTuple):
 
 
 def read_substitutions(
-    sentences: PathLike, gold: PathLike, candidates: PathLike
+    sentences: PathLike, gold: PathLike, candidates: PathLike, *, encoding: Encoding = None
 ) -> list[Substitution]:
     """Read SemEval-2007 task 10, in the files of Melamud et al. (2015).
 
@@ -41,11 +42,13 @@ def read_substitutions(
     """
     pools = {
         lemma.lower(): _single_words(words.split(";"))
-        for _, (lemma, words) in _fields(candidates, r"(\S+?)\s*::(.*)", "lemma.pos::word;word")
+        for _, (lemma, words) in _fields(
+            candidates, r"(\S+?)\s*::(.*)", "lemma.pos::word;word", encoding
+        )
     }
     answers = {}
     for number, (name, entries) in _fields(
-        gold, r"\S+\s+(\d+)\s*::(.*)", "lemma.pos id :: word 1;"
+        gold, r"\S+\s+(\d+)\s*::(.*)", "lemma.pos id :: word 1;", encoding
     ):
         pairs = [entry.strip().rpartition(" ") for entry in entries.split(";") if entry.strip()]
         if not all(count.isdecimal() for _, _, count in pairs):
@@ -53,7 +56,9 @@ def read_substitutions(
         answers[name] = {x.strip(): int(count) for x, _, count in pairs if _single_words([x])}
     items = []
     shape = r"([^\s.]+\.\w)\S*\s+(\d+)\s+(\d{1,9})\s+(.+)"
-    for number, fields in _fields(sentences, shape, "lemma.pos, id, position and sentence"):
+    for number, fields in _fields(
+        sentences, shape, "lemma.pos, id, position and sentence", encoding
+    ):
         lemma, name, position, sentence = fields
         if lemma.lower() not in pools:
             raise InputError(f"{sentences}, line {number}: {candidates} has no {lemma}")
@@ -66,14 +71,15 @@ def read_substitutions(
     return items
 
 
-def read_word_pairs(path: PathLike) -> list[WordPair]:
+def read_word_pairs(path: PathLike, *, encoding: Encoding = None) -> list[WordPair]:
     """Read lines of `word word value`, where a value is a number, True or False.
 
     Tabs, semicolons, spaces or commas may part them. A title, a header and further columns are
     passed over.
     """
     pairs: list[WordPair] = []
-    lines = [(n, x) for n, x in enumerate(read_lines(path), 1) if x.strip("\t;, \xa0")]
+    numbered = enumerate(read_lines(path, encoding=encoding), 1)
+    lines = [(n, x) for n, x in numbered if x.strip("\t;, \xa0")]
     for place, (number, line) in enumerate(lines):
         cells = _cells(line)
         if pair := _word_pair(cells):
@@ -111,8 +117,11 @@ def _is_data(cells: list[str], line: str) -> bool:
     return is_row and not _COLUMN_NAME.fullmatch(cells[2])
 
 
-def _fields(path: PathLike, pattern: str, shape: str) -> list[tuple[int, tuple[str, ...]]]:
-    with open_bytes(path) as stream:  # The published test set has bytes that are not UTF-8.
+def _fields(
+    path: PathLike, pattern: str, shape: str, encoding: Encoding
+) -> list[tuple[int, tuple[str, ...]]]:
+    with using_encoding(encoding), open_bytes(path) as stream:
+        # The published test set has bytes that are not UTF-8.
         lines = stream.read().decode("utf-8-sig", errors="replace").split("\n")
     rows = []
     for number, line in enumerate(lines, 1):
