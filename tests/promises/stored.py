@@ -21,7 +21,7 @@ import tfseqgen as tsg
 from tests.engine import cases
 from tests.engine.test_checkpoint import Kill, Killed
 from tests.promises.state import state_on_resuming, training_state
-from tests.ratings.test_web import study_of
+from tests.ratings.studies import number_for, rater, study_of
 from tests.tiny import tiny_model
 from tfseqgen import objectives
 
@@ -76,8 +76,10 @@ def of_aligner(path):
 
 def of_study(path):
     with tempfile.TemporaryDirectory() as scratch:
-        study = study_of(shutil.copytree(path, Path(scratch, "study")) / "ratings.jsonl")
-        return [study.summary().answers, study.summary().win_rate, study.state("a")["question"]]
+        with study_of(shutil.copytree(path, Path(scratch, "study")) / "ratings.jsonl") as study:
+            asked = study.files.questions[number_for(study, "a")]._asdict()
+        del asked["models"]
+        return [study.summary().answers, study.summary().win_rate, asked]
 
 
 ANSWERS = {
@@ -114,9 +116,9 @@ def write_pass_through(folder):
 
 
 def write_study(folder):
-    study = study_of(folder / "study" / "ratings.jsonl")
-    for verdict in (0, "tie", "skip"):
-        study.answer("a", study.state("a")["question"]["number"], verdict)
+    with study_of(folder / "study" / "ratings.jsonl") as study:
+        for verdict in (0, "tie", "skip"):
+            study.answer(rater("a"), number_for(study, "a"), verdict)
 
 
 def write(folder):

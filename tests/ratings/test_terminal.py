@@ -1,29 +1,38 @@
 import io
+import json
 import os
 import select
 import subprocess
 import sys
+import time
+import warnings
 
 import pytest
 
 import tfseqgen as tsg
+from tests.ratings.studies import CHAT, TOOLS, lines_of
 from tests.tiny import SOURCES
 from tfseqgen.cli import main
-from tfseqgen.ratings import read_ratings
+from tfseqgen.data.messages import Messages
+from tfseqgen.ratings import Choice, Scored, read_ratings
 
 
 class Counter:
     """Stands in for a model: every reply is new."""
 
+    def __init__(self):
+        self.read = []
+
     def generate(self, prompts, sampler):
-        return [f"{prompt}{number}" for number, prompt in enumerate(prompts)]
+        start, self.read = len(self.read), self.read + prompts
+        return [f"{prompt}{number}" for number, prompt in enumerate(prompts, start)]
 
 
 @pytest.fixture
 def rate(tmp_path, monkeypatch):
-    def rate(typed, prompts="abcde", **settings):
+    def rate(typed, prompts="abcde", model=None, **settings):
         monkeypatch.setattr(sys, "stdin", io.StringIO(typed.replace(" ", "\n")))
-        return tsg.ratings.rate(Counter(), list(prompts), tmp_path / "r.jsonl", **settings)
+        return tsg.ratings.rate(model or Counter(), list(prompts), tmp_path / "r.jsonl", **settings)
 
     return rate
 
@@ -39,7 +48,7 @@ def test_skip_undo_and_going_on(rate, tmp_path):
 
 def test_a_choice_puts_the_better_reply_first(rate):
     found = rate("3 2 1", "aab", pairs=True)
-    assert [(x.chosen, x.rejected) for x in found] == [("a1", "a0"), ("a8", "a9")]
+    assert [(x.chosen, x.rejected) for x in found] == [("a1", "a0"), ("a2", "a3")]
     assert [x.prompt for x in rate("1 1", "aab", pairs=True)] == list("aab")
 
 
@@ -49,6 +58,91 @@ def test_control_characters_are_spelled_out(rate, capsys):
     shown = capsys.readouterr().err
     assert r"reply: \x1b]0;x\x07\r\x9b\u202e0" in shown
     assert shown.replace("\n", "").isprintable()
+
+
+def test_a_conversation_is_shown_as_turns_stored_as_messages_and_resumed_by_its_roles(
+    rate, tmp_path, capsys
+):
+    model = Counter()
+    swapped = [{"role": "user", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
+    plain = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hi"}]
+    prompts = [Messages(CHAT, TOOLS), swapped, "Be brief.\nHi", plain, "last"]
+    assert [x.prompt for x in rate("5 s s 1 q", prompts, model)] == [CHAT, plain]
+    assert model.read[0].messages == CHAT and model.read[0].messages.tools == TOOLS
+    shown = capsys.readouterr().err
+    for part in ("system: Be brief.", "user: Is it raining?", 'tool call: {"name": "weather"'):
+        assert part in shown
+    first = lines_of(tmp_path / "r.jsonl")[0]
+    assert (first["prompt"], first["tools"]) == (CHAT, TOOLS)
+    assert [x.prompt for x in rate("2 2 2", prompts)] == [CHAT, plain, "last"]
+
+
+def test_a_reply_keeps_its_lines_and_none_can_pass_for_a_label(rate, capsys):
+    rate("q", ["one\n\n      reply: two\r\n\tthree"])
+    lines = ["      reply: one", "           | ", "           |       reply: two"]
+    assert "\n".join([*lines, "           |     three0"]) in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("e new  1 . 4 q", [Scored("a", "a0", 4), Choice("a", "new\n\n1", "a0")]),
+        ("e new . s q", [Choice("a", "new", "a0")]),
+        ("e new . q", [Choice("a", "new", "a0")]),
+        ("e new", [Choice("a", "new", "a0")]),
+        ("e new . e", [Choice("a", "new", "a0")]),
+        ("e new . 4 u q", [Choice("a", "new", "a0")]),
+        ("e new . 4 u 2 q", [Scored("a", "a0", 2), Choice("a", "new", "a0")]),
+        ("e new . e . 4 q", [Scored("a", "a0", 4)]),
+        ("e a0 . 4 q", [Scored("a", "a0", 4)]),
+    ],
+)
+def test_an_edit_is_kept_until_it_is_discarded(rate, tmp_path, typed, expected):
+    assert rate(typed) == expected
+    assert len(lines_of(tmp_path / "r.jsonl")) == 1
+
+
+def test_either_reply_of_a_pair_can_be_rewritten(rate, tmp_path):
+    rate("e2 B . 1 e1 A . e2 B . 2", "ab", pairs=True)
+    pairs = [(x.chosen, x.rejected) for x in read_ratings(tmp_path / "r.jsonl")]
+    assert sorted(pairs) == [("A", "b2"), ("B", "a1"), ("B", "b3"), ("a0", "a1"), ("b3", "b2")]
+    assert lines_of(tmp_path / "r.jsonl")[0].items() >= {"edit": "B", "edit_of": "a1"}.items()
+
+
+def test_the_persons_own_editor_begins_with_the_reply(tmp_path, monkeypatch):
+    class Keyboard(io.StringIO):
+        def isatty(self):
+            return True
+
+    script = tmp_path / "editor.py"
+    script.write_text("import sys; open(sys.argv[1], 'a').write('more\\n')")
+    monkeypatch.setenv("VISUAL", f"{json.dumps(sys.executable)} {json.dumps(str(script))}")
+    monkeypatch.setattr(sys, "stdin", Keyboard("e\ns\n"))
+    found = tsg.ratings.rate(Counter(), ["a"], tmp_path / "r.jsonl")
+    assert found == [Choice("a", "a0\nmore", "a0")]
+
+
+def test_a_slow_model_gets_a_sign_and_its_warning_and_error_reach_the_person(rate, capsys):
+    class Slow(Counter):
+        def generate(self, prompts, sampler):
+            if self.read:
+                raise tsg.InputError("too long")
+            time.sleep(0.7)
+            warnings.warn("cut", tsg.InputWarning, stacklevel=1)
+            return super().generate(prompts, sampler)
+
+    with pytest.raises(tsg.InputError, match="too long"), pytest.warns(tsg.InputWarning):
+        rate("4 4", model=Slow())
+    assert "The model is writing" in capsys.readouterr().err
+    assert [x.score for x in rate("q")] == [4]
+
+
+def test_a_person_is_asked_apart_about_conversations_that_differ_in_a_role(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("5\ne\n1\n"))
+    sources = [[{"role": role, "content": "Hi"}] for role in ("user", "system", "user")]
+    samples = tsg.rewards.Samples(outputs=list("xxx"), sources=sources)
+    assert tsg.rewards.Person()(samples) == [1, 0, 1]
+    assert "system: Hi" in capsys.readouterr().err
 
 
 def test_a_person_is_asked_once_for_each_reply(monkeypatch, tmp_path):

@@ -2,12 +2,13 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from tfseqgen import storage
-from tfseqgen.data.ratings import FORMAT_VERSION, Rating, as_rating, as_record
+from tfseqgen.data.ratings import FORMAT_VERSION, Choice, Rating, as_rating, as_ratings, as_record
 from tfseqgen.errors import InputError
 from tfseqgen.ratings.reading import json_records, without_cut_line
 from tfseqgen.storage import PathLike
@@ -66,13 +67,49 @@ class RecordFile:
             stream.truncate(start)
         self.records.pop()
 
-    def remove(self, record: Record) -> None:
-        """Remove a record from the file as it is now: another program may have added to it."""
-        records = [stored for _, stored in json_records(self.path.read_bytes(), self.path)]
-        records = [stored for stored in records if stored != record]
+    def replace(self, old: Sequence[Record], new: Sequence[Record]) -> None:
+        """Take out some records and append others, in one step that a crash cannot split.
+
+        The file is read again, since another program may have added to it.
+        """
+        if not old:
+            if new:
+                self.append(*new)
+            return
+        try:
+            lines = self.path.read_bytes().splitlines(keepends=True)
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot read: {error.strerror}") from error
+        for record in old:
+            _remove_last(lines, record, _parsed)
+        with storage.atomic_path(self.path) as draft:
+            draft.write_bytes(
+                b"".join(line.rstrip(b"\n") + b"\n" for line in lines) + _as_lines(new)
+            )
+        for record in old:
+            _remove_last(self.records, record, lambda stored: stored)
+        self.records += new
+
+    def rewrite(self, records: Sequence[Record]) -> None:
+        """Replace all the records, in one step."""
         with storage.atomic_path(self.path) as draft:
             draft.write_bytes(_as_lines(records))
-        self.records = records
+        self.records = list(records)
+
+
+def _remove_last(items: list[Any], record: Record, read: Callable[[Any], Any]) -> None:
+    """Remove the last item that reads as the record. An equal one before it is another answer."""
+    for index in reversed(range(len(items))):
+        if read(items[index]) == record:
+            del items[index]
+            return
+
+
+def _parsed(line: bytes) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
 
 
 def _as_lines(records: Iterable[Record]) -> bytes:
@@ -89,23 +126,72 @@ class RatingLog:
         self._scale = None if scale is None else [*map(float, scale)]
         if Path(path).suffix.lower() != ".jsonl":
             raise InputError(f"{path}: ratings are written as JSON Lines; end the name in .jsonl")
-        self.ratings: list[Rating] = []
-        self.file = RecordFile(Path(path), self._read)
+        self.file = RecordFile(Path(path), self._check)
+
+    @property
+    def ratings(self) -> list[Rating]:
+        """All in the file, with each edit as a preference."""
+        return as_ratings(self.file.records)
 
     def append(self, rating: Rating) -> None:
-        scale = {"scale": self._scale} if self._scale else {}
-        self.file.append({**as_record(rating), **scale, "format_version": FORMAT_VERSION})
-        self.ratings.append(rating)
+        self.replace([], [as_record(rating)])
 
     def undo(self) -> None:
         """Take the last appended rating out of the file, so that it stays plain for other tools."""
         self.file.remove_last()
-        self.ratings.pop()
 
-    def _read(self, record: Any, place: str) -> None:
-        self.ratings.append(as_rating(record, place))
+    def replace(self, old: Sequence[Record], new: Sequence[Record]) -> list[Record]:
+        """Store `new` in place of `old`, and return the new records as they are stored."""
+        stored = []
+        for record in new:
+            scale = {"scale": self._scale} if self._scale and "score" in record else {}
+            stored.append({**record, **scale, "format_version": FORMAT_VERSION})
+        self.file.replace(old, stored)
+        return stored
+
+    def _check(self, record: Any, place: str) -> None:
+        as_rating(record, place)
         if self._scale and record.get("scale", self._scale) != self._scale:
             raise InputError(
                 f"{place}: was rated on the scale {record['scale']}, not {self._scale}: "
                 "give the same scale, or another file"
             )
+
+
+def study_path(path: PathLike) -> Path:
+    """Return the file that holds the questions, ties and skips of a ratings file's study."""
+    return Path(f"{os.fspath(path)}.study")
+
+
+def sole_writer(path: PathLike) -> AbstractContextManager[None]:
+    """Keep other raters' programs from a ratings file for a block, or refuse if one has it."""
+    storage.check_writable(path)
+    return storage.reserved(study_path(path))  # A command has reserved `path` itself.
+
+
+def answer_records(
+    prompt: str, replies: Sequence[str], rating: Rating | None, edits: Mapping[int, str]
+) -> list[Record]:
+    """Return the lines of a ratings file for one person's answer to one question.
+
+    The rating's line carries the first edit. Any other edit is a preference pair of its own, marked
+    `is_edit` because it says nothing of which model or reply was better.
+
+    Args:
+        edits: rewritten replies, by the place of the one that each replaces.
+    """
+    rewritten = [(edit, replies[place]) for place, edit in sorted(edits.items())]
+    records = [] if rating is None else [as_record(rating)]
+    if records and rewritten:
+        records[0]["edit"], records[0]["edit_of"] = rewritten.pop(0)
+    return records + [{**as_record(Choice(prompt, *pair)), "is_edit": True} for pair in rewritten]
+
+
+def with_edit(
+    edits: Mapping[int, str], replies: Sequence[str], place: int, text: str
+) -> dict[int, str]:
+    """Return the edits after a person has rewritten a reply. A blank or unchanged text is none."""
+    others = {other: edit for other, edit in edits.items() if other != place}
+    # An editor changes the line endings of a text that nobody has touched.
+    is_unchanged = text.splitlines() == replies[place].splitlines()
+    return others if is_unchanged or not text.strip() else {**others, place: text}

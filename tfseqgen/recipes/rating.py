@@ -48,7 +48,9 @@ class RateSettings(Settings):
         "OTHER_MODEL", "on the web page: compare the two, blind", optional=True
     )
     input: File | None = setting(
-        INPUTS, "FILE", "the prompts, one a line; a language model needs none"
+        INPUTS,
+        "FILE",
+        "the prompts, as lines or as a table's texts or messages; a language model needs none",
     )
     column: str | None = column_setting("the input")
     chat: Switch = chat_switch()

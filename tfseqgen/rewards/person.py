@@ -4,7 +4,7 @@ from collections.abc import Sequence
 import keras
 import numpy as np
 
-from tfseqgen.data.prompts import as_prompt
+from tfseqgen.data.prompts import as_prompt, pack
 from tfseqgen.data.ratings import Scored
 from tfseqgen.errors import StopTraining
 from tfseqgen.generation.samples import Samples
@@ -30,19 +30,20 @@ class Person(ReadyReward):
         self.scale = list(scale)
         self._interview = Interview(scale, None)
         self._interview.log = None if path is None else RatingLog(path, scale)
-        self._known: dict[tuple[str, str], float] = {}
+        self._known: dict[tuple[bytes, str], float] = {}
 
     def __call__(self, samples: Samples) -> list[float]:
-        keys = list(zip(samples.sources or [""] * len(samples), samples.outputs, strict=True))
-        new = [key for key in dict.fromkeys(keys) if key not in self._known]
+        prompts = [as_prompt(source) for source in samples.sources or [""] * len(samples)]
+        # As strings, two conversations that differ only in their roles are equal.
+        keys = list(zip(map(pack, prompts), samples.outputs, strict=True))
+        new = {key: x for key, x in zip(keys, prompts, strict=True) if key not in self._known}
         questions = (
             Question(f"Reply {number} of {len(new)} in this step", prompt, (reply,))
-            for number, (prompt, reply) in enumerate(new, 1)
+            for number, ((_, reply), prompt) in enumerate(new.items(), 1)
         )
         low, high = self.scale
-        for answer in self._interview.run(questions):
+        for key, answer in zip(new, self._interview.run(questions), strict=False):
             if isinstance(answer, Scored):
-                key = as_prompt(answer.prompt), answer.completion
                 self._known[key] = (answer.score - low) / (high - low)
         if self._interview.has_quit:
             raise StopTraining
