@@ -14,6 +14,7 @@ from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike
 
 Records = Sequence[dict[str, Any]]
+_FORMAT_1_START = b'{"format_version": 1, "id": '
 
 
 def upgraded_study(
@@ -55,15 +56,14 @@ def edits_left_in_study(path: PathLike, ratings: Sequence[Any]) -> list[tuple[st
         ratings: the records in the file at `path`.
     """
     file = Path(f"{os.fspath(path)}.study")
-    if not file.is_file():
+    if not (file.is_file() and os.access(file, os.R_OK)):  # Later formats are their owner's alone.
         return []
     try:
         with file.open("rb") as stream:
-            header = json.loads(stream.readline() or "{}")
-            if header.get("format_version") != 1:
+            if not stream.readline().startswith(_FORMAT_1_START):
                 return []
             # A line with no end was cut short by a crash.
-            study = [header, *(json.loads(x) for x in stream if x.strip() and x.endswith(b"\n"))]
+            study = [json.loads(line) for line in stream if line.strip() and line.endswith(b"\n")]
         return [(str(file), record) for record in _stranded_edits(study, ratings)]
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{file}: cannot read the edits of this study: {error!r:.80}") from error
@@ -80,7 +80,11 @@ def _replaced(record: Mapping[str, Any], question: Mapping[str, Any]) -> str:
 
 def _stranded_edits(study: Records, ratings: Sequence[Any]) -> list[dict[str, Any]]:
     asked = _questions(study)
-    moved = {(x.get("study"), x.get("time")) for x in ratings if x.get("is_edit")}
+    moved = {
+        (x.get("study"), x.get("time"))
+        for x in ratings
+        if isinstance(x, Mapping) and x.get("is_edit")
+    }
     edits = []
     for record in study:
         if record.get("edit", "").strip() and (record["study"], record["time"]) not in moved:
