@@ -208,6 +208,8 @@ def test_whatever_would_mix_or_double_the_answers_is_refused_and_changes_nothing
     study_path(path).write_bytes(files[study_path(path)].splitlines(keepends=True)[0])
     refused("does not go with")
     study_path(path).write_bytes(files[study_path(path)])
+    bad.system_prompt = "Be brief."
+    refused("bad.keras had another system prompt")
     bad.weights[0].assign([2.0])
     refused("bad.keras had other weights")
     with sole_writer(path):

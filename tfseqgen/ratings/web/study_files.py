@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from tfseqgen.data.prompts import as_given
 from tfseqgen.engine.checkpoints.fingerprints import checksum, digest_of_json
@@ -15,6 +16,11 @@ from tfseqgen.ratings.questions import Question, QuestionMaker
 from tfseqgen.storage import check_version
 
 STUDY_FORMAT_VERSION = 2
+_DIFFERENCES = {
+    "weights": "other weights",
+    "system_prompt": "another system prompt",
+    "chat": "its chat template switched the other way",
+}
 
 
 class StudyFiles:
@@ -103,15 +109,23 @@ class StudyFiles:
 
 
 def _new_header(maker: QuestionMaker, names: Sequence[str], scale: Sequence[int] | None) -> Record:
-    weights = [sorted(map(checksum, getattr(model, "weights", []))) for model in maker.models]
     return {
         "format_version": STUDY_FORMAT_VERSION,
         "id": f"{time.time_ns():x}",
         "token": secrets.token_urlsafe(16),
         "models": list(names),
-        "weights": [*map(digest_of_json, weights)],
+        "versions": [*map(_version_of, maker.models)],
         "scale": scale and list(scale),
         "temperature": maker.temperature and float(maker.temperature),
+    }
+
+
+def _version_of(model: Any) -> Record:
+    """Return what can differ between models of one name. Any object with `generate` is a model."""
+    return {
+        "weights": digest_of_json(sorted(map(checksum, getattr(model, "weights", [])))),
+        "system_prompt": getattr(model, "system_prompt", None),
+        "chat": bool(getattr(getattr(model, "preprocessor", None), "chat", False)),
     }
 
 
@@ -123,9 +137,10 @@ def _check_same(stored: Record, given: Record, path: Path) -> None:
             raise InputError(
                 f"{path}: was begun with the {name} {stored[name] or 'of pairs'}; {advice}"
             )
-    for name, old, new in zip(given["models"], stored["weights"], given["weights"], strict=True):
-        if old != new:
-            raise InputError(f"{path}: was begun when {name} had other weights; {advice}")
+    for name, old, new in zip(given["models"], stored["versions"], given["versions"], strict=True):
+        for part, difference in _DIFFERENCES.items():
+            if old[part] != new[part]:
+                raise InputError(f"{path}: was begun when {name} had {difference}; {advice}")
     if len(given["models"]) == 2 and stored["temperature"] != given["temperature"]:
         temperature = stored["temperature"] or "of each model's default"
         raise InputError(f"{path}: was begun with the temperature {temperature}; {advice}")
