@@ -91,6 +91,46 @@ def test_standard_input(scored, monkeypatch, data, flags):
     scored(f"saved.out --data test.csv {flags}")
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--data chats.jsonl",
+        "--references chats.jsonl",
+        "--data chats.csv --source-column messages",
+        "--data answered.jsonl",
+        "--data parted.jsonl",
+    ],
+)
+def test_conversations_are_matched_by_their_prompts(scored, flags):
+    def said(role, content):
+        return [{"role": role, "content": content}]
+
+    start = said("user", "Hi") + said("assistant", "Hello")
+    prompts = [start + said("user", source) for source in SOURCES]
+    chats = [x + said("assistant", y) for x, y in zip(prompts, TARGETS, strict=True)]
+    frame = pd.DataFrame({"prompt": "Hi", "messages": chats})
+    frame.to_csv("chats.csv")
+    parted = pd.DataFrame({"prompt": prompts, "completion": [chat[-1:] for chat in chats]})
+    answered = (parted if "parted" in flags else frame).assign(output=TARGETS)[::-1]
+    for name, table in {"chats": frame, "parted": parted, "answered": answered}.items():
+        table.to_json(f"{name}.jsonl", orient="records", lines=True)
+    assert scored(f"answered.jsonl {flags}")["settings"]["lines"] == 8
+
+
+@pytest.mark.parametrize("flag", ["--data", "--references"])
+def test_alpacas_output_is_the_reference_and_its_input_is_matched(scored, flag):
+    test = pd.DataFrame({"instruction": "Answer.", "input": SOURCES, "output": TARGETS})
+    test.to_json("test.json", orient="records")
+    answered = test.assign(output="wrong", new=TARGETS, new_finish_reason="stop")
+    answered[::-1].to_excel("answered.xlsx")
+    assert scored(f"answered.xlsx {flag} test.json")["settings"]["lines"] == 8
+
+
+def test_a_column_that_names_the_system_is_no_part_of_a_source(scored):
+    ANSWERED[::-1].assign(system="Our best model yet").to_csv("out.csv", index=False)
+    scored("out.csv --data test.csv")
+
+
 def test_a_function_reads_the_test_sets_columns(capsys):
     TEST.assign(n=range(9)).to_json("n.jsonl", orient="records", lines=True)
     Path("own.py").write_text(
@@ -117,6 +157,7 @@ def test_a_function_reads_the_test_sets_columns(capsys):
         ("lines.txt --references lines.txt --target-column a", "needs a table"),
         ("sorted.csv --references plain.txt", "plain.txt in its column target, in another order"),
         ("sourceless.csv --data test.csv", "test.csv in its column target, in another order"),
+        ("a.keras b.keras", "a.keras: is a model, and score reads texts"),
         ("- --references -", "only one file"),
     ],
 )

@@ -25,6 +25,9 @@ FORMS = {
     "typed.csv": 'id, q, a\n1, 007, x\n2, "Say ""hi"",\nplease", \n3, 1.50, é\n',
     "quoted.tsv": 'q\ta\n007\tx\n"Say ""hi"",\nplease"\t\n1.50\té\n',
     "joined.txt": CSV.replace("3,", "id,q,a\n3,"),
+    "array.json": "[\n " + JSON_LINES.replace("}\n", "\n },\n ") + "\n]\n",
+    "array.txt": "\ufeff[" + JSON_LINES.replace("}\n", "},") + "]",
+    "tall.csv": CSV.replace("id,", '"the\nid",'),
     "rows.jsonl": JSON_LINES,
     "rows.txt": "\ufeff" + JSON_LINES.replace("\n", "\r\n"),
 }
@@ -93,7 +96,7 @@ def test_a_table_comes_back_byte_for_byte_beside_its_new_column(tmp_path):
     assert back == table.append_column("output", [["=1"]])
 
 
-@pytest.mark.parametrize("text", ["=A1", "+x", "-1+2", "@SUM(1)", " =A1", '"=A1"', "\t1"])
+@pytest.mark.parametrize("text", ["=A1", "+x", "-1+2", "@SUM(1)", " =A1", "'=A1", '"=A1"', "\t1"])
 def test_a_formula_stays_text(text):
     assert escape_formula(text) == f"'{text}" and unescape_formula(f"'{text}") == text
 
@@ -123,11 +126,24 @@ def test_a_tsv_without_quoting_keeps_every_row_and_every_quote(rows, tmp_path):
         ("t.csv", "q,a\n", "has no rows"),
         ("t.csv", " \n", "is empty"),
         ("t.jsonl", '{"q": 1, "a": 2}\n{"q": 1,', "line 2: is not one JSON object"),
-        ("t.json", '[{"q": 1, "a": 2}]', "line 1: is no JSON object"),
+        ("t.json", '[{"q": 1, "a": 2},\n3]', "line 2: expected an object"),
+        ("t.json", '[{"q": 1, "a": 2}\n{"q": 1}]', "line 2: expected an object"),
+        ("t.json", '[{"q": 1, "a": 2},\n{"q": x}]', "line 2: is not JSON"),
+        ("t.json", '[{"q": 1, "a": 2}', "does not end well"),
+        ("t.json", '[{"q": 1, "a": 2},\n\n{"q": [3]}]', "line 3, row 2: expected a text"),
+        ("t.json", "[]", "it has no rows"),
+        ("t.jsonl", '[{"role": "user"}]\n[{"role": "user"}]', "one object a line, such as"),
+        ("t.csv", 'q,a\n"3 feet,x\ny,z\nw",v', "line 2: a . opens a cell that ends on line 4"),
+        ("t.csv", 'q;a\nx;y\nx;"3 feet\ny;6"\n', "line 3: a . opens a cell that ends on line 4"),
         ("t.jsonl", '{"q": 1, "a": [2]}', "line 1: expected a text"),
         ("t.jsonl", '{"q": 1, "a": "\\ud800"}', "line 1: is not valid UTF-8"),
         ("t.parquet", "q,a", "cannot read it as Parquet"),
-        ("t.xlsx", "PK", "save its sheet as CSV"),
+        ("t.xlsx", "PK", "cannot read it as an .xlsx workbook"),
+        ("t.ods", "PK", "save it as .xlsx or CSV"),
+        ("t.tmx", "<tmx><body>\n<tu></body>", "mismatched tag: line 2"),
+        ("t.tmx", "<html/>", "is not TMX"),
+        ("t.tmx", '<!DOCTYPE tmx [<!ENTITY a "b">]><tmx>&a;</tmx>', "declares XML entities"),
+        ("t.tmx", "<tmx>" + "<hi>" * 101, "nested more than 100 deep"),
     ],
 )
 def test_a_fault_is_named(name, content, message, tmp_path):

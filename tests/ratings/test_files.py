@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tfseqgen as tsg
@@ -28,6 +29,8 @@ def read(tmp_path):
     [
         ("r.jsonl", LINES),
         ("r.txt", "\ufeff\n" + LINES.replace("\n", "\r\n\r\n").rstrip()),
+        ("r.json", json.dumps([vars(rating) for rating in RATINGS], indent=1)),
+        ("r.csv", f"Question,completion,score\nÇa va ?,{QUOTED},4.5\nHi,,-1"),
         ("r.csv", f"prompt,completion,score\nÇa va ?,{QUOTED},4.5\nHi,,-1"),
         ("r.tsv", 'prompt\tcompletion\tscore\nÇa va ?\tOui, "très" bien\t4.5\nHi\t\t-1\n'),
         (
@@ -39,6 +42,35 @@ def read(tmp_path):
 )
 def test_every_form_gives_the_same_ratings(read, name, text):
     assert read(name, text) == RATINGS
+
+
+WRITERS = {
+    "r.parquet": pd.DataFrame.to_parquet,
+    "r.xlsx": pd.DataFrame.to_excel,
+    "r.csv": pd.DataFrame.to_csv,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_holds_scores_choices_edits_and_messages(name, tmp_path):
+    prompt = [{"role": "system", "content": "It's late."}, {"role": "user", "content": "Hi"}]
+    rows = [
+        {"prompt": prompt, "completion": "Yo", "score": 0, "edit": "Good evening"},
+        {"prompt": prompt, "completion": "Not rated"},
+        {"prompt": prompt[1:], "chosen": "Hello", "rejected": "No"},
+    ]
+    WRITERS[name](pd.DataFrame(rows).assign(edit_of=None), tmp_path / name)
+    with pytest.warns(tsg.InputWarning, match="no score: 1"):
+        assert read_ratings(tmp_path / name) == [
+            Scored(prompt, "Yo", 0),
+            Choice(prompt[1:], "Hello", "No"),
+            Choice(prompt, "Good evening", "Yo"),
+        ]
+
+
+def test_a_question_is_the_prompt_in_any_encoding(tmp_path):
+    (tmp_path / "r.csv").write_text("id,question,chosen,rejected\n1,Où ?,Ici,Là\n", "utf-16")
+    assert read_ratings(tmp_path / "r.csv", encoding="utf-16") == [Choice("Où ?", "Ici", "Là")]
 
 
 def test_rows_that_were_not_rated_are_counted_and_left_out(read):
@@ -58,7 +90,7 @@ def test_choices_and_scores_can_share_a_table(read):
         ("r.jsonl", LINES + "{oops}\n", "r.jsonl, line 3: is not one JSON object"),
         ("r.jsonl", LINES + "{oops}", "line 3: is not one JSON object"),
         ("r.jsonl", '{"prompt": "a", "score"\n' + LINES, "line 1: is not one JSON object"),
-        ("r.jsonl", LINES + "[1]\n", "line 3: a rating has the fields"),
+        ("r.jsonl", LINES + "[1]\n", "line 3: is no JSON object"),
         ("r.jsonl", '{"prompt": "a", "chosen": "b"}\n', "line 1: lacks the field rejected"),
         ("r.jsonl", LINES.replace("4.5", '"good"'), "line 1: the score 'good' is not a number"),
         ("r.jsonl", LINES.replace("4.5", "NaN"), "line 1: the score nan is not"),
@@ -67,6 +99,8 @@ def test_choices_and_scores_can_share_a_table(read):
         ("r.jsonl", LINES.replace("Hi", "\\ud800"), "line 2: the prompt holds half"),
         ("r.jsonl", LINES.replace("4.5", '1, "format_version": 2'), "format version 2"),
         ("r.jsonl", LINES.replace("4.5", "-1"), "every score is -1, so nothing tells"),
+        ("r.jsonl", '{"prompt": ' + "[" * 2000 + "]" * 2000 + "}", "line 1: .* more than 100 deep"),
+        ("r.csv", "Frage,chosen,rejected\nWo?,Hier,Da\n", "line 2: has no prompt; if 'frage'"),
         ("r.jsonl", "\n", "there is not one rating"),
         ("r.csv", "prompt,chosen,rejected\na,b,b\n", "every pair has one reply twice"),
         ("r.csv", "prompt,reply,score\na,b,1\n", "expected the columns .* are 'prompt', 'reply'"),

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tfseqgen.data.json_values import SpelledFloat
 from tfseqgen.errors import InputError
 
 _LIBRARIES = ("datasets", "pandas", "polars", "pyarrow")
@@ -27,6 +28,8 @@ def is_frame(value: object) -> bool:
 
 def plain(cell: Any) -> Any:
     """Return a cell's value in Python's own types, with None for every kind of null."""
+    if type(cell) is str:
+        return cell
     if hasattr(cell, "as_py"):
         cell = cell.as_py()
     elif isinstance(cell, np.ndarray):
@@ -42,6 +45,8 @@ def cell_text(cell: Any, place: str) -> str:
         return ""
     if isinstance(cell, list | tuple | dict):
         raise InputError(f"{place}: expected a text, not {cell!r:.60}")
+    if isinstance(cell, SpelledFloat):
+        return cell.spelling
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)  # pandas makes floats of whole numbers in a column that has a null.
     try:

@@ -31,6 +31,11 @@ PROMPT_FIELDS = (
     *("messages", "conversations"),
 )
 _CONTEXT = ("system", "tools")
+# Fields that say where a rating came from, and so cannot be its prompt.
+_ABOUT_A_RATING = re.compile(
+    r"(.*[\W_])?(id|model|rater|annotator|time|date|split|lang|language|category|study|edit|of)"
+    r"|(.*[\W_])?(chosen|rejected)([\W_].*)?|system|tools"
+)
 _LABELS = {"true": 1, "1": 1, "false": 0, "0": 0}
 
 
@@ -61,7 +66,10 @@ class Choice:
 Rating = Scored | Choice
 AnyRating = TypeVar("AnyRating", bound=Rating)
 FIELDS = {kind: [field.name for field in dataclasses.fields(kind)] for kind in (Scored, Choice)}
-HEADERS = [*FIELDS.values(), ["prompt", "completion", "label"], ["chosen", "rejected"]]
+HEADERS = [
+    *([name, "completion", rated] for name in PROMPT_FIELDS for rated in ("score", "label")),
+    ["chosen", "rejected"],
+]
 SHAPES = " or ".join(f"({', '.join(names)})" for names in FIELDS.values())
 
 
@@ -190,10 +198,11 @@ def _fields_of(record: Any, place: str) -> dict[str, Any]:
     if not isinstance(record, Mapping):
         raise InputError(f"{place}: a rating has the fields {SHAPES}; this is {record!r:.40}")
     fields = {str(name).strip().lower(): value for name, value in record.items()}
+    fields.setdefault("system", fields.pop("system_prompt", None))
     name = next((x for x in PROMPT_FIELDS if fields.get(x) is not None), None)
     if name is None:
         return {name: value for name, value in fields.items() if name != "prompt"}
-    prompt, detail = fields[name], fields.get("input")
+    prompt, detail = fields[name], fields.get("input") or fields.get("context")
     if name == "instruction" and isinstance(prompt, str) and isinstance(detail, str):
         prompt = with_input(prompt, detail)
     return {**fields, "prompt": prompt}
@@ -241,10 +250,23 @@ def _with_prompt(fields: Mapping[str, Any], place: str) -> dict[str, Any]:
     elif "prompt" not in fields and isinstance(chosen, str) and isinstance(rejected, str):
         shared = chosen[: _count_shared(chosen, rejected)]
         length = max((space.start() for space in re.finditer(r"\s+", shared)), default=0)
+        if not length:
+            _refuse_unread_prompt(fields, place)
     else:
         return {}
     prompt = chosen[:length] or fields.get("prompt", "")
     return {"prompt": prompt, "chosen": chosen[length:], "rejected": rejected[length:]}
+
+
+def _refuse_unread_prompt(fields: Mapping[str, Any], place: str) -> None:
+    """Refuse a pair with no prompt, if another of its fields may hold one."""
+    for name, value in fields.items():
+        has_words = isinstance(value, str) and re.search(r"[^\W\d]", value)
+        if (has_words or is_messages(value)) and not _ABOUT_A_RATING.fullmatch(name):
+            raise InputError(
+                f"{place}: has no prompt; if {name!r:.40} holds it, rename that to prompt, and if "
+                "there is none, add a blank prompt"
+            )
 
 
 def _count_shared(first: Sequence[Any], second: Sequence[Any]) -> int:

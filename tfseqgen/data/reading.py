@@ -62,10 +62,12 @@ def read_words(path: PathLike) -> list[str]:
 
 
 @contextlib.contextmanager
-def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
+def open_bytes(path: PathLike, encoding: Encoding = None) -> Iterator[IO[bytes]]:
     """Open a user's text file as UTF-8, whatever encoding they have named."""
     with open_binary(path) as stream:
-        yield in_utf8(stream, str(path))
+        with using_encoding(encoding):
+            recoded = in_utf8(stream, str(path))
+        yield recoded
 
 
 @contextlib.contextmanager

@@ -1,14 +1,18 @@
-"""Files of ratings: JSON Lines, CSV and TSV."""
+"""Files of ratings, in any format that a table may have."""
 
+import contextlib
 import dataclasses
 import io
-import json
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from tfseqgen.data.cells import plain
+from tfseqgen.data.encodings import Encoding, using_encoding
+from tfseqgen.data.json_values import parse_line
 from tfseqgen.data.ratings import (
     HEADERS,
+    PROMPT_FIELDS,
     SHAPES,
     Rating,
     Scored,
@@ -16,93 +20,103 @@ from tfseqgen.data.ratings import (
     check_informative,
     edits_in,
 )
-from tfseqgen.data.reading import open_bytes, raw_lines, utf8_lines
-from tfseqgen.data.tables.delimited import DelimitedTable
-from tfseqgen.data.tables.json_lines import parse_line
-from tfseqgen.data.tables.opening import JSON_SUFFIXES, suffix_of
-from tfseqgen.data.tables.table import fold
+from tfseqgen.data.reading import utf8_lines
+from tfseqgen.data.tables.json_rows import JsonLinesTable
+from tfseqgen.data.tables.json_rows import without_cut_line as without_cut_line
+from tfseqgen.data.tables.opening import open_table_file
+from tfseqgen.data.tables.spelled import parse_cell, spells_messages
+from tfseqgen.data.tables.table import Table, fold
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.storage import PathLike
 
-_DECODER = json.JSONDecoder()
 _TOTALS = {"total", "sum", "mean", "average"}
+_TEXT_FIELDS = (*PROMPT_FIELDS, "completion", "chosen", "rejected")
 Scale = tuple[float, float]
+Records = list[tuple[str, Mapping[str, Any]]]
 
 
-def read_ratings(path: PathLike) -> list[Rating]:
-    """Read the ratings in a JSON Lines file, or in a CSV or TSV file with a header.
+def read_ratings(path: PathLike, *, encoding: Encoding = None) -> list[Rating]:
+    """Read the ratings in a JSON Lines, JSON, CSV, TSV, Parquet or Excel file.
 
     A rating has `prompt`, `completion` and `score`, or `prompt`, `chosen` and `rejected`. TRL's
     rows are read too. Ratings that are all equal are refused.
+
+    Args:
+        encoding: such as "cp1252" or "utf-16", for a text file that is not UTF-8.
     """
-    with open_bytes(path) as stream:
-        data = stream.read()
-    if suffix_of(path) in JSON_SUFFIXES or data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
-        records = list(json_records(without_cut_line(data, path), path))
-    else:
-        rows = _rated(_table_rows(data, str(path)), path)
-        records = [(f"{path}, line {number}", cells) for number, cells in rows]
+    with using_encoding(encoding):
+        table = open_table_file(path, HEADERS, may_be_cut=True)
+    records = [*table.records()] if isinstance(table, JsonLinesTable) else _rated(table)
+    records = _with_messages(records, table)
     ratings = _on_one_scale([as_rating(record, place) for place, record in records], records)
     ratings += [edit for place, record in records for edit in edits_in(record, place)]
     check_informative(ratings, str(path))
     return ratings
 
 
-def _table_rows(data: bytes, name: str) -> Iterator[tuple[int, dict[str, str]]]:
-    table = DelimitedTable(list(raw_lines(io.BytesIO(data), name)), name, HEADERS)
-    header = next((names for names in HEADERS if all(map(table.has, names))), None)
-    if header is None:
-        raise InputError(f"{name}: expected the columns {SHAPES}; {table.list_columns()}")
-    columns = [*map(fold, table.columns)]
-    if twice := [column for column in header if columns.count(column) > 1]:
-        raise InputError(f"{name}: has two columns named {twice[0]}")
-    for row in table.rows():
-        yield row.line, dict(zip(columns, row.cells, strict=False))
-
-
-def without_cut_line(data: bytes, path: PathLike) -> bytes:
-    """Return JSON Lines without a last line that a crash cut short, and warn of it."""
-    whole, newline, last = data.rpartition(b"\n")
-    text = last.decode("utf-8-sig", errors="replace").strip()
-    try:
-        json.loads(text)
-    except json.JSONDecodeError as error:
-        is_open = not text.endswith("}") or error.msg.startswith("Unterminated string")
-        if text.startswith(("{", "\0")) and is_open and "\r" not in text:
-            number = data.count(b"\n") + 1
-            message = f"{path}, line {number}: was cut short, as by a crash, and is left out"
-            warnings.warn(message, InputWarning, stacklevel=3)
-            return whole + newline
-    return data
-
-
-def _rated(rows: Iterator[tuple[int, dict[str, str]]], path: PathLike) -> list[tuple[int, dict]]:
-    """Return a spreadsheet's rated rows, with a warning for blank scores and rows of totals."""
-    rated, skipped = [], []
-    for number, cells in rows:
-        score = cells.get("score", cells.get("label"))
-        has_blank_score = score is not None and not score.strip()
-        has_blank_completion = "completion" in cells and not cells["completion"]
-        if has_blank_score and not cells.get("chosen"):
-            skipped.append(number)
-        elif has_blank_completion and cells.get("prompt", "").lower().strip(" :") in _TOTALS:
-            message = f"{path}, line {number}: looks like a row of totals, and is left out"
-            warnings.warn(message, InputWarning, stacklevel=3)
-        else:
-            rated.append((number, cells))
-    if skipped:
-        message = (
-            f"{path}: left out the rows with no score: {len(skipped)}, first line {skipped[0]}"
-        )
-        warnings.warn(message, InputWarning, stacklevel=3)
-    return rated
-
-
 def json_records(data: bytes, path: PathLike) -> Iterator[tuple[str, Any]]:
+    """Yield the place and the value of each line of a log, which is always UTF-8."""
     for number, line in enumerate(utf8_lines(io.BytesIO(data), str(path)), 1):
         if line.strip():
             place = f"{path}, line {number}"
-            yield place, parse_line(line, place, _DECODER)
+            yield place, parse_line(line, place)
+
+
+def _rated(table: Table) -> Records:
+    """Return a table's rated rows, with a warning for blank scores and rows of totals."""
+    rated: Records = []
+    skipped = []
+    for place, cells in _rows(table):
+        is_scored = "score" in cells or "label" in cells or cells.get("chosen")
+        prompt = next(filter(None, map(cells.get, PROMPT_FIELDS)), "")
+        if not is_scored and (table.has("score") or table.has("label")):
+            skipped.append(place.removeprefix(f"{table.name}, "))
+        elif cells.get("completion") == "" and str(prompt).lower().strip(" :") in _TOTALS:
+            message = f"{place}: looks like a row of totals, and is left out"
+            warnings.warn(message, InputWarning, stacklevel=3)
+        else:
+            rated.append((place, cells))
+    if skipped:
+        message = f"left out the rows with no score: {len(skipped)}, first {skipped[0]}"
+        warnings.warn(f"{table.name}: {message}", InputWarning, stacklevel=3)
+    return rated
+
+
+def _rows(table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each row by its columns' names. A blank cell is left out, unless it is a text."""
+    header = next((names for names in HEADERS if all(map(table.has, names))), None)
+    if header is None:
+        raise InputError(f"{table.name}: expected the columns {SHAPES}; {table.list_columns()}")
+    columns = [column for column in dict.fromkeys(table.columns) if column.strip()]
+    if twice := [name for name in header if [*map(fold, table.columns)].count(name) > 1]:
+        raise InputError(f"{table.name}: has two columns named {twice[0]}")
+    names = [*map(fold, columns)]
+    for place, cells in table.cells(columns):
+        row = {
+            name: cell
+            for name, cell in zip(names, map(plain, cells), strict=True)
+            if cell is not None and (name in _TEXT_FIELDS or str(cell).strip())
+        }
+        for name in ("tools", "scale"):
+            if str(row.get(name)).startswith("[") and isinstance(row[name], str):
+                with contextlib.suppress(InputError):  # The column may mean something else.
+                    row[name] = parse_cell(row[name], place)
+        yield place, row
+
+
+def _with_messages(records: Records, table: Table) -> Records:
+    """Parse the columns that spell out messages. In a log that `rate` wrote, a text is a text."""
+    if isinstance(table, JsonLinesTable) and table.has("format_version"):
+        return records
+    spelled = {
+        fold(x) for x in table.columns if fold(x) in _TEXT_FIELDS and table.spells_messages(x)
+    }
+
+    def parsed(record: Mapping[str, Any], place: str) -> Mapping[str, Any]:
+        names = [x for x in record if fold(x) in spelled and spells_messages(record[x])]
+        return {**record, **{name: parse_cell(record[name], place) for name in names}}
+
+    return [(place, parsed(record, place)) for place, record in records] if spelled else records
 
 
 def _on_one_scale(ratings: list[Rating], records: Sequence[tuple[str, Any]]) -> list[Rating]:

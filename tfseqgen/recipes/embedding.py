@@ -145,11 +145,12 @@ def embed(settings: EmbedSettings) -> EmbedResult:
 def _read_corpus(paths: list[File], column: str | None) -> Any:
     from tfseqgen.data.lines import Lines
     from tfseqgen.data.streams import TextFiles
-    from tfseqgen.data.tables.examples import read_column
+    from tfseqgen.data.tables.examples import column_or_lines
     from tfseqgen.data.tables.opening import refuse_table
 
     if column is not None:
-        return Lines(text for path in paths for text in read_column(path, column))
+        columns = (column_or_lines(path, column, as_prompts=False) for path in paths)
+        return Lines(text for texts in columns for text in texts)
     for path in paths:
         refuse_table(path, "name its column with --column")
     return TextFiles(*paths)

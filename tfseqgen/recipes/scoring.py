@@ -132,12 +132,13 @@ def score(settings: ScoreSettings) -> "Result":
 
 def _read_test_set(settings: ScoreSettings) -> tuple[list["TextFile"], "TextFile | None"]:
     """Return the files of references, and the sources if they are given or a table has them."""
-    from tfseqgen.data.tables.examples import open_pair_columns
+    from tfseqgen.data.tables.examples import open_test_set
     from tfseqgen.scoring.text_files import REFERENCES, SOURCES, TextFile, read_text_file
 
     if settings.data is not None:
-        table, source, target = open_pair_columns(settings.data, **settings.columns)
-        return [TextFile.of_column(table, target)], TextFile.of_column(table, source)
+        table, source, target = open_test_set(settings.data, **settings.columns)
+        references = [TextFile.of_column(table, target, REFERENCES)]
+        return references, TextFile.of_column(table, source, SOURCES)
     paths = paths_in(settings.references)
     references = [read_text_file(path, REFERENCES, settings.target_column) for path in paths]
     first = next((file for file in references if file.table), None)
@@ -147,9 +148,9 @@ def _read_test_set(settings: ScoreSettings) -> tuple[list["TextFile"], "TextFile
     if settings.sources is not None:
         sources = read_text_file(settings.sources, SOURCES, settings.source_column)
     elif first is not None and first.table is not None and settings.source_column:
-        sources = TextFile.of_column(first.table, settings.source_column)
+        sources = TextFile.of_column(first.table, settings.source_column, SOURCES)
     elif first is not None:
-        sources = first.other_column(SOURCES.usual)
+        sources = first.own_sources()
     if settings.source_column and not (sources and sources.table):
         raise SettingError("`source_column` needs a table, as `data`, `sources` or `references`")
     return references, sources

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 
 from tfseqgen.data.tables.delimited import DelimitedTable
 from tfseqgen.data.tables.formulas import unescape_formula
+from tfseqgen.data.tables.turns import context_columns, holds_conversations, read_prompts
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.scoring.escapes import LINE_BREAKS, LINE_BREAKS_AND_TABS, unescaped
 from tfseqgen.scoring.matching import loose, rows_for
 from tfseqgen.scoring.references import References, rows_by_source
-from tfseqgen.scoring.text_files import SOURCES, TextFile
+from tfseqgen.scoring.text_files import REFERENCES, SOURCES, TextFile
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +32,7 @@ def line_up(
     if not references and sources is None:
         # Answered tables still pair with each other, for the tests between systems.
         first = next(iter(outputs.values()))
-        sources = first.other_column(SOURCES.usual) if len(outputs) > 1 else None
+        sources = first.own_sources() if len(outputs) > 1 else None
     test_set = _trimmed([*references, *([sources] if sources else [])])
     if not test_set:
         return LinedUp(
@@ -79,7 +80,7 @@ class _Order:
             if file.table is self.sources.table:
                 return file.texts
             if (theirs := _source_column(file, self.sources)) is not None:
-                return self._by_source(file, self.sources, theirs.texts)
+                return self._by_source(file, *_in_shared_context(self.sources, theirs))
         texts, count = file.texts, len(self.first.texts)
         groups = []
         if self.sources is not None and self.sources is not self.first:  # There are references.
@@ -98,8 +99,8 @@ class _Order:
             f"{distinct}: parallel files need one line for each pair"
         )
 
-    def _by_source(self, file: TextFile, sources: TextFile, given: list[str]) -> list[str]:
-        wanted = sources.texts
+    def _by_source(self, file: TextFile, sources: TextFile, theirs: TextFile) -> list[str]:
+        wanted, given = sources.texts, theirs.texts
         candidates = rows_for(wanted, given)
         is_lost = zip(wanted, candidates, self.is_needed, strict=True)
         if lost := [
@@ -114,7 +115,7 @@ class _Order:
                 f"{file.name}: left out {extra} rows whose sources are not in {sources.name}."
             )
         # Of a source's several rows, each keeps its own text if the table has the references too.
-        targets = file.other_column([self.first.column]) if self.first.column else None
+        targets = file.other_column([self.first.column], REFERENCES) if self.first.column else None
         texts, used = [], set()
         for rows, target in zip(candidates, self.first.texts, strict=True):
             free = [row for row in rows if row not in used] or rows
@@ -158,12 +159,31 @@ def _trimmed(files: list[TextFile]) -> list[TextFile]:
 def _source_column(file: TextFile, sources: TextFile) -> TextFile | None:
     """Return a table's sources: the column of the same name, or else one with most of them."""
     assert file.table is not None
-    if sources.column and (named := file.other_column([sources.column])):
+    if sources.column and (named := file.other_column([sources.column], SOURCES)):
         return named
+    if file.column and holds_conversations(file.table, file.column):
+        return file.own_sources()
     wanted = {*map(loose, sources.texts)} - {""}
     shared = {x: len(wanted & {*map(loose, _texts_in(file, x))}) for x in file.table.columns}
     best = max(shared, key=shared.__getitem__)
-    return file.other_column([best] if shared[best] > len(wanted) / 2 else SOURCES.usual)
+    if shared[best] > len(wanted) / 2:
+        return file.other_column([best], SOURCES)
+    return file.own_sources()
+
+
+def _in_shared_context(*files: TextFile) -> list[TextFile]:
+    """Return tables' sources without a system prompt or an input that only some of them have."""
+    columns = [(file.table, file.column) for file in files if file.table and file.column]
+    kinds = [set(context_columns(*column)) for column in columns]
+    shared = set.intersection(*kinds) if len(columns) == len(files) else set()
+    if all(own == shared for own in kinds):
+        return list(files)
+    return [
+        dataclasses.replace(x, texts=list(read_prompts(x.table, x.column, shared)))
+        if x.table and x.column
+        else x
+        for x in files
+    ]
 
 
 def _texts_in(file: TextFile, name: str) -> list[str]:
@@ -181,8 +201,9 @@ def _as_written(file: TextFile, texts: list[str], references: References) -> lis
         return unescaped(texts, references, LINE_BREAKS)
     if not isinstance(file.table, DelimitedTable):
         return texts
-    lines = zip(texts, references or [[]] * len(texts), strict=True)
-    texts = [text if text in line else unescape_formula(text) for text, line in lines]
+    if not (file.column and file.table.is_answer(file.column)):  # Or the table has done this.
+        lines = zip(texts, references or [[]] * len(texts), strict=True)
+        texts = [text if text in line else unescape_formula(text) for text, line in lines]
     return texts if file.table.has_quoting else unescaped(texts, references, LINE_BREAKS_AND_TABS)
 
 

@@ -9,11 +9,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfseqgen.data.reading import decode_lines, read_lines
+from tfseqgen.data.options import MESSAGE_COLUMNS, REASON_COLUMN
+from tfseqgen.data.reading import MAX_LINE_BYTES, decode_lines, open_bytes, read_lines
 from tfseqgen.data.tables.opening import has_table_suffix, open_table_file, read_text_table
-from tfseqgen.data.tables.table import Table
+from tfseqgen.data.tables.table import Table, fold
+from tfseqgen.data.tables.turns import holds_conversations, read_prompts, read_replies
 from tfseqgen.errors import InputError, SettingError
-from tfseqgen.storage import PathLike
+from tfseqgen.storage import PathLike, is_keras_file
 
 STANDARD_INPUT = "-"
 
@@ -33,9 +35,12 @@ class Role:
 
 
 OUTPUTS = Role("outputs", ["output"], "column")
-REFERENCES = Role("references", ["target", "completion", "reference"], "target_column")
-SOURCES = Role("sources", ["source", "prompt"], "source_column")
+REFERENCES = Role(
+    "references", ["target", "completion", "reference", *MESSAGE_COLUMNS], "target_column"
+)
+SOURCES = Role("sources", ["source", "prompt", "instruction", *MESSAGE_COLUMNS], "source_column")
 PLAIN_TEXTS = Role("texts", ["text", *REFERENCES.usual])
+_ALPACA_REFERENCES = ["output", "response"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,15 +53,31 @@ class TextFile:
     column: str | None = None
 
     @classmethod
-    def of_column(cls, table: Table, column: str) -> "TextFile":
-        return cls(table.name, list(table.texts(column)[0]), table, table.find(column))
+    def of_column(cls, table: Table, column: str, role: Role | None = None) -> "TextFile":
+        """Read a column. Messages are prompts as sources, and their last reply as references."""
+        if role is SOURCES:
+            texts = read_prompts(table, column)
+        elif role in (REFERENCES, PLAIN_TEXTS):
+            texts = read_replies(table, column)
+        else:
+            texts = table.texts(column)[0]
+        return cls(table.name, list(texts), table, table.find(column))
 
-    def other_column(self, names: Sequence[str]) -> "TextFile | None":
+    def other_column(self, names: Sequence[str], role: Role | None = None) -> "TextFile | None":
         """Return the first of these columns that the same table has."""
         for name in names:
             if self.table and self.table.has(name) and self.table.find(name) != self.column:
-                return TextFile.of_column(self.table, name)
+                return TextFile.of_column(self.table, name, role)
         return None
+
+    def own_sources(self) -> "TextFile | None":
+        """Return the sources in the same table: in a usual column, or in the same conversations."""
+        if self.table is None or self.column is None:
+            return None
+        if holds_conversations(self.table, self.column):
+            return TextFile.of_column(self.table, self.column, SOURCES)
+        named = self.table.own_pair[:1] if self.table.own_pair else ()
+        return self.other_column([*SOURCES.usual, *named], SOURCES)
 
     def is_same_file(self, other: "TextFile") -> bool:
         ours, theirs = Path(self.name), Path(other.name)
@@ -69,6 +90,13 @@ def read_text_file(
     """Read a file's lines or, if it `is_table` or has a table's suffix, a column of it."""
     names = role.usual if column is None else [column]
     headers = [[name] for name in names]
+    if column is None and role is REFERENCES:
+        headers += [["instruction", name] for name in _ALPACA_REFERENCES]
+    if is_keras_file(path) or str(path).startswith(("hf://", "builtin://")):
+        raise InputError(
+            f"{path}: is a model, and score reads texts; write its outputs to a file with "
+            "`tfseqgen generate`, and score that"
+        )
     if path == STANDARD_INPUT:
         name, data = "standard input", sys.stdin.buffer.read()
         if not (is_table or _is_from_generate(data)):
@@ -80,13 +108,22 @@ def read_text_file(
         table = open_table_file(path, headers)
     else:
         return TextFile(os.fspath(path), read_lines(path))
-    return TextFile.of_column(table, column or _usual_column(table, role))
+    return TextFile.of_column(table, column or _usual_column(table, role), role)
 
 
 def _usual_column(table: Table, role: Role) -> str:
-    for name in role.usual:
-        if table.has(name):
-            return name
+    usual = [*role.usual]
+    if role is OUTPUTS and not table.has(REASON_COLUMN):
+        # Beside Alpaca's `output`, which is the reference, `generate` writes under another name.
+        suffix = f"_{REASON_COLUMN}"
+        answers = [x.removesuffix(suffix) for x in map(fold, table.columns) if x.endswith(suffix)]
+        usual = answers if len(answers) == 1 else [] if answers else usual
+    elif role is REFERENCES and table.has("instruction"):
+        usual += _ALPACA_REFERENCES
+    if table.own_pair and role in (SOURCES, REFERENCES):
+        usual.append(table.own_pair[role is REFERENCES])
+    for name in filter(table.has, usual):
+        return name
     # Beside other columns, `text` may as well be the source. `generate --json` writes `log_prob`.
     if table.has("text") and (len(table.columns) == 1 or table.has("log_prob")):
         return "text"
@@ -100,8 +137,8 @@ def _usual_column(table: Table, role: Role) -> str:
 def _first_line(path: PathLike) -> bytes:
     if not (Path(path).is_file() and os.access(path, os.R_OK)):  # A pipe can be read only once.
         return b""
-    with Path(path).open("rb") as stream:
-        return stream.readline()
+    with open_bytes(path) as stream:
+        return stream.readline(MAX_LINE_BYTES)
 
 
 def _is_from_generate(data: bytes) -> bool:

@@ -5,7 +5,7 @@ import math
 import re
 from typing import NamedTuple
 
-from tfseqgen.data.encodings import Encoding, using_encoding
+from tfseqgen.data.encodings import Encoding
 from tfseqgen.data.reading import open_bytes, read_lines
 from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike
@@ -120,7 +120,7 @@ def _is_data(cells: list[str], line: str) -> bool:
 def _fields(
     path: PathLike, pattern: str, shape: str, encoding: Encoding
 ) -> list[tuple[int, tuple[str, ...]]]:
-    with using_encoding(encoding), open_bytes(path) as stream:
+    with open_bytes(path, encoding) as stream:
         # The published test set has bytes that are not UTF-8.
         lines = stream.read().decode("utf-8-sig", errors="replace").split("\n")
     rows = []

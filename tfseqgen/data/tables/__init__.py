@@ -1,1 +1,1 @@
-"""Tables of texts: CSV, TSV, JSON Lines, Parquet and data frames."""
+"""Tables of texts: CSV, TSV, JSON, Parquet, Excel, TMX and data frames."""

@@ -2,8 +2,9 @@
 
 import re
 
-# A quote may come first, since a spreadsheet takes it off. A plain number is no formula.
-_FORMULA = r"""(?![-+]?\d+([.,]\d+)?\Z)([\s"]*[-=+@＝＋－＠]|[\t\r])"""
+# A quote may come first, since a spreadsheet takes it off. A plain number is no formula. A text
+# that looks escaped already is escaped again, so that it comes back as it was.
+_FORMULA = r"""'*(?![-+]?\d+([.,]\d+)?\Z)([\s"]*[-=+@＝＋－＠]|[\t\r])"""
 
 
 def escape_formula(text: str) -> str:

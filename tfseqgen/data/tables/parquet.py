@@ -18,17 +18,22 @@ _BUFFER_BYTES = 2**20
 
 
 class ParquetTable(TableFile):
+    is_binary = True
+
     def __init__(self, path: PathLike) -> None:
         self.name = os.fspath(path)
         with self._opened() as file:
             self._schema = file.schema_arrow
         super().__init__(self.name, self._schema.names)
 
-    def cells(self, columns: Sequence[str]) -> Iterator[tuple[str, Sequence[Any]]]:
+    def _cells(self, columns: Sequence[str]) -> Iterator[tuple[str, Sequence[Any]]]:
         batches = self._batches([*dict.fromkeys(columns)])
         rows = (row for batch in batches for row in batch.to_pylist())
         for number, row in enumerate(rows, 1):
-            yield f"{self.name}, row {number}", [row[column] for column in columns]
+            yield (
+                f"{self.name}, row {number}",
+                [_unpadded(row[column], column) for column in columns],
+            )
 
     def _write_with(
         self, columns: Sequence[str], rows: Iterator[Sequence[str]], stream: IO[bytes]
@@ -56,3 +61,14 @@ class ParquetTable(TableFile):
         except (OSError, pyarrow.ArrowException) as error:
             cause = getattr(error, "strerror", None) or error
             raise InputError(f"{self.name}: cannot read it as Parquet: {cause}") from error
+
+
+def _unpadded(value: Any, key: str, *, in_tool: bool = False) -> Any:
+    """Drop the nulls with which Parquet gives each tool and each call the keys of all others."""
+    in_tool = in_tool or key in ("tools", "tool_calls")
+    if isinstance(value, list):
+        return [_unpadded(item, key, in_tool=in_tool) for item in value]
+    if isinstance(value, dict):
+        kept = (name for name in value if not (in_tool and value[name] is None))
+        return {name: _unpadded(value[name], name, in_tool=in_tool) for name in kept}
+    return value

@@ -10,7 +10,7 @@ from tfseqgen.data.tables.table import Table
 
 def table_records(table: Table) -> Iterator[str]:
     names = [name for name in dict.fromkeys(table.columns) if name.strip()]
-    for cells in table.typed_cells(names):
+    for _, cells in table.cells(names):
         row = {name.strip(): plain(cell) for name, cell in zip(names, cells, strict=True)}
         yield json.dumps(row, default=_as_json)
 

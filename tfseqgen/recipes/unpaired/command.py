@@ -78,7 +78,7 @@ def unpaired(settings: UnpairedSettings) -> Summary:
     from tfseqgen.recipes.job import Job, resumes_older_run
     from tfseqgen.unpaired.corpora import checked_corpora
 
-    a, b = (column_or_lines(path, settings.column) for path in (settings.a, settings.b))
+    a, b = (column_or_lines(x, settings.column, as_prompts=False) for x in (settings.a, settings.b))
     corpora = checked_corpora(a, b, (str(settings.a), str(settings.b)))
     options = settings.given("start_from", "length", "lowercase", "width", "subwords")
     if settings.word_list is not None:
