@@ -27,6 +27,7 @@ from tfseqgen.data.tables.opening import open_table_file
 from tfseqgen.data.tables.spelled import parse_cell, spells_messages
 from tfseqgen.data.tables.table import Table, fold
 from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.migrations.studies import edits_left_in_study
 from tfseqgen.storage import PathLike
 
 _TOTALS = {"total", "sum", "mean", "average"}
@@ -48,6 +49,7 @@ def read_ratings(path: PathLike, *, encoding: Encoding = None) -> list[Rating]:
         table = open_table_file(path, HEADERS, may_be_cut=True)
     records = [*table.records()] if isinstance(table, JsonLinesTable) else _rated(table)
     records = _with_messages(records, table)
+    records += edits_left_in_study(path, [record for _, record in records])
     ratings = _on_one_scale([as_rating(record, place) for place, record in records], records)
     ratings += [edit for place, record in records for edit in edits_in(record, place)]
     check_informative(ratings, str(path))
