@@ -117,3 +117,13 @@ def short_recipes(monkeypatch):
     monkeypatch.setattr("tfseqgen.recipes.unpaired.recipe._FEWEST_STEPS", 100)
     monkeypatch.setattr(tsg.models.Seq2Seq, "default_batch_tokens", 400)
     monkeypatch.setattr(tsg.recipes.StyleTransfer, "batch_tokens", 200)
+
+
+@pytest.fixture
+def eagerly():
+    """A few steps and a few lines are quicker without graphs."""
+    import tensorflow as tf
+
+    tf.config.run_functions_eagerly(True)
+    yield
+    tf.config.run_functions_eagerly(False)

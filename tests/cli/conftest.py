@@ -18,13 +18,3 @@ def folder(tmp_path, monkeypatch, translator_file):
 def run(folder, capsys):
     """Runs a command line, and returns its status, output and error output."""
     return lambda line: (main(line.split()), *capsys.readouterr())
-
-
-@pytest.fixture
-def eagerly():
-    """A few steps and a few lines are quicker without graphs."""
-    import tensorflow as tf
-
-    tf.config.run_functions_eagerly(True)
-    yield
-    tf.config.run_functions_eagerly(False)

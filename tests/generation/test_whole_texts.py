@@ -94,10 +94,10 @@ def test_an_older_model_answers_as_it_did_and_warns_of_a_single_paragraph():
 
 def test_training_can_read_examples_as_generate_does(splitting):
     pairs = Pairs([PARAGRAPH, PARAGRAPH], [ITS_TARGET, TARGETS[0]])
-    split, rows = as_generate_reads(splitting.preprocessor, pairs)
-    assert list(split.sources) == [*SOURCES[:3], PARAGRAPH] and list(rows) == [0, 0, 0, 1]
+    split = as_generate_reads(splitting.preprocessor, pairs)
+    assert list(split.sources) == [*SOURCES[:3], PARAGRAPH]
     assert list(split.targets) == [*TARGETS[:3], TARGETS[0]]
-    prompts, _ = as_generate_reads(splitting.preprocessor, Prompts([PARAGRAPH]))
+    prompts = as_generate_reads(splitting.preprocessor, Prompts([PARAGRAPH]))
     assert list(prompts.sources) == SOURCES[:3]
 
 

@@ -54,7 +54,7 @@ def test_a_conversation_is_scored_on_the_assistants_turns_and_answered_by_its_te
     assert model.log_prob([messages, messages[:2]])[0] == pytest.approx(expected["log_prob"], 1e-5)
     assert model.generate([messages[:3]], max_length=NEW_TOKENS) == [expected["greedy"]]
     chatbot = load("llama", chat=True)
-    turns = chatbot.split_into_turns(tsg.text.Conversations([messages]))
+    turns = tsg.text.Conversations([messages]).turns()
     each = chatbot.log_prob(turns)
     assert each.sum() == pytest.approx(expected["log_prob"], 1e-5)
     assert chatbot.log_prob(["the dog"], ["le chien"]) == pytest.approx(each[0], 1e-5)

@@ -4,7 +4,6 @@ import pytest
 
 import tfseqgen as tsg
 from tests.tiny import tiny_model
-from tfseqgen.data.conversations import as_plain_text
 from tfseqgen.data.tables.records import as_columns
 from tfseqgen.rewards import Samples, from_trl
 
@@ -43,7 +42,7 @@ def test_each_turn_of_a_conversation_has_its_row():
     turn = [{"role": "user", "content": "a"}, {"role": "assistant", "content": "b"}]
     rows = [{"messages": x, "n": n} for n, x in enumerate([turn * 2, turn[:1], turn])]
     with pytest.warns(tsg.InputWarning, match="left out 1"):
-        turns = tsg.text.read_table(rows).turns(as_plain_text)
+        turns = tsg.text.read_table(rows).turns()
     assert as_columns(turns.records)["n"] == [0, 0, 2]
 
 

@@ -25,6 +25,7 @@ from tfseqgen.cli.interrupts import INTERRUPTED, ending_on_interrupt
 from tfseqgen.cli.start_up import prepare_tensorflow
 from tfseqgen.errors import InputError, InputWarning, SettingError
 from tfseqgen.recipes.aligning.command import align
+from tfseqgen.recipes.chatting import chat
 from tfseqgen.recipes.embedding import embed
 from tfseqgen.recipes.exporting import export
 from tfseqgen.recipes.generating import generate
@@ -38,7 +39,20 @@ from tfseqgen.recipes.unpaired.command import unpaired
 
 COMMANDS: dict[str, Any] = {
     recipe.__name__: recipe
-    for recipe in (train, generate, rate, tune, unpaired, export, score, show, images, align, embed)
+    for recipe in (
+        train,
+        generate,
+        chat,
+        rate,
+        tune,
+        unpaired,
+        export,
+        score,
+        show,
+        images,
+        align,
+        embed,
+    )
 }
 USER_MISTAKE = 2
 BROKEN_PIPE = 141
@@ -114,8 +128,10 @@ def _run(recipe: Any, values: dict[str, Any]) -> None:
     """Run a recipe and print its result: to standard error, if it has emitted lines of its own."""
     report = functools.partial(_show, as_json=values.get("json", False))
     emits_lines = hasattr(recipe.settings_class, "emit")
+    if getattr(recipe.settings_class, "emit", None):
+        values = {**values, "emit": report}
     try:
-        settings = recipe.settings_class(**values, **({"emit": report} if emits_lines else {}))
+        settings = recipe.settings_class(**values)
         prepare_tensorflow(settings)
         with _strategy_scope(values.get("strategy")):
             result = recipe.run(settings)

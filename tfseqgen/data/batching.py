@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from tfseqgen.data.examples import Examples
+from tfseqgen.data.prompts import pack
 from tfseqgen.data.texts import pick
 
 Arrays = dict[str, Any]  # NumPy arrays, or nests of them.
@@ -46,7 +47,10 @@ class Numbers:
 
 @dataclasses.dataclass(frozen=True)
 class Strings:
-    """A batch column with a text for each row of a corpus, which the model does not read."""
+    """A batch column with a text for each row of a corpus, which the model does not read.
+
+    A conversation among them is packed, for `unpack` to give its messages back.
+    """
 
     texts: Sequence[str]
 
@@ -55,7 +59,7 @@ class Strings:
         return np.ones(len(self.texts), np.int32)
 
     def take(self, name: str, rows: np.ndarray) -> Arrays:
-        return {name: np.array([*pick(self.texts, rows)], object)}
+        return {name: np.array([*map(pack, pick(self.texts, rows))], object)}
 
     def contents(self) -> Iterator[bytes]:
         return (f"{text}\n".encode() for text in self.texts)

@@ -25,10 +25,12 @@ class CorpusReport:
 
     Attributes:
         findings: by kind. `overlap` counts held-out rows whose source is in the training data too.
+        places: what to call each row, in place of its number.
     """
 
     findings: dict[str, Finding]
     unit: str
+    places: Sequence[str] | None = dataclasses.field(default=None, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
         return {kind: finding.rows for kind, finding in self.findings.items()}
@@ -42,7 +44,10 @@ class CorpusReport:
         }
         parts = []
         for kind, (count, first) in self.findings.items():
-            place = f" (first {self.unit} {first})" if first else ""
+            place = ""
+            if first:
+                name = self.places[first - 1] if self.places else f"{self.unit} {first}"
+                place = f" (first {name})"
             parts.append(f"{names[kind]}: {count}{place}")
         return f"Corpus: {'; '.join(parts)}."
 
@@ -54,6 +59,7 @@ def corpus_report(
     training: Sequence[str],
     held_out: Sequence[str],
     unit: str,
+    places: Sequence[str] | None = None,
 ) -> CorpusReport:
     """Count the usual problems of a corpus.
 
@@ -77,7 +83,7 @@ def corpus_report(
     if len(held_out):
         overlap = np.isin(_hashes(held_out), _hashes(training))
         findings["overlap"] = Finding(int(overlap.sum()), None)
-    return CorpusReport(findings, unit)
+    return CorpusReport(findings, unit, places)
 
 
 def _hashes(texts: Sequence[str]) -> np.ndarray:

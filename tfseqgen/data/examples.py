@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from tfseqgen.data.messages import Messages
 from tfseqgen.data.ratings import Choice, as_ratings, check_informative, prompts_of
 from tfseqgen.data.texts import Texts, as_sequence, check_same_count, pick, without_blanks
 from tfseqgen.errors import InputError
@@ -18,6 +19,10 @@ class Examples:
     description: ClassVar[str]
     # If they came from a table, each one's whole row as a JSON object, for a reward to read.
     records: Sequence[str] | None = None
+    # If they came from a file of conversations, each one's file and line, for messages.
+    places: Sequence[str] | None = None
+    # If they are turns, each one's whole conversation.
+    origins: Sequence[Messages] | None = None
 
     @property
     def inputs(self) -> Sequence[str]:

@@ -9,7 +9,6 @@ import numpy as np
 
 from tfseqgen.data.messages import is_messages
 from tfseqgen.data.prompts import Chat, as_prompt, pack, unpack
-from tfseqgen.data.rendered_prompt import RenderedPrompt
 from tfseqgen.data.spool import Spool
 from tfseqgen.errors import InputError
 
@@ -32,8 +31,11 @@ class Lines(Sequence[str]):
             raise InputError("Lines takes a sequence of texts, not one string: put it in a list")
         self._bytes = Spool(np.uint8)
         bounds = array.array("q", [0])
-        for index, text in enumerate(texts):
-            encoded = pack(as_text(text, _name, index))
+        self.may_hold_chats = False
+        for index, given in enumerate(texts):
+            text = as_text(given, _name, index)
+            self.may_hold_chats |= isinstance(text, Chat)
+            encoded = pack(text)
             self._bytes.append(encoded)
             bounds.append(bounds[-1] + len(encoded))
         self._bounds = np.frombuffer(bounds, np.int64)
@@ -85,4 +87,4 @@ def as_text(text: object, name: str, index: int) -> str:
         text.encode()  # Fails on a lone surrogate, which no tensor can hold.
     except UnicodeError as error:
         raise InputError(f"{name}[{index}] is not valid UTF-8: {error}") from error
-    return text if isinstance(text, Chat | RenderedPrompt) else str(text)
+    return text if isinstance(text, Chat) else str(text)

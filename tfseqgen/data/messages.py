@@ -1,8 +1,12 @@
-"""Messages as OpenAI, TRL and ShareGPT write them, brought to the form that chat templates read."""
+"""Messages as OpenAI, TRL and ShareGPT write them, brought to the form that chat templates read.
 
+A CTranslate2 export holds a copy of this file, so it imports only `InputError` from the library.
+"""
+
+import bisect
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tfseqgen.errors import InputError
@@ -37,6 +41,12 @@ class Messages(list[Message]):
     def followed_by(self, more: Iterable[Message]) -> "Messages":
         return Messages([*self, *more], self.tools)
 
+    def under(self, system_prompt: str | None) -> "Messages":
+        """Return the conversation with this system prompt, unless it has one of its own."""
+        if system_prompt is None or self.system_prompt is not None:
+            return self
+        return Messages([{"role": "system", "content": system_prompt}, *self], self.tools)
+
     @property
     def system_prompt(self) -> str | None:
         return self[0]["content"] if self and self[0]["role"] == "system" else None
@@ -66,8 +76,7 @@ def read_messages(value: Any, place: str, *, system: Any = None, tools: Any = No
     messages = Messages((_read_message(message, place) for message in value), tools)
     if system is not None and not isinstance(system, str):
         raise InputError(f"{place}: a system prompt must be a text, not {system!r:.60}")
-    if system and messages.system_prompt is None:
-        messages.insert(0, {"role": "system", "content": system})
+    messages = messages.under(system or None)
     try:
         json.dumps([messages, tools], ensure_ascii=False).encode()
     except UnicodeError as error:
@@ -80,6 +89,31 @@ def read_messages(value: Any, place: str, *, system: Any = None, tools: Any = No
 def is_learned(message: Message) -> bool:
     """Return whether a message is a reply to learn, and not only context."""
     return message["role"] == "assistant" and message.get("weight", 1) != 0
+
+
+def shown_content(message: Message) -> str:
+    """Return a message's content for a person to read, with any tool calls after it."""
+    calls = [call.get("function", call) for call in message.get("tool_calls", [])]
+    parts = [message["content"], *(json.dumps(call, ensure_ascii=False) for call in calls)]
+    return "\n".join(filter(None, parts))
+
+
+def shortened(messages: Messages, fits: Callable[[Messages], bool]) -> Messages:
+    """Drop a conversation's oldest turns until it `fits`, or only the last one is left.
+
+    A turn runs from a user's message to the next. The system prompt stays.
+    """
+    roles = [message["role"] for message in messages]
+    first = next((index for index, role in enumerate(roles) if role != "system"), len(roles))
+    later = (index for index in range(first + 1, len(roles)) if roles[index] == "user")
+    starts = [index for index in later if roles[index - 1] != "user"]
+    if not starts or fits(messages):
+        return messages
+
+    def from_turn(start: int) -> Messages:
+        return messages.part(0, first).followed_by(messages[start:])
+
+    return from_turn(starts[bisect.bisect(starts[:-1], False, key=lambda x: fits(from_turn(x)))])
 
 
 def _read_message(given: Any, place: str) -> Message:

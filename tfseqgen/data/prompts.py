@@ -8,7 +8,8 @@ import json
 from collections.abc import Sequence
 from typing import Any, Self
 
-from tfseqgen.data.messages import Message, Messages, is_messages, read_messages
+from tfseqgen.data.messages import Message, Messages, is_learned, is_messages, read_messages
+from tfseqgen.data.messages import shown_content as shown_content
 from tfseqgen.errors import InputError
 
 Prompt = str | Sequence[Message]
@@ -26,12 +27,24 @@ class Chat(str):
     messages: Messages
 
     def __new__(cls, messages: Messages) -> Self:
-        chat = super().__new__(cls, "\n".join(message["content"] for message in messages))
+        chat = super().__new__(cls, "\n".join(map(shown_content, messages)))
         chat.messages = messages
         return chat
 
     def __getnewargs__(self) -> tuple[Any, ...]:
         return (self.messages,)
+
+    def __eq__(self, other: object) -> bool:
+        return pack(self) == pack(other) if isinstance(other, Chat) else str(self) == other
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
+# What a checkpoint is given in place of a prompt, to write or score a plain text.
+NO_PROMPT = Chat(Messages())
 
 
 def as_prompt(value: Any, place: str = "a prompt") -> str:
@@ -67,6 +80,11 @@ def as_reply(reply: Prompt, place: str = "a reply") -> str:
     return reply if others or first.keys() - {"role", "content", "weight"} else str(reply)
 
 
+def reply_positions(messages: Messages) -> list[int]:
+    """Return the places of the replies to learn. A greeting that answers nothing is not one."""
+    return [index for index, message in enumerate(messages) if index and is_learned(message)]
+
+
 def under_system(prompt: str, place: str, system: Any = None, tools: Any = None) -> str:
     """Return a prompt under its row's `system` prompt and `tools`, if the row has them.
 
@@ -97,13 +115,6 @@ def transcript(prompt: Prompt) -> str:
     if not isinstance(prompt, Chat):
         return prompt
     return "\n".join(f"{x['role']}: {shown_content(x)}" for x in prompt.messages)
-
-
-def shown_content(message: Message) -> str:
-    """Return a message's content for a person to read, with any tool calls after it."""
-    calls = [call.get("function", call) for call in message.get("tool_calls", [])]
-    parts = [message["content"], *(json.dumps(call, ensure_ascii=False) for call in calls)]
-    return "\n".join(filter(None, parts))
 
 
 def pack(text: str) -> bytes:

@@ -1,18 +1,22 @@
 """The forms in which users hand over a sequence of texts."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
-from tfseqgen.data.cells import cell_text, is_frame, is_of_table_library
+from tfseqgen.data.cells import cell_text, is_frame, is_of_table_library, plain
 from tfseqgen.data.lines import Lines, as_text
-from tfseqgen.data.prompts import Prompt
+from tfseqgen.data.messages import is_messages
+from tfseqgen.data.prompts import Chat, Prompt
 from tfseqgen.errors import InputError
 from tfseqgen.runtime import loaded_tensorflow
 
 if TYPE_CHECKING:
     import tensorflow as tf
+
+_TEXTS_AT_ONCE = 2048
 
 # A list, `Lines`, a NumPy array, a frame's column, a string tensor or a `tf.data.Dataset`.
 # Where the texts are prompts, each may be a list of messages.
@@ -38,7 +42,12 @@ def as_texts(texts: Texts, name: str = "texts") -> list[str]:
     if is_frame(texts):
         raise InputError(f"{name} is a whole table: pass one column, as table[NAME]")
     if is_of_table_library(texts):
-        return [cell_text(cell, f"{name}[{index}]") for index, cell in enumerate(texts)]
+        return [
+            as_text(cell, name, index) if is_messages(cell) else cell_text(cell, f"{name}[{index}]")
+            for index, cell in enumerate(map(plain, texts))
+        ]
+    if is_messages(texts):
+        raise InputError(f"{name} must be a sequence, not one conversation: put it in a list")
     if is_tensor(texts):
         texts = np.atleast_1d(texts.numpy())
     if not isinstance(texts, Iterable):
@@ -53,6 +62,19 @@ def as_sequence(texts: Texts, name: str = "texts") -> Sequence[str]:
     if isinstance(texts, Iterator):
         return Lines(texts, _name=name)
     return texts if isinstance(texts, Lines) else as_texts(texts, name)
+
+
+def holds_chats(texts: Sequence[str]) -> bool:
+    """Return whether any of these prompts is a conversation."""
+    if isinstance(texts, Lines) and not texts.may_hold_chats:
+        return False
+    return any(isinstance(text, Chat) for text in texts)
+
+
+def in_parts(texts: Iterable[str]) -> Iterator[list[str]]:
+    """Yield texts a few thousand at a time, so that a corpus is never all in memory."""
+    rest = iter(texts)
+    return iter(lambda: list(itertools.islice(rest, _TEXTS_AT_ONCE)), [])
 
 
 def pick(values: Any, rows: np.ndarray) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.data.cells import is_frame
-from tfseqgen.data.conversations import holds_conversations
+from tfseqgen.data.conversations import Conversations, holds_conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts
 from tfseqgen.data.tables.examples import read_table
 from tfseqgen.data.texts import as_sequence
@@ -30,6 +30,8 @@ def as_examples(
         return Pairs(x, y)
     if is_frame(x):
         return read_table(x)
+    if holds_conversations(x):
+        return Conversations(x)
     if isinstance(x, tf.data.Dataset) and isinstance(x.element_spec, tuple):
         return _pairs_of_dataset(x)
     return single(x)

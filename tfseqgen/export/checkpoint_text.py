@@ -4,9 +4,12 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
+import regex
 import tensorflow as tf
 
 from tfseqgen.data.ids import END_ID, START_ID
+from tfseqgen.data.prompts import as_messages
 from tfseqgen.pretrained.byte_pairs import BytePairs
 
 _MESSAGES = ("", "a", " Two\n\nlines, <b>é</b> & 'more' {x}. \n")
@@ -17,36 +20,57 @@ class CheckpointText:
     """Has the `read` and `write` of a `CheckpointPreprocessor`, with no call to Python.
 
     Attributes:
-        opening, closing: what the chat template puts around a user's message.
+        opening, closing: what the chat template or the system prompt puts around a user's message.
+        spellings: the ids of the characters of each token that a message cannot hold, by its id.
     """
 
     preprocessor: Any
     byte_pairs: BytePairs
     opening: str = ""
     closing: str = ""
+    spellings: Mapping[int, list[int]] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def if_exact(cls, preprocessor: Any) -> Self | None:
         """Return None unless the ops can follow the tokenizer and the template exactly."""
-        byte_pairs = preprocessor.source_tokenizer.byte_pairs
+        tokenizer, system_prompt = preprocessor.source_tokenizer, preprocessor.system_prompt
+        codec, byte_pairs = tokenizer.codec, tokenizer.byte_pairs
         if byte_pairs is None:
             return None
         if not preprocessor.chat:
-            return cls(preprocessor, byte_pairs)
-        render = preprocessor.as_user_message
+            if not system_prompt or preprocessor.has_chat_template:
+                return cls(preprocessor, byte_pairs)
+            tokens = codec.special_tokens
+            spellings = {codec.ids[x]: codec.encode_literally(x, tokens) for x in tokens}
+            return cls(preprocessor, byte_pairs, f"{system_prompt}\n", "", spellings)
+        template = tokenizer.chat_template
+
+        def render(text: str) -> str:
+            return template.render(as_messages(text).under(system_prompt), as_prompt=True)
+
         opening, _, closing = render("\0").partition("\0")
         if any(render(text) != opening + text + closing for text in _MESSAGES):
             return None  # The template changes a message: it trims it, say.
-        return cls(preprocessor, byte_pairs, opening, closing)
+        if codec.encode([opening])[0] != template.encode(opening).ids:
+            return None  # The system prompt spells a control token.
+        spellings = {codec.ids[x]: template.spelled(x) for x in template.control_tokens}
+        return cls(preprocessor, byte_pairs, opening, closing, spellings)
 
     def read(self, feed: Mapping[str, tf.Tensor]) -> Any:
         preprocessor, texts = self.preprocessor, feed["text"]
         tokenizer = preprocessor.source_tokenizer
-        ids = self.byte_pairs.encode(self.opening + texts + self.closing)
+        is_message = self._are_messages(texts)
+        wrapped = tf.where(is_message, self.opening + texts + self.closing, texts)
+        ids = self.byte_pairs.encode(wrapped)
+        if self.spellings:
+            ids = self._with_spelled_tokens(ids, is_message)
         ids = ids.with_values(tokenizer.id_map.our_tensor(ids.values))
         before, after = ([], []) if preprocessor.chat else (tokenizer.before, tokenizer.after)
         lengths = ids.row_lengths() + len(before) + len(after)
-        ids = ids[:, preprocessor.kept_part(spare=len(before) + len(after))]
+        if preprocessor.chat:
+            ids = self._cut(ids, is_message)
+        else:
+            ids = ids[:, preprocessor.kept_part(spare=len(before) + len(after))]
 
         def in_every_row(ids: list[int]) -> tf.Tensor:
             return tf.tile(tf.constant([ids], tf.int32), [tf.size(texts), 1])
@@ -61,3 +85,47 @@ class CheckpointText:
         lengths = tf.math.count_nonzero(is_before_end & (ids > END_ID), axis=1, dtype=tf.int32)
         id_map = self.preprocessor.source_tokenizer.id_map
         return self.byte_pairs.decode(id_map.their_tensor(ids), lengths)
+
+    def _are_messages(self, texts: tf.Tensor) -> tf.Tensor:
+        """Return a mask of the texts that are a user's message, and not a whole prompt."""
+        if not self.preprocessor.chat:
+            return tf.not_equal(texts, "")
+        template = self.preprocessor.source_tokenizer.chat_template
+        is_opened = tf.zeros_like(texts, tf.bool)
+        for opening in template.openings:
+            is_opened |= tf.equal(tf.strings.substr(texts, 0, len(opening.encode())), opening)
+        cue = regex.sub(r"\W", lambda found: f"\\x{{{ord(found[0]):x}}}", template.reply_cue)
+        return ~(is_opened & tf.strings.regex_full_match(texts, f"(?s).*{cue}.*"))
+
+    def _with_spelled_tokens(self, ids: tf.RaggedTensor, is_message: tf.Tensor) -> tf.RaggedTensor:
+        """Spell out the control tokens of each message: all but the template's first and last."""
+        codec, rows = self.preprocessor.source_tokenizer.codec, ids.value_rowids()
+        own = codec.encode([self.opening if self.preprocessor.chat else "", self.closing])
+        first, last = (sum(number in self.spellings for number in part) for part in own)
+        slots = np.zeros(self.preprocessor.source_tokenizer.id_map.rows, np.int32)
+        slots[list(self.spellings)] = range(1, len(self.spellings) + 1)
+        spellings = tf.ragged.constant([[0], *self.spellings.values()], tf.int32)
+
+        slot = tf.gather(slots, ids.values)
+        is_control = ids.with_values(tf.cast(slot > 0, tf.int32))
+        number = tf.ragged.map_flat_values(tf.cumsum, is_control, exclusive=True).values
+        number -= tf.gather(number, tf.gather(ids.row_starts(), rows))
+        count = tf.gather(tf.reduce_sum(is_control, axis=1), rows)
+        is_text = (number >= first) & (number < count - last) & tf.gather(is_message, rows)
+        slot = tf.where(is_text, slot, 0)
+        pieces = tf.gather(spellings, slot)
+        owners = pieces.value_rowids()
+        values = tf.where(tf.gather(slot, owners) > 0, pieces.values, tf.gather(ids.values, owners))
+        return tf.RaggedTensor.from_value_rowids(
+            values, tf.gather(rows, owners), ids.nrows(), validate=False
+        )
+
+    def _cut(self, ids: tf.RaggedTensor, is_message: tf.Tensor) -> tf.RaggedTensor:
+        """Keep the end of a long prompt and, as `ChatTemplate.cut` does, a message's opening."""
+        limit, rows = self.preprocessor.max_source_length, ids.value_rowids()
+        (opening,) = self.preprocessor.source_tokenizer.codec.encode([self.opening])
+        first = tf.gather(tf.cast(is_message, tf.int64) * min(len(opening), limit // 2), rows)
+        places = tf.ragged.range(ids.row_lengths()).values
+        from_end = tf.gather(ids.row_lengths(), rows) - places
+        is_kept = (places < first) | (from_end <= limit - first)
+        return tf.ragged.boolean_mask(ids, ids.with_values(is_kept))

@@ -51,7 +51,8 @@ def export_saved_model(
     signatures = {}
     if note := export_note(model):
         text_ops, tokenizers = CheckpointText.if_exact(model.preprocessor), []
-        files = {**model.source_tokenizer.files, NOTE_FILE: f"{note}\n".encode()}
+        files = model.source_tokenizer.files_under(model.system_prompt)
+        files = {**files, NOTE_FILE: f"{note}\n".encode()}
         signatures["ids"] = _ids_signature(function, search, default_domain)
     if text_ops is None and splitting.is_on and splitting.controls_each:
         raise InputError("this model's SavedModel takes ids, and so cannot split sentences")

@@ -7,6 +7,7 @@ from tfseqgen import storage
 from tfseqgen.errors import InputError
 from tfseqgen.export.model_card import CARD_FILE, check_card_is_unedited, model_card
 from tfseqgen.pretrained.checkpoint_backbone import CheckpointBackbone
+from tfseqgen.pretrained.tokenizer import TEMPLATE_FILE
 from tfseqgen.pretrained.weights import (
     WEIGHTS_FILE,
     check_replaceable,
@@ -30,12 +31,12 @@ def export_to_transformers(model: Any, path: storage.PathLike) -> None:
         "torch_dtype": "float32",  # Its name before Transformers 5.
     }
     files = {
-        **model.source_tokenizer.files,
+        **model.source_tokenizer.files_under(model.system_prompt),
         "config.json": json.dumps(config, indent=2).encode(),
         "generation_config.json": json.dumps(model.preprocessor.generation, indent=2).encode(),
         CARD_FILE: model_card(model),
     }
-    check_replaceable(path, files, WEIGHTS_FILE)
+    check_replaceable(path, [*files, TEMPLATE_FILE], WEIGHTS_FILE)
     check_card_is_unedited(path)
     weights = merged_weights(backbone.transformer, backbone.family, backbone.mode().adapters)
     with storage.atomic_path(path) as draft:

@@ -14,7 +14,14 @@ from tfseqgen.engine import keras_hooks
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation import growth
 from tfseqgen.generation.heads.head import Head
-from tfseqgen.generation.lengths import Lengths, Limits, needed_limits, without_long
+from tfseqgen.generation.lengths import (
+    Lengths,
+    Limits,
+    highest_limits,
+    needed_limits,
+    with_short_histories,
+    without_long,
+)
 from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
 from tfseqgen.generation.token_model import TokenModel
 from tfseqgen.networks.backbone import Backbone
@@ -51,6 +58,7 @@ class Adaptation(TokenModel):
         """
         if not len(examples):
             return
+        self.note_conversations(examples)
         sides = self._sides_of(examples)
         corpus = growth.corpus_digest(sides)
         if not self.adapts:
@@ -74,6 +82,11 @@ class Adaptation(TokenModel):
             if self._make_room(examples, () if is_free else self.preprocessor.fixed_limits):
                 self._fitting_corpus = corpus
 
+    def note_conversations(self, examples: Examples) -> None:
+        """Take the examples' system prompt, and turn on the chat template, as `adapt` does."""
+        if len(examples) and (self.adapts or self._is_pretrained):
+            self.preprocessor.note_conversations(examples)
+
     def make_room(self, examples: Examples) -> None:
         """Raise the limits of length as `adapt` does, for examples that are only to be scored."""
         if self.adapts and len(examples):
@@ -82,13 +95,15 @@ class Adaptation(TokenModel):
     def within_limits(self, examples: Examples) -> Examples:
         """Return the examples that the model can read and write whole: the same object, if all.
 
-        A warning counts the others. If none is left, that is an `InputError`.
+        A prompt's history loses its oldest turns to fit. A warning counts the examples that are
+        left out, and if none is left, that is an `InputError`.
         """
         if not (self.adapts and len(examples)):
             return examples
         if self._fitting_corpus == growth.corpus_digest(self._sides_of(examples)):
             return examples
         limits = Limits.of(self.preprocessor, self.backbone)
+        examples = with_short_histories(examples, self.preprocessor, limits)
         return without_long(examples, Lengths.of(examples, self.preprocessor), limits)
 
     def grow(self, examples: Examples) -> None:
@@ -122,7 +137,7 @@ class Adaptation(TokenModel):
 
     def _sides_of(self, examples: Examples) -> list[Sequence[str]]:
         if isinstance(examples, Conversations):
-            examples = self.split_into_turns(examples)
+            examples = examples.turns(longest_history=0)  # Each message once, and not squared.
         return growth.sides_of(examples)
 
     def _can_take_words(
@@ -179,7 +194,9 @@ class Adaptation(TokenModel):
 
     def _make_room(self, examples: Examples, fixed: Sequence[str]) -> bool:
         """Raise the limits that are not `fixed`. Return whether every example then fits."""
-        lengths = Lengths.of(examples, self.preprocessor)
+        highest = highest_limits(self.preprocessor, self.backbone, fixed)
+        shorter = with_short_histories(examples, self.preprocessor, highest)
+        lengths = Lengths.of(shorter, self.preprocessor)
         if self._is_pretrained or self.backbone.can_grow:  # A user's own may have fixed positions.
             roomy = self._with_room(lengths, fixed)
             if roomy is not self.preprocessor:
@@ -188,7 +205,8 @@ class Adaptation(TokenModel):
                     self.head.max_length = self.max_length
                     self._reset_graphs()
                 self.forget_graphs()
-        return bool(Limits.of(self.preprocessor, self.backbone).allow(lengths).all())
+        fits = Limits.of(self.preprocessor, self.backbone).allow(lengths)
+        return shorter is examples and bool(fits.all())
 
     def _with_room(self, lengths: Lengths, fixed: Sequence[str]) -> Preprocessor:
         limits = needed_limits(lengths, self.preprocessor, self.backbone, fixed)

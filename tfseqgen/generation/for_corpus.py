@@ -6,7 +6,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from tfseqgen.data.conversations import Conversations, as_plain_text, holds_conversations
+from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.lines import Lines
 from tfseqgen.data.streams import as_stream
 from tfseqgen.data.texts import Texts
@@ -68,11 +68,9 @@ def for_corpus(
     """
     if tokens is not None:
         require_choice("tokens", tokens, TOKEN_KINDS)
-    examples = as_examples(
-        Conversations(sources) if holds_conversations(sources) else sources, targets
-    )
+    examples = as_examples(sources, targets)
     if isinstance(examples, Conversations):
-        examples = examples.turns(as_plain_text)
+        examples = examples.turns()
     sides = sides_of(examples)
     is_language_model = decoder_only or len(sides) == 1
     needs_one_vocabulary = settings.get("copy") or settings.get("domains")

@@ -25,7 +25,7 @@ def from_pretrained(
     *,
     lora_rank: int | None = None,
     lora_alpha: float | None = None,
-    chat: bool = False,
+    chat: bool | None = None,
     dropout: float | None = None,
     max_length: int | None = None,
     max_source_length: int | None = None,
@@ -40,7 +40,8 @@ def from_pretrained(
         name: `hf://OWNER/NAME`, with `@REVISION` if you like, or a Transformers folder.
         lora_rank: trains only LoRA adapters of this rank, on every linear layer of the blocks.
         lora_alpha: scales them by alpha / rank. By default it is twice the rank.
-        chat: takes each plain prompt for a user's message, and applies the chat template.
+        chat: takes each plain prompt for a user's message, and applies the chat template. By
+            default it does so if the checkpoint has one, and is given no `domains`.
         dropout: in place of the checkpoint's own rates.
         max_length: the most tokens of an output. By default it is the checkpoint's own limit or
             else 256, and rises if `fit` meets longer targets.
@@ -59,6 +60,8 @@ def from_pretrained(
     max_source_length, max_length = _limits(
         backbone, loaded.generation, max_source_length, max_length, labels.longest
     )
+    if chat is None:
+        chat = source.template_source is not None and not domains
     preprocessor = CheckpointPreprocessor(
         source,
         target,

@@ -7,12 +7,12 @@ import keras
 import numpy as np
 
 from tfseqgen.data.batching import Batches
-from tfseqgen.data.examples import DomainPairs, Pairs
+from tfseqgen.data.examples import DomainPairs, Examples, Pairs
 from tfseqgen.data.learned_sources import LearnedSources
 from tfseqgen.engine.stored_model import deserialize_parts
 from tfseqgen.generation.generate_function import GenerateFunctions
 from tfseqgen.generation.heads.head import Head
-from tfseqgen.generation.likelihood_training import LikelihoodTraining
+from tfseqgen.generation.likelihood_training import LikelihoodTraining, learned_ids
 from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
 from tfseqgen.generation.text_interface import TextInterface
 from tfseqgen.networks.backbone import Backbone
@@ -73,13 +73,22 @@ class Generator(TextInterface, LikelihoodTraining):
         if to is not None and isinstance(examples, Pairs):
             domains = np.full(len(examples), domain)
             examples = DomainPairs(examples.sources, examples.targets, domains)
-        totals = np.zeros(len(examples))
+        return self.log_prob_and_tokens(examples)[0]
+
+    def log_prob_and_tokens(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+        """Return each example's `log_prob`, and the number of tokens that it is the sum over."""
+        examples = self.preprocessor.with_targets(examples)
+        totals, counts = np.zeros(len(examples)), np.zeros(len(examples), np.int64)
         if len(examples):
             columns = self._reader_of_whole(examples).encode_examples(examples)
             batches = Batches(columns, batch_tokens=self.default_batch_tokens)
             for rows in batches.plan():
-                totals[rows] = self._score(batches.take(rows)).numpy().sum(axis=1, dtype=np.float64)
-        return totals
+                batch = batches.take(rows)
+                owners = batch.get("example", rows)  # A conversation may take several rows.
+                scored = learned_ids(batch)
+                np.add.at(totals, owners, self._score(batch).numpy().sum(axis=1, dtype=np.float64))
+                np.add.at(counts, owners, np.count_nonzero(scored, axis=1))
+        return totals, counts
 
     def copy(self) -> Self:
         """Return an independent model with the same weights. It is not compiled."""

@@ -1,5 +1,6 @@
 """How long examples are, which of them a model can learn whole, and the limits that they need."""
 
+import copy
 import dataclasses
 import warnings
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ import numpy as np
 
 from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Prompts, TwoCorpora
-from tfseqgen.data.texts import pick
+from tfseqgen.data.texts import holds_chats, pick
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation.preprocessors.preprocessor import MAX_LENGTH, Preprocessor, with_margin
 from tfseqgen.networks.backbone import Backbone
@@ -70,10 +71,8 @@ class Limits:
         return f"a target of {target} tokens, past the max_length of {self.target}"
 
 
-def needed_limits(
-    lengths: Lengths, preprocessor: Preprocessor, backbone: Backbone, fixed: Sequence[str]
-) -> tuple[int, int]:
-    """Return the `max_source_length` and `max_length` for all that the positions allow.
+def highest_limits(preprocessor: Preprocessor, backbone: Backbone, fixed: Sequence[str]) -> Limits:
+    """Return the limits that a model's positions allow.
 
     Args:
         fixed: the names of those that must stay as they are.
@@ -81,11 +80,18 @@ def needed_limits(
     now = Limits.of(preprocessor, backbone)
     positions = backbone.max_positions - (0 if backbone.has_encoder else 1)
     source = int(min(positions - preprocessor.label_length, MAX_LENGTH))
-    most = dataclasses.replace(
+    return dataclasses.replace(
         now,
         source=now.source if "max_source_length" in fixed else source,
         target=now.target if "max_length" in fixed else int(min(positions, MAX_LENGTH)),
     )
+
+
+def needed_limits(
+    lengths: Lengths, preprocessor: Preprocessor, backbone: Backbone, fixed: Sequence[str]
+) -> tuple[int, int]:
+    """Return the `max_source_length` and `max_length` for all that `highest_limits` allow."""
+    now, most = Limits.of(preprocessor, backbone), highest_limits(preprocessor, backbone, fixed)
     fits = most.allow(lengths)
 
     def raised(limit: int, needed: np.ndarray, ceiling: int) -> int:
@@ -112,7 +118,9 @@ def without_long(examples: Examples, lengths: Lengths, limits: Limits) -> Exampl
     texts = _first_texts(examples)
     is_kept = ~np.isin(np.arange(len(texts)), lengths.rows[too_long])
     excess = limits.excess(int(lengths.sources[first]), int(lengths.targets[first]))
-    cause = f"the first, {texts[int(lengths.rows[first])][:40]!r}, has {excess}"
+    row = int(lengths.rows[first])
+    name = examples.places[row] if examples.places else repr(texts[row][:40])
+    cause = f"the first, {name}, has {excess}"
     if not is_kept.any():
         raise InputError(f"every example is too long to learn whole; {cause}")
     count = f"{np.sum(~is_kept)} of {len(texts)}"
@@ -122,6 +130,25 @@ def without_long(examples: Examples, lengths: Lengths, limits: Limits) -> Exampl
     masks = np.split(is_kept, np.cumsum([len(x) for x in examples.corpora.values()]))
     corpora = zip(examples.corpora.items(), masks, strict=False)
     return TwoCorpora({name: pick(x, np.flatnonzero(mask)) for (name, x), mask in corpora})
+
+
+def with_short_histories(
+    examples: Examples, preprocessor: Preprocessor, limits: Limits
+) -> Examples:
+    """Return the examples without the oldest turns of any prompt that is past the limits."""
+    if not (isinstance(examples, Prompts | Pairs | Preferences) and holds_chats(examples.sources)):
+        return examples
+    lengths = Lengths.of(examples, preprocessor)
+    too_long = ~limits.allow(lengths)
+    if not too_long.any():
+        return examples
+    sources = list(examples.sources)
+    for row, target in zip(lengths.rows[too_long], lengths.targets[too_long], strict=True):
+        room = int(min(limits.source, limits.total - max(target, 1)))
+        sources[row] = preprocessor.within(sources[row], room)
+    shorter = copy.copy(examples)
+    shorter.sources = sources
+    return shorter
 
 
 def _first_texts(examples: Examples) -> Sequence[str]:
@@ -136,11 +163,7 @@ def _pairs_in(
     """Yield rows of the examples, with their sources and their targets if they have any."""
     rows = np.arange(len(examples))
     if isinstance(examples, Conversations):
-        turns = examples.turns(preprocessor.render_prompt)
-        if isinstance(turns, Pairs):
-            roles = ([message["role"] for message in x] for x in examples.conversations)
-            rows = np.repeat(rows, [x.count("assistant") for x in roles])
-        examples = turns
+        examples, rows = examples.replies(longest_history=0)  # Any earlier turns can give way.
     if isinstance(examples, TwoCorpora):
         start = 0
         for texts in examples.corpora.values():

@@ -18,6 +18,7 @@ from tfseqgen.engine.schedule import WARM_UP_STEPS
 from tfseqgen.engine.text_model import BatchLoss
 from tfseqgen.errors import DivergenceError, InputError
 from tfseqgen.generation.adaptation import Adaptation
+from tfseqgen.generation.lengths import Limits
 from tfseqgen.migrations.configs import upgrade_compile_config
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.storage import PathLike
@@ -95,7 +96,11 @@ class LikelihoodTraining(Adaptation):
         return super().make_batches(examples, batch_tokens, batch_size, training=training)
 
     def encode_for_training(self, examples: Examples) -> Columns:
-        return self.preprocessor.encode_for_training(examples)
+        preprocessor: Any = self.preprocessor
+        if isinstance(examples, Conversations):  # A pass must also fit in memory.
+            total = Limits.of(preprocessor, self.backbone).total
+            return preprocessor.encode_conversations(examples, total)
+        return preprocessor.encode_for_training(examples)
 
     def before_training(self, examples: Examples, batches: BatchSource) -> None:
         self.preprocessor.note_training(examples)
@@ -110,7 +115,7 @@ class LikelihoodTraining(Adaptation):
             arrays = batches.take(rows[:rows_each])
             batch = Batch({name: tf.constant(x) for name, x in arrays.items()}, batches.kind)
             nats -= float(tf.reduce_sum(self._batch_log_probs(batch)))
-            tokens += np.count_nonzero(_learned_ids(batch))
+            tokens += np.count_nonzero(learned_ids(batch))
         loss, guess = nats / max(tokens, 1), math.log(self.target_tokenizer.vocabulary_size)
         has_warmed_up = int(self.optimizer.iterations.numpy()) >= WARM_UP_STEPS
         margin = _MARGIN if has_warmed_up and not self.backbone.is_trained else _WIDE_MARGIN
@@ -122,7 +127,7 @@ class LikelihoodTraining(Adaptation):
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         log_probs = self._batch_log_probs(batch, training=training)
-        tokens = tf.math.count_nonzero(_learned_ids(batch), dtype=tf.float32)
+        tokens = tf.math.count_nonzero(learned_ids(batch), dtype=tf.float32)
         loss = -tf.reduce_sum(log_probs) / tokens
         self.perplexity.update_state(loss, sample_weight=tokens)
         return BatchLoss(loss, tokens)
@@ -135,7 +140,7 @@ class LikelihoodTraining(Adaptation):
         """Add `accuracy` to the logs: how often the likeliest next token is the right one."""
         logits = self.logits(self.condition(batch), batch["target_ids"], allow_unknown=False)
         likeliest = tf.argmax(logits, 2, tf.int32)
-        targets = _learned_ids(batch)
+        targets = learned_ids(batch)
         is_right = tf.boolean_mask(tf.equal(likeliest, targets), targets > PADDING_ID)
         self.accuracy.update_state(tf.cast(is_right, tf.float32))
         return super().test_step(batch)
@@ -171,9 +176,9 @@ class LikelihoodTraining(Adaptation):
 
     def _batch_log_probs(self, batch: Batch, *, training: bool = False) -> tf.Tensor:
         decoded = self._decode(self.condition(batch), batch["target_ids"], training)
-        return self.head.log_probs(decoded, _learned_ids(batch), temperature=1, allow_unknown=True)
+        return self.head.log_probs(decoded, learned_ids(batch), temperature=1, allow_unknown=True)
 
 
-def _learned_ids(batch: Mapping[str, tf.Tensor]) -> tf.Tensor:
+def learned_ids(batch: Mapping[str, tf.Tensor]) -> tf.Tensor:
     """Return the target ids, with padding in place of the turns that are not the assistant's."""
     return batch.get("learned_ids", batch["target_ids"])

@@ -8,7 +8,7 @@ import numpy as np
 
 from tfseqgen.data.examples import Examples, Pairs, Prompts
 from tfseqgen.data.lines import Lines
-from tfseqgen.data.rendered_prompt import RenderedPrompt
+from tfseqgen.data.prompts import Chat
 from tfseqgen.data.sentences import Paragraph, split_input, split_sentences
 from tfseqgen.errors import InputError
 from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
@@ -42,7 +42,7 @@ class Splitting:
         return cls(bool(sentences), controls_each=True)
 
     def split(self, text: str) -> Paragraph:
-        if self.is_on and not isinstance(text, RenderedPrompt):
+        if self.is_on and not isinstance(text, Chat):
             return split_input(text)
         return Paragraph([text], ["", ""])
 
@@ -51,17 +51,15 @@ class Splitting:
         return self.is_on and any(self.split(text).sentences != [text] for text in texts)
 
 
-def as_generate_reads(
-    preprocessor: Preprocessor, examples: AnyExamples
-) -> tuple[AnyExamples, np.ndarray]:
-    """Return prompts or pairs as `generate` gives them to the network, and the row of each.
+def as_generate_reads(preprocessor: Preprocessor, examples: AnyExamples) -> AnyExamples:
+    """Return prompts or pairs as `generate` gives them to the network.
 
     For a model that splits paragraphs, that is one example for each sentence. A pair whose sides
     have different numbers of sentences stays whole.
     """
     splitting = Splitting.of(preprocessor)
     if not (isinstance(examples, Prompts | Pairs) and splitting.changes(examples.sources)):
-        return examples, np.arange(len(examples))
+        return examples
 
     def sides(row: int) -> list[list[str]]:
         source = examples.sources[row]
@@ -78,4 +76,4 @@ def as_generate_reads(
     split.sources = Lines(text for row in all_rows for text in sides(row)[0])
     if isinstance(split, Pairs):
         split.targets = Lines(text for row in all_rows for text in sides(row)[1])
-    return split, rows
+    return split

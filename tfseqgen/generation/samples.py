@@ -9,6 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts
+from tfseqgen.data.prompts import NO_PROMPT, as_given, as_prompt
 from tfseqgen.data.tables.records import as_columns
 from tfseqgen.errors import InputError
 
@@ -18,16 +19,26 @@ class Samples:
     """What a reward scores: lists of equal length, in which item i belongs to output i.
 
     `sources` is None for a language model on plain texts, and `references` with no targets.
-    If the inputs came from a table, `columns` has every cell of their rows, by the column's name.
+    A source is a text or a list of messages, as it was given. If the inputs came from a table,
+    `columns` has every cell of their rows, by the column's name.
     """
 
     outputs: list[str]
-    sources: list[str] | None = None
+    sources: list[Any] | None = None
     references: list[str] | None = None
     columns: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.sources is not None:
+            object.__setattr__(self, "sources", [as_given(source) for source in self.sources])
+
     def __len__(self) -> int:
         return len(self.outputs)
+
+    @property
+    def source_texts(self) -> list[str] | None:
+        """The sources as strings. That of a conversation has its messages, one a line."""
+        return None if self.sources is None else [as_prompt(source) for source in self.sources]
 
 
 Reward = Callable[[Samples], npt.ArrayLike]
@@ -100,4 +111,4 @@ def samples_for(examples: Examples, outputs: list[str]) -> Samples:
 
 
 def prompts_for(examples: Examples) -> Sequence[str]:
-    return [""] * len(examples) if isinstance(examples, PlainTexts) else examples.inputs
+    return [NO_PROMPT] * len(examples) if isinstance(examples, PlainTexts) else examples.inputs

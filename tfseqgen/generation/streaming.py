@@ -112,8 +112,9 @@ class _Sentence:
 
     def pieces(self) -> Generator[str, None, None]:
         request, function = self.request, self.request.function
-        preprocessor, texts = function.preprocessor, tf.constant([self.text])
-        inputs = preprocessor.read(preprocessor.feed([self.text]))
+        preprocessor = function.preprocessor
+        feed = preprocessor.feed([self.text])
+        texts, inputs = feed["text"], preprocessor.read(feed)
         source_ids, prefixes, _ = inputs
         forced = function.forced_ids(prefixes, tf.constant([self.has_prefix]))
         state = self.graphs.start(source_ids.to_tensor(), forced.to_tensor(), request.domain)

@@ -50,6 +50,9 @@ class TextInterface(TokenModel):
     ) -> list[str]:
         """Return one output for each input, in order. The unknown token is never written.
 
+        An input is a text or a list of messages. A conversation that is too long for the model
+        loses its oldest turns.
+
         A warning counts the outputs that `max_length` cut, and `generate_scored` marks each.
 
         Args:

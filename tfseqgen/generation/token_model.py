@@ -7,14 +7,15 @@ import tensorflow as tf
 
 from tfseqgen import samplers
 from tfseqgen.data.batching import Batch, Columns
-from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples
 from tfseqgen.data.ids import END_ID
+from tfseqgen.data.messages import read_messages
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.heads.head import Decoded, Head
 from tfseqgen.generation.heads.softmax import SoftmaxHead
+from tfseqgen.generation.preprocessors.checkpoint import CheckpointPreprocessor
 from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
 from tfseqgen.networks.backbone import Backbone
 from tfseqgen.ops.softmax import MASKED
@@ -73,6 +74,23 @@ class TokenModel(TextModel):
         """Whether that answer goes on from the input, as a pretrained base model's does."""
         return self.preprocessor.continues_texts
 
+    @property
+    def system_prompt(self) -> str | None:
+        """The system prompt of every prompt that has none. `fit` sets it to that of its data."""
+        return self.preprocessor.system_prompt
+
+    @system_prompt.setter
+    def system_prompt(self, text: str | None) -> None:
+        if text == self.system_prompt:
+            return
+        if not isinstance(self.preprocessor, CheckpointPreprocessor):
+            raise InputError("a model from scratch knows only the system prompts that it learned")
+        if text is not None:
+            text = read_messages([{"role": "system", "content": text}], "system")[0]["content"]
+        if self.preprocessor.has_chat_template and not self.preprocessor.chat:
+            raise InputError("a system prompt needs the chat template, which this model has off")
+        self.preprocessor.system_prompt = text
+
     def tokenizers(self) -> list[Tokenizer]:
         """Return the source's tokenizer, if the model reads a source, and the target's."""
         if self.is_conditional:
@@ -81,9 +99,6 @@ class TokenModel(TextModel):
 
     def domain_index(self, name: str | None) -> int:
         return self.preprocessor.domain_index(name)
-
-    def split_into_turns(self, examples: Conversations) -> Examples:
-        return examples.turns(self.preprocessor.render_prompt)
 
     def read_examples(self, x: Any, y: Any = None) -> Examples:
         return self.preprocessor.read_examples(x, y)

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tfseqgen.data.batching import Batch
 from tfseqgen.data.examples import Examples
+from tfseqgen.data.prompts import unpack
 from tfseqgen.data.tables.records import as_columns
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.generation.generator import Generator
@@ -30,8 +31,11 @@ Draws = dict[str, dict[str, Any]]
 def sample_texts(
     model: Generator, batch: Mapping[str, Any], ids: tf.Tensor, num_samples: int
 ) -> dict[str, tf.Tensor]:
-    """Return the fields of `Samples` as string tensors. The columns are a record for each row."""
-    fields = {"source": "sources", "target": "references", "record": "columns"}
+    """Return the fields of `Samples` as string tensors.
+
+    The columns are a record for each row, and `prompts` are the sources, packed with their roles.
+    """
+    fields = {"source": "sources", "target": "references", "record": "columns", "prompt": "prompts"}
     texts = {
         field: tf.repeat(batch[name], num_samples)
         for name, field in fields.items()
@@ -48,7 +52,9 @@ class PythonReward:
 
     def score(self, texts: Mapping[str, np.ndarray]) -> np.ma.MaskedArray:
         """Return each sample's reward, from the arrays that `sample_texts` gives."""
-        fields = {name: [text.decode() for text in column] for name, column in texts.items()}
+        fields = {name: [*map(unpack, column)] for name, column in texts.items()}
+        if "prompts" in fields:
+            fields["sources"] = fields.pop("prompts")
         samples = Samples(columns=as_columns(fields.pop("columns", None)), **fields)
         return masked_scores(self.function, samples)
 

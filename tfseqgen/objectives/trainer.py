@@ -13,7 +13,7 @@ from tfseqgen.data.batching import BatchSource, Columns, Strings
 from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples, Pairs, Preferences, Prompts, TwoCorpora
 from tfseqgen.data.ratings import holds_ratings
-from tfseqgen.data.texts import spread
+from tfseqgen.data.texts import holds_chats, spread
 from tfseqgen.engine import keras_hooks
 from tfseqgen.engine.checkpoints.fingerprints import settings_of
 from tfseqgen.engine.feed import Shards
@@ -187,6 +187,8 @@ class Trainer(TextModel):
         it does nothing: call the model's own `adapt` before making that objective.
         """
         self._require_same_backbone()
+        for model in filter(None, [self.model, self.reference]):
+            model.note_conversations(examples)
         if self._suits_growth() and self._learns_targets(examples):
             is_untouched = not self.steps.numpy()
             self.model.adapt(examples, verbose=verbose)
@@ -243,7 +245,7 @@ class Trainer(TextModel):
             x = Preferences(x)
         examples = self.model.read_examples(x, y)
         if isinstance(examples, Conversations):
-            return self.model.split_into_turns(examples)
+            return examples.turns()
         if isinstance(examples, TwoCorpora):
             return two_corpora.in_domain_order(examples, self.model)
         return examples
@@ -252,7 +254,7 @@ class Trainer(TextModel):
         self, examples: Examples, batch_tokens: int, batch_size: int | None, *, training: bool
     ) -> BatchSource:
         if self._rollout_objectives():  # A sample must be one that `generate` could write.
-            examples = as_generate_reads(self.model.preprocessor, examples)[0]
+            examples = as_generate_reads(self.model.preprocessor, examples)
         return super().make_batches(examples, batch_tokens, batch_size, training=training)
 
     def encode_examples(self, examples: Examples) -> Columns:
@@ -262,10 +264,12 @@ class Trainer(TextModel):
         if isinstance(examples, TwoCorpora):
             by_length = not self.mixes_lengths
             return two_corpora.encode_corpora(examples, self.model, by_length=by_length)
-        columns = self.model.encode_examples(examples)
+        columns = dict(self.model.encode_examples(examples))
         has_reward = any(objective.python_reward for objective in self._rollout_objectives())
         if has_reward and examples.records is not None:
-            return {**columns, "record": Strings(examples.records)}
+            columns["record"] = Strings(examples.records)
+        if has_reward and "source" in columns and holds_chats(examples.inputs):
+            columns["prompt"] = Strings(examples.inputs)
         return columns
 
     def prepare_fit(self, examples: Examples, verbose: int | str) -> Examples:

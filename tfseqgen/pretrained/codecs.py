@@ -89,6 +89,10 @@ class TokenizersCodec(Codec):
         self.between = _special_runs(pair)[1]
         self.second_type = pair.type_ids[-1] if pair.type_ids else 0
 
+    @property
+    def tokenizer(self) -> tokenizers.Tokenizer:
+        return self._tokenizer
+
     def describe(self) -> dict[str, Any]:
         """Return the `tokenizer.json` with every default filled in."""
         return json.loads(self._tokenizer.to_str())

@@ -15,14 +15,15 @@ from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError
 from tfseqgen.pretrained import older_tokenizers, spelling
 from tfseqgen.pretrained.byte_pairs import BytePairs
-from tfseqgen.pretrained.chat_template import ChatTemplate
+from tfseqgen.pretrained.chat_template import ChatTemplate, with_default_system_prompt
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles, parse_json
 from tfseqgen.pretrained.codecs import CLEAN_UP, Codec, Files, MarianCodec, TokenizersCodec
 from tfseqgen.pretrained.ids import RESERVED, IdMap
 from tfseqgen.pretrained.local_paths import file_without_paths
 from tfseqgen.tokenizers.tokenizer import FORMAT_VERSION, Tokenizer, on_cpu
 
-SETTINGS_FILES = ("tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja")
+TEMPLATE_FILE = "chat_template.jinja"
+SETTINGS_FILES = ("tokenizer_config.json", "special_tokens_map.json", TEMPLATE_FILE)
 MARIAN_FILES = ("source.spm", "target.spm", "vocab.json")
 
 
@@ -57,15 +58,35 @@ class PretrainedTokenizer(Tokenizer):
         self.between: list[int] = id_map.ours(self.codec.between).tolist()
         self.second_type = self.codec.second_type
 
-    @property
-    def has_chat_template(self) -> bool:
-        return bool(_template_source(self.files))
+    @functools.cached_property
+    def template_source(self) -> str | None:
+        """The text of the checkpoint's chat template, if it has one."""
+        if not isinstance(self.codec, TokenizersCodec):
+            return None
+        if own_file := self.files.get(TEMPLATE_FILE):
+            return own_file.decode()
+        source = read_settings(self.files).get("chat_template")
+        if isinstance(source, list):
+            return {each["name"]: each["template"] for each in source}.get("default")
+        return source or None
 
     @functools.cached_property
     def chat_template(self) -> ChatTemplate:
-        if not (source := _template_source(self.files)):
+        if not (self.template_source and isinstance(self.codec, TokenizersCodec)):
             raise InputError("this checkpoint has no chat template: give it plain prompts")
-        return ChatTemplate(source, special_tokens(read_settings(self.files)))
+        tokens = special_tokens(read_settings(self.files))
+        return ChatTemplate(self.template_source, tokens, self.codec.tokenizer)
+
+    def files_under(self, system_prompt: str | None) -> dict[str, bytes]:
+        """Return the files, with a chat template whose default is this system prompt."""
+        if system_prompt is None or self.template_source is None:
+            return self.files
+        source = with_default_system_prompt(self.template_source, system_prompt)
+        files = {**self.files, TEMPLATE_FILE: source.encode()}
+        settings = parse_json(files.get(SETTINGS_FILES[0], b"{}"), SETTINGS_FILES[0])
+        if "chat_template" in settings:  # Older programs read it there.
+            files[SETTINGS_FILES[0]] = json.dumps({**settings, "chat_template": source}).encode()
+        return files
 
     @functools.cached_property
     def byte_pairs(self) -> BytePairs | None:
@@ -210,15 +231,6 @@ def read_settings(files: Files) -> dict[str, Any]:
     for name in ("special_tokens_map.json", "tokenizer_config.json"):
         settings |= parse_json(files.get(name, b"{}"), name)
     return settings
-
-
-def _template_source(files: Files) -> str | None:
-    if own_file := files.get("chat_template.jinja"):
-        return own_file.decode()
-    source = read_settings(files).get("chat_template")
-    if isinstance(source, list):
-        return {each["name"]: each["template"] for each in source}.get("default")
-    return source
 
 
 def special_tokens(settings: Mapping[str, Any]) -> dict[str, str]:

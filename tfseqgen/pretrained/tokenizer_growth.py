@@ -7,6 +7,7 @@ import operator
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from tfseqgen.data.texts import in_parts
 from tfseqgen.errors import InputError
 from tfseqgen.pretrained import tokenizer_edits as edits
 from tfseqgen.pretrained.codecs import Codec, Files, TokenizersCodec
@@ -19,7 +20,6 @@ from tfseqgen.pretrained.tokenizer import (
 )
 
 _EDITED = {"edited_by": "tfseqgen"}
-_TEXTS_AT_ONCE = 2048
 _LISTS_OF_SPECIAL_TOKENS = ("additional_special_tokens", "extra_special_tokens")
 
 
@@ -94,7 +94,7 @@ def _from_first_difference(wanted: str, written: str) -> str:
 
 
 def _held(tokens: Collection[str], texts: Sequence[str]) -> set[str]:
-    return {token for text in map("\n".join, _parts(texts)) for token in tokens if token in text}
+    return {token for text in map("\n".join, in_parts(texts)) for token in tokens if token in text}
 
 
 def _with_written_tokens(
@@ -160,9 +160,4 @@ def _with_settings(files: Files, **changes: Any) -> Files:
 
 
 def _lost(codec: Codec, texts: Iterable[str]) -> list[str]:
-    return [text for part in _parts(texts) for text in codec.lost(part)]
-
-
-def _parts(texts: Iterable[str]) -> Iterable[list[str]]:
-    rest = iter(texts)
-    return iter(lambda: list(itertools.islice(rest, _TEXTS_AT_ONCE)), [])
+    return [text for part in in_parts(texts) for text in codec.lost(part)]

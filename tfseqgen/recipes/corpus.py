@@ -3,11 +3,12 @@
 import math
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.corpus_report import CorpusReport, corpus_report
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.data.holding_out import held_out_by_position, held_out_rows
@@ -51,10 +52,13 @@ class Corpus:
         self.has_sources = given.sources is not None
         self.has_targets = given.targets is not None
         self.unit = "line" if given.groups is None else "row"
+        if "origins" in given.details:
+            self.unit = "turn" if self.has_targets else "conversation"
+        self._places = _places_of(given)
         sides = _by_role(given.sources, given.targets)
         self._roles = list(sides)
-        self._given, self._rows = self._read(sides, "")
-        whole = self._examples(self._given, _picked(given.records, self._rows))
+        self._given, self._rows = self._read(sides, "", self._places)
+        whole = self._examples(self._given, given.details, self._rows)
         self._groups = _picked(given.groups, self._rows)
         self._is_held = np.zeros(len(whole), bool)
         if validation is not None:
@@ -104,34 +108,42 @@ class Corpus:
         if self._has_learned_all:
             held_out = "none, since the starting model has learned them"
         use = " Half of those choose the epoch, and half test it." if self.testing else ""
-        return f"Training on {len(self.training[0])} {self.unit}s; held out: {held_out}.{use}"
+        count = f"{len(self.training[0])} {self.unit}s"
+        if self.unit == "turn":
+            count += f" of {len(Conversations.of_turns(self._training))} conversations"
+        return f"Training on {count}; held out: {held_out}.{use}"
 
     def report(self) -> CorpusReport:
         """Count the duplicates and other faults in the texts."""
         firsts = {"training": self.training[0], "held_out": self._held_out.inputs}
-        return corpus_report(self._given, self._rows, unit=self.unit, **firsts)
+        return corpus_report(self._given, self._rows, unit=self.unit, places=self._places, **firsts)
 
     def read_more(self, texts: GivenTexts, purpose: str) -> Examples:
         """Read and check further texts with the same sides."""
         roles = self._roles
         if len(texts.sides) != len(roles):
             raise InputError(f"the {purpose} data must have the same sides as the training texts")
-        sides, rows = self._read(dict(zip(roles, texts.sides, strict=True)), f"{purpose} ")
-        return self._examples(sides, _picked(texts.records, rows))
+        sides, rows = self._read(
+            dict(zip(roles, texts.sides, strict=True)), f"{purpose} ", _places_of(texts)
+        )
+        return self._examples(sides, texts.details, rows)
 
-    def _examples(self, sides: Sides, records: Sequence[str] | None) -> Examples:
+    def _examples(self, sides: Sides, details: Mapping[str, Any], rows: np.ndarray) -> Examples:
         kind: Any = Pairs if self.has_targets else Prompts
         examples = (kind if self.has_sources else PlainTexts)(*sides)
-        examples.records = records
+        for name, values in details.items():
+            setattr(examples, name, pick(values, rows))
         return examples
 
-    def _read(self, given: dict[str, Any], prefix: str) -> tuple[Sides, np.ndarray]:
+    def _read(
+        self, given: dict[str, Any], prefix: str, places: Sequence[str] | None
+    ) -> tuple[Sides, np.ndarray]:
         """Return the texts that have no blank side, and their rows."""
         sides = read_sides(given, advice="use --data, or text.read_table")
         names = [
             os.fspath(x) if is_path(x) else f"the {prefix}{role}s" for role, x in given.items()
         ]
-        rows = _rows_with_text(names, sides, self.unit)
+        rows = _rows_with_text(names, sides, self.unit, places)
         return tuple(pick(texts, rows) for texts in sides), rows
 
 
@@ -140,6 +152,13 @@ def sides_of(examples: Examples) -> Sides:
     return (
         (examples.sources, examples.targets) if isinstance(examples, Pairs) else (examples.inputs,)
     )
+
+
+def arguments_of_fit(examples: Examples, model: Generator) -> tuple[Any, ...]:
+    """Return the sides of examples or, for a model that reads those in one pass, conversations."""
+    if examples.origins is not None and model.preprocessor.learns_conversations:
+        return (Conversations.of_turns(examples),)
+    return sides_of(examples) if examples.places is None else (examples,)
 
 
 def read_sides(given: dict[str, Any], *, advice: str) -> list[Any]:
@@ -194,6 +213,15 @@ def _halves(held_out: Examples, trained_on: Sequence[str]) -> tuple[Examples, Ex
     return examples_of(unseen) if len(unseen) >= FEWEST_TO_CHOOSE else held_out, None
 
 
+def _places_of(texts: GivenTexts) -> Sequence[str] | None:
+    """Return what to call each turn's conversation in a message, if the texts are turns."""
+    if "places" in texts.details or "origins" not in texts.details:
+        return texts.details.get("places")
+    numbers: dict[int, int] = {}
+    rows = (numbers.setdefault(id(x), len(numbers) + 1) for x in texts.details["origins"])
+    return [f"conversation {number}" for number in rows]
+
+
 def _picked(values: Sequence[str] | None, rows: np.ndarray) -> Sequence[str] | None:
     return None if values is None else pick(values, rows)
 
@@ -203,7 +231,9 @@ def _by_role(sources: Any, targets: Any) -> dict[str, Any]:
     return {role: texts for role, texts in sides.items() if texts is not None}
 
 
-def _rows_with_text(names: list[str], sides: list[Sequence[str]], unit: str) -> np.ndarray:
+def _rows_with_text(
+    names: list[str], sides: list[Sequence[str]], unit: str, places: Sequence[str] | None
+) -> np.ndarray:
     filled = np.array([is_filled(texts) for texts in sides])
     for name, marks in zip(names, filled, strict=True):
         if not marks.any():
@@ -214,7 +244,7 @@ def _rows_with_text(names: list[str], sides: list[Sequence[str]], unit: str) -> 
     half = np.flatnonzero(filled.any(axis=0) & ~whole)
     if half.size:
         name = names[filled[:, half[0]].argmin()]
-        first = f"{name}, {unit} {half[0] + 1}"
+        first = places[half[0]] if places else f"{name}, {unit} {half[0] + 1}"
         message = f"left out {half.size} pairs with a blank side, first {first}"
         warnings.warn(message, InputWarning, stacklevel=2)
     return np.flatnonzero(whole)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tfseqgen import samplers
 from tfseqgen.pretrained.names import is_pretrained
+from tfseqgen.recipes.chat_settings import ChatSettings
 from tfseqgen.recipes.outputs import note
 from tfseqgen.recipes.settings import (
     Count,
@@ -13,7 +14,6 @@ from tfseqgen.recipes.settings import (
     NonNegative,
     Positive,
     Seed,
-    Settings,
     Switch,
     Whole,
     argument,
@@ -41,7 +41,7 @@ SEARCH_SETTINGS = (
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DecodingSettings(Settings):
+class DecodingSettings(ChatSettings):
     """The settings of a command that has a model write text."""
 
     model: File = argument("MODEL", MODEL_NAMES)
@@ -79,12 +79,12 @@ class DecodingSettings(Settings):
         if self.given(*_SAMPLING_SETTINGS):
             self.refuse(["beam"], "cannot go with `temperature`, `top_k` or `top_p`")
 
-    def load_model(self, *, chat: bool = False) -> "Generator":
+    def load_model(self) -> "Generator":
         """Load the model. A pretrained one takes `max_length` as its limit, since it has none."""
         from tfseqgen.generation.loading import load_generator
 
         limit = self.given("max_length") if is_pretrained(self.model) else {}
-        return load_generator(self.model, chat=chat, **limit)
+        return load_generator(self.model, **self.chat_options, **limit)
 
     @property
     def splits_sentences(self) -> bool | None:

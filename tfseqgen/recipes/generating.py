@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from tfseqgen import samplers
 from tfseqgen.errors import InputError, SettingError
-from tfseqgen.recipes.chat_settings import chat_switch
 from tfseqgen.recipes.decoding import DecodingSettings
 from tfseqgen.recipes.outputs import Summary, note
-from tfseqgen.recipes.settings import Count, File, Switch, recipe, setting
+from tfseqgen.recipes.settings import Count, File, recipe, setting
 from tfseqgen.recipes.shared_settings import INPUTS, OUTPUTS, column_setting
 
 if TYPE_CHECKING:
@@ -28,7 +27,6 @@ class GenerateSettings(DecodingSettings):
 
     input: File | None = setting(INPUTS, "FILE", "the inputs, one a line", default=_STANDARD_INPUT)
     column: str | None = column_setting("the input")
-    chat: Switch = chat_switch()
     output_column: str | None = setting(
         OUTPUTS, "NAME", "the column to add to the table", default=_OUTPUT_COLUMN
     )
@@ -65,7 +63,7 @@ def generate(settings: GenerateSettings) -> None:
         _answer_table(settings, settings.column)
         return
     controls = settings.read_controls()
-    model = settings.load_model(chat=settings.chat)
+    model = settings.load_model()
     options = _search_options(settings, model) | controls
     for outputs in model.iter_generate(_input_lines(settings.input_file), **options):
         best = outputs[0]
@@ -105,10 +103,7 @@ def _answer_table(settings: GenerateSettings, column: str) -> None:
         )
     inputs: Any = read_prompts(table, column)
     controls = settings.read_controls()
-    model = settings.load_model(chat=settings.chat)
-    if isinstance(inputs, list):
-        model.preprocessor.use_chat_template()
-        inputs = [model.preprocessor.render_prompt(row) if row else "" for row in inputs]
+    model = settings.load_model()
     answers = model.iter_generate(inputs, **_search_options(settings, model), **controls)
     rows = ([best.text, best.finish_reason] for best, *_ in answers)
     table.write_with([added, reasons], rows, sys.stdout.buffer)

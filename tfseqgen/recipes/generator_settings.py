@@ -5,8 +5,8 @@ from typing import Any
 
 from tfseqgen.errors import SettingError
 from tfseqgen.networks.training_defaults import FROM_SCRATCH, PRETRAINED
-from tfseqgen.recipes.chat_settings import chat_switch
-from tfseqgen.recipes.settings import Count, File, Switch, setting
+from tfseqgen.recipes.chat_settings import ChatSettings
+from tfseqgen.recipes.settings import Count, File, setting
 from tfseqgen.recipes.shared_settings import (
     INPUTS,
     MODEL,
@@ -42,7 +42,7 @@ def targets_setting() -> Any:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GeneratorSettings(JobSettings, TableSettings):
+class GeneratorSettings(JobSettings, TableSettings, ChatSettings):
     """The settings of a command that trains a generator.
 
     A subclass declares `sources` and `targets`, at their place among its positional arguments.
@@ -52,7 +52,6 @@ class GeneratorSettings(JobSettings, TableSettings):
     valid_target: File | None = setting(VALIDATION, "FILE", "their outputs")
     valid_data: File | None = setting(VALIDATION, "TABLE", "both sides", default=_HELD_OUT)
     validation_data: Any = None
-    chat: Switch = chat_switch()
     beam: Count | None = setting(OUTPUTS, "N", "make the export use beam search of this width")
     lora: Count | None = setting(MODEL, "RANK", "train only LoRA adapters on a pretrained model")
     micro_batches: Count | None = setting(

@@ -1,23 +1,24 @@
 """The forms in which `train` and `tune` take their texts and their model, brought to one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
 
 from tfseqgen.data.cells import is_frame
-from tfseqgen.data.conversations import Conversations, as_plain_text, holds_conversations
+from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts
 from tfseqgen.data.tables.examples import read_table
 from tfseqgen.engine.inputs import as_examples, unpack_arguments
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.loading import load_generator, refuse_pretrained_settings
+from tfseqgen.generation.loading import load_generator, with_settings
+from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.generator_settings import GeneratorSettings
 from tfseqgen.storage import is_path
 
-ModelGetter = Callable[[], Generator | None]
+_DETAILS = ("records", "places", "origins")
 
 
 class GivenTexts(NamedTuple):
@@ -25,13 +26,13 @@ class GivenTexts(NamedTuple):
 
     Attributes:
         groups: for the rows of a table, a key; rows that share one are held out together.
-        records: those rows, for a reward.
+        details: the `records`, `places` and `origins` of the examples, where they have any.
     """
 
     sources: Any
     targets: Any
     groups: Sequence[str] | None = None
-    records: Sequence[str] | None = None
+    details: Mapping[str, Sequence[Any]] = {}
 
     @property
     def sides(self) -> list[Any]:
@@ -40,12 +41,11 @@ class GivenTexts(NamedTuple):
 
 
 def training_and_validation(
-    settings: Any, model: ModelGetter, *, keep_columns: bool = False
+    settings: Any, *, keep_columns: bool = False
 ) -> tuple[GivenTexts, GivenTexts | None]:
     """Return the training texts of `train` or `tune`, and any validation texts.
 
     Args:
-        model: is called only if the model's chat template may be needed.
         keep_columns: whether a table's other columns are kept, for a reward.
     """
     sources, validation = settings.sources, settings.validation_data
@@ -55,60 +55,46 @@ def training_and_validation(
         validation = read_table(settings.valid_data, keep_columns=keep_columns, **settings.columns)
     if files := settings.given("valid_source", "valid_target"):
         validation = tuple(files.values())
-    return given_texts(sources, settings.targets, model), given_validation(validation, model)
+    return given_texts(sources, settings.targets), given_validation(validation)
 
 
-def given_texts(sources: Any, targets: Any, model: ModelGetter) -> GivenTexts:
+def given_texts(sources: Any, targets: Any) -> GivenTexts:
     """Part a table, a frame or conversations into sides. Paths and texts stay as they are."""
     if sources is None or targets is not None or is_path(sources):
         return GivenTexts(sources, targets)
-    if holds_conversations(sources):
-        sources = Conversations(sources)
-    is_table = isinstance(sources, Examples) or is_frame(sources)
     examples = as_examples(sources)
+    is_table = isinstance(sources, Examples) or is_frame(sources)
     groups = examples.inputs if is_table else None
     if isinstance(examples, Conversations):
-        examples, groups = _turns(examples, model())
+        group_by_id = dict(zip(map(id, examples.conversations), examples.groups, strict=True))
+        examples = examples.turns()
+        groups = [group_by_id[id(messages)] for messages in examples.origins or []]
+    details = {name: x for name in _DETAILS if (x := getattr(examples, name)) is not None}
     if isinstance(examples, Pairs):
-        return GivenTexts(examples.sources, examples.targets, groups, examples.records)
+        return GivenTexts(examples.sources, examples.targets, groups, details)
     if is_table and isinstance(examples, PlainTexts):
-        return GivenTexts(None, examples.texts, groups, examples.records)
-    return GivenTexts(examples.inputs, None, groups, examples.records)
+        return GivenTexts(None, examples.texts, groups, details)
+    return GivenTexts(examples.inputs, None, groups, details)
 
 
-def given_validation(data: Any, model: ModelGetter) -> GivenTexts | None:
+def given_validation(data: Any) -> GivenTexts | None:
     """Return the sides of `validation_data`, or of anything in its form."""
     if data is None:
         return None
     is_paths = isinstance(data, tuple) and all(map(is_path, data))
     first, second = (*data, None)[:2] if is_paths else unpack_arguments(data)
-    return given_texts(first, second, model)
-
-
-def _turns(examples: Conversations, model: Generator | None) -> tuple[Examples, list[str]]:
-    """Return the conversations' turns, and a group for each that keeps a conversation whole."""
-    if model is None:
-        turns: Examples = examples.turns(as_plain_text)
-    else:
-        model.preprocessor.use_chat_template()
-        turns = model.split_into_turns(examples)
-    groups = []
-    for messages, group in zip(examples.conversations, examples.groups, strict=True):
-        replies = sum(message["role"] == "assistant" for message in messages)
-        groups += [group] * (replies if isinstance(turns, Pairs) else 1)
-    return turns, groups
+    return given_texts(first, second)
 
 
 def starting_model(model: Any, settings: GeneratorSettings, *names: str) -> Generator:
     """Return a generator as it is, or load the one that a name or a path stands for.
 
     Args:
-        names: the settings that go to a pretrained model, beside `lora` and `chat`.
+        names: the settings that go to a pretrained model, beside `lora` and those for chat.
     """
-    options = settings.given("lora", "chat", *names)
+    options = settings.given("lora", *names) | settings.chat_options
     if isinstance(model, Generator):
-        refuse_pretrained_settings(**options)
-        return model
+        return with_settings(model, **options)
     if not is_path(model):
         what = "a result: pass its .model" if hasattr(model, "model") else f"{model!r:.60}"
         raise InputError(f"expected a generator, its file or a pretrained model's name, not {what}")
@@ -117,3 +103,9 @@ def starting_model(model: Any, settings: GeneratorSettings, *names: str) -> Gene
         raise SettingError(f"{out}: is the model to tune; give `out` another name")
     keras.utils.set_random_seed(settings.random_seed)  # New adapters are random.
     return load_generator(model, **options)
+
+
+def as_first_released(model: Generator, settings: GeneratorSettings, name: Any) -> None:
+    """To resume a run of the first releases, apply no chat template that was not asked for."""
+    if is_path(name) and is_pretrained(name) and not settings.chat:
+        model.preprocessor.chat = False

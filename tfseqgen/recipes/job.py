@@ -38,6 +38,7 @@ class Saved:
     model: str | None = None
     export: str | None = None
     message: str = ""
+    reward_model: str | None = None
 
 
 class Job:
@@ -65,7 +66,7 @@ class Job:
         keras.utils.set_random_seed(settings.random_seed)
 
         for name, path in settings.written_paths().items():
-            if name == "out" and Path(path).is_file():
+            if name in ("out", "reward_out") and Path(path).is_file():
                 previous = storage.previous_path(path)
                 self.note(f"{path} exists. Once it is replaced, it is kept as {previous}.")
             elif Path(path).is_file() or holds_files(path):
@@ -77,6 +78,7 @@ class Job:
         self.callbacks: list[Any] = [self._stop, self._recorder.collector]
         if settings.tensorboard is not None:
             self.callbacks.append(ScalarLogs(settings.tensorboard))
+        self._reward_model: str | None = None
         self.checkpoint = None
         if folder:
             run = _run_settings(settings, inputs, ignored, files)
@@ -196,7 +198,16 @@ class Job:
             sentences.insert(0, f"Saved {out} and exported it to {export}.")
         elif out or export:
             sentences.insert(0, f"Saved {out}." if out else f"Exported to {export}.")
-        return Saved(out, export, " ".join(sentences))
+        if self._reward_model:
+            sentences.append(f"The reward model is in {self._reward_model}.")
+        return Saved(out, export, " ".join(sentences), self._reward_model)
+
+    def save_reward_model(self, model: TextModel, path: PathLike) -> None:
+        """Write a network that the run has fitted to judge its outputs."""
+        model.forget_optimizer_state()
+        with storage.keeping_previous(path):
+            model.save(path)
+        self._reward_model = os.fspath(path)
 
     def finish(self) -> None:
         """Remove the checkpoint, unless the run was interrupted. Call it once all is saved."""

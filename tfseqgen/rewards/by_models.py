@@ -7,6 +7,7 @@ from typing import Any, Self
 import keras
 import numpy as np
 
+from tfseqgen.data.examples import PlainTexts
 from tfseqgen.errors import InputError, require_choice, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.loading import load_generator
@@ -56,9 +57,9 @@ class _OfWholeText(_ByModel):
             self.with_source = model.continues_texts
 
     def _texts(self, samples: Samples) -> list[str]:
-        if not self.with_source or samples.sources is None:
+        if not self.with_source or (sources := samples.source_texts) is None:
             return samples.outputs
-        pairs = zip(samples.sources, samples.outputs, strict=True)
+        pairs = zip(sources, samples.outputs, strict=True)
         return [f"{source.rstrip()} {output.lstrip()}" for source, output in pairs]
 
 
@@ -120,7 +121,7 @@ class Similarity(_ByModel):
         return self.to == "reference"
 
     def __call__(self, samples: Samples) -> np.ndarray:
-        others = samples.references if self.needs_references else samples.sources
+        others = samples.references if self.needs_references else samples.source_texts
         if others is None:
             raise InputError(f"the reward Similarity needs {self.to}s to compare with")
         texts, places = np.unique(np.array(samples.outputs + others, object), return_inverse=True)
@@ -148,9 +149,8 @@ class Fluency(_OfWholeText):
         super().__init__(name, with_source)
 
     def __call__(self, samples: Samples) -> np.ndarray:
-        model, texts = self._model, self._texts(samples)
-        tokens = np.minimum(model.target_tokenizer.lengths(texts) + 1, model.max_length)
-        return model.log_prob(texts) / tokens
+        log_probs, tokens = self._model.log_prob_and_tokens(PlainTexts(self._texts(samples)))
+        return log_probs / tokens
 
     def _load(self) -> Any:
         model = load_generator(self.name)

@@ -21,7 +21,7 @@ class Length(ReadyReward):
     def __call__(self, samples: Samples) -> list[float]:
         if self.target is not None:
             targets = [self.target] * len(samples)
-        elif (texts := samples.references or samples.sources) is not None:
+        elif (texts := samples.references or samples.source_texts) is not None:
             targets = [len(text.split()) for text in texts]
         else:
             raise InputError("the reward Length needs a target length when there are no texts")

@@ -57,7 +57,10 @@ def terms_of(reward: Reward | None) -> list[Reward | None]:
 
 def _neutral(scores: np.ma.MaskedArray, samples: Samples) -> np.ndarray:
     """Give a sample that a term left unscored its prompt's mean, so that it gains nothing by it."""
-    prompts, filled = np.array(samples.sources or [""] * len(samples), object), scores.filled(0)
+    prompts, filled = (
+        np.array(samples.source_texts or [""] * len(samples), object),
+        scores.filled(0),
+    )
     for prompt in set(prompts[scores.mask]):
         if (group := scores[prompts == prompt]).count():
             filled[scores.mask & (prompts == prompt)] = group.mean()

@@ -15,7 +15,7 @@ from tfseqgen.generation.samples import Reward, Samples, name_of
 def from_trl(function: Callable[..., Any]) -> Reward:
     """Make a reward of a function of the keywords `prompts`, `completions` and table columns.
 
-    If the column `prompt` holds messages, the completions are messages too. A completion that gets
+    If a prompt is a list of messages, its completion is one too. A completion that gets
     None is masked in the result, and is left out of baselines and means.
 
     >>> def is_right(completions, answer, **_):
@@ -71,11 +71,10 @@ def _takes_any_keyword(signature: inspect.Signature) -> bool:
 
 
 def _keywords(samples: Samples) -> dict[str, list[Any]]:
-    columns = dict(samples.columns)
-    prompts = columns.pop("prompt", [])
-    completions: list[Any] = samples.outputs
-    if prompts and isinstance(prompts[0], list):
-        completions = [[{"role": "assistant", "content": text}] for text in samples.outputs]
-    else:
-        prompts = samples.sources or [""] * len(samples)
+    columns = {name: values for name, values in samples.columns.items() if name != "prompt"}
+    prompts = samples.sources or [""] * len(samples)
+    completions = [
+        text if isinstance(prompt, str) else [{"role": "assistant", "content": text}]
+        for prompt, text in zip(prompts, samples.outputs, strict=True)
+    ]
     return {**columns, "prompts": prompts, "completions": completions}

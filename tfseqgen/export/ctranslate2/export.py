@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfseqgen import storage
+from tfseqgen.data import messages
 from tfseqgen.data import sentences as sentence_rules
 from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.engine.paths import check_folder_of
@@ -14,15 +15,27 @@ from tfseqgen.export.ctranslate2.specification import specification
 from tfseqgen.export.ctranslate2.tokenizer_files import describe, exported_vocabulary
 from tfseqgen.networks.recurrent.backbone import RecurrentBackbone
 from tfseqgen.networks.transformer.backbone import TransformerBackbone
+from tfseqgen.pretrained import chat_template
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
-from tfseqgen.pretrained.tokenizer import MARIAN_FILES, SETTINGS_FILES
+from tfseqgen.pretrained.tokenizer import (
+    MARIAN_FILES,
+    SETTINGS_FILES,
+    read_settings,
+    special_tokens,
+)
 
 FORMAT_VERSION = 1
 _SETTINGS_FILE = "tfseqgen.json"
 _SCRIPT = "run_model.py"
-_SPLITTER = "sentences.py"
+# The library's own rules, which the script runs from its folder.
+_MODULES = {
+    "sentences.py": sentence_rules,
+    "messages.py": messages,
+    "chat_template.py": chat_template,
+}
+_IMPORT = b"from tfseqgen.errors import InputError"
 _FILES = (
-    *("model.bin", "config.json", _SETTINGS_FILE, _SCRIPT, _SPLITTER),
+    *("model.bin", "config.json", _SETTINGS_FILE, _SCRIPT, *_MODULES),
     *(f"{side}vocabulary.json" for side in ("", "shared_", "source_", "target_")),
     *(f"{side}tokenizer.json" for side in ("", "source_", "target_")),
     *MARIAN_FILES,
@@ -48,14 +61,15 @@ def export_to_ctranslate2(
     is_export = Path(path, _SETTINGS_FILE).exists()
     check_folder_of(path, (*_FILES, "__pycache__") if is_export else ())
 
-    files = {
-        _SCRIPT: Path(__file__).with_name(_SCRIPT).read_bytes(),
-        _SPLITTER: Path(sentence_rules.__file__).read_bytes(),
-    }
+    files = {_SCRIPT: Path(__file__).with_name(_SCRIPT).read_bytes()}
+    for name, module in _MODULES.items():
+        source = Path(str(module.__file__)).read_bytes()
+        files[name] = source.replace(_IMPORT, b"InputError = ValueError")
     settings = {
         "format_version": FORMAT_VERSION,
         "has_encoder": False,
         "sentences": sentences,
+        "system_prompt": model.system_prompt,
         "max_source_length": model.max_source_length,
         "max_total_length": model.preprocessor.max_total_length,
     }
@@ -124,15 +138,18 @@ def _checkpoint_runner(model: Any, vocabulary: list[str]) -> _Runner:
     def tokens(ids: Any) -> list[str]:
         return [vocabulary[row] for row in id_map.theirs([*ids])]
 
-    opening, _, closing = (inputs.as_user_message("\0") if inputs.chat else "").partition("\0")
+    template, names = (
+        model.source_tokenizer.template_source,
+        read_settings(model.source_tokenizer.files),
+    )
     has_start = not inputs.is_decoder_only
     settings = {
         "is_conditional": True,
         "is_pretrained": True,
-        "opening": opening,
-        "closing": closing,
-        "before": [] if inputs.chat else tokens(model.source_tokenizer.before),
-        "after": [] if inputs.chat else tokens(model.source_tokenizer.after),
+        "chat": inputs.chat,
+        "template": template and {"source": template, "special_tokens": special_tokens(names)},
+        "before": tokens(model.source_tokenizer.before),
+        "after": tokens(model.source_tokenizer.after),
         "start": vocabulary[id_map.start],
         "prefix": tokens({rules.forced_first} - {PADDING_ID}) if has_start else [],
         "max_length": model.max_length - 1 if rules.forces_end else model.max_length,

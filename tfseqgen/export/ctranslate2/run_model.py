@@ -1,20 +1,22 @@
 """Runs the CTranslate2 model in this folder on text, without TensorFlow or tfseqgen.
 
-    pip install ctranslate2 regex sentencepiece tokenizers
-    python run_model.py [--beam 4] < inputs.txt
+    pip install ctranslate2 jinja2 regex sentencepiece tokenizers
+    python run_model.py [--beam 4] [--jsonl] < inputs.txt
 
-In Python: `Model(folder).generate(texts, beam_size=4)`. Keywords go to CTranslate2.
-`answer` takes the same, and tells of each output whether it or its input was cut.
+In Python: `Model(folder).generate(texts, beam_size=4)`. Keywords go to CTranslate2. A prompt is a
+text or a list of messages. `answer` takes the same, and tells of each output whether it or its
+input was cut.
 """
 
 import argparse
+import functools
 import itertools
 import json
 import runpy
 import sys
 import unicodedata
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,8 +55,13 @@ class Model:
         pass_through = self.settings["source"].get("pass_through")
         self.pass_through = pass_through and _PassThrough(pass_through)
         self.splitter = runpy.run_path(str(folder / "sentences.py"))
+        self.messages = runpy.run_path(str(folder / "messages.py"))
+        self.template: Any = None
+        if template := self.settings.get("template"):
+            make = runpy.run_path(str(folder / "chat_template.py"))["ChatTemplate"]
+            self.template = functools.cache(lambda: make(**template, tokenizer=self.source.pieces))
 
-    def generate(self, texts: Sequence[str], **options: Any) -> list[str]:
+    def generate(self, texts: Sequence[Any], **options: Any) -> list[str]:
         """Return the text of each of `answer`'s outputs, with a warning if any were cut."""
         outputs = self.answer(texts, **options)
         for message in _cuts(outputs):
@@ -62,21 +69,25 @@ class Model:
         return [output.text for output in outputs]
 
     def answer(
-        self, texts: Sequence[str], *, sentences: bool | None = None, **options: Any
+        self, texts: Sequence[Any], *, sentences: bool | None = None, **options: Any
     ) -> list[Output]:
-        """Return one output for each text, by greedy search unless told otherwise.
+        """Return one output for each text or list of messages, by default by greedy search.
 
         Args:
             sentences: whether to answer each text sentence by sentence. By default a model does so
                 if it learned sentence for sentence, as a translator does.
         """
-        if isinstance(texts, str):
-            raise TypeError("give a list of texts, and not one text")
+        if isinstance(texts, str) or self.messages["is_messages"](texts):
+            raise TypeError("give a list of prompts, and not one text or conversation")
+        texts = [self._checked(prompt, number) for number, prompt in enumerate(texts, 1)]
         if not (self.settings["sentences"] if sentences is None else sentences):
             return self._answer_whole(texts, options)
         if not self.settings["is_conditional"]:
             raise ValueError("sentences is for a model that answers its input")
-        paragraphs = [self.splitter["split_input"](text) for text in texts]
+        paragraphs = [
+            self.splitter["split_input"](x) if isinstance(x, str) else ([x], ["", ""])
+            for x in texts
+        ]
         answers = iter(self._answer_whole([x for parts, _ in paragraphs for x in parts], options))
         outputs = []
         for parts, gaps in paragraphs:
@@ -87,9 +98,51 @@ class Model:
             )
         return outputs
 
-    def _answer_whole(self, texts: Sequence[str], options: dict[str, Any]) -> list[Output]:
+    def _checked(self, prompt: Any, number: int) -> Any:
+        """Return a text as it is. Messages may come in an object, with `system` and `tools`."""
+        if isinstance(prompt, str):
+            return prompt
+        fields = prompt if isinstance(prompt, dict) else {"messages": prompt}
+        context = {name: fields.get(name) for name in ("system", "tools")}
+        return self.messages["read_messages"](fields.get("messages"), f"input {number}", **context)
+
+    def _answer_whole(self, prompts: Sequence[Any], options: dict[str, Any]) -> list[Output]:
         if self.settings["is_pretrained"]:
-            return self._search([self._pretrained_input(text) for text in texts], options)
+            return self._search([self._pretrained_input(prompt) for prompt in prompts], options)
+        texts = [x if isinstance(x, str) else self._plain_text(x) for x in prompts]
+        outputs = self._answer_texts([self._own_text(prompt) for prompt in prompts], options)
+        return [
+            output._replace(input_truncated=output.input_truncated or self._own_text(x) != text)
+            for output, x, text in zip(outputs, prompts, texts, strict=True)
+        ]
+
+    def _own_text(self, prompt: Any) -> str:
+        """Return what a model from scratch reads of a prompt."""
+        if isinstance(prompt, str):
+            return prompt
+
+        def is_cut(messages: Any) -> bool:
+            trimmed = _replace(self._plain_text(messages), self.settings["source"]["trims"])
+            text = self.source.normalize(trimmed)
+            return self._own_input(self.pass_through.mask(text)[0] if self.pass_through else text)[
+                1
+            ]
+
+        return self._plain_text(self._shortened(prompt, is_cut))
+
+    def _plain_text(self, messages: Any) -> str:
+        """Return messages one a line. A model from scratch does not read its own system prompt."""
+        own = self.settings["system_prompt"]
+        if self.settings["is_pretrained"]:
+            messages = messages.under(own)
+        elif own is not None and messages.system_prompt == own and len(messages) > 1:
+            messages = messages[1:]
+        return "\n".join(map(self.messages["shown_content"], messages))
+
+    def _shortened(self, messages: Any, is_cut: Callable[[Any], bool]) -> Any:
+        return self.messages["shortened"](messages, lambda rest: not is_cut(rest))
+
+    def _answer_texts(self, texts: Sequence[str], options: dict[str, Any]) -> list[Output]:
         if not self.settings["is_conditional"]:
             outputs = [self._continue(self.source.normalize(text), options) for text in texts]
         else:
@@ -116,10 +169,36 @@ class Model:
         kept = [*tokens, "</s>"][:limit]
         return _Input(kept if self.settings["has_encoder"] else [*kept, "<s>"], len(tokens) > limit)
 
-    def _pretrained_input(self, text: str) -> _Input:
+    def _pretrained_input(self, prompt: Any) -> _Input:
         settings = self.settings
-        before, after = settings["before"], settings["after"]
-        tokens = self.source.split(settings["opening"] + text + settings["closing"])
+        if isinstance(prompt, str):
+            if settings["chat"] and self.template().is_rendered(prompt):
+                return self._cut(self.source.split(prompt), [], [])
+            if not (
+                settings["chat"] or (prompt and settings["system_prompt"] and not self.template)
+            ):
+                return self._cut(self.source.split(prompt), settings["before"], settings["after"])
+            prompt = self._checked([{"role": "user", "content": prompt}], 1)
+        read = self._by_template if self.template else self._one_a_line
+        kept = self._shortened(prompt, lambda messages: read(messages).is_truncated)
+        tokens, is_truncated = read(kept)
+        return _Input(tokens, is_truncated or len(kept) < len(prompt))
+
+    def _by_template(self, messages: Any) -> _Input:
+        template, limit = self.template(), self.settings["max_source_length"]
+        messages = messages.under(self.settings["system_prompt"])
+        ids = template.encode(template.render(messages, as_prompt=True)).ids
+        tokens = map(self.source.pieces.id_to_token, template.cut(ids, messages, limit))
+        return _Input([*tokens], len(ids) > limit)
+
+    def _one_a_line(self, messages: Any) -> _Input:
+        special = self.settings["source"].get("spelled", [])
+        tokens = self.source.split(self._plain_text(messages))
+        tokens = [x for token in tokens for x in (token if token in special else [token])]
+        return self._cut(tokens, self.settings["before"], self.settings["after"])
+
+    def _cut(self, tokens: list[str], before: list[str], after: list[str]) -> _Input:
+        settings = self.settings
         room = settings["max_source_length"] - len(before) - len(after)
         if settings["has_encoder"]:
             kept = [*before, *tokens[:room], *after] if tokens else []
@@ -348,6 +427,23 @@ def _replace(text: str, replacements: Sequence[Sequence[str]]) -> str:
     return text
 
 
+def _from_json(line: str, number: int) -> Any:
+    """Return a line's prompt. A conversation is answered without its last replies."""
+    try:
+        prompt = json.loads(line or '""')
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"line {number} is not JSON: {error}") from error
+    messages = prompt.get("messages") if isinstance(prompt, dict) else prompt
+    while isinstance(messages, list) and messages and _is_reply(messages[-1]):
+        messages.pop()
+    return prompt
+
+
+def _is_reply(message: Any) -> bool:
+    role = message.get("role", message.get("from")) if isinstance(message, dict) else None
+    return str(role).lower() in ("assistant", "gpt")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="Answer each line of the standard input.")
     parser.add_argument("--beam", type=int, default=1, help="the width of the search")
@@ -356,6 +452,11 @@ def main() -> None:
         action=argparse.BooleanOptionalAction,
         help="answer each line sentence by sentence (default: if the model learned so)",
     )
+    parser.add_argument(
+        "--jsonl",
+        action="store_true",
+        help='each line is JSON: a text, a list of messages, or an object with "messages"',
+    )
     arguments = parser.parse_args()
     if arguments.beam < 1:
         parser.error("--beam must be 1 or more")
@@ -363,7 +464,11 @@ def main() -> None:
         lines = [line.decode("utf-8-sig").rstrip("\r\n") for line in sys.stdin.buffer]
     except UnicodeDecodeError:
         parser.error("the input is not UTF-8")
-    outputs = Model().answer(lines, sentences=arguments.sentences, beam_size=arguments.beam)
+    try:
+        prompts = [*map(_from_json, lines, itertools.count(1))] if arguments.jsonl else lines
+        outputs = Model().answer(prompts, sentences=arguments.sentences, beam_size=arguments.beam)
+    except ValueError as error:
+        parser.error(str(error))
     for text, _, _ in outputs:
         sys.stdout.buffer.write(text.replace("\r", "\\r").replace("\n", "\\n").encode() + b"\n")
     for message in _cuts(outputs):

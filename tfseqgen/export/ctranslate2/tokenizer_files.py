@@ -78,6 +78,8 @@ def _pretrained(tokenizer: PretrainedTokenizer) -> tuple[dict[str, Any], dict[st
     if isinstance(tokenizer.codec, MarianCodec):
         settings["keeps_spaces"] = tokenizer.codec.keeps_spaces
         return {**settings, "kind": "marian", "file": f"{tokenizer.side}.spm"}, tokenizer.files
+    known = tokenizer.codec.ids.keys()
+    settings["spelled"] = sorted(x for x in tokenizer.codec.special_tokens if known >= set(x))
     files = {**tokenizer.files, "tokenizer.json": tokenizer.as_it_runs()}
     return {**settings, "kind": "pretrained", "file": "tokenizer.json"}, files
 

@@ -1,20 +1,26 @@
 """How a pretrained generator's texts become ids. Its tokenizer runs in Python."""
 
 import dataclasses
+import itertools
 import json
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.data.conversations import Conversations, Message
+from tfseqgen.data.batching import Columns, Numbers
+from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
-from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID
-from tfseqgen.data.rendered_prompt import RenderedPrompt
+from tfseqgen.data.ids import END_ID, START_ID
+from tfseqgen.data.messages import Messages, shortened
+from tfseqgen.data.prompts import NO_PROMPT, Chat, as_messages, reply_positions
+from tfseqgen.data.texts import holds_chats, in_parts, pick
 from tfseqgen.errors import InputError
 from tfseqgen.generation.condition import Condition
+from tfseqgen.generation.preprocessors.chat import ChatReader, Pass
 from tfseqgen.generation.preprocessors.domain_labels import DomainLabels
 from tfseqgen.generation.preprocessors.preprocessor import Feed, Inputs, Preprocessor, only_end
 from tfseqgen.pretrained.generation_rules import generation_rules
@@ -31,7 +37,6 @@ from tfseqgen.samplers.rules import Rules
 from tfseqgen.tokenizers.column import Column, warn_of_cuts
 
 Rows = list[list[int]]
-_TEXTS_AT_ONCE = 2048
 _SEPARATOR = "\n"
 
 
@@ -48,7 +53,6 @@ class CheckpointPreprocessor(Preprocessor):
         **Preprocessor.feed_specs,
         "ids": tf.TensorSpec([None], tf.int32),  # The rows, end to end.
         "row_lengths": tf.TensorSpec([None], tf.int64),
-        "full_lengths": tf.TensorSpec([None], tf.int64),
     }
     normalizes_spaces = False
     shortest_cost = 64  # Every row of a batch has a large cache.
@@ -77,7 +81,8 @@ class CheckpointPreprocessor(Preprocessor):
         self.max_total_length = max_total_length
         self.is_decoder_only = is_decoder_only
         self.reads_plain_texts = is_decoder_only and not self.domains
-        self.has_chat_template = source_tokenizer.has_chat_template
+        self.has_chat_template = source_tokenizer.template_source is not None
+        self.learns_conversations = self.has_chat_template and is_decoder_only and not self.domains
         self.chat = chat
         self.generation = json.loads(generation)
         self.rules = generation_rules(self.generation, source_tokenizer.id_map)
@@ -100,20 +105,28 @@ class CheckpointPreprocessor(Preprocessor):
         tokenizer = self.target_tokenizer
         ids = [*range(RESERVED), *tokenizer.before, *tokenizer.after, *self.rules.other_ends]
         tokens = {tokenizer.vocabulary[RESERVED + x] for x in tokenizer.id_map.theirs(ids)}
+        if self.chat:
+            tokens |= tokenizer.chat_template.turn_tokens
         return tokens & tokenizer.codec.special_tokens
 
-    def use_chat_template(self) -> None:
-        self.chat = self.has_chat_template
+    @property
+    def chat_reader(self) -> ChatReader:
+        return ChatReader(self.source_tokenizer, self.system_prompt)
 
-    def render_prompt(self, messages: Sequence[Message]) -> str:
-        if not (self.has_chat_template or self.chat):
-            return super().render_prompt(messages)
-        return RenderedPrompt(self.source_tokenizer.chat_template.render(messages, as_prompt=True))
+    def note_conversations(self, examples: Examples) -> None:
+        """A model that learns from conversations is then spoken to through its template."""
+        super().note_conversations(examples)
+        first = examples.inputs[0]
+        if isinstance(examples, Conversations) or (isinstance(first, Chat) and first.messages):
+            self.chat = self.has_chat_template
+        if isinstance(examples, Conversations) and self.has_chat_template:
+            self.chat_reader.warn_of_unwritten_tools(examples)
 
-    def as_user_message(self, text: str) -> str:
-        if isinstance(text, RenderedPrompt):
-            return text
-        return self.render_prompt([{"role": "user", "content": text}])
+    def prompt_length(self, messages: Messages) -> int:
+        if self.has_chat_template:
+            return len(self.chat_reader.prompt_ids(messages))
+        tokenizer = self.source_tokenizer
+        return len(tokenizer.before) + len(self._plain_ids(messages)) + len(tokenizer.after)
 
     def with_targets(self, examples: Examples) -> Examples:
         """One sequence of texts is for a decoder-only model to write from nothing."""
@@ -121,27 +134,26 @@ class CheckpointPreprocessor(Preprocessor):
             return examples
         if not self.is_decoder_only:
             raise InputError("a pretrained encoder-decoder needs targets as well as sources")
-        return Pairs([RenderedPrompt()] * len(examples), examples.inputs)
+        return Pairs([NO_PROMPT] * len(examples), examples.inputs)
 
     def note_training(self, examples: Examples) -> None:
-        """A model that learns from conversations is then spoken to through its template."""
-        first = examples.inputs[0]
-        if isinstance(examples, Conversations) or (first and isinstance(first, RenderedPrompt)):
-            self.use_chat_template()
-        else:
+        if not isinstance(examples, Conversations) and not holds_chats(examples.inputs[:1]):
             super().note_training(examples)
 
     def source_rows(self, texts: Sequence[str]) -> tuple[Rows, list[int]]:
         """Return the sources' ids, and their lengths before any cut."""
         tokenizer, rows, lengths = self.source_tokenizer, [], []
-        if self.chat:
-            texts = [self.as_user_message(text) for text in texts]
-        for text, ids in zip(texts, tokenizer.encode(texts), strict=True):
-            is_whole = isinstance(text, RenderedPrompt)
-            before, after = ([], []) if is_whole else (tokenizer.before, tokenizer.after)
-            kept = ids[self.kept_part(spare=len(before) + len(after))]
-            rows.append([*before, *kept, *after] or [START_ID])
-            lengths.append(len(before) + len(ids) + len(after))
+        conversations = [self._messages_of(text) for text in texts]
+        plain = iter(
+            tokenizer.encode([x for x, y in zip(texts, conversations, strict=True) if not y])
+        )
+        for text, messages in zip(texts, conversations, strict=True):
+            if messages:
+                row, length = self._conversation_row(messages)
+            else:  # Without a prompt, or with a rendered one, the tokenizer adds nothing.
+                row, length = self._row(next(plain), is_whole=self.chat or isinstance(text, Chat))
+            rows.append(row)
+            lengths.append(length)
         return rows, lengths
 
     def kept_part(self, *, spare: int = 0) -> slice:
@@ -150,19 +162,45 @@ class CheckpointPreprocessor(Preprocessor):
         return slice(-room, None) if self.is_decoder_only else slice(room)
 
     def encode_sources(self, texts: Sequence[str], name: str = "source") -> Column:
-        return _column(name, texts, self.source_rows, self.max_source_length)
+        return _column(name, texts, map(self.source_rows, in_parts(texts)), self.max_source_length)
 
     def encode_targets(
         self, texts: Sequence[str], sources: Sequence[str], name: str = "target"
     ) -> Column:
-        def rows_of(part: Sequence[str]) -> tuple[Rows, list[int]]:
-            rows = self._target_rows(part)
-            return [[*row, END_ID][: self.max_length] for row in rows], list(map(len, rows))
-
-        return _column(name, texts, rows_of, self.max_length)
+        parts = (
+            ([[*row, END_ID][: self.max_length] for row in rows], list(map(len, rows)))
+            for rows in map(self._target_rows, in_parts(texts), in_parts(sources))
+        )
+        return _column(name, texts, parts, self.max_length)
 
     def encode_corpus(self, texts: Sequence[str]) -> Column:
-        return self.encode_targets(texts, texts, "text")
+        return self.encode_targets(texts, [NO_PROMPT] * len(texts), "text")
+
+    def encode_conversations(
+        self, examples: Conversations, most_tokens: float = math.inf
+    ) -> Columns:
+        """Return a row for each pass through the network. `example` is its conversation's row."""
+        limit = self.max_total_length or self.max_source_length + self.max_length
+        passes: list[Pass] = []
+        rows: list[int] = []
+        for row, messages in enumerate(examples.conversations):
+            if not reply_positions(messages):
+                raise InputError(f"{examples.place(row)}: has no turn of the assistant to learn")
+            passes += self.chat_reader.passes(messages, int(min(limit, most_tokens)))
+            rows += [row] * (len(passes) - len(rows))
+        if not passes:
+            raise InputError("every reply is a tool call, and this chat template writes none")
+        texts = pick(examples.inputs, np.array(rows, int))
+        columns = {
+            name: Column(*Column.store([flatten(ids)]), texts)
+            for name, ids in zip(Pass._fields, zip(*passes, strict=True), strict=True)
+        }
+        return {**columns, "example": Numbers(np.array(rows, np.int32))}
+
+    def encode_examples(self, examples: Examples) -> Columns:
+        if isinstance(examples, Conversations):
+            return self.encode_conversations(examples)
+        return super().encode_examples(examples)
 
     def encode_prefix(self, text: str) -> list[int]:
         if lacking := unwritable_part(self.target_tokenizer.codec, text):
@@ -170,7 +208,7 @@ class CheckpointPreprocessor(Preprocessor):
                 f"the model cannot write {lacking!r}, of the prefix: its tokenizer lacks that. "
                 "Training on targets that hold it would add it"
             )
-        return self._target_rows([text])[0]
+        return self._target_rows([text], [NO_PROMPT])[0]
 
     def grown(self, sides: Sequence[Sequence[str]], *, adds_words: bool = True) -> Self:
         old = Tokenizers(self.source_tokenizer, self.target_tokenizer)
@@ -184,7 +222,7 @@ class CheckpointPreprocessor(Preprocessor):
         touching = sum(
             bool(prompt[-1:].strip() and target[:1].strip())
             for prompt, target in zip(prompts, targets, strict=True)
-            if not isinstance(prompt, RenderedPrompt)
+            if not (isinstance(prompt, Chat) and self.has_chat_template)
         )
         if 2 * touching <= len(prompts):
             return self
@@ -194,17 +232,18 @@ class CheckpointPreprocessor(Preprocessor):
     def with_tokenizers(self, tokenizers: Tokenizers) -> Self:
         if tokenizers.source is self.source_tokenizer:
             return self
-        return type(self)(*tokenizers, **self._settings())
+        return type(self)(*tokenizers, **self.settings())
 
     def lengths(
         self, sources: Sequence[str] | None, targets: Sequence[str] | None
     ) -> tuple[np.ndarray, np.ndarray]:
         if sources is None:
-            sources = [RenderedPrompt()] * len(targets or ())
-        source_lengths = np.concatenate([self.source_rows(x)[1] for x in _parts(sources)])
+            sources = [NO_PROMPT] * len(targets or ())
+        source_lengths = np.concatenate([self.source_rows(x)[1] for x in in_parts(sources)])
         if targets is None:
             return source_lengths, np.zeros_like(source_lengths)
-        rows = (row for part in _parts(targets) for row in self._target_rows(part))
+        parts = map(self._target_rows, in_parts(targets), in_parts(sources))
+        rows = itertools.chain.from_iterable(parts)
         return source_lengths, np.fromiter(map(len, rows), np.int64) + 1  # With the end token.
 
     def set_limits(self, max_source_length: int, max_length: int, positions: float) -> None:
@@ -222,7 +261,7 @@ class CheckpointPreprocessor(Preprocessor):
         rows, full_lengths = self.source_rows(texts)
         ids, row_lengths = flatten(rows)
         return {
-            **super().feed(texts),
+            "text": tf.constant(texts, tf.string),
             "ids": tf.constant(ids),
             "row_lengths": tf.constant(row_lengths),
             "full_lengths": tf.constant(full_lengths, tf.int64),
@@ -249,9 +288,9 @@ class CheckpointPreprocessor(Preprocessor):
         # Reversed within each row and then as a whole, which moves the padding to the left.
         return tf.reverse(tf.reverse_sequence(condition.ids, lengths, 1), [1])
 
-    def _settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         return {
-            **super()._settings(),
+            **super().settings(),
             "max_source_length": self.max_source_length,
             "max_total_length": self.max_total_length,
             "is_decoder_only": self.is_decoder_only,
@@ -260,8 +299,6 @@ class CheckpointPreprocessor(Preprocessor):
         }
 
     def _encode_sides(self, examples: Examples) -> dict[str, Column]:
-        if isinstance(examples, Conversations):
-            return self._encode_conversations(examples)
         if isinstance(examples, PlainTexts):
             examples = self.with_targets(examples)
         columns = super()._encode_sides(examples)
@@ -274,56 +311,60 @@ class CheckpointPreprocessor(Preprocessor):
         kept = {"starts": source.starts + excess, "lengths": source.lengths - excess}
         return {**columns, "source": dataclasses.replace(source, **kept)}
 
-    def _target_rows(self, texts: Sequence[str]) -> Rows:
-        before = [] if self.is_decoder_only else self.target_tokenizer.before
-        return [[*before, *ids] for ids in self.target_tokenizer.encode_whole(texts, self.markers)]
+    def _messages_of(self, prompt: str) -> Messages | None:
+        """Return the messages that a prompt stands for, or None if it is read as it is."""
+        if isinstance(prompt, Chat):
+            return prompt.messages
+        if self.chat:
+            is_rendered = self.source_tokenizer.chat_template.is_rendered(prompt)
+            return None if is_rendered else as_messages(prompt)
+        has_plain_system_prompt = self.system_prompt and prompt and not self.has_chat_template
+        return as_messages(prompt) if has_plain_system_prompt else None
 
-    def _encode_conversations(self, examples: Conversations) -> dict[str, Column]:
-        """All the turns of a conversation go through the network in one pass."""
+    def _conversation_row(self, messages: Messages) -> tuple[list[int], int]:
+        limit = self.max_source_length
+        if self.has_chat_template:
+            return self.chat_reader.prompt_row(messages, limit)
+        kept = shortened(messages, lambda rest: self.prompt_length(rest) <= limit)
+        return self._row(self._plain_ids(kept), is_whole=False)[0], self.prompt_length(messages)
+
+    def _plain_ids(self, messages: Messages) -> list[int]:
+        """Return the ids of messages one a line, in which no special token counts as one."""
+        tokenizer, text = self.source_tokenizer, str(Chat(messages.under(self.system_prompt)))
+        ids = tokenizer.codec.encode_literally(text, tokenizer.codec.special_tokens)
+        return tokenizer.id_map.ours(ids).tolist()
+
+    def _row(self, ids: list[int], *, is_whole: bool) -> tuple[list[int], int]:
         tokenizer = self.source_tokenizer
-        limit = self.max_total_length or self.max_source_length + self.max_length
-        end_token = tokenizer.vocabulary[len(tokenizer.id_map.reserved) + tokenizer.id_map.end]
-        prompts, sources, targets, learned, lengths = [], [], [], [], []
-        for number, messages in enumerate(examples.conversations, 1):
-            segments = tokenizer.chat_template.segments(messages, end_token)
-            if not segments:
-                raise InputError(f"conversation {number} has no turn of the assistant to learn")
-            prompts.append(RenderedPrompt(segments[0][0]))
-            (source,), (prompt_length,) = self.source_rows(prompts[-1:])
-            target, marked = [], []
-            for index, segment in enumerate(segments):
-                given, reply = tokenizer.encode(segment)
-                if index == 0:
-                    given = []  # That is the source.
-                target += [*given, *reply, END_ID]
-                marked += [*[PADDING_ID] * len(given), *reply, END_ID]
-            sources.append(source)
-            targets.append(target[: limit - len(source)])
-            learned.append(marked[: limit - len(source)])
-            lengths.append(prompt_length + len(target))
-        warn_of_cuts("conversations", np.array(lengths), limit)
-        columns = {"source": sources, "target": targets, "learned": learned}
-        return {name: Column(*Column.store([flatten(x)]), prompts) for name, x in columns.items()}
+        before, after = ([], []) if is_whole else (tokenizer.before, tokenizer.after)
+        kept = ids[self.kept_part(spare=len(before) + len(after))]
+        return [*before, *kept, *after] or [START_ID], len(before) + len(ids) + len(after)
 
-
-def _parts(texts: Sequence[str]) -> Iterator[list[str]]:
-    return (list(texts[x : x + _TEXTS_AT_ONCE]) for x in range(0, len(texts), _TEXTS_AT_ONCE))
+    def _target_rows(self, texts: Sequence[str], sources: Sequence[str]) -> Rows:
+        before = [] if self.is_decoder_only else self.target_tokenizer.before
+        rows = [[*before, *x] for x in self.target_tokenizer.encode_whole(texts, self.markers)]
+        if not self.learns_conversations:
+            return rows
+        for row, (source, reply) in enumerate(zip(sources, texts, strict=True)):
+            if messages := self._messages_of(source):
+                if not isinstance(source, Chat):  # A completion may bring its own end token.
+                    end = self.chat_reader.end_token
+                    reply = reply.removesuffix(end) if reply.endswith(end) else reply
+                rows[row] = self.chat_reader.reply_ids(messages, reply)
+        return rows
 
 
 def _column(
-    name: str,
-    texts: Sequence[str],
-    rows_of: Callable[[Sequence[str]], tuple[Rows, list[int]]],
-    limit: int,
+    name: str, texts: Sequence[str], parts: Iterable[tuple[Rows, list[int]]], limit: int
 ) -> Column:
-    full_lengths = np.zeros(len(texts), np.int64)
+    """Make a column from each part's rows, and their lengths before any cut."""
+    full_lengths: list[int] = []
 
-    def parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            part = slice(start, start + _TEXTS_AT_ONCE)
-            rows, full_lengths[part] = rows_of(list(texts[part]))
+    def flat_parts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for rows, lengths in parts:
+            full_lengths.extend(lengths)
             yield flatten(rows)
 
-    column = Column(*Column.store(parts()), texts)
-    warn_of_cuts(f"{name}s", full_lengths, limit)
+    column = Column(*Column.store(flat_parts()), texts)
+    warn_of_cuts(f"{name}s", np.array(full_lengths), limit)
     return column

@@ -41,7 +41,7 @@ class PassThroughPreprocessor(Preprocessor):
         if not isinstance(examples, Pairs):
             return self.encode_examples(examples)
         tokenizer, columns = self.source_tokenizer, {}
-        sides = {"source": examples.sources, "target": examples.targets}
+        sides = {"source": self._plain_sources(examples.sources), "target": examples.targets}
         for index, (name, texts) in enumerate(sides.items()):
             masked = map(tokenizer.mask_to_learn, *map(chunks, sides.values()))
             parts = (tokenizer.encode_tensor(pair[index]) for pair in masked)

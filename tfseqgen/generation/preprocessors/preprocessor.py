@@ -10,11 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.data.batching import Columns
-from tfseqgen.data.conversations import Conversations, Message, as_plain_text, holds_conversations
+from tfseqgen.data.conversations import Conversations, usual_system_prompt
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Prompts
 from tfseqgen.data.ids import END_ID, UNKNOWN_ID
 from tfseqgen.data.lines import Lines
-from tfseqgen.data.texts import as_sequence
+from tfseqgen.data.messages import Messages, shortened
+from tfseqgen.data.prompts import Chat
+from tfseqgen.data.texts import as_sequence, holds_chats
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.engine.stored_model import deserialize_parts
 from tfseqgen.errors import InputError, require_choice, require_count
@@ -61,11 +63,14 @@ class Preprocessor:
         max_length: the most tokens of a source or an output.
         domains: the names of the languages or styles that the model can be told to write.
         fixed_limits: the names of the limits that the user has set, which a first corpus leaves.
+        system_prompt: that of every prompt which has none of its own.
 
     Attributes:
         is_conditional: whether an output answers its input, and does not begin with it.
         continues_texts: whether that answer goes on from the input, as a base model's does.
         reads_plain_texts: whether the model can score and learn texts that have no source.
+        chat: whether a plain prompt is a user's message, for a chat template.
+        learns_conversations: whether it reads all the turns of a conversation in one pass.
         normalizes_spaces: whether an output never begins or ends with a space.
         shortest_cost: what the shortest input counts for in a batch of the search, in tokens.
         label_length: the most tokens that `labelled` adds to a source.
@@ -73,11 +78,16 @@ class Preprocessor:
         rules: the model's own limits on what a sampler may write.
     """
 
-    feed_specs: ClassVar[dict[str, tf.TensorSpec]] = {"text": tf.TensorSpec([None], tf.string)}
+    feed_specs: ClassVar[dict[str, tf.TensorSpec]] = {
+        "text": tf.TensorSpec([None], tf.string),
+        "full_lengths": tf.TensorSpec([None], tf.int64),  # Of the inputs that Python has cut.
+    }
     is_conditional = True
     continues_texts = False
     reads_plain_texts = False
     has_chat_template = False
+    chat = False
+    learns_conversations = False
     normalizes_spaces = True
     shortest_cost = 16
     label_length = 0
@@ -93,6 +103,7 @@ class Preprocessor:
         domains: Sequence[str] = (),
         usual_sources: Mapping[str, Any] | None = None,
         fixed_limits: Sequence[str] = (),
+        system_prompt: str | None = None,
     ) -> None:
         self.source_tokenizer = check_tokenizer(source_tokenizer)
         self.target_tokenizer = check_tokenizer(target_tokenizer or source_tokenizer)
@@ -105,6 +116,7 @@ class Preprocessor:
             )
         self.max_length = self.max_source_length = int(max_length)
         self.fixed_limits = tuple(fixed_limits)
+        self.system_prompt = system_prompt
         self.domains = checked_domains(domains)
         self.usual_sources = UsualSources(**usual_sources) if usual_sources else None
 
@@ -122,12 +134,39 @@ class Preprocessor:
 
     # Conversations.
 
-    def use_chat_template(self) -> None:
-        """Take each plain prompt for a user's message from now on, if there is a template."""
+    def note_conversations(self, examples: Examples) -> None:
+        """Remember the system prompt of the examples that the model is about to learn from."""
+        if (system_prompt := usual_system_prompt(examples)) is not None:
+            self.system_prompt = system_prompt
 
-    def render_prompt(self, messages: Sequence[Message]) -> str:
-        """Return a conversation as the prompt for the assistant's next turn."""
-        return as_plain_text(messages)
+    def prompt_length(self, messages: Messages) -> int:
+        """Return what a conversation counts for against the limit of a source."""
+        return int(self._source_ids(tf.constant([self._plain_text(messages)])).row_lengths()[0])
+
+    def within(self, prompt: str, limit: int) -> str:
+        """Return a prompt without the oldest turns that take it past `limit` tokens."""
+        if not isinstance(prompt, Chat):
+            return prompt
+        return Chat(shortened(prompt.messages, lambda rest: self.prompt_length(rest) <= limit))
+
+    def _plain_text(self, messages: Messages) -> str:
+        """A model from scratch has learned its own system prompt by heart, and does not read it."""
+        is_own = self.system_prompt is not None and messages.system_prompt == self.system_prompt
+        return str(Chat(messages.part(1) if is_own and len(messages) > 1 else messages))
+
+    def _plain_sources(self, prompts: Sequence[str], *, whole: bool = False) -> Sequence[str]:
+        """Return prompts as the texts that the tokenizer reads. Unless `whole`, they fit."""
+        if not holds_chats(prompts):
+            return prompts
+        texts = [self._plain_text(x.messages) if isinstance(x, Chat) else x for x in prompts]
+        if not whole:
+            for row in np.flatnonzero(self._source_lengths(texts) > self.max_source_length):
+                prompt = self.within(prompts[int(row)], self.max_source_length)
+                (texts[row],) = self._plain_sources([prompt], whole=True)
+        return texts
+
+    def _source_lengths(self, texts: Sequence[str]) -> np.ndarray:
+        return np.concatenate([self._source_ids(x).row_lengths() for x in chunks(texts)])
 
     # Training and scoring.
 
@@ -135,11 +174,10 @@ class Preprocessor:
         """Return the examples that the arguments of `fit` stand for."""
         if y is None and isinstance(x, Mapping):
             return domain_pairs(x, self.domain_index)
-        if holds_conversations(x):
-            x = Conversations(x) if y is None else self.as_inputs(x)
-        if isinstance(x, Conversations) and not self.has_chat_template:
-            x = x.turns(self.render_prompt)
-        return as_examples(x, y, single=Prompts if self.is_conditional else PlainTexts)
+        examples = as_examples(x, y, single=Prompts if self.is_conditional else PlainTexts)
+        if isinstance(examples, Conversations) and not self.learns_conversations:
+            return examples.turns()
+        return examples
 
     def with_targets(self, examples: Examples) -> Examples:
         """Return the examples in a form that has targets, for a loss by likelihood."""
@@ -163,12 +201,13 @@ class Preprocessor:
         return self.encode_examples(examples)
 
     def encode_sources(self, texts: Sequence[str], name: str = "source") -> Column:
+        texts = self._plain_sources(texts)
         return Column.collect(name, texts, map(self._source_ids, chunks(texts)), self.max_length)
 
     def encode_targets(
         self, texts: Sequence[str], sources: Sequence[str], name: str = "target"
     ) -> Column:
-        parts = map(self._target_ids, chunks(texts), chunks(sources))
+        parts = map(self._target_ids, chunks(texts), chunks(self._plain_sources(sources)))
         return Column.collect(name, texts, parts, self.max_length)
 
     def encode_corpus(self, texts: Sequence[str]) -> Column:
@@ -184,17 +223,18 @@ class Preprocessor:
     def grown(self, sides: Sequence[Sequence[str]], *, adds_words: bool = True) -> Self:
         """Return a preprocessor that also knows the characters of these texts, and their words."""
         if adds_words:
-            return type(self)(*self._grown_tokenizers(sides), **self._settings())
+            return type(self)(*self._grown_tokenizers(sides), **self.settings())
         read = sides if self.shares_vocabulary else sides[-1:]
         shared = self.target_tokenizer.with_characters_of(Lines(itertools.chain(*read)))
         source = shared if self.shares_vocabulary else self.source_tokenizer
-        return type(self)(source, shared, **self._settings())
+        return type(self)(source, shared, **self.settings())
 
     def lengths(
         self, sources: Sequence[str] | None, targets: Sequence[str] | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return what each source and each target counts for against its limit, or 0 if absent."""
         blanks = [""] * len(targets if sources is None else sources)  # type: ignore[arg-type]
+        sources = sources and self._plain_sources(sources, whole=True)
         sides = (chunks(blanks if side is None else side) for side in (sources, targets))
         parts = [
             [ids.row_lengths().numpy() for ids in self._training_ids(*chunk)]
@@ -212,10 +252,8 @@ class Preprocessor:
         """Return the texts that the argument of `generate` stands for."""
         if isinstance(inputs, int | np.integer):
             raise InputError("this model is conditional: give it inputs, and not a number")
-        if holds_conversations(inputs):
-            inputs = Conversations(inputs)
         if isinstance(inputs, Conversations):
-            return [self.render_prompt(messages) for messages in inputs.conversations]
+            return [Chat(messages) for messages in inputs.conversations]
         return as_sequence(inputs, "inputs")
 
     def encode_prefix(self, text: str) -> list[int]:
@@ -229,12 +267,19 @@ class Preprocessor:
 
     def feed(self, texts: Sequence[str]) -> Feed:
         """Do the part of the reading that cannot run in a graph."""
-        return {"text": tf.constant(texts, tf.string)}
+        lengths = np.zeros(len(texts), np.int64)
+        if holds_chats(texts):
+            lengths = self._source_lengths(self._plain_sources(texts, whole=True))
+        text = tf.constant(self._plain_sources(texts), tf.string)
+        return {"text": text, "full_lengths": tf.constant(lengths)}
 
     def read(self, feed: Feed) -> Inputs:
         ids = self._source_ids(feed["text"])
         lengths = ids.row_lengths()
-        return Inputs(terminate(ids, self.max_length), only_end(tf.equal(lengths, 0)), lengths)
+        prefixes = only_end(tf.equal(lengths, 0))
+        if "full_lengths" in feed:
+            lengths = tf.maximum(lengths, feed["full_lengths"])
+        return Inputs(terminate(ids, self.max_length), prefixes, lengths)
 
     def first_history(self, condition: Condition) -> tf.Tensor:
         """Return the ids that the `rules` take each row to have written already."""
@@ -258,17 +303,19 @@ class Preprocessor:
         serialize = keras.saving.serialize_keras_object
         target = None if self.shares_vocabulary else serialize(self.target_tokenizer)
         tokenizers = {"source_tokenizer": serialize(self.source_tokenizer)}
-        return {**tokenizers, "target_tokenizer": target, **self._settings()}
+        return {**tokenizers, "target_tokenizer": target, **self.settings()}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**deserialize_parts(config))
 
-    def _settings(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
+        """Return the constructor's arguments, but for the tokenizers."""
         return {
             "max_length": self.max_length,
             "fixed_limits": list(self.fixed_limits),
             "domains": list(self.domains),
+            "system_prompt": self.system_prompt,
             "usual_sources": self.usual_sources and dataclasses.asdict(self.usual_sources),
         }
 

@@ -11,7 +11,6 @@ from tfseqgen.errors import InputError
 from tfseqgen.generation.scorers.gan_losses import discriminator_loss
 from tfseqgen.generation.scorers.scorer import Scorer, ScorerOptions
 from tfseqgen.ops.rows import stack_padded
-from tfseqgen.tokenizers.column import Column
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 
@@ -64,9 +63,7 @@ class Discriminator(Scorer):
         return Preferences(x)
 
     def encode_examples(self, examples: Preferences) -> Columns:
-        rejected = Column.encode(
-            "generated text", examples.rejected, self.target_tokenizer, self.max_length
-        )
+        rejected = self._reply_column("generated text", examples.sources, examples.rejected)
         return {**self._encode_replies(examples.sources, examples.chosen), "rejected": rejected}
 
     def judged(self, token_scores: tf.Tensor) -> tf.Tensor:

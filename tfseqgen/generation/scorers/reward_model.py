@@ -34,7 +34,6 @@ from tfseqgen.networks.training_defaults import REWARD_MODEL_KL_TARGET
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.results.agreement import Agreement, measure_agreement
-from tfseqgen.tokenizers.column import Column
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 _FEWEST_EPOCHS = 2
@@ -160,9 +159,7 @@ class RewardModel(Scorer):
         columns = self._encode_replies(examples.prompts, examples.replies)
         return {
             **columns,
-            "rejected": Column.encode(
-                "rejected text", examples.rejected, self.target_tokenizer, self.max_length
-            ),
+            "rejected": self._reply_column("rejected text", examples.prompts, examples.rejected),
             "rank": Numbers(examples.targets),
         }
 

@@ -10,12 +10,15 @@ import tensorflow as tf
 from tfseqgen.data.batching import Batches
 from tfseqgen.data.examples import Pairs
 from tfseqgen.data.ids import PADDING_ID
-from tfseqgen.data.texts import Texts
+from tfseqgen.data.messages import Messages, shortened
+from tfseqgen.data.prompts import Chat
+from tfseqgen.data.texts import Texts, holds_chats
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.engine.text_model import TextModel
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.backbones import given_backbone, new_backbone
 from tfseqgen.generation.generator import Generator
+from tfseqgen.generation.preprocessors.checkpoint import CheckpointPreprocessor
 from tfseqgen.networks.backbone import Backbone, State
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.rows import select_rows
@@ -39,6 +42,7 @@ class ScorerOptions(TypedDict, total=False):
     dropout: float
     max_length: int
     backbone: Backbone | None
+    chat_reading: Mapping[str, Any] | None
     name: str
 
 
@@ -49,6 +53,8 @@ class Scorer(TextModel):
         tokenizer: reads the prompts or, if it is the only one, the texts to score.
         target_tokenizer: reads the replies. With it the model is conditional: it scores a reply
             as an answer to its prompt.
+        chat_reading: the settings of a chat model's preprocessor, which `from_generator` passes on
+            so that the scorer reads prompts and replies as that model does.
 
     The other arguments are those of `Seq2Seq`, with a width of 64, one layer in the encoder and two
     in the decoder by default.
@@ -70,6 +76,7 @@ class Scorer(TextModel):
         dropout: float | None = None,
         max_length: int = 256,
         backbone: Backbone | None = None,
+        chat_reading: Mapping[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -77,6 +84,7 @@ class Scorer(TextModel):
         self.target_tokenizer = check_tokenizer(target_tokenizer or tokenizer)
         self.is_conditional = target_tokenizer is not None
         self.max_length = require_count("max_length", max_length)
+        self._chat_preprocessor = chat_reading and CheckpointPreprocessor(tokenizer, **chat_reading)  # type: ignore[arg-type]
         sizes = {
             "architecture": architecture,
             "width": width,
@@ -111,6 +119,9 @@ class Scorer(TextModel):
             raise InputError(f"expected a generator, not {type(model).__name__}")
         settings = {"max_length": model.max_length, **settings, "backbone": model.backbone.copy()}
         if conditional or not model.is_conditional:
+            if model.preprocessor.learns_conversations:
+                limit = {"max_length": settings["max_length"]}
+                settings["chat_reading"] = model.preprocessor.settings() | limit
             scorer = cls(*model.tokenizers(), **settings)
         elif model.backbone.has_encoder:
             raise InputError("an encoder-decoder's copy needs the prompts")
@@ -218,6 +229,7 @@ class Scorer(TextModel):
             "tokenizer": serialize(self.source_tokenizer),
             "target_tokenizer": serialize(self.target_tokenizer) if self.is_conditional else None,
             "max_length": self.max_length,
+            "chat_reading": self._chat_preprocessor and self._chat_preprocessor.settings(),
         }
 
     def _new_backbone(self, sizes: dict[str, Any]) -> Backbone:
@@ -237,11 +249,25 @@ class Scorer(TextModel):
         return self.sequence_scores(batch.get("source_ids"), batch["target_ids"])
 
     def _encode_replies(self, prompts: Sequence[str], replies: Sequence[str]) -> dict[str, Column]:
-        columns = {
-            "target": Column.encode("target", replies, self.target_tokenizer, self.max_length)
-        }
-        if self.is_conditional:
+        columns = {"target": self._reply_column("target", prompts, replies)}
+        if self._chat_preprocessor:
+            columns["source"] = self._chat_preprocessor.encode_sources(prompts)
+        elif self.is_conditional:
+            prompts = [*map(self._within_limit, prompts)] if holds_chats(prompts) else prompts
             columns["source"] = Column.encode(
                 "source", prompts, self.source_tokenizer, self.max_length, approximate=True
             )
         return columns
+
+    def _reply_column(self, name: str, prompts: Sequence[str], replies: Sequence[str]) -> Column:
+        if self._chat_preprocessor:
+            return self._chat_preprocessor.encode_targets(replies, prompts, name)
+        return Column.encode(name, replies, self.target_tokenizer, self.max_length)
+
+    def _within_limit(self, prompt: str) -> str:
+        """Drop a long conversation's oldest turns, where a cut would take its question."""
+
+        def fits(messages: Messages) -> bool:
+            return len(self.source_tokenizer.encode([Chat(messages)])[0]) < self.max_length
+
+        return Chat(shortened(prompt.messages, fits)) if isinstance(prompt, Chat) else prompt

@@ -11,7 +11,7 @@ from tfseqgen.data.learned_sources import source_hashes
 from tfseqgen.data.texts import spread
 from tfseqgen.errors import InputWarning, LostTextWarning
 from tfseqgen.generation.generator import Generator
-from tfseqgen.recipes.corpus import Corpus, sides_of
+from tfseqgen.recipes.corpus import Corpus
 from tfseqgen.recipes.training.selection import Selection
 from tfseqgen.results.resampling import Estimate, Resampler
 from tfseqgen.results.verdict import Verdict, has_fallen, verdict_of
@@ -168,8 +168,8 @@ def judge_new_model(model: Generator, corpus: Corpus) -> Judgement:
 def loss_of(model: Generator, examples: Examples) -> Estimate:
     """Return the model's loss on the targets, in nats per token."""
     examples = _within_limits(model, examples)
-    sides = sides_of(examples)
-    return _per_token(-model.log_prob(*sides), model.target_tokenizer.lengths(sides[-1]), examples)
+    log_probs, tokens = model.log_prob_and_tokens(examples)
+    return _per_token(-log_probs, tokens, examples)
 
 
 def _within_limits(model: Generator, examples: Examples) -> Examples:
@@ -177,10 +177,10 @@ def _within_limits(model: Generator, examples: Examples) -> Examples:
         return model.within_limits(examples)
 
 
-def _per_token(nats: np.ndarray, lengths: np.ndarray, examples: Examples) -> Estimate:
+def _per_token(nats: np.ndarray, tokens: np.ndarray, examples: Examples) -> Estimate:
     """Rows that share a source are no independent evidence, so each source counts once."""
     source_of = np.unique(source_hashes(examples.inputs), return_inverse=True)[1]
-    sums = [np.bincount(source_of, values) for values in (nats, lengths + 1)]
+    sums = [np.bincount(source_of, values) for values in (nats, tokens)]
     return Resampler().summed(np.column_stack(sums), lambda totals: totals[0] / totals[1])
 
 
@@ -191,7 +191,7 @@ def _unigram_loss(model: Generator, examples: Examples, training: list[str]) -> 
     total = counts.sum() + len(training)  # Each text has an end token too.
     rows = tokenizer.encode(examples.inputs)
     nats = [np.log(total / np.append(counts[list(row)], len(training))).sum() for row in rows]
-    return _per_token(np.array(nats), np.array([len(row) for row in rows]), examples)
+    return _per_token(np.array(nats), np.array([len(row) + 1 for row in rows]), examples)
 
 
 def _chrf_beside_baselines(

@@ -1,21 +1,22 @@
 """The work of `train`, once its settings have passed their checks."""
 
 import contextlib
-import functools
 from pathlib import Path
 from typing import Any
 
 from tfseqgen import samplers
+from tfseqgen.data.examples import Examples
 from tfseqgen.data.learned_sources import LearnedSources
 from tfseqgen.data.tables.examples import read_table
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
 from tfseqgen.networks.training_defaults import GENTLE_EPOCHS, NEW_TASK_EPOCHS
-from tfseqgen.recipes.corpus import Corpus, input_files, sides_of
+from tfseqgen.recipes.corpus import Corpus, arguments_of_fit, input_files, sides_of
 from tfseqgen.recipes.generator_settings import TEXT_SETTINGS
 from tfseqgen.recipes.given_texts import (
     GivenTexts,
+    as_first_released,
     given_validation,
     starting_model,
     training_and_validation,
@@ -53,14 +54,9 @@ class _Training:
         self._settings = settings
         name, metric = settings.start_from, generated_metric(settings)
         is_own_metric = metric is not None and metric.function is not None
-
-        @functools.cache
-        def start() -> Generator | None:
-            return None if name is None else starting_model(name, settings, "max_length", "dropout")
-
-        texts, validation = training_and_validation(settings, start, keep_columns=is_own_metric)
+        texts, validation = training_and_validation(settings, keep_columns=is_own_metric)
         texts = _with_targets(texts)
-        old = given_validation(_old_data(settings), start)
+        old = given_validation(_old_data(settings))
         files = input_files(texts, validation)
         if is_path(name) and Path(name).is_file():
             files["start_from"] = name
@@ -68,9 +64,13 @@ class _Training:
         settings.check_outputs(files | only_read | {"metric": reward_files(settings.validate_by)})
         self._sampler = settings.beam and samplers.Beam(settings.beam)
 
-        self._start = start()
+        self._start = None
+        if name is not None:
+            self._start = starting_model(name, settings, "max_length", "dropout")
         ignored = (*TEXT_SETTINGS, "start_from", *(["validate_by"] if is_own_metric else []))
         self._is_older_run = resumes_older_run(settings, files, ignored)
+        if self._is_older_run and self._start:
+            as_first_released(self._start, settings, name)
         learned = self._start.learned_sources if self._start else LearnedSources()
         corpus = Corpus(texts, validation, learned, as_first_released=self._is_older_run)
         self._corpus = corpus
@@ -98,10 +98,10 @@ class _Training:
             model.compile(**rate | self._settings.given("learning_rate", "micro_batches"))
             history = job.fit(
                 model,
-                *corpus.training,
+                *self._arguments(corpus.examples(), model),
                 first=selection.scorers,
                 last=selection.choosers,
-                validation_data=corpus.choosing and sides_of(corpus.choosing),
+                validation_data=corpus.choosing and self._arguments(corpus.choosing, model),
                 batch_tokens=self._settings.batch_tokens,
                 **self._limits(model, gentle.get("epochs")),
             )
@@ -145,6 +145,10 @@ class _Training:
             metric=selection.metric,
         )
 
+    def _arguments(self, examples: Examples, model: Generator) -> tuple[Any, ...]:
+        """The first releases learned a conversation turn by turn."""
+        return sides_of(examples) if self._is_older_run else arguments_of_fit(examples, model)
+
     def _new_model(self) -> Generator:
         settings = self._settings.given(*NEW_MODEL_SETTINGS, "max_length", "dropout")
         return self._job.new_model(for_corpus, *self._corpus.training, **settings)
@@ -158,7 +162,8 @@ class _Training:
             job.checkpoint.depends_on_weights("the model to start from", start)
         self._comparison.score_start(start)
         model = start.copy() if start.backbone.can_grow else start
-        model.adapt(model.read_examples(*training), verbose=self._settings.verbose)
+        examples = model.read_examples(*self._arguments(self._corpus.examples(), model))
+        model.adapt(examples, verbose=self._settings.verbose)
         if is_path(self._settings.start_from):
             model = job.as_stored(model, *training)
         self._comparison.score_adapted_start(model)

@@ -118,7 +118,7 @@ class TrainSettings(GeneratorSettings):
                 "train needs `data`, or `targets` and, unless it is a language model, `sources`"
             )
         if self.start_from is None:
-            self.refuse(["lora", "chat"], "needs a pretrained model: give `start_from`")
+            self.refuse(["lora", "chat", "system"], "needs a pretrained model: give `start_from`")
             old = ["old_source", "old_target", "old_data"]
             self.refuse(old, "shows what a model forgets, so it needs `start_from`")
         else:

@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from tfseqgen.data.ratings import Choice, Rating, as_ratings, check_informative
+from tfseqgen.data.ratings import Choice, Rating
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.scorers.discriminator import Discriminator
@@ -10,7 +10,6 @@ from tfseqgen.generation.scorers.reward_model import RewardModel
 from tfseqgen.objectives import GRPO, PPO, Adversarial, DirectPreference, Objective, Reinforce
 from tfseqgen.objectives.options import ALGORITHMS
 from tfseqgen.objectives.trainer import Trainer
-from tfseqgen.ratings.reading import read_ratings
 from tfseqgen.recipes.corpus import Corpus
 from tfseqgen.recipes.given_texts import GivenTexts
 from tfseqgen.recipes.job import Job
@@ -19,7 +18,6 @@ from tfseqgen.recipes.tuning.settings import DPO_EPOCHS, POLICY_SETTINGS, TUNE_E
 from tfseqgen.recipes.tuning.split import Split, split_of_choices, split_of_texts
 from tfseqgen.results.agreement import Agreement
 from tfseqgen.rewards.weighted_sum import terms_of
-from tfseqgen.storage import is_keras_file, is_path
 
 AnyScorer = TypeVar("AnyScorer", RewardModel, Discriminator)
 
@@ -35,17 +33,15 @@ class Method:
             once it is fitted. DPO has none, nor has a GAN, since a discriminator's verdict moves.
     """
 
-    def __init__(self, model: Generator, settings: TuneSettings, texts: GivenTexts) -> None:
+    def __init__(
+        self, model: Generator, settings: TuneSettings, texts: GivenTexts, ratings: list[Rating]
+    ) -> None:
         self.model = model
         self.settings = settings
         self.has_prompts = texts.sources is not None
         self.reward = parse_rewards(settings.reward, model) if settings.given("reward") else None
-        self._ratings = _read_ratings(settings.ratings) if settings.given("ratings") else []
-        if settings.dpo:  # The chosen replies serve as its targets.
-            if not all(isinstance(rating, Choice) for rating in self._ratings):
-                name = settings.ratings if is_path(settings.ratings) else "the list of ratings"
-                raise SettingError(f"{name}: holds scores, and `dpo` needs preference pairs")
-        elif texts.targets is None:
+        self._ratings = ratings
+        if texts.targets is None and not settings.dpo:  # Its targets are the chosen replies.
             settings.refuse(["adversarial"], "needs `targets`: the real replies")
             if settings.likelihood_weight:
                 raise SettingError("`likelihood_weight` needs `targets`")
@@ -77,13 +73,17 @@ class Method:
         reward_model.fit(self._ratings, callbacks=job.callbacks, verbose=settings.verbose)
         reward_model.require_above_chance()
         job.note(f"Its agreement is {reward_model.held_out_agreement}.")
+        if settings.reward_out is not None and not job.interrupted:
+            job.save_reward_model(reward_model, settings.reward_out)
         return objective
 
     def split(self, corpus: Corpus) -> Split:
         """Return the run's data, in its parts."""
         if not self.settings.dpo:
             return split_of_texts(corpus)
-        return split_of_choices([x for x in self._ratings if isinstance(x, Choice)], corpus)
+        choices = [x for x in self._ratings if isinstance(x, Choice)]
+        has_targets = corpus.has_targets and bool(self.settings.given("targets", "data"))
+        return split_of_choices(choices, corpus if has_targets else None, self.model.is_conditional)
 
     def default_epochs(self, corpus: Corpus) -> int:
         """Return the epochs of a run with no limit of its own."""
@@ -105,13 +105,3 @@ class Method:
         if encoder is None:
             return kind.from_generator(self.model, conditional=self.has_prompts)
         return kind.from_pretrained(encoder, conditional=self.has_prompts, lora_rank=lora)
-
-
-def _read_ratings(source: Any) -> list[Rating]:
-    if is_path(source):
-        if is_keras_file(source):
-            raise SettingError(f"{source}: a fitted reward model goes to `reward`, not `ratings`")
-        return read_ratings(source)
-    ratings = as_ratings(source)
-    check_informative(ratings)
-    return ratings

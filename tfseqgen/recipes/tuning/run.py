@@ -8,6 +8,7 @@ from typing import Any
 
 from tfseqgen import samplers
 from tfseqgen.engine.keep_best import weight_sums
+from tfseqgen.engine.paths import check_model_path
 from tfseqgen.engine.public_names import public_name
 from tfseqgen.errors import InputWarning, SettingError
 from tfseqgen.generation.generator import Generator
@@ -17,10 +18,16 @@ from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.corpus import Corpus, input_files
 from tfseqgen.recipes.generator_settings import TEXT_SETTINGS
-from tfseqgen.recipes.given_texts import GivenTexts, starting_model, training_and_validation
+from tfseqgen.recipes.given_texts import (
+    GivenTexts,
+    as_first_released,
+    starting_model,
+    training_and_validation,
+)
 from tfseqgen.recipes.job import Job, Saved, resumes_older_run
 from tfseqgen.recipes.reward_names import as_list, reward_digest, reward_files, reward_name
 from tfseqgen.recipes.starting_point import StartingPoint
+from tfseqgen.recipes.tuning.feedback import read_feedback, texts_of
 from tfseqgen.recipes.tuning.method import Method
 from tfseqgen.recipes.tuning.result import TuneResult
 from tfseqgen.recipes.tuning.review import Findings, Review
@@ -34,7 +41,7 @@ from tfseqgen.storage import is_path
 
 # A checkpoint knows these by their files or their contents.
 _INPUTS = (*TEXT_SETTINGS, "model", "ratings")
-_IGNORED = (*_INPUTS, "judge", "report", "details")
+_IGNORED = (*_INPUTS, "judge", "report", "reward_out", "details")
 
 
 def run_tuning(settings: TuneSettings) -> TuneResult:
@@ -51,13 +58,16 @@ class _Tuning:
         if settings.max_length is not None and settings.max_length > model.max_length:
             raise SettingError(f"`max_length` is past the model's own limit of {model.max_length}")
         texts, validation = training_and_validation(
-            settings, lambda: model, keep_columns=bool(settings.given("reward", "judge"))
+            settings, keep_columns=bool(settings.given("reward", "judge"))
         )
-        texts = _sides_for(model, texts)
-        self._method = method = Method(model, settings, texts)
+        ratings = read_feedback(settings, model)
+        texts = _sides_for(model, texts if texts.sides else texts_of(ratings, model))
+        self._method = method = Method(model, settings, texts, ratings)
         self._files = files = _checked_files(settings, input_files(texts, validation))
         self._sampler = settings.beam and samplers.Beam(settings.beam)
         self._is_older_run = resumes_older_run(_without_objects(settings), files, _IGNORED)
+        if self._is_older_run:
+            as_first_released(model, settings, settings.model)
         self._corpus = Corpus(
             texts, validation, model.learned_sources, as_first_released=self._is_older_run
         )
@@ -187,7 +197,7 @@ def _checked_files(settings: TuneSettings, text_files: Mapping[str, Any]) -> dic
     named = settings.given("model", "ratings").items()
     files = {**text_files, **{name: x for name, x in named if is_path(x) and not is_pretrained(x)}}
     rewards = {name: reward_files(x) for name, x in settings.given("reward", "judge").items()}
-    settings.check_outputs(files | rewards, report=check_report_path)
+    settings.check_outputs(files | rewards, report=check_report_path, reward_out=check_model_path)
     return files
 
 
@@ -220,7 +230,7 @@ def _sides_for(model: Generator, texts: GivenTexts) -> GivenTexts:
     """Return the texts as the sides that this model takes, or refuse them."""
     sources, targets = texts.sources, texts.targets
     if model.is_conditional:
-        if sources is None and (targets is None or not model.continues_texts):
+        if sources is None and (targets is None or not model.preprocessor.reads_plain_texts):
             raise SettingError("this model needs `sources`")
         return texts
     if targets is None and sources is not None and not is_path(sources):

@@ -61,7 +61,9 @@ class TuneSettings(GeneratorSettings):
         _SIGNAL, "NAME[=WEIGHT]", f"{REWARD_NAMES}; repeat it for a weighted sum"
     )
     ratings: Any = setting(
-        _SIGNAL, "FILE", "for RLHF or DPO: scores or preference pairs, as JSON Lines, CSV or TSV"
+        _SIGNAL,
+        "FILE",
+        "for RLHF or DPO: scores, pairs or edits; their prompts serve as the inputs",
     )
     dpo: Switch = switch(_SIGNAL, "direct preference optimization, with no reward model")
     adversarial: Switch = switch(_SIGNAL, "train against a discriminator of the targets")
@@ -136,6 +138,9 @@ class TuneSettings(GeneratorSettings):
     report: File | None = setting(
         OUTPUTS, "FILE.html", "write the reward against the KL, scores and outputs"
     )
+    reward_out: File | None = setting(
+        OUTPUTS, "FILE.keras", "also save the reward model that is fitted to the ratings"
+    )
     details: Switch = switch(OUTPUTS, "print every score, and some outputs")
     ignore_alarm: list[str] | Any = setting(
         _SIGNAL, "NAME", f"go on despite this sign of a collapse: {', '.join(ALARMS)}; repeatable"
@@ -150,15 +155,15 @@ class TuneSettings(GeneratorSettings):
         super().__post_init__()
         if unknown := set(self.ignored_alarms).difference(ALARMS):
             raise SettingError(f"`ignore_alarm` {unknown.pop()}: not one of {', '.join(ALARMS)}")
-        if not self.given("sources", "targets", "data"):
+        if not self.given("sources", "targets", "data", "ratings"):
             raise SettingError(
                 "tune needs `sources` or `data`, or `targets` for a language model on plain texts"
             )
         if len(self.given("reward", "ratings", "adversarial")) != 1:
             raise SettingError("give one of `reward`, `ratings` and `adversarial`")
-        self.require("ratings", by=["dpo"])
+        self.require("ratings", by=["dpo", "reward_out"])
         inapplicable = {
-            "dpo": (*POLICY_SETTINGS, "algorithm", "temperature", "encoder"),
+            "dpo": (*POLICY_SETTINGS, "algorithm", "temperature", "encoder", "reward_out"),
             "adversarial": (*POLICY_SETTINGS, "algorithm", "max_length"),
             "reward": ("encoder",),
         }

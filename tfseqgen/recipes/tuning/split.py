@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from tfseqgen.data.examples import Examples, Pairs, Preferences
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences
 from tfseqgen.data.ratings import Choice, hold_out_ratings, prompts_of, rating_groups
 from tfseqgen.data.texts import spread_rows
 from tfseqgen.recipes.corpus import FEWEST_TO_CHOOSE, Corpus
@@ -47,8 +47,8 @@ def split_of_texts(corpus: Corpus) -> Split:
     )
 
 
-def split_of_choices(choices: list[Choice], corpus: Corpus) -> Split:
-    """Split preference pairs. The corpus serves only for the closing table, if it has targets."""
+def split_of_choices(choices: list[Choice], corpus: Corpus | None, has_prompts: bool) -> Split:
+    """Split preference pairs. A corpus with targets serves only for the closing table."""
     training, held_out = hold_out_ratings(choices)
     held_out = [x for x in held_out if x.chosen != x.rejected]
     groups = rating_groups(held_out)
@@ -60,13 +60,14 @@ def split_of_choices(choices: list[Choice], corpus: Corpus) -> Split:
         for_test, lack_of_test = set(names[1::2]), ""
         choosing = [x for x, group in zip(held_out, groups, strict=True) if group not in for_test]
         tested = [x for x, group in zip(held_out, groups, strict=True) if group in for_test]
-    if corpus.has_targets:  # The run learns from none of these, but may from their prompts.
+    if corpus is not None:  # The run learns from none of these, but may from their prompts.
         compared = split_of_texts(corpus).compared
         learned = set(prompts_of(training))
         is_held_out = learned.isdisjoint(compared.inputs)
     else:  # The chosen replies then show what tuning has cost in perplexity.
         shown = tested or training[:_MOST_COMPARED]
-        compared = Pairs([x.prompt for x in shown], [x.chosen for x in shown])
+        replies = [x.chosen for x in shown]
+        compared = Pairs(prompts_of(shown), replies) if has_prompts else PlainTexts(replies)
         is_held_out = bool(tested)
     return Split(
         training=Preferences(training),

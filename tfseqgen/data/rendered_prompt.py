@@ -1,2 +1,0 @@
-class RenderedPrompt(str):
-    """A conversation as its chat template spells it, with every special token that it needs."""

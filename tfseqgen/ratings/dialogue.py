@@ -1,0 +1,194 @@
+"""A conversation between a person and a model, in which the person may rate or correct replies."""
+
+import re
+import sys
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TextIO
+
+from tfseqgen.data.display import harmless
+from tfseqgen.data.messages import Messages, read_messages
+from tfseqgen.data.prompts import Chat, as_given
+from tfseqgen.data.ratings import Choice, Rating, Scored, as_score
+from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.generation.generator import Generator
+from tfseqgen.ratings.log import RatingLog
+from tfseqgen.samplers import Sampler
+
+_COMMAND = re.compile(r"/([a-z]+)(?:\s+(.*))?", re.DOTALL | re.IGNORECASE)
+_HELP = """\
+/edit TEXT  replace the last reply by a better one
+/rate N     score the last reply
+/retry      sample another reply
+/undo       take back your last message and its reply
+/new        begin a new conversation
+/quit       end, as Ctrl-D does
+End a line with \\ to go on in the next. Begin with // for a message that begins with /."""
+
+
+class Dialogue:
+    """Reads a person's lines, and streams the replies to standard output.
+
+    Args:
+        options: the keywords of the model's `stream`.
+        retry_sampler: draws the reply for `/retry`.
+        log: takes each score, and each edit as a preference pair.
+    """
+
+    def __init__(
+        self,
+        model: Generator,
+        *,
+        system_prompt: str | None,
+        options: Mapping[str, Any],
+        retry_sampler: Sampler,
+        log: RatingLog | None,
+        scale: Sequence[float],
+    ) -> None:
+        self._model, self._options, self._retry_sampler = model, options, retry_sampler
+        self._system_prompt, self._log, self._scale = system_prompt or None, log, scale
+        self._history = Messages()
+        self._last: tuple[str, str] | None = None  # The model's last prompt, and its own reply.
+        self._logged: list[Rating] = []  # The feedback on that reply.
+        self._has_forgotten = False
+
+    def run(self, lines: TextIO) -> None:
+        """Answer until the lines end, or the person quits."""
+        commands: dict[str, Callable[[str], None]] = {
+            "edit": self._edit,
+            "rate": self._rate,
+            "retry": lambda _: self._retry(),
+            "undo": lambda _: self._undo(),
+            "new": lambda _: self._begin_again(),
+            "help": lambda _: _say(_HELP),
+        }
+        if lines.isatty():
+            if self._system_prompt:
+                _say(f"System prompt: {harmless(self._system_prompt)}")
+            _say("Type a message and press Enter. /help lists the commands.")
+        while (text := _read_entry(lines)) is not None:
+            command = _COMMAND.fullmatch(text.strip())
+            name = command[1].lower() if command else None
+            if name in ("quit", "exit"):
+                return
+            try:
+                if command and name not in commands:
+                    raise InputError(f"there is no command /{name}; /help lists them")
+                if command and name:
+                    commands[name](command[2] or "")
+                elif text.strip():
+                    self._answer(text[1:] if text.startswith("//") else text)
+            except InputError as error:
+                if not lines.isatty():  # Nobody is there to put it right.
+                    raise
+                _say(f"error: {error}")
+
+    def _answer(self, text: str) -> None:
+        said = read_messages([{"role": "user", "content": text}], "the message")
+        self._reply(self._history.followed_by(said), self._options)
+
+    def _retry(self) -> None:
+        self._require_reply()
+        self._reply(self._history.part(0, -1), {**self._options, "sampler": self._retry_sampler})
+
+    def _reply(self, history: Messages, options: Mapping[str, Any]) -> None:
+        whole = Chat(history.under(self._system_prompt))
+        prompt = self._model.preprocessor.within(whole, self._longest_prompt())
+        if prompt != whole and not self._has_forgotten:
+            _say("The conversation is past the model's limit, so it forgets the oldest turns.")
+        self._has_forgotten = prompt != whole
+        pieces = []
+        with warnings.catch_warnings(action="ignore", category=InputWarning):
+            stream = self._model.stream(prompt, **options)
+            try:
+                for piece in stream:
+                    pieces.append(piece)
+                    print(_for_terminal(piece), end="", flush=True)
+            except KeyboardInterrupt:  # It ends the reply, and not the conversation.
+                if not sys.stdin.isatty():
+                    raise
+        print(flush=True)
+        if stream.input_truncated:
+            _say("Your message is past the model's limit, so it read only a part.")
+        if stream.finish_reason == "length":
+            _say("The reply reached the limit of length, and was cut.")
+        self._last, self._logged = (prompt, "".join(pieces)), []
+        self._history = history.followed_by([{"role": "assistant", "content": self._last[1]}])
+
+    def _longest_prompt(self) -> int:
+        """Return a limit that leaves the reply its room, where the two share the positions."""
+        model = self._model
+        if (total := model.preprocessor.max_total_length) is None:
+            return model.max_source_length
+        return min(model.max_source_length, max(total - model.max_length, total // 2))
+
+    def _edit(self, text: str) -> None:
+        prompt, reply = self._require_reply()
+        if not text:
+            raise InputError("give the better reply after /edit")
+        (edited,) = read_messages([{"role": "assistant", "content": text}], "the edit")
+        if self._log is not None and text != reply:
+            self._record(Choice(as_given(prompt), text, reply))
+        self._history[-1] = edited
+
+    def _rate(self, text: str) -> None:
+        prompt, reply = self._require_reply()
+        if self._log is None:
+            raise InputError("a score needs a file: start again with --out RATINGS.jsonl")
+        (low, high), score = self._scale, as_score(text, "/rate")
+        if not low <= score <= high:
+            raise InputError(f"give a score from {low:g} to {high:g}")
+        self._record(Scored(as_given(prompt), reply, score))
+
+    def _record(self, rating: Rating) -> None:
+        """Store a score or an edit, in place of an earlier one for the same reply."""
+        assert self._log is not None
+        kept = [x for x in self._logged if type(x) is not type(rating)]
+        if len(kept) < len(self._logged):
+            while self._logged:
+                self._log.undo()
+                self._logged.pop()
+        for each in [*kept, rating][len(self._logged) :]:
+            self._log.append(each)
+            self._logged.append(each)
+        _say("Saved.")
+
+    def _undo(self) -> None:
+        if not self._history:
+            raise InputError("there is nothing to undo")
+        self._history, self._last = self._history.part(0, -2), None
+
+    def _begin_again(self) -> None:
+        self._history, self._last = Messages(), None
+
+    def _require_reply(self) -> tuple[str, str]:
+        if self._last is None:
+            raise InputError("that needs a reply: send a message first")
+        return self._last
+
+
+def _read_entry(lines: TextIO) -> str | None:
+    """Return the next message or command, or None at the end of the input."""
+    parts: list[str] = []
+    while True:
+        if lines.isatty():
+            _say("... " if parts else ">>> ", end="")
+        try:
+            line = lines.readline()
+        except UnicodeDecodeError as error:
+            raise InputError(f"the input is not UTF-8: {error}") from error
+        if not line:
+            return "\n".join(parts) if parts else None
+        line = line.removeprefix("\ufeff").rstrip("\r\n")
+        parts.append(line.removesuffix("\\"))
+        if not line.endswith("\\"):
+            return "\n".join(parts)
+
+
+def _for_terminal(text: str) -> str:
+    """Spell out a reply's control characters, but for its line breaks and tabs."""
+    return re.sub(r"[^\n\t]+", lambda found: harmless(found[0]), text)
+
+
+def _say(text: str, end: str = "\n") -> None:
+    print(text, end=end, file=sys.stderr, flush=True)
