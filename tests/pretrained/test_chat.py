@@ -153,7 +153,7 @@ def test_train_makes_one_pass_and_remembers_the_system_prompt_in_every_export(tm
     (tmp_path / "chats.jsonl").write_text("\n".join(map(json.dumps, rows)))
     settings = {"epochs": 1, "max_length": 6, "batch_tokens": 512, "verbose": 0}
     steps = []
-    counter = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: steps.append(1))
+    counter = keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: steps.append(1))
     tsg.recipes.train(
         callbacks=[counter],
         data=tmp_path / "chats.jsonl",
