@@ -23,6 +23,7 @@ setup(
     },
     install_requires=[
         "cyclopts>=5.10,<6",
+        "defusedxml>=0.7",
         "filelock>=4.7",
         "huggingface-hub>=1",
         "jinja2>=3.1.6",
@@ -32,6 +33,7 @@ setup(
         "ml-dtypes",
         "nltk>=3.8",  # For its Porter stemmer, which is the one in rouge-score.
         "numpy>=2",
+        "openpyxl>=3.1",
         "pillow>=11.3",
         "pyarrow>=15",
         "regex",
@@ -57,6 +59,7 @@ setup(
             "flask>=3",
             "hypothesis",
             "pandas",
+            "playwright",
             "pytest",
             "pytest-xdist",
             "waitress>=3",

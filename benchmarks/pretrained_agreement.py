@@ -81,7 +81,7 @@ def main() -> None:
     ours = {}
     for name in arguments.generators:
         rank = 4 if arguments.round_trips else None
-        model = tsg.models.from_pretrained(f"hf://{name}", lora_rank=rank)
+        model = tsg.models.from_pretrained(f"hf://{name}", lora_rank=rank, chat=False)
         ours[name] = generator_answers(model, job)
         if arguments.round_trips:
             model.compile()

@@ -26,7 +26,7 @@ MAX_LENGTH = 32
 def run_ours(job: dict[str, Any]) -> None:
     import tfseqgen as tsg
 
-    model = tsg.models.from_pretrained(f"hf://{job['model']}", lora_rank=job["lora"])
+    model = tsg.models.from_pretrained(f"hf://{job['model']}", lora_rank=job["lora"], chat=False)
     model.compile()
     ends, outputs, tokens = [], [], []
     for sources, targets in job["batches"]:

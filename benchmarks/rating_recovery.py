@@ -42,6 +42,8 @@ def main() -> None:
             threading.Timer(chance.uniform(0.1, 1), process.kill).start()
             with contextlib.suppress(OSError, http.client.HTTPException):
                 for score in scores:
+                    while "question" not in state:
+                        state = post(link, "state")
                     number = state["question"]["number"]
                     state = post(link, "answer", question=number, verdict=score)
                     confirmed[number] = score

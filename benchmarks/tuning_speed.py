@@ -27,7 +27,7 @@ def run_ours(job: dict[str, Any]) -> None:
     import tfseqgen as tsg
 
     keras.utils.set_random_seed(0)
-    model = tsg.models.from_pretrained(f"hf://{job['model']}", lora_rank=job["lora"])
+    model = tsg.models.from_pretrained(f"hf://{job['model']}", lora_rank=job["lora"], chat=False)
     if job["task"] == "grpo":
         settings = {name: job[name] for name in ("max_length", "kl_weight")}
         reward = tsg.rewards.from_trl(praise)

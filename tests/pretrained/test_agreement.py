@@ -27,7 +27,7 @@ from tfseqgen.generation.condition import Condition
 
 @pytest.mark.parametrize("name", GENERATORS)
 def test_a_generator_has_its_ids_log_probabilities_and_greedy_texts(name):
-    model, expected = shared(name), ANSWERS[name]
+    model, expected = shared(name, chat=False), ANSWERS[name]
     assert model.source_tokenizer.checkpoint_ids(SOURCES) == expected["ids"]
     np.testing.assert_allclose(model.log_prob(*PAIRS), expected["log_probs"], atol=1e-4)
     assert model.generate(SOURCES, max_length=NEW_TOKENS) == expected["greedy"]
@@ -61,7 +61,7 @@ def test_a_conversation_is_scored_on_the_assistants_turns_and_answered_by_its_te
 
 
 def test_adapters_that_peft_wrote_give_its_answers():
-    model = load("llama", lora_rank=2)
+    model = load("llama", lora_rank=2, chat=False)
     np.testing.assert_allclose(model.log_prob(*PAIRS), ANSWERS["llama"]["log_probs"], atol=1e-4)
     model.load_adapters(FOLDER / "llama_adapters")
     expected = ANSWERS["llama_adapters"]["log_probs"]

@@ -142,7 +142,7 @@ def test_the_large_softmax_has_the_plain_ones_gradient():
 
 
 def test_a_decoder_learns_plain_texts_and_conversations():
-    model, conversations = load("llama"), [ANSWERS["conversation"]]
+    model, conversations = load("llama", chat=False), [ANSWERS["conversation"]]
     model.compile(learning_rate=0.01, run_eagerly=True)
     for data in (TARGETS, conversations):
         before = model.log_prob(data).sum()
@@ -169,8 +169,8 @@ def test_the_commands_take_a_checkpoint(tmp_path, monkeypatch, capsys):
     capsys.readouterr()
     assert main(["generate", "hf", "--chat", "--input", "en", "--max-length", "8"]) == 0
     assert capsys.readouterr().out.count("\n") == 3
-    assert main(["generate", "chat.keras", "--chat", "--input", "en"]) == 2
-    assert "--chat is for a model from the hub" in capsys.readouterr().err
+    assert main(["generate", "chat.keras", "--no-chat", "--input", "en"]) == 2
+    assert "--no-chat is for a model from the hub" in capsys.readouterr().err
     assert main(["train", "--from", "hf", "--width", "8", *train.split()]) == 2
     assert "--width is for a new model" in capsys.readouterr().err
 

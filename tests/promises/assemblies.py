@@ -180,7 +180,7 @@ SAVED = {
     "bart_lora.keras": (lambda: pretrained("bart", lora_rank=1, domains=["x", "y"]), of_domains),
     "bart.weights.h5": (lambda: pretrained("bart"), of_pairs),
     "llama.keras": (lambda: pretrained("llama", domains=["x", "y"]), of_domains),
-    "llama_lora.weights.h5": (lambda: pretrained("llama", lora_rank=1), of_pairs),
+    "llama_lora.weights.h5": (lambda: pretrained("llama", lora_rank=1, chat=False), of_pairs),
     "adversarial_trainer.keras": (
         adversarial_trainer,
         lambda x: [of_pairs(x.model), of_scored_pairs(x.objectives[0].discriminator)],

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfseqgen import storage
+from tfseqgen.data.encodings import Encoding
 from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.data.reading import read_lines
 from tfseqgen.data.tables.formulas import escape_formula, unescape_formula
@@ -59,14 +60,15 @@ def write_word_list(translations: Iterable[Translation], path: storage.PathLike)
             writer.writerow([*words, *(f"{probability:.4f}" for probability in probabilities)])
 
 
-def read_word_list(path: storage.PathLike) -> list[tuple[str, str]]:
+def read_word_list(path: storage.PathLike, *, encoding: Encoding = None) -> list[tuple[str, str]]:
     """Read pairs of a word and its translation: the first two cells of each line.
 
     Tabs, semicolons, commas, dashes or spaces may part them.
 
     Titles are passed over. A header with `source` and `target` says which cells to take instead.
     """
-    lines = [(n, x) for n, x in enumerate(read_lines(path), 1) if x.strip("\t;,| \xa0")]
+    numbered = enumerate(read_lines(path, encoding=encoding), 1)
+    lines = [(n, x) for n, x in numbered if x.strip("\t;,| \xa0")]
     lines = [(number, re.sub(" +(-+>?|[–—→]) +", "\t", line)) for number, line in lines]
     separator = _find_separator([line for _, line in lines])
     pairs: list[tuple[str, str]] = []

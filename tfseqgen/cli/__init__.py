@@ -13,6 +13,7 @@ import json
 import os
 import re
 import sys
+import threading
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -62,6 +63,15 @@ _CONTROLS = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    status = _status_of(argv)
+    if argv is None and any(thread.name == "question writer" for thread in threading.enumerate()):
+        # `rate` is writing replies that nobody will read, and TensorFlow cannot be stopped.
+        sys.stderr.flush()
+        os._exit(status)
+    return status
+
+
+def _status_of(argv: Sequence[str] | None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # UTF-8 like the input, in any locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:

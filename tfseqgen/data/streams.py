@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tfseqgen.data.encodings import Encoding
 from tfseqgen.data.reading import MAX_LINE_BYTES, decode, open_bytes
 from tfseqgen.data.texts import as_sequence, dataset_texts, flat_dataset
 from tfseqgen.errors import InputError
@@ -18,10 +19,11 @@ _BLOCK = 2**21
 class TextFiles:
     """Files of running text, plain or gzipped, that a model reads as it goes."""
 
-    def __init__(self, *paths: PathLike) -> None:
+    def __init__(self, *paths: PathLike, encoding: Encoding = None) -> None:
+        self._encoding = encoding
         self.paths = paths
         for path in paths:
-            with open_bytes(path) as stream:
+            with open_bytes(path, self._encoding) as stream:
                 if not stream.read(1):
                     raise InputError(f"{path}: the file is empty")
 
@@ -29,7 +31,7 @@ class TextFiles:
         """Yield all the text, cut only at spaces and line ends."""
         for path in self.paths:
             rest, line = b"", 1
-            with open_bytes(path) as stream:
+            with open_bytes(path, self._encoding) as stream:
                 while more := stream.read(_BLOCK):
                     raw = rest + more
                     cut = max(map(raw.rfind, (b" ", b"\n", b"\t"))) + 1

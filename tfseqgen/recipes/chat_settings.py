@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
-from tfseqgen.recipes.settings import Flag, Settings, Switch, setting, switch
-from tfseqgen.recipes.shared_settings import INPUTS
+from tfseqgen.recipes.settings import Flag, Switch, setting, switch
+from tfseqgen.recipes.shared_settings import INPUTS, TextSettings
 
 _CHAT = Flag(
     INPUTS,
@@ -15,7 +15,7 @@ _CHAT = Flag(
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ChatSettings(Settings):
+class ChatSettings(TextSettings):
     """The settings of a command that gives prompts to a model."""
 
     # None and False differ here, so this is no plain switch.

@@ -26,7 +26,9 @@ class ChatCommandSettings(DecodingSettings):
         super().__post_init__()
         self.require("out", by=["scale"])
         self.refuse(["beam"], "has no output until its search ends, and `chat` streams")
-        self.refuse(["no_chat", "json", "sentences"], "does not apply to a conversation")
+        self.refuse(
+            ["no_chat", "json", "sentences", "encoding"], "does not apply to a conversation"
+        )
         if self.scale and not self.scale[0] < self.scale[1]:
             raise SettingError("`scale` must be the lowest score and then the highest")
 

@@ -91,8 +91,8 @@ def _answer_table(settings: GenerateSettings, column: str) -> None:
         table = read_text_table(sys.stdin.buffer, _STANDARD_INPUT, [[column]])
     else:
         table = open_table_file(settings.input_file, [[column]])
-    if suffix_of(table.name) == ".parquet" and sys.stdout.isatty():
-        raise InputError("a Parquet table is not for a terminal: add > FILE.parquet")
+    if table.is_binary and sys.stdout.isatty():
+        raise InputError(f"this table is not for a terminal: add > FILE{suffix_of(table.name)}")
     added = settings.output_column or _OUTPUT_COLUMN
     reasons = _REASON_COLUMN
     if added != _OUTPUT_COLUMN or table.has(reasons):
@@ -101,7 +101,7 @@ def _answer_table(settings: GenerateSettings, column: str) -> None:
         raise SettingError(
             f"{table.name}: has a column {name} already; give another `output_column`"
         )
-    inputs: Any = read_prompts(table, column)
+    inputs = read_prompts(table, column)
     controls = settings.read_controls()
     model = settings.load_model()
     answers = model.iter_generate(inputs, **_search_options(settings, model), **controls)

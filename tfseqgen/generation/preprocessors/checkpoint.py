@@ -88,7 +88,11 @@ class CheckpointPreprocessor(Preprocessor):
         self.rules = generation_rules(self.generation, source_tokenizer.id_map)
         self._labels = DomainLabels(self.domains, source_tokenizer, is_decoder_only=is_decoder_only)
         self.label_length = self._labels.longest
-        self.source_rows(["?"])  # A missing or faulty chat template shows now.
+        try:
+            self.source_rows(["?"])  # A missing or faulty chat template shows now.
+        except InputError as error:
+            advice = "; chat=False (--no-chat) leaves it out" if self.has_chat_template else ""
+            raise InputError(f"{error}{advice}") from error
 
     @property
     def continues_texts(self) -> bool:  # type: ignore[override]

@@ -240,5 +240,8 @@ def _with_targets(texts: GivenTexts) -> GivenTexts:
     if texts.targets is not None:
         return texts
     if texts.groups is not None:
-        raise SettingError("these are prompts alone, and train needs a `target_column` too")
+        raise SettingError(
+            "these are prompts alone, and train needs a `target_column` too; "
+            "preference pairs go to tune --ratings"
+        )
     return GivenTexts(None, texts.sources)  # One sequence of texts makes a language model.
