@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import sacrebleu
 
+from tests.results.pages import Page
 from tfseqgen.cli import main
 
 SOURCES = ["a  cat", "007", "=1+1", "it's", "A cat", "twice", "twice", "code", "list"]
@@ -182,10 +183,9 @@ def test_a_verdict_and_a_few_rows_come_first_and_the_rest_on_request(capsys):
     assert brief[0] == full[0] and brief[0].startswith("Too few examples to tell: chrF is 100")
     assert len(brief) <= 15 < 40 < len(full)
     assert any("1 rows repeat a source" in text for text in brief)
-    body = Path("page.html").read_text(encoding="utf-8").partition("</style>")[2]
-    assert body.strip().startswith(f'<p class="verdict">{brief[0]}')
-    opening, _, rest = body.partition("<details>")
-    assert "chrf" in opening and "self_bleu" not in opening and "self_bleu" in rest
+    page = Page(Path("page.html"))
+    assert page.text.startswith(brief[0]) and "Self-BLEU" in page.text
+    assert "chrF" in page.rows and "Self-BLEU" not in page.rows
 
 
 @pytest.mark.parametrize(

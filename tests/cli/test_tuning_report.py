@@ -41,9 +41,9 @@ def test_a_run_on_a_table_ends_with_its_curve_its_judges_and_what_changed(run, f
     (first_kl, first_reward), (last_kl, last_reward) = curve["training"][0], curve["training"][-1]
     assert first_kl < 0.5 < last_kl and first_reward < last_reward
     page = (folder / "report.html").read_text(encoding="utf-8")
-    assert "the reward against the KL" in page and "changed most" in page
+    assert "reward against the KL" in page and "changed most" in page
     assert "&lt;b&gt;" in page and "<b>" not in page
-    assert "cut at 3 tokens" in page and "reward: mine.py:wanted" in page
+    assert "cut at 3 tokens" in page and "<dt>reward</dt><dd>mine.py:wanted" in page
 
 
 @pytest.mark.filterwarnings("default::tfseqgen.InputWarning")

@@ -33,7 +33,7 @@ def packages_imported_by(program, *arguments):
 def test_texts_are_read_scored_and_reported_without_tensorflow(tmp_path):
     (tmp_path / "lines.txt").write_text("a b c\nd e\nf g h\ni j\n")
     assert not packages_imported_by(SCORING, tmp_path) & {"tensorflow", "keras"}
-    assert "chrf" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "chrF" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_image_options_need_nothing_heavy():

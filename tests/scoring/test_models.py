@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 import tfseqgen as tsg
+from tests.pretrained.checkpoints import load
 from tests.tiny import SOURCES, TARGETS
+from tfseqgen.data.conversations import Conversations
+from tfseqgen.objectives.divergence import DivergenceCheck
 from tfseqgen.scoring.models import at_most_sources
 
 
@@ -11,6 +14,7 @@ def test_a_model_against_itself(translator):
     result = tsg.evaluation.compare_models(both, SOURCES, TARGETS, reward=tsg.rewards.Length(3))
     assert result["greedy_chrf"].value == pytest.approx(100)
     assert result["greedy_distinct"].value == 1
+    assert next(iter(result.headline)) == "sampled_reward"  # The verdict's.
     assert result["greedy_reward"].value == result.controls["references"]["sampled_reward"].value
     logs = translator.evaluate(SOURCES, TARGETS, return_dict=True)
     assert result["perplexity"].value == pytest.approx(logs["perplexity"], rel=1e-5)
@@ -24,6 +28,42 @@ def test_rows_that_share_a_source_are_its_references(translator, distinct, lines
     result = tsg.evaluation.compare_models({"model": translator}, sources * 2, references)
     assert result["greedy_chrf"].value == pytest.approx(100)
     assert result.settings["lines"] == lines
+
+
+def test_a_loss_per_token_counts_a_target_that_is_scored_past_the_limit():
+    model, pairs = load("t5"), tsg.text.Pairs(["a dog"], ["the cat sat on a mat " * 20])
+    count = model.target_tokenizer.lengths(pairs.targets)[0] + 1
+    assert count > model.max_length
+    loss = -model.log_prob(pairs)[0] / count
+    result = tsg.evaluation.compare_models({"model": model}, pairs, max_length=1)
+    assert result["perplexity"].value == pytest.approx(np.exp(loss))
+    check = DivergenceCheck(model, pairs)
+    check.on_train_begin()
+    assert check._loss() == pytest.approx(loss)
+
+
+def test_the_perplexity_of_conversations_is_that_of_the_models_own_loss():
+    model = load("llama")
+    chats = [[{"role": role, "content": "the cat"} for role in ("user", "assistant") * 2]]
+    result = tsg.evaluation.compare_models({"model": model}, chats, max_length=1)
+    model.compile()
+    logs = model.evaluate(chats, return_dict=True, verbose=0)
+    assert result["perplexity"].value == pytest.approx(logs["perplexity"], rel=1e-4)
+
+
+@pytest.mark.parametrize("form", ["lists", "Conversations", "prompts and references"])
+def test_models_are_compared_on_conversations(translator, form):
+    prompts = [[{"role": "user", "content": source}] for source in SOURCES]
+    whole = [
+        [*x, {"role": "assistant", "content": y}] for x, y in zip(prompts, TARGETS, strict=True)
+    ]
+    texts = {"lists": [whole], "Conversations": [Conversations(whole)]}.get(
+        form, [prompts, TARGETS]
+    )
+    result = tsg.evaluation.compare_models({"model": translator}, *texts)
+    assert result["greedy_chrf"].value == pytest.approx(100)
+    assert result["perplexity"].value < 1.5
+    assert str(result.examples["Outputs"][0]).startswith(f"prompt: user: {SOURCES[0]}")
 
 
 def test_a_cap_on_sources_keeps_all_their_references():

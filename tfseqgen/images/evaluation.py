@@ -23,7 +23,7 @@ from tfseqgen.images.sides import (
 )
 from tfseqgen.images.sources import ImageSet, real_image_set
 from tfseqgen.images.survey import Survey, survey
-from tfseqgen.images.verdict import HELD_OUT, judged
+from tfseqgen.images.verdict import HELD_OUT, LABELS, judged
 from tfseqgen.results.frechet import require_samples
 from tfseqgen.results.resampling import Resampler, too_few_notes
 from tfseqgen.results.result import Result
@@ -115,7 +115,9 @@ def compare_images(
     }
     if max(real_survey.count or 0, generated_survey.count or 0) > sample_size:
         settings["sample_size"] = sample_size
-    result = Result({"generated": {}}, {}, settings, notes, {})
+    result = Result(
+        {"generated": {}}, {}, settings, notes, {}, labels=LABELS, title="Scores of images"
+    )
     sizes = _add_scores(result, real_survey, generated_survey, wanted, seed)
     copying = None
     if train_set is not None:

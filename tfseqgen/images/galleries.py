@@ -5,11 +5,13 @@ import numpy as np
 from tfseqgen.images.memorisation import COPY_RATIO, Memorisation
 from tfseqgen.images.survey import Survey, unpacked
 from tfseqgen.results.arrays import Neighbours
+from tfseqgen.results.labels import Label
 from tfseqgen.results.result import Example
 
 Galleries = dict[str, list[Example]]
 _SHOWN = 8
 _RANKED = 256
+_DISTANCE = Label("distance")
 
 
 def best_and_worst(real: Survey, generated: Survey, seed: int) -> Galleries:
@@ -20,7 +22,7 @@ def best_and_worst(real: Survey, generated: Survey, seed: int) -> Galleries:
     nearest = Neighbours(generated.features[rows], 1).add(real.features)
     distances = np.sqrt(nearest.squared_distances[:, 0])
     ranked = [
-        Example(float(distances[x]), image=unpacked(generated.pictures[rows[x]]))
+        Example(float(distances[x]), image=unpacked(generated.pictures[rows[x]]), measure=_DISTANCE)
         for x in distances.argsort()
     ]
     count = min(_SHOWN, len(ranked) // 2)
@@ -37,7 +39,12 @@ def uncovered(real: Survey, gaps: dict[int, float]) -> Galleries:
         return {}
     heading = f"Real images that nothing covers: the farthest of {len(gaps)} from any generated one"
     rows = list(gaps)[: 2 * _SHOWN]
-    return {heading: [Example(gaps[row], image=unpacked(real.pictures[row])) for row in rows]}
+    return {
+        heading: [
+            Example(gaps[row], image=unpacked(real.pictures[row]), measure=_DISTANCE)
+            for row in rows
+        ]
+    }
 
 
 def suspects(generated: Survey, check: Memorisation) -> Galleries:
@@ -50,6 +57,7 @@ def suspects(generated: Survey, check: Memorisation) -> Galleries:
             float(ratios[row]),
             image=unpacked(generated.pictures[row]),
             beside=unpacked(check.pictures[nearest[row]]),
+            measure=Label("distance ratio"),
         )
         for row in ratios.argsort(kind="stable")[:_SHOWN]
     ]

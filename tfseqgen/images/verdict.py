@@ -4,11 +4,23 @@ import math
 
 import scipy.special
 
+from tfseqgen.results.labels import HIGHER_IS_BETTER, LOWER_IS_BETTER, Label, number_text
 from tfseqgen.results.result import Result
 from tfseqgen.results.score import Z_95, Score, p_text
 from tfseqgen.results.verdict import Verdict, outcome_of
 
-_TITLES = {"fid": "FID", "fd_infinity": "FD-infinity", "kid": "KID", "is": "the Inception Score"}
+LABELS = {
+    "fid": Label("FID", LOWER_IS_BETTER),
+    "fd_infinity": Label("FD-infinity", LOWER_IS_BETTER),
+    "kid": Label("KID", LOWER_IS_BETTER),
+    "is": Label("Inception Score", HIGHER_IS_BETTER),
+    "precision": Label("precision", f"quality, 0 to 1; {HIGHER_IS_BETTER}"),
+    "recall": Label("recall", f"variety, 0 to 1; {HIGHER_IS_BETTER}"),
+    "density": Label("density", f"real images get 1; {HIGHER_IS_BETTER}"),
+    "coverage": Label("coverage", f"of the real images, 0 to 1; {HIGHER_IS_BETTER}"),
+    "memorisation": Label("memorisation", f"near copies, 0 to 1; {LOWER_IS_BETTER}"),
+    "train_distance": Label("distance to the training set", "real images show what is usual"),
+}
 _LOWER_IS_BETTER = ("fid", "fd_infinity", "kid", "memorisation")
 _USUALLY_SHOWN = ("fid", "kid", "precision", "recall", "memorisation")
 HELD_OUT = "real images, held out"
@@ -30,7 +42,7 @@ def judged(
     if "memorisation" in shown and HELD_OUT in result.controls:
         headline["memorisation"] = [HELD_OUT]
     if copying is not None:  # The other metrics reward that.
-        return Verdict.of("worse", copying), headline
+        return Verdict.of("worse", copying), {"memorisation": [], **headline}
     for metric in shown:
         # The real images' row, and then any row of as many generated ones.
         rows = [name for name, scores in result.controls.items() if metric in scores]
@@ -40,18 +52,23 @@ def judged(
             generated = result.controls[rows[1]][metric] if rows[1:] else result[metric]
             # Generated statistics have no row at the baseline's size, on which FID depends.
             if rows[1:] or metric in ("is", "memorisation"):
-                return _against_real(metric, generated, real, sizes[rows[0]]), headline
-    title, value = _TITLES.get(shown[0], shown[0]), result[shown[0]].value
-    evidence = f"{title} is {value:.4g}, with no baseline of the same size to test it by"
+                verdict = _against_real(metric, generated, real, sizes[rows[0]])
+                return verdict, {metric: [], **headline}
+    title, value = _title(shown[0]), number_text(result[shown[0]].value)
+    evidence = f"{title} is {value}, with no baseline of the same size to test it by"
     return Verdict.of("untested", evidence), headline
+
+
+def _title(metric: str) -> str:
+    return f"{'the ' if metric in ('is', 'train_distance') else ''}{LABELS[metric].title}"
 
 
 def _against_real(metric: str, generated: Score, real: Score, count: int) -> Verdict:
     gain = (generated.value - real.value) * (-1 if metric in _LOWER_IS_BETTER else 1)
     p_value = _p_value(generated, real)
     evidence = (
-        f"{_TITLES.get(metric, metric)} is {generated.value:.4g} for generated images and "
-        f"{real.value:.4g} for the baseline of {count} real ones"
+        f"{_title(metric)} is {number_text(generated.value)} for generated images and "
+        f"{number_text(real.value)} for the baseline of {count} real ones"
     )
     if p_value is not None:
         evidence += f" ({p_text(p_value)})"

@@ -17,17 +17,6 @@ from tfseqgen.objectives.collapse import Symptom, symptoms_of
 from tfseqgen.objectives.options import ALARMS
 from tfseqgen.ops.graphs import eagerly
 
-_ANCHOR_ADVICE = "hold the model with a KL penalty or MaximumLikelihood"
-_ADVICE = {
-    "one_output": f"lower the learning rate, add an entropy bonus, or {_ANCHOR_ADVICE}",
-    "nothing": f"make sure that the reward does not favour silence, or {_ANCHOR_ADVICE}",
-    "copy": "make sure that the targets or the reward differ from the input, or add noise to it",
-    "discriminator": (
-        "train the model by likelihood for longer first, slow the discriminator down, or use the "
-        "Wasserstein loss"
-    ),
-    "runaway": "read some outputs, and set a kl_target or raise kl_weight",
-}
 _PROBES = 64
 _FEWEST_SAMPLES = 16
 _MOST_INPUTS_READ = 50_000
@@ -236,5 +225,5 @@ class Alarms(keras.callbacks.Callback):
 
     def _raise(self, name: str, symptom: str, outcome: str = "") -> None:
         if name not in self.ignore and (outcome or name not in self.raised):
-            self.raised[name] = f"at step {self._steps}, {symptom}: {_ADVICE[name]}{outcome}"
+            self.raised[name] = f"at step {self._steps}, {symptom}: {ALARMS[name]}{outcome}"
             warnings.warn(self.raised[name], TrainingWarning, stacklevel=2)

@@ -75,6 +75,5 @@ class DivergenceCheck(keras.callbacks.Callback):
         """Return the model's loss on the probes, in nats per token."""
         model = self._generator
         with eagerly(), warnings.catch_warnings(action="ignore", category=InputWarning):
-            lengths = model.target_tokenizer.lengths(self._probes[-1])
-            log_probs = model.log_prob(*self._probes)
-        return float(-log_probs.sum() / np.minimum(lengths + 1, model.max_length).sum())
+            log_probs, counts = model.log_prob_and_tokens(model.read_examples(*self._probes))
+        return float(-log_probs.sum() / counts.sum())

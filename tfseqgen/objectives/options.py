@@ -7,7 +7,18 @@ Those that depend on the backbone are in `networks.training_defaults`.
 BASELINES = ("leave_one_out", "greedy", "moving_average", "none")
 ALGORITHMS = ("reinforce", "grpo", "ppo")
 
-ALARMS = ("one_output", "nothing", "copy", "discriminator", "runaway")
+_ANCHOR_ADVICE = "hold the model with a KL penalty or MaximumLikelihood"
+# Each alarm's name, and its likely cure.
+ALARMS = {
+    "one_output": f"lower the learning rate, add an entropy bonus, or {_ANCHOR_ADVICE}",
+    "nothing": f"make sure that the reward does not favour silence, or {_ANCHOR_ADVICE}",
+    "copy": "make sure that the targets or the reward differ from the input, or add noise to it",
+    "discriminator": (
+        "train the model by likelihood for longer first, slow the discriminator down, or use the "
+        "Wasserstein loss"
+    ),
+    "runaway": "read some outputs, and set a kl_target or raise kl_weight",
+}
 
 KL_WEIGHT = 0.01  # In reward per nat, for a reward from 0 to 1.
 LIKELIHOOD_BESIDE_ADVERSARY = 0.3

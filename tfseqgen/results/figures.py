@@ -1,9 +1,8 @@
 """What every figure shares: its look, its labels and its file."""
 
 import contextlib
-import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,17 @@ _FORMATS = (".png", ".svg", ".pdf")
 
 
 @contextlib.contextmanager
-def new_axes(width: float, height: float) -> Iterator[Any]:
-    """Yield axes on a figure of this size in inches, to draw on and to save within the block."""
+def new_axes(width: float, height: float, style: Mapping[str, Any] | None = None) -> Iterator[Any]:
+    """Yield axes on a figure of this size in inches, to draw on and to save within the block.
+
+    Args:
+        style: further `rcParams`.
+    """
     import matplotlib.figure  # Here, since it is slow to import and only figures need it.
 
     # Users' names stay text: no TeX, and a browser draws them with its own fonts.
     settings: Any = {"text.parse_math": False, "svg.fonttype": "none", "font.size": 9}
+    settings.update(style or {})
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         axes = matplotlib.figure.Figure((width, height), layout="constrained").subplots()
@@ -37,11 +41,6 @@ def save_figure(axes: Any, path: storage.PathLike) -> None:
     check_figure_path(path)
     with storage.atomic_path(path) as draft:
         axes.figure.savefig(draft, dpi=150)
-
-
-def as_svg(axes: Any) -> bytes:
-    axes.figure.savefig(stream := io.BytesIO(), format="svg", metadata={"Date": None})
-    return stream.getvalue()
 
 
 def label(name: str, longest: int = 36) -> str:

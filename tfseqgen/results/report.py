@@ -4,55 +4,37 @@ import base64
 import dataclasses
 import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
 from PIL import Image
 
 from tfseqgen import storage
+from tfseqgen.data.display import harmless_lines, turns_of
+from tfseqgen.data.prompts import Chat
 from tfseqgen.errors import InputError
-from tfseqgen.results.figures import as_svg, label, new_axes
+from tfseqgen.results.palettes import PALETTES
+from tfseqgen.results.report_plots import Plot, main_metric_plot
 from tfseqgen.results.result import Result
-from tfseqgen.results.score import Score
+from tfseqgen.results.score_table import ScoreTable
 
-_MEANINGS = {
-    "bleu": "0 to 100, higher is better",
-    "chrf": "0 to 100, higher is better",
-    **dict.fromkeys(["rouge_1", "rouge_2", "rouge_l", "rouge_lsum"], "0 to 100, higher is better"),
-    **dict.fromkeys(["pooled_bleu", "accuracy", "precision", "recall"], "0 to 1, higher is better"),
-    **dict.fromkeys(["coverage", "mauve", "exact"], "0 to 1, higher is better"),
-    **dict.fromkeys(["bertscore", "bertscore_precision", "bertscore_recall"], "higher is better"),
-    **dict.fromkeys(["similarity", "source_similarity"], "cosine, higher is more alike"),
-    **dict.fromkeys(["fid", "fd_infinity", "kid", "frechet"], "lower is better"),
-    "density": "higher is better; real samples get 1",
-    "memorisation": "share of near copies of training images",
-    "train_distance": "to the nearest training image",
-    **dict.fromkeys(["is", "classifier_score"], "higher is better"),
-    **dict.fromkeys(["distinct_1", "distinct_2"], "higher is more varied"),
-    **dict.fromkeys(["repeated", "empty", "copied"], "share of outputs"),
-    "self_bleu": "lower is more varied",
-    "perplexity": "lower is more predictable",
-    "words": "mean length",
-}
-_SYSTEM_COLOUR = "#1f5fa8"
-_CONTROL_COLOUR = "#7a7a7a"
+# A text that is longer than either is folded, after half as much.
+_MOST_CHARACTERS = 1000
+_MOST_LINES = 16
 
 
 @dataclasses.dataclass(frozen=True)
 class Opening:
-    """What a report shows before its scores. All of it is plain text.
+    """What a report shows between its verdict and its samples. All of it is plain text."""
 
-    Attributes:
-        plots: SVG files, each by what it is a plot of.
-    """
-
-    title: str
+    heading: str
+    table: ScoreTable
+    plot: Plot | None
     warnings: Sequence[str] = ()
-    findings: Sequence[str] = ()
-    plots: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
-    scores_heading: str = ""
+    findings: str = ""
 
 
 def check_report_path(path: storage.PathLike) -> None:
@@ -63,60 +45,62 @@ def check_report_path(path: storage.PathLike) -> None:
 
 
 def write_report(result: Result, path: storage.PathLike) -> None:
-    """Write the scores, a plot of each, and the best and worst samples."""
-    write_page(Opening("Evaluation"), result, path)
+    """Write one HTML page: the verdict, the scores that support it, and telling samples."""
+    if not isinstance(result, Result):
+        kind = type(result).__name__
+        raise InputError(f"write_report takes the result of an evaluation, not a {kind}")
+    table = ScoreTable.of(result, result.headline)
+    heading = result.title if result.verdict else "Scores"  # With none, the title opens the page.
+    write_page(Opening(heading, table, main_metric_plot(result)), result, path)
 
 
 def write_page(opening: Opening, result: Result, path: storage.PathLike) -> None:
-    """Write a report that begins with `opening`."""
+    """Write a report in which `opening` follows the verdict."""
     check_report_path(path)
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""),
+        loader=jinja2.PackageLoader(__package__),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.tests["conversation"] = lambda text: isinstance(text, Chat)
     templates.filters.update(
-        meaning=_meaning,
-        score_parts=_score_parts,
+        visible=_visible,
+        folded=_folded,
+        sentence_case=_sentence_case,
+        turns=turns_of,
         png_address=_png_address,
         svg_address=lambda svg: _data_address("image/svg+xml", svg),
     )
-    plots = {metric: _interval_plot(result, metric) for metric in result.metrics}
-    page = templates.get_template("report.html").render(opening=opening, result=result, plots=plots)
+    page = templates.get_template("report.html").render(
+        opening=opening,
+        result=result,
+        full_table=ScoreTable.of(result) if result.headline else None,
+        palettes={scheme: vars(palette) for scheme, palette in PALETTES.items()},
+    )
     with storage.atomic_path(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
+        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def _interval_plot(result: Result, metric: str) -> bytes:
-    """Draw every system's and baseline's score on one metric, and return the SVG."""
-    rows = []
-    for group, colour in ((result.systems, _SYSTEM_COLOUR), (result.controls, _CONTROL_COLOUR)):
-        rows += [
-            (name, scores[metric], colour) for name, scores in group.items() if metric in scores
-        ]
-    with new_axes(5.2, 0.75 + 0.27 * len(rows)) as axes:
-        for place, (_, score, colour) in enumerate(rows):
-            if score.low is not None and score.high is not None:
-                axes.hlines(place, score.low, score.high, colour, linewidth=2)
-            axes.plot(score.value, place, "o", color=colour, markersize=5)
-        axes.set_yticks(range(len(rows)), [label(name) for name, _, _ in rows])
-        axes.set_ylim(len(rows) - 0.5, -0.5)
-        axes.set_title(metric, loc="left", fontweight="bold")
-        axes.locator_params(axis="x", nbins=5)
-        axes.ticklabel_format(axis="x", useOffset=False)
-        axes.grid(axis="x", color="#e4e4e4")
-        return as_svg(axes)
+def _visible(value: Any) -> str:
+    """Return a text with its control characters spelled out, but for line breaks."""
+    return "\n".join(harmless_lines(str(value)))
 
 
-def _meaning(metric: str) -> str:
-    return _MEANINGS.get(metric.removeprefix("greedy_").removeprefix("sampled_"), "")
+def _folded(text: str) -> tuple[str, str]:
+    """Return the beginning of a text and, if it is long, the rest."""
+    if len(text) <= _MOST_CHARACTERS and text.count("\n") < _MOST_LINES:
+        return text, ""
+    start = "".join(text[: _MOST_CHARACTERS // 2].splitlines(keepends=True)[: _MOST_LINES // 2])
+    start = re.sub(r"(?<=\s)\S{1,30}\Z", "", start)  # Part of a word.
+    return start, text[len(start) :]
 
 
-def _score_parts(score: Score | None) -> list[str]:
-    """Return a score's value, and then its interval and its p-value if it has them."""
-    return re.split(r" (?=\[|p)", str(score or ""))
+def _sentence_case(text: str) -> str:
+    """Capitalise a first word, unless it is a name such as chrF or my_reward."""
+    first = text.partition(" ")[0]
+    return text[0].upper() + text[1:] if re.fullmatch(r"[a-z][a-z'\d-]*", first) else text
 
 
 def _png_address(pixels: np.ndarray) -> str:

@@ -7,22 +7,36 @@ import numpy as np
 import tabulate
 
 from tfseqgen.data.display import harmless
+from tfseqgen.data.prompts import Chat, transcript
+from tfseqgen.results.labels import Label
 from tfseqgen.results.score import Score
 from tfseqgen.results.verdict import Verdict
 
 
 @dataclasses.dataclass(frozen=True)
 class Example:
-    """One sample for a report: named texts, or a small uint8 image and perhaps one `beside` it."""
+    """One sample for a report: named texts, or a small uint8 image and perhaps one `beside` it.
+
+    Attributes:
+        texts: any of them may be a conversation, as a `Chat`.
+        measure: what the `score` is of, if the sample has one.
+    """
 
     score: float
     texts: dict[str, str] = dataclasses.field(default_factory=dict)
     image: np.ndarray | None = None
     beside: np.ndarray | None = None
+    measure: Label | None = None
 
     def __str__(self) -> str:
-        width = max(map(len, self.texts), default=0)
-        return "\n".join(f"{name:>{width}}: {harmless(text)}" for name, text in self.texts.items())
+        names = [harmless(str(name)) for name in self.texts]
+        width, lines = max(map(len, names), default=0), []
+        for name, text in zip(names, self.texts.values(), strict=True):
+            # A line for each turn, so that a line break within one cannot pass for another.
+            turns = [transcript([x]) for x in text.messages] if isinstance(text, Chat) else [text]
+            lines.append(f"{name:>{width}}: {harmless(turns[0])}")
+            lines += [f"{'':{width}}  {harmless(turn)}" for turn in turns[1:]]
+        return "\n".join(lines)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +53,10 @@ class Result:
         verdict: what the main metric shows, if the evaluation has one.
         background: notes on the method, which do not change what a score means.
         headline: the few metrics that matter most, each with the baselines to show beside it.
+            The first is the verdict's.
         is_brief: whether `print` keeps to the verdict, the `headline` and the `notes`.
+        labels: the metrics in words, and the scale that each is shown on.
+        title: what was evaluated, for a report.
     """
 
     systems: dict[str, dict[str, Score]]
@@ -51,6 +68,8 @@ class Result:
     background: list[str] = dataclasses.field(default_factory=list)
     headline: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     is_brief: bool = False
+    labels: dict[str, Label] = dataclasses.field(default_factory=dict, repr=False)
+    title: str = "Evaluation"
 
     @property
     def metrics(self) -> list[str]:
@@ -60,10 +79,15 @@ class Result:
     def __getitem__(self, metric: str) -> Score:
         return next(iter(self.systems.values()))[metric]
 
+    def label_of(self, metric: str) -> Label:
+        """Return a metric's name in words, and the scale that it is shown on."""
+        return self.labels.get(metric) or Label.of_key(metric)
+
     def to_dict(self) -> dict[str, Any]:
         """Return everything but the examples, ready for `json.dumps`."""
         plain = dataclasses.asdict(dataclasses.replace(self, examples={}))
-        del plain["examples"], plain["headline"], plain["is_brief"]
+        for name in ("examples", "headline", "is_brief", "labels", "title"):
+            del plain[name]
         plain["notes"] += plain.pop("background")
         if self.verdict is None:
             del plain["verdict"]
@@ -79,7 +103,7 @@ class Result:
             heading = metric
             for name, scores in columns:
                 if metric in scores:
-                    rows.append([heading, str(name), str(scores[metric])])
+                    rows.append([heading, str(name), scores[metric].spelled(self.label_of(metric))])
                     heading = ""
         headers = ["metric", "", "score [95% confidence interval]"]
         lines = [] if self.verdict is None else [str(self.verdict), ""]

@@ -6,6 +6,8 @@ import math
 import numpy as np
 import scipy.special
 
+from tfseqgen.results.labels import Label
+
 Z_95 = 1.959964
 
 
@@ -32,9 +34,13 @@ class Score:
         return self.value
 
     def __str__(self) -> str:
-        text = f"{self.value:.4g}"
-        if self.low is not None:
-            text += f" [{self.low:.4g}, {self.high:.4g}]"
+        return self.spelled(Label(""))
+
+    def spelled(self, label: Label) -> str:
+        """Return the value, its interval and its p-value, on the scale of a metric's label."""
+        text = label.spell(self.value)
+        if self.low is not None and self.high is not None:
+            text += f" [{label.spell(self.low)}, {label.spell(self.high)}]"
         if self.p_value is not None:
             text += f" {p_text(self.p_value)}"
         return text

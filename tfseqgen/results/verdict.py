@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Literal
 
+from tfseqgen.results.labels import number_text
 from tfseqgen.results.resampling import Estimate
 from tfseqgen.results.score import p_text
 
@@ -77,6 +78,7 @@ def verdict_of(
     names: tuple[str, str] = ("after", "before"),
     higher_is_better: bool = True,
     comparisons: int = 1,
+    is_percent: bool = False,
 ) -> Verdict:
     """Test an estimate against a baseline's, and return the verdict.
 
@@ -88,13 +90,12 @@ def verdict_of(
     Args:
         items: what was counted, in the plural.
         names: the words that follow each value, such as ("for new.txt", "for old.txt").
+        is_percent: as in the metric's `Label`.
     """
     gain = (estimate.value - baseline.value) * (1 if higher_is_better else -1)
     p_value = estimate.p_value(baseline)
-    evidence = (
-        f"{metric} is {estimate.value:.4g} {names[0]} and {baseline.value:.4g} {names[1]}, "
-        f"on {count} {items}"
-    )
+    ours, theirs = (number_text(x.value, is_percent=is_percent) for x in (estimate, baseline))
+    evidence = f"{metric} is {ours} {names[0]} and {theirs} {names[1]}, on {count} {items}"
     if p_value is not None and count >= FEWEST_TO_TEST:
         corrected = f", one of {comparisons} tests" if comparisons > 1 else ""
         evidence += f" ({p_text(p_value)}{corrected})"

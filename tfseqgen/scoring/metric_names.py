@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from tfseqgen.errors import InputError
+from tfseqgen.results.labels import HIGHER_IS_BETTER, LOWER_IS_BETTER, Label
 from tfseqgen.scoring.exact import exact_matches
 
 if TYPE_CHECKING:
@@ -62,6 +63,16 @@ class Metric:
         return self.alias or self.name
 
     @property
+    def label(self) -> Label:
+        """How a table names it and shows its values."""
+        direction = {True: HIGHER_IS_BETTER, False: LOWER_IS_BETTER, None: ""}[
+            self.higher_is_better
+        ]
+        meaning = "0 to 100" if self.family == "overlap" else _MEANINGS.get(self.name)
+        words = "; ".join(filter(None, [meaning, direction]))
+        return Label(self.title.removeprefix("the "), words, self.name in _PERCENTAGES)
+
+    @property
     def model_argument(self) -> str | None:
         """The argument that gives the model that it needs: "encoder" or "language_model"."""
         if Need.LANGUAGE_MODEL in self.needs:
@@ -70,6 +81,21 @@ class Metric:
         return "encoder" if by_encoder.intersection(self.needs) else None
 
 
+_MEANINGS = {
+    "pooled_bleu": "against all the real texts",
+    **dict.fromkeys(("similarity", "source_similarity"), "a cosine"),
+    "density": "real texts get 1",
+    "coverage": "of the real texts",
+    "distinct_1": "different words, of all words",
+    "distinct_2": "different word pairs, of all pairs",
+    "self_bleu": "how alike the outputs are",
+    "copied": "of the source",
+    "words": "in words",
+}
+_PERCENTAGES = (
+    *("exact", "pooled_bleu", "bertscore", "bertscore_precision", "bertscore_recall", "accuracy"),
+    *("mauve", "coverage", "distinct_1", "distinct_2", "self_bleu", "repeated", "empty", "copied"),
+)
 _PAIRED = (Need.REFERENCES,)
 _BERT = (Need.REFERENCES, Need.PRETRAINED_ENCODER)
 _NEIGHBOURS = (Need.REAL_OR_REFERENCES, Need.ENCODER)

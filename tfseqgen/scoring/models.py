@@ -9,21 +9,24 @@ import numpy as np
 import sacrebleu
 
 from tfseqgen import samplers
+from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.data.texts import Texts, spread_rows
 from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, LostTextWarning, require_count
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, Samples, masked_scores, prompts_for, samples_for
+from tfseqgen.results.labels import Label
 from tfseqgen.results.resampling import Estimate, Resampler, tested_against_first, too_few_notes
 from tfseqgen.results.result import Example, Result
+from tfseqgen.scoring.model_labels import label_of, main_metrics
 from tfseqgen.scoring.model_measures import perplexity_of
 from tfseqgen.scoring.model_verdict import aim_of, verdict_on_models
 from tfseqgen.scoring.ngrams import NgramTable
 from tfseqgen.scoring.overlap import sentence_chrf
 from tfseqgen.scoring.references import References, rows_by_source
 
-CHANGED_MOST = "The outputs that changed most, by their chrF with what they were"
+CHANGED_MOST = "The outputs that changed most"
 _MOST_CHANGED = 20
 _EXAMPLES = 3
 _FEWEST_DISTINCT_SOURCES = 30
@@ -51,6 +54,8 @@ def compare_models(
     Args:
         models: by name. `model.frozen_copy()` keeps one as it was.
         texts: the prompts or, for language models, real texts; or what `text.read_table` gives.
+            A prompt may be a list of messages. In conversations that end with the assistant, each
+            of its turns is a reference.
         judges: further rewards by name, such as ones that took no part in training.
         max_length: a limit on the outputs' tokens.
     """
@@ -65,6 +70,7 @@ class ModelComparison:
     Attributes:
         estimates: by the model, and then by the metric.
         count: the number of lines.
+        percentages: the rewards that are a metric such as BLEU, and are shown on its scale.
         aim: the metric that the verdict goes by, if there are two models or more and any suits.
     """
 
@@ -89,8 +95,10 @@ class ModelComparison:
         self._resampler = Resampler(seed=require_count("seed", seed, minimum=0))
         self._rewards = {} if reward is None else {"reward": reward}
         self._rewards |= {f"judge_{name}": judge for name, judge in (judges or {}).items()}
+        self.percentages = [x for x, y in self._rewards.items() if getattr(y, "is_metric", False)]
 
-        sources = self._given.sources
+        prompts = list(prompts_for(examples))
+        sources = None if isinstance(examples, PlainTexts) else prompts
         ways = {"greedy": samplers.Greedy(), "sampled": samplers.Random(seed=seed)}
         if sources is None:  # A language model has one greedy output.
             del ways["greedy"]
@@ -99,13 +107,13 @@ class ModelComparison:
         for name, model in models.items():
             for way, sampler in ways.items():
                 with warnings.catch_warnings(action="ignore", category=LostTextWarning):
-                    outputs = model.generate(
-                        prompts_for(examples), sampler=sampler, max_length=max_length
-                    )
+                    outputs = model.generate(prompts, sampler=sampler, max_length=max_length)
                 self.estimates[name].update(self._measure(way, outputs))
                 self._shown.setdefault(name, outputs)
-            if self._given.references is not None:
-                self.estimates[name]["perplexity"] = self._perplexity(model, self._given.references)
+            if isinstance(examples, Pairs | PlainTexts):
+                statistics = np.column_stack(model.log_prob_and_tokens(examples))
+                perplexity = self._resampler.summed(statistics, perplexity_of)
+                self.estimates[name]["perplexity"] = perplexity
 
         first, *others = self.estimates.values()
         repeats = sources is not None and len(set(sources)) < len(sources)
@@ -120,26 +128,33 @@ class ModelComparison:
             Example(0.0, {name: lines[row] for name, lines in self._shown.items()})
             for row in range(min(_EXAMPLES, self.count))
         ]
-        examples, names = {"Outputs": outputs}, list(self.estimates)
+        examples, names = {}, list(self.estimates)
         if changed := _most_changed(self._shown, names[0], names[-1]):
             examples[CHANGED_MOST] = changed
+        examples["Outputs"] = outputs
         systems, notes = tested_against_first(self.estimates), too_few_notes(self.count, "lines")
         verdict = None
         if self.aim is not None:
-            verdict = verdict_on_models(self.estimates, self.aim, self.count, "lines")
-        return Result(systems, controls, {"lines": self.count}, notes, examples, verdict)
+            verdict = verdict_on_models(
+                self.estimates, self.aim, self.count, "lines", self.percentages
+            )
+        labels = {metric: label_of(metric, self.percentages) for metric in systems[names[0]]}
+        return Result(
+            systems,
+            controls,
+            {"lines": self.count},
+            notes,
+            examples,
+            verdict,
+            headline={metric: [] for metric in main_metrics(labels, str(verdict))},
+            labels=labels,
+            title="Comparison of models",
+        )
 
     def _measure(self, way: str, outputs: list[str]) -> dict[str, Estimate]:
         samples = dataclasses.replace(self._given, outputs=outputs)
         measures = _measure(samples, self._references, self._rewards, self._resampler)
         return {f"{way}_{name}": estimate for name, estimate in measures.items()}
-
-    def _perplexity(self, model: Generator, targets: list[str]) -> Estimate:
-        sources = self._given.sources
-        lengths = [len(ids) + 1 for ids in model.target_tokenizer.encode(targets)]
-        log_probs = model.log_prob(sources, targets) if sources else model.log_prob(targets)
-        statistics = np.column_stack([log_probs, np.minimum(lengths, model.max_length)])
-        return self._resampler.summed(statistics, perplexity_of)
 
 
 def examples_for(model: Generator, texts: Texts | Examples, references: Texts | None) -> Examples:
@@ -147,6 +162,8 @@ def examples_for(model: Generator, texts: Texts | Examples, references: Texts | 
     examples = as_examples(
         texts, references, single=Prompts if model.is_conditional else PlainTexts
     )
+    if isinstance(examples, Conversations):
+        examples = examples.turns()
     if not len(examples):
         raise InputError("there are no texts to compare the models on")
     if not model.is_conditional and not isinstance(examples, PlainTexts):
@@ -191,7 +208,8 @@ def _most_changed(shown: Mapping[str, Sequence[str]], first: str, last: str) -> 
     for texts in zip(*shown.values(), strict=True):
         row = dict(zip(shown, texts, strict=True))
         if row[first] != row[last]:
-            changed[texts] = Example(chrf.sentence_score(row[last], [row[first]]).score, row)
+            score = chrf.sentence_score(row[last], [row[first]]).score
+            changed[texts] = Example(score, row, measure=Label("chrF between the two"))
     return heapq.nsmallest(_MOST_CHANGED, changed.values(), key=lambda example: example.score)
 
 

@@ -176,7 +176,18 @@ def compare_texts(
         settings["bertscore"] = f"layer {models.bert_scorer.layer}, no idf, not rescaled"
     settings.update(resamples=resampler.resamples, seed=seed)
     scores, examples = tested_against_first(measures), telling_examples(systems, judge)
-    return Result(scores, controls, settings, notes, examples, verdict, background, headline)
+    return Result(
+        scores,
+        controls,
+        settings,
+        notes,
+        examples,
+        verdict,
+        background,
+        headline,
+        labels={metric.name: metric.label for metric in judge.metrics},
+        title="Scores of texts",
+    )
 
 
 def _class_indices(classifier: Any, labels: Any, count: int) -> list[int] | None:

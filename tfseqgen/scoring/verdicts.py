@@ -55,6 +55,7 @@ def judged(
     if metric.name in _DIVERSITY and not are_named:  # Random words would win.
         evidence = "diversity is all that can be measured without references, real texts or a model"
         return Verdict.of("untested", evidence), headline
+    headline = {metric.name: [], **headline}
     rivals = [baseline for baseline in baselines if metric.name in baseline.measures]
     sign = 1 if metric.higher_is_better else -1
 
@@ -70,8 +71,8 @@ def judged(
         headline[metric.name] = [min(whole, key=lead_over).name] if whole else []
         return _against_first(metric, systems, counts), headline
     if not rivals:
-        value = systems[first][metric.name].value
-        evidence = f"{metric.title} is {value:.4g}, with no baseline or second system to test it by"
+        value = metric.label.spell(systems[first][metric.name].value)
+        evidence = f"{metric.title} is {value}, with no baseline or second system to test it by"
         return Verdict.of("untested", evidence), headline
     strongest = min(rivals, key=lead_over)
     name, measures = standing_in(strongest)
@@ -83,6 +84,7 @@ def judged(
         count=strongest.count,
         names=(f"for {first}", f'for the baseline "{strongest.name}"'),
         higher_is_better=sign > 0,
+        is_percent=metric.label.is_percent,
     )
     return verdict, headline
 
@@ -125,6 +127,7 @@ def _against_first(
                 names=(f"for {name}", f"for {first}"),
                 higher_is_better=sign > 0,
                 comparisons=len(others),
+                is_percent=metric.label.is_percent,
             )
         )
     return next((verdict for verdict in verdicts if verdict.outcome == "better"), verdicts[0])

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 from tfseqgen import storage
+from tfseqgen.data.display import harmless
 from tfseqgen.engine.model_settings import model_settings
 from tfseqgen.engine.paths import keras_file
 from tfseqgen.engine.records.record import Data, Record, RunRecord
@@ -58,7 +59,7 @@ class ModelSummary:
             with zipfile.ZipFile(path) as archive:
                 serialized = json.loads(archive.read("config.json"))
             if "format_version" not in serialized["config"]:
-                kind = printable(serialized["class_name"])
+                kind = harmless(serialized["class_name"])
                 raise InputError(f"{name}: holds a {kind}, not a tfseqgen model")
             summary = cls.of_config(serialized, storage.file_sha256(path))
             summary.sections()
@@ -99,11 +100,6 @@ class ModelSummary:
         elif not self.record.runs:
             rows.append(("runs", "none"))
         return rows
-
-
-def printable(text: str) -> str:
-    """Return a text with its control characters escaped, so that a terminal only shows it."""
-    return "".join(x if x.isprintable() else x.encode("unicode_escape").decode() for x in text)
 
 
 def _run_rows(run: RunRecord) -> Rows:
@@ -168,4 +164,4 @@ def _labelled(label: str, lines: list[str]) -> Rows:
 
 def _aligned(rows: Rows) -> str:
     width = max(len(label) for label, _ in rows)
-    return "\n".join(f"  {label:{width}}  {printable(text)}" for label, text in rows)
+    return "\n".join(f"  {label:{width}}  {harmless(text)}" for label, text in rows)

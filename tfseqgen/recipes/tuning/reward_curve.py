@@ -11,10 +11,14 @@ from tfseqgen.data.examples import Examples
 from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.policy.policy_objective import PolicyObjective
 from tfseqgen.objectives.trainer import Trainer
-from tfseqgen.results.figures import as_svg, new_axes
+from tfseqgen.results.labels import Label
+from tfseqgen.results.palettes import Palette
+from tfseqgen.results.report_plots import Plot
 from tfseqgen.scoring.best_of_n import BestOfPoint, best_of_n, kl_of
 
 _STRETCHES = 20
+_PLOTTED_POINTS = 5
+_NO_KL = 1e-5
 _SMALLEST_N = 4
 _LARGEST_N = 32
 PROMPTS = 64
@@ -70,30 +74,50 @@ class RewardCurve:
         return {**vars(self), "best_of_n": points}
 
     def __str__(self) -> str:
-        start, *others, last = self.best_of_n
+        return self.against_best_of_n(Label("reward"))
+
+    def against_best_of_n(self, label: Label) -> str:
+        """Say what the tuned model and best-of-n get for a like KL.
+
+        It gives no figure for the starting model. That is the table's job, on more lines.
+        """
+        _, *others, last = self.best_of_n
         rival = next((point for point in others if point.kl >= self.kl), last)
         text = (
-            f"Further samples, on at most {PROMPTS} lines, get a reward of {start.reward} "
-            f"before tuning, and {self.reward:.3g} after it, at a KL of {max(self.kl, 0.0):.2f} "
-            f"nats. With no tuning, the best of {rival.n} get {rival.reward} at {rival.kl:.2f} nats"
+            f"In a separate draw on at most {PROMPTS} lines, the tuned model's samples get "
+            f"{label.spell(self.reward)} at a KL of {max(self.kl, 0.0):.2f} nats. With no tuning, "
+            f"the best of {rival.n} get {label.spell(rival.reward.value)} at {rival.kl:.2f} nats"
         )
         return f"{text}; a larger n was not tried." if self.kl > last.kl else f"{text}."
 
-    def plot(self) -> bytes:
-        """Return the curve as an SVG file."""
-        with new_axes(5.6, 3.8) as axes:
-            if self.training:
-                axes.plot(*zip(*self.training, strict=True), ".-", label="while training")
-            kls, scores = [x.kl for x in self.best_of_n], [x.reward for x in self.best_of_n]
-            axes.plot(kls, [x.value for x in scores], color="#7a7a7a", label="best-of-n")
-            if all(x.low is not None for x in scores):
-                bounds = [x.low for x in scores], [x.high for x in scores]
-                axes.fill_between(kls, *bounds, color="#e4e4e4")
-            axes.plot(self.kl, self.reward, "D", color="#c8500a", label="the tuned model")
-            axes.set_xlabel("KL from the starting model, in nats for an output")
-            axes.set_ylabel("mean reward")
-            axes.legend(frameon=False)
-            return as_svg(axes)
+    def plot(self, label: Label) -> Plot:
+        """Return the curve, with rewards on the scale of this label."""
+
+        def draw(axes: Any, palette: Palette) -> None:
+            points = [(point.kl, point.reward.value) for point in self.best_of_n]
+            name = f"best of 1 to {self.best_of_n[-1].n} samples, untuned"
+            axes.plot(*zip(*points, strict=True), "--", color=palette.muted, label=name)
+            if trend := self.trend():
+                name = "the run, on its training lines"
+                axes.plot(*zip(*trend, strict=True), ".-", color=palette.accent, label=name)
+            axes.plot(self.kl, self.reward, "D", color=palette.caution, label="the tuned model")
+            axes.set_xlabel("KL from the starting model, in nats")
+            axes.set_ylabel("mean reward of samples")
+            axes.locator_params(nbins=5)
+            axes.yaxis.set_major_formatter(lambda value, _: label.spell(round(value, 10)))
+            axes.figure.legend(loc="outside lower center", frameon=False)
+
+        caption = "Higher and further left is better: more reward for less change to the model."
+        caption += f" {self.against_best_of_n(label)}"
+        return Plot.drawn("the reward against the KL", caption, draw, height=3.5)
+
+    def trend(self) -> list[tuple[float, float]]:
+        """Return a few means of the `training` points, by rising KL.
+
+        In the order of time they would double back, since each batch has a KL of its own.
+        """
+        parts = np.array_split(np.reshape(sorted(self.training), [-1, 2]), _PLOTTED_POINTS)
+        return [tuple(part.mean(axis=0).tolist()) for part in parts if len(part)]
 
 
 def measure_curve(
@@ -113,4 +137,6 @@ def measure_curve(
         max_length=objective.max_length,
         seed=trainer.seed,
     )
-    return RewardCurve(trace.points(), logs["kl"], logs["reward"], points)
+    # A second draw from the same model would differ by chance, and pass for a gain or a loss.
+    reward = points[0].reward.value if abs(logs["kl"]) < _NO_KL else logs["reward"]
+    return RewardCurve(trace.points(), logs["kl"], reward, points)
