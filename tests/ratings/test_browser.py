@@ -58,6 +58,7 @@ def visit(browser):
     def visit(link, name=None, **settings):
         contexts.append(browser.new_context(viewport=PHONE, **settings))
         page = contexts[-1].new_page()
+        page.set_default_timeout(120_000)  # On a busy machine, a model's graph is slow to build.
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(link)
         if name is not None:

@@ -185,3 +185,15 @@ def test_in_a_real_terminal_a_kill_loses_nothing(translator_file, tmp_path, monk
     assert main(command) == 0
     assert "holds 3 ratings" in capsys.readouterr().out
     assert [rating.prompt for rating in read_ratings(path)] == SOURCES[:3]
+
+
+def test_the_command_rates_a_column_of_messages_under_its_system_prompt(tmp_path, monkeypatch):
+    model, own = Counter(), [{"role": "system", "content": "Rhyme."}, CHAT[1]]
+    monkeypatch.setattr("tfseqgen.generation.loading.load_generator", lambda *_, **__: model)
+    monkeypatch.setattr(sys, "stdin", io.StringIO("1\n2\n"))
+    table, path = tmp_path / "in.jsonl", tmp_path / "r.jsonl"
+    table.write_text("\n".join(json.dumps({"messages": x}) for x in ([CHAT[1]], own)))
+    flags = ["--input", table, "--column", "messages", "--out", path, "--system", "Be brief."]
+    assert main(["rate", "model.keras", *map(str, flags)]) == 0
+    assert [x.prompt for x in read_ratings(path)] == [CHAT[:2], own]
+    assert [prompt.messages for prompt in model.read] == [CHAT[:2], own]

@@ -5,16 +5,16 @@ import signal
 from typing import TYPE_CHECKING
 
 from tfseqgen import ratings
+from tfseqgen.data.prompts import Chat, as_messages
 from tfseqgen.engine import signals
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.ratings.options import HOST, PORT, SCALE
-from tfseqgen.recipes.chat_settings import chat_switch
+from tfseqgen.recipes.chat_settings import ChatSettings
 from tfseqgen.recipes.outputs import Summary, note
 from tfseqgen.recipes.settings import (
     File,
     Positive,
     Seed,
-    Settings,
     Switch,
     Whole,
     argument,
@@ -40,7 +40,7 @@ _UNPROMPTED_TEXTS = 10_000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class RateSettings(Settings):
+class RateSettings(ChatSettings):
     """Collect human feedback for RLHF or DPO, in the terminal or on a web page."""
 
     model: str = argument("MODEL", MODEL_NAMES)
@@ -53,7 +53,6 @@ class RateSettings(Settings):
         "the prompts, as lines or as a table's texts or messages; a language model needs none",
     )
     column: str | None = column_setting("the input")
-    chat: Switch = chat_switch()
     out: File = setting(OUTPUTS, "RATINGS.jsonl", "each answer is added at once", required=True)
     pairs: Switch = switch(_QUESTIONS, "collect preference pairs in place of scores")
     scale: tuple[float, float] | None = setting(
@@ -87,13 +86,15 @@ def rate(settings: RateSettings) -> Summary:
     """Ask people to rate a model's replies, and add their answers to a file."""
     from tfseqgen.generation.loading import load_generator
 
-    model = load_generator(settings.model, chat=settings.chat)
+    model = load_generator(settings.model, **settings.chat_options)
     prompts = _read_prompts(settings, model)
     options = settings.given("pairs", "scale", "temperature", "seed", "host", "port")
     if settings.web:
         models = {settings.model: model}
         if settings.other_model:
-            models[settings.other_model] = load_generator(settings.other_model, chat=settings.chat)
+            models[settings.other_model] = load_generator(
+                settings.other_model, **settings.chat_options
+            )
         with signals.handled_by(signal.default_int_handler):  # The usual way to end, with a result.
             study = ratings.rate_on_web(models, prompts, settings.out, **options)
         return Summary(str(study), {"file": settings.out, **study.to_dict()})
@@ -113,4 +114,6 @@ def _read_prompts(settings: RateSettings, model: "Generator") -> list[str]:
     prompts = [line for line in column_or_lines(settings.input, settings.column) if line.strip()]
     if not prompts:
         raise InputError(f"{settings.input}: every line is blank")
+    if settings.system:  # Raters judge a reply by it, and training on their answers needs it.
+        return [Chat(as_messages(prompt).under(settings.system)) for prompt in prompts]
     return prompts
