@@ -251,7 +251,7 @@ def contrast(*colours):
 def test_a_slow_model_gets_a_sign_and_every_screen_is_readable_in_both_schemes(serve, visit):
     class Held(Echo):
         def generate(self, prompts, sampler=None):
-            assert prompts != PROMPTS[1:2] or release.wait(60)
+            assert PROMPTS[2] not in prompts or release.wait(60)
             return super().generate(prompts)
 
     def check_contrast():
@@ -264,7 +264,7 @@ def test_a_slow_model_gets_a_sign_and_every_screen_is_readable_in_both_schemes(s
 
     assert contrast((118, 118, 118), (255, 255, 255)) == pytest.approx(4.54, abs=0.01)
     release = threading.Event()
-    page = visit(serve([Held("a"), "b"], prompts=[Messages(CHAT, TOOLS), PROMPTS[1]]))
+    page = visit(serve([Held("a"), "b"], prompts=[Messages(CHAT, TOOLS), PROMPTS[3], PROMPTS[2]]))
     page.fill("#name", "Ann")
     check_contrast()
     press(page, "Enter")

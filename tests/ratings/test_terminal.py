@@ -132,9 +132,9 @@ def test_a_slow_model_gets_a_sign_and_its_warning_and_error_reach_the_person(rat
             return super().generate(prompts, sampler)
 
     with pytest.raises(tsg.InputError, match="too long"), pytest.warns(tsg.InputWarning):
-        rate("4 4", model=Slow())
+        rate("4 3 2", model=Slow())
     assert "The model is writing" in capsys.readouterr().err
-    assert [x.score for x in rate("q")] == [4]
+    assert [x.score for x in rate("q")] == [4, 3]
 
 
 def test_a_person_is_asked_apart_about_conversations_that_differ_in_a_role(monkeypatch, capsys):

@@ -236,37 +236,39 @@ def test_nobody_waits_on_the_model_or_on_a_rater_who_does(path):
     class Held(Echo):
         def generate(self, prompts, sampler=None):
             written.extend(prompts)
-            assert prompts == ["0"] or release.wait(60)
+            assert "0" in prompts or release.wait(60)
             return super().generate(prompts)
 
     written, release = [], threading.Event()
     with study_of(path, [Held("a")], [1, 5], [*map(str, range(1000))]) as study:
-        study.answer(ANN, number_for(study, "Ann"), 3)
+        for _ in range(2):
+            study.answer(ANN, number_for(study, "Ann"), 3)
         waiter = threading.Thread(target=question_for, args=[study, "Ann"])
         waiter.start()
         study.answer(BO, number_for(study, "Bo"), 3)
         assert study.state(BO)["waiting"] and waiter.is_alive()
         release.set()
         waiter.join()
-        assert (number_for(study, "Ann"), number_for(study, "Bo")) == (1, 2)
-    assert 3 <= len(written) < 16
+        assert (number_for(study, "Ann"), number_for(study, "Bo")) == (2, 3)
+    assert 4 <= len(written) < 16
 
 
 def test_a_models_error_comes_before_the_link_or_is_kept_from_the_raters(path, capsys):
     class Failing(Echo):
         def generate(self, prompts, sampler=None):
-            if "prompt 1" in prompts:
+            if "prompt 2" in prompts:
                 raise tsg.InputError("secret.keras cannot")
             return super().generate(prompts)
 
     with pytest.raises(tsg.InputError, match="cannot"):
         tsg.ratings.rate_on_web({"other": Failing("a")}, PROMPTS[1:], path, port=0)
     with study_of(path, [Failing("a")], [1, 5]) as study:
-        body = {"rater": "Ann", "question": 0, "verdict": 3}
+        study.answer(ANN, 0, 3)
+        body = {"rater": "Ann", "question": number_for(study, "Ann"), "verdict": 4}
         reply = make_app(study).test_client().post(f"/answer?token={study.files.token}", json=body)
     assert "Your answers are saved" in reply.json["error"] and "secret" not in reply.text
-    assert "from prompt 2 on: secret.keras cannot" in capsys.readouterr().err
-    assert lines_of(path)[0]["score"] == 3
+    assert "from prompt 3 on: secret.keras cannot" in capsys.readouterr().err
+    assert [x["score"] for x in lines_of(path)] == [3, 4]
 
 
 def test_the_server_needs_the_token_and_refuses_what_is_no_answer(path):

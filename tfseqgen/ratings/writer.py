@@ -8,6 +8,8 @@ from tfseqgen.ratings.questions import Question, QuestionMaker
 _QUESTIONS_AHEAD = 6
 # On a CPU, a few replies take little longer than one.
 _BATCH_SIZE = 4
+# Someone is waiting for it. But a model answers one text alone without its graph, which is slower.
+_FIRST_BATCH_SIZE = 2
 _LARGEST_BATCH = 64
 _SECONDS_TO_FINISH = 1
 
@@ -57,7 +59,7 @@ class QuestionWriter:
         self._thread.join(_SECONDS_TO_FINISH)
 
     def _write(self, start: int) -> None:
-        size = 1  # Someone is waiting for the first.
+        size = _FIRST_BATCH_SIZE
         try:
             while start < len(self._maker.prompts) and self._wait_for_room():
                 questions = self._maker.questions(start, size)
