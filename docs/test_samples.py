@@ -32,6 +32,7 @@ from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+HERE_DOCUMENT = re.compile(r"^cat > (\S+) <<'END'\n(.*?)^END$", re.MULTILINE | re.DOTALL)
 SCRIPT = re.compile(r"# (\w+\.py)\n")
 TUTORIALS = [ROOT / "docs" / f"tutorial-{name}.md" for name in ("fine-tune", "rl", "ship")]
 PAGES = [
@@ -128,6 +129,9 @@ def stand_ins(monkeypatch):
 
 
 def run_commands(block, monkeypatch):
+    for name, text in HERE_DOCUMENT.findall(block):
+        Path(name).write_text(text, encoding="utf-8")
+    block = HERE_DOCUMENT.sub("", block)
     for line in block.replace("\\\n", "").splitlines():
         words = shlex.split(line, comments=True)
         if "tfseqgen" not in words:
