@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Iterator
 
 import keras
@@ -33,11 +34,9 @@ class Schedule:
 
     def rate_fraction(self) -> float:
         """Return the current learning rate as a fraction of the peak."""
-        # In a short run, the warm-up takes a fifth of it.
-        if self.total_steps:
-            warm_up = (self.step + 1) / min(WARM_UP_STEPS, self.total_steps / 5)
-        else:
-            warm_up = max((self.step + 1) / WARM_UP_STEPS, 5 * self.progress)
+        # In a short run, the warm-up takes a fifth of it, by whichever limit is the nearer.
+        steps = min(WARM_UP_STEPS, (self.total_steps or math.inf) / 5)
+        warm_up = max((self.step + 1) / steps, 5 * self.progress)
         return min(warm_up, 1.0, (1 - self.progress) / DECAY_SHARE)
 
     @contextlib.contextmanager

@@ -39,6 +39,7 @@ class Backbone(keras.layers.Layer):
         is_trained: whether it has learned anything, which a new model's rate would wipe out.
         can_grow: whether its config has the sizes of its vocabularies, for `fit` to raise.
         has_encoder: whether it offers `encode` and `start_from`, as the built-in ones do.
+        has_dropout: False promises that `training` changes nothing in a pass.
         max_positions: the most tokens that it can read: of each side if it has an encoder, and
             else of a prompt and its completion together.
     """
@@ -48,6 +49,7 @@ class Backbone(keras.layers.Layer):
     is_trained = False
     can_grow = False
     has_encoder = False
+    has_dropout = True
     max_positions: float = math.inf
 
     def __init__(self, vocabulary_size: int, width: int, **kwargs: Any) -> None:
@@ -135,6 +137,10 @@ class Backbone(keras.layers.Layer):
         """
         peak = float(self.default_optimizer("likelihood").learning_rate.numpy())
         return peak * TRAINED_SHARE if self.is_trained else peak
+
+    def least_preference_rate(self) -> float | None:
+        """Return a floor for the learning rate of DPO, which bears more than RL's noisy steps."""
+        return None
 
     def copy(self) -> Self:
         """Return an independent backbone with the same weights."""

@@ -13,11 +13,14 @@ from tfseqgen.engine.logs import mean_log
 from tfseqgen.errors import InputError, InputWarning, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.scorers.preference_loss import bradley_terry_loss
+from tfseqgen.objectives.maximum_likelihood import TARGET_LOG_PROBS, MaximumLikelihood
 from tfseqgen.objectives.objective import Objective, Prepared
 from tfseqgen.objectives.options import LIKELIHOOD_BESIDE_PREFERENCES
 from tfseqgen.ops.rows import stack_padded
 from tfseqgen.results.agreement import Agreement, measure_agreement
 from tfseqgen.tokenizers.column import CutWarning
+
+_PAIR_LOG_PROBS = "pair_log_probs"
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -46,6 +49,7 @@ class DirectPreference(Objective):
 
     def adapt_to_model(self, model: Generator) -> None:
         self.max_learning_rate = model.backbone.training_defaults.preference_learning_rate
+        self.min_learning_rate = model.backbone.least_preference_rate()
 
     def check_examples(self, examples: Examples) -> None:
         super().check_examples(examples)
@@ -65,10 +69,14 @@ class DirectPreference(Objective):
         self, model: Generator, batch: Batch, key: tf.Tensor, *, training: bool
     ) -> Prepared:
         assert self.reference is not None
-        return {**batch, "reference_log_probs": _log_probs(self.reference, batch)}
+        log_probs = tf.reduce_sum(_token_log_probs(self.reference, batch), axis=2)
+        return {**batch, "reference_log_probs": log_probs}
 
     def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
-        rewards = self.beta * (_log_probs(model, prepared) - prepared["reference_log_probs"])
+        log_probs = prepared.get(_PAIR_LOG_PROBS)
+        if log_probs is None:
+            log_probs = _token_log_probs(model, prepared)
+        rewards = self.beta * (tf.reduce_sum(log_probs, axis=2) - prepared["reference_log_probs"])
         chosen, rejected = tf.unstack(rewards, axis=1)
         self.agreement.update_state((tf.sign(chosen - rejected) + 1) / 2)
         self.margin.update_state(chosen - rejected)
@@ -82,6 +90,18 @@ class DirectPreference(Objective):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "beta": self.beta}
+
+
+def with_shared_pass(
+    model: Generator, objectives: Sequence[Objective], batches: list[Prepared]
+) -> list[Prepared]:
+    """Let DPO and the likelihood beside it read the chosen replies in one pass, without dropout."""
+    kinds = [(type(objective), objective.to) for objective in objectives]
+    if kinds != [(DirectPreference, None), (MaximumLikelihood, None)]:
+        return batches
+    pairs, targets = batches
+    log_probs = _token_log_probs(model, pairs)
+    return [{**pairs, _PAIR_LOG_PROBS: log_probs}, {**targets, TARGET_LOG_PROBS: log_probs[:, 0]}]
 
 
 def preference_leads(model: Generator, original: Generator, pairs: Sequence[Choice]) -> np.ndarray:
@@ -111,9 +131,9 @@ def _pairs_read_alike(model: Generator, pairs: Preferences) -> int:
     )
 
 
-def _log_probs(model: Generator, batch: Prepared) -> tf.Tensor:
-    """Return log P of the chosen and the rejected reply, [pairs, 2], without dropout."""
+def _token_log_probs(model: Generator, batch: Prepared) -> tf.Tensor:
+    """Return log P of the chosen and the rejected tokens, [pairs, 2, length], without dropout."""
     chosen, rejected = tf.split(stack_padded([batch["target_ids"], batch["rejected_ids"]]), 2)
     in_turn = tf.reshape(tf.stack([chosen, rejected], axis=1), [-1, tf.shape(chosen)[1]])
     log_probs = model.token_log_probs(model.condition(batch).repeated(2), in_turn)
-    return tf.reshape(tf.reduce_sum(log_probs, axis=1), [-1, 2])
+    return tf.reshape(log_probs, [-1, 2, tf.shape(chosen)[1]])

@@ -11,6 +11,9 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.objectives.objective import WITH_OWN_TARGETS, Objective, Prepared
 from tfseqgen.objectives.rollout import draw_ids
 
+# The key of the targets' token log-probabilities, where another loss has computed them already.
+TARGET_LOG_PROBS = "target_log_probs"
+
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
 class MaximumLikelihood(Objective):
@@ -56,7 +59,9 @@ def likelihood_loss(
 ) -> tf.Tensor:
     """Return the mean -log P of the batch's targets, and log that of their tokens in `nll`."""
     targets = batch["target_ids"]
-    log_probs = model.token_log_probs(model.condition(batch), targets, training=training)
+    log_probs = batch.get(TARGET_LOG_PROBS)
+    if log_probs is None:
+        log_probs = model.token_log_probs(model.condition(batch), targets, training=training)
     tokens = tf.math.count_nonzero(targets, dtype=tf.float32)
     nll.update_state(-tf.reduce_sum(log_probs) / tokens, sample_weight=tokens)
     return -tf.reduce_mean(tf.reduce_sum(log_probs, axis=1))

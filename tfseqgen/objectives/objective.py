@@ -40,7 +40,8 @@ class Objective(MigratingLayer):
         suits_growth: whether the model may gain tokens and length after `attach`.
         learns_targets: whether it teaches the model to write the texts of the data.
         reference: the trainer's frozen copy of the model, from when the trainer was made.
-        max_learning_rate: a cap on the rate of the trainer's default optimizer, or None.
+        min_learning_rate, max_learning_rate: bounds on the rate of the trainer's default
+            optimizer, or None.
         default_likelihood_weight: the weight of the `MaximumLikelihood` that the trainer adds
             beside it by default.
     """
@@ -51,6 +52,7 @@ class Objective(MigratingLayer):
     learns_targets = False
     needs_mixed_lengths = False  # Otherwise a batch holds texts of one length, which is quicker.
     reference: Generator | None = None
+    min_learning_rate: float | None = None
     max_learning_rate: float | None = None
     default_likelihood_weight = 0.0
 

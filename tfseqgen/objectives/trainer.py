@@ -25,6 +25,7 @@ from tfseqgen.objectives import two_corpora
 from tfseqgen.objectives.alarms import Alarms
 from tfseqgen.objectives.batch_preparer import BatchPreparer
 from tfseqgen.objectives.collapse import symptoms_of
+from tfseqgen.objectives.direct_preference import with_shared_pass
 from tfseqgen.objectives.divergence import DivergenceCheck
 from tfseqgen.objectives.maximum_likelihood import MaximumLikelihood, has_outputs_to_keep
 from tfseqgen.objectives.objective import Objective, check_config, checked_loss
@@ -231,6 +232,8 @@ class Trainer(TextModel):
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         optimizer = self.model.backbone.default_optimizer("fine_tuning")
+        if floors := [x.min_learning_rate for x in self.objectives if x.min_learning_rate]:
+            optimizer.learning_rate = max(*floors, float(optimizer.learning_rate.numpy()))
         for objective in self.objectives:
             if (cap := objective.max_learning_rate) is not None:
                 optimizer.learning_rate = min(cap, float(optimizer.learning_rate.numpy()))
@@ -314,9 +317,12 @@ class Trainer(TextModel):
         return super().test_step(batch)
 
     def batch_loss(self, batch: Any, *, training: bool) -> BatchLoss:
+        batches = batch.by_objective
+        if not (training and self.model.backbone.has_dropout):
+            batches = with_shared_pass(self.model, self.objectives, batches)
         losses = [
             objective.weight * checked_loss(objective, self.model, prepared, training=training)
-            for objective, prepared in zip(self.objectives, batch.by_objective, strict=True)
+            for objective, prepared in zip(self.objectives, batches, strict=True)
         ]
         return BatchLoss(tf.add_n(losses), batch.rows)
 

@@ -93,6 +93,13 @@ class CheckpointBackbone(BaseTransformerBackbone):
         """Return the family's rate, which is one for a trained model already."""
         return float(self.default_optimizer("likelihood").learning_rate.numpy())
 
+    def least_preference_rate(self) -> float | None:
+        return self.likelihood_rate() * self.family.preference_share
+
+    @property
+    def has_dropout(self) -> bool:  # type: ignore[override]
+        return any(rate for name, rate in vars(self.architecture).items() if "dropout" in name)
+
     def embed(self, tokens: tf.Tensor) -> tf.Tensor:
         if not tokens.dtype.is_floating:
             return super().embed(self.id_map.their_tensor(tokens))

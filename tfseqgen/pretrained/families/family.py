@@ -33,6 +33,7 @@ class Family:
         stores_kernels: its linear weights are [inputs, outputs], and not the other way round.
         learning_rate: the peak for fine-tuning every weight by likelihood.
         tuning_share: the share of that rate which a `Trainer` takes.
+        preference_share: the least share that it takes for DPO.
     """
 
     model_class: str
@@ -45,6 +46,7 @@ class Family:
     stores_kernels: bool = False
     learning_rate: float
     tuning_share: float = 0.1
+    preference_share: float = 0.5
 
     def architecture(self, config: Config) -> Architecture:
         for name, value in {**_FIXED_IN_ALL, **self.fixed}.items():

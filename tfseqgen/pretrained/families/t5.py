@@ -77,6 +77,7 @@ def _family(feed_forward: dict[str, str]) -> Family:
         ),
         learning_rate=1e-3,
         tuning_share=0.3,
+        preference_share=0.3,
     )
 
 

@@ -16,7 +16,6 @@ from tfseqgen.recipes.job import Job
 from tfseqgen.recipes.reward_names import as_list, parse_rewards, reward_name
 from tfseqgen.recipes.tuning.settings import DPO_EPOCHS, POLICY_SETTINGS, TUNE_EPOCHS, TuneSettings
 from tfseqgen.recipes.tuning.split import Split, split_of_choices, split_of_texts
-from tfseqgen.results.agreement import Agreement
 from tfseqgen.rewards.weighted_sum import terms_of
 
 AnyScorer = TypeVar("AnyScorer", RewardModel, Discriminator)
@@ -93,12 +92,6 @@ class Method:
         batch_tokens = self.settings.batch_tokens or Trainer.default_batch_tokens
         steps = corpus.steps_per_epoch(self.model, batch_tokens)
         return max(TUNE_EPOCHS, _FEWEST_ADVERSARIAL_STEPS // steps)
-
-    def agreement(self, original: Generator, held_out: list[Choice]) -> Agreement | None:
-        """Return how well whatever learned from ratings agrees with those that were held out."""
-        if self.settings.dpo:
-            return DirectPreference.agreement_of(self.model, original, held_out)
-        return getattr(self.reward, "held_out_agreement", None)
 
     def _new_scorer(self, kind: type[AnyScorer]) -> AnyScorer:
         encoder, lora = self.settings.encoder, self.settings.lora

@@ -17,7 +17,7 @@ from tfseqgen.recipes.reward_names import as_list, parse_rewards, reward_name
 from tfseqgen.recipes.tuning import reward_curve
 from tfseqgen.recipes.tuning.method import Method
 from tfseqgen.recipes.tuning.split import Split, at_most
-from tfseqgen.results.agreement import Agreement
+from tfseqgen.results.agreement import Agreement, measure_agreement
 from tfseqgen.results.resampling import Resampler
 from tfseqgen.results.result import Result
 from tfseqgen.results.verdict import Verdict, verdict_of
@@ -76,16 +76,21 @@ class Review:
             max_length=self._settings.max_length,
             seed=self._settings.random_seed,
         )
-        verdict, keeps_start = (
-            (self._unchanged(trainer), True) if is_unchanged else self._judge(trainer, compared)
-        )
+        leads = None
+        if self._settings.dpo:
+            leads = preference_leads(trainer.model, self.original, self._split.tested_choices)
+        verdict, keeps_start = self._unchanged(trainer), True
+        if not is_unchanged:
+            verdict, keeps_start = self._judge(trainer, compared, leads)
         comparison = dataclasses.replace(compared.result(), verdict=verdict)
         comparison.notes.extend(self._notes())
         curve = None
         if trace is not None:
             examples = at_most(self._rows, reward_curve.PROMPTS)
             curve = reward_curve.measure_curve(trainer, self.original, examples, trace)
-        agreement = self._method.agreement(self.original, self._split.tested_choices)
+        agreement = getattr(self._method.reward, "held_out_agreement", None)
+        if leads is not None:
+            agreement = measure_agreement(np.zeros(0), np.zeros(0), leads)
         return Findings(
             comparison, keeps_start, agreement if agreement and agreement.ratings else None, curve
         )
@@ -97,8 +102,10 @@ class Review:
             cause = f"no epoch beat the starting model on {count}"
         return Verdict.of("no_change", f"{cause}, so the starting weights are kept")
 
-    def _judge(self, trainer: Trainer, compared: ModelComparison) -> tuple[Verdict, bool]:
-        """Return the verdict, and whether the start has won."""
+    def _judge(
+        self, trainer: Trainer, compared: ModelComparison, leads: np.ndarray | None
+    ) -> tuple[Verdict, bool]:
+        """Return the verdict, and whether the start has won. DPO has `preference_leads`."""
         before, after = compared.estimates.values()
         gains = {name: after[name].value - before[name].value for name in after}
         if lack := self._split.lack_of_test:
@@ -108,8 +115,8 @@ class Review:
             has_lost = bool(rewards) and max(rewards) <= 0 and min(rewards) < 0
             if keeps_start := has_lost and self._split.choosing is None:
                 verdict = verdict.with_clause(", and the reward fell even on the training texts")
-        elif self._settings.dpo:
-            verdict, keeps_start = self._by_preferences(trainer.model)
+        elif leads is not None:
+            verdict, keeps_start = self._by_preferences(leads)
             verdict = with_falls(verdict, before, after, "agreement", compared.count)
         else:
             assert compared.aim is not None, "there is a reward, or there are targets"
@@ -125,9 +132,9 @@ class Review:
             return verdict.with_clause(", so the starting weights are kept"), True
         return self._within_its_reward(verdict), False
 
-    def _by_preferences(self, model: Generator) -> tuple[Verdict, bool]:
+    def _by_preferences(self, leads: np.ndarray) -> tuple[Verdict, bool]:
         choices: list[Choice] = self._split.tested_choices
-        signs = (np.sign(preference_leads(model, self.original, choices)) + 1) / 2
+        signs = (np.sign(leads) + 1) / 2
         # Pairs that share a prompt are no independent evidence.
         group_of = np.unique(rating_groups(choices), return_inverse=True)[1]
         sizes, resampler = np.bincount(group_of), Resampler()

@@ -123,7 +123,7 @@ class TuneSettings(GeneratorSettings):
         "the peak learning rate",
         default=f"{PEAK_RATES['fine_tuning']}; {FROM_SCRATCH.metric_learning_rate} "
         f"for DPO and {_SMALL_WITH_METRIC}, or {FROM_SCRATCH.gentle_learning_rate} with little "
-        "data; a pretrained model's by its family",
+        "data; a pretrained model's by its family and the method",
     )
     batch_tokens: Count | None = setting(
         OPTIMIZATION,
