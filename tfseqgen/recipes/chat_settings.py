@@ -34,8 +34,3 @@ class ChatSettings(TextSettings):
     def chat_options(self) -> dict[str, Any]:
         """The arguments `chat` and `system` of `load_generator`."""
         return {"chat": False if self.no_chat else self.chat, "system": self.system}
-
-
-def chat_switch() -> Any:
-    """Return the field for `--chat`."""
-    return dataclasses.field(default=None, metadata={"flag": _CHAT})

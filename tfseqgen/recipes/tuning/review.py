@@ -109,7 +109,14 @@ class Review:
         before, after = compared.estimates.values()
         gains = {name: after[name].value - before[name].value for name in after}
         if lack := self._split.lack_of_test:
-            verdict = Verdict.of("too_few", lack)
+            verdict = with_falls(
+                Verdict.of("too_few", lack),
+                before,
+                after,
+                compared.aim or "",
+                compared.count,
+                compared.percentages,
+            )
             rewards = [gains[name] for name in ("greedy_reward", "sampled_reward") if name in gains]
             # So few lines show little, but a run that lost on those it learned from is no use.
             has_lost = bool(rewards) and max(rewards) <= 0 and min(rewards) < 0
@@ -117,11 +124,15 @@ class Review:
                 verdict = verdict.with_clause(", and the reward fell even on the training texts")
         elif leads is not None:
             verdict, keeps_start = self._by_preferences(leads)
-            verdict = with_falls(verdict, before, after, "agreement", compared.count)
+            verdict = with_falls(
+                verdict, before, after, "agreement", compared.count, compared.percentages
+            )
         else:
             assert compared.aim is not None, "there is a reward, or there are targets"
             items = f"held-out {self._split.unit}s"
-            verdict = verdict_on_models(compared.estimates, compared.aim, compared.count, items)
+            verdict = verdict_on_models(
+                compared.estimates, compared.aim, compared.count, items, compared.percentages
+            )
             if self._method.reward is not None:
                 keeps_start = gains[compared.aim] <= 0
             else:  # A GAN has no score of its own, and is meant to give up some perplexity.
@@ -149,6 +160,7 @@ class Review:
             count=len(sizes),
             items="held-out prompts" if len(sizes) < len(choices) else "held-out pairs",
             names=("after", "by chance"),
+            is_percent=True,
         )
         # DPO costs some quality, which a lead within one standard error does not pay for.
         return verdict, ours.value <= chance.value + 0.5 / len(sizes) ** 0.5
