@@ -107,6 +107,7 @@ def test_a_header_may_be_numbers(saved):
     assert sides(saved("t.csv", "0,1\na,b\n"), "0", "1") == (["a"], ["b"])
     assert read_column(saved("t.csv", "0,1\na,b\n"), "1") == ["b"]
     assert read_column(saved("t.csv", "name,2020\na,b\n"), "2020") == ["b"]
+    assert sides(saved("t.tsv", "a;b\nc;d\n"), "1", "2") == (["a", "c"], ["b", "d"])
     assert sides(saved("t.csv", "1,2\n2,3\n"), "1", "2") == (["1", "2"], ["2", "3"])
     with pytest.raises(tsg.InputError, match="name the columns by number"):
         sides(saved("t.tsv", "Ja\tYes\nNein\tNo\n"))

@@ -162,7 +162,8 @@ def test_no_prompt_is_on_both_sides_of_the_split():
     assert not {x.prompt for x in kept} & {x.prompt for x in held}
 
 
-def test_a_row_of_totals_is_no_rating(tmp_path):
-    (tmp_path / "r.csv").write_text("prompt,completion,score\na,b,1\na,,2\nTotal,,3\n")
+@pytest.mark.parametrize("total", [",Total,,3", "Sum:,,,3"])
+def test_a_row_of_totals_is_no_rating(total, tmp_path):
+    (tmp_path / "r.csv").write_text(f"id,prompt,completion,score\n1,a,b,1\n2,a,,2\n{total}\n")
     with pytest.warns(tsg.InputWarning, match="line 4: looks like a row of totals"):
         assert [each.score for each in tsg.ratings.read_ratings(tmp_path / "r.csv")] == [1, 2]

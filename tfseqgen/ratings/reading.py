@@ -70,10 +70,11 @@ def _rated(table: Table) -> Records:
     skipped = []
     for place, cells in _rows(table):
         is_scored = "score" in cells or "label" in cells or cells.get("chosen")
-        prompt = next(filter(None, map(cells.get, PROMPT_FIELDS)), "")
+        first = next(filter(None, cells.values()), "")
+        labels = {str(cell).lower().strip(" :") for cell in (first, cells.get("prompt"))}
         if not is_scored and (table.has("score") or table.has("label")):
             skipped.append(place.removeprefix(f"{table.name}, "))
-        elif cells.get("completion") == "" and str(prompt).lower().strip(" :") in _TOTALS:
+        elif cells.get("completion") == "" and labels & _TOTALS:
             message = f"{place}: looks like a row of totals, and is left out"
             warnings.warn(message, InputWarning, stacklevel=3)
         else:

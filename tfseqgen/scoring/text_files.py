@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from tfseqgen.data.encodings import in_utf8
 from tfseqgen.data.options import MESSAGE_COLUMNS, REASON_COLUMN
 from tfseqgen.data.reading import MAX_LINE_BYTES, decode_lines, open_bytes, read_lines
 from tfseqgen.data.tables.opening import has_table_suffix, open_table_file, read_text_table
@@ -99,7 +100,8 @@ def read_text_file(
         )
     if path == STANDARD_INPUT:
         name, data = "standard input", sys.stdin.buffer.read()
-        if not (is_table or _is_from_generate(data)):
+        first_line = in_utf8(io.BytesIO(data), name).readline(MAX_LINE_BYTES)
+        if not (is_table or _is_from_generate(first_line)):
             if not data:
                 raise InputError(f"{name}: is empty")
             return TextFile(name, list(decode_lines(io.BytesIO(data), name)))

@@ -155,7 +155,7 @@ def _refuse_ratings(table: Table, source: str | None, target: str | None) -> Non
 def _ratings_error(table: Table, what: str) -> SettingError:
     return SettingError(
         f"{table.name}: holds {what}, which are for tune --ratings; to learn one column's texts "
-        f"as they are, give `source_column` and `target_column`; {table.list_columns()}"
+        f"as they are, give `source_column` and `target_column`"
     )
 
 

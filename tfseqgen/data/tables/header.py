@@ -49,15 +49,16 @@ def find_header(
     candidates = list(_readings(lines, separators))
     if not candidates:
         raise InputError(f"{name}: has no header in its first {MOST_TITLE_LINES} lines")
-    wanted = [name for names in headers for name in names]
-    if all(map(position_of, wanted)):
-        first = _first_row(candidates, "\t" if is_tsv else None)
-        if all(position_of(name, len(first.cells)) for name in wanted):
-            if _is_evidently_header(first, candidates):
-                return first
-            return Header(0, 0, "", [str(x + 1) for x in range(len(first.cells))], first.separator)
-    else:
-        headers = [[x for x in names if not position_of(x)] or names for names in headers]
+    positions = [position_of(name) or 0 for names in headers for name in names]
+    if all(positions):
+        first = _first_row(candidates, max(positions), "\t" if is_tsv else None)
+        is_named = max(positions) > len(first.cells) and any(
+            _holds(first, names, candidates) for names in headers
+        )
+        if is_named or _is_evidently_header(first, candidates):
+            return first
+        return Header(0, 0, "", [str(x + 1) for x in range(len(first.cells))], first.separator)
+    headers = [[x for x in names if not position_of(x)] or names for names in headers]
     matching = [x for x in candidates if any(_holds(x, names, candidates) for names in headers)]
     if matching:
         # A line of one name may be a title.
@@ -81,14 +82,15 @@ def _readings(lines: Sequence[str], separators: Sequence[str]) -> Iterator[Heade
             yield reading
 
 
-def _first_row(candidates: list[Header], separator: str | None) -> Header:
-    """Return the first record of the shape that most have. Prose often holds commas."""
+def _first_row(candidates: list[Header], width: int, separator: str | None) -> Header:
+    """Return the first record of the shape that most have, with `width` cells if it can."""
     shapes = collections.Counter(x.shape for x in candidates)
     count = len({x.line for x in candidates})
 
     def likelihood(row: Header) -> tuple[int, ...]:
         is_common = len(row.cells) > 1 and 2 * shapes[row.shape] >= count
-        return row.separator == separator, is_common, shapes[row.shape], row.separator != ","
+        fits = row.separator == separator and len(row.cells) >= width
+        return fits, is_common, shapes[row.shape], row.separator != ","  # Prose has commas too.
 
     return max(candidates, key=likelihood)
 
