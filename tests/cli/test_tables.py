@@ -77,3 +77,18 @@ def test_a_column_of_messages_is_answered(capsys):
 def test_a_mistake_is_named(command, message, capsys):
     assert main(command.split()) == 2
     assert re.search(message, capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.json", "t.tsv"])
+def test_each_kind_of_file_is_answered_in_its_own_format(name, capsysbinary, tmp_path):
+    frame = pd.DataFrame({"q": ["café", "b"]})
+    frame.to_excel("t.xlsx")
+    (tmp_path / "t.json").write_text(frame.to_json(orient="records"), "utf-16")
+    frame.to_csv("t.tsv", header=False, index=False, encoding="utf-16")
+    asked, answered = ("1", "2") if name == "t.tsv" else ("q", "output")
+    flags = f"--input {name} --column {asked} --max-length 3 --encoding utf-16"
+    with briefly():
+        assert main(["generate", str(FOLDER / "t5"), *flags.split()]) == 0
+    (tmp_path / name).write_bytes(capsysbinary.readouterr().out)
+    assert tsg.text.read_column(name, asked) == ["café", "b"]
+    assert len(tsg.text.read_column(name, answered)) == 2

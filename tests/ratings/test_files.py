@@ -30,7 +30,7 @@ def read(tmp_path):
         ("r.jsonl", LINES),
         ("r.txt", "\ufeff\n" + LINES.replace("\n", "\r\n\r\n").rstrip()),
         ("r.json", json.dumps([vars(rating) for rating in RATINGS], indent=1)),
-        ("r.csv", f"Question,completion,score\nÇa va ?,{QUOTED},4.5\nHi,,-1"),
+        ("r.csv", f"Question,completion,score,note\nÇa va ?,{QUOTED},4.5\nHi,,-1"),
         ("r.csv", f"prompt,completion,score\nÇa va ?,{QUOTED},4.5\nHi,,-1"),
         ("r.tsv", 'prompt\tcompletion\tscore\nÇa va ?\tOui, "très" bien\t4.5\nHi\t\t-1\n'),
         (

@@ -21,6 +21,7 @@ from tfseqgen.data.ratings import (
     edits_in,
 )
 from tfseqgen.data.reading import utf8_lines
+from tfseqgen.data.tables.delimited import DelimitedTable
 from tfseqgen.data.tables.json_rows import JsonLinesTable
 from tfseqgen.data.tables.json_rows import without_cut_line as without_cut_line
 from tfseqgen.data.tables.opening import open_table_file
@@ -47,6 +48,8 @@ def read_ratings(path: PathLike, *, encoding: Encoding = None) -> list[Rating]:
     """
     with using_encoding(encoding):
         table = open_table_file(path, HEADERS, may_be_cut=True)
+    if isinstance(table, DelimitedTable):
+        table.allows_short_rows = True  # A comment, say, is typed only where there is one.
     records = [*table.records()] if isinstance(table, JsonLinesTable) else _rated(table)
     records = _with_messages(records, table)
     records += edits_left_in_study(path, [record for _, record in records])

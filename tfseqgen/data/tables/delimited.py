@@ -29,7 +29,12 @@ class DelimitedTable(TableFile):
         separator: if it is known.
         was_recoded: whether the file had another encoding. It is then written back with a
             byte-order mark, by which Excel and this reader know UTF-8.
+
+    Attributes:
+        allows_short_rows: whether the cells that a row lacks at its end are nulls, and no error.
     """
+
+    allows_short_rows = False
 
     def __init__(
         self,
@@ -76,7 +81,7 @@ class DelimitedTable(TableFile):
         column = self.columns[int(name) - 1]
         return [column] * self.columns.count(column)
 
-    def _cells(self, columns: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    def _cells(self, columns: Sequence[str]) -> Iterator[tuple[str, list[str | None]]]:
         indices = [self.columns.index(column) for column in columns]
         answers = {self.columns.index(column) for column in columns if self.is_answer(column)}
         # A separator at the end of the header makes a column that has no name and needs no cell.
@@ -84,11 +89,10 @@ class DelimitedTable(TableFile):
         needed = max(named + indices) + 1
         for row in self.rows():
             place = f"{self.name}, line {row.line}"
-            if len(row.cells) < needed:
+            if len(row.cells) < needed and not self.allows_short_rows:
                 raise InputError(f"{place}: has {len(row.cells)} cells under {needed} columns")
-            for index in answers:
-                row.cells[index] = unescape_formula(row.cells[index])
-            yield place, [row.cells[index] for index in indices]
+            cells = [unescape_formula(x) if n in answers else x for n, x in enumerate(row.cells)]
+            yield place, [cells[index] if index < len(cells) else None for index in indices]
 
     def _write_with(
         self, columns: Sequence[str], rows: Iterator[Sequence[str]], stream: IO[bytes]

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tfseqgen.data.cells import plain
 from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.encodings import Encoding, using_encoding
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
@@ -147,7 +148,8 @@ def _refuse_ratings(table: Table, source: str | None, target: str | None) -> Non
             raise _ratings_error(table, "preference pairs")
     elif target == "completion":
         for name in filter(table.has, ["score", "label"]):
-            values = {text.strip().lower() for text in table.texts(name)[0]} - {""}
+            cells = (plain(cell) for _, (cell,) in table.cells([table.find(name)]))
+            values = {str(cell).strip().lower() for cell in cells if cell not in (None, "")}
             if len(values) > 1 and (name == "score" or values <= {"true", "false", "1", "0"}):
                 raise _ratings_error(table, f"replies with a {name}, the bad among them")
 
@@ -193,6 +195,6 @@ def _conversations(
     if left_out:
         message = f"left out {len(left_out)} conversations with no turn of the assistant to learn"
         warnings.warn(f"{message}, first {left_out[0]}", InputWarning, stacklevel=3)
-    conversations: Any = Conversations(kept.values())
+    conversations = Conversations(kept.values())
     conversations.places = places
     return conversations, list(kept)

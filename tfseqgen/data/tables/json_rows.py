@@ -11,7 +11,7 @@ from tfseqgen.data.tables.table import TableFile
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.storage import PathLike
 
-_MOST_COLUMNS = 1000
+_MOST_COLUMNS = 10_000
 
 
 class JsonLinesTable(TableFile):
