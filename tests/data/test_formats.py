@@ -117,8 +117,13 @@ def test_a_header_may_be_numbers(saved):
 def test_a_row_that_looks_like_the_header_is_a_row(row, saved):
     for rows in (["Sound", row, "Film"], [row, "Film"], ["Film", row]):
         assert tsg.text.read_table(saved("t.csv", "\n".join(["text", *rows]))).texts == rows
-    with pytest.raises(tsg.InputError, match="its columns are 'kind'"):
-        tsg.text.read_table(saved("t.csv", "kind\nSound\nText\nFilm\n"))
+
+
+def test_a_single_column_may_have_a_title(saved):
+    assert read_column(saved("t.csv", "Report\ntext\nFilm\n"), "text") == ["Film"]
+    for rows in ("kind\nSound\ntext\nFilm\n", "kind\nText\nFilm\n"):
+        with pytest.raises(tsg.InputError, match="its columns are 'kind'"):
+            tsg.text.read_table(saved("t.csv", rows))
 
 
 def test_a_header_cell_may_have_a_line_break(saved):

@@ -101,6 +101,7 @@ def test_choices_and_scores_can_share_a_table(read):
         ("r.jsonl", LINES.replace("4.5", "-1"), "every score is -1, so nothing tells"),
         ("r.jsonl", '{"prompt": ' + "[" * 2000 + "]" * 2000 + "}", "line 1: .* more than 100 deep"),
         ("r.csv", "Frage,chosen,rejected\nWo?,Hier,Da\n", "line 2: has no prompt; if 'frage'"),
+        ("r.csv", "text,chosen,rejected\nOpen?,Yes today,Yes no\n", "has no prompt; if 'text'"),
         ("r.jsonl", "\n", "there is not one rating"),
         ("r.csv", "prompt,chosen,rejected\na,b,b\n", "every pair has one reply twice"),
         ("r.csv", "prompt,reply,score\na,b,1\n", "expected the columns .* are 'prompt', 'reply'"),

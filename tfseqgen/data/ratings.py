@@ -250,7 +250,7 @@ def _with_prompt(fields: Mapping[str, Any], place: str) -> dict[str, Any]:
     elif "prompt" not in fields and isinstance(chosen, str) and isinstance(rejected, str):
         shared = chosen[: _count_shared(chosen, rejected)]
         length = max((space.start() for space in re.finditer(r"\s+", shared)), default=0)
-        if not length:
+        if len(shared[:length].split()) < 3:  # Two replies may begin alike by chance.
             _refuse_unread_prompt(fields, place)
     else:
         return {}

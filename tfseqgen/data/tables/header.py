@@ -119,7 +119,7 @@ def _holds(line: Header, names: Collection[str], others: list[Header]) -> bool:
         return False
     # One name alone may be a value in a row, and the real header then stands above it.
     return len(names) > 1 or not (
-        any(_could_head(above, line) for above in others) or _is_in_one_column(line, others)
+        any(_could_head(above, line) for above in others) or _is_in_one_column(line, names, others)
     )
 
 
@@ -129,9 +129,10 @@ def _could_head(above: Header, line: Header) -> bool:
     return above.line < line.line and is_as_full and not is_prose
 
 
-def _is_in_one_column(line: Header, others: list[Header]) -> bool:
-    """Return whether a lone cell follows one word or several lines, and so no mere title."""
+def _is_in_one_column(line: Header, names: Collection[str], others: list[Header]) -> bool:
+    """Return whether a lone cell is a row under another header, and no header under a title."""
     texts = {x.last_line: x.text for x in others}
     if len(line.cells) > 1 or (above := texts.get(line.line - 1)) is None:
         return False
-    return line.line - 2 in texts or re.fullmatch(r"\W*\w+\W*", above) is not None
+    is_under_a_name = bool(re.fullmatch(r"\W*\w+\W*", above)) and line.cells[0] not in names
+    return is_under_a_name or line.line - 2 in texts
