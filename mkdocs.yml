@@ -30,10 +30,13 @@ nav:
       - docs/tutorial-fine-tune.md
       - docs/tutorial-rl.md
       - docs/tutorial-ship.md
+      - docs/tutorial-chat.md
   - Guide:
       - docs/models.md
       - docs/pretrained.md
+      - docs/chat.md
       - docs/rewards.md
+      - docs/rating.md
       - docs/ratings.md
       - docs/verdicts.md
       - docs/checking.md

@@ -53,7 +53,7 @@ def test_a_function_for_trl_gets_its_keywords():
 
     calls, messages = [], [{"role": "user", "content": "a"}]
     for prompt in ("a", messages):
-        samples = Samples(outputs=["b"], sources=["a"], columns={"prompt": [prompt], "n": [1]})
+        samples = Samples(outputs=["b"], sources=[prompt], columns={"prompt": [prompt], "n": [1]})
         assert from_trl(record)(samples).tolist() == [None]
     assert calls == [
         (["a"], ["b"], {"n": [1]}),

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from tfseqgen import samplers
+from tfseqgen.data.options import REASON_COLUMN
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.recipes.decoding import DecodingSettings
 from tfseqgen.recipes.outputs import Summary, note
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 _BEST_OF = "Best-of-n"
 _OUTPUT_COLUMN = "output"
-_REASON_COLUMN = "finish_reason"
 _STANDARD_INPUT = "standard input"
 
 
@@ -94,7 +94,7 @@ def _answer_table(settings: GenerateSettings, column: str) -> None:
     if table.is_binary and sys.stdout.isatty():
         raise InputError(f"this table is not for a terminal: add > FILE{suffix_of(table.name)}")
     added = settings.output_column or _OUTPUT_COLUMN
-    reasons = _REASON_COLUMN
+    reasons = REASON_COLUMN
     if added != _OUTPUT_COLUMN or table.has(reasons):
         reasons = f"{added}_{reasons}"
     for name in filter(table.has, [added, reasons]):
