@@ -2,7 +2,7 @@
 
 The prompts are DailyDialog's questions. Each pair is a sample of the model, in whole sentences, and
 an edit of it by a rule. On held-out prompts, it counts the greedy replies that follow the
-preference, and those that a sentence encoder matches to their own prompt among ten.
+preference, those that a sentence encoder matches to their own prompt among ten, and refusals.
 """
 
 import json
@@ -19,6 +19,7 @@ MODEL = "hf://HuggingFaceTB/SmolLM2-135M-Instruct"
 ENCODER = "hf://sentence-transformers/all-MiniLM-L6-v2"
 MAX_LENGTH = 96
 FOLLOW_UPS = ["What do you think?", "Does that help?", "How about you?", "Shall I say more?"]
+REFUSAL = re.compile(r"I'm sorry|I (don't|do not) have|I (can't|cannot)")
 THANKS = ["Thanks for asking!", "Thank you for asking."]
 
 
@@ -101,12 +102,16 @@ def main():
         lines = [json.dumps(vars(tsg.ratings.Choice(*row))) for row in rows]
         ratings, out = work / f"{name}.jsonl", work / f"{name}.keras"
         ratings.write_text("\n".join(lines))
-        run = harness.tfseqgen("tune", MODEL, "--ratings", ratings, "--dpo", "--out", out, *flags)
+        # The limit only spares the closing table's outputs, which are measured below instead.
+        tune = ["tune", MODEL, "--ratings", ratings, "--dpo", "--out", out, "--max-length", 2]
+        run = harness.tfseqgen(*tune, *flags)
         after = answers(out, held_out)
+        (work / f"{name}-replies.json").write_text(json.dumps(after))
         print(f"\n{name}: {run.seconds:.0f} s\n{run.output}")
         for title, replies in (("before", before), ("after", after)):
             share, topic = np.mean([*map(holds, replies)]), on_topic(encoder, held_out, replies)
-            print(f"{title}: {share:.0%} follow it, and {topic:.0%} are on their prompt's topic")
+            refusals = np.mean([bool(REFUSAL.search(reply)) for reply in replies])
+            print(f"{title}: {share:.0%} follow it, {topic:.0%} on topic, {refusals:.0%} refuse")
         for row in range(8):
             print(f"- {held_out[row]}\n  {before[row]!r}\n  {after[row]!r}", flush=True)
 
