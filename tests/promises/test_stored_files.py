@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 
 import tfseqgen as tsg
-from tests.promises import assemblies, fine_tuned, in_training, long_runs
+from tests.promises import assemblies, chats, fine_tuned, in_training, long_runs
 from tests.promises.stored import answer
 
 FILES = Path(__file__).with_name("files")
@@ -54,6 +54,11 @@ def test_it_goes_on_training_from_the_state_that_it_had(path, expected):
 @stored("*/fine_tuned")
 def test_a_pretrained_one_answers_as_it_did(path, expected):
     assert_close(fine_tuned.answer(path), expected)
+
+
+@stored("*/chats")
+def test_a_run_on_a_chat_model_resumes(path, expected):
+    assert_close(chats.answer(path), expected)
 
 
 @stored("*/long_runs")

@@ -16,7 +16,6 @@ from tfseqgen.scoring.bert_score_layers import usual_layer
         ("hf://allenai/scibert_scivocab_cased", {}, 12, 9),
         ("models/bert-base-turkish-cased/", {}, 12, 10),
         ("hub/models--dbmdz--bert-base-turkish-cased/snapshots/0a1b", {}, 12, 10),
-        ("copy", {"_name_or_path": "ProsusAI/finbert"}, 12, 10),
         ("copy", {"vocab_size": 21128}, 12, 8),
         ("hf://google/bert_uncased_L-8_H-512_A-8", {}, 8, 6),
         ("finbert", {}, 2, None),

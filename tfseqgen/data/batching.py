@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from tfseqgen.data.examples import Examples
-from tfseqgen.data.prompts import pack
+from tfseqgen.data.prompts import Chat, pack
 from tfseqgen.data.texts import pick
 
 Arrays = dict[str, Any]  # NumPy arrays, or nests of them.
@@ -62,7 +62,8 @@ class Strings:
         return {name: np.array([*map(pack, pick(self.texts, rows))], object)}
 
     def contents(self) -> Iterator[bytes]:
-        return (f"{text}\n".encode() for text in self.texts)
+        # The column of sources stands for the conversations.
+        return (f"{text}\n".encode() for text in self.texts if not isinstance(text, Chat))
 
 
 class BatchColumn(Protocol):

@@ -533,7 +533,7 @@ def _warn_of_lost_steps(schedule: Schedule, skipped: int) -> None:
         message = f"{skipped} steps were skipped because their loss or gradient was not finite"
         warnings.warn(message, InputWarning, stacklevel=3)
     if schedule.ran_out_of_time and schedule.step < WARM_UP_STEPS:
-        message = f"the time ran out after {schedule.step} steps, too few to learn much"
+        message = f"the time ran out after {schedule.step} steps; a longer run would learn more"
         warnings.warn(message, InputWarning, stacklevel=3)
 
 

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 
 from tfseqgen.data.batching import Batches
+from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import DomainPairs, Examples, Pairs
 from tfseqgen.data.learned_sources import LearnedSources
 from tfseqgen.engine.stored_model import deserialize_parts
@@ -80,14 +81,19 @@ class Generator(TextInterface, LikelihoodTraining):
         examples = self.preprocessor.with_targets(examples)
         totals, counts = np.zeros(len(examples)), np.zeros(len(examples), np.int64)
         if len(examples):
-            columns = self._reader_of_whole(examples).encode_examples(examples)
+            reader: Any = self._reader_of_whole(examples)
+            if isinstance(examples, Conversations):  # Each may take several rows.
+                columns, owners = reader.encode_conversations(examples)
+            else:
+                columns, owners = reader.encode_examples(examples), np.arange(len(examples))
             batches = Batches(columns, batch_tokens=self.default_batch_tokens)
             for rows in batches.plan():
                 batch = batches.take(rows)
-                owners = batch.get("example", rows)  # A conversation may take several rows.
                 scored = learned_ids(batch)
-                np.add.at(totals, owners, self._score(batch).numpy().sum(axis=1, dtype=np.float64))
-                np.add.at(counts, owners, np.count_nonzero(scored, axis=1))
+                np.add.at(
+                    totals, owners[rows], self._score(batch).numpy().sum(axis=1, dtype=np.float64)
+                )
+                np.add.at(counts, owners[rows], np.count_nonzero(scored, axis=1))
         return totals, counts
 
     def copy(self) -> Self:

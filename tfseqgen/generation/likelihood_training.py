@@ -99,7 +99,7 @@ class LikelihoodTraining(Adaptation):
         preprocessor: Any = self.preprocessor
         if isinstance(examples, Conversations):  # A pass must also fit in memory.
             total = Limits.of(preprocessor, self.backbone).total
-            return preprocessor.encode_conversations(examples, total)
+            return preprocessor.encode_conversations(examples, total)[0]
         return preprocessor.encode_for_training(examples)
 
     def before_training(self, examples: Examples, batches: BatchSource) -> None:

@@ -62,7 +62,7 @@ def usual_layer(name: str, config: Mapping[str, Any], depth: int) -> int | None:
     10
     """
     shape = config["model_type"], depth
-    names = [checkpoint_name(x).lower() for x in (name, config.get("_name_or_path") or "")]
+    names = [checkpoint_name(name).lower()]
     if shape == ("bert", 12):
         names.append(_BY_VOCABULARY.get(config.get("vocab_size", 0), ""))
     layers = [_BY_NAME[known] for known in names if known in _BY_NAME]

@@ -8,23 +8,27 @@ from typing import NamedTuple
 import numpy as np
 
 from tfseqgen.data.conversations import Conversations
+from tfseqgen.data.id_rows import IdRows
 from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.data.messages import Messages, shortened
-from tfseqgen.data.prompts import as_messages, reply_positions
+from tfseqgen.data.prompts import Chat, as_messages, reply_positions
 from tfseqgen.errors import InputWarning
 from tfseqgen.pretrained.ids import RESERVED
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
+from tfseqgen.tokenizers.column import Column
 
 
 class Pass(NamedTuple):
     """As much of a conversation as goes through the network at once, in our ids.
 
     Attributes:
-        source: the prompt of its first reply.
+        prompt: the messages before its first reply.
+        source: their ids.
         target: the rest, to the end of its last reply.
         learned: the target, with padding in place of all but the replies to learn.
     """
 
+    prompt: Chat
     source: list[int]
     target: list[int]
     learned: list[int]
@@ -36,6 +40,12 @@ class ChatReader:
 
     tokenizer: PretrainedTokenizer
     system_prompt: str | None
+
+    def rendered(self, prompt: str) -> str:
+        """Return a conversation as the template spells it, and a text as it is."""
+        if isinstance(prompt, Chat) and prompt.messages:
+            return self._render(prompt.messages, as_prompt=True)
+        return prompt
 
     def prompt_ids(self, messages: Messages) -> list[int]:
         """Return the ids of a conversation, to the start of the assistant's next turn."""
@@ -64,7 +74,8 @@ class ChatReader:
 
         It takes several if it is too long, or if the template rewrites earlier turns.
         """
-        history, done = messages.part(0, 0), 0
+        history = opening = messages.part(0, 0)
+        done = 0
         text, length, spans = "", 0, list[tuple[int, int]]()
         for position in reply_positions(messages):
             history, done = history.followed_by(messages[done:position]), position
@@ -76,7 +87,7 @@ class ChatReader:
             goes_on = prompt.startswith(text)
             length = goes_on * length + len(self._ids(longer[goes_on * len(text) :]))
             if spans and (length > limit or not goes_on):
-                yield self._pass(text, spans, limit)
+                yield self._pass(opening, text, spans, limit)
                 spans = []
             if length > limit:  # Half of the next pass is left for the replies after this one.
                 room = limit // 2 - len(self._ids(written))
@@ -84,10 +95,10 @@ class ChatReader:
                 prompt, written = self._reply_text(history, reply)
                 longer = prompt + written + self.end_token
                 length = len(self._ids(longer))
-            text = longer
+            text, opening = longer, opening if spans else history
             spans.append((len(prompt), len(text)))
         if spans:
-            yield self._pass(text, spans, limit)
+            yield self._pass(opening, text, spans, limit)
 
     def warn_of_unwritten_tools(self, examples: Conversations) -> None:
         """Warn if the conversations have tools or calls that the template has no form for."""
@@ -138,7 +149,7 @@ class ChatReader:
         text = "\n".join(message["content"] for message in reply)
         return prompt, self.tokenizer.chat_template.as_reply(text)
 
-    def _pass(self, text: str, spans: list[tuple[int, int]], limit: int) -> Pass:
+    def _pass(self, opening: Messages, text: str, spans: list[tuple[int, int]], limit: int) -> Pass:
         encoding = self.tokenizer.chat_template.encode(text)
         ids = self.tokenizer.id_map.ours(encoding.ids)
         is_learned = np.searchsorted(np.ravel(spans), encoding.ends) % 2 == 1
@@ -146,4 +157,18 @@ class ChatReader:
         start = min(max(len(ids) - limit, 0), first - 1)  # Only if one turn alone is too long.
         rest = slice(first, start + limit)
         learned = np.where(is_learned, ids, PADDING_ID)
-        return Pass(ids[start:first].tolist(), ids[rest].tolist(), learned[rest].tolist())
+        return Pass(
+            Chat(opening), ids[start:first].tolist(), ids[rest].tolist(), learned[rest].tolist()
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class ChatColumn(Column):
+    """A column whose texts may be conversations. A checkpoint knows those as they are rendered."""
+
+    reader: ChatReader
+
+    def contents(self) -> Iterator[bytes]:
+        yield from IdRows.contents(self)
+        for text in self.texts:
+            yield f"{self.reader.rendered(text)}\n".encode()

@@ -11,16 +11,16 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.data.batching import Columns, Numbers
+from tfseqgen.data.batching import Columns
 from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.data.ids import END_ID, START_ID
 from tfseqgen.data.messages import Messages, shortened
 from tfseqgen.data.prompts import NO_PROMPT, Chat, as_messages, reply_positions
-from tfseqgen.data.texts import holds_chats, in_parts, pick
+from tfseqgen.data.texts import holds_chats, in_parts
 from tfseqgen.errors import InputError
 from tfseqgen.generation.condition import Condition
-from tfseqgen.generation.preprocessors.chat import ChatReader, Pass
+from tfseqgen.generation.preprocessors.chat import ChatColumn, ChatReader, Pass
 from tfseqgen.generation.preprocessors.domain_labels import DomainLabels
 from tfseqgen.generation.preprocessors.preprocessor import Feed, Inputs, Preprocessor, only_end
 from tfseqgen.pretrained.generation_rules import generation_rules
@@ -166,7 +166,13 @@ class CheckpointPreprocessor(Preprocessor):
         return slice(-room, None) if self.is_decoder_only else slice(room)
 
     def encode_sources(self, texts: Sequence[str], name: str = "source") -> Column:
-        return _column(name, texts, map(self.source_rows, in_parts(texts)), self.max_source_length)
+        parts = map(self.source_rows, in_parts(texts))
+        column = _column(name, texts, parts, self.max_source_length)
+        return (
+            ChatColumn(**vars(column), reader=self.chat_reader)
+            if self.has_chat_template
+            else column
+        )
 
     def encode_targets(
         self, texts: Sequence[str], sources: Sequence[str], name: str = "target"
@@ -182,8 +188,8 @@ class CheckpointPreprocessor(Preprocessor):
 
     def encode_conversations(
         self, examples: Conversations, most_tokens: float = math.inf
-    ) -> Columns:
-        """Return a row for each pass through the network. `example` is its conversation's row."""
+    ) -> tuple[Columns, np.ndarray]:
+        """Return a row for each pass through the network, and the conversation of each row."""
         limit = self.max_total_length or self.max_source_length + self.max_length
         passes: list[Pass] = []
         rows: list[int] = []
@@ -194,16 +200,16 @@ class CheckpointPreprocessor(Preprocessor):
             rows += [row] * (len(passes) - len(rows))
         if not passes:
             raise InputError("every reply is a tool call, and this chat template writes none")
-        texts = pick(examples.inputs, np.array(rows, int))
+        prompts, *sides = zip(*passes, strict=True)
         columns = {
-            name: Column(*Column.store([flatten(ids)]), texts)
-            for name, ids in zip(Pass._fields, zip(*passes, strict=True), strict=True)
+            name: ChatColumn(*Column.store([flatten(ids)]), prompts, self.chat_reader)
+            for name, ids in zip(("source", "target", "learned"), sides, strict=True)
         }
-        return {**columns, "example": Numbers(np.array(rows, np.int32))}
+        return columns, np.array(rows, int)
 
     def encode_examples(self, examples: Examples) -> Columns:
         if isinstance(examples, Conversations):
-            return self.encode_conversations(examples)
+            return self.encode_conversations(examples)[0]
         return super().encode_examples(examples)
 
     def encode_prefix(self, text: str) -> list[int]:
