@@ -38,9 +38,15 @@ def test_a_person_talks_rates_and_corrects_and_tune_needs_only_that_file(talk, r
     ]
     flags = "--ratings r.jsonl --dpo --max-length 8 --learning-rate 0.01 --out liked.keras"
     status, _, errors = run(f"tune {LLAMA} {flags}")
-    assert status == 0 and "its 3 pairs and edits, not its 2 scores" in errors
+    assert status == 0 and "pairs and edits (3), not scores (2)" in errors
     tuned, edit = tsg.models.load("liked.keras"), ([chat("e", system="brief")], ["où"])
     assert tuned.system_prompt == "brief" and tuned.log_prob(*edit) > model.log_prob(*edit)
+
+
+def test_after_an_undo_the_earlier_reply_can_be_edited(talk):
+    assert talk("in.keras --out r.jsonl", "A dog runs.", "A cat", "/undo", "/edit Oui")[0] == 0
+    expected = Choice(chat("A dog runs."), "Oui", "Un chien court.")
+    assert tsg.ratings.read_ratings("r.jsonl") == [expected]
 
 
 def test_a_model_from_scratch_answers_and_bad_commands_are_named(talk):
@@ -70,6 +76,6 @@ def test_tune_keeps_its_reward_model_and_refuses_ratings_without_prompts(run, fo
         [chat("A dog runs.")] * 2, ["Un chien court.", "Un chat"]
     )
     assert good > bad
-    (folder / "r.csv").write_text("frage,chosen,rejected\nA dog?,Oui,Non\n")
+    (folder / "r.csv").write_text("chosen,rejected\nOui,Non\n")
     status, _, errors = run("tune in.keras --ratings r.csv --dpo --out other.keras")
     assert status == 2 and "no rating has a prompt" in errors

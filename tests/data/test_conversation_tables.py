@@ -125,3 +125,29 @@ def test_a_text_that_only_looks_like_messages_stays_text(saved):
 def test_ratings_are_not_taken_for_training_texts(rows):
     with pytest.raises(tsg.InputError, match="which are for tune --ratings"):
         read_table(rows)
+
+
+def test_a_reply_beside_messages_is_their_last_and_a_false_label_is_refused():
+    rows = [{"messages": ASK + REPLY + ASK, "completion": "New"}]
+    assert list(tsg.text.read_table(rows).turns().targets) == ["Yes", "New"]
+    assert tsg.text.read_table([{"messages": ASK + REPLY, "response": "Yes"}]).conversations == [
+        ASK + REPLY
+    ]
+    with pytest.raises(tsg.InputError, match="replies with a label"):
+        tsg.text.read_table([{"messages": ASK + REPLY, "label": False}])
+    with pytest.raises(tsg.InputError, match=r"row 1: .*'asistant'; did you mean assistant"):
+        tsg.text.read_table([{"messages": ASK + said("asistant", "Yes")}])
+
+
+@pytest.mark.parametrize(
+    ("system", "counts"),
+    [("Be brief", True), ("请用中文回答问题", True), ("Online B", False), ("deepl", False)],
+)
+def test_a_system_column_counts_unless_it_is_a_name(system, counts):
+    examples = tsg.text.read_table([{"system": system, "prompt": "a", "completion": "b"}])
+    assert isinstance(examples, tsg.text.Conversations) == counts
+
+
+def test_an_array_of_messages_as_numpy_prints_it():
+    cell = "[{'role': 'user', 'content': '} {'} {'role': 'assistant', 'content': 'Yes'}]"
+    assert tsg.text.read_table([{"messages": cell}]).conversations == [said("user", "} {") + REPLY]

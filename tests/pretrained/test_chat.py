@@ -211,3 +211,15 @@ def test_a_model_from_scratch_remembers_its_system_prompt_and_keeps_the_question
     (output,) = runpy.run_path(tmp_path / "run_model.py")["Model"](tmp_path).answer([long])
     ((expected,),) = model.generate_scored([long])
     assert output.text == expected.text and output.input_truncated and expected.input_truncated
+
+
+def test_ratings_replace_no_system_prompt_and_hold_no_reply_that_the_model_would_misread():
+    model = load("llama")
+    model.system_prompt = "be brief"
+    model.note_conversations(Preferences([Choice(chat("a", system="other"), "b", "c")]))
+    assert model.system_prompt == "be brief"
+    call = [{"role": "assistant", "content": None, "tool_calls": [{"name": "f"}]}]
+    with pytest.raises(tsg.InputError, match="chat template writes none"):
+        model.note_conversations(Preferences([Choice("a", call, "c")]))
+    with pytest.raises(tsg.InputError, match="several turns"):
+        load("t5").note_conversations(Preferences([Choice("a", chat("", "b", "c", "d")[1:], "e")]))

@@ -45,3 +45,14 @@ def test_two_sittings_are_put_on_the_first_ones_scale(scales, tmp_path):
     rows = [{"prompt": "p", "completion": "c", "score": x, "scale": y} for x, y in scores]
     with pytest.warns(tsg.InputWarning, match="line 2: .* 2 scores are put on 1 to 5"):
         assert [rating.score for rating in read(tmp_path, *rows)] == [4, 5, 3]
+
+
+def test_openais_pairs_alpacas_history_and_rated_conversations(tmp_path):
+    prompt = said("user", "hi") + said("assistant", "yo") + said("user", "Sky?")
+    good, bad = said("assistant", "Blue"), said("assistant", "Red")
+    rows = [
+        {"input": {"messages": prompt}, "preferred_output": good, "non_preferred_output": bad},
+        {"instruction": "Sky?", "history": [["hi", "yo"]], "chosen": "Blue", "rejected": "Red"},
+        {"messages": prompt + bad, "label": False},
+    ]
+    assert read(tmp_path, *rows) == [Choice(prompt, "Blue", "Red")] * 2 + [Scored(prompt, "Red", 0)]

@@ -4,6 +4,7 @@ A CTranslate2 export holds a copy of this file, so it imports only `InputError` 
 """
 
 import bisect
+import difflib
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,7 +17,8 @@ Message = Mapping[str, Any]
 _ROLES = {
     **dict.fromkeys(("system", "developer"), "system"),
     **dict.fromkeys(("user", "human", "prompter"), "user"),
-    **dict.fromkeys(("assistant", "gpt", "chatgpt", "bot", "model"), "assistant"),
+    **dict.fromkeys(("assistant", "gpt", "chatgpt", "bing", "bard", "claude"), "assistant"),
+    **dict.fromkeys(("ai", "bot", "chatbot", "model"), "assistant"),
     **dict.fromkeys(("tool", "function", "observation", "function_response"), "tool"),
     "function_call": "function_call",
 }
@@ -131,7 +133,7 @@ def _read_message(given: Any, place: str) -> Message:
         raise InputError(f"{place}: {role!r:.40} is not the name of a role")
     # Parquet gives every message the keys of all the others, as nulls.
     message = {key: _plain(value) for key, value in fields.items() if value is not None}
-    role = _ROLES.get(role.strip().lower(), role.strip())
+    role = _standard_role(role.strip(), place)
     content, reasoning = _read_content(message.get("content"), place)
     if role == "function_call":  # ShareGPT has the call as the content.
         calls = _parse_json(content, place, "a function call")
@@ -147,6 +149,16 @@ def _read_message(given: Any, place: str) -> Message:
         message["weight"] = _read_weight(message["weight"], place)
     others = {key: value for key, value in message.items() if key not in ("role", "content")}
     return {"role": role, "content": content, **others}
+
+
+def _standard_role(role: str, place: str) -> str:
+    """Return a role's usual name. A template may have roles of its own, which stay as they are."""
+    if role.lower() in _ROLES:
+        return _ROLES[role.lower()]
+    usual = ("system", "user", "assistant")
+    for near in difflib.get_close_matches(role.lower(), usual, n=1, cutoff=0.85):
+        raise InputError(f"{place}: has the role {role!r:.40}; did you mean {near}?")
+    return role
 
 
 def _read_content(content: Any, place: str) -> tuple[str, str]:

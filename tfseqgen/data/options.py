@@ -2,10 +2,13 @@
 
 # What data sets call a column of conversations.
 MESSAGE_COLUMNS = ("messages", "conversations", "conversation")
+# And the reply that follows one. Not `output`, which `generate` adds.
+REPLY_COLUMNS = ("completion", "response")
 # A table's columns of sources and of targets, in the order in which they are tried.
 USUAL_COLUMNS = (
     ("source", "target"),
     ("prompt", "completion"),
+    *((name, reply) for name in MESSAGE_COLUMNS for reply in REPLY_COLUMNS),
     *((None, name) for name in MESSAGE_COLUMNS),
     ("instruction", "output"),
     ("instruction", "response"),

@@ -5,9 +5,11 @@ Users give and get lists of messages. `as_prompt` turns one into a `Chat` on its
 """
 
 import json
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, Self
 
+from tfseqgen.data.cells import plain
 from tfseqgen.data.messages import Message, Messages, is_learned, is_messages, read_messages
 from tfseqgen.data.messages import shown_content as shown_content
 from tfseqgen.errors import InputError
@@ -89,10 +91,10 @@ def under_system(prompt: str, place: str, system: Any = None, tools: Any = None)
     """Return a prompt under its row's `system` prompt and `tools`, if the row has them.
 
     Beside a plain text, either column may mean something else: in ratings of translations,
-    `system` names the system that was rated. There it counts only if it reads as a sentence.
+    `system` names the system that was rated. There it counts unless it looks like a name.
     """
     if not isinstance(prompt, Chat):
-        system = system if _is_sentence(system) else None
+        system = None if _may_be_a_name(system) else system
         is_list = isinstance(tools, list) or str(tools).lstrip().startswith("[")
         tools = tools if is_list and "{" in str(tools) else None
         if not (prompt and (system or tools)):
@@ -103,6 +105,16 @@ def under_system(prompt: str, place: str, system: Any = None, tools: Any = None)
 def with_input(instruction: str, text: str) -> str:
     """Join Alpaca's `instruction` and `input` into one prompt."""
     return "\n\n".join(part for part in (instruction, text) if part.strip())
+
+
+def with_history(prompt: str, history: Any, place: str) -> str:
+    """Put Alpaca's `history`, a list of pairs of a prompt and its reply, before a prompt."""
+    pairs = [plain(pair) for pair in history] if isinstance(history, list | tuple) else []
+    if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
+        raise InputError(f"{place}: the history must be pairs of texts, not {history!r:.60}")
+    roles = ("user", "assistant")
+    earlier = [{"role": x, "content": y} for xs in pairs for x, y in zip(roles, xs, strict=True)]
+    return Chat(read_messages([*earlier, *as_messages(prompt)], place)) if earlier else prompt
 
 
 def transcript(prompt: Prompt) -> str:
@@ -130,7 +142,11 @@ def unpack(data: bytes | memoryview) -> str:
     return Chat(Messages(*json.loads(bytes(data[1:]))))
 
 
-def _is_sentence(text: Any) -> bool:
+def _may_be_a_name(text: Any) -> bool:
+    """Return whether a value is one word, or two like "Online B", with no closing punctuation."""
     if not isinstance(text, str):
-        return False
-    return len(text.split()) > 2 or text.rstrip().endswith(tuple(".!?。！？"))
+        return True
+    words = text.split()
+    is_phrase = len(words) > 2 or (len(words) == 2 and words[1].isalpha() and words[1].islower())
+    is_unspaced = any(unicodedata.east_asian_width(x) == "W" for x in text) and len(text) > 5
+    return not (is_phrase or is_unspaced or text.rstrip().endswith(tuple(".!?。！？")))

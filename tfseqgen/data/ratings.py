@@ -10,12 +10,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from tfseqgen.data.messages import is_messages, read_messages
+from tfseqgen.data.options import MESSAGE_COLUMNS
 from tfseqgen.data.prompts import (
     Prompt,
     as_given,
     as_prompt,
     as_reply,
     under_system,
+    with_history,
     with_input,
 )
 from tfseqgen.errors import InputError
@@ -69,6 +71,8 @@ FIELDS = {kind: [field.name for field in dataclasses.fields(kind)] for kind in (
 HEADERS = [
     *([name, "completion", rated] for name in PROMPT_FIELDS for rated in ("score", "label")),
     ["chosen", "rejected"],
+    ["preferred_output", "non_preferred_output"],
+    *([name, rated] for name in MESSAGE_COLUMNS for rated in ("score", "label")),
 ]
 SHAPES = " or ".join(f"({', '.join(names)})" for names in FIELDS.values())
 
@@ -198,6 +202,7 @@ def _fields_of(record: Any, place: str) -> dict[str, Any]:
     if not isinstance(record, Mapping):
         raise InputError(f"{place}: a rating has the fields {SHAPES}; this is {record!r:.40}")
     fields = {str(name).strip().lower(): value for name, value in record.items()}
+    fields = _from_openai(fields)
     fields.setdefault("system", fields.pop("system_prompt", None))
     name = next((x for x in PROMPT_FIELDS if fields.get(x) is not None), None)
     if name is None:
@@ -205,7 +210,21 @@ def _fields_of(record: Any, place: str) -> dict[str, Any]:
     prompt, detail = fields[name], fields.get("input") or fields.get("context")
     if name == "instruction" and isinstance(prompt, str) and isinstance(detail, str):
         prompt = with_input(prompt, detail)
+    if name == "instruction" and isinstance(prompt, str):
+        prompt = with_history(prompt, fields.get("history"), place)
+    if is_messages(prompt) and not fields.keys() & {"completion", "chosen"}:
+        messages = read_messages(prompt, place)  # A whole conversation, rated by its last reply.
+        return {**fields, "prompt": messages.part(0, -1) or "", "completion": messages[-1:]}
     return {**fields, "prompt": prompt}
+
+
+def _from_openai(fields: dict[str, Any]) -> dict[str, Any]:
+    """Rename the fields of OpenAI's preference pairs."""
+    request = fields.get("input")
+    if not (isinstance(request, Mapping) and "preferred_output" in fields):
+        return fields
+    replies = {"chosen": fields["preferred_output"], "rejected": fields.get("non_preferred_output")}
+    return {"prompt": request.get("messages"), "tools": request.get("tools"), **replies}
 
 
 def _checked_text(value: Any, name: str, place: str) -> str:

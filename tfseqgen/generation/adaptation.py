@@ -58,7 +58,10 @@ class Adaptation(TokenModel):
         """
         if not len(examples):
             return
+        earlier = self.system_prompt
         self.note_conversations(examples)
+        if verbose and self.system_prompt != earlier:
+            print(f"The model's system prompt is now {self.system_prompt!r:.80}.", file=sys.stderr)
         sides = self._sides_of(examples)
         corpus = growth.corpus_digest(sides)
         if not self.adapts:

@@ -1,10 +1,12 @@
 """A conversation between a person and a model, in which the person may rate or correct replies."""
 
+import contextlib
 import re
+import signal
 import sys
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 from tfseqgen.data.display import harmless
 from tfseqgen.data.messages import Messages, read_messages
@@ -24,6 +26,10 @@ _HELP = """\
 /new        begin a new conversation
 /quit       end, as Ctrl-D does
 End a line with \\ to go on in the next. Begin with // for a message that begins with /."""
+
+
+class _Cancelled(BaseException):
+    """Ctrl-C at a terminal, which ends a reply or a half-typed line, and not the program."""
 
 
 class Dialogue:
@@ -48,12 +54,41 @@ class Dialogue:
         self._model, self._options, self._retry_sampler = model, options, retry_sampler
         self._system_prompt, self._log, self._scale = system_prompt or None, log, scale
         self._history = Messages()
-        self._last: tuple[str, str] | None = None  # The model's last prompt, and its own reply.
-        self._logged: list[Rating] = []  # The feedback on that reply.
+        self._written: list[tuple[str, str]] = []  # Each prompt, and the model's own reply to it.
+        self._logged: list[Rating] = []  # The feedback on the last reply.
         self._has_forgotten = False
 
     def run(self, lines: TextIO) -> None:
         """Answer until the lines end, or the person quits."""
+        if not lines.isatty():  # Nobody is there to put a mistake right, so it ends the run.
+            while self._take(_read_entry(lambda _: _next_line(lines))):
+                pass
+            return
+        with contextlib.suppress(ImportError):  # It gives `input` its editing keys and history.
+            import readline  # noqa: F401
+        if self._system_prompt:
+            _say(f"System prompt: {harmless(self._system_prompt)}")
+        _say("Type a message and press Enter. /help lists the commands.")
+        usual_handler = signal.signal(signal.SIGINT, _cancel)
+        try:
+            while self._take_typed():
+                pass
+        finally:
+            signal.signal(signal.SIGINT, usual_handler)
+
+    def _take_typed(self) -> bool:
+        try:
+            return self._take(_read_entry(_typed_line))
+        except InputError as error:
+            _say(f"error: {error}")
+        except _Cancelled:
+            _say("\nCancelled. Ctrl-D ends the conversation.")
+        return True
+
+    def _take(self, text: str | None) -> bool:
+        """Answer a message or obey a command. Return whether the conversation goes on."""
+        if text is None:
+            return False
         commands: dict[str, Callable[[str], None]] = {
             "edit": self._edit,
             "rate": self._rate,
@@ -62,26 +97,16 @@ class Dialogue:
             "new": lambda _: self._begin_again(),
             "help": lambda _: _say(_HELP),
         }
-        if lines.isatty():
-            if self._system_prompt:
-                _say(f"System prompt: {harmless(self._system_prompt)}")
-            _say("Type a message and press Enter. /help lists the commands.")
-        while (text := _read_entry(lines)) is not None:
-            command = _COMMAND.fullmatch(text.strip())
-            name = command[1].lower() if command else None
+        if command := _COMMAND.fullmatch(text.strip()):
+            name = command[1].lower()
             if name in ("quit", "exit"):
-                return
-            try:
-                if command and name not in commands:
-                    raise InputError(f"there is no command /{name}; /help lists them")
-                if command and name:
-                    commands[name](command[2] or "")
-                elif text.strip():
-                    self._answer(text[1:] if text.startswith("//") else text)
-            except InputError as error:
-                if not lines.isatty():  # Nobody is there to put it right.
-                    raise
-                _say(f"error: {error}")
+                return False
+            if name not in commands:
+                raise InputError(f"there is no command /{name}; /help lists them")
+            commands[name](command[2] or "")
+        elif text.strip():
+            self._answer(text[1:] if text.startswith("//") else text)
+        return True
 
     def _answer(self, text: str) -> None:
         said = read_messages([{"role": "user", "content": text}], "the message")
@@ -98,22 +123,23 @@ class Dialogue:
             _say("The conversation is past the model's limit, so it forgets the oldest turns.")
         self._has_forgotten = prompt != whole
         pieces = []
-        with warnings.catch_warnings(action="ignore", category=InputWarning):
-            stream = self._model.stream(prompt, **options)
-            try:
+        try:
+            with warnings.catch_warnings(action="ignore", category=InputWarning):
+                stream = self._model.stream(prompt, **options)
                 for piece in stream:
                     pieces.append(piece)
                     print(_for_terminal(piece), end="", flush=True)
-            except KeyboardInterrupt:  # It ends the reply, and not the conversation.
-                if not sys.stdin.isatty():
-                    raise
+        except _Cancelled:
+            if not pieces:
+                raise
         print(flush=True)
         if stream.input_truncated:
             _say("Your message is past the model's limit, so it read only a part.")
         if stream.finish_reason == "length":
             _say("The reply reached the limit of length, and was cut.")
-        self._last, self._logged = (prompt, "".join(pieces)), []
-        self._history = history.followed_by([{"role": "assistant", "content": self._last[1]}])
+        reply, self._logged = "".join(pieces), []
+        self._written[len(history) // 2 :] = [(prompt, reply)]
+        self._history = history.followed_by([{"role": "assistant", "content": reply}])
 
     def _longest_prompt(self) -> int:
         """Return a limit that leaves the reply its room, where the two share the positions."""
@@ -156,33 +182,45 @@ class Dialogue:
     def _undo(self) -> None:
         if not self._history:
             raise InputError("there is nothing to undo")
-        self._history, self._last = self._history.part(0, -2), None
+        self._history, self._logged = self._history.part(0, -2), []
+        self._written.pop()
 
     def _begin_again(self) -> None:
-        self._history, self._last = Messages(), None
+        self._history, self._written = Messages(), []
 
     def _require_reply(self) -> tuple[str, str]:
-        if self._last is None:
+        if not self._written:
             raise InputError("that needs a reply: send a message first")
-        return self._last
+        return self._written[-1]
 
 
-def _read_entry(lines: TextIO) -> str | None:
+def _read_entry(read_line: Callable[[str], str | None]) -> str | None:
     """Return the next message or command, or None at the end of the input."""
     parts: list[str] = []
-    while True:
-        if lines.isatty():
-            _say("... " if parts else ">>> ", end="")
-        try:
-            line = lines.readline()
-        except UnicodeDecodeError as error:
-            raise InputError(f"the input is not UTF-8: {error}") from error
-        if not line:
-            return "\n".join(parts) if parts else None
-        line = line.removeprefix("\ufeff").rstrip("\r\n")
+    while (line := read_line("... " if parts else ">>> ")) is not None:
         parts.append(line.removesuffix("\\"))
         if not line.endswith("\\"):
-            return "\n".join(parts)
+            break
+    return "\n".join(parts) if parts else None
+
+
+def _typed_line(cue: str) -> str | None:
+    try:
+        return input(cue)
+    except EOFError:
+        return None
+
+
+def _next_line(lines: TextIO) -> str | None:
+    try:
+        line = lines.readline()
+    except UnicodeDecodeError as error:
+        raise InputError(f"the input is not UTF-8: {error}") from error
+    return line.removeprefix("\ufeff").rstrip("\r\n") if line else None
+
+
+def _cancel(*_: Any) -> NoReturn:
+    raise _Cancelled
 
 
 def _for_terminal(text: str) -> str:

@@ -103,7 +103,7 @@ def _rows(table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
             for name, cell in zip(names, map(plain, cells), strict=True)
             if cell is not None and (name in _TEXT_FIELDS or str(cell).strip())
         }
-        for name in ("tools", "scale"):
+        for name in ("tools", "scale", "history"):
             if str(row.get(name)).startswith("[") and isinstance(row[name], str):
                 with contextlib.suppress(InputError):  # The column may mean something else.
                     row[name] = parse_cell(row[name], place)

@@ -13,7 +13,10 @@ from tfseqgen.recipes.shared_settings import OUTPUTS
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ChatCommandSettings(DecodingSettings):
-    """Talk to a model. With --out, rate or correct its replies as you go."""
+    """Talk to a model. With --out, rate or correct its replies as you go.
+
+    Replies are streamed as text, so there is no beam search and no JSON.
+    """
 
     out: File | None = setting(OUTPUTS, "RATINGS.jsonl", "each rating or edit is added at once")
     scale: tuple[float, float] | None = setting(
@@ -25,7 +28,7 @@ class ChatCommandSettings(DecodingSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("out", by=["scale"])
-        self.refuse(["beam"], "has no output until its search ends, and `chat` streams")
+        self.refuse(["beam"], "has no output until its search ends, and a reply is streamed")
         self.refuse(
             ["no_chat", "json", "sentences", "encoding"], "does not apply to a conversation"
         )

@@ -114,6 +114,7 @@ def _read_prompts(settings: RateSettings, model: "Generator") -> list[str]:
     prompts = [line for line in column_or_lines(settings.input, settings.column) if line.strip()]
     if not prompts:
         raise InputError(f"{settings.input}: every line is blank")
-    if settings.system:  # Raters judge a reply by it, and training on their answers needs it.
-        return [Chat(as_messages(prompt).under(settings.system)) for prompt in prompts]
+    # Raters judge a reply by it. Two models are each compared under their own.
+    if system_prompt := settings.system if settings.other_model else model.system_prompt:
+        return [Chat(as_messages(prompt).under(system_prompt)) for prompt in prompts]
     return prompts

@@ -146,11 +146,13 @@ def _refuse_ratings(table: Table, source: str | None, target: str | None) -> Non
     if source is None and _holds_preferences(table):
         if target not in MESSAGE_COLUMNS or not any(read_replies(table, target)):
             raise _ratings_error(table, "preference pairs")
-    elif target == "completion":
-        for name in filter(table.has, ["score", "label"]):
+    elif target == "completion" or {source, target} & set(MESSAGE_COLUMNS):
+        # A data set of conversations often has a score of quality beside them, all of it good.
+        for name in filter(table.has, ["label"] if source is None else ["score", "label"]):
             cells = (plain(cell) for _, (cell,) in table.cells([table.find(name)]))
             values = {str(cell).strip().lower() for cell in cells if cell not in (None, "")}
-            if len(values) > 1 and (name == "score" or values <= {"true", "false", "1", "0"}):
+            has_bad = "false" in values or len(values) > 1
+            if has_bad and (name == "score" or values <= {"true", "false", "1", "0"}):
                 raise _ratings_error(table, f"replies with a {name}, the bad among them")
 
 

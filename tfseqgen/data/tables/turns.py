@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 from tfseqgen.data.cells import cell_text, plain
 from tfseqgen.data.json_values import check_nesting
 from tfseqgen.data.lines import Lines
-from tfseqgen.data.messages import Messages, read_messages
+from tfseqgen.data.messages import Messages, is_learned, read_messages
 from tfseqgen.data.options import MESSAGE_COLUMNS
-from tfseqgen.data.prompts import Chat, as_messages, under_system, with_input
+from tfseqgen.data.prompts import Chat, as_messages, under_system, with_history, with_input
 from tfseqgen.data.tables.spelled import parse_cell, spells_messages
 from tfseqgen.data.tables.table import Table, fold
 from tfseqgen.errors import InputError
@@ -40,7 +40,8 @@ class Row(NamedTuple):
         is_whole = bool(rest) and rest[0]["role"] != "assistant"
         if is_whole and all(text in repeated for text in asked):
             return read_messages(rest, self.place, system=first.system_prompt, tools=first.tools)
-        return first.followed_by(rest)
+        # Others repeat the last reply in a column of its own.
+        return first if rest and first[-len(rest) :] == rest else first.followed_by(rest)
 
 
 def context_columns(table: Table, column: str) -> dict[str, str]:
@@ -105,7 +106,7 @@ def _parted(prompt: str) -> tuple[str, str]:
     messages, end = prompt.messages, len(prompt.messages)
     while end and messages[end - 1]["role"] == "assistant":
         end -= 1
-    replies = [message["content"] for message in messages[end:] if message["content"]]
+    replies = [x["content"] for x in messages[end:] if x["content"] and is_learned(x)]
     return Chat(messages.part(0, end)) if end else "", "\n".join(replies)
 
 
@@ -133,21 +134,12 @@ def _in_context(prompt: str, fields: Mapping[str, Any], place: str) -> str:
     if not isinstance(prompt, Chat):
         if (text := cell_text(fields.get("input"), place)).strip():
             prompt = with_input(prompt, text)
-        if earlier := _history(fields.get("history"), place):
-            prompt = Chat(read_messages([*earlier, *as_messages(prompt)], place))
+        history = fields.get("history")
+        if isinstance(history, str) and history.startswith("["):
+            history = parse_cell(history, place)
+        prompt = with_history(prompt, history, place)
     tools = fields.get("tools")
     if isinstance(tools, str) and tools.lstrip().startswith("[") and "{" in tools:
         tools = parse_cell(tools, place)
     check_nesting(tools, place)
     return under_system(prompt, place, fields.get("system"), tools)
-
-
-def _history(cell: Any, place: str) -> list[dict[str, Any]]:
-    """Return the messages of Alpaca's `history`, a list of pairs of a prompt and its reply."""
-    if isinstance(cell, str):
-        cell = parse_cell(cell, place) if cell.startswith("[") else None
-    pairs = [plain(pair) for pair in cell] if isinstance(cell, list | tuple) else []
-    if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
-        raise InputError(f"{place}: the history must be pairs of texts, not {cell!r:.60}")
-    roles = ("user", "assistant")
-    return [{"role": x, "content": y} for pair in pairs for x, y in zip(roles, pair, strict=True)]

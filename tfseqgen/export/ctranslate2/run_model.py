@@ -103,8 +103,10 @@ class Model:
         if isinstance(prompt, str):
             return prompt
         fields = prompt if isinstance(prompt, dict) else {"messages": prompt}
+        if "messages" not in fields:
+            raise ValueError(f'input {number}: an object needs the key "messages"')
         context = {name: fields.get(name) for name in ("system", "tools")}
-        return self.messages["read_messages"](fields.get("messages"), f"input {number}", **context)
+        return self.messages["read_messages"](fields["messages"], f"input {number}", **context)
 
     def _answer_whole(self, prompts: Sequence[Any], options: dict[str, Any]) -> list[Output]:
         if self.settings["is_pretrained"]:

@@ -100,9 +100,14 @@ class ChatReader:
         if spans:
             yield self._pass(opening, text, spans, limit)
 
+    @property
+    def writes_calls(self) -> bool:
+        """Whether the template has a form for tool calls."""
+        return "tool_calls" in (self.tokenizer.template_source or "")
+
     def warn_of_unwritten_tools(self, examples: Conversations) -> None:
         """Warn if the conversations have tools or calls that the template has no form for."""
-        if "tool_calls" in (self.tokenizer.template_source or ""):
+        if self.writes_calls:
             return
         rows = [
             row

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from tfseqgen.data.batching import Columns
 from tfseqgen.data.conversations import Conversations
-from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
+from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Prompts
 from tfseqgen.data.ids import END_ID, START_ID
 from tfseqgen.data.messages import Messages, shortened
 from tfseqgen.data.prompts import NO_PROMPT, Chat, as_messages, reply_positions
@@ -125,6 +125,8 @@ class CheckpointPreprocessor(Preprocessor):
             self.chat = self.has_chat_template
         if isinstance(examples, Conversations) and self.has_chat_template:
             self.chat_reader.warn_of_unwritten_tools(examples)
+        if isinstance(examples, Preferences):
+            self._refuse_unwritten_replies(examples)
 
     def prompt_length(self, messages: Messages) -> int:
         if self.has_chat_template:
@@ -320,6 +322,19 @@ class CheckpointPreprocessor(Preprocessor):
         excess = np.maximum(totals - self.max_total_length, 0)  # A prompt loses its beginning.
         kept = {"starts": source.starts + excess, "lengths": source.lengths - excess}
         return {**columns, "source": dataclasses.replace(source, **kept)}
+
+    def _refuse_unwritten_replies(self, pairs: Preferences) -> None:
+        """Refuse a pair that the model would read as something else, such as an empty reply."""
+        for reply in [*pairs.chosen, *pairs.rejected]:
+            messages = as_messages(reply, "assistant")
+            has_calls = any("tool_calls" in message for message in messages)
+            if has_calls and self.has_chat_template and not self.chat_reader.writes_calls:
+                cause = "a tool call, and this model's chat template writes none"
+            elif len(messages) > 1 and not self.has_chat_template:
+                cause = "several turns, and this model has no chat template to part them"
+            else:
+                continue
+            raise InputError(f"the rated reply {str(reply)!r:.60} has {cause}")
 
     def _messages_of(self, prompt: str) -> Messages | None:
         """Return the messages that a prompt stands for, or None if it is read as it is."""

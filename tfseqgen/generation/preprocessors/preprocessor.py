@@ -135,9 +135,12 @@ class Preprocessor:
     # Conversations.
 
     def note_conversations(self, examples: Examples) -> None:
-        """Remember the system prompt of the examples that the model is about to learn from."""
-        if (system_prompt := usual_system_prompt(examples)) is not None:
-            self.system_prompt = system_prompt
+        """Remember the system prompt of the examples that the model is about to learn from.
+
+        Ratings and prompts replace none that it has: a few of them may be under any other.
+        """
+        if self.system_prompt is None or isinstance(examples, Conversations | Pairs):
+            self.system_prompt = usual_system_prompt(examples) or self.system_prompt
 
     def prompt_length(self, messages: Messages) -> int:
         """Return what a conversation counts for against the limit of a source."""

@@ -27,9 +27,7 @@ def read_feedback(settings: TuneSettings, model: Generator) -> list[Rating]:
     if not choices:
         raise SettingError(f"{name}: holds scores, and `dpo` needs preference pairs or edits")
     if scores := len(ratings) - len(choices):
-        message = (
-            f"{name}: DPO learns from its {len(choices)} pairs and edits, not its {scores} scores"
-        )
+        message = f"{name}: DPO learns from pairs and edits ({len(choices)}), not scores ({scores})"
         warnings.warn(message, InputWarning, stacklevel=2)
     return choices
 
