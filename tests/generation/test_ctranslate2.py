@@ -64,7 +64,7 @@ def test_a_language_model_goes_on_from_its_prompt(tmp_path):
 
 @pytest.mark.parametrize("name", checkpoints.GENERATORS)
 def test_pretrained_families_write_what_transformers_does(name, tmp_path):
-    model = checkpoints.load(name, max_length=checkpoints.NEW_TOKENS)
+    model = checkpoints.load(name, max_length=checkpoints.NEW_TOKENS, chat=False)
     model.export(tmp_path, format="ctranslate2")
     assert run(tmp_path, checkpoints.SOURCES) == checkpoints.ANSWERS[name]["greedy"]
 

@@ -20,6 +20,8 @@ from tfseqgen.ratings import Choice, Scored, read_ratings
 class Counter:
     """Stands in for a model: every reply is new."""
 
+    system_prompt = None
+
     def __init__(self):
         self.read = []
 
@@ -189,11 +191,12 @@ def test_in_a_real_terminal_a_kill_loses_nothing(translator_file, tmp_path, monk
 
 def test_the_command_rates_a_column_of_messages_under_its_system_prompt(tmp_path, monkeypatch):
     model, own = Counter(), [{"role": "system", "content": "Rhyme."}, CHAT[1]]
+    model.system_prompt = "Be brief."
     monkeypatch.setattr("tfseqgen.generation.loading.load_generator", lambda *_, **__: model)
     monkeypatch.setattr(sys, "stdin", io.StringIO("1\n2\n"))
     table, path = tmp_path / "in.jsonl", tmp_path / "r.jsonl"
     table.write_text("\n".join(json.dumps({"messages": x}) for x in ([CHAT[1]], own)))
-    flags = ["--input", table, "--column", "messages", "--out", path, "--system", "Be brief."]
+    flags = ["--input", table, "--column", "messages", "--out", path]
     assert main(["rate", "model.keras", *map(str, flags)]) == 0
     assert [x.prompt for x in read_ratings(path)] == [CHAT[:2], own]
     assert [prompt.messages for prompt in model.read] == [CHAT[:2], own]

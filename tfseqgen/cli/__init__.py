@@ -5,6 +5,7 @@ import only what needs none, and a recipe imports the rest once it has checked i
 """
 
 import contextlib
+import dataclasses
 import errno
 import functools
 import inspect
@@ -138,7 +139,7 @@ def _run(recipe: Any, values: dict[str, Any]) -> None:
     """Run a recipe and print its result: to standard error, if it has emitted lines of its own."""
     report = functools.partial(_show, as_json=values.get("json", False))
     emits_lines = hasattr(recipe.settings_class, "emit")
-    if getattr(recipe.settings_class, "emit", None):
+    if "emit" in (field.name for field in dataclasses.fields(recipe.settings_class)):
         values = {**values, "emit": report}
     try:
         settings = recipe.settings_class(**values)

@@ -10,6 +10,7 @@ from tfseqgen.data.examples import Examples, Pairs, Prompts
 from tfseqgen.data.messages import Message, Messages, is_messages, read_messages, shortened
 from tfseqgen.data.prompts import Chat, as_reply, reply_positions
 from tfseqgen.data.texts import pick
+from tfseqgen.errors import InputError
 
 # In characters: more than any model reads. Whole histories would grow as the square of the turns.
 _LONGEST_HISTORY = 50_000
@@ -90,6 +91,8 @@ class Conversations(Examples):
                 prompts.append(Chat(history))
                 replies.append(as_reply(Chat(messages.part(position, position + 1))))
                 rows.append(row)
+        if self.conversations and not rows:
+            raise InputError(f"{self.place(0)}: has no turn of the assistant to learn")
         return Pairs(prompts, replies), np.array(rows, int)
 
 

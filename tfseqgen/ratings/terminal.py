@@ -13,9 +13,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tfseqgen.data.display import harmless, harmless_lines, turns_of
+from tfseqgen.data.display import harmless, harmless_lines
 from tfseqgen.data.prompts import as_given
 from tfseqgen.data.ratings import Choice, Rating, Scored, as_score
+from tfseqgen.data.shown_turns import turns_of
 from tfseqgen.errors import InputError
 from tfseqgen.ratings.log import RatingLog, Record, answer_records, with_edit
 

@@ -5,7 +5,6 @@ import signal
 from typing import TYPE_CHECKING
 
 from tfseqgen import ratings
-from tfseqgen.data.prompts import Chat, as_messages
 from tfseqgen.engine import signals
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.ratings.options import HOST, PORT, SCALE
@@ -105,6 +104,7 @@ def rate(settings: RateSettings) -> Summary:
 
 
 def _read_prompts(settings: RateSettings, model: "Generator") -> list[str]:
+    from tfseqgen.data.prompts import Chat, as_messages
     from tfseqgen.data.tables.examples import column_or_lines
 
     if settings.input is None:

@@ -13,8 +13,9 @@ import numpy as np
 from PIL import Image
 
 from tfseqgen import storage
-from tfseqgen.data.display import harmless_lines, turns_of
+from tfseqgen.data.display import harmless_lines
 from tfseqgen.data.prompts import Chat
+from tfseqgen.data.shown_turns import turns_of
 from tfseqgen.errors import InputError
 from tfseqgen.results.palettes import PALETTES
 from tfseqgen.results.report_plots import Plot, main_metric_plot

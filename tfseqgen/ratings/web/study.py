@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tfseqgen.data.display import turns_of
+from tfseqgen.data.shown_turns import turns_of
 from tfseqgen.errors import InputError
 from tfseqgen.ratings.log import with_edit
 from tfseqgen.ratings.questions import Question, QuestionMaker
