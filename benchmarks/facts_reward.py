@@ -1,8 +1,10 @@
-"""A reward for the facts kept on ViGGO, against as many more minutes of likelihood.
+"""Three signals that hold t5-small to its facts on ViGGO, against as many minutes of likelihood.
 
-Both start from the model that `viggo.py --systems tfseqgen` leaves. Further arguments go to `tune`.
+The signals are a written reward, reconstruction and a discriminator. All start from the model that
+`viggo.py --systems tfseqgen` leaves. Further arguments go to `tune`.
 """
 
+import json
 from pathlib import Path
 
 import gains
@@ -12,57 +14,98 @@ import viggo_data
 
 import tfseqgen as tsg
 
+SIGNALS = {
+    "reward": ("--reward", f"{viggo_data.__file__}:facts_kept"),
+    "reconstruction": ("--reward", "reconstruction"),
+    "discriminator": ("--adversarial",),
+}
+LEARNED = ("reconstruction", "discriminator")
 
-def report(data: Path, part: str, outputs: dict[str, list[str]]) -> None:
+
+def report(data: Path, part: str, outputs: dict[str, list[str]], baseline: str) -> None:
     references = viggo_data.read_references(data, part)
     known = viggo_data.known_facts(viggo_data.read_pairs(data, "train")[0])
-    missed, invented = {}, {}
+    counts = {}
     for name, texts in outputs.items():
-        pairs = list(zip(references, texts, strict=True))
-        missed[name] = [viggo_data.count_missed(*pair) for pair in pairs]
-        invented[name] = [viggo_data.count_invented(*pair, known) for pair in pairs]
-        words = np.mean([len(text.split()) for text in texts])
-        found = f"{sum(invented[name])} invented, {words:.1f} words"
-        print(f"{part}, {name}: {viggo_data.scores(texts, references)}, {found}")
-    if not {"reward", "likelihood"} <= outputs.keys():
+        facts = np.array([*map(viggo_data.count_missed, references, texts)])
+        others = np.array([*map(viggo_data.count_other_missed, references, texts)])
+        counts[name] = {"facts": facts, "other facts": others, "both kinds": facts + others}
+        pairs = zip(references, texts, strict=True)
+        invented = sum(viggo_data.count_invented(*pair, known) for pair in pairs)
+        print(
+            f"{name}: {viggo_data.scores(texts, references)}, "
+            f"{np.divide(*others.sum(axis=0)):.1%} of other facts, {invented} invented, "
+            f"{np.mean([len(text.split()) for text in texts]):.1f} words"
+        )
+    if baseline not in outputs:
         return
-    print("share of facts missed:", gains.gain(missed["reward"], missed["likelihood"]))
-    print("invented in an output:", gains.gain(invented["reward"], invented["likelihood"]))
     lowercased = {source: [x.lower() for x in texts] for source, texts in references.items()}
-    result = tsg.evaluation.compare_texts(
-        {name: [text.lower() for text in outputs[name]] for name in ("likelihood", "reward")},
-        references=viggo_data.reference_sets(lowercased),
-    )
-    print("the reward's BLEU, tested against likelihood's:", result.systems["reward"]["bleu"])
+    for name in [x for x in outputs if x not in (baseline, "start")]:
+        for kind, missed in counts[name].items():
+            print(f"  {name}, {kind} missed:", gains.gain(missed, counts[baseline][kind]))
+        result = tsg.evaluation.compare_texts(
+            {x: [text.lower() for text in outputs[x]] for x in (baseline, name)},
+            references=viggo_data.reference_sets(lowercased),
+            metrics="bleu",
+        )
+        print(f"  {name}, BLEU tested against {baseline}'s:", result.systems[name]["bleu"])
+
+
+def written(model: Path, name: str, sources: list[str], sampler) -> list[str]:
+    """Outputs are kept in a file, until their model is trained afresh."""
+    path = model.with_name(f"{model.stem}-{name}.json")
+    if not path.exists() or path.stat().st_mtime < model.stat().st_mtime:
+        path.write_text(json.dumps(tsg.models.load(model).generate(sources, sampler=sampler)))
+    return json.loads(path.read_text())
 
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--part", choices=["valid", "test"], default="test", help="to score")
-    systems = ("reward", "likelihood")
+    systems = ("likelihood", *SIGNALS)
     parser.add_argument("--train", nargs="*", choices=systems, default=systems, help="afresh")
+    searches = ("greedy", "beam", "choosing")
+    parser.add_argument("--searches", nargs="*", choices=searches, default=searches)
     arguments, for_tune = parser.parse_known_args()
-    work = arguments.work / "viggo"
-    paths = {name: work / f"{name}.keras" for name in systems}
-    start = paths["start"] = work / "tfseqgen.keras"
-    commands = {
-        "reward": ("tune", start, "--reward", f"{viggo_data.__file__}:facts_kept", *for_tune),
-        "likelihood": ("train", "--from", start),
-    }
+    work, part = arguments.work / "viggo", arguments.part
+    start = work / "tfseqgen.keras"
+    paths = {"start": start, **{name: work / f"{name}.keras" for name in systems}}
     for name in arguments.train:
+        command = ("train", "--from", start)
+        if name in SIGNALS:
+            kept = ("--reward-out", work / f"{name}-judge.keras") if name in LEARNED else ()
+            command = ("tune", start, *SIGNALS[name], *kept, *for_tune)
         texts = ("--source", work / "sources", "--target", work / "targets")
-        limits = ("--minutes", arguments.minutes, "--out", paths[name])
-        print(harness.tfseqgen(*commands[name], *texts, *limits).output, flush=True)
+        run = harness.tfseqgen(
+            *command, *texts, "--minutes", arguments.minutes, "--out", paths[name]
+        )
+        print(f"{run.output}{run.seconds:.0f} s, {run.peak_megabytes} MB", flush=True)
 
-    sources = list(viggo_data.read_references(arguments.data, arguments.part))
-    outputs = {}
-    for name, path in paths.items():
-        if path.exists():
-            outputs[name] = tsg.models.load(path).generate(sources)
-            text = "\n".join(outputs[name])
-            (work / f"{name}-{arguments.part}.out").write_text(text, encoding="utf-8")
-    report(arguments.data, arguments.part, outputs)
+    sources = list(viggo_data.read_references(arguments.data, part))
+    paths = {name: path for name, path in paths.items() if path.exists()}
+    beam = tsg.samplers.Beam(4)
+    for search, sampler in (("greedy", None), ("beam", beam)):
+        if search in arguments.searches:
+            print(f"\n{part}, {search}:")
+            outputs = {x: written(paths[x], f"{part}-{search}", sources, sampler) for x in paths}
+            report(arguments.data, part, outputs, "likelihood")
+    if "choosing" in arguments.searches:
+        print(f"\n{part}, choosing among the start's outputs:")
+        model, outputs = (
+            tsg.models.load(start),
+            {"beam": written(start, f"{part}-beam", sources, beam)},
+        )
+        for name in LEARNED:
+            if (path := work / f"{name}-judge.keras").exists():
+                judge = tsg.models.load(path)
+                drawing = tsg.samplers.Random(
+                    temperature=tsg.samplers.BestOf.usual_temperature(judge), seed=0
+                )
+                for title, n, sampler in (("best of 8", 8, drawing), ("beam ranked", 4, beam)):
+                    best = tsg.samplers.BestOf(n, judge, sampler=sampler)
+                    outputs[f"{title} by {name}"] = model.generate(sources, sampler=best)
+        report(arguments.data, part, outputs, "beam")
 
 
 if __name__ == "__main__":

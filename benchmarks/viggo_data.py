@@ -10,6 +10,17 @@ import sacrebleu
 
 _WHOLE_FACTS = ("name", "developer", "release_year", "specifier")
 _LISTED_FACTS = ("platforms", "genres", "player_perspective")
+# What an output must mention, for a yes-or-no fact and for each age rating.
+_MENTIONS = {
+    "available_on_steam": "steam",
+    "has_linux_release": "linux",
+    "has_mac_release": "mac",
+    "has_multiplayer": r"multi.?play|single.?play|friends|others|alone|solo|self\b|co-?op",
+    "e 10+": r"\b10\b|e10|\bten\b",
+    "e": r"everyone|\be\b|all ages",
+    "t": r"teen|\bt\b(?<!'t)",
+    "m": r"mature|\bm\b(?<!'m)|17",
+}
 
 
 def read_pairs(data: Path, part: str) -> tuple[list[str], list[str]]:
@@ -40,6 +51,14 @@ def count_missed(source: str, output: str) -> tuple[int, int]:
     """The facts that the output lacks, and all the facts."""
     facts = [item[:4] if slot in _LISTED_FACTS else item for slot, item in _items(source)]
     return sum(fact not in output.lower() for fact in facts), len(facts)
+
+
+def count_other_missed(source: str, output: str) -> tuple[int, int]:
+    """The same for the facts that `facts_kept` does not count: the yes-or-no ones and the age."""
+    slots = re.findall(r"(\w+)\[([^\]]+)\]", source.lower())
+    names = [value.partition(" (")[0] if slot == "esrb" else slot for slot, value in slots]
+    patterns = [_MENTIONS[name] for name in names if name in _MENTIONS]
+    return sum(not re.search(pattern, output.lower()) for pattern in patterns), len(patterns)
 
 
 def facts_kept(samples: Any) -> list[float]:

@@ -10,6 +10,7 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.generation.outputs import Generation
 from tfseqgen.generation.scorers.discriminator import Discriminator
+from tfseqgen.generation.scorers.reconstructor import Reconstructor
 from tfseqgen.generation.scorers.reward_model import RewardModel
 from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.pretrained.text_encoder import TextEncoder
@@ -24,6 +25,7 @@ __all__ = [
     "Generation",
     "Generator",
     "LanguageModel",
+    "Reconstructor",
     "RewardModel",
     "Seq2Seq",
     "TextClassifier",

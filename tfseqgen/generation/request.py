@@ -24,7 +24,7 @@ from tfseqgen.generation.outputs import Generation, joined, warn_of_unfinished
 from tfseqgen.generation.paragraphs import Splitting
 from tfseqgen.generation.samples import Samples, masked_scores
 from tfseqgen.ops.keys import mix_keys, text_hashes
-from tfseqgen.samplers import BestOf
+from tfseqgen.samplers import Beam, BestOf
 from tfseqgen.tokenizers.column import warn_of_cuts
 from tfseqgen.tokenizers.tokenizer import chunks
 
@@ -145,20 +145,37 @@ class Request:
                 yield _Answer(outputs, met_stop, length, lost.get(row))
 
     def _call(self, texts: list[str], has_prefix: np.ndarray, keys: tf.Tensor) -> Answers:
-        if self._best_of is None:
-            return self.function.answer(texts, has_prefix, keys, self.domain, self.settings)
-        n = self._best_of.n
+        if self._best_of is None or isinstance(self._best_of.sampler, Beam):
+            answers = self.function.answer(texts, has_prefix, keys, self.domain, self.settings)
+        else:
+            answers = self._draw_several(texts, has_prefix, keys, self._best_of.n)
+        return answers if self._best_of is None else self._ranked(texts, answers, self._best_of)
+
+    def _draw_several(
+        self, texts: list[str], has_prefix: np.ndarray, keys: tf.Tensor, n: int
+    ) -> Answers:
+        """Return `n` samples for each text, in the form of a beam's list."""
         repeated = [text for text in texts for _ in range(n)]
         keys = mix_keys(tf.repeat(keys, n), tf.tile(tf.range(n), [len(texts)]))
-        answers = self.function.answer(
+        *lists, lengths = self.function.answer(
             repeated, has_prefix.repeat(n), keys, self.domain, self.settings
         )
-        sources = repeated if self.function.model.is_conditional else None
-        outputs = [text.decode() for (text,) in answers.outputs]
-        samples = Samples(outputs=outputs, sources=sources)
-        scores = masked_scores(self._best_of.reward, samples).filled(-np.inf).reshape(-1, n)
-        best = n * np.arange(len(texts)) + scores.argmax(axis=1)
-        return Answers(*(part[best] for part in answers))
+        return Answers._make([*(part.reshape(-1, n) for part in lists), lengths[::n]])
+
+    def _ranked(self, texts: list[str], answers: Answers, best_of: BestOf) -> Answers:
+        """Return the best of each text's outputs by the reward, the very best first."""
+        is_filled = answers.log_probs > -np.inf  # A beam may find fewer outputs than its width.
+        sources = [texts[row] for row in is_filled.nonzero()[0]]
+        samples = Samples(
+            outputs=[text.decode() for text in answers.outputs[is_filled]],
+            sources=sources if self.function.model.is_conditional else None,
+        )
+        scores = np.full(is_filled.shape, -np.inf)
+        scores[is_filled] = masked_scores(best_of.reward, samples).filled(-np.inf)
+        scores[is_filled] += best_of.log_prob_weight * answers.log_probs[is_filled]
+        order = np.argsort(-scores, axis=1, kind="stable")[:, : best_of.n_best]
+        *lists, lengths = answers
+        return Answers._make([*(np.take_along_axis(x, order, axis=1) for x in lists), lengths])
 
     def _lost_spans(self, texts: list[str], answers: Answers) -> dict[int, str]:
         if self.function.stop is not None:  # The user has asked for the rest to be dropped.

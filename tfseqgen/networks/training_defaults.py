@@ -24,7 +24,8 @@ class TrainingDefaults:
         likelihood_beside_reward: the weight of likelihood on the targets, beside a reward that is
             neither a metric nor a reward model.
         temperature_beside_targets: that of the samples for such a reward, if there are targets.
-        discriminator_warm_up: the steps that a discriminator on this backbone takes alone.
+        pairwise_discriminator: whether a discriminator of whole texts has the pairwise loss.
+        discriminator_warm_up: the steps that a discriminator takes alone, with any other loss.
         unpaired_held_out: the most texts that a recipe without pairs holds out of each corpus.
         unpaired_second_stage: whether such a recipe goes on from pseudo-pairs to its objectives.
         unpaired_task_settings: whether its objectives run at the task's own rate and batch size,
@@ -45,6 +46,7 @@ class TrainingDefaults:
     gentle_learning_rate: float | None = 1e-4
     likelihood_beside_reward: float = 0.0
     temperature_beside_targets: float = 1.0
+    pairwise_discriminator: bool = False
     discriminator_warm_up: int = 50
     unpaired_held_out: int = 500
     unpaired_second_stage: bool = True
@@ -68,6 +70,7 @@ PRETRAINED = TrainingDefaults(
     gentle_learning_rate=None,
     likelihood_beside_reward=0.1,  # It soon finds what a reward overlooks.
     temperature_beside_targets=0.7,  # At 1, it mends faults that its likeliest outputs lack.
+    pairwise_discriminator=True,
     discriminator_warm_up=15,  # It can read already, and its steps take seconds each.
     unpaired_held_out=200,
     unpaired_second_stage=False,

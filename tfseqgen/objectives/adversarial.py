@@ -1,13 +1,15 @@
 import dataclasses
 import warnings
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import keras
 import tensorflow as tf
 
-from tfseqgen.data.batching import Batch
+from tfseqgen import samplers
+from tfseqgen.data.batching import Batch, Columns
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, TwoCorpora
 from tfseqgen.data.ids import START_ID
+from tfseqgen.data.texts import pick
 from tfseqgen.engine import keras_hooks, replicas
 from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.stored_model import deserialize_parts
@@ -21,16 +23,31 @@ from tfseqgen.errors import (
 )
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.scorers.discriminator import Discriminator
-from tfseqgen.generation.scorers.gan_losses import KINDS, generator_loss, gumbel_noise_given
+from tfseqgen.generation.scorers.gan_losses import generator_loss, gumbel_noise_given
+from tfseqgen.generation.scorers.hard_negatives import nearest_other_rows
 from tfseqgen.objectives.discriminator_pass import DiscriminatorPass
 from tfseqgen.objectives.objective import WITH_REAL_TEXTS, Prepared
-from tfseqgen.objectives.options import LIKELIHOOD_BESIDE_ADVERSARY, TEMPERATURE_OF_REPLIES
-from tfseqgen.objectives.policy.losses import position_advantages, reinforce_loss
+from tfseqgen.objectives.options import (
+    GAN_ESTIMATORS,
+    GAN_LOSSES,
+    LIKELIHOOD_BESIDE_ADVERSARY,
+    NUM_SAMPLES,
+    STORED_WARM_UP_STEPS,
+    TEMPERATURE_OF_RANKED_REPLIES,
+    TEMPERATURE_OF_REPLIES,
+    WARM_UP_SHARE,
+)
+from tfseqgen.objectives.pairwise_pass import PairwisePass
+from tfseqgen.objectives.policy.losses import (
+    leave_one_out_advantages,
+    position_advantages,
+    reinforce_loss,
+    scaled_nats,
+)
 from tfseqgen.objectives.rollout import Rollout, Sampling, uniforms
 from tfseqgen.objectives.rollout_objective import RolloutObjective, sample_texts
-from tfseqgen.tokenizers.column import terminate
-
-ESTIMATORS = ("reinforce", "softmax")
+from tfseqgen.objectives.stored_warm_up import warm_up_on_stored_samples
+from tfseqgen.tokenizers.column import Column, terminate
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -45,7 +62,11 @@ class Adversarial(RolloutObjective):
 
     Args:
         discriminator: with the model's own tokenizers, or a pretrained encoder, which reads text.
-        loss: "logistic", "hinge" or "wasserstein".
+        loss: "logistic", "hinge", "wasserstein" or "pairwise". The last ranks each real text above
+            the samples for its prompt and above the target of a similar prompt, and is the default
+            for a pretrained discriminator of whole texts. Otherwise the default is "logistic".
+        num_samples: for the pairwise loss, the samples of each prompt: by default 4. The model
+            learns from how they compare.
         estimator: "reinforce" takes the discriminator's scores as rewards. With "softmax" it reads
             the model's probability vectors, and the gradient flows through them.
         gumbel_temperature: for "softmax", that of the Gumbel-softmax which relaxes each sampled
@@ -53,11 +74,12 @@ class Adversarial(RolloutObjective):
         discount: for "reinforce" with scores for each prefix, the share of the next token's
             return that a token is credited with.
         gradient_penalty: its weight; by default 10 for the Wasserstein loss, and otherwise 0.
-        warm_up: the first steps, in which only the discriminator learns from this objective. By
-            default 50, or 15 for a pretrained discriminator.
+        warm_up: the steps that the discriminator takes before the model learns from it. With the
+            pairwise loss they are by default 200, on stored samples, within a quarter of the
+            minutes. Otherwise they are the run's first 50, or 15 for a pretrained discriminator.
         discriminator_steps: for each step of the model, on fresh samples every time.
         temperature: of the distribution that is sampled and optimised. By default 0.5 for replies
-            to prompts, and otherwise 1.
+            to prompts, or 0.7 with the pairwise loss, and otherwise 1.
         optimizer: the discriminator's. It is saved with the trainer.
     """
 
@@ -69,8 +91,9 @@ class Adversarial(RolloutObjective):
         self,
         discriminator: Discriminator,
         *,
-        loss: str = "logistic",
-        estimator: str = "reinforce",
+        loss: str | None = None,
+        estimator: str = GAN_ESTIMATORS[0],
+        num_samples: int | None = None,
         gumbel_temperature: float | None = 0.25,
         discount: float = 0.5,
         gradient_penalty: float | None = None,
@@ -80,12 +103,15 @@ class Adversarial(RolloutObjective):
         optimizer: keras.optimizers.Optimizer | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(num_samples=1, temperature=temperature, **kwargs)
         if not isinstance(discriminator, Discriminator):
             raise InputError(f"expected a models.Discriminator, not {discriminator!r}")
+        loss = _checked_loss(loss, discriminator, estimator, num_samples)
+        if num_samples is None:
+            num_samples = NUM_SAMPLES if loss == "pairwise" else 1
+        super().__init__(num_samples=num_samples, temperature=temperature, **kwargs)
         self.discriminator = discriminator
-        self.kind = require_choice("loss", loss, KINDS)
-        self.estimator = require_choice("estimator", estimator, ESTIMATORS)
+        self.kind = loss
+        self.estimator = estimator
         if gumbel_temperature is not None:
             require_positive("gumbel_temperature", gumbel_temperature)
         self.gumbel_temperature = gumbel_temperature
@@ -95,16 +121,15 @@ class Adversarial(RolloutObjective):
         if gradient_penalty is None:
             gradient_penalty = 10.0 if loss == "wasserstein" else 0.0
         self.gradient_penalty = require_positive("gradient_penalty", gradient_penalty, or_zero=True)
-        if warm_up is None:
+        if self.gradient_penalty and loss == "pairwise":
+            raise InputError("a gradient_penalty is for the losses on single texts, not pairwise")
+        if warm_up is None and loss != "pairwise":
             warm_up = discriminator.backbone.training_defaults.discriminator_warm_up
-        self.warm_up = require_count("warm_up", warm_up, minimum=0)
+        self.warm_up = warm_up and require_count("warm_up", warm_up, minimum=0)
         self.discriminator_steps = require_count("discriminator_steps", discriminator_steps)
         is_critic = loss == "wasserstein"
         if optimizer is None:
-            # A critic cannot win outright, so it may learn faster.
-            optimizer = discriminator.backbone.default_optimizer(
-                "critic" if is_critic else "scoring"
-            )
+            optimizer = _default_optimizer(discriminator, loss)
         self.optimizer = keras.optimizers.get(optimizer)
         is_scaled = isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer)
         if discriminator.compute_dtype == "float16" and not is_scaled:
@@ -157,9 +182,49 @@ class Adversarial(RolloutObjective):
         if is_paired_encoder and isinstance(examples, TwoCorpora):
             raise InputError("on two corpora, a pretrained encoder needs conditional=False")
 
+    def adapt_to_examples(self, model: Generator, examples: Examples) -> None:
+        super().adapt_to_examples(model, examples)
+        if self.warm_up is None:
+            in_the_run = self.discriminator.backbone.training_defaults.discriminator_warm_up
+            self.warm_up = in_the_run if isinstance(examples, TwoCorpora) else STORED_WARM_UP_STEPS
+
+    def own_columns(self, model: Generator, examples: Examples, columns: Columns) -> Columns:
+        has_pairs = self.discriminator.is_conditional and "source" in columns
+        if not (self.kind == "pairwise" and has_pairs):
+            return {}
+        sources, targets = cast(Column, columns["source"]), cast(Column, columns["target"]).texts
+        others = pick(targets, nearest_other_rows(sources, targets))
+        return {"misplaced": model.preprocessor.encode_targets(others, examples.inputs)}
+
+    def warm_up_share(self, examples: Examples) -> float:
+        is_cold = self.warm_up != 0 and not self.steps.numpy()
+        is_stored = self.kind == "pairwise" and not isinstance(examples, TwoCorpora)
+        return WARM_UP_SHARE if is_cold and is_stored else 0.0
+
+    def before_first_step(
+        self, model: Generator, examples: Examples, minutes: float | None, verbose: int | str
+    ) -> None:
+        if not self.warm_up_share(examples):
+            return
+        assert self.warm_up is not None and self.temperature is not None
+        warm_up_on_stored_samples(
+            self.discriminator,
+            model,
+            examples,
+            sampler=samplers.Random(temperature=self.temperature, seed=0),
+            to=self.to,
+            learning_rate=float(self.optimizer.learning_rate.numpy()),
+            steps=self.warm_up,
+            minutes=minutes,
+            verbose=verbose,
+        )
+        self.steps.assign(self.warm_up)
+
     def default_temperature(self, model: Generator, examples: Examples) -> float:
         has_prompts = model.is_conditional and isinstance(examples, Pairs | Preferences)
-        return TEMPERATURE_OF_REPLIES if has_prompts else 1.0
+        if not has_prompts:
+            return 1.0
+        return TEMPERATURE_OF_RANKED_REPLIES if self.kind == "pairwise" else TEMPERATURE_OF_REPLIES
 
     def samplings(self, *, training: bool) -> dict[str, Sampling]:
         # The model learns from the samples of the discriminator's last step.
@@ -187,6 +252,11 @@ class Adversarial(RolloutObjective):
             prompts = self.discriminator.read_prompts(_prompts(model, prepared))
             scores = self.discriminator.token_scores(prompts, self._relaxed(model, rollout))
             loss = tf.reduce_mean(generator_loss(self.discriminator.judged(scores), kind=self.kind))
+        elif self.kind == "pairwise":
+            scaled = scaled_nats(rollout.by_prompt(rollout.rewards))
+            advantages = tf.reshape(leave_one_out_advantages(scaled), [-1, 1])
+            log_probs = rollout.log_probs_under(model)
+            loss = reinforce_loss(log_probs, rollout.rewards, rollout.mask, lambda _: advantages)
         else:
             loss = reinforce_loss(
                 rollout.log_probs_under(model),
@@ -201,7 +271,7 @@ class Adversarial(RolloutObjective):
         return loss * tf.cast(self.steps.value > self.warm_up, tf.float32)
 
     def after_fit(self) -> None:
-        if (steps := int(self.steps.numpy())) <= self.warm_up:
+        if (steps := int(self.steps.numpy())) <= (self.warm_up or 0):
             warnings.warn(
                 f"the run ended after {steps} of the discriminator's {self.warm_up} warm-up steps, "
                 "so the model learned nothing from it: train for longer",
@@ -211,7 +281,7 @@ class Adversarial(RolloutObjective):
 
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()
-        del config["num_samples"], config["max_length"]
+        del config["max_length"]
         return {
             **config,
             "discriminator": keras.saving.serialize_keras_object(self.discriminator),
@@ -248,20 +318,35 @@ class Adversarial(RolloutObjective):
         self, model: Generator, batch: Batch, rollout: Rollout, training: bool
     ) -> tf.Tensor:
         """Take one step of the discriminator. Return the samples' token scores from before it."""
-        discriminator, rows = self.discriminator, tf.shape(rollout.ids)[0]
+        discriminator, rows = self.discriminator, tf.shape(batch["target_ids"])[0]
         prompts, real, generated = self._inputs(model, batch, rollout)
         keras_hooks.clear_losses(discriminator)
+        scored: PairwisePass | DiscriminatorPass
         with tf.GradientTape() as tape:
-            scored = DiscriminatorPass(discriminator, prompts, real, generated, training=training)
-            loss = scored.loss(self.kind) + sum_penalties(discriminator.losses)
-            if self.gradient_penalty:
-                shares = uniforms([rows], rollout.sampling.noise_key(rollout.step_key) + 1)
-                loss += self.gradient_penalty * scored.gradient_penalty(shares)
+            if self.kind == "pairwise":
+                misplaced = self._misplaced(model, batch, real)
+                scored = PairwisePass(
+                    discriminator,
+                    *(prompts, real, generated, misplaced),
+                    num_samples=self.num_samples,
+                    training=training,
+                )
+                loss, leads = scored.loss(), scored.hits()
+            else:
+                scored = DiscriminatorPass(
+                    discriminator, prompts, real, generated, training=training
+                )
+                loss = scored.loss(self.kind)
+                leads = scored.gaps() if self.kind == "wasserstein" else scored.hits()
+                if self.gradient_penalty:
+                    shares = uniforms([rows], rollout.sampling.noise_key(rollout.step_key) + 1)
+                    loss += self.gradient_penalty * scored.gradient_penalty(shares)
+            loss += sum_penalties(discriminator.losses)
             own_loss = loss * replicas.share(rows)
         if training:
             guarded_step(self.optimizer, tape, own_loss, discriminator.trainable_weights)
         self.mean_loss.update_state(loss, sample_weight=rows)
-        self.mean_lead.update_state(scored.gaps() if self.kind == "wasserstein" else scored.hits())
+        self.mean_lead.update_state(leads)
         if discriminator.has_encoder_backbone:  # Its tokens are not the model's.
             return tf.reduce_sum(scored.generated_scores, axis=1)
         return scored.generated_scores[:, : tf.shape(rollout.ids)[1]]
@@ -271,22 +356,32 @@ class Adversarial(RolloutObjective):
     ) -> tuple[tf.Tensor | None, tf.Tensor, tf.Tensor]:
         """Return the prompts, real replies and generated ones, as the discriminator reads them."""
         discriminator = self.discriminator
-        if not discriminator.has_encoder_backbone:
-            real = _readable(model, batch["target_ids"])
-            if self.estimator == "softmax":
-                return _prompts(model, batch), real, self._relaxed(model, rollout)
-            return _prompts(model, batch), real, _readable(model, rollout.ids)
+        prompts = _prompts(model, batch)
+        if discriminator.has_encoder_backbone:
+            prompts = self._encoded(batch["source"]) if discriminator.is_conditional else None
+        real = self._replies(model, batch, batch["target_ids"], 1)
+        if self.estimator == "softmax":
+            return prompts, real, self._relaxed(model, rollout)
+        return prompts, real, self._replies(model, batch, rollout.ids, self.num_samples)
 
-        def encode(texts: tf.Tensor) -> tf.Tensor:
-            ids = discriminator.target_tokenizer.encode_tensor(texts)
-            return replicas.pad_to_widest(terminate(ids, discriminator.max_length).to_tensor())
+    def _misplaced(self, model: Generator, batch: Batch, real: tf.Tensor) -> tf.Tensor | None:
+        """Return a real reply to another prompt: the hard negative, or that of the row before."""
+        if "misplaced_ids" in batch:
+            return self._replies(model, batch, batch["misplaced_ids"], 1)
+        if self.discriminator.is_conditional:
+            return replicas.previous_rows(replicas.pad_to_widest(real))
+        return None
 
+    def _replies(self, model: Generator, batch: Batch, ids: tf.Tensor, each: int) -> tf.Tensor:
+        """Return the model's ids, `each` rows for a prompt, as the discriminator reads them."""
+        if not self.discriminator.has_encoder_backbone:
+            return _readable(model, ids)
         # Real replies go through the model's tokenizer too, or its quirks would give samples away.
-        real, generated = (
-            encode(sample_texts(model, batch, ids, 1)["outputs"])
-            for ids in (batch["target_ids"], rollout.ids)
-        )
-        return encode(batch["source"]) if discriminator.is_conditional else None, real, generated
+        return self._encoded(sample_texts(model, batch, ids, each)["outputs"])
+
+    def _encoded(self, texts: tf.Tensor) -> tf.Tensor:
+        ids = self.discriminator.target_tokenizer.encode_tensor(texts)
+        return replicas.pad_to_widest(terminate(ids, self.discriminator.max_length).to_tensor())
 
     def _relaxed(self, model: Generator, rollout: Rollout) -> tf.Tensor:
         """Return a probability vector for each sampled token, and zeros on padding."""
@@ -298,6 +393,37 @@ class Adversarial(RolloutObjective):
             noise = gumbel_noise_given(logits, rollout.ids, draws)
             logits = (logits + tf.stop_gradient(noise)) / self.gumbel_temperature
         return tf.nn.softmax(logits) * rollout.mask[..., None]
+
+
+def _checked_loss(
+    loss: str | None, discriminator: Discriminator, estimator: str, num_samples: int | None
+) -> str:
+    """Return the loss, or the default one, once it is sure to suit the other arguments."""
+    require_choice("estimator", estimator, GAN_ESTIMATORS)
+    can_rank = estimator == "reinforce" and not discriminator.per_prefix
+    if loss is None:
+        prefers_pairs = discriminator.backbone.training_defaults.pairwise_discriminator
+        loss = "pairwise" if can_rank and prefers_pairs else "logistic"
+    if require_choice("loss", loss, GAN_LOSSES) != "pairwise":
+        if num_samples not in (None, 1):
+            raise InputError(f"the {loss} loss takes one sample of each prompt: use pairwise")
+    elif not can_rank:
+        raise InputError(
+            "the pairwise loss needs the reinforce estimator, and a discriminator of whole texts: "
+            "one with per_prefix=False"
+        )
+    elif num_samples is not None:
+        require_count("num_samples", num_samples, minimum=2)
+    return loss
+
+
+def _default_optimizer(discriminator: Discriminator, loss: str) -> keras.optimizers.Optimizer:
+    backbone = discriminator.backbone
+    # A critic cannot win outright, so it may learn faster.
+    optimizer = backbone.default_optimizer("critic" if loss == "wasserstein" else "scoring")
+    if loss == "pairwise" and (rate := backbone.least_preference_rate()):
+        optimizer.learning_rate = rate
+    return optimizer
 
 
 def _readable(model: Generator, ids: tf.Tensor) -> tf.Tensor:

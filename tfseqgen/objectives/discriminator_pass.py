@@ -32,9 +32,7 @@ class DiscriminatorPass:
         training: bool,
     ) -> None:
         self.discriminator = discriminator
-        # No sample holds the unknown token, so it would give real texts away.
-        real = tf.ragged.boolean_mask(real, (real > PADDING_ID) & (real != UNKNOWN_ID)).to_tensor()
-        real = replicas.pad_to_widest(real)
+        real = replicas.pad_to_widest(without_unknown(real))
         misplaced = replicas.previous_rows(real)
         differs = tf.reduce_any(real != misplaced, 1)
         if discriminator.is_conditional:
@@ -90,3 +88,8 @@ class DiscriminatorPass:
             return replies
         size = self.discriminator.target_tokenizer.vocabulary_size
         return tf.one_hot(tf.where(replies > PADDING_ID, replies, -1), size)
+
+
+def without_unknown(ids: tf.Tensor) -> tf.Tensor:
+    """Drop the unknown token from real texts. No sample holds it, so it would give them away."""
+    return tf.ragged.boolean_mask(ids, (ids > PADDING_ID) & (ids != UNKNOWN_ID)).to_tensor()

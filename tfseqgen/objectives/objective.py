@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfseqgen.data.batching import Batch
+from tfseqgen.data.batching import Batch, Columns
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Prompts, TwoCorpora
 from tfseqgen.errors import InputError, require_positive
 from tfseqgen.generation.generator import Generator
@@ -76,6 +76,19 @@ class Objective(MigratingLayer):
 
     def adapt_to_examples(self, model: Generator, examples: Examples) -> None:
         """Fill in the defaults that depend on the data. Called once, with the trainer's first."""
+
+    def own_columns(self, model: Generator, examples: Examples, columns: Columns) -> Columns:
+        """Return any columns that its batches need beside the model's `columns`."""
+        return {}
+
+    def warm_up_share(self, examples: Examples) -> float:
+        """Return the share of a `fit`'s minutes that `before_first_step` is to have."""
+        return 0.0
+
+    def before_first_step(
+        self, model: Generator, examples: Examples, minutes: float | None, verbose: int | str
+    ) -> None:
+        """Train a network of its own. Called in each `fit`, once any checkpoint is restored."""
 
     def read_corpora(self, corpora: list[Column]) -> None:
         """Read the ids of each domain's corpus. Called before training on two corpora."""

@@ -6,6 +6,8 @@ Those that depend on the backbone are in `networks.training_defaults`.
 # The first of each is the default.
 BASELINES = ("leave_one_out", "greedy", "moving_average", "none")
 ALGORITHMS = ("reinforce", "grpo", "ppo")
+GAN_ESTIMATORS = ("reinforce", "softmax")
+GAN_LOSSES = ("logistic", "pairwise", "hinge", "wasserstein")
 
 _ANCHOR_ADVICE = "hold the model with a KL penalty or MaximumLikelihood"
 # Each alarm's name, and its likely cure.
@@ -21,10 +23,18 @@ ALARMS = {
 }
 
 KL_WEIGHT = 0.01  # In reward per nat, for a reward from 0 to 1.
+# Beside a reward in nats, which is scaled within each group of samples.
+KL_WEIGHT_BESIDE_NATS = 0.03
+LIKELIHOOD_BESIDE_NATS = 0.3
 LIKELIHOOD_BESIDE_ADVERSARY = 0.3
+# The shares of a run's minutes that go to the second network, before the model's first step.
+REVERSE_MODEL_SHARE = 0.25
+WARM_UP_SHARE = 0.25
 LIKELIHOOD_BESIDE_PREFERENCES = 0.2
 # A chatbot is dull in its likeliest replies, so those are what its discriminator must see.
 TEMPERATURE_OF_REPLIES = 0.5
+TEMPERATURE_OF_RANKED_REPLIES = 0.7  # The samples of one prompt must differ, to be compared.
+STORED_WARM_UP_STEPS = 200
 NUM_SAMPLES = 4
 GRPO_UPDATES = 1
 PPO_UPDATES = 4

@@ -15,6 +15,7 @@ from tfseqgen.data.tables.records import as_columns
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Reward, Samples, check_function, masked_scores
+from tfseqgen.generation.scorers.reconstructor import Reconstructor
 from tfseqgen.generation.scorers.reward_model import RewardModel
 from tfseqgen.objectives.objective import WITH_OWN_TARGETS, Objective
 from tfseqgen.objectives.options import NUM_SAMPLES
@@ -112,7 +113,7 @@ class RolloutObjective(Objective):
         super().check_examples(examples)
         # Not when it is made, since a stored trainer must open whatever its reward.
         for reward_model in self.reward_models:
-            if isinstance(reward_model, RewardModel):
+            if isinstance(reward_model, RewardModel | Reconstructor):
                 reward_model.require_above_chance()
 
     # Defaults.

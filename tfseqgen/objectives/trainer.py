@@ -176,7 +176,12 @@ class Trainer(TextModel):
         A run that collapses ends with its last healthy weights. One that diverges raises
         `InputError`, and leaves the model as it was before the call.
         """
-        history = super().fit(x, y, **settings)
+        examples = self.read_examples(x, y)
+        share = max(objective.warm_up_share(examples) for objective in self.objectives)
+        if (minutes := settings.get("minutes")) is not None:
+            settings["minutes"] = require_positive("minutes", minutes) * (1 - share)
+        self._warm_up_limits = (minutes and minutes * share, settings.get("verbose", "auto"))
+        history = super().fit(examples, **settings)
         for objective in self.objectives:
             objective.after_fit()
         return history
@@ -273,6 +278,8 @@ class Trainer(TextModel):
             columns["record"] = Strings(examples.records)
         if has_reward and "source" in columns and holds_chats(examples.inputs):
             columns["prompt"] = Strings(examples.inputs)
+        for objective in self.objectives:
+            columns.update(objective.own_columns(self.model, examples, columns))
         return columns
 
     def prepare_fit(self, examples: Examples, verbose: int | str) -> Examples:
@@ -438,8 +445,9 @@ class Trainer(TextModel):
         if not self._alarms:
             self._alarms = super()._fit_callbacks(self.default_alarms(examples), examples)
         others = [hook for hook in hooks if not isinstance(hook, Alarms)]
+        warm_up = _BeforeFirstStep(examples, *self._warm_up_limits)
         # Last, so that they see the weights that another callback restores at the end.
-        return [*others, *self._alarms, DivergenceCheck(self.model, examples)]
+        return [warm_up, *others, *self._alarms, DivergenceCheck(self.model, examples)]
 
     def _longest_sample(self) -> int | None:
         return max(filter(None, (x.max_length for x in self._rollout_objectives())), default=None)
@@ -453,6 +461,20 @@ class Trainer(TextModel):
 
     def _objective_metrics(self) -> list[keras.metrics.Metric]:
         return [metric for x in self.objectives for metric in keras_hooks.own_metrics(x)]
+
+
+class _BeforeFirstStep(keras.callbacks.Callback):
+    """Calls the objectives' hook as the first epoch begins, which is after a run has resumed."""
+
+    def __init__(self, examples: Examples, minutes: float | None, verbose: int | str) -> None:
+        super().__init__()
+        self._arguments: tuple | None = (examples, minutes, verbose)
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        if self._arguments is not None:
+            for objective in self.model.objectives:
+                objective.before_first_step(self.model.model, *self._arguments)
+        self._arguments = None
 
 
 def _check_objectives(objectives: Sequence[Objective], model: Generator) -> None:

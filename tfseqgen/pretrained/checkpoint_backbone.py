@@ -72,13 +72,18 @@ class CheckpointBackbone(BaseTransformerBackbone):
         # As text, which Keras neither tracks nor takes for objects of its own.
         self._config_text = json.dumps(without_paths(config))
         self._changes_text = json.dumps(changes or {})
-        self.freezes_embedding = freezes_embedding
+        self.freezes_embedding = False
         if freezes_embedding:
-            self.transformer.embedding.trainable = False
+            self.freeze_embedding()
         if lora_rank is not None and lora_alpha is not None:
             self.transformer.freeze_body()
             linears = self.transformer.linears_of_blocks()
             self.adapters = [Adapter(linear, lora_rank, lora_alpha) for linear in linears]
+
+    def freeze_embedding(self) -> None:
+        """Leave the tokens' embeddings out of all further training."""
+        self.freezes_embedding = True
+        self.transformer.embedding.trainable = False
 
     @property
     def checkpoint_config(self) -> dict[str, Any]:

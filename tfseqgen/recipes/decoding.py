@@ -21,7 +21,7 @@ from tfseqgen.recipes.settings import (
     switch,
 )
 from tfseqgen.recipes.shared_settings import MODEL_NAMES
-from tfseqgen.samplers.options import LENGTH_PENALTY, N_BEST
+from tfseqgen.samplers.options import LENGTH_PENALTY, N_BEST, TEMPERATURE
 
 if TYPE_CHECKING:
     from tfseqgen.generation.generator import Generator
@@ -114,9 +114,10 @@ class DecodingSettings(ChatSettings):
             return self.random_sampler()
         return model.default_sampler
 
-    def random_sampler(self) -> "samplers.Random":
+    def random_sampler(self, usual_temperature: float = TEMPERATURE) -> "samplers.Random":
         """Return a sampler that draws at random, with the given seed, temperature and cut-offs."""
-        return samplers.Random(**self.given("seed", *_SAMPLING_SETTINGS))
+        given = self.given("seed", *_SAMPLING_SETTINGS)
+        return samplers.Random(**{"temperature": usual_temperature} | given)
 
     def domain_for(self, model: "Generator") -> str | None:
         """Return `to`, checked against the model. Without it, say which domain is written."""

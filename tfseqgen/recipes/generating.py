@@ -31,7 +31,9 @@ class GenerateSettings(DecodingSettings):
         OUTPUTS, "NAME", "the column to add to the table", default=_OUTPUT_COLUMN
     )
     best_of: Count | None = setting(_BEST_OF, "N", "sample N outputs, and keep the best")
-    reward: list[str] | None = setting(_BEST_OF, "NAME[=WEIGHT]", "what chooses it, as for tune")
+    reward: list[str] | None = setting(
+        _BEST_OF, "NAME[=WEIGHT]", "what chooses it, or ranks a beam's list; as for tune"
+    )
     emit: Callable[[Summary], None] = print
 
     def __post_init__(self) -> None:
@@ -39,10 +41,11 @@ class GenerateSettings(DecodingSettings):
             raise SettingError("`n_best` needs `json`: plain output has one line for each input")
         super().__post_init__()
         self.require("column", by=["output_column"])
-        if len(self.given("best_of", "reward")) == 1:
-            raise SettingError("`best_of` and `reward` need each other")
+        self.require("reward", by=["best_of"])
+        if self.reward and not self.given("best_of", "beam"):
+            raise SettingError("`reward` chooses among outputs: give `best_of` or `beam`")
         if self.beam:
-            self.refuse(["best_of"], "samples at random, and cannot go with `beam`")
+            self.refuse(["best_of"], "samples at random: a `reward` alone ranks the `beam`'s list")
         if self.column is not None:
             self.refuse(["json"], "cannot go with `column`, which keeps the table's own format")
 
@@ -73,13 +76,14 @@ def generate(settings: GenerateSettings) -> None:
 
 
 def _search_options(settings: GenerateSettings, model: "Generator") -> dict[str, Any]:
-    if settings.best_of is None:
-        sampler = settings.sampler_for(model)
-    else:
+    sampler: Any = settings.sampler_for(model)
+    if settings.reward:
         from tfseqgen.recipes.reward_names import parse_rewards
 
         reward = parse_rewards(settings.reward, model)
-        sampler = samplers.BestOf(settings.best_of, reward, sampler=settings.random_sampler())
+        if settings.best_of:
+            sampler = settings.random_sampler(samplers.BestOf.usual_temperature(reward))
+        sampler = samplers.BestOf(settings.best_of or sampler.width, reward, sampler=sampler)
     return {"sampler": sampler, "to": settings.domain_for(model)}
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -143,6 +144,7 @@ class Job:
         first: Sequence[Any] = (),
         last: Sequence[Any] = (),
         default_limits: Mapping[str, int] | None = None,
+        time_share: float = 1.0,
         **options: Any,
     ) -> dict[str, list[float]]:
         """Fit a model within the user's limits, and return each log's value in every epoch.
@@ -150,10 +152,13 @@ class Job:
         Args:
             first, last: callbacks to run before and after the job's and the user's.
             default_limits: the `minutes` and `epochs` of a run that was given neither.
+            time_share: the share of the run's minutes that this fit may take.
         """
         settings = self._settings
         callbacks = [*first, *self.callbacks, *keras.tree.flatten(settings.callbacks), *last]
         options |= settings.given("minutes", "epochs") or default_limits or {}
+        if "minutes" in options:
+            options["minutes"] *= time_share
         return model.fit(*data, callbacks=callbacks, verbose=settings.verbose, **options).history
 
     def destination(self, path: PathLike) -> str:
@@ -199,15 +204,15 @@ class Job:
         elif out or export:
             sentences.insert(0, f"Saved {out}." if out else f"Exported to {export}.")
         if self._reward_model:
-            sentences.append(f"The reward model is in {self._reward_model}.")
+            sentences.append(f"The {self._reward_model_kind} is in {self._reward_model}.")
         return Saved(out, export, " ".join(sentences), self._reward_model)
 
-    def save_reward_model(self, model: TextModel, path: PathLike) -> None:
+    def save_reward_model(self, model: keras.Model, path: PathLike) -> None:
         """Write a network that the run has fitted to judge its outputs."""
-        model.forget_optimizer_state()
         with storage.keeping_previous(path):
             model.save(path)
         self._reward_model = os.fspath(path)
+        self._reward_model_kind = re.sub(r"\B(?=[A-Z])", " ", type(model).__name__).lower()
 
     def finish(self) -> None:
         """Remove the checkpoint, unless the run was interrupted. Call it once all is saved."""

@@ -12,22 +12,25 @@ from typing import Any
 import keras
 
 from tfseqgen import rewards
-from tfseqgen.engine.loading import load
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.generator import Generator
-from tfseqgen.generation.samples import Reward, name_of
-from tfseqgen.generation.scorers.reward_model import RewardModel
+from tfseqgen.generation.samples import Reward, Samples, name_of
+from tfseqgen.generation.scorers.loading import load_reconstructor, load_scorer
+from tfseqgen.generation.scorers.reconstructor import Reconstructor
 from tfseqgen.migrations.layouts import in_order, old_variable_order
 from tfseqgen.objectives.rollout_objective import check_reward
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.shared_settings import REWARD_NAMES
 from tfseqgen.rewards.reward import attach_reward
+from tfseqgen.rewards.weighted_sum import terms_of
+from tfseqgen.scoring.metric_names import NO_REVERSE_MODEL, RECONSTRUCTION
 from tfseqgen.scoring.own_functions import load_function
 from tfseqgen.scoring.text_classifier import TextClassifier
 from tfseqgen.storage import digest, is_keras_file
 
 _BY_MODEL: dict[str, Any] = {
     "fluency": rewards.Fluency,
+    RECONSTRUCTION: load_reconstructor,
     "similarity": rewards.Similarity,
     "source-similarity": functools.partial(rewards.Similarity, to="source"),
 }
@@ -38,12 +41,32 @@ def as_list(specs: Any) -> list[Any]:
     return list(specs) if isinstance(specs, list | tuple) else [specs]
 
 
-def parse_rewards(specs: Any, model: Generator) -> Reward:
-    """Return one reward for a model, from one or more rewards, NAMEs or NAME=WEIGHTs."""
+def parse_rewards(specs: Any, model: Generator, *, has_pairs: bool = False) -> Reward:
+    """Return one reward for a model, from one or more rewards, NAMEs or NAME=WEIGHTs.
+
+    Args:
+        has_pairs: the caller can fit a reconstructor, and put it in by `with_reconstructor`.
+    """
     terms = [_term(spec, model) for spec in as_list(specs)]
     reward = terms[0][0] if len(terms) == 1 and terms[0][1] == 1 else rewards.WeightedSum(terms)
+    if lacks_reconstructor(reward) and not has_pairs:
+        raise SettingError(f"`reward` {RECONSTRUCTION}: {NO_REVERSE_MODEL}")
     attach_reward(reward, model)  # No trainer does so for a judge, or for best-of-n.
     return reward
+
+
+def lacks_reconstructor(reward: Reward | None) -> bool:
+    """Return whether a parsed reward has a term whose reverse model is yet to be trained."""
+    return any(term is _reconstructor_to_come for term in terms_of(reward))
+
+
+def with_reconstructor(reward: Reward, reconstructor: Reconstructor) -> Reward:
+    """Return a parsed reward, with the reconstructor that it lacked."""
+    if isinstance(reward, rewards.WeightedSum):
+        return rewards.WeightedSum(
+            [(with_reconstructor(term, reconstructor), weight) for term, weight in reward.terms]
+        )
+    return reconstructor if reward is _reconstructor_to_come else reward
 
 
 def reward_name(spec: Any) -> str:
@@ -59,8 +82,13 @@ def reward_digest(specs: Any) -> str:
 def reward_files(specs: Any) -> list[Path]:
     """Return the files of code and of reward models that the named rewards are read from."""
     names = [spec.partition("=")[0] for spec in as_list(specs) if isinstance(spec, str)]
+    names = [name.partition(":")[2] if _is_by_model(name) else name for name in names]
     paths = [Path(name if is_keras_file(name) else name.rpartition(":")[0]) for name in names]
     return [path for path in paths if path.suffix == ".py" or is_keras_file(path)]
+
+
+def _reconstructor_to_come(samples: Samples) -> list[float]:
+    raise SettingError(f"`reward` {RECONSTRUCTION}: {NO_REVERSE_MODEL}")
 
 
 def _contents(reward: Any) -> Iterator[bytes]:
@@ -86,6 +114,10 @@ def _contents(reward: Any) -> Iterator[bytes]:
             yield name_of(reward).encode()
 
 
+def _is_by_model(name: str) -> bool:
+    return name.partition(":")[0].lower() in _BY_MODEL
+
+
 def _code_with_its_neighbours(path: Path) -> Iterator[bytes]:
     finder = modulefinder.ModuleFinder([str(path.resolve().parent)], excludes=["tfseqgen"])
     finder.run_script(str(path))
@@ -108,14 +140,18 @@ def _term(spec: Any, model: Generator) -> tuple[Reward, float]:
 
 
 def _named(name: str, model: Generator) -> Reward:
+    kind, _, model_name = name.partition(":")
+    if kind.lower() == RECONSTRUCTION and not model.is_conditional:
+        raise SettingError(f"`reward` {name}: needs sources, and this model takes none")
+    if kind.lower() in _BY_MODEL and model_name:
+        return _BY_MODEL[kind.lower()](model_name)
+    if name.lower() == RECONSTRUCTION:
+        return _reconstructor_to_come
     if is_keras_file(name):
-        return _reward_model(name, model)
+        return _scorer(name, model)
     path, _, function = name.rpartition(":")
     if path.endswith(".py") or name.endswith(".py"):
         return load_function(name)
-    kind, _, model_name = name.partition(":")
-    if kind.lower() in _BY_MODEL and model_name:
-        return _BY_MODEL[kind.lower()](model_name)
     if is_pretrained(path):
         return rewards.Classifier(path, function)
     if is_pretrained(name):
@@ -139,10 +175,8 @@ def _named(name: str, model: Generator) -> Reward:
     raise SettingError(f"`reward` {name}: not one of {REWARD_NAMES}")
 
 
-def _reward_model(path: str, model: Generator) -> RewardModel:
-    loaded = load(path)
-    if not isinstance(loaded, RewardModel):
-        raise InputError(f"{path}: holds a {type(loaded).__name__}, and not a RewardModel")
-    if loaded.is_conditional and not model.is_conditional:
+def _scorer(path: str, model: Generator) -> Reward:
+    scorer = load_scorer(path)
+    if scorer.needs_sources and not model.is_conditional:
         raise InputError(f"{path}: scores replies to prompts, and this model takes no prompts")
-    return loaded
+    return scorer

@@ -25,8 +25,8 @@ MODEL_NAMES = "a .keras file, hf://OWNER/NAME, a Transformers folder or builtin:
 TABLES = "a CSV, TSV, JSON, JSON Lines, Parquet, Excel or TMX file"
 REWARD_NAMES = (
     "bleu, chrf, rouge, rouge1, rouge2, exact, length, length:WORDS, hf://CLASSIFIER:LABEL, "
-    "similarity:MODEL, source-similarity:MODEL, fluency:MODEL, a reward model's FILE.keras or "
-    "FILE.py:FUNCTION"
+    "similarity:MODEL, source-similarity:MODEL, fluency:MODEL, reconstruction, "
+    "reconstruction:MODEL, the FILE.keras that reward-out keeps, or FILE.py:FUNCTION"
 )
 
 

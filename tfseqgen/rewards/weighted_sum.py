@@ -30,6 +30,10 @@ class WeightedSum:
     def needs_references(self) -> bool:
         return any(getattr(reward, "needs_references", False) for reward, _ in self.terms)
 
+    @property
+    def is_in_nats(self) -> bool:
+        return any(getattr(reward, "is_in_nats", False) for reward, _ in self.terms)
+
     def attach(self, model: Generator) -> None:
         for reward, _ in self.terms:
             attach_reward(reward, model)

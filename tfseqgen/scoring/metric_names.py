@@ -162,11 +162,19 @@ _ALIASES = {
     "output_perplexity": "perplexity",
 }
 # For `--help`.
-METRIC_CHOICES = "bleu, chrf, rouge, exact, bertscore, another metric of text, or FILE.py:FUNCTION"
+METRIC_CHOICES = (
+    "bleu, chrf, rouge, exact, bertscore, another metric of text, FILE.py:FUNCTION, "
+    "reconstruction:MODEL, or the FILE.keras of a model that scores outputs"
+)
+RECONSTRUCTION = "reconstruction"
+NO_REVERSE_MODEL = (
+    "name its reverse model, as reconstruction:MODEL. That is a model trained from the targets to "
+    "the sources, or the file that tune --reward reconstruction --reward-out FILE.keras keeps"
+)
 
 
 def metric_for(spec: Any) -> Metric:
-    """Return the metric that a name, a FILE.py:FUNCTION or a function stands for.
+    """Return the metric that a name, a FILE.py:FUNCTION, a model or a function stands for.
 
     >>> metric_for("rouge").name, metric_for("rouge").log_name
     ('rouge_l', 'rouge')
@@ -179,6 +187,15 @@ def metric_for(spec: Any) -> Metric:
         from tfseqgen.scoring.own_functions import load_function  # NumPy would slow `--help`.
 
         return _own_metric(load_function(spec), spec.rpartition(":")[2])
+    kind, _, model_name = spec.partition(":")
+    if kind.lower() == RECONSTRUCTION and not model_name:
+        raise InputError(f"the metric {RECONSTRUCTION}: {NO_REVERSE_MODEL}")
+    if kind.lower() == RECONSTRUCTION or spec.lower().endswith(".keras"):
+        from tfseqgen.generation.scorers import loading  # It loads TensorFlow.
+
+        if kind.lower() == RECONSTRUCTION:
+            return _own_metric(loading.load_reconstructor(model_name))
+        return _own_metric(loading.load_scorer(spec))
     name = spec.lower().replace("-", "_")
     if name in _ALIASES:
         return dataclasses.replace(METRICS[_ALIASES[name]], alias=name)
@@ -205,14 +222,15 @@ def _own_metric(function: Any, name: str | None = None) -> Metric:
     from tfseqgen.generation.samples import name_of
     from tfseqgen.scoring.own_functions import as_reward
 
-    name = (name or name_of(function)).strip("<>")
+    name = (name or getattr(function, "metric_name", None) or name_of(function)).strip("<>")
     if name in (*METRICS, *_ALIASES, "loss"):  # It would pass for ours, or replace a log.
         name = f"own_{name}"
+    needs = {Need.REFERENCES: "needs_references", Need.SOURCES: "needs_sources"}
     return Metric(
         name,
         name,
         "function",
-        _PAIRED if getattr(function, "needs_references", False) else (),
+        tuple(need for need, flag in needs.items() if getattr(function, flag, False)),
         higher_is_better=bool(getattr(function, "higher_is_better", True)),
         function=as_reward(function),
     )

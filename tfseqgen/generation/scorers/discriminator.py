@@ -1,17 +1,28 @@
-from typing import Any, ClassVar, Unpack
+from typing import Any, ClassVar, Self, Unpack
 
 import keras
 import tensorflow as tf
 
 from tfseqgen.data.batching import Batch, Columns
 from tfseqgen.data.examples import Examples, Preferences
+from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.data.ratings import holds_ratings
+from tfseqgen.data.texts import pick
 from tfseqgen.engine.text_model import BatchLoss
 from tfseqgen.errors import InputError
+from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.scorers.gan_losses import discriminator_loss
+from tfseqgen.generation.scorers.hard_negatives import nearest_other_rows
+from tfseqgen.generation.scorers.preference_loss import bradley_terry_loss
 from tfseqgen.generation.scorers.scorer import Scorer, ScorerOptions
+from tfseqgen.generation.scorers.token_matcher import TokenMatcher
+from tfseqgen.networks.backbone import State
+from tfseqgen.networks.training_defaults import REWARD_MODEL_KL_TARGET
 from tfseqgen.ops.rows import stack_padded
+from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.tokenizers.tokenizer import Tokenizer
+
+_REPLIES = ("target_ids", "rejected_ids", "misplaced_ids")
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -30,12 +41,19 @@ class Discriminator(Scorer):
     Args:
         tokenizer: reads the prompts or, if it is the only one, the texts to score.
         target_tokenizer: reads the replies, which are then scored as answers to their prompts.
-        per_prefix: train it on every prefix, and not only on whole texts.
+        per_prefix: train it on every prefix. With False it learns from whole texts only, and its
+            own `fit` ranks each real text above the generated one and above a hard negative.
+        matches_tokens: a part of the score is a learned cost for each token of the prompt or the
+            reply that has no match on the other side. It needs one vocabulary for both.
 
     The other arguments are those of `RewardModel`, with no dropout by default.
     """
 
     default_sizes: ClassVar[dict[str, Any]] = {**Scorer.default_sizes, "dropout": 0.0}
+    # As a reward or a metric. It stands still there, and a model far from its start fools it.
+    is_in_nats = True
+    default_kl_target = REWARD_MODEL_KL_TARGET
+    metric_name = "discriminator"
 
     def __init__(
         self,
@@ -43,11 +61,57 @@ class Discriminator(Scorer):
         target_tokenizer: Tokenizer | None = None,
         *,
         per_prefix: bool = True,
+        matches_tokens: bool = False,
         **settings: Unpack[ScorerOptions],
     ) -> None:
         super().__init__(tokenizer, target_tokenizer, **settings)
         # Each of an encoder's states sees the whole text, so it has no scores for prefixes.
         self.per_prefix = per_prefix and not self.has_encoder_backbone
+        self.matcher = None
+        if matches_tokens:
+            if not (self.is_conditional and _are_alike(tokenizer, self.target_tokenizer)):
+                raise InputError("matches_tokens needs prompts and replies in one vocabulary")
+            self.matcher = TokenMatcher(self.backbone.width, name="matcher")
+
+    @classmethod
+    def from_generator(cls, model: Generator, *, conditional: bool = True, **settings: Any) -> Self:
+        """Make a discriminator on a copy of the generator's backbone, which can already read.
+
+        On a pretrained backbone it scores whole texts, its embeddings are frozen, and with prompts
+        it matches tokens. `per_prefix=True` turns all three off.
+
+        Args:
+            conditional: with False, a decoder-only model's copy reads the reply alone.
+        """
+        is_pretrained = isinstance(getattr(model, "backbone", None), GeneratorBackbone)
+        if not is_pretrained or settings.get("per_prefix"):
+            return super().from_generator(model, conditional=conditional, **settings)
+        can_match = conditional and _are_alike(model.source_tokenizer, model.target_tokenizer)
+        settings = {"per_prefix": False, "matches_tokens": can_match, **settings}
+        discriminator = super().from_generator(model, conditional=conditional, **settings)
+        discriminator.backbone.freeze_embedding()
+        return discriminator
+
+    def read_prompts(self, source_ids: tf.Tensor | None, *, training: bool = False) -> State | None:
+        state = super().read_prompts(source_ids, training=training)
+        return state if self.matcher is None else {"backbone": state, "ids": source_ids}
+
+    def token_scores(
+        self, prompts: State | None, replies: tf.Tensor, *, training: bool = False
+    ) -> tf.Tensor:
+        if self.matcher is None or prompts is None:
+            return super().token_scores(prompts, replies, training=training)
+        replies = tf.convert_to_tensor(replies)
+        ids = prompts["ids"]
+        ids = tf.gather(ids, tf.range(tf.shape(replies)[0]) % tf.shape(ids)[0])
+        embedded = self.backbone.embed(replies)
+        costs = self.matcher.costs(
+            tf.stop_gradient(self.backbone.embed(ids)),
+            tf.cast(tf.not_equal(ids, PADDING_ID), tf.float32),
+            embedded if replies.dtype.is_floating else tf.stop_gradient(embedded),
+            self.presence(replies),
+        )
+        return super().token_scores(prompts["backbone"], replies, training=training) - costs
 
     def sequence_scores(self, source_ids: tf.Tensor | None, target_ids: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(self.token_scores(self.read_prompts(source_ids), target_ids), axis=1)
@@ -64,7 +128,11 @@ class Discriminator(Scorer):
 
     def encode_examples(self, examples: Preferences) -> Columns:
         rejected = self._reply_column("generated text", examples.sources, examples.rejected)
-        return {**self._encode_replies(examples.sources, examples.chosen), "rejected": rejected}
+        columns = {**self._encode_replies(examples.sources, examples.chosen), "rejected": rejected}
+        if self.is_conditional and not self.per_prefix:
+            others = pick(examples.chosen, nearest_other_rows(columns["source"], examples.chosen))
+            columns["misplaced"] = self._reply_column("real text", examples.sources, others)
+        return columns
 
     def judged(self, token_scores: tf.Tensor) -> tf.Tensor:
         """Return the scores that losses apply to: every prefix's, or the whole text's alone."""
@@ -73,14 +141,22 @@ class Discriminator(Scorer):
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         prompts = self.read_prompts(batch.get("source_ids"), training=training)
-        replies = stack_padded([batch["target_ids"], batch["rejected_ids"]])
-        scores = self.judged(self.token_scores(prompts, replies, training=training))
-        real, generated = tf.split(scores, 2)
-        losses = discriminator_loss(real, real=True) + discriminator_loss(generated, real=False)
+        groups = [batch[name] for name in _REPLIES if name in batch]
+        scores = self.judged(self.token_scores(prompts, stack_padded(groups), training=training))
+        real, *false = tf.split(scores, len(groups))
+        if self.per_prefix:
+            losses = discriminator_loss(real, real=True) + discriminator_loss(false[0], real=False)
+        else:
+            losses = tf.add_n([bradley_terry_loss(real[:, 0], x[:, 0]) for x in false])
         return BatchLoss(tf.reduce_mean(losses), tf.shape(real)[0])
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return self.backbone.default_optimizer("scoring")
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "per_prefix": self.per_prefix}
+        own = {"per_prefix": self.per_prefix, "matches_tokens": self.matcher is not None}
+        return {**super().get_config(), **own}
+
+
+def _are_alike(first: Tokenizer, second: Tokenizer) -> bool:
+    return first is second or first.vocabulary == second.vocabulary

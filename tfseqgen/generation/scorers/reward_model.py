@@ -19,7 +19,6 @@ from tfseqgen.data.ratings import (
 )
 from tfseqgen.engine.text_model import BatchLoss, FitOptions
 from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.generation.samples import Samples
 from tfseqgen.generation.scorers.preference_loss import bradley_terry_loss
 from tfseqgen.generation.scorers.rated_replies import BY_RANK, BY_SCORE, RatedReplies
 from tfseqgen.generation.scorers.scorer import Scorer, ScorerOptions
@@ -74,19 +73,6 @@ class RewardModel(Scorer):
         self._fitting = BY_SCORE if self.has_encoder_backbone else BY_RANK
         self.mixes_lengths = self.has_encoder_backbone  # Length and score go together.
         self._needs_probe = False
-
-    def __call__(self, inputs: Any, *arguments: Any, **settings: Any) -> Any:
-        """Score `rewards.Samples`, as a reward. Any other inputs go to the Keras model."""
-        if not isinstance(inputs, Samples):
-            return super().__call__(inputs, *arguments, **settings)
-        if inputs.sources is None:
-            if self.is_conditional:
-                raise InputError(
-                    "this RewardModel scores replies to prompts, and these samples have none: "
-                    "make one with conditional=False"
-                )
-            return self.score(inputs.outputs)
-        return self.score(inputs.sources, inputs.outputs)
 
     def fit(
         self, x: Any = None, y: Any = None, **settings: Unpack[FitOptions]

@@ -19,6 +19,7 @@ from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.backbones import given_backbone, new_backbone
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.preprocessors.checkpoint import CheckpointPreprocessor
+from tfseqgen.generation.samples import Samples
 from tfseqgen.networks.backbone import Backbone, State
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.ops.rows import select_rows
@@ -159,6 +160,23 @@ class Scorer(TextModel):
         reply_tokenizer = tokenizer if conditional else None
         return cls(tokenizer, reply_tokenizer, backbone=backbone, max_length=max_length or longest)
 
+    def __call__(self, inputs: Any, *arguments: Any, **settings: Any) -> Any:
+        """Score `rewards.Samples`, as a reward. Any other inputs go to the Keras model."""
+        if not isinstance(inputs, Samples):
+            return super().__call__(inputs, *arguments, **settings)
+        if inputs.sources is None:
+            if self.is_conditional:
+                raise InputError(
+                    f"this {type(self).__name__} scores replies to prompts, and these samples have "
+                    "none: make one with conditional=False"
+                )
+            return self.score(inputs.outputs)
+        return self.score(inputs.sources, inputs.outputs)
+
+    @property
+    def needs_sources(self) -> bool:
+        return self.is_conditional
+
     def score(self, texts: Texts, replies: Texts | None = None) -> np.ndarray:
         """Return a number for each text or, if the model is conditional, each prompt and reply."""
         examples = as_examples(texts, replies)
@@ -195,10 +213,7 @@ class Scorer(TextModel):
                 zero on padding. If there are several for each prompt, they go round the prompts.
         """
         replies = tf.convert_to_tensor(replies)
-        if replies.shape.rank == 2:
-            presence = tf.cast(tf.not_equal(replies, PADDING_ID), tf.float32)
-        else:
-            presence = tf.stop_gradient(tf.reduce_sum(replies, axis=2))
+        presence = self.presence(replies)
         rows = tf.shape(replies)[0]
         if prompts is None:
             state = self.backbone.start(rows, None, training=training)
@@ -210,6 +225,13 @@ class Scorer(TextModel):
         hidden, head = tf.cast(hidden, tf.float32), tf.convert_to_tensor(self.head)
         hidden = self.backbone.features_to_score(hidden)
         return (tf.reduce_sum(hidden * head[1:], 2) + head[0]) * presence
+
+    @staticmethod
+    def presence(replies: tf.Tensor) -> tf.Tensor:
+        """Return 1 for each token of padded ids or probability vectors, and 0 for padding."""
+        if replies.shape.rank == 2:
+            return tf.cast(tf.not_equal(replies, PADDING_ID), tf.float32)
+        return tf.stop_gradient(tf.reduce_sum(replies, axis=2))
 
     def sequence_scores(self, source_ids: tf.Tensor | None, target_ids: tf.Tensor) -> tf.Tensor:
         """Return what `score` gives, from padded ids."""

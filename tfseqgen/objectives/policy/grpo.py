@@ -76,7 +76,7 @@ class GRPO(ClippedObjective):
         drawn_with = rollout.recorded.get("log_probs", tf.stop_gradient(log_probs))
         kl_weight = self._kl_weight(self._log(rollout, drawn_with), training)
 
-        rewards = rollout.by_prompt(rollout.rewards)
+        rewards = rollout.by_prompt(self._scaled(rollout).rewards)
         is_scored = rollout.by_prompt(rollout.is_scored)
         advantages = group_advantages(rewards, is_scored, scaled=self.scale_rewards)
         ratios = tf.exp(log_probs - drawn_with)

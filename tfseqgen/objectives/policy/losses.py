@@ -137,6 +137,24 @@ def group_advantages(
     return advantages / (deviations + _SMALLEST_DEVIATION)
 
 
+def scaled_nats(rewards: tf.Tensor) -> tf.Tensor:
+    """Put rewards that are log-probabilities or log-odds on one scale, within each group.
+
+        R'_k = (R_k - mean_j R_j) / (deviation_j R_j + 1)
+
+    One sample may lie twenty nats below its group, and would then drown the batch's other groups.
+    The 1 keeps differences of a fraction of a nat as small as they are.
+
+    Args:
+        rewards: [groups, samples].
+
+    Returns:
+        The scaled rewards, [groups, samples].
+    """
+    deviations, _ = _deviations(rewards, None)
+    return deviations / (tf.math.reduce_std(deviations, axis=1, keepdims=True) + 1)
+
+
 def generalized_advantages(rewards: tf.Tensor, values: tf.Tensor, gae_lambda: float) -> tf.Tensor:
     """Compute generalized advantage estimates (GAE), with no discount.
 

@@ -17,7 +17,8 @@ from tfseqgen.generation.samples import Reward
 from tfseqgen.objectives.alarms import TrainingWarning
 from tfseqgen.objectives.maximum_likelihood import has_outputs_to_keep
 from tfseqgen.objectives.objective import WITH_OWN_TARGETS
-from tfseqgen.objectives.options import KL_WEIGHT
+from tfseqgen.objectives.options import KL_WEIGHT, KL_WEIGHT_BESIDE_NATS, LIKELIHOOD_BESIDE_NATS
+from tfseqgen.objectives.policy.losses import scaled_nats
 from tfseqgen.objectives.rollout import Rollout
 from tfseqgen.objectives.rollout_objective import Draws, RolloutObjective
 from tfseqgen.rewards.weighted_sum import terms_of
@@ -69,6 +70,9 @@ class PolicyObjective(RolloutObjective):
         self.has_metric, self._has_only_metrics = any(are_metrics), all(are_metrics)
         # A metric holds the model to the targets, and a KL target holds it to its start.
         self._needs_anchor = not all(map(any, zip(are_metrics, kl_targets, strict=True)))
+        self._is_in_nats = getattr(reward, "is_in_nats", False)
+        if self._is_in_nats and self.num_samples < 2:
+            raise InputError("a reward in nats compares samples: num_samples must be 2 or more")
 
         if kl_weight is None and kl_target is None:
             kl_target = min(filter(None, kl_targets), default=None)
@@ -98,11 +102,15 @@ class PolicyObjective(RolloutObjective):
         self.limit = min(self.max_length or model.max_length, model.max_length)
         self._doubts_limit = not model.continues_texts  # Until a sample has ended.
         defaults = model.backbone.training_defaults
-        if self.kl_weight is None:
+        if self.kl_weight is None and self._is_in_nats:
+            self.kl_weight = KL_WEIGHT_BESIDE_NATS
+        elif self.kl_weight is None:
             self.kl_weight = defaults.metric_kl_weight if self._has_only_metrics else KL_WEIGHT
         if self.has_metric:
             self.max_learning_rate = defaults.metric_learning_rate
-        if self._needs_anchor:
+        if self._is_in_nats:
+            self.default_likelihood_weight = LIKELIHOOD_BESIDE_NATS
+        elif self._needs_anchor:
             self.default_likelihood_weight = defaults.likelihood_beside_reward
 
     def default_temperature(self, model: Generator, examples: Examples) -> float:
@@ -135,6 +143,13 @@ class PolicyObjective(RolloutObjective):
                 TrainingWarning,
                 stacklevel=2,
             )
+
+    def _scaled(self, rollout: Rollout) -> Rollout:
+        """Return the rollout with the rewards to learn from. The logs show the given ones."""
+        if not self._is_in_nats:
+            return rollout
+        scaled = scaled_nats(rollout.by_prompt(rollout.rewards))
+        return rollout.with_rewards(tf.reshape(scaled, [-1]))
 
     def _log(self, rollout: Rollout, log_probs: tf.Tensor) -> tf.Tensor:
         """Update the logs, given the log-probabilities that drew the tokens. Return each KL."""

@@ -65,7 +65,8 @@ class PPO(ClippedObjective):
         drawn_with, values = recorded["log_probs"], recorded["values"] * mask
         kl_weight = self._kl_weight(self._log(rollout, drawn_with), training)
 
-        rewards = rollout.rewards - kl_weight * (drawn_with - rollout.reference_log_probs)
+        penalties = kl_weight * (drawn_with - rollout.reference_log_probs)
+        rewards = self._scaled(rollout).rewards - penalties
         advantages = generalized_advantages(rewards, values, self.gae_lambda)
         errors = (self.value_head.values(recorded["states"]) - (advantages + values)) ** 2
         self.mean_value_loss.update_state(errors, sample_weight=mask)

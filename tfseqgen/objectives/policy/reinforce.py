@@ -64,6 +64,8 @@ class Reinforce(PolicyObjective):
         self.baseline = require_choice("baseline", baseline or "none", BASELINES)
         if self.baseline == "leave_one_out" and self.num_samples < 2:
             raise InputError("the leave_one_out baseline needs num_samples of 2 or more")
+        if self._is_in_nats and self.baseline != "leave_one_out":
+            raise InputError("a reward in nats compares samples, by the leave_one_out baseline")
         self.entropy_weight = require_positive("entropy_weight", entropy_weight, or_zero=True)
 
     def samplings(self, *, training: bool) -> dict[str, Sampling]:
@@ -77,7 +79,7 @@ class Reinforce(PolicyObjective):
     def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
         rollout: Rollout = prepared["rollout"]
         log_probs = rollout.log_probs_under(model)
-        rewards = tf.reduce_sum(rollout.rewards, axis=1)
+        rewards = tf.reduce_sum(self._scaled(rollout).rewards, axis=1)
         surprisal = -tf.stop_gradient(tf.reduce_sum(log_probs, axis=1))
         kl = self._log(rollout, log_probs)
 

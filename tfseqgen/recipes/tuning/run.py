@@ -68,6 +68,7 @@ class _Tuning:
         self._is_older_run = resumes_older_run(_without_objects(settings), files, _IGNORED)
         if self._is_older_run:
             as_first_released(model, settings, settings.model)
+            method.gan_loss = "logistic"  # Its checkpoint holds a discriminator for that one.
         self._corpus = Corpus(
             texts, validation, model.learned_sources, as_first_released=self._is_older_run
         )
@@ -94,8 +95,10 @@ class _Tuning:
                 last=[*filter(None, [trace]), *selection.choosers, *self._alarms(trainer)],
                 validation_data=selection.examples,
                 batch_tokens=self._settings.batch_tokens,
+                time_share=self._method.time_share,
                 **self._limits(),
             )
+            self._keep_discriminator(trainer)
             chosen = None if trainer.has_collapsed else selection.best_epoch
             epoch = chosen or len(history["loss"])
             if weight_sums(model) == starting_sums:  # By the choice of an epoch, or by an alarm.
@@ -142,7 +145,7 @@ class _Tuning:
         model, training = self._method.model, self._split.training
         if settings.adversarial:  # Its discriminator copies the model.
             model.adapt(training, verbose=settings.verbose)
-        objective = self._method.objective(job)
+        objective = self._method.objective(job, training)
         job.exit_if_interrupted()
         trainer = Trainer(model, [objective], **settings.given("likelihood_weight"))
         trainer.adapt(training, verbose=settings.verbose)
@@ -152,6 +155,11 @@ class _Tuning:
         if chosen := [f"{name}={x:g}" for name, x in trainer.settings.items() if name not in given]:
             job.note(f"Defaults for this kind of run: {', '.join(chosen)}.")
         return trainer
+
+    def _keep_discriminator(self, trainer: Trainer) -> None:
+        if self._settings.adversarial and (path := self._settings.reward_out):
+            discriminator = trainer.objectives[0].discriminator
+            self._job.save_reward_model(discriminator, self._job.destination(path))
 
     def _new_trace(self, trainer: Trainer) -> RewardTrace | None:
         is_wanted = self._method.reward is not None and self._settings.report is not None

@@ -36,6 +36,7 @@ TUNE_MINUTES = 5
 TUNE_EPOCHS = 10
 DPO_EPOCHS = 3
 POLICY_SETTINGS = ("num_samples", "kl_weight", "kl_target", "updates", "baseline", "entropy_weight")
+_NOT_FOR_A_GAN = tuple(name for name in POLICY_SETTINGS if name != "num_samples")
 _PRETRAINED = "for most rewards on a pretrained model"
 _SMALL_WITH_METRIC = "for BLEU, chrF or ROUGE on a model from scratch"
 _SIGNAL = "What it learns from"
@@ -67,6 +68,20 @@ class TuneSettings(GeneratorSettings):
     )
     dpo: Switch = switch(_SIGNAL, "direct preference optimization, with no reward model")
     adversarial: Switch = switch(_SIGNAL, "train against a discriminator of the targets")
+    gan_loss: str | None = setting(
+        _SIGNAL,
+        "NAME",
+        "the discriminator's loss",
+        choices=options.GAN_LOSSES,
+        default="pairwise if it is pretrained; otherwise logistic",
+    )
+    estimator: str | None = setting(
+        _SIGNAL,
+        "NAME",
+        "its scores are rewards, or it reads the model's probability vectors",
+        choices=options.GAN_ESTIMATORS,
+        default=options.GAN_ESTIMATORS[0],
+    )
     encoder: File | None = setting(
         _SIGNAL, "MODEL", "a pretrained encoder for the reward model or the discriminator"
     )
@@ -75,6 +90,7 @@ class TuneSettings(GeneratorSettings):
         "W",
         "the weight of an SFT loss on the targets",
         default=f"{options.LIKELIHOOD_BESIDE_ADVERSARY} if adversarial; "
+        f"{options.LIKELIHOOD_BESIDE_NATS} for reconstruction; "
         f"{options.LIKELIHOOD_BESIDE_PREFERENCES} for DPO; "
         f"{PRETRAINED.likelihood_beside_reward} {_PRETRAINED}; otherwise none",
     )
@@ -91,7 +107,8 @@ class TuneSettings(GeneratorSettings):
         _POLICY,
         "T",
         "the samples' temperature",
-        default=f"{options.TEMPERATURE_OF_REPLIES} if adversarial with prompts; "
+        default=f"{options.TEMPERATURE_OF_REPLIES} if adversarial with prompts, or "
+        f"{options.TEMPERATURE_OF_RANKED_REPLIES} with the pairwise loss; "
         f"{PRETRAINED.temperature_beside_targets} {_PRETRAINED}; "
         f"otherwise {FROM_SCRATCH.temperature_beside_targets}",
     )
@@ -99,7 +116,8 @@ class TuneSettings(GeneratorSettings):
         _POLICY,
         "W",
         "a fixed KL coefficient, TRL's beta",
-        default=f"{options.KL_WEIGHT}; {FROM_SCRATCH.metric_kl_weight} {_SMALL_WITH_METRIC}",
+        default=f"{options.KL_WEIGHT}; {FROM_SCRATCH.metric_kl_weight} {_SMALL_WITH_METRIC}; "
+        f"{options.KL_WEIGHT_BESIDE_NATS} for reconstruction",
     )
     kl_target: Positive | None = setting(
         _POLICY,
@@ -139,7 +157,7 @@ class TuneSettings(GeneratorSettings):
         OUTPUTS, "FILE.html", "write the reward against the KL, scores and outputs"
     )
     reward_out: File | None = setting(
-        OUTPUTS, "FILE.keras", "also save the reward model that is fitted to the ratings"
+        OUTPUTS, "FILE.keras", "also save the reward model, the reconstructor or the discriminator"
     )
     details: Switch = switch(OUTPUTS, "print every score, and some outputs")
     ignore_alarm: list[str] | Any = setting(
@@ -161,10 +179,11 @@ class TuneSettings(GeneratorSettings):
             )
         if len(self.given("reward", "ratings", "adversarial")) != 1:
             raise SettingError("give one of `reward`, `ratings` and `adversarial`")
-        self.require("ratings", by=["dpo", "reward_out"])
+        self.require("ratings", by=["dpo"])
+        self.require("adversarial", by=["gan_loss", "estimator"])
         inapplicable = {
             "dpo": (*POLICY_SETTINGS, "algorithm", "temperature", "encoder", "reward_out"),
-            "adversarial": (*POLICY_SETTINGS, "algorithm", "max_length"),
+            "adversarial": (*_NOT_FOR_A_GAN, "algorithm", "max_length"),
             "reward": ("encoder",),
         }
         for method in self.given(*inapplicable):

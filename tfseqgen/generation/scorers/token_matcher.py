@@ -1,0 +1,48 @@
+"""The part of a discriminator that sees what a reply leaves out of its prompt, or adds to it."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+_FIRST_LOGIT = -2.0  # Each cost begins near 0.1.
+
+
+class TokenMatcher(keras.layers.Layer):
+    """Charges each token of a prompt or its reply that has no close match on the other side.
+
+    A token costs 1 less its best cosine, times a weight that is learned from its embedding. That
+    takes a hundred examples to learn, where a network takes thousands to compare two texts.
+    """
+
+    def __init__(self, width: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.width = width
+        self.directions = self.add_weight(  # For the prompt's tokens, and then for the reply's.
+            name="directions", shape=(2, width), initializer="zeros", autocast=False
+        )
+        self.built = True
+
+    def costs(
+        self, prompts: tf.Tensor, prompt_mask: tf.Tensor, replies: tf.Tensor, reply_mask: tf.Tensor
+    ) -> tf.Tensor:
+        """Return a cost for each token of the replies. What a reply lacks stands on its last.
+
+        Args:
+            prompts, replies: embeddings, [rows, length, width].
+            prompt_mask, reply_mask: 1 for a token and 0 for padding, [rows, length].
+        """
+        prompts, replies = (
+            tf.math.l2_normalize(tf.cast(x, tf.float32), axis=2) for x in (prompts, replies)
+        )
+        is_pair = prompt_mask[:, :, None] * reply_mask[:, None, :] > 0
+        cosines = tf.where(is_pair, tf.matmul(prompts, replies, transpose_b=True), 0.0)
+        left_out = self._weights(prompts, 0) * (1 - tf.reduce_max(cosines, axis=2)) * prompt_mask
+        added = self._weights(replies, 1) * (1 - tf.reduce_max(cosines, axis=1)) * reply_mask
+        last = tf.math.count_nonzero(reply_mask, axis=1, dtype=tf.int32) - 1
+        on_last = tf.one_hot(last, tf.shape(reply_mask)[1])
+        return added + on_last * tf.reduce_sum(left_out, axis=1, keepdims=True)
+
+    def _weights(self, unit_vectors: tf.Tensor, side: int) -> tf.Tensor:
+        direction = tf.convert_to_tensor(self.directions)[side] * self.width**0.5
+        return tf.nn.softplus(tf.reduce_sum(unit_vectors * direction, axis=2) + _FIRST_LOGIT)
