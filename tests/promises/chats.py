@@ -20,6 +20,7 @@ CHATS = [
     [{"role": role, "content": text} for role, text in zip(ROLES, texts, strict=True)]
     for texts in (["be", "the dog", "le chien", "a", "un"], ["be", "a cat", "un chat", "b", "où"])
 ]
+PAIRS = ["the dog", "a cat"] * 4, [" le chien", " un chat"] * 4
 SETTINGS = {"start_from": LLAMA, "lora": 1, "epochs": 2, "batch_tokens": 16, "learning_rate": 0.01}
 
 
@@ -32,8 +33,9 @@ def fit(folder):
 RUNS = {
     "fit": fit,
     "train": lambda folder: tsg.recipes.train(CHATS, checkpoint=folder, **SETTINGS),
-    "raw_prompts": lambda folder: tsg.recipes.train(
-        ["the dog", "a cat"] * 4, [" le chien", " un chat"] * 4, checkpoint=folder, **SETTINGS
+    "raw_prompts": lambda folder: tsg.recipes.train(*PAIRS, checkpoint=folder, **SETTINGS),
+    "adversarial": lambda folder: tsg.recipes.tune(
+        LLAMA, *PAIRS, adversarial=True, lora=1, epochs=2, checkpoint=folder
     ),
 }
 

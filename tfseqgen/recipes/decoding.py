@@ -116,8 +116,8 @@ class DecodingSettings(ChatSettings):
 
     def random_sampler(self, usual_temperature: float = TEMPERATURE) -> "samplers.Random":
         """Return a sampler that draws at random, with the given seed, temperature and cut-offs."""
-        given = self.given("seed", *_SAMPLING_SETTINGS)
-        return samplers.Random(**{"temperature": usual_temperature} | given)
+        temperature = self.temperature or usual_temperature
+        return samplers.Random(temperature=temperature, **self.given("seed", "top_k", "top_p"))
 
     def domain_for(self, model: "Generator") -> str | None:
         """Return `to`, checked against the model. Without it, say which domain is written."""

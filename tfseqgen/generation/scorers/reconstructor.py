@@ -185,7 +185,7 @@ def describe(matching: Agreement) -> str:
 def _pairs(x: Any, y: Any) -> Pairs:
     examples = as_examples(x, y)
     if isinstance(examples, Conversations):
-        return examples.turns()
+        examples = examples.turns()
     return as_pairs(examples, None, needed_by="a Reconstructor")
 
 
@@ -194,5 +194,6 @@ def _turned_around(pairs: Pairs) -> Pairs:
 
 
 def _last_message(source: str) -> str:
-    is_conversation = isinstance(source, Chat) and source.messages
-    return shown_content(source.messages[-1]) if is_conversation else str(source)
+    if isinstance(source, Chat) and source.messages:
+        return shown_content(source.messages[-1])
+    return str(source)
