@@ -36,6 +36,7 @@ nav:
       - docs/pretrained.md
       - docs/chat.md
       - docs/rewards.md
+      - docs/reconstruction.md
       - docs/rating.md
       - docs/ratings.md
       - docs/verdicts.md

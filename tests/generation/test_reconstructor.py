@@ -77,12 +77,13 @@ def test_it_chooses_among_samples_and_orders_a_beams_list(reconstructor, forgetf
     sources = SOURCES[:40]
     drawn = BestOf(12, reconstructor, sampler=Random(seed=0))
     assert share_whole(forgetful.generate(sources, sampler=drawn)) > 0.8
-    ranked = BestOf(3, reconstructor, sampler=Beam(3, n_best=2), log_prob_weight=0.2)
+    ranked = BestOf(3, reconstructor, sampler=Beam(3, n_best=2), log_prob_weight=1)
     lists = forgetful.generate_scored(sources, sampler=ranked)
     whole_lists = forgetful.generate_scored(sources, sampler=Beam(3, n_best=3))
     for source, ours, whole in zip(sources, lists, whole_lists, strict=True):
         texts, log_probs = zip(*whole, strict=True)
-        scores = reconstructor.score([source] * 3, texts) + 0.2 * np.array(log_probs)
+        tokens = [len(text.split()) + 1 for text in texts]
+        scores = reconstructor.score([source] * 3, texts) + np.divide(log_probs, tokens)
         assert ours == [whole[place] for place in np.argsort(-scores)[:2]]
     assert share_whole([outputs[0].text for outputs in lists]) > 0.8
 

@@ -16,7 +16,7 @@ from tests.objectives.enumeration import (
 from tests.tiny import flat_weights, tiny_model
 from tfseqgen.models import Discriminator
 from tfseqgen.objectives import Adversarial
-from tfseqgen.objectives.discriminator_pass import DiscriminatorPass
+from tfseqgen.objectives.gan.discriminator_pass import DiscriminatorPass
 
 PROMPTS = tf.constant([[4, 2], [5, 2]])
 REAL, FAKE = tf.constant([[4, 5, 2], [5, 2, 0]]), tf.constant([[2, 0], [4, 2]])

@@ -19,7 +19,7 @@ from tfseqgen.generation.scorers.hard_negatives import nearest_other_rows
 from tfseqgen.generation.scorers.token_matcher import TokenMatcher
 from tfseqgen.models import Discriminator
 from tfseqgen.objectives import Adversarial
-from tfseqgen.objectives.pairwise_pass import PairwisePass
+from tfseqgen.objectives.gan.pairwise_pass import PairwisePass
 from tfseqgen.tokenizers.column import Column
 
 PAIRS = ["a", "b", "a b", "b a"] * 4, ["a", "b", "a b", "b a"] * 4
@@ -89,7 +89,7 @@ def test_a_hard_negative_has_the_nearest_source_that_differs_in_source_and_targe
 
 
 def test_the_matcher_charges_what_is_left_out_or_added_and_never_padding():
-    matcher, vectors = TokenMatcher(3), np.eye(3, dtype=np.float32)
+    matcher, vectors = TokenMatcher(3, 1e-3), np.eye(3, dtype=np.float32)
     prompts = vectors[np.array([[0, 1, 2]] * 3)]
     replies = vectors[np.array([[1, 0, 2], [0, 0, 1], [0, 1, 2]])]
     masks = np.float32([[1, 1, 0]] * 3), np.float32([[1, 1, 0], [1, 1, 0], [1, 1, 1]])
@@ -116,7 +116,7 @@ def test_it_is_warm_before_the_models_first_step_learns_on_and_is_not_warmed_twi
     assert (seen[1][0] != first[0]).any() and (seen[1][1] != seen[0][1]).any()
     assert objective.steps == 4 + 2 and 0 <= history["discriminator_accuracy"][0] <= 1
 
-    monkeypatch.setattr("tfseqgen.objectives.adversarial.warm_up_on_stored_samples", None)
+    monkeypatch.setattr("tfseqgen.objectives.gan.adversarial.warm_up_on_stored_samples", None)
     trainer.save(tmp_path / "gan.keras")
     loaded = keras.saving.load_model(tmp_path / "gan.keras")
     kept = loaded.objectives[0]

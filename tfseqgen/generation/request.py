@@ -172,7 +172,9 @@ class Request:
         )
         scores = np.full(is_filled.shape, -np.inf)
         scores[is_filled] = masked_scores(best_of.reward, samples).filled(-np.inf)
-        scores[is_filled] += best_of.log_prob_weight * answers.log_probs[is_filled]
+        if weight := best_of.log_prob_weight:  # Per token, or it would favour leaving things out.
+            tokens = self.function.model.target_tokenizer.lengths(samples.outputs) + 1
+            scores[is_filled] += weight * answers.log_probs[is_filled] / tokens
         order = np.argsort(-scores, axis=1, kind="stable")[:, : best_of.n_best]
         *lists, lengths = answers
         return Answers._make([*(np.take_along_axis(x, order, axis=1) for x in lists), lengths])

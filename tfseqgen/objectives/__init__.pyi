@@ -1,5 +1,5 @@
-from .adversarial import Adversarial as Adversarial
 from .direct_preference import DirectPreference as DirectPreference
+from .gan.adversarial import Adversarial as Adversarial
 from .maximum_likelihood import MaximumLikelihood as MaximumLikelihood
 from .objective import Objective as Objective
 from .policy.grpo import GRPO as GRPO

@@ -26,8 +26,8 @@ class BestOf(Sampler):
         reward: a function of `rewards.Samples`, which will have no references and no columns.
         sampler: a `Random` one draws the outputs, as by default. A `Beam` gives its `n` best, and
             `generate_scored` then returns the first `n_best` of them in the reward's order.
-        log_prob_weight: adds this share of log P(output | input) to the reward. By default it is
-            0.3 for a reconstructor or a discriminator, and otherwise 0.
+        log_prob_weight: adds this multiple of the output's mean log-probability per token to the
+            reward. By default it is 3 for a reconstructor or a discriminator, and otherwise 0.
     """
 
     def __init__(

@@ -5,4 +5,4 @@ N_BEST = 1
 TEMPERATURE = 1.0
 # For the best of n by a reward in nats: a reconstructor's or a discriminator's.
 TEMPERATURE_BESIDE_NATS = 0.7
-LOG_PROB_BESIDE_NATS = 0.3
+LOG_PROB_BESIDE_NATS = 3.0

@@ -71,7 +71,7 @@ class Discriminator(Scorer):
         if matches_tokens:
             if not (self.is_conditional and _are_alike(tokenizer, self.target_tokenizer)):
                 raise InputError("matches_tokens needs prompts and replies in one vocabulary")
-            self.matcher = TokenMatcher(self.backbone.width, name="matcher")
+            self.matcher = TokenMatcher(self.backbone.width, self._usual_rate(), name="matcher")
 
     @classmethod
     def from_generator(cls, model: Generator, *, conditional: bool = True, **settings: Any) -> Self:
@@ -151,11 +151,20 @@ class Discriminator(Scorer):
         return BatchLoss(tf.reduce_mean(losses), tf.shape(real)[0])
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
-        return self.backbone.default_optimizer("scoring")
+        optimizer = self.backbone.default_optimizer("scoring")
+        optimizer.learning_rate = self._usual_rate()
+        return optimizer
 
     def get_config(self) -> dict[str, Any]:
         own = {"per_prefix": self.per_prefix, "matches_tokens": self.matcher is not None}
         return {**super().get_config(), **own}
+
+    def _usual_rate(self) -> float:
+        """A generator's copy that ranks whole texts learns at the gentler rate of DPO."""
+        is_ranking_copy = not (self.per_prefix or self.has_encoder_backbone)
+        if is_ranking_copy and (rate := self.backbone.least_preference_rate()):
+            return rate
+        return float(self.backbone.default_optimizer("scoring").learning_rate.numpy())
 
 
 def _are_alike(first: Tokenizer, second: Tokenizer) -> bool:

@@ -6,20 +6,28 @@ import keras
 import tensorflow as tf
 
 _FIRST_LOGIT = -2.0  # Each cost begins near 0.1.
+_LEARNING_RATE = 6e-3
 
 
 class TokenMatcher(keras.layers.Layer):
     """Charges each token of a prompt or its reply that has no close match on the other side.
 
     A token costs 1 less its best cosine, times a weight that is learned from its embedding. That
-    takes a hundred examples to learn, where a network takes thousands to compare two texts.
+    takes seconds to learn, where a network takes many minutes to learn to compare two texts.
+
+    Args:
+        network_rate: the learning rate of the optimizer that it shares with a network. These few
+            weights start from nothing, so a gain makes each of their steps count for more.
     """
 
-    def __init__(self, width: int, **kwargs: Any) -> None:
+    def __init__(self, width: int, network_rate: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.width = width
         self.directions = self.add_weight(  # For the prompt's tokens, and then for the reply's.
             name="directions", shape=(2, width), initializer="zeros", autocast=False
+        )
+        gain = keras.initializers.Constant(_LEARNING_RATE / network_rate * width**0.5)
+        self.gain = self.add_weight(
+            name="gain", shape=(), initializer=gain, trainable=False, autocast=False
         )
         self.built = True
 
@@ -44,5 +52,5 @@ class TokenMatcher(keras.layers.Layer):
         return added + on_last * tf.reduce_sum(left_out, axis=1, keepdims=True)
 
     def _weights(self, unit_vectors: tf.Tensor, side: int) -> tf.Tensor:
-        direction = tf.convert_to_tensor(self.directions)[side] * self.width**0.5
+        direction = tf.convert_to_tensor(self.directions)[side] * self.gain
         return tf.nn.softplus(tf.reduce_sum(unit_vectors * direction, axis=2) + _FIRST_LOGIT)

@@ -1,6 +1,6 @@
 import tensorflow as tf
 
-from tfseqgen.data.ids import PADDING_ID, UNKNOWN_ID
+from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.engine import replicas
 from tfseqgen.generation.scorers.discriminator import Discriminator
 from tfseqgen.generation.scorers.gan_losses import (
@@ -8,6 +8,7 @@ from tfseqgen.generation.scorers.gan_losses import (
     discriminator_loss,
     gradient_penalty,
 )
+from tfseqgen.objectives.gan.discriminator_inputs import without_unknown
 from tfseqgen.ops.rows import stack_padded
 
 
@@ -88,8 +89,3 @@ class DiscriminatorPass:
             return replies
         size = self.discriminator.target_tokenizer.vocabulary_size
         return tf.one_hot(tf.where(replies > PADDING_ID, replies, -1), size)
-
-
-def without_unknown(ids: tf.Tensor) -> tf.Tensor:
-    """Drop the unknown token from real texts. No sample holds it, so it would give them away."""
-    return tf.ragged.boolean_mask(ids, (ids > PADDING_ID) & (ids != UNKNOWN_ID)).to_tensor()

@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 import warnings
 from typing import Any, Self, cast
 
@@ -8,7 +9,6 @@ import tensorflow as tf
 from tfseqgen import samplers
 from tfseqgen.data.batching import Batch, Columns
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, TwoCorpora
-from tfseqgen.data.ids import START_ID
 from tfseqgen.data.texts import pick
 from tfseqgen.engine import keras_hooks, replicas
 from tfseqgen.engine.guard import guarded_step
@@ -25,7 +25,10 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.scorers.discriminator import Discriminator
 from tfseqgen.generation.scorers.gan_losses import generator_loss, gumbel_noise_given
 from tfseqgen.generation.scorers.hard_negatives import nearest_other_rows
-from tfseqgen.objectives.discriminator_pass import DiscriminatorPass
+from tfseqgen.objectives.gan.discriminator_inputs import prompt_ids, reply_ids
+from tfseqgen.objectives.gan.discriminator_pass import DiscriminatorPass
+from tfseqgen.objectives.gan.pairwise_pass import PairwisePass
+from tfseqgen.objectives.gan.stored_warm_up import warm_up_on_stored_samples
 from tfseqgen.objectives.objective import WITH_REAL_TEXTS, Prepared
 from tfseqgen.objectives.options import (
     GAN_ESTIMATORS,
@@ -37,7 +40,6 @@ from tfseqgen.objectives.options import (
     TEMPERATURE_OF_REPLIES,
     WARM_UP_SHARE,
 )
-from tfseqgen.objectives.pairwise_pass import PairwisePass
 from tfseqgen.objectives.policy.losses import (
     leave_one_out_advantages,
     position_advantages,
@@ -45,9 +47,8 @@ from tfseqgen.objectives.policy.losses import (
     scaled_nats,
 )
 from tfseqgen.objectives.rollout import Rollout, Sampling, uniforms
-from tfseqgen.objectives.rollout_objective import RolloutObjective, sample_texts
-from tfseqgen.objectives.stored_warm_up import warm_up_on_stored_samples
-from tfseqgen.tokenizers.column import Column, terminate
+from tfseqgen.objectives.rollout_objective import RolloutObjective
+from tfseqgen.tokenizers.column import Column
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -128,8 +129,10 @@ class Adversarial(RolloutObjective):
         self.warm_up = warm_up and require_count("warm_up", warm_up, minimum=0)
         self.discriminator_steps = require_count("discriminator_steps", discriminator_steps)
         is_critic = loss == "wasserstein"
-        if optimizer is None:
-            optimizer = _default_optimizer(discriminator, loss)
+        if optimizer is None and is_critic:  # A critic cannot win outright, so it may learn faster.
+            optimizer = discriminator.backbone.default_optimizer("critic")
+        elif optimizer is None:
+            optimizer = discriminator.default_optimizer()
         self.optimizer = keras.optimizers.get(optimizer)
         is_scaled = isinstance(self.optimizer, keras.optimizers.LossScaleOptimizer)
         if discriminator.compute_dtype == "float16" and not is_scaled:
@@ -249,7 +252,8 @@ class Adversarial(RolloutObjective):
     def loss(self, model: Generator, prepared: Prepared, *, training: bool) -> tf.Tensor:
         rollout: Rollout = prepared["rollout"]
         if self.estimator == "softmax":
-            prompts = self.discriminator.read_prompts(_prompts(model, prepared))
+            ids = prompt_ids(self.discriminator, model, prepared)
+            prompts = self.discriminator.read_prompts(ids)
             scores = self.discriminator.token_scores(prompts, self._relaxed(model, rollout))
             loss = tf.reduce_mean(generator_loss(self.discriminator.judged(scores), kind=self.kind))
         elif self.kind == "pairwise":
@@ -319,23 +323,28 @@ class Adversarial(RolloutObjective):
     ) -> tf.Tensor:
         """Take one step of the discriminator. Return the samples' token scores from before it."""
         discriminator, rows = self.discriminator, tf.shape(batch["target_ids"])[0]
-        prompts, real, generated = self._inputs(model, batch, rollout)
+        read = functools.partial(reply_ids, discriminator, model, batch)
+        prompts, real = prompt_ids(discriminator, model, batch), read(batch["target_ids"])
+        misplaced = read(batch["misplaced_ids"]) if "misplaced_ids" in batch else None
+        if self.estimator == "softmax":
+            generated = self._relaxed(model, rollout)
+        else:
+            generated = read(rollout.ids, self.num_samples)
         keras_hooks.clear_losses(discriminator)
+        texts = prompts, real, generated
         scored: PairwisePass | DiscriminatorPass
         with tf.GradientTape() as tape:
             if self.kind == "pairwise":
-                misplaced = self._misplaced(model, batch, real)
                 scored = PairwisePass(
                     discriminator,
-                    *(prompts, real, generated, misplaced),
+                    *texts,
+                    misplaced,
                     num_samples=self.num_samples,
                     training=training,
                 )
                 loss, leads = scored.loss(), scored.hits()
             else:
-                scored = DiscriminatorPass(
-                    discriminator, prompts, real, generated, training=training
-                )
+                scored = DiscriminatorPass(discriminator, *texts, training=training)
                 loss = scored.loss(self.kind)
                 leads = scored.gaps() if self.kind == "wasserstein" else scored.hits()
                 if self.gradient_penalty:
@@ -350,38 +359,6 @@ class Adversarial(RolloutObjective):
         if discriminator.has_encoder_backbone:  # Its tokens are not the model's.
             return tf.reduce_sum(scored.generated_scores, axis=1)
         return scored.generated_scores[:, : tf.shape(rollout.ids)[1]]
-
-    def _inputs(
-        self, model: Generator, batch: Batch, rollout: Rollout
-    ) -> tuple[tf.Tensor | None, tf.Tensor, tf.Tensor]:
-        """Return the prompts, real replies and generated ones, as the discriminator reads them."""
-        discriminator = self.discriminator
-        prompts = _prompts(model, batch)
-        if discriminator.has_encoder_backbone:
-            prompts = self._encoded(batch["source"]) if discriminator.is_conditional else None
-        real = self._replies(model, batch, batch["target_ids"], 1)
-        if self.estimator == "softmax":
-            return prompts, real, self._relaxed(model, rollout)
-        return prompts, real, self._replies(model, batch, rollout.ids, self.num_samples)
-
-    def _misplaced(self, model: Generator, batch: Batch, real: tf.Tensor) -> tf.Tensor | None:
-        """Return a real reply to another prompt: the hard negative, or that of the row before."""
-        if "misplaced_ids" in batch:
-            return self._replies(model, batch, batch["misplaced_ids"], 1)
-        if self.discriminator.is_conditional:
-            return replicas.previous_rows(replicas.pad_to_widest(real))
-        return None
-
-    def _replies(self, model: Generator, batch: Batch, ids: tf.Tensor, each: int) -> tf.Tensor:
-        """Return the model's ids, `each` rows for a prompt, as the discriminator reads them."""
-        if not self.discriminator.has_encoder_backbone:
-            return _readable(model, ids)
-        # Real replies go through the model's tokenizer too, or its quirks would give samples away.
-        return self._encoded(sample_texts(model, batch, ids, each)["outputs"])
-
-    def _encoded(self, texts: tf.Tensor) -> tf.Tensor:
-        ids = self.discriminator.target_tokenizer.encode_tensor(texts)
-        return replicas.pad_to_widest(terminate(ids, self.discriminator.max_length).to_tensor())
 
     def _relaxed(self, model: Generator, rollout: Rollout) -> tf.Tensor:
         """Return a probability vector for each sampled token, and zeros on padding."""
@@ -415,25 +392,3 @@ def _checked_loss(
     elif num_samples is not None:
         require_count("num_samples", num_samples, minimum=2)
     return loss
-
-
-def _default_optimizer(discriminator: Discriminator, loss: str) -> keras.optimizers.Optimizer:
-    backbone = discriminator.backbone
-    # A critic cannot win outright, so it may learn faster.
-    optimizer = backbone.default_optimizer("critic" if loss == "wasserstein" else "scoring")
-    if loss == "pairwise" and (rate := backbone.least_preference_rate()):
-        optimizer.learning_rate = rate
-    return optimizer
-
-
-def _readable(model: Generator, ids: tf.Tensor) -> tf.Tensor:
-    """Map all copied words outside the vocabulary to one id that no text holds otherwise."""
-    size = model.target_tokenizer.vocabulary_size
-    return tf.where(ids < size, ids, START_ID) if model.head.copies else ids
-
-
-def _prompts(model: Generator, batch: Prepared) -> tf.Tensor | None:
-    """Return the ids that a conditional discriminator reads before a reply."""
-    if isinstance(batch, Batch) and batch.kind is TwoCorpora:  # The real texts answer no source.
-        return batch["domain"][:, None] + START_ID
-    return _readable(model, batch["source_ids"]) if "source_ids" in batch else None

@@ -2,7 +2,7 @@ import tensorflow as tf
 
 from tfseqgen.generation.scorers.discriminator import Discriminator
 from tfseqgen.generation.scorers.preference_loss import bradley_terry_loss
-from tfseqgen.objectives.discriminator_pass import without_unknown
+from tfseqgen.objectives.gan.discriminator_inputs import without_unknown
 from tfseqgen.ops.rows import stack_padded
 
 

@@ -1,0 +1,1 @@
+"""Training against a discriminator: the objective, and the discriminator's side of it."""
