@@ -73,4 +73,4 @@ def test_generate_keeps_the_best_of_n(run, eagerly):
     line = "generate in.keras --input en --temperature 3 --seed 0"
     best = run(f"{line} --best-of 16 --reward mine.py:shortest")[1]
     assert best.count("\n") == 5 and len(best) < len(run(line)[1]) / 2
-    assert "need each other" in run(f"{line} --best-of 2")[2]
+    assert "--best-of needs --reward" in run(f"{line} --best-of 2")[2]

@@ -85,7 +85,7 @@ def test_an_adversarys_defaults_follow_the_data_and_the_discriminator(small, pre
 
     assert settings(small, PAIRS) == (0.5, 0.3, 50)
     assert settings(tiny_model(LanguageModel), PROMPTS) == (1, 0.3, 50)
-    assert settings(pretrained, PAIRS) == (0.5, 0.3, 15)
+    assert settings(pretrained, PAIRS) == (0.7, 0.3, 400)
 
 
 def test_what_the_user_gives_wins_and_no_likelihood_is_doubled(pretrained):

@@ -18,7 +18,7 @@ from tfseqgen.generation.samples import prompts_for
 from tfseqgen.generation.scorers.discriminator import Discriminator
 
 _BATCH_SIZE = 8
-_MOST_EPOCHS = 2
+_EPOCHS = 2
 _SAMPLED_AT_ONCE = 128
 _TIME_TO_SAMPLE = 0.4  # At most, as a share of the warm-up's.
 
@@ -48,14 +48,16 @@ def warm_up_on_stored_samples(
 
     if verbose:
         print("Warming the discriminator up on the model's samples.", file=sys.stderr)
-    rows = np.random.default_rng(sampler.seed).permutation(len(examples))[: steps * _BATCH_SIZE]
+    count = steps * _BATCH_SIZE // _EPOCHS
+    rows = np.random.default_rng(sampler.seed).permutation(len(examples))[:count]
     choices: list[Choice] = []
     for first in range(0, len(rows), _SAMPLED_AT_ONCE):
         part = examples.select(rows[first : first + _SAMPLED_AT_ONCE])
         prompts = prompts_for(part)
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # They are no result.
             samples = model.generate(prompts, to=to, sampler=sampler, sentences=False)
-        choices += map(Choice, prompts, _real_texts(part), samples)
+        # A plain text has no prompt, which a `Choice` spells as a blank.
+        choices += map(Choice, [x or "" for x in prompts], real_texts(part), samples)
         if seconds_spent() > _TIME_TO_SAMPLE * seconds:
             break
     if not (choices := [x for x in choices if x.chosen != x.rejected]):
@@ -71,14 +73,15 @@ def warm_up_on_stored_samples(
         twin.fit(
             Preferences(choices),
             batch_size=_BATCH_SIZE,
-            epochs=min(math.ceil(steps * _BATCH_SIZE / len(choices)), _MOST_EPOCHS),
+            epochs=_EPOCHS,
             minutes=None if minutes is None else left / 60,
             verbose=verbose,
         )
     discriminator.set_weights(twin.get_weights())
 
 
-def _real_texts(examples: Examples) -> Sequence[str]:
+def real_texts(examples: Examples) -> Sequence[str]:
+    """Return the texts that a discriminator is to take for real."""
     if isinstance(examples, Preferences):
         return examples.chosen
     assert isinstance(examples, Pairs | PlainTexts)
