@@ -137,18 +137,6 @@ def test_a_pretrained_model_gets_the_pairwise_loss_unless_it_cannot_have_it():
     assert Adversarial(judge_of(tiny_model())).kind == "logistic"
 
 
-def test_samples_are_cooler_where_the_targets_are_hard_to_predict():
-    def temperature(words):
-        model = tiny_model(words=list(words))
-        table = model.backbone.token_table()
-        table.assign(np.zeros(table.shape))  # Each token is then as likely as any other.
-        trainer = tsg.Trainer(model, [Adversarial(judge_of(model), loss="pairwise")])
-        trainer.resolve_defaults(*PAIRS)
-        return trainer.settings["temperature"]
-
-    assert (temperature("ab"), temperature("abcdefghijklmnopqrstuvwxyz")) == (0.9, 0.7)
-
-
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [

@@ -34,10 +34,6 @@ LIKELIHOOD_BESIDE_PREFERENCES = 0.2
 # A chatbot is dull in its likeliest replies, so those are what its discriminator must see.
 TEMPERATURE_OF_REPLIES = 0.5
 TEMPERATURE_OF_RANKED_REPLIES = 0.7  # The samples of one prompt must differ, to be compared.
-# Where the source settles most of the target, the likeliest output is the best. A discriminator of
-# cool samples would only teach the model to avoid it.
-TEMPERATURE_OF_SETTLED_TARGETS = 0.9
-OPEN_ENDED_NATS = 2.0  # Per token of the targets, under the model.
 STORED_WARM_UP_STEPS = 400
 NUM_SAMPLES = 4
 GRPO_UPDATES = 1

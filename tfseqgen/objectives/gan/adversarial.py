@@ -9,7 +9,7 @@ import tensorflow as tf
 from tfseqgen import samplers
 from tfseqgen.data.batching import Batch, Columns
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, TwoCorpora
-from tfseqgen.data.texts import pick, spread_rows
+from tfseqgen.data.texts import pick
 from tfseqgen.engine import keras_hooks, replicas
 from tfseqgen.engine.guard import guarded_step
 from tfseqgen.engine.stored_model import deserialize_parts
@@ -28,18 +28,16 @@ from tfseqgen.generation.scorers.hard_negatives import nearest_other_rows
 from tfseqgen.objectives.gan.discriminator_inputs import prompt_ids, reply_ids
 from tfseqgen.objectives.gan.discriminator_pass import DiscriminatorPass
 from tfseqgen.objectives.gan.pairwise_pass import PairwisePass
-from tfseqgen.objectives.gan.stored_warm_up import real_texts, warm_up_on_stored_samples
+from tfseqgen.objectives.gan.stored_warm_up import warm_up_on_stored_samples
 from tfseqgen.objectives.objective import WITH_REAL_TEXTS, Prepared
 from tfseqgen.objectives.options import (
     GAN_ESTIMATORS,
     GAN_LOSSES,
     LIKELIHOOD_BESIDE_ADVERSARY,
     NUM_SAMPLES,
-    OPEN_ENDED_NATS,
     STORED_WARM_UP_STEPS,
     TEMPERATURE_OF_RANKED_REPLIES,
     TEMPERATURE_OF_REPLIES,
-    TEMPERATURE_OF_SETTLED_TARGETS,
     WARM_UP_SHARE,
 )
 from tfseqgen.objectives.policy.losses import (
@@ -50,10 +48,7 @@ from tfseqgen.objectives.policy.losses import (
 )
 from tfseqgen.objectives.rollout import Rollout, Sampling, uniforms
 from tfseqgen.objectives.rollout_objective import RolloutObjective
-from tfseqgen.ops.graphs import eagerly
 from tfseqgen.tokenizers.column import Column
-
-_PROBES = 32
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -85,8 +80,7 @@ class Adversarial(RolloutObjective):
             minutes. Otherwise they are the run's first 50, or 15 for a pretrained discriminator.
         discriminator_steps: for each step of the model, on fresh samples every time.
         temperature: of the distribution that is sampled and optimised. By default 0.5 for replies
-            to prompts, and otherwise 1. For replies, the pairwise loss has 0.7, or 0.9 if the
-            model's loss on the targets is under 2 nats per token.
+            to prompts, or 0.7 with the pairwise loss, and otherwise 1.
         optimizer: the discriminator's. It is saved with the trainer.
     """
 
@@ -233,11 +227,7 @@ class Adversarial(RolloutObjective):
         has_prompts = model.is_conditional and isinstance(examples, Pairs | Preferences)
         if not has_prompts:
             return 1.0
-        if self.kind != "pairwise":
-            return TEMPERATURE_OF_REPLIES
-        if _nats_per_token(model, examples) > OPEN_ENDED_NATS:
-            return TEMPERATURE_OF_RANKED_REPLIES
-        return TEMPERATURE_OF_SETTLED_TARGETS
+        return TEMPERATURE_OF_RANKED_REPLIES if self.kind == "pairwise" else TEMPERATURE_OF_REPLIES
 
     def samplings(self, *, training: bool) -> dict[str, Sampling]:
         # The model learns from the samples of the discriminator's last step.
@@ -380,14 +370,6 @@ class Adversarial(RolloutObjective):
             noise = gumbel_noise_given(logits, rollout.ids, draws)
             logits = (logits + tf.stop_gradient(noise)) / self.gumbel_temperature
         return tf.nn.softmax(logits) * rollout.mask[..., None]
-
-
-def _nats_per_token(model: Generator, examples: Examples) -> float:
-    """Return the model's loss on a few of the real replies."""
-    probes = examples.select(spread_rows(len(examples), _PROBES))
-    with eagerly(), warnings.catch_warnings(action="ignore", category=InputWarning):
-        log_probs, tokens = model.log_prob_and_tokens(Pairs(probes.inputs, real_texts(probes)))
-    return float(-log_probs.sum() / tokens.sum())
 
 
 def _checked_loss(

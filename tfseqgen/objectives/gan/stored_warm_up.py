@@ -57,7 +57,7 @@ def warm_up_on_stored_samples(
         with warnings.catch_warnings(action="ignore", category=InputWarning):  # They are no result.
             samples = model.generate(prompts, to=to, sampler=sampler, sentences=False)
         # A plain text has no prompt, which a `Choice` spells as a blank.
-        choices += map(Choice, [x or "" for x in prompts], real_texts(part), samples)
+        choices += map(Choice, [x or "" for x in prompts], _real_texts(part), samples)
         if seconds_spent() > _TIME_TO_SAMPLE * seconds:
             break
     if not (choices := [x for x in choices if x.chosen != x.rejected]):
@@ -80,8 +80,7 @@ def warm_up_on_stored_samples(
     discriminator.set_weights(twin.get_weights())
 
 
-def real_texts(examples: Examples) -> Sequence[str]:
-    """Return the texts that a discriminator is to take for real."""
+def _real_texts(examples: Examples) -> Sequence[str]:
     if isinstance(examples, Preferences):
         return examples.chosen
     assert isinstance(examples, Pairs | PlainTexts)

@@ -108,8 +108,7 @@ class TuneSettings(GeneratorSettings):
         "T",
         "the samples' temperature",
         default=f"{options.TEMPERATURE_OF_REPLIES} if adversarial with prompts, or "
-        f"{options.TEMPERATURE_OF_RANKED_REPLIES} to {options.TEMPERATURE_OF_SETTLED_TARGETS} "
-        "with the pairwise loss; "
+        f"{options.TEMPERATURE_OF_RANKED_REPLIES} with the pairwise loss; "
         f"{PRETRAINED.temperature_beside_targets} {_PRETRAINED}; "
         f"otherwise {FROM_SCRATCH.temperature_beside_targets}",
     )
