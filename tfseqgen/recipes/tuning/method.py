@@ -103,8 +103,8 @@ class Method:
             self._fit_reward_model(judge, job)
         else:
             self._fit_reconstructor(judge, job, training)
-        judge.forget_optimizer_state()
         if settings.reward_out is not None and not job.interrupted:
+            judge.forget_optimizer_state()
             job.save_reward_model(judge, settings.reward_out)
         return objective
 
@@ -152,6 +152,7 @@ class Method:
             verbose=settings.verbose,
         )
         job.exit_if_interrupted()
+        reconstructor.forget_optimizer_state()
         reconstructor.require_above_chance()
         assert reconstructor.held_out_matching is not None
         job.note(f"The reverse model is ready: {describe(reconstructor.held_out_matching)}.")
