@@ -37,6 +37,7 @@ def main() -> None:
     for to, outputs in last.items():
         lines = map("{}\t{}\n".format, task.sources[to], outputs)
         (arguments.work / f"{arguments.task}.{to}.tsv").write_text("".join(lines), "utf-8")
+    print(recipe.score_card())
     task.report(systems)
 
 

@@ -88,6 +88,35 @@ def test_the_command_starts_from_a_folder_and_goes_on_from_its_own_file(tmp_path
     assert "--width is for a new model, and cannot go with --from" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("length", [None, 2])
+def test_a_summarizer_learns_from_real_summaries_and_the_documents_that_it_writes_for_them(
+    length, monkeypatch
+):
+    documents, headlines = tsg.datasets.news(300, seed=0)[0], tsg.datasets.news(300, seed=1)[1]
+    recipe = tsg.recipes.Summarization(
+        documents, headlines, length=length, start_from=FOLDER / "t5"
+    )
+    lessons = []
+
+    def fit(pairs, **settings):
+        lessons.append((pairs, settings["minutes"]))
+        recipe.model.optimizer.iterations.assign(4)
+
+    monkeypatch.setattr(recipe.model, "fit", fit)
+    monkeypatch.setattr(recipe.model, "generate", lambda x, to, **_: [f"{to}: {y}" for y in x])
+    recipe.start(minutes=10)
+    (backwards, first), (forwards, second) = lessons
+    assert list(backwards) == ["a"] and set(backwards["a"][1]) <= set(recipe.training["a"])
+    assert list(forwards) == ["b"] and first + second == pytest.approx(7.5, abs=0.05)
+    sources, targets = forwards["b"]
+    if length is None:
+        assert len(set(targets)) > 20 and set(targets) <= set(recipe.training["b"])
+        assert sources == [f"a: {text}" for text in targets]
+    else:  # No real one is so short.
+        assert set(sources) <= set(recipe.training["a"])
+        assert {len(text.split()) for text in targets} == {2}
+
+
 def test_a_model_without_the_two_domains_is_refused():
     with pytest.raises(tsg.InputError, match="with the domains a and b"):
         tsg.recipes.StyleTransfer(*tsg.datasets.reviews(100), start_from=load("bart"))

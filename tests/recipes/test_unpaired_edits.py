@@ -16,6 +16,7 @@ from tfseqgen.unpaired.ngram_model import NgramModel
 from tfseqgen.unpaired.style_classifier import StyleClassifier
 from tfseqgen.unpaired.word_classes import word_classes
 from tfseqgen.unpaired.word_corpora import WordCorpora
+from tfseqgen.unpaired.word_forms import WordForms
 
 SMALL = {"width": 32, "encoder_depth": 1, "decoder_depth": 1}
 
@@ -194,3 +195,12 @@ def test_the_verdict_is_on_texts_that_chose_no_weights(reviews):
     card = judge.card(copying, {"the edits": reviews._edit})
     assert choosing and seen and not choosing & set(seen)
     assert f"on {len(reviews.held_out['a'][::2])} held-out texts" in str(card.verdict)
+
+
+def test_a_word_takes_the_form_that_summaries_prefer_and_short_or_unknown_ones_stay():
+    corpora = {"a": ["it launched a cat"] * 2, "b": ["it launches cats", "launches launch"] * 99}
+    words, rng = WordCorpora(corpora, lowercase=False), np.random.default_rng(0)
+    forms = WordForms(words)
+    outputs = words.rewrite(["Zorbed launched a cat"] * 300, lambda ids: forms(ids, rng), 1000)
+    shares = [outputs.count(f"Zorbed {x} a cat") / 300 for x in ("launches", "launch", "launched")]
+    assert shares == pytest.approx([2 / 3, 1 / 3, 0], abs=0.08) and sum(shares) == pytest.approx(1)

@@ -30,6 +30,8 @@ class TrainingDefaults:
         unpaired_second_stage: whether such a recipe goes on from pseudo-pairs to its objectives.
         unpaired_task_settings: whether its objectives run at the task's own rate and batch size,
             and not at the `Trainer`'s.
+        expands_summaries: whether a summarizer writes documents for real summaries, and learns from
+            those pairs. That takes a model that can write fluent documents.
         edit_batch_tokens: the size of a batch of style transfer's pseudo-pairs.
     """
 
@@ -51,7 +53,12 @@ class TrainingDefaults:
     unpaired_held_out: int = 500
     unpaired_second_stage: bool = True
     unpaired_task_settings: bool = True
+    expands_summaries: bool = False
     edit_batch_tokens: int = 1500
+
+    def usual_epochs(self, steps_per_epoch: int) -> int:
+        """Return the epochs of training by likelihood, for a run with no limit of its own."""
+        return max(self.epochs, self.fewest_steps // steps_per_epoch)
 
 
 FROM_SCRATCH = TrainingDefaults()
@@ -75,6 +82,7 @@ PRETRAINED = TrainingDefaults(
     unpaired_held_out=200,
     unpaired_second_stage=False,
     unpaired_task_settings=False,
+    expands_summaries=True,
     edit_batch_tokens=320,
 )
 # The most passes of a trained model over texts of which none is held out.

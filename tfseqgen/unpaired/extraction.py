@@ -24,7 +24,7 @@ _FLUENCY_WEIGHTS = np.array([0.04, 0.02])
 _FIRST_CUT_WEIGHT = 0.1
 _END_WEIGHT = 4
 _LENGTH_COST = 0.02
-_LENGTH_RANGE = 0.4
+LENGTH_RANGE = 0.4
 _BEAM = 8
 _FINALISTS = 48
 _LENGTHS_READ = 12  # Of a document, in summaries' lengths. Later words would never be chosen.
@@ -47,7 +47,7 @@ class Extraction:
 
     def __init__(self, words: WordCorpora, length: float) -> None:
         self._length = length
-        spread = int(_LENGTH_RANGE * length)
+        spread = int(LENGTH_RANGE * length)
         self._lengths = np.arange(round(length) - spread, round(length) + spread + 1)
         documents, summaries = words.end_to_end("a"), words.end_to_end("b")
         classes = word_classes(np.concatenate([documents, summaries, summaries]), words.size)

@@ -111,8 +111,7 @@ class Recipe(abc.ABC):
             first = self.start_share * require_positive("minutes", minutes)
             rest = minutes - first
         self.start(minutes=first, callbacks=callbacks)
-        is_interrupted = any(getattr(callback, "interrupted", False) for callback in callbacks)
-        if self.start_share < 1 and not is_interrupted:
+        if self.start_share < 1 and not is_interrupted(callbacks):
             self.improve(minutes=rest, callbacks=callbacks)
 
     def start(self, *, minutes: float | None = None, callbacks: Callbacks = ()) -> None:
@@ -213,6 +212,11 @@ class Recipe(abc.ABC):
         # These may be the model's own outputs, of which the user can change nothing.
         with warnings.catch_warnings(action="ignore", category=LostTextWarning):
             return self.model.generate(texts, to=to)
+
+
+def is_interrupted(callbacks: Callbacks) -> bool:
+    """Return whether Ctrl-C or SIGTERM has reached one of a run's callbacks."""
+    return any(getattr(callback, "interrupted", False) for callback in callbacks)
 
 
 def _limits(minutes: float | None, share: float, steps: float) -> dict[str, Any]:
