@@ -31,8 +31,7 @@ def test_the_penalty_is_taken_between_real_and_fake():
 
 
 def test_only_a_chord_steeper_than_one_is_penalised():
-    real, fake = tf.constant([[[3.0, 4.0]]] * 3), tf.zeros([3, 1, 2])
-    penalty = chord_penalty(tf.constant([15.0, 4.0, -10.0]), real, fake)
+    penalty = chord_penalty(tf.constant([15.0, 4.0, -10.0]), tf.fill([3], 5.0))
     assert float(penalty) == pytest.approx((2**2 + 0 + 1**2) / 3)
 
 

@@ -159,6 +159,15 @@ def test_one_that_has_learned_nothing_is_refused():
         Reconstructor.for_pairs(tiny_model(tsg.models.LanguageModel), ["a"], ["b"])
 
 
+def test_one_at_chance_scores_nothing_even_if_no_pair_could_be_held_out(tmp_path):
+    reconstructor = Reconstructor(tsg.models.for_corpus(TARGETS, SOURCES, **SMALL))
+    reconstructor.compile(learning_rate=1e-9)
+    reconstructor.fit(SOURCES[::4], TARGETS[::4], epochs=1, verbose=0)
+    reconstructor.save(tmp_path / "kept.keras")
+    with pytest.raises(tsg.InputError, match=r"cannot tell .* of 100 training sources"):
+        tsg.models.load(tmp_path / "kept.keras").score(SOURCES[:1], TARGETS[:1])
+
+
 def test_nats_are_scaled_so_that_one_outlier_does_not_drown_the_other_groups():
     scaled = scaled_nats(tf.constant([[-3.0, -43.0], [-7.0, -7.2], [-0.1, -0.1]])).numpy()
     np.testing.assert_allclose(scaled, [[20 / 21, -20 / 21], [1 / 11, -1 / 11], [0, 0]], atol=1e-6)

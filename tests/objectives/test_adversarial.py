@@ -14,9 +14,11 @@ from tests.objectives.enumeration import (
     rollout_of,
 )
 from tests.tiny import flat_weights, tiny_model
+from tfseqgen.generation.scorers.gan_losses import chord_penalty
 from tfseqgen.models import Discriminator
 from tfseqgen.objectives import Adversarial
 from tfseqgen.objectives.gan.discriminator_pass import DiscriminatorPass
+from tfseqgen.ops.rows import stack_padded
 
 PROMPTS = tf.constant([[4, 2], [5, 2]])
 REAL, FAKE = tf.constant([[4, 5, 2], [5, 2, 0]]), tf.constant([[2, 0], [4, 2]])
@@ -61,6 +63,26 @@ def test_the_unknown_token_does_not_give_real_texts_away():
         judge, PROMPTS[:1, :0], tf.constant([[3, 4, 2]]), FAKE[1:], training=False
     )
     assert float(scored.gaps()[0]) == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("is_relaxed", [False, True])
+def test_the_penalty_on_embeddings_is_that_on_probability_vectors(is_relaxed):
+    judge, shares = judge_of(tiny_model()), tf.constant([0.3, 0.8])
+    judge.head.assign(40 * judge.head)  # Steep enough for the chord to count.
+    size = judge.target_tokenizer.vocabulary_size
+    real, fake = tf.split(stack_padded([REAL, FAKE]), 2)
+    real, fake = (tf.one_hot(tf.where(ids > 0, ids, -1), size) for ids in (real, fake))
+    if is_relaxed:
+        fake = 0.7 * fake + 0.3 * tf.reduce_sum(fake, 2, keepdims=True) / size
+
+    def critic(vectors):
+        return tf.reduce_mean(judge.judged(judge((PROMPTS, vectors))), 1)
+
+    of_chords = chord_penalty(critic(real) - critic(fake), tf.norm(real - fake, axis=[1, 2]))
+    expected = tsg.losses.gradient_penalty(critic, real, fake, shares) + of_chords
+    scored = DiscriminatorPass(judge, PROMPTS, REAL, fake if is_relaxed else FAKE, training=False)
+    assert of_chords > 0
+    assert float(scored.gradient_penalty(shares)) == pytest.approx(float(expected), rel=1e-3)
 
 
 @pytest.mark.parametrize("architecture", ["transformer", "recurrent"])

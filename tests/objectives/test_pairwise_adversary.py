@@ -41,8 +41,22 @@ def test_each_real_reply_is_ranked_against_its_own_samples_and_its_hard_negative
     np.testing.assert_allclose(np.sum(scored.generated_scores, 1), of_samples, atol=1e-5)
     leads = of_real.repeat(2) - of_samples, of_real - of_misplaced
     expected = sum(np.logaddexp(0, -x).mean() for x in leads)
+    expected += judge.matcher_loss(sources, tf.constant([[4, 2, 0], [5, 5, 2]]), misplaced).numpy()
     assert float(scored.loss()) == pytest.approx(expected, abs=1e-5)
     np.testing.assert_array_equal(scored.hits(), leads[0] > 0)
+
+
+def test_the_matcher_learns_from_hard_negatives_and_not_from_samples():
+    judge, sources = judge_of(tiny_model()), tf.constant([[4, 2]])
+
+    def slope(sample, misplaced):
+        with tf.GradientTape() as tape:
+            texts = map(tf.constant, ([[4, 2]], [sample], [misplaced]))
+            loss = PairwisePass(judge, sources, *texts, num_samples=1, training=False).loss()
+        return tape.gradient(loss, judge.matcher.directions).numpy()
+
+    np.testing.assert_array_equal(slope([5, 2], [5, 2]), slope([4, 5, 5, 2], [5, 2]))
+    assert (slope([5, 2], [5, 2]) != slope([5, 2], [4, 5, 2])).any()
 
 
 def test_the_estimators_mean_is_the_gradient_of_the_expected_scaled_lead():

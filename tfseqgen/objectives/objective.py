@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -20,6 +20,14 @@ ExampleTypes = tuple[type[Examples], ...]
 
 WITH_OWN_TARGETS: ExampleTypes = (Pairs, PlainTexts, Preferences)
 WITH_REAL_TEXTS: ExampleTypes = (*WITH_OWN_TARGETS, TwoCorpora)
+
+
+class WarmUpLimits(NamedTuple):
+    """What a trainer's `fit` passes on to an objective that trains a network of its own first."""
+
+    minutes: float | None
+    seed: int
+    verbose: int | str
 
 
 class Objective(MigratingLayer):
@@ -85,9 +93,7 @@ class Objective(MigratingLayer):
         """Return the share of a `fit`'s minutes that `before_first_step` is to have."""
         return 0.0
 
-    def before_first_step(
-        self, model: Generator, examples: Examples, minutes: float | None, verbose: int | str
-    ) -> None:
+    def before_first_step(self, model: Generator, examples: Examples, limits: WarmUpLimits) -> None:
         """Train a network of its own. Called in each `fit`, once any checkpoint is restored."""
 
     def read_corpora(self, corpora: list[Column]) -> None:

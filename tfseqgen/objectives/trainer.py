@@ -28,7 +28,7 @@ from tfseqgen.objectives.collapse import symptoms_of
 from tfseqgen.objectives.direct_preference import with_shared_pass
 from tfseqgen.objectives.divergence import DivergenceCheck
 from tfseqgen.objectives.maximum_likelihood import MaximumLikelihood, has_outputs_to_keep
-from tfseqgen.objectives.objective import Objective, check_config, checked_loss
+from tfseqgen.objectives.objective import Objective, WarmUpLimits, check_config, checked_loss
 from tfseqgen.objectives.options import TRAINER_BATCH_TOKENS
 from tfseqgen.objectives.rollout_objective import RolloutObjective
 from tfseqgen.storage import PathLike
@@ -180,7 +180,8 @@ class Trainer(TextModel):
         share = max(objective.warm_up_share(examples) for objective in self.objectives)
         if (minutes := settings.get("minutes")) is not None:
             settings["minutes"] = require_positive("minutes", minutes) * (1 - share)
-        self._warm_up_limits = (minutes and minutes * share, settings.get("verbose", "auto"))
+        verbose = settings.get("verbose", "auto")
+        self._warm_up_limits = WarmUpLimits(minutes and minutes * share, self.seed, verbose)
         history = super().fit(examples, **settings)
         for objective in self.objectives:
             objective.after_fit()
@@ -445,7 +446,7 @@ class Trainer(TextModel):
         if not self._alarms:
             self._alarms = super()._fit_callbacks(self.default_alarms(examples), examples)
         others = [hook for hook in hooks if not isinstance(hook, Alarms)]
-        warm_up = _BeforeFirstStep(examples, *self._warm_up_limits)
+        warm_up = _BeforeFirstStep(examples, self._warm_up_limits)
         # Last, so that they see the weights that another callback restores at the end.
         return [warm_up, *others, *self._alarms, DivergenceCheck(self.model, examples)]
 
@@ -466,9 +467,9 @@ class Trainer(TextModel):
 class _BeforeFirstStep(keras.callbacks.Callback):
     """Calls the objectives' hook as the first epoch begins, which is after a run has resumed."""
 
-    def __init__(self, examples: Examples, minutes: float | None, verbose: int | str) -> None:
+    def __init__(self, examples: Examples, limits: WarmUpLimits) -> None:
         super().__init__()
-        self._arguments: tuple | None = (examples, minutes, verbose)
+        self._arguments: tuple | None = (examples, limits)
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         if self._arguments is not None:

@@ -80,6 +80,7 @@ class Job:
         if settings.tensorboard is not None:
             self.callbacks.append(ScalarLogs(settings.tensorboard))
         self._reward_model: str | None = None
+        self._reward_model_kind = ""
         self.checkpoint = None
         if folder:
             run = _run_settings(settings, inputs, ignored, files)

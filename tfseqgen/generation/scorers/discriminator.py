@@ -5,7 +5,6 @@ import tensorflow as tf
 
 from tfseqgen.data.batching import Batch, Columns
 from tfseqgen.data.examples import Examples, Preferences
-from tfseqgen.data.ids import PADDING_ID
 from tfseqgen.data.ratings import holds_ratings
 from tfseqgen.data.texts import pick
 from tfseqgen.engine.text_model import BatchLoss
@@ -14,12 +13,11 @@ from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.scorers.gan_losses import discriminator_loss
 from tfseqgen.generation.scorers.hard_negatives import nearest_other_rows
 from tfseqgen.generation.scorers.preference_loss import bradley_terry_loss
-from tfseqgen.generation.scorers.scorer import Scorer, ScorerOptions
+from tfseqgen.generation.scorers.scorer import Embedded, Scorer, ScorerOptions
 from tfseqgen.generation.scorers.token_matcher import TokenMatcher
 from tfseqgen.networks.backbone import State
 from tfseqgen.networks.training_defaults import REWARD_MODEL_KL_TARGET
 from tfseqgen.ops.rows import stack_padded
-from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 _REPLIES = ("target_ids", "rejected_ids", "misplaced_ids")
@@ -83,8 +81,10 @@ class Discriminator(Scorer):
         Args:
             conditional: with False, a decoder-only model's copy reads the reply alone.
         """
-        is_pretrained = isinstance(getattr(model, "backbone", None), GeneratorBackbone)
-        if not is_pretrained or settings.get("per_prefix"):
+        ranks = (
+            isinstance(model, Generator) and model.backbone.training_defaults.pairwise_discriminator
+        )
+        if not ranks or settings.get("per_prefix"):
             return super().from_generator(model, conditional=conditional, **settings)
         can_match = conditional and _are_alike(model.source_tokenizer, model.target_tokenizer)
         settings = {"per_prefix": False, "matches_tokens": can_match, **settings}
@@ -96,22 +96,33 @@ class Discriminator(Scorer):
         state = super().read_prompts(source_ids, training=training)
         return state if self.matcher is None else {"backbone": state, "ids": source_ids}
 
-    def token_scores(
-        self, prompts: State | None, replies: tf.Tensor, *, training: bool = False
+    def score_embedded(
+        self, prompts: State | None, replies: Embedded, *, training: bool = False
     ) -> tf.Tensor:
         if self.matcher is None or prompts is None:
-            return super().token_scores(prompts, replies, training=training)
-        replies = tf.convert_to_tensor(replies)
-        ids = prompts["ids"]
-        ids = tf.gather(ids, tf.range(tf.shape(replies)[0]) % tf.shape(ids)[0])
-        embedded = self.backbone.embed(replies)
-        costs = self.matcher.costs(
-            tf.stop_gradient(self.backbone.embed(ids)),
-            tf.cast(tf.not_equal(ids, PADDING_ID), tf.float32),
-            embedded if replies.dtype.is_floating else tf.stop_gradient(embedded),
-            self.presence(replies),
-        )
-        return super().token_scores(prompts["backbone"], replies, training=training) - costs
+            return super().score_embedded(prompts, replies, training=training)
+        costs = self._token_costs(prompts["ids"], replies, learns=False)
+        return super().score_embedded(prompts["backbone"], replies, training=training) - costs
+
+    def matcher_loss(
+        self, source_ids: tf.Tensor | None, real: tf.Tensor, misplaced: tf.Tensor
+    ) -> tf.Tensor:
+        """Return the token matcher's loss in ranking each real reply above its hard negative.
+
+        It learns from nothing else. Against samples it would learn that people use rarer words.
+        """
+        if self.matcher is None:
+            return tf.constant(0.0)
+        costs = self._token_costs(source_ids, self.embed(stack_padded([real, misplaced])))
+        of_real, of_misplaced = tf.split(tf.reduce_sum(costs, axis=1), 2)
+        return tf.reduce_mean(bradley_terry_loss(-of_real, -of_misplaced))
+
+    def has_tokenizers_of(self, model: Generator) -> bool:
+        """Return whether it can read the model's ids as they are."""
+        reads_replies = _are_alike(self.target_tokenizer, model.target_tokenizer)
+        if not self.is_conditional:
+            return reads_replies
+        return reads_replies and _are_alike(self.source_tokenizer, model.source_tokenizer)
 
     def sequence_scores(self, source_ids: tf.Tensor | None, target_ids: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(self.token_scores(self.read_prompts(source_ids), target_ids), axis=1)
@@ -129,7 +140,7 @@ class Discriminator(Scorer):
     def encode_examples(self, examples: Preferences) -> Columns:
         rejected = self._reply_column("generated text", examples.sources, examples.rejected)
         columns = {**self._encode_replies(examples.sources, examples.chosen), "rejected": rejected}
-        if self.is_conditional and not self.per_prefix:
+        if self.matcher is not None or (self.is_conditional and not self.per_prefix):
             others = pick(examples.chosen, nearest_other_rows(columns["source"], examples.chosen))
             columns["misplaced"] = self._reply_column("real text", examples.sources, others)
         return columns
@@ -148,6 +159,8 @@ class Discriminator(Scorer):
             losses = discriminator_loss(real, real=True) + discriminator_loss(false[0], real=False)
         else:
             losses = tf.add_n([bradley_terry_loss(real[:, 0], x[:, 0]) for x in false])
+        if "misplaced_ids" in batch:
+            losses += self.matcher_loss(batch["source_ids"], groups[0], batch["misplaced_ids"])
         return BatchLoss(tf.reduce_mean(losses), tf.shape(real)[0])
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
@@ -158,6 +171,14 @@ class Discriminator(Scorer):
     def get_config(self) -> dict[str, Any]:
         own = {"per_prefix": self.per_prefix, "matches_tokens": self.matcher is not None}
         return {**super().get_config(), **own}
+
+    def _token_costs(
+        self, source_ids: tf.Tensor, replies: Embedded, *, learns: bool = True
+    ) -> tf.Tensor:
+        assert self.matcher is not None
+        rows = tf.range(tf.shape(replies.presence)[0]) % tf.shape(source_ids)[0]
+        prompts = self.embed(tf.gather(source_ids, rows))
+        return self.matcher.costs(*prompts, *replies, learns=learns)
 
     def _usual_rate(self) -> float:
         """A generator's copy that ranks whole texts learns at the gentler rate of DPO."""

@@ -23,7 +23,11 @@ def generator_loss(scores: tf.Tensor, *, kind: str = "logistic") -> tf.Tensor:
 
 
 def gradient_penalty(
-    critic: Callable[[tf.Tensor], tf.Tensor], real: tf.Tensor, fake: tf.Tensor, shares: tf.Tensor
+    critic: Callable[[tf.Tensor], tf.Tensor],
+    real: tf.Tensor,
+    fake: tf.Tensor,
+    shares: tf.Tensor,
+    table: tf.Tensor | None = None,
 ) -> tf.Tensor:
     """Return the mean of (|grad critic(x)| - 1)^2 (Gulrajani et al., 2017).
 
@@ -31,26 +35,30 @@ def gradient_penalty(
 
     Args:
         critic: from vectors to a score for each row, [batch]
-        real, fake: [batch, length, vocabulary]
+        real, fake: [batch, length, width]
         shares: between 0 and 1, [batch]
+        table: [vocabulary, width], if the vectors are probabilities times this table. The gradient
+            is then that with respect to the probabilities, which are never built.
     """
-    tf.debugging.assert_shapes([(real, "BTV"), (fake, "BTV"), (shares, "B")])
-    mixed = fake + shares[:, None, None] * (real - fake)
+    tf.debugging.assert_shapes([(real, "BTW"), (fake, "BTW"), (shares, "B")])
+    mixed = fake + tf.cast(shares, real.dtype)[:, None, None] * (real - fake)
     with tf.GradientTape() as tape:
         tape.watch(mixed)
         scores = critic(mixed)
-    slopes = tf.sqrt(tf.reduce_sum(tf.square(tape.gradient(scores, mixed)), [1, 2]) + 1e-12)
+    gradients = mapped = tf.cast(tape.gradient(scores, mixed), tf.float32)
+    if table is not None:  # |g E^T|^2 = g (E^T E) g^T
+        table = tf.cast(table, tf.float32)
+        mapped = tf.tensordot(gradients, tf.matmul(table, table, transpose_a=True), axes=1)
+    slopes = tf.sqrt(tf.nn.relu(tf.reduce_sum(gradients * mapped, [1, 2])) + 1e-12)
     return tf.reduce_mean(tf.square(slopes - 1))
 
 
-def chord_penalty(rises: tf.Tensor, real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:
-    """Return the mean of max(0, |D(real) - D(fake)| / ||real - fake|| - 1)^2, from the gaps.
+def chord_penalty(rises: tf.Tensor, distances: tf.Tensor) -> tf.Tensor:
+    """Return the mean of max(0, |D(real) - D(fake)| / ||real - fake|| - 1)^2, from [batch] of each.
 
     A critic can slip a narrow, steep step between the points that the gradient penalty draws. The
     slope from end to end shows it.
     """
-    tf.debugging.assert_shapes([(real, "BTV"), (fake, "BTV"), (rises, "B")])
-    distances = tf.sqrt(tf.reduce_sum(tf.square(real - fake), [1, 2]) + 1e-6)
     return tf.reduce_mean(tf.square(tf.nn.relu(tf.abs(rises) / distances - 1)))
 
 

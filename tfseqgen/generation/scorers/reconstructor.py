@@ -1,7 +1,6 @@
 """A reverse model, which scores an output by how well its source can be rebuilt from it."""
 
 import dataclasses
-import warnings
 from typing import Any, Self, Unpack
 
 import keras
@@ -18,7 +17,7 @@ from tfseqgen.data.texts import Texts, spread_rows
 from tfseqgen.engine.inputs import as_examples, as_pairs, unpack_arguments
 from tfseqgen.engine.stored_model import StoredModel, deserialize_parts
 from tfseqgen.engine.text_model import FitOptions
-from tfseqgen.errors import InputError, InputWarning
+from tfseqgen.errors import InputError
 from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Samples
@@ -26,6 +25,8 @@ from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.results.agreement import Agreement, measure_agreement
 
 _MOST_CHECKED = 100  # Pairs.
+_FEWEST_CHECKED = 20
+_MATCHINGS = ("held_out_matching", "training_matching")
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -48,6 +49,7 @@ class Reconstructor(StoredModel):
 
     Attributes:
         held_out_matching: after `fit`, what `matching` gave on pairs that it did not learn from.
+        training_matching: the same on pairs that it learned from, if those others are too few.
     """
 
     format_version = 1
@@ -61,6 +63,7 @@ class Reconstructor(StoredModel):
             raise InputError("a Reconstructor needs a generator that answers its inputs")
         self.reverse = reverse
         self.held_out_matching: Agreement | None = None
+        self.training_matching: Agreement | None = None
         self.built = True
 
     @classmethod
@@ -90,11 +93,8 @@ class Reconstructor(StoredModel):
         """Return log P(source | output) for each pair, in nats: the sum over the source."""
         if not self.reverse.backbone.is_trained:
             raise InputError("this Reconstructor has learned nothing yet: call fit() first")
-        turned = _turned_around(Pairs(sources, outputs))
-        pairs = list(zip(turned.sources, turned.targets, strict=True))
-        places = {pair: place for place, pair in enumerate(dict.fromkeys(pairs))}
-        scores = self.reverse.log_prob([x for x, _ in places], [y for _, y in places])
-        return scores[[places[pair] for pair in pairs]]
+        self.require_above_chance()
+        return self._log_probs(Pairs(sources, outputs))
 
     def compile(self, *arguments: Any, **settings: Any) -> None:
         """Choose the reverse model's optimizer, as a generator's `compile` does."""
@@ -119,11 +119,9 @@ class Reconstructor(StoredModel):
             settings["epochs"] = self._usual_epochs(pairs)
         history = self.reverse.fit(_turned_around(pairs), **settings)
         self.record = self.reverse.record
-        checked = held_out.select(spread_rows(len(held_out), _MOST_CHECKED))
-        self.held_out_matching = matching = self.matching(checked.sources, checked.targets)
-        if matching.ratings and not matching.beats_chance:
-            message = f"the reverse model may have learned too little: {describe(matching)}"
-            warnings.warn(message, InputWarning, stacklevel=2)
+        self.held_out_matching = self._matching_on_some(held_out)
+        is_too_few = self.held_out_matching.ratings < _FEWEST_CHECKED
+        self.training_matching = self._matching_on_some(pairs) if is_too_few else None
         return history
 
     def matching(self, sources: Texts, targets: Texts) -> Agreement:
@@ -132,17 +130,28 @@ class Reconstructor(StoredModel):
         own = dict(zip(pairs.sources, pairs.targets, strict=True))
         ours = list(own.values())
         others = ours[len(ours) // 2 :] + ours[: len(ours) // 2]
-        leads = self.score(list(own), ours) - self.score(list(own), others)
+        leads = self._log_probs(Pairs(list(own), ours)) - self._log_probs(Pairs(list(own), others))
         differs = np.array([x != y for x, y in zip(ours, others, strict=True)], bool)
         return measure_agreement(np.zeros(0), np.zeros(0), leads[differs])
 
+    def describe_matching(self) -> str:
+        """Return a clause on how well it told one source from another, when `fit` checked it."""
+        matching = self.training_matching or self.held_out_matching
+        if not (matching and matching.ratings):
+            return "it has not been checked on two different pairs"
+        kind = "training" if self.training_matching else "held-out"
+        return (
+            f"it scores a source's own target above another's for {matching.value:.0%} of "
+            f"{matching.ratings} {kind} sources, where chance is 50%"
+        )
+
     def require_above_chance(self) -> None:
-        """Raise `InputError` if held-out pairs show that it cannot tell one source from another."""
-        matching = self.held_out_matching
-        if matching and matching.ratings >= _MOST_CHECKED / 5 and not matching.beats_chance:
+        """Raise `InputError` unless `fit` has left it able to tell one source from another."""
+        matching = self.training_matching or self.held_out_matching
+        if matching and not matching.beats_chance:
             raise InputError(
                 f"the reverse model cannot tell which source an output answers: "
-                f"{describe(matching)}. Give it more time or more pairs"
+                f"{self.describe_matching()}. Give it more time or more pairs"
             )
 
     def forget_optimizer_state(self) -> None:
@@ -150,36 +159,37 @@ class Reconstructor(StoredModel):
         self.reverse.forget_optimizer_state()
 
     def get_config(self) -> dict[str, Any]:
-        matching = self.held_out_matching
+        matchings = {name: getattr(self, name) for name in _MATCHINGS}
         return {
             **super().get_config(),
             "reverse": keras.saving.serialize_keras_object(self.reverse),
-            "held_out_matching": matching and dataclasses.asdict(matching),
+            **{name: dataclasses.asdict(x) for name, x in matchings.items() if x},
         }
 
     @classmethod
     def _from_current_config(cls, config: dict[str, Any]) -> Self:
-        matching = config.pop("held_out_matching")
+        matchings = {name: config.pop(name, None) for name in _MATCHINGS}
         model = cls(**deserialize_parts(config))
-        model.held_out_matching = matching and Agreement(**matching)
+        for name, matching in matchings.items():
+            setattr(model, name, matching and Agreement(**matching))
         return model
+
+    def _log_probs(self, pairs: Pairs) -> np.ndarray:
+        """Score each different pair once: a model's samples for one source often repeat."""
+        turned = list(zip(map(str, pairs.targets), map(_last_message, pairs.sources), strict=True))
+        places = {pair: place for place, pair in enumerate(dict.fromkeys(turned))}
+        scores = self.reverse.log_prob([x for x, _ in places], [y for _, y in places])
+        return scores[[places[pair] for pair in turned]]
+
+    def _matching_on_some(self, pairs: Pairs) -> Agreement:
+        checked = pairs.select(spread_rows(len(pairs), _MOST_CHECKED))
+        return self.matching(checked.sources, checked.targets)
 
     def _usual_epochs(self, pairs: Pairs) -> int:
         defaults = self.reverse.backbone.training_defaults
         sample = pairs.select(spread_rows(len(pairs), 1000)).sources
         tokens = len(pairs) * (self.reverse.target_tokenizer.lengths(sample).mean() + 1)
-        steps = max(tokens / defaults.batch_tokens, 1)
-        return max(defaults.epochs, round(defaults.fewest_steps / steps))
-
-
-def describe(matching: Agreement) -> str:
-    """Return a clause on what `Reconstructor.matching` has found."""
-    if not matching.ratings:
-        return "there are too few pairs to hold any out and check it"
-    return (
-        f"it scores a source's own target above another's for {matching.value:.0%} of "
-        f"{matching.ratings} held-out sources, where chance is 50%"
-    )
+        return defaults.usual_epochs(max(round(tokens / defaults.batch_tokens), 1))
 
 
 def _pairs(x: Any, y: Any) -> Pairs:

@@ -1,7 +1,7 @@
 """What `RewardModel` and `Discriminator` share: a head that reads a reply and gives a number."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self, TypedDict
+from typing import Any, ClassVar, NamedTuple, Self, TypedDict
 
 import keras
 import numpy as np
@@ -45,6 +45,13 @@ class ScorerOptions(TypedDict, total=False):
     backbone: Backbone | None
     chat_reading: Mapping[str, Any] | None
     name: str
+
+
+class Embedded(NamedTuple):
+    """Replies as a backbone reads them."""
+
+    vectors: tf.Tensor  # [replies, length, width], and zero on padding.
+    presence: tf.Tensor  # [replies, length]: 1 for a token, and 0 for padding.
 
 
 class Scorer(TextModel):
@@ -212,19 +219,29 @@ class Scorer(TextModel):
             replies: padded ids, or probability vectors [replies, length, vocabulary] that are all
                 zero on padding. If there are several for each prompt, they go round the prompts.
         """
+        return self.score_embedded(prompts, self.embed(replies), training=training)
+
+    def embed(self, replies: tf.Tensor) -> Embedded:
+        """Embed padded ids, or probability vectors."""
         replies = tf.convert_to_tensor(replies)
-        presence = self.presence(replies)
-        rows = tf.shape(replies)[0]
+        vectors, presence = self.backbone.embed(replies), self.presence(replies)
+        return Embedded(vectors * tf.cast(presence > 0, vectors.dtype)[..., None], presence)
+
+    def score_embedded(
+        self, prompts: State | None, replies: Embedded, *, training: bool = False
+    ) -> tf.Tensor:
+        """Return the `token_scores` of replies that are embedded already."""
+        rows = tf.shape(replies.presence)[0]
         if prompts is None:
             state = self.backbone.start(rows, None, training=training)
         else:
             count = tf.shape(tf.nest.flatten(prompts)[0])[0]
             state = select_rows(prompts, tf.range(rows) % count)
-        inputs = self.backbone.embed(replies)
-        hidden = self.backbone.decode(state, inputs, presence > 0, training=training)
+        is_token = replies.presence > 0
+        hidden = self.backbone.decode(state, replies.vectors, is_token, training=training)
         hidden, head = tf.cast(hidden, tf.float32), tf.convert_to_tensor(self.head)
         hidden = self.backbone.features_to_score(hidden)
-        return (tf.reduce_sum(hidden * head[1:], 2) + head[0]) * presence
+        return (tf.reduce_sum(hidden * head[1:], 2) + head[0]) * replies.presence
 
     @staticmethod
     def presence(replies: tf.Tensor) -> tf.Tensor:

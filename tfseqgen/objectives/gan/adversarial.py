@@ -29,7 +29,7 @@ from tfseqgen.objectives.gan.discriminator_inputs import prompt_ids, reply_ids
 from tfseqgen.objectives.gan.discriminator_pass import DiscriminatorPass
 from tfseqgen.objectives.gan.pairwise_pass import PairwisePass
 from tfseqgen.objectives.gan.stored_warm_up import warm_up_on_stored_samples
-from tfseqgen.objectives.objective import WITH_REAL_TEXTS, Prepared
+from tfseqgen.objectives.objective import WITH_REAL_TEXTS, Prepared, WarmUpLimits
 from tfseqgen.objectives.options import (
     GAN_ESTIMATORS,
     GAN_LOSSES,
@@ -126,7 +126,7 @@ class Adversarial(RolloutObjective):
             raise InputError("a gradient_penalty is for the losses on single texts, not pairwise")
         if warm_up is None and loss != "pairwise":
             warm_up = discriminator.backbone.training_defaults.discriminator_warm_up
-        self.warm_up = warm_up and require_count("warm_up", warm_up, minimum=0)
+        self.warm_up = None if warm_up is None else require_count("warm_up", warm_up, minimum=0)
         self.discriminator_steps = require_count("discriminator_steps", discriminator_steps)
         is_critic = loss == "wasserstein"
         if optimizer is None and is_critic:  # A critic cannot win outright, so it may learn faster.
@@ -157,12 +157,7 @@ class Adversarial(RolloutObjective):
                     "a pretrained encoder reads text, so it needs the reinforce estimator"
                 )
             return
-        is_alike = discriminator.target_tokenizer.vocabulary == model.target_tokenizer.vocabulary
-        if discriminator.is_conditional:
-            is_alike &= (
-                discriminator.source_tokenizer.vocabulary == model.source_tokenizer.vocabulary
-            )
-        if not is_alike:
+        if not discriminator.has_tokenizers_of(model):
             raise InputError(
                 "the discriminator needs the model's own tokenizers: make it with "
                 "Discriminator(*model.tokenizers()) or Discriminator.from_generator(model)"
@@ -204,24 +199,24 @@ class Adversarial(RolloutObjective):
         is_stored = self.kind == "pairwise" and not isinstance(examples, TwoCorpora)
         return WARM_UP_SHARE if is_cold and is_stored else 0.0
 
-    def before_first_step(
-        self, model: Generator, examples: Examples, minutes: float | None, verbose: int | str
-    ) -> None:
+    def before_first_step(self, model: Generator, examples: Examples, limits: WarmUpLimits) -> None:
         if not self.warm_up_share(examples):
             return
         assert self.warm_up is not None and self.temperature is not None
-        warm_up_on_stored_samples(
+        has_learned = warm_up_on_stored_samples(
             self.discriminator,
             model,
             examples,
-            sampler=samplers.Random(temperature=self.temperature, seed=0),
+            sampler=samplers.Random(temperature=self.temperature, seed=limits.seed),
             to=self.to,
             learning_rate=float(self.optimizer.learning_rate.numpy()),
             steps=self.warm_up,
-            minutes=minutes,
-            verbose=verbose,
+            minutes=limits.minutes,
+            verbose=limits.verbose,
         )
-        self.steps.assign(self.warm_up)
+        # Otherwise it is left the few steps of a warm-up within the run.
+        in_the_run = self.discriminator.backbone.training_defaults.discriminator_warm_up
+        self.steps.assign(self.warm_up if has_learned else max(self.warm_up - in_the_run, 0))
 
     def default_temperature(self, model: Generator, examples: Examples) -> float:
         has_prompts = model.is_conditional and isinstance(examples, Pairs | Preferences)

@@ -8,6 +8,7 @@ from tfseqgen.generation.scorers.gan_losses import (
     discriminator_loss,
     gradient_penalty,
 )
+from tfseqgen.generation.scorers.scorer import Embedded
 from tfseqgen.objectives.gan.discriminator_inputs import without_unknown
 from tfseqgen.ops.rows import stack_padded
 
@@ -40,12 +41,14 @@ class DiscriminatorPass:
             differs &= tf.reduce_any(source_ids != replicas.previous_rows(source_ids), 1)
         self._is_misplaced = tf.cast(differs, tf.float32)
         groups = [real, generated, misplaced] if discriminator.is_conditional else [real, generated]
-        if generated.shape.rank == 3:
-            groups = [self._as_vectors(group) for group in groups]
-        replies = stack_padded(groups)
+        self._real, self._generated = real, generated
+        self._matcher_loss = discriminator.matcher_loss(source_ids, real, misplaced)
+        # Each group is embedded apart, so that real ids never become one-hot vectors.
+        vectors, presence = zip(*map(discriminator.embed, groups), strict=True)
+        replies = Embedded(stack_padded([*vectors]), stack_padded([*presence]))
+        self._vectors, self._presence = (tf.split(x, len(groups)) for x in replies)
         self._prompts = discriminator.read_prompts(source_ids, training=training)
-        self._replies = tf.split(replies, len(groups))
-        scores = discriminator.token_scores(self._prompts, replies, training=training)
+        scores = discriminator.score_embedded(self._prompts, replies, training=training)
         self.real_scores, self.generated_scores, *self._misplaced_scores = tf.split(
             scores, len(groups)
         )
@@ -58,20 +61,24 @@ class DiscriminatorPass:
         negatives = mean_loss(self.generated_scores, real=False)
         for scores in self._misplaced_scores:
             negatives += self._is_misplaced * (mean_loss(scores, real=False) - negatives) / 2
-        return tf.reduce_mean(mean_loss(self.real_scores, real=True) + negatives)
+        return (
+            tf.reduce_mean(mean_loss(self.real_scores, real=True) + negatives) + self._matcher_loss
+        )
 
     def gradient_penalty(self, shares: tf.Tensor) -> tf.Tensor:
         def total(token_scores: tf.Tensor) -> tf.Tensor:
             return tf.reduce_mean(self.discriminator.judged(token_scores), axis=1)
 
         def critic(vectors: tf.Tensor) -> tf.Tensor:
-            return total(self.discriminator.token_scores(self._prompts, vectors))
+            real, generated = self._presence[:2]
+            mixed = Embedded(vectors, generated + shares[:, None] * (real - generated))
+            return total(self.discriminator.score_embedded(self._prompts, mixed))
 
-        real, generated = map(self._as_vectors, self._replies[:2])
+        every_id = tf.range(self.discriminator.target_tokenizer.vocabulary_size)
+        table = self.discriminator.backbone.embed(every_id[None])[0]
+        of_slopes = gradient_penalty(critic, self._vectors[0], self._vectors[1], shares, table)
         rises = total(self.real_scores) - total(self.generated_scores)
-        return gradient_penalty(critic, real, generated, shares) + chord_penalty(
-            rises, real, generated
-        )
+        return of_slopes + chord_penalty(rises, self._distances())
 
     def gaps(self) -> tf.Tensor:
         """Return each real text's score less its sample's."""
@@ -84,8 +91,16 @@ class DiscriminatorPass:
         )
         return tf.cast(tf.concat([real > 0, generated <= 0], axis=0), tf.float32)
 
-    def _as_vectors(self, replies: tf.Tensor) -> tf.Tensor:
-        if replies.shape.rank == 3:
-            return replies
-        size = self.discriminator.target_tokenizer.vocabulary_size
-        return tf.one_hot(tf.where(replies > PADDING_ID, replies, -1), size)
+    def _distances(self) -> tf.Tensor:
+        """Return the distance from each real reply to its sample, both as probability vectors."""
+        width = tf.minimum(tf.shape(self._real)[1], tf.shape(self._generated)[1])
+        real, generated = self._real[:, :width], self._generated[:, :width]
+        if generated.shape.rank == 3:
+            shared = tf.gather(generated, real, batch_dims=2)
+            squares = tf.reduce_sum(tf.square(self._generated), [1, 2])
+        else:
+            shared = tf.cast(generated == real, tf.float32)
+            squares = tf.reduce_sum(self._presence[1], axis=1)
+        products = tf.reduce_sum(tf.where(real > PADDING_ID, shared, 0.0), axis=1)
+        squares += tf.reduce_sum(self._presence[0], axis=1) - 2 * products
+        return tf.sqrt(tf.nn.relu(squares) + 1e-6)

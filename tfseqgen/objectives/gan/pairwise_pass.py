@@ -42,14 +42,17 @@ class PairwisePass:
         self._real, *self._misplaced = (
             tf.reduce_sum(x, axis=1) for x in by_group[: len(real_groups)]
         )
+        self._matcher_losses = [
+            discriminator.matcher_loss(source_ids, real_groups[0], x) for x in real_groups[1:]
+        ]
         self._real_by_sample = tf.repeat(self._real, num_samples)
         self._generated = tf.reduce_sum(self.generated_scores, axis=1)
 
     def loss(self) -> tf.Tensor:
-        """Return the mean loss against a sample, plus that against the misplaced reply."""
+        """Return the mean losses against a sample and the misplaced reply, and the matcher's."""
         losses = [bradley_terry_loss(self._real_by_sample, self._generated)]
         losses += [bradley_terry_loss(self._real, scores) for scores in self._misplaced]
-        return tf.add_n([tf.reduce_mean(x) for x in losses])
+        return tf.add_n([tf.reduce_mean(x) for x in losses + self._matcher_losses])
 
     def hits(self) -> tf.Tensor:
         """Return 1 for each sample that scores below its real reply, and a half for a tie."""

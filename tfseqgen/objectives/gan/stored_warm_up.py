@@ -16,6 +16,7 @@ from tfseqgen.errors import InputWarning
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import prompts_for
 from tfseqgen.generation.scorers.discriminator import Discriminator
+from tfseqgen.tokenizers.column import CutWarning
 
 _BATCH_SIZE = 8
 _EPOCHS = 2
@@ -34,11 +35,14 @@ def warm_up_on_stored_samples(
     steps: int,
     minutes: float | None,
     verbose: int | str,
-) -> None:
+) -> bool:
     """Draw a sample for some examples, and teach the discriminator to rank their targets first.
 
     Samples are cheaper in large batches than step by step, and the model's own pass is spared. The
     clock decides how many are drawn, so that a slow model still leaves time to learn from them.
+
+    Returns:
+        False if there was nothing to learn, since every sample was its target.
     """
     start, strategy = time.monotonic(), model.distribute_strategy
     seconds = math.inf if minutes is None else 60 * minutes
@@ -61,7 +65,7 @@ def warm_up_on_stored_samples(
         if seconds_spent() > _TIME_TO_SAMPLE * seconds:
             break
     if not (choices := [x for x in choices if x.chosen != x.rejected]):
-        return
+        return False
 
     # A twin learns, since an optimizer on the discriminator would be saved with the trainer.
     with strategy.scope():
@@ -69,7 +73,7 @@ def warm_up_on_stored_samples(
     twin.set_weights(discriminator.get_weights())
     twin.compile(learning_rate=learning_rate)
     left = max(seconds - seconds_spent(), (1 - _TIME_TO_SAMPLE) * seconds / 2)
-    with warnings.catch_warnings(action="ignore", category=InputWarning):
+    with warnings.catch_warnings(action="ignore", category=CutWarning):  # The trainer has said so.
         twin.fit(
             Preferences(choices),
             batch_size=_BATCH_SIZE,
@@ -78,6 +82,7 @@ def warm_up_on_stored_samples(
             verbose=verbose,
         )
     discriminator.set_weights(twin.get_weights())
+    return True
 
 
 def _real_texts(examples: Examples) -> Sequence[str]:

@@ -196,7 +196,7 @@ class _Training:
             return gentle
         batch_tokens = self._settings.batch_tokens or model.default_batch_tokens
         steps = self._corpus.steps_per_epoch(model, batch_tokens)
-        epochs = max(defaults.epochs, defaults.fewest_steps // steps)
+        epochs = defaults.usual_epochs(steps)
         epochs = min(epochs, gentle.get("epochs", epochs))
         return {"default_limits": {"minutes": TRAIN_MINUTES, "epochs": epochs}}
 

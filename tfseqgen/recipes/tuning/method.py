@@ -7,7 +7,7 @@ from tfseqgen.data.ratings import Choice, Rating
 from tfseqgen.errors import SettingError
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.scorers.discriminator import Discriminator
-from tfseqgen.generation.scorers.reconstructor import Reconstructor, describe
+from tfseqgen.generation.scorers.reconstructor import Reconstructor
 from tfseqgen.generation.scorers.reward_model import RewardModel
 from tfseqgen.objectives import GRPO, PPO, Adversarial, DirectPreference, Objective, Reinforce
 from tfseqgen.objectives.options import ALGORITHMS, REVERSE_MODEL_SHARE
@@ -154,8 +154,7 @@ class Method:
         job.exit_if_interrupted()
         reconstructor.forget_optimizer_state()
         reconstructor.require_above_chance()
-        assert reconstructor.held_out_matching is not None
-        job.note(f"The reverse model is ready: {describe(reconstructor.held_out_matching)}.")
+        job.note(f"The reverse model is ready: {reconstructor.describe_matching()}.")
 
     def _new_scorer(self, kind: type[AnyScorer], **for_a_copy: Any) -> AnyScorer:
         encoder, lora = self.settings.encoder, self.settings.lora
