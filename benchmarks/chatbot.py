@@ -1,4 +1,4 @@
-"""A chatbot tuned by simulated ratings, or against a discriminator, and judged on test prompts.
+"""A chatbot tuned by simulated ratings, and judged on test prompts.
 
 The ratings come from a rule that the learner is not told. The chatbot is trained if it is missing.
 """
@@ -40,7 +40,7 @@ def simulate(model, prompts, likes, flipped, pairs, seed):
 
 def main() -> None:
     parser = harness.parser(__doc__)
-    parser.add_argument("goal", choices=[*TASTES, "adversarial"])
+    parser.add_argument("goal", choices=TASTES)
     parser.add_argument("--flipped", type=float, default=0, help="the share of wrong ratings")
     parser.add_argument("--dpo", action="store_true", help="from choices, for its own few epochs")
     parser.add_argument("--minutes", type=float, default=2)
@@ -56,13 +56,12 @@ def main() -> None:
     training = tsg.text.read_parallel(folder / "train.src", folder / "train.tgt")
 
     goal = ["--dpo"] if arguments.dpo else ["--minutes", arguments.minutes]
-    likes = TASTES.get(arguments.goal)
-    if likes:
-        settings = (likes, arguments.flipped, arguments.dpo, arguments.seed)
-        ratings = list(simulate(models["before"], training[0], *settings))[:RATINGS]
-        path = Path(work, "simulated.jsonl")
-        path.write_text("".join(f"{json.dumps(each)}\n" for each in ratings), encoding="utf-8")
-    goal += ["--ratings", path] if likes else ["--adversarial"]
+    likes = TASTES[arguments.goal]
+    settings = (likes, arguments.flipped, arguments.dpo, arguments.seed)
+    ratings = list(simulate(models["before"], training[0], *settings))[:RATINGS]
+    path = Path(work, "simulated.jsonl")
+    path.write_text("".join(f"{json.dumps(each)}\n" for each in ratings), encoding="utf-8")
+    goal += ["--ratings", path]
     tuning = harness.tfseqgen(
         "tune", paths["before"], *files, *goal, "--seed", arguments.seed, "--out", paths["after"]
     )
@@ -72,11 +71,11 @@ def main() -> None:
     test = tsg.text.read_parallel(folder / "test.src", folder / "test.tgt")
     prompts, real = tsg.text.hold_out(*test, count=TEST_PROMPTS)[1]
     judge = MatchingJudge(*training)
-    sampler = tsg.samplers.Random(seed=arguments.seed) if likes else tsg.samplers.Greedy()
+    sampler = tsg.samplers.Random(seed=arguments.seed)
     outputs = {name: model.generate(prompts, sampler=sampler) for name, model in models.items()}
     for name, replies in {**outputs, "real replies": real}.items():
         wins = judge.wins(prompts, replies)
-        liked = f"liked {np.mean([likes(x.split()) for x in replies]):.1%}, " if likes else ""
+        liked = f"liked {np.mean([likes(x.split()) for x in replies]):.1%}, "
         print(
             f"{name}: {liked}distinct {len(set(replies)) / len(replies):.1%}, "
             f"distinct-2 {tsg.metrics.distinct_n(replies):.4f}, "

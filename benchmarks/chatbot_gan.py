@@ -17,8 +17,8 @@ from tfseqgen.scoring.language_model_scorer import LanguageModelScorer
 
 # By the kind of chatbot: how it is trained, and the usual minutes of that and of tuning.
 STARTS = {
-    "scratch": (("--max-length", 40, "--max-size", 6000), 6, 2),
-    "t5": (("--from", "hf://google-t5/t5-small"), 8, 22),
+    "scratch": (("--max-length", 40, "--max-size", 6000), 6, 1.5),
+    "t5": (("--from", "hf://google-t5/t5-small"), 8, 14),
 }
 SIGNALS = {
     "discriminator": ("--adversarial",),

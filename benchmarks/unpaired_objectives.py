@@ -32,7 +32,7 @@ def trials(recipe: tsg.recipes.Recipe) -> dict[str, list[tsg.objectives.Objectiv
         }
     return {
         "back-translation": [goals.BackTranslation()],
-        "no word barred": [goals.BackTranslation(foreign_ratio=None)],
+        "no word barred": recipe.objectives(),
         "with noise": [goals.BackTranslation(drop=0.1, shuffle=1)],
         "with denoising": [goals.BackTranslation(), goals.Denoising(weight=0.3)],
         "with an encoder adversary": [goals.BackTranslation(), goals.EncoderAdversary(weight=0.3)],
@@ -56,8 +56,10 @@ def main() -> None:
             continue
         recipe.model.set_weights(start)
         trainer = tsg.Trainer(recipe.model, objectives)
-        trainer.compile(learning_rate=recipe.learning_rate)
-        trainer.fit(recipe.training, batch_tokens=recipe.batch_tokens, minutes=arguments.minutes)
+        by_task = recipe.model.backbone.training_defaults.unpaired_task_settings
+        trainer.compile(learning_rate=recipe.learning_rate if by_task else None)
+        batch_tokens = recipe.batch_tokens if by_task else None
+        trainer.fit(recipe.training, batch_tokens=batch_tokens, minutes=arguments.minutes)
         systems[name] = task.outputs(recipe.model.generate)
     task.report(systems)
 

@@ -57,6 +57,15 @@ def test_a_real_reply_under_the_wrong_prompt_is_a_negative():
     assert float(scored.loss("wasserstein")) == pytest.approx(-np.mean(scored.gaps()), abs=1e-5)
 
 
+def test_a_critic_that_can_read_already_has_a_light_penalty_and_the_usual_rate():
+    model, found = tiny_model(), []
+    for is_trained in (False, True):
+        model.backbone.is_trained = is_trained
+        objective = Adversarial(judge_of(model), loss="wasserstein", estimator="softmax")
+        found.append([objective.gradient_penalty, objective.optimizer.learning_rate.numpy()])
+    np.testing.assert_allclose(found, [[10, 0.01], [0.002, 0.002]], rtol=1e-6)
+
+
 def test_the_unknown_token_does_not_give_real_texts_away():
     judge = judge_of(tiny_model(tsg.models.LanguageModel))
     scored = DiscriminatorPass(

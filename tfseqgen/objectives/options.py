@@ -34,6 +34,10 @@ LIKELIHOOD_BESIDE_PREFERENCES = 0.2
 # A chatbot is dull in its likeliest replies, so those are what its discriminator must see.
 TEMPERATURE_OF_REPLIES = 0.5
 TEMPERATURE_OF_RANKED_REPLIES = 0.7  # The samples of one prompt must differ, to be compared.
+# The weights of the gradient penalty. A trained network is steep, and one that is pressed down to
+# a slope of 1 forgets how to read. A light penalty bounds its slope at about what it was.
+PENALTY_OF_A_NEW_CRITIC = 10.0
+PENALTY_OF_A_TRAINED_CRITIC = 0.002
 STORED_WARM_UP_STEPS = 400
 NUM_SAMPLES = 4
 GRPO_UPDATES = 1

@@ -21,7 +21,7 @@ class WordForms:
     def __init__(self, words: WordCorpora) -> None:
         vocabulary, counts = words.tokenizer.vocabulary, words.counts["b"]
         by_stem = collections.defaultdict(set)
-        for word in np.flatnonzero(counts[:-1]):
+        for word in np.flatnonzero(counts[:-1]).tolist():
             for stem in _stems(vocabulary[word]):
                 by_stem[stem].add(word)
         self._forms = np.tile(np.arange(words.size)[:, None], _MOST_FORMS)

@@ -35,6 +35,8 @@ from tfseqgen.objectives.options import (
     GAN_LOSSES,
     LIKELIHOOD_BESIDE_ADVERSARY,
     NUM_SAMPLES,
+    PENALTY_OF_A_NEW_CRITIC,
+    PENALTY_OF_A_TRAINED_CRITIC,
     STORED_WARM_UP_STEPS,
     TEMPERATURE_OF_RANKED_REPLIES,
     TEMPERATURE_OF_REPLIES,
@@ -74,7 +76,8 @@ class Adversarial(RolloutObjective):
             token. None gives the plain softmax.
         discount: for "reinforce" with scores for each prefix, the share of the next token's
             return that a token is credited with.
-        gradient_penalty: its weight; by default 10 for the Wasserstein loss, and otherwise 0.
+        gradient_penalty: its weight; by default 0, but for the Wasserstein loss 10, or 0.002 if the
+            critic is a copy of a trained model.
         warm_up: the steps that the discriminator takes before the model learns from it. With the
             pairwise loss they are by default up to 400, on stored samples, in a quarter of the
             minutes. Otherwise they are the run's first 50, or 15 for a pretrained discriminator.
@@ -119,8 +122,13 @@ class Adversarial(RolloutObjective):
         if require_positive("discount", discount, or_zero=True) > 1:
             raise InputError(f"discount must be between 0 and 1, not {discount!r}")
         self.discount = discount
-        if gradient_penalty is None:
-            gradient_penalty = 10.0 if loss == "wasserstein" else 0.0
+        is_critic, is_trained = loss == "wasserstein", discriminator.backbone.is_trained
+        if gradient_penalty is None and is_critic:
+            gradient_penalty = (
+                PENALTY_OF_A_TRAINED_CRITIC if is_trained else PENALTY_OF_A_NEW_CRITIC
+            )
+        elif gradient_penalty is None:
+            gradient_penalty = 0.0
         self.gradient_penalty = require_positive("gradient_penalty", gradient_penalty, or_zero=True)
         if self.gradient_penalty and loss == "pairwise":
             raise InputError("a gradient_penalty is for the losses on single texts, not pairwise")
@@ -128,8 +136,7 @@ class Adversarial(RolloutObjective):
             warm_up = discriminator.backbone.training_defaults.discriminator_warm_up
         self.warm_up = None if warm_up is None else require_count("warm_up", warm_up, minimum=0)
         self.discriminator_steps = require_count("discriminator_steps", discriminator_steps)
-        is_critic = loss == "wasserstein"
-        if optimizer is None and is_critic:  # A critic cannot win outright, so it may learn faster.
+        if optimizer is None and is_critic and not is_trained:  # It cannot win outright.
             optimizer = discriminator.backbone.default_optimizer("critic")
         elif optimizer is None:
             optimizer = discriminator.default_optimizer()

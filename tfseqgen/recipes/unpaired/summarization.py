@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfseqgen import objectives, samplers
-from tfseqgen.data.texts import Texts, drawn_rows, pick
+from tfseqgen.data.texts import Texts, drawn_rows, pick, spread
 from tfseqgen.errors import InputError, LostTextWarning, require_count
 from tfseqgen.generation.samples import Samples
 from tfseqgen.recipes.unpaired.judge import System
@@ -66,6 +66,10 @@ class Summarization(Recipe):
 
     def objectives(self) -> list[objectives.Objective]:
         limit = min(3 * self.length, self.model.max_length)
+        if self._expands:  # The search's own score would lead the model back to its extracts.
+            tokens = self.model.target_tokenizer.lengths(spread(self.training["b"], 1000)).mean()
+            length = round(tokens * self.length / (self._words.columns["b"].lengths.mean() - 1))
+            return [objectives.Reconstruction(to="b", length=length, max_length=limit)]
         return [
             objectives.Reinforce(
                 self._reward, to="b", temperature=0.8, kl_weight=0.01, max_length=limit

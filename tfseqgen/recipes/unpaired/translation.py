@@ -58,7 +58,8 @@ class Translation(Recipe):
             share_embeddings(self.model, self._words, dictionary)
 
     def objectives(self) -> list[objectives.Objective]:
-        return [objectives.BackTranslation()]
+        # The first stage has taught it not to copy, and a bar would keep rare names from passing.
+        return [objectives.BackTranslation(foreign_ratio=None)]
 
     def _edit(self, texts: list[str], to: str) -> list[str]:
         return self._words.rewrite(texts, self._into[to], _WORDS_AT_ONCE)
