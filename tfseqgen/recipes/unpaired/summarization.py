@@ -20,7 +20,7 @@ _WORDS_AT_ONCE = 6000
 _WORST_REWARD = -2.0
 # The shares of the time for learning to write documents, and summaries. Writing them has the rest.
 _EXPANDING_SHARE, _SUMMARIZING_SHARE = 0.35, 0.4
-_WORDS_WRITTEN_PER_TOKEN_LEARNED = 0.5  # So many take about that rest, on any machine.
+_WORDS_WRITTEN_PER_TOKEN_LEARNED = 0.5  # So many fit into that rest, on any machine.
 _MOST_EXPANSIONS = 2  # Of one summary.
 _EXPANDED_AT_ONCE = 256
 
