@@ -4,7 +4,6 @@ The chatbot is trained on DailyDialog if it is missing. Further arguments go to 
 """
 
 import itertools
-import json
 from pathlib import Path
 
 import gains
@@ -56,15 +55,12 @@ def detokenized(text: str) -> str:
     return text
 
 
-def written(model: Path, part: str, prompts: list[str]) -> list[str]:
-    """Replies are kept in a file, until their model is trained afresh."""
-    path = model.with_name(f"{model.stem}-{part}.json")
-    if not path.exists() or path.stat().st_mtime < model.stat().st_mtime:
-        chatbot = tsg.models.load(model)
+def replies_of(model: Path, part: str, prompts: list[str]) -> list[str]:
+    def write(chatbot) -> list[str]:
         limit = min(LONGEST_REPLY, chatbot.max_length)
-        replies = chatbot.generate(prompts, sampler=tsg.samplers.Greedy(), max_length=limit)
-        path.write_text(json.dumps(replies))
-    return json.loads(path.read_text())
+        return chatbot.generate(prompts, sampler=tsg.samplers.Greedy(), max_length=limit)
+
+    return gains.kept_outputs(model, part, write)
 
 
 def report(prompts: list[str], outputs: dict[str, list[str]], judge: MatchingJudge) -> None:
@@ -121,7 +117,7 @@ def main() -> None:
 
     prompts, real = tsg.text.hold_out(*read(arguments.part), count=PROMPTS)[1]
     outputs = {
-        x: written(path, arguments.part, prompts) for x, path in paths.items() if path.exists()
+        x: replies_of(path, arguments.part, prompts) for x, path in paths.items() if path.exists()
     }
     report(prompts, {**outputs, "real replies": real}, MatchingJudge(*read("train")))
 

@@ -4,7 +4,6 @@ The signals are a written reward, reconstruction and a discriminator. All start 
 `viggo.py --systems tfseqgen` leaves. Further arguments go to `tune`.
 """
 
-import json
 from pathlib import Path
 
 import gains
@@ -52,11 +51,7 @@ def report(data: Path, part: str, outputs: dict[str, list[str]], baseline: str) 
 
 
 def written(model: Path, name: str, sources: list[str], sampler) -> list[str]:
-    """Outputs are kept in a file, until their model is trained afresh."""
-    path = model.with_name(f"{model.stem}-{name}.json")
-    if not path.exists() or path.stat().st_mtime < model.stat().st_mtime:
-        path.write_text(json.dumps(tsg.models.load(model).generate(sources, sampler=sampler)))
-    return json.loads(path.read_text())
+    return gains.kept_outputs(model, name, lambda x: x.generate(sources, sampler=sampler))
 
 
 def main() -> None:

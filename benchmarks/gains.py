@@ -1,9 +1,21 @@
 """One system's lead over another on the same inputs."""
 
+import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+import tfseqgen as tsg
+
+
+def kept_outputs(model: Path, name: str, write: Callable[[Any], list[str]]) -> list[str]:
+    """Return what `write` makes with a saved model. A file keeps that until the model changes."""
+    path = model.with_name(f"{model.stem}-{name}.json")
+    if not path.exists() or path.stat().st_mtime < model.stat().st_mtime:
+        path.write_text(json.dumps(write(tsg.models.load(model))))
+    return json.loads(path.read_text())
 
 
 def _ratio(sums: np.ndarray) -> float:

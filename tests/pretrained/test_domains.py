@@ -117,6 +117,23 @@ def test_a_summarizer_learns_from_real_summaries_and_the_documents_that_it_write
         assert {len(text.split()) for text in targets} == {2}
 
 
+def test_a_summarizers_limits_are_in_tokens_however_many_a_word_takes(monkeypatch):
+    documents, headlines = tsg.datasets.news(300, seed=0)[0], tsg.datasets.news(300, seed=1)[1]
+    recipe = tsg.recipes.Summarization(documents, headlines, start_from=FOLDER / "t5")
+    model, limits = recipe.model, []
+
+    def generate(texts, *, max_length, **_):
+        limits.append(max_length)
+        return list(texts)
+
+    monkeypatch.setattr(model, "fit", lambda *_, **__: model.optimizer.iterations.assign(4))
+    monkeypatch.setattr(model, "generate", generate)
+    recipe.start(minutes=10)
+    longest = [model.target_tokenizer.lengths(x).max() for x in (documents, headlines)]
+    assert min(limits) >= min(longest[0], model.max_length)
+    assert recipe.objectives()[0].max_length >= min(longest[1], model.max_length)
+
+
 def test_a_model_without_the_two_domains_is_refused():
     with pytest.raises(tsg.InputError, match="with the domains a and b"):
         tsg.recipes.StyleTransfer(*tsg.datasets.reviews(100), start_from=load("bart"))

@@ -1,7 +1,7 @@
 """What one call to `fit` works on, and where it stands."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import keras
 
@@ -46,3 +46,8 @@ class Run:
         if isinstance(self.validation_freq, int):
             return epoch % self.validation_freq == 0
         return epoch in self.validation_freq
+
+
+def is_interrupted(callbacks: Iterable[keras.callbacks.Callback]) -> bool:
+    """Return whether Ctrl-C or SIGTERM has reached one of a run's callbacks."""
+    return any(getattr(callback, "interrupted", False) for callback in callbacks)

@@ -21,7 +21,7 @@ from tfseqgen.engine.checkpoints.model_config import config_of
 from tfseqgen.engine.model_settings import model_settings
 from tfseqgen.engine.public_names import public_name
 from tfseqgen.engine.records.record import Data, Parent, RunRecord
-from tfseqgen.engine.run import Run
+from tfseqgen.engine.run import Run, is_interrupted
 
 _NAME = re.compile(r"[\w.:/\\@=+-]{1,300}")
 _MOST_LISTED = 10
@@ -76,8 +76,7 @@ class FitRecorder:
             data=self._data,
             settings=self._settings | progress,
             scores={"last epoch": plain_scores(run.state.logs)},
-            interrupted=interrupted
-            or any(getattr(hook, "interrupted", False) for hook in run.callbacks.callbacks),
+            interrupted=interrupted or is_interrupted(run.callbacks.callbacks),
         )
         if self._collector is None:
             settings = fit.settings | settings_of_model(self._model)

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self, Unpack
 
 import keras
@@ -18,9 +19,8 @@ from tfseqgen.generation.scorers.token_matcher import TokenMatcher
 from tfseqgen.networks.backbone import State
 from tfseqgen.networks.training_defaults import REWARD_MODEL_KL_TARGET
 from tfseqgen.ops.rows import stack_padded
+from tfseqgen.tokenizers.column import Column
 from tfseqgen.tokenizers.tokenizer import Tokenizer
-
-_REPLIES = ("target_ids", "rejected_ids", "misplaced_ids")
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -104,18 +104,18 @@ class Discriminator(Scorer):
         costs = self._token_costs(prompts["ids"], replies, learns=False)
         return super().score_embedded(prompts["backbone"], replies, training=training) - costs
 
-    def matcher_loss(
+    def matcher_losses(
         self, source_ids: tf.Tensor | None, real: tf.Tensor, misplaced: tf.Tensor
     ) -> tf.Tensor:
-        """Return the token matcher's loss in ranking each real reply above its hard negative.
+        """Return the token matcher's losses in ranking each real reply above a misplaced one.
 
         It learns from nothing else. Against samples it would learn that people use rarer words.
         """
         if self.matcher is None:
-            return tf.constant(0.0)
+            return tf.zeros(tf.shape(real)[:1])
         costs = self._token_costs(source_ids, self.embed(stack_padded([real, misplaced])))
         of_real, of_misplaced = tf.split(tf.reduce_sum(costs, axis=1), 2)
-        return tf.reduce_mean(bradley_terry_loss(-of_real, -of_misplaced))
+        return bradley_terry_loss(-of_real, -of_misplaced)
 
     def has_tokenizers_of(self, model: Generator) -> bool:
         """Return whether it can read the model's ids as they are."""
@@ -139,11 +139,18 @@ class Discriminator(Scorer):
 
     def encode_examples(self, examples: Preferences) -> Columns:
         rejected = self._reply_column("generated text", examples.sources, examples.rejected)
-        columns = {**self._encode_replies(examples.sources, examples.chosen), "rejected": rejected}
-        if self.matcher is not None or (self.is_conditional and not self.per_prefix):
-            others = pick(examples.chosen, nearest_other_rows(columns["source"], examples.chosen))
-            columns["misplaced"] = self._reply_column("real text", examples.sources, others)
-        return columns
+        needs_negatives = self.matcher is not None or (self.is_conditional and not self.per_prefix)
+        encode = self.encode_with_hard_negatives if needs_negatives else self._encode_replies
+        return {**encode(examples.sources, examples.chosen), "rejected": rejected}
+
+    def encode_with_hard_negatives(
+        self, prompts: Sequence[str], replies: Sequence[str]
+    ) -> dict[str, Column]:
+        """Return the columns "source", "target" and "misplaced", in that order."""
+        own = self._encode_replies(prompts, replies)
+        others = pick(replies, nearest_other_rows(own["source"], replies))
+        misplaced = self._reply_column("real text", prompts, others)
+        return {"source": own["source"], "target": own["target"], "misplaced": misplaced}
 
     def judged(self, token_scores: tf.Tensor) -> tf.Tensor:
         """Return the scores that losses apply to: every prefix's, or the whole text's alone."""
@@ -152,7 +159,9 @@ class Discriminator(Scorer):
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         prompts = self.read_prompts(batch.get("source_ids"), training=training)
-        groups = [batch[name] for name in _REPLIES if name in batch]
+        groups = [batch["target_ids"], batch["rejected_ids"]]
+        if "misplaced_ids" in batch and not self.per_prefix:
+            groups.append(batch["misplaced_ids"])
         scores = self.judged(self.token_scores(prompts, stack_padded(groups), training=training))
         real, *false = tf.split(scores, len(groups))
         if self.per_prefix:
@@ -160,7 +169,7 @@ class Discriminator(Scorer):
         else:
             losses = tf.add_n([bradley_terry_loss(real[:, 0], x[:, 0]) for x in false])
         if "misplaced_ids" in batch:
-            losses += self.matcher_loss(batch["source_ids"], groups[0], batch["misplaced_ids"])
+            losses += self.matcher_losses(batch["source_ids"], groups[0], batch["misplaced_ids"])
         return BatchLoss(tf.reduce_mean(losses), tf.shape(real)[0])
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:

@@ -176,7 +176,8 @@ class Reconstructor(StoredModel):
 
     def _log_probs(self, pairs: Pairs) -> np.ndarray:
         """Score each different pair once: a model's samples for one source often repeat."""
-        turned = list(zip(map(str, pairs.targets), map(_last_message, pairs.sources), strict=True))
+        backwards = _turned_around(pairs)
+        turned = list(zip(backwards.sources, backwards.targets, strict=True))
         places = {pair: place for place, pair in enumerate(dict.fromkeys(turned))}
         scores = self.reverse.log_prob([x for x, _ in places], [y for _, y in places])
         return scores[[places[pair] for pair in turned]]

@@ -42,7 +42,7 @@ class DiscriminatorPass:
         self._is_misplaced = tf.cast(differs, tf.float32)
         groups = [real, generated, misplaced] if discriminator.is_conditional else [real, generated]
         self._real, self._generated = real, generated
-        self._matcher_loss = discriminator.matcher_loss(source_ids, real, misplaced)
+        self._matcher_losses = discriminator.matcher_losses(source_ids, real, misplaced)
         # Each group is embedded apart, so that real ids never become one-hot vectors.
         vectors, presence = zip(*map(discriminator.embed, groups), strict=True)
         replies = Embedded(stack_padded([*vectors]), stack_padded([*presence]))
@@ -61,9 +61,8 @@ class DiscriminatorPass:
         negatives = mean_loss(self.generated_scores, real=False)
         for scores in self._misplaced_scores:
             negatives += self._is_misplaced * (mean_loss(scores, real=False) - negatives) / 2
-        return (
-            tf.reduce_mean(mean_loss(self.real_scores, real=True) + negatives) + self._matcher_loss
-        )
+        of_matcher = self._is_misplaced * self._matcher_losses
+        return tf.reduce_mean(mean_loss(self.real_scores, real=True) + negatives + of_matcher)
 
     def gradient_penalty(self, shares: tf.Tensor) -> tf.Tensor:
         def total(token_scores: tf.Tensor) -> tf.Tensor:

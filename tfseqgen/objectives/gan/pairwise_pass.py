@@ -43,7 +43,7 @@ class PairwisePass:
             tf.reduce_sum(x, axis=1) for x in by_group[: len(real_groups)]
         )
         self._matcher_losses = [
-            discriminator.matcher_loss(source_ids, real_groups[0], x) for x in real_groups[1:]
+            discriminator.matcher_losses(source_ids, real_groups[0], x) for x in real_groups[1:]
         ]
         self._real_by_sample = tf.repeat(self._real, num_samples)
         self._generated = tf.reduce_sum(self.generated_scores, axis=1)

@@ -13,6 +13,7 @@ import numpy as np
 
 from tfseqgen.data.learned_sources import LearnedSources
 from tfseqgen.data.texts import Texts, as_texts, drawn_rows, pick
+from tfseqgen.engine.run import is_interrupted
 from tfseqgen.errors import LostTextWarning, SettingError, require_positive
 from tfseqgen.generation.generator import Generator
 from tfseqgen.networks.training_defaults import FROM_SCRATCH
@@ -212,11 +213,6 @@ class Recipe(abc.ABC):
         # These may be the model's own outputs, of which the user can change nothing.
         with warnings.catch_warnings(action="ignore", category=LostTextWarning):
             return self.model.generate(texts, to=to)
-
-
-def is_interrupted(callbacks: Callbacks) -> bool:
-    """Return whether Ctrl-C or SIGTERM has reached one of a run's callbacks."""
-    return any(getattr(callback, "interrupted", False) for callback in callbacks)
 
 
 def _limits(minutes: float | None, share: float, steps: float) -> dict[str, Any]:

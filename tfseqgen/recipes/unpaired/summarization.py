@@ -8,10 +8,11 @@ import numpy as np
 
 from tfseqgen import objectives, samplers
 from tfseqgen.data.texts import Texts, drawn_rows, pick, spread
+from tfseqgen.engine.run import is_interrupted
 from tfseqgen.errors import InputError, LostTextWarning, require_count
 from tfseqgen.generation.samples import Samples
 from tfseqgen.recipes.unpaired.judge import System
-from tfseqgen.recipes.unpaired.recipe import Callbacks, PseudoPairs, Recipe, is_interrupted
+from tfseqgen.recipes.unpaired.recipe import Callbacks, PseudoPairs, Recipe
 from tfseqgen.unpaired.corpora import DOMAINS
 from tfseqgen.unpaired.extraction import LENGTH_RANGE, Extraction
 from tfseqgen.unpaired.word_forms import WordForms
@@ -65,10 +66,9 @@ class Summarization(Recipe):
         self._expands = can_expand and not settings.get("as_first_released")
 
     def objectives(self) -> list[objectives.Objective]:
-        limit = min(3 * self.length, self.model.max_length)
+        length = self._in_tokens(self.length, "b")
+        limit = min(3 * length, self.model.max_length)
         if self._expands:  # The search's own score would lead the model back to its extracts.
-            tokens = self.model.target_tokenizer.lengths(spread(self.training["b"], 1000)).mean()
-            length = round(tokens * self.length / (self._words.columns["b"].lengths.mean() - 1))
             return [objectives.Reconstruction(to="b", length=length, max_length=limit)]
         return [
             objectives.Reinforce(
@@ -129,7 +129,7 @@ class Summarization(Recipe):
 
         They are sampled. In greedy ones, the summary's words would stand out among dull filling.
         """
-        limit = round(2.5 * self._words.columns["a"].lengths.mean())
+        limit = self._in_tokens(2.5 * self._words.columns["a"].lengths.mean(), "a")
         documents: list[str] = []
         while len(documents) < len(summaries) and not is_interrupted(callbacks):
             sampler = samplers.Random(temperature=0.9, top_k=40, seed=seed + len(documents))
@@ -142,6 +142,11 @@ class Summarization(Recipe):
                     sentences=False,
                 )
         return documents
+
+    def _in_tokens(self, words: float, domain: str) -> int:
+        """Return how many of the model's tokens so many words of a domain usually take."""
+        tokens = self.model.target_tokenizer.lengths(spread(self.training[domain], 1000)).mean()
+        return max(round(words * tokens / (self._words.columns[domain].lengths.mean() - 1)), 1)
 
     def _trivial_system(self) -> dict[str, System]:
         def first_words(texts: list[str], to: str) -> list[str]:
