@@ -20,7 +20,6 @@ from tfseqgen.generation.scorers.token_matcher import TokenMatcher
 from tfseqgen.models import Discriminator
 from tfseqgen.objectives import Adversarial
 from tfseqgen.objectives.gan.discriminator_pass import DiscriminatorPass
-from tfseqgen.objectives.gan.matcher_warm_up import warm_up_matcher
 from tfseqgen.objectives.gan.pairwise_pass import PairwisePass
 from tfseqgen.tokenizers.column import Column
 
@@ -112,21 +111,6 @@ def test_the_matcher_charges_what_is_left_out_or_added_and_never_padding():
     masks = np.float32([[1, 1, 0]] * 3), np.float32([[1, 1, 0], [1, 1, 0], [1, 1, 1]])
     costs = matcher.costs(prompts, masks[0], replies, masks[1]) / np.logaddexp(0, -2)
     np.testing.assert_allclose(costs, [[0, 0, 0], [0, 1, 0], [0, 0, 1]], atol=1e-6)
-
-
-@pytest.mark.parametrize(("is_late", "steps"), [(False, 60), (True, 20)])
-def test_the_matcher_alone_is_warmed_up_until_it_is_late(is_late, steps):
-    judge, checks = judge_of(tiny_model()), []
-    ids = [tf.constant(x) for x in ([[4, 2]], [[4, 2]], [[5, 2]])]
-    loss, network = judge.matcher_losses(*ids), flat_weights(judge.backbone)
-
-    def check():
-        checks.append(is_late)
-        return is_late
-
-    warm_up_matcher(judge, ["a", "b"] * 160, ["a", "b"] * 160, learning_rate=1e-3, is_late=check)
-    assert judge.matcher_losses(*ids) < loss and len(checks) == steps // 20
-    np.testing.assert_array_equal(flat_weights(judge.backbone), network)
 
 
 def test_a_neighbour_with_the_same_prompt_teaches_the_matcher_nothing():

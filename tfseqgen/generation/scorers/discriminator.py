@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any, ClassVar, Self, Unpack
 
 import keras
@@ -19,7 +18,6 @@ from tfseqgen.generation.scorers.token_matcher import TokenMatcher
 from tfseqgen.networks.backbone import State
 from tfseqgen.networks.training_defaults import REWARD_MODEL_KL_TARGET
 from tfseqgen.ops.rows import stack_padded
-from tfseqgen.tokenizers.column import Column
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 
@@ -139,18 +137,11 @@ class Discriminator(Scorer):
 
     def encode_examples(self, examples: Preferences) -> Columns:
         rejected = self._reply_column("generated text", examples.sources, examples.rejected)
-        needs_negatives = self.matcher is not None or (self.is_conditional and not self.per_prefix)
-        encode = self.encode_with_hard_negatives if needs_negatives else self._encode_replies
-        return {**encode(examples.sources, examples.chosen), "rejected": rejected}
-
-    def encode_with_hard_negatives(
-        self, prompts: Sequence[str], replies: Sequence[str]
-    ) -> dict[str, Column]:
-        """Return the columns "source", "target" and "misplaced", in that order."""
-        own = self._encode_replies(prompts, replies)
-        others = pick(replies, nearest_other_rows(own["source"], replies))
-        misplaced = self._reply_column("real text", prompts, others)
-        return {"source": own["source"], "target": own["target"], "misplaced": misplaced}
+        columns = {**self._encode_replies(examples.sources, examples.chosen), "rejected": rejected}
+        if self.matcher is not None or (self.is_conditional and not self.per_prefix):
+            others = pick(examples.chosen, nearest_other_rows(columns["source"], examples.chosen))
+            columns["misplaced"] = self._reply_column("real text", examples.sources, others)
+        return columns
 
     def judged(self, token_scores: tf.Tensor) -> tf.Tensor:
         """Return the scores that losses apply to: every prefix's, or the whole text's alone."""

@@ -16,14 +16,12 @@ from tfseqgen.errors import InputWarning
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import prompts_for
 from tfseqgen.generation.scorers.discriminator import Discriminator
-from tfseqgen.objectives.gan.matcher_warm_up import warm_up_matcher
 from tfseqgen.tokenizers.column import CutWarning
 
 _BATCH_SIZE = 8
 _EPOCHS = 2
 _SAMPLED_AT_ONCE = 128
-_MATCHED_FOR_A_STEP = 16  # The pairs that the token matcher learns from, for each of the steps.
-_TIME_TO_SAMPLE, _TIME_TO_MATCH = 0.4, 0.1  # At most, as shares of the warm-up's.
+_TIME_TO_SAMPLE = 0.4  # At most, as a share of the warm-up's.
 
 
 def warm_up_on_stored_samples(
@@ -55,8 +53,7 @@ def warm_up_on_stored_samples(
     if verbose:
         print("Warming the discriminator up on the model's samples.", file=sys.stderr)
     count = steps * _BATCH_SIZE // _EPOCHS
-    shuffled = np.random.default_rng(sampler.seed).permutation(len(examples))
-    rows = shuffled[:count]
+    rows = np.random.default_rng(sampler.seed).permutation(len(examples))[:count]
     choices: list[Choice] = []
     for first in range(0, len(rows), _SAMPLED_AT_ONCE):
         part = examples.select(rows[first : first + _SAMPLED_AT_ONCE])
@@ -74,17 +71,6 @@ def warm_up_on_stored_samples(
     with strategy.scope():
         twin = type(discriminator).from_config(discriminator.get_config())
     twin.set_weights(discriminator.get_weights())
-    if twin.matcher is not None:
-        part = examples.select(shuffled[: steps * _MATCHED_FOR_A_STEP])
-        deadline = seconds_spent() + _TIME_TO_MATCH * seconds
-        with warnings.catch_warnings(action="ignore", category=CutWarning):
-            warm_up_matcher(
-                twin,
-                [x or "" for x in prompts_for(part)],
-                _real_texts(part),
-                learning_rate=learning_rate,
-                is_late=lambda: seconds_spent() > deadline,
-            )
     twin.compile(learning_rate=learning_rate)
     left = max(seconds - seconds_spent(), (1 - _TIME_TO_SAMPLE) * seconds / 2)
     with warnings.catch_warnings(action="ignore", category=CutWarning):  # The trainer has said so.
