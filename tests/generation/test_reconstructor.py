@@ -106,6 +106,8 @@ def test_a_kept_one_or_any_reverse_model_serves_generate_and_score(
     expected = reconstructor.score(SOURCES[:40], TARGETS[:40]).mean()
     assert result.systems["whole"]["reconstruction"].value == pytest.approx(expected, abs=1e-4)
     assert result.verdict.outcome == "better"
+    alone = tsg.recipes.score(["whole"], sources="in", metrics="kept.keras")
+    assert alone.verdict.outcome == "better" and "most frequent output" in str(alone.verdict)
     for line, cause in {
         "generate model.keras --input in --best-of 2 --reward reconstruction": "its reverse model",
         "generate model.keras --input in --beam 2 --reward reverse.keras": "reconstruction:reverse",
@@ -148,12 +150,32 @@ def test_the_reverse_of_a_checkpoint_is_its_copy_without_the_system_prompt():
     assert isinstance(marian.reverse, tsg.models.Seq2Seq)  # Its own writes one language only.
 
 
+def test_swapped_sides_are_noticed(reconstructor):
+    with pytest.warns(tsg.InputWarning, match="not swapped"):
+        reconstructor.score(TARGETS[:40], SOURCES[:40])
+
+
+def test_too_few_sources_are_refused_before_any_training(forgetful):
+    reconstructor = Reconstructor.for_pairs(forgetful, SOURCES, TARGETS)
+    with pytest.raises(tsg.InputError, match=r"needs 6 different sources .* there are 3"):
+        reconstructor.fit(SOURCES[:3] * 9, TARGETS[:3] * 9)
+
+
+def test_a_gan_on_a_few_pairs_is_gentle_and_its_weak_discriminator_is_named(forgetful, tmp_path):
+    settings = {"adversarial": True, "minutes": 5, "reward_out": tmp_path / "d.keras", "verbose": 0}
+    with pytest.warns(tsg.InputWarning) as caught:
+        result = tsg.recipes.tune(forgetful.copy(), SOURCES[:4], TARGETS[:4], **settings)
+    assert len(result.history["loss"]) == 3
+    is_weak = result.history["discriminator_accuracy"][-1] < 0.6
+    assert is_weak == any("a weak judge" in str(x.message) for x in caught)
+
+
 def test_one_that_has_learned_nothing_is_refused():
     reconstructor = Reconstructor(tiny_model())
     with pytest.raises(tsg.InputError, match="call fit"):
         reconstructor.score(["a"], ["b"])
     reconstructor.held_out_matching = tsg.results.agreement.Agreement(0.52, 0.42, 0.62, 100)
-    with pytest.raises(tsg.InputError, match="cannot tell which source"):
+    with pytest.raises(tsg.InputError, match="not shown that it can tell"):
         tsg.Trainer(tiny_model(), [Reinforce(reconstructor)]).resolve_defaults(["a"])
     with pytest.raises(tsg.InputError, match="answers sources"):
         Reconstructor.for_pairs(tiny_model(tsg.models.LanguageModel), ["a"], ["b"])
@@ -164,7 +186,7 @@ def test_one_at_chance_scores_nothing_even_if_no_pair_could_be_held_out(tmp_path
     reconstructor.compile(learning_rate=1e-9)
     reconstructor.fit(SOURCES[::4], TARGETS[::4], epochs=1, verbose=0)
     reconstructor.save(tmp_path / "kept.keras")
-    with pytest.raises(tsg.InputError, match=r"cannot tell .* of 100 training sources"):
+    with pytest.raises(tsg.InputError, match=r"can tell .* of 100 training sources"):
         tsg.models.load(tmp_path / "kept.keras").score(SOURCES[:1], TARGETS[:1])
 
 

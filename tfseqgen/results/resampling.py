@@ -26,7 +26,7 @@ def too_few_notes(count: int, items: str) -> list[str]:
         return []
     return [
         f"Most confidence intervals need {FEWEST_ITEMS} {items}, and there are {count}: "
-        "on so few they would be too narrow. Those that are given are exact."
+        "on so few they would be too narrow. Any that is given is exact."
     ]
 
 

@@ -13,6 +13,7 @@ from tfseqgen.scoring.cases import Cases
 from tfseqgen.scoring.measures import Judge
 from tfseqgen.scoring.model_measures import Measures
 
+COPY = "copy the source"
 UNRELATED = "another line's reference"
 
 
@@ -43,7 +44,7 @@ def baselines(
     outputs = next(iter(systems.values()))
     rows = {}
     if judge.cases.sources is not None:
-        rows["copy the source"] = _measure(judge, judge.cases.sources, notes)
+        rows[COPY] = _measure(judge, judge.cases.sources, notes)
     commonest = collections.Counter(outputs).most_common(1)[0][0]
     rows["the most frequent output"] = _measure(judge, [commonest] * len(outputs), notes)
     background.append(f"The most frequent output is {textwrap.shorten(commonest, 100)!r}.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from tfseqgen.results.verdict import FEWEST_TO_TEST, SIGNIFICANCE, Verdict, verdict_of
-from tfseqgen.scoring.baselines import UNRELATED, Baseline
+from tfseqgen.scoring.baselines import COPY, UNRELATED, Baseline
 from tfseqgen.scoring.metric_names import METRICS, Metric
 from tfseqgen.scoring.model_measures import Measures
 
@@ -57,6 +57,8 @@ def judged(
         return Verdict.of("untested", evidence), headline
     headline = {metric.name: [], **headline}
     rivals = [baseline for baseline in baselines if metric.name in baseline.measures]
+    if getattr(metric.function, "favours_a_copy", False):
+        rivals = [baseline for baseline in rivals if baseline.name != COPY]
     sign = 1 if metric.higher_is_better else -1
 
     def standing_in(baseline: Baseline) -> tuple[str, Measures]:

@@ -1,6 +1,8 @@
 """A reverse model, which scores an output by how well its source can be rebuilt from it."""
 
 import dataclasses
+import math
+import warnings
 from typing import Any, Self, Unpack
 
 import keras
@@ -17,7 +19,7 @@ from tfseqgen.data.texts import Texts, spread_rows
 from tfseqgen.engine.inputs import as_examples, as_pairs, unpack_arguments
 from tfseqgen.engine.stored_model import StoredModel, deserialize_parts
 from tfseqgen.engine.text_model import FitOptions
-from tfseqgen.errors import InputError
+from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.samples import Samples
@@ -26,6 +28,7 @@ from tfseqgen.results.agreement import Agreement, measure_agreement
 
 _MOST_CHECKED = 100  # Pairs.
 _FEWEST_CHECKED = 20
+_FEWEST_SOURCES = 6  # On fewer, a perfect matching could be luck.
 _MATCHINGS = ("held_out_matching", "training_matching")
 
 
@@ -55,6 +58,7 @@ class Reconstructor(StoredModel):
     format_version = 1
     is_in_nats = True
     needs_sources = True
+    favours_a_copy = True  # Of the source, so no verdict is against that baseline.
     metric_name = "reconstruction"
 
     def __init__(self, reverse: Generator, **kwargs: Any) -> None:
@@ -94,7 +98,10 @@ class Reconstructor(StoredModel):
         if not self.reverse.backbone.is_trained:
             raise InputError("this Reconstructor has learned nothing yet: call fit() first")
         self.require_above_chance()
-        return self._log_probs(Pairs(sources, outputs))
+        pairs = Pairs(sources, outputs)
+        scores = self._log_probs(pairs)
+        self._warn_of_strange_sources(pairs, scores)
+        return scores
 
     def compile(self, *arguments: Any, **settings: Any) -> None:
         """Choose the reverse model's optimizer, as a generator's `compile` does."""
@@ -110,6 +117,11 @@ class Reconstructor(StoredModel):
         generator's.
         """
         pairs = _pairs(x, y)
+        if (different := len(set(pairs.sources))) < _FEWEST_SOURCES:
+            raise InputError(
+                f"a reverse model needs {_FEWEST_SOURCES} different sources to show that it tells "
+                f"them apart, and there are {different}"
+            )
         if (validation := settings.pop("validation_data", None)) is not None:
             held_out = _pairs(*unpack_arguments(validation))
         else:
@@ -150,7 +162,7 @@ class Reconstructor(StoredModel):
         matching = self.training_matching or self.held_out_matching
         if matching and not matching.beats_chance:
             raise InputError(
-                f"the reverse model cannot tell which source an output answers: "
+                f"the reverse model has not shown that it can tell which source an output answers: "
                 f"{self.describe_matching()}. Give it more time or more pairs"
             )
 
@@ -181,6 +193,18 @@ class Reconstructor(StoredModel):
         places = {pair: place for place, pair in enumerate(dict.fromkeys(turned))}
         scores = self.reverse.log_prob([x for x, _ in places], [y for _, y in places])
         return scores[[places[pair] for pair in turned]]
+
+    def _warn_of_strange_sources(self, pairs: Pairs, scores: np.ndarray) -> None:
+        rows, tokenizer = spread_rows(len(pairs), _MOST_CHECKED), self.reverse.target_tokenizer
+        tokens = tokenizer.lengths([_last_message(pairs.sources[row]) for row in rows]) + 1
+        by_guessing = -tokens.sum() * math.log(tokenizer.vocabulary_size)
+        if len(rows) >= _FEWEST_SOURCES and scores[rows].sum() < by_guessing:
+            warnings.warn(
+                "the reverse model finds these sources less likely than random tokens: check that "
+                "it writes from outputs to sources, and that the two are not swapped",
+                InputWarning,
+                stacklevel=3,
+            )
 
     def _matching_on_some(self, pairs: Pairs) -> Agreement:
         checked = pairs.select(spread_rows(len(pairs), _MOST_CHECKED))

@@ -80,6 +80,11 @@ class Method:
         is_by_metric = any(getattr(term, "is_metric", False) for term in terms_of(self.reward))
         return self.settings.dpo or is_by_metric
 
+    @property
+    def repeats_targets(self) -> bool:
+        """Whether a second network and likelihood meet the same targets in every pass."""
+        return self.settings.adversarial or self.time_share < 1
+
     def objective(self, job: Job, training: Examples) -> Objective:
         """Return the objective, once any model that it needs has been made or fitted."""
         settings = self.settings

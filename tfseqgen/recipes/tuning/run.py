@@ -42,6 +42,7 @@ from tfseqgen.storage import is_path
 # A checkpoint knows these by their files or their contents.
 _INPUTS = (*TEXT_SETTINGS, "model", "ratings")
 _IGNORED = (*_INPUTS, "judge", "report", "reward_out", "details")
+_OF_A_USEFUL_JUDGE = {"discriminator_accuracy": 0.6, "critic_gap": 0.0}
 
 
 def run_tuning(settings: TuneSettings) -> TuneResult:
@@ -98,7 +99,7 @@ class _Tuning:
                 time_share=self._method.time_share,
                 **self._limits(),
             )
-            self._keep_discriminator(trainer)
+            self._keep_discriminator(trainer, history)
             chosen = None if trainer.has_collapsed else selection.best_epoch
             epoch = chosen or len(history["loss"])
             if weight_sums(model) == starting_sums:  # By the choice of an epoch, or by an alarm.
@@ -156,10 +157,14 @@ class _Tuning:
             job.note(f"Defaults for this kind of run: {', '.join(chosen)}.")
         return trainer
 
-    def _keep_discriminator(self, trainer: Trainer) -> None:
+    def _keep_discriminator(self, trainer: Trainer, history: dict[str, list[float]]) -> None:
         if self._settings.adversarial and (path := self._settings.reward_out):
             discriminator = trainer.objectives[0].discriminator
             self._job.save_reward_model(discriminator, self._job.destination(path))
+            for name, least in _OF_A_USEFUL_JUDGE.items():
+                if history.get(name) and (last := history[name][-1]) < least:
+                    message = f"the kept discriminator is a weak judge: its {name} is {last:.2f}"
+                    warnings.warn(f"{message}, under {least:g}", InputWarning, stacklevel=2)
 
     def _new_trace(self, trainer: Trainer) -> RewardTrace | None:
         is_wanted = self._method.reward is not None and self._settings.report is not None
@@ -171,7 +176,8 @@ class _Tuning:
 
     def _is_gentle(self) -> bool:
         """Return whether the run keeps to few passes, since nothing could show it overfitting."""
-        is_unchecked = self._split.choosing is None and self._method.can_learn_by_heart
+        can_overfit = self._method.can_learn_by_heart or self._method.repeats_targets
+        is_unchecked = self._split.choosing is None and can_overfit
         return is_unchecked and self._settings.epochs is None and not self._is_older_run
 
     def _gentle_rate(self) -> dict[str, Any]:

@@ -181,6 +181,8 @@ class TuneSettings(GeneratorSettings):
             raise SettingError("give one of `reward`, `ratings` and `adversarial`")
         self.require("ratings", by=["dpo"])
         self.require("adversarial", by=["gan_loss", "estimator"])
+        if self.gan_loss == "pairwise" and self.estimator == "softmax":
+            raise SettingError("`gan_loss` pairwise ranks samples: leave out `estimator` softmax")
         inapplicable = {
             "dpo": (*POLICY_SETTINGS, "algorithm", "temperature", "encoder", "reward_out"),
             "adversarial": (*_NOT_FOR_A_GAN, "algorithm", "max_length"),
