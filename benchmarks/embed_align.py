@@ -12,6 +12,7 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--encoders", nargs="+", default=["embedding", "mean", "window", "bilstm"])
     parser.add_argument("--part", choices=["test", "trial"], default="test", help="to score")
+    parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--pairs", type=int, help="train on only so many")
     arguments = parser.parse_args()
     folder, part = arguments.data / "hansards", arguments.part
@@ -28,7 +29,7 @@ def main() -> None:
         model = tsg.models.EmbedAlign(*tokenizers, encoder=encoder)
         model.compile()
         start = time.perf_counter()
-        model.fit(*training, verbose=0)
+        model.fit(*training, epochs=arguments.epochs, verbose=0)
         seconds = time.perf_counter() - start
         aer = tsg.evaluation.compare_alignments(model.align(*pairs), gold)["aer"]
         terms = {x: round(y, 1) for x, y in model.evaluate(*held_out, return_dict=True).items()}

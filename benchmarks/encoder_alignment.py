@@ -48,6 +48,7 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("sets", nargs="*", default=["da", "hu", "ru", "hansards"])
     parser.add_argument("--encoder", default="hf://google-bert/bert-base-multilingual-cased")
+    parser.add_argument("--layer", type=int)
     parser.add_argument("--pairs", type=int, default=10_000, help="of the Hansards")
     parser.add_argument("--part", choices=["test", "dev"], default="test", help="to score")
     arguments = parser.parse_args()
@@ -58,7 +59,9 @@ def main() -> None:
             sources, targets, gold = xlwa(arguments.data, name, arguments.part)
         scored = sources[: len(gold)], targets[: len(gold)]
         keras.utils.set_random_seed(0)
-        model = tsg.models.EncoderAligner.for_corpus(sources, targets, encoder=arguments.encoder)
+        model = tsg.models.EncoderAligner.for_corpus(
+            sources, targets, encoder=arguments.encoder, layer=arguments.layer
+        )
         model.compile()
         links = {"untrained": model.align(*scored)}
         model.fit(sources, targets, verbose=0)

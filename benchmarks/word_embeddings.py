@@ -42,13 +42,22 @@ class Word2Vec:
         return 100 * np.mean(gaps)
 
 
+def corpus_files(data):
+    return [data / "mono" / name for name in ("news.txt.gz", "wiki.txt.gz")]
+
+
+def train_gensim(python, files, out, dimensions):
+    script = harness.PEERS / "gensim_skip_gram.py"
+    return harness.measure(python, script, GENSIM_EPOCHS, dimensions, out, *files)
+
+
 def main() -> None:
     parser = harness.parser(__doc__ + " Further flags go to `tfseqgen embed`.", peers=True)
     parser.add_argument("--part", choices=["test", "trial"], default="test", help="to score")
     parser.add_argument("--alone", action="store_true", help="leave gensim out")
     arguments, flags = parser.parse_known_args()
     data, work = arguments.data, arguments.work
-    files = [data / "mono" / name for name in ("news.txt.gz", "wiki.txt.gz")]
+    files = corpus_files(data)
     items = tsg.datasets.substitutions(arguments.part, folder=data)
     read = tsg.evaluation.read_word_pairs
     ratings = {name: read(data / "wordsim" / f"{stem}.txt") for name, stem in SIMILARITY.items()}
@@ -69,8 +78,7 @@ def main() -> None:
     if arguments.alone:
         return
 
-    script = harness.PEERS / "gensim_skip_gram.py"
-    theirs = harness.measure(arguments.peers, script, GENSIM_EPOCHS, work / "gensim.npz", *files)
+    theirs = train_gensim(arguments.peers, files, work / "gensim.npz", model.latent_dim)
     peer = Word2Vec(work / "gensim.npz")
     print(f"gensim: {theirs.seconds:.0f} s, {theirs.peak_megabytes} MB")
     print(*(f"GAP, {x}: {peer.gap(items, x):.1f}" for x in ("no context", "add", "balanced add")))

@@ -1,4 +1,4 @@
-"""gensim's skip-gram: 100 dimensions, a window of 5, and words that occur 5 times or more."""
+"""gensim's skip-gram: a window of 5, and words that occur 5 times or more."""
 
 import gzip
 import sys
@@ -6,7 +6,7 @@ import sys
 import gensim
 import numpy as np
 
-epochs, out, *paths = sys.argv[1:]
+epochs, dimensions, out, *paths = sys.argv[1:]
 
 
 class Lines:
@@ -16,5 +16,6 @@ class Lines:
                 yield from map(str.split, file)
 
 
-model = gensim.models.Word2Vec(Lines(), sg=1, sample=1e-4, workers=2, epochs=int(epochs))
+sizes = {"epochs": int(epochs), "vector_size": int(dimensions)}
+model = gensim.models.Word2Vec(Lines(), sg=1, sample=1e-4, workers=2, **sizes)
 np.savez(out, words=model.wv.index_to_key, vectors=model.wv.vectors, contexts=model.syn1neg)

@@ -80,23 +80,33 @@ def test_stop_words_are_read_as_unknown():
 @pytest.mark.parametrize("encoder", ["window", "bilstm"])
 def test_a_context_encoder_chooses_the_substitute_that_fits(encoder, monkeypatch):
     sources = ["row boat", "row ship", "fly jet", "fly plane", "row craft", "fly craft"] * 50
-    words = tsg.text.WordTokenizer.from_texts(sources)
+    targets = ["bateau" if "row" in source else "avion" for source in sources]
     keras.utils.set_random_seed(0)
-    model = tsg.models.EmbedAlign(
-        words, tsg.text.WordTokenizer(["x"]), encoder=encoder, latent_dim=8, width=16
-    )
+    tokenizers = map(tsg.text.WordTokenizer.from_texts, (sources, targets))
+    model = tsg.models.EmbedAlign(*tokenizers, encoder=encoder, latent_dim=8, width=16)
     model.compile()
-    model.fit(sources, ["x"] * len(sources), epochs=8, batch_size=20, verbose=0)
+    model.fit(sources, targets, epochs=8, batch_size=20, verbose=0)
     # The ranking runs the encoder six times, and tracing that costs more than two calls do.
     monkeypatch.setattr(model, "_graph", lambda method, *_: method)
     for verb, best in (("row", "boat"), ("fly", "jet")):
         assert model.rank_substitutes(f"{verb} craft", 1, ["boat", "jet"])[0][0] == best
+    # The gap and the neighbours can decide alone.
+    monkeypatch.setattr("tfseqgen.alignment.substitutes._COSINE_WEIGHT", 0.0)
+    monkeypatch.setattr("tfseqgen.alignment.substitutes._round_trip", lambda *_: 0.0)
+    for verb, best in (("row", "boat"), ("fly", "jet")):
+        assert model.rank_substitutes(f"{verb} craft", 1, ["boat", "jet"])[0][0] == best
 
 
-def test_a_substitute_scores_by_the_translations_that_it_shares():
+def test_a_substitute_scores_by_a_round_trip_through_the_translations(monkeypatch):
+    monkeypatch.setattr("tfseqgen.alignment.substitutes._COSINE_WEIGHT", 0.0)
     model = without_noise(tiny())
     head = model.target_head
     locs = model.posterior(["a", "b"], [0, 0]).mean().numpy()
     a, b = scipy.special.softmax(locs @ head.vectors.table.numpy().T + head.biases.numpy(), axis=1)
     scores = dict(model.rank_substitutes("c a", 1, ["a", "b"]))
-    assert scores == pytest.approx({"a": 0, "b": np.log(np.sqrt(a * b).sum())}, abs=1e-4)
+    ranks = np.arange(1, len(a) + 1)
+    expected = {word: np.log(a @ (np.sqrt(x) * ranks)) for word, x in (("a", a), ("b", b))}
+    assert scores == pytest.approx(expected, abs=1e-4)
+    monkeypatch.undo()
+    with_cosine = dict(without_noise(tiny()).rank_substitutes("c a", 1, ["a", "b"]))
+    assert with_cosine["a"] > with_cosine["b"]

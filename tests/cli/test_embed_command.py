@@ -15,8 +15,8 @@ def test_it_saves_a_model_and_its_vectors(run, folder, eagerly):
     header, *lines = (folder / "words.txt").read_text(encoding="utf-8").splitlines()
     vectors = {word: list(map(float, numbers)) for word, *numbers in (x.split(" ") for x in lines)}
     assert header == f"{len(vectors)} 4" and "le" not in vectors
-    prior = tsg.models.load("words.keras").prior(["café"])
-    np.testing.assert_allclose(vectors["café"], prior.mean()[0], rtol=1e-6)
+    expected = tsg.models.load("words.keras").vectors(["café"])
+    np.testing.assert_allclose(vectors["café"], expected[0], rtol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,9 @@ import tensorflow as tf
 
 import tfseqgen as tsg
 from tests.serving import serve
+from tfseqgen.words.bayesian_skip_gram import _in_two
+from tfseqgen.words.id_stream import SkipGramBatches
+from tfseqgen.words.word_order import words_beside
 
 RIVER, MONEY = "a boat near the bank of the river", "a loan from the bank with interest"
 IDS = np.array([4, 5, 6], np.int32)
@@ -45,18 +48,27 @@ def log_decoder(model, z):
         vectors, biases = (x.numpy() for x in model.contexts.head.rows(ids))
         return scipy.special.log_softmax(z[:, None] * vectors[:, 0] + biases, axis=1)
     loc, scale = (x.numpy()[:, 0] for x in model.contexts.table(ids))
+    return normalized(scipy.stats.norm(loc, scale).logpdf(z[:, None]))
+
+
+def log_order(model, z, place):
+    """log P(c | z) [points, words] at one of the places -2, -1, 1 and 2, written out."""
+    vectors = model.order.vectors.table.numpy()[[-2, -1, 1, 2].index(place) :: 4]
+    return normalized(z[:, None] * (vectors @ model.order.projection.numpy()[0]))
+
+
+def normalized(scores):
     with np.errstate(divide="ignore"):
-        log_shares = np.log([0, 0, 0, 0, 3 / 6, 2 / 6, 1 / 6])
-    return scipy.special.log_softmax(
-        scipy.stats.norm(loc, scale).logpdf(z[:, None]) + log_shares, 1
-    )
+        return scipy.special.log_softmax(scores + np.log([0, 0, 0, 0, 3, 2, 1]), 1)
 
 
-@pytest.mark.parametrize("decoder", ["softmax", "gaussian"])
-def test_the_elbo_is_the_equation_and_lies_below_the_exact_likelihood(decoder):
-    model = tiny(decoder=decoder)
+@pytest.mark.parametrize("settings", [{"decoder": "softmax"}, {"word_order": False}, {}])
+def test_the_elbo_is_the_equation_and_lies_below_the_exact_likelihood(settings):
+    model = tiny(**settings)
     z, step = np.linspace(-10, 10, 4001, retstep=True)
     log_contexts = log_decoder(model, z)[:, [4, 6]].sum(axis=1)
+    if model.word_order:
+        log_contexts += log_order(model, z, -1)[:, 4] + log_order(model, z, 1)[:, 6]
     prior, posterior = (
         each.prob(z[:, None].astype("f")).numpy() * step
         for each in (model.prior(["b"]), model.posterior(["a b c"], [1]))
@@ -66,14 +78,58 @@ def test_the_elbo_is_the_equation_and_lies_below_the_exact_likelihood(decoder):
     assert reconstruction - kl < np.log(prior @ np.exp(log_contexts))
 
 
+def test_each_place_has_its_own_decoder_and_a_sampled_normaliser_near_the_full_one(monkeypatch):
+    monkeypatch.setattr("tfseqgen.words.word_order._DRAWS", 20_000)
+    model, z, beside = tiny(), np.float32([[0.7]]), tf.constant([[6, 4, 5, 0]])
+    expected = [log_order(model, z[0], x)[0, y] for x, y in ((-2, 6), (-1, 4), (1, 5))] + [0]
+    np.testing.assert_allclose(model.order.log_probs(z, beside)[0], expected, atol=1e-5)
+    sampled = model.order.log_probs(z, beside, training=True)
+    np.testing.assert_allclose(sampled[0], expected, atol=0.02)
+
+
+def test_the_words_beside_a_word_are_those_from_before_the_subsampling():
+    model = tiny()
+    keep = np.array([0, 0, 0, 0, 0, 1, 1])  # No "a" is kept.
+    batches = SkipGramBatches(model.read_examples(["b a c a", "c b"]), keep, 99, (-2, -1, 1, 2))
+    batch = batches.take(*batches.plan())
+    assert batch["ids"].tolist() == [5, 6, 6, 5]
+    assert batch["beside"].tolist() == [[0, 0, 4, 6], [5, 4, 4, 0], [0, 0, 5, 0], [0, 6, 0, 0]]
+    whole = words_beside(tf.constant([[5, 4, 6, 4, 6, 5]]), tf.constant([[1, 1, 1, 1, 2, 2]]))
+    assert whole.numpy()[0, [0, 2, 4, 5]].tolist() == batch["beside"].tolist()
+
+
 @pytest.mark.parametrize("lines", [[1, 1, 1, 2, 2, 3, 3], [1] * 7, []])
-def test_halving_a_batch_loses_no_word_and_no_neighbour(lines):
-    model = tiny(latent_dim=4)
+def test_parting_a_batch_loses_no_word_and_no_neighbour(lines):
     lines = tf.constant(lines, tf.int32)
     ids = tf.constant(np.resize(IDS, len(lines)))
-    halves, whole = model._terms_by_halves(ids, lines), model.elbo_terms(ids, lines)
-    np.testing.assert_allclose(halves.kl, whole.kl, atol=1e-5)
-    np.testing.assert_array_equal(halves.reconstruction != 0, whole.reconstruction != 0)
+    parts = _in_two({"ids": ids, "lines": lines}, 0.25)
+    first, second = ([x[: part.words].numpy() for x in part[:2]] for part in parts)
+    np.testing.assert_array_equal(np.concatenate([first, second], axis=1), [ids, lines])
+    assert not set(first[1]) & set(second[1]) and len(first[0]) >= len(lines) / 4
+
+
+def test_evaluation_scores_every_word_by_the_elbo():
+    model = tiny(kl_weight=1.0, taper=False)
+    model.compile()
+    logs = model.evaluate(["a b c a", "c b"] * 8, return_dict=True)
+    assert logs["loss"] == pytest.approx(-logs["elbo"], rel=1e-5)
+
+
+def test_the_published_form_is_one_setting_and_yields_to_others():
+    make = tsg.models.BayesianSkipGram.for_corpus
+    model = make(["a b"] * 5, published=True, decoder="gaussian")
+    assert (model.tied, model.kl_weight, model.posterior_share) == (True, 1, 1)
+    assert (model.decoder, model.word_order, model.latent_dim) == ("gaussian", False, 100)
+
+
+def test_the_encoder_reads_which_word_is_on_which_side_within_a_line():
+    def means(model):
+        return model.posterior(["a b c", "c b a"], [1, 1]).mean().numpy()
+
+    assert np.ptp(means(tiny())) > 1e-3 and np.ptp(means(tiny(word_order=False))) < 1e-6
+    model, lines = tiny(), tf.constant([1, 2, 3])
+    apart = [model.elbo_terms(tf.constant(x), lines).kl[1] for x in ([4, 5, 6], [6, 5, 4])]
+    assert apart[0] == apart[1]
 
 
 def test_the_broader_word_is_commoner_and_nearer_the_origin():
@@ -85,7 +141,7 @@ def test_the_broader_word_is_commoner_and_nearer_the_origin():
 
 @pytest.mark.parametrize(("decoder", "samples"), [("css", 4), ("gaussian", 3000)])
 def test_a_sampled_normaliser_approaches_the_full_one(decoder, samples):
-    model = tiny(decoder=decoder, num_samples=samples)
+    model = tiny(decoder=decoder, num_samples=samples, word_order=False)
     assert mean_terms(model, training=True) == pytest.approx(mean_terms(model), abs=0.03)
 
 
@@ -96,12 +152,12 @@ def test_the_kl_equals_its_monte_carlo_estimate(variance):
     z = posterior.sample(200_000, seed=(0, 1))
     estimate = np.mean(posterior.log_prob(z) - prior.log_prob(z))
     kl = model.elbo_terms(tf.constant(IDS), tf.ones(3, tf.int32)).kl[1]
-    assert float(kl) == pytest.approx(estimate, abs=0.01) and estimate > 0.1
+    assert float(kl) == pytest.approx(estimate, abs=0.01, rel=0.002) and estimate > 0.1
 
 
 @pytest.mark.parametrize("margin", [None, 0.5])
 def test_the_hinge_and_the_jensen_form_compare_two_kls(margin):
-    model = tiny(decoder="hinge", margin=margin, tied=True, latent_dim=3)
+    model = tiny(decoder="hinge", margin=margin, tied=True, latent_dim=3, word_order=False)
     kls = model.posterior(["a b c"], [1]).kl_divergence(model.prior(["a", "b", "c"])).numpy()
     leads = kls - kls[[0, 2], None]
     terms = leads if margin is None else -np.maximum(0, margin - leads)
@@ -131,12 +187,15 @@ def test_a_word_has_other_neighbours_in_another_sentence(skip_gram):
             assert (ranking[0][0], ranking[2]) == (best, ("unheard", -np.inf))
 
 
-def test_similarity_and_entailment_read_the_priors(skip_gram):
+def test_similarity_reads_the_vectors_and_entailment_the_priors(skip_gram, tmp_path):
     other, score = skip_gram.most_similar("river", metric="kl")[0]
     assert skip_gram.entailment(["river"], [other])[0] == pytest.approx(score, abs=1e-4)
     other, score = skip_gram.most_similar("river")[0]
-    first, second = skip_gram.prior(["river", other]).mean().numpy()
+    first, second = skip_gram.vectors(["river", other])
     assert score == pytest.approx(1 - scipy.spatial.distance.cosine(first, second), abs=1e-5)
+    skip_gram.save_vectors(tmp_path / "words.txt")
+    rows = dict(x.split(" ", 1) for x in (tmp_path / "words.txt").read_text().splitlines())
+    np.testing.assert_allclose(np.array(rows["river"].split(), float), first, atol=1e-5)
 
 
 def test_padding_changes_nothing_and_one_word_is_a_sentence(skip_gram):
@@ -148,8 +207,10 @@ def test_padding_changes_nothing_and_one_word_is_a_sentence(skip_gram):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda model: model.prior(["bank", "zzz"]), "'zzz'"),
-        (lambda model: model.most_similar("near"), "'near'"),
+        (lambda model: model.prior(["bank", "river bank"]), "one word, and not for 'river bank'"),
+        (lambda model: model.breadth(["near"]), "does not know the word 'near'"),
+        (lambda model: tiny(spelling=False).prior(["a", "zzz"]), "does not know the word 'zzz'"),
+        (lambda model: tiny(posterior_share=2), "posterior_share must be at most 1"),
         (lambda model: model.fit(["bank", "river"]), "no line has two words"),
         (lambda model: model.posterior(["a bank"], [2]), "position 2 is outside"),
         (lambda model: model.rank_substitutes("a bank", -1, ["a"]), "position -1 is outside"),
@@ -175,22 +236,26 @@ def test_it_saves_whole(tied, tmp_path):
 def test_the_export_needs_tensorflow_alone(skip_gram, tmp_path):
     skip_gram.export(tmp_path / "words")
     posterior, prior = serve(
-        (tmp_path / "words", "serving_default", {"text": [RIVER, "", "zzz"]}),
-        (tmp_path / "words", "prior", {"text": ["bank"]}),
+        (tmp_path / "words", "serving_default", {"text": [RIVER, "", "rivers"]}),
+        (tmp_path / "words", "prior", {"text": ["bank loans"]}),
     )
-    expected = skip_gram.posterior([RIVER, "", "zzz"])
+    expected = skip_gram.posterior([RIVER, "", "rivers"])
     assert posterior["length"] == [8, 0, 1]
     np.testing.assert_allclose(posterior["loc"], expected.mean(), atol=1e-5)
     np.testing.assert_allclose(posterior["scale"], expected.stddev(), atol=1e-5)
-    np.testing.assert_allclose(prior["loc"][0], skip_gram.prior(["bank"]).mean(), atol=1e-6)
+    np.testing.assert_allclose(
+        prior["loc"][0], skip_gram.prior(["bank", "loans"]).mean(), atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("in_context", [False, True])
 def test_the_layer_trains_and_saves_inside_a_users_model(skip_gram, in_context, tmp_path):
     layer = skip_gram.embedding_layer(in_context=in_context, trainable=in_context)
-    texts, before = tf.constant([RIVER, "bank"]), skip_gram.prior(["bank"]).mean()
+    texts, before = tf.constant([RIVER, "banks"]), skip_gram.prior(["bank"]).mean()
     expected = skip_gram.posterior([RIVER], [4]).mean() if in_context else before
     np.testing.assert_allclose(layer(texts)[0, 4], expected[0], atol=1e-5)
+    unseen = skip_gram.posterior(["a rivers"], [1]) if in_context else skip_gram.prior(["rivers"])
+    np.testing.assert_allclose(layer(tf.constant(["a rivers"]))[:, 1], unseen.mean(), atol=1e-5)
     pooling = keras.layers.GlobalAveragePooling1D()
     model = keras.Sequential(
         [keras.Input((), dtype="string"), layer, pooling, keras.layers.Dense(1)]

@@ -27,6 +27,8 @@ def test_similarity_is_spearmans_over_the_known_pairs(skip_gram):
     expected = scipy.stats.spearmanr([cosines[word] for word in WORDS], range(7)).statistic
     assert result["spearman"].value == pytest.approx(expected)
     assert result["spearman"].low is None and result.settings["coverage"] == 7 / 8
+    every = tsg.evaluation.word_similarity(skip_gram, pairs, with_unknown=True)
+    assert every.settings == {"pairs": 8, "coverage": 7 / 8}
     many = tsg.evaluation.word_similarity(skip_gram, pairs * 15)["spearman"]
     assert many.low < expected < many.high
 

@@ -18,9 +18,10 @@ from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSampling
 from tfseqgen.networks.context_encoders import make_context_encoder
 from tfseqgen.networks.gaussian_head import GaussianHead, Parameters
-from tfseqgen.networks.gaussian_words import GaussianWords, distributions, gaussian
+from tfseqgen.networks.gaussian_words import GaussianWords, Use, distributions, gaussian
 from tfseqgen.networks.precision import full_precision
 from tfseqgen.networks.sparse_embedding import SparseEmbedding
+from tfseqgen.ops.remembered import Remembered
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 _IMPOSSIBLE = -1e9
@@ -104,6 +105,7 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         )
         self.steps = add_counter(self, "steps")
         self.seeds = keras.random.SeedGenerator()
+        self._whitening: Remembered[substitutes.Whitening] = Remembered()
         self._elbo_tracker = mean_log("elbo", higher_is_better=True)
         self._source_tracker = mean_log("source_log_likelihood", higher_is_better=True)
         self._target_tracker = mean_log("target_log_likelihood", higher_is_better=True)
@@ -187,13 +189,17 @@ class EmbedAlign(GaussianWords, AlignmentModel):
         loc, scale = self(tf.pad(ids, [[0, 0], [1, 0]], constant_values=START_ID))
         return loc[:, 1:], scale[:, 1:]
 
-    def substitute_scores(self, ids: np.ndarray, position: int, candidates: np.ndarray) -> Any:
-        """Score candidates by whether they translate as the word does, and fit its gap."""
+    def substitute_scores(self, use: Use, candidates: np.ndarray) -> Any:
+        """Score candidates by a round trip through the other language, and by their fit."""
+        # Every step of training moves this layer.
+        key = self.to_gaussian.to_loc.kernel.numpy().tobytes()
+        whitening = self._whitening.get(key, lambda: substitutes.whitening_of(self))
         row, place = tf.TensorSpec([None], tf.int32), tf.TensorSpec([], tf.int32)
-        graph = self._graph(self._score_substitutes, (), row, place, row)
+        specs = tuple(map(tf.TensorSpec.from_tensor, whitening))
+        graph = self._graph(self._score_substitutes, (), specs, row, place, row)
+        request = whitening, use.ids.astype(np.int32), use.position
         blocks = np.array_split(candidates, -(-len(candidates) // _CANDIDATES_AT_ONCE))
-        sentence = ids.astype(np.int32)
-        return np.concatenate([graph(sentence, int(position), x.astype(np.int32)) for x in blocks])
+        return np.concatenate([graph(*request, x.astype(np.int32)) for x in blocks])
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -209,7 +215,7 @@ class EmbedAlign(GaussianWords, AlignmentModel):
             "stop_words": list(self.stop_words),
         }
 
-    def _score_substitutes(self, *request: tf.Tensor) -> tf.Tensor:
+    def _score_substitutes(self, *request: Any) -> tf.Tensor:
         return substitutes.substitute_scores(self, *request)
 
     def _with_hidden_words(self, x: tf.Tensor) -> tf.Tensor:

@@ -38,6 +38,7 @@ from tfseqgen.recipes.showing import show
 from tfseqgen.recipes.training.command import train
 from tfseqgen.recipes.tuning.command import tune
 from tfseqgen.recipes.unpaired.command import unpaired
+from tfseqgen.recipes.word_senses import senses
 
 COMMANDS: dict[str, Any] = {
     recipe.__name__: recipe
@@ -54,6 +55,7 @@ COMMANDS: dict[str, Any] = {
         images,
         align,
         embed,
+        senses,
     )
 }
 USER_MISTAKE = 2

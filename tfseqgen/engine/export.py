@@ -22,8 +22,12 @@ def export_functions(
     functions: Mapping[str, tuple[Callable, list[tf.TensorSpec]]],
     path: storage.PathLike,
     files: Mapping[str, bytes] | None = None,
+    weights: Sequence[keras.Variable] = (),
 ) -> None:
-    """Write a signature for each function, whose inputs take the names of its parameters."""
+    """Write a signature for each function, whose inputs take the names of its parameters.
+
+    `weights` are any that the functions read beside the model's own.
+    """
     check_export_path(path)
     signatures = {}
     for name, (function, specs) in functions.items():
@@ -33,7 +37,7 @@ def export_functions(
     module = tf.Module()
     module.serve = signatures["serving_default"]
     module.format_version = tf.Variable(FORMAT_VERSION, trainable=False)
-    module.weights = [weight.value for weight in model.weights]
+    module.weights = [weight.value for weight in (*model.weights, *weights)]
     module.tables = [table for tokenizer in tokenizers for table in tokenizer.tables]
     with model.distribute_strategy.scope(), storage.atomic_path(path) as draft:
         tf.saved_model.save(module, str(draft), signatures=signatures)

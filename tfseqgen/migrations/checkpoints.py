@@ -22,6 +22,7 @@ from tfseqgen.migrations.checkpoint_state import (
     upgrade_snapshot,
     variables_by_todays_path,
 )
+from tfseqgen.migrations.configs import OLDER_SKIP_GRAM
 from tfseqgen.migrations.layouts import in_order, old_variable_order
 from tfseqgen.storage import digest
 from tfseqgen.tokenizers.word_tokenizer import WordTokenizer
@@ -89,6 +90,8 @@ class CheckpointMigration:
         )
         if name == "for_corpus" and is_older:
             settings = settings | {"lossless": False}
+        if name == "BayesianSkipGram.for_corpus" and is_older:
+            settings = OLDER_SKIP_GRAM | settings
         if name == "for_corpus" and self._format_1_names and "tokens" not in run_settings:
             self.has_supplied_tokens = True
             return factory(*corpora, **settings | {"tokens": "word"})

@@ -13,6 +13,8 @@ _OF_ANY_MODEL = ("name", "trainable", "dtype")
 _SIZES = ("width", "encoder_depth", "decoder_depth", "heads", "dropout")
 _BACKBONES = {"transformer": "TransformerBackbone", "recurrent": "RecurrentBackbone"}
 _RATE_OF_A_NEW_MODEL = 0.01
+# What a skip-gram was in formats 1 and 2.
+OLDER_SKIP_GRAM: Config = {"posterior_share": 1.0, "word_order": False, "spelling": False}
 
 
 def upgrade_config(kind: type, config: Config) -> Config:
@@ -101,6 +103,10 @@ def _embed_align(old: Config) -> Config:
     return {"word_dropout": 0.0, **old}
 
 
+def _skip_gram(old: Config) -> Config:
+    return {**old, **OLDER_SKIP_GRAM}
+
+
 def _trainer(old: Config) -> Config:
     # In format 1 a trainer added no objective to those that it was given.
     return {**old, "objectives": _with_temperatures(old["objectives"]), "likelihood_weight": 0.0}
@@ -138,5 +144,6 @@ _UPGRADES: dict[str, tuple[int, Callable[[Config], Config]]] = {
     "LanguageModel": (2, _language_model),
     "Generator": (2, _pretrained_generator),
     "EmbedAlign": (1, _embed_align),
+    "BayesianSkipGram": (2, _skip_gram),
     "Trainer": (1, _trainer),
 }

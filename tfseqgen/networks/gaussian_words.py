@@ -3,7 +3,7 @@
 import functools
 import numbers
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -23,6 +23,19 @@ from tfseqgen.tokenizers.words import MARKERS, Words, split_words
 
 Ranking = list[tuple[str, float]]
 _TOKENS_AT_ONCE = 8000
+
+
+class Use(NamedTuple):
+    """A word in its sentence."""
+
+    words: list[str]
+    ids: np.ndarray
+    position: int
+
+    def within(self, radius: int) -> "Use":
+        """Return the same use, without the words that are further from it than `radius`."""
+        part = slice(max(self.position - radius, 0), self.position + radius + 1)
+        return Use(self.words[part], self.ids[part], self.position - part.start)
 
 
 @functools.cache
@@ -64,9 +77,26 @@ class GaussianWords:
         """Return the location and scale of each word of padded sentences [batch, length]."""
         raise NotImplementedError
 
-    def substitute_scores(self, ids: np.ndarray, position: int, candidates: np.ndarray) -> Any:
-        """Score each of the ids `candidates` as a substitute at `position` of sentence `ids`."""
+    def substitute_scores(self, use: Use, candidates: np.ndarray) -> Any:
+        """Score each of the ids `candidates` as a substitute for one use of a word."""
         raise NotImplementedError
+
+    def parameters_of_words(self, words: Texts) -> Parameters:
+        """Return the location and scale of words, with no sentence around them."""
+        return self.parameters_alone(tf.constant(self.require_known(words)))
+
+    def with_spellings(self, words: tf.Tensor, ids: tf.Tensor, given: Parameters) -> Parameters:
+        """Return the parameters `given` for ids, with what unknown words' characters add."""
+        return given
+
+    def vectors_at(self, ids: np.ndarray, locs: np.ndarray) -> np.ndarray:
+        """Return the vectors by which words at these locations are compared."""
+        return locs
+
+    def vectors(self, words: Texts) -> np.ndarray:
+        """Return the vectors [words, latent_dim] whose cosines `most_similar` gives."""
+        words = as_texts(words, "words")
+        return self.vectors_at(self.find(words), self.parameters_of_words(words)[0].numpy())
 
     def posterior(self, sentences: Texts, positions: Iterable[int] | None = None) -> Any:
         """Return the TFP distribution of one word of each sentence, with batch shape [sentences].
@@ -74,7 +104,8 @@ class GaussianWords:
         A position counts space-separated words from 0. With none, the batch shape is
         [sentences, longest], and a standard normal stands past a sentence's end.
         """
-        words = self._encode_sentences(as_texts(sentences, "sentences"))
+        sentences = as_texts(sentences, "sentences")
+        words = self._encode_sentences(sentences)
         lengths = words.lengths - 2
         chosen = None if positions is None else _check_positions(list(positions), lengths)
         shape = (len(lengths), lengths.max(initial=0)) if chosen is None else (len(lengths),)
@@ -85,7 +116,8 @@ class GaussianWords:
             ids = _ids_of(words, rows)
             if not ids.size:
                 continue
-            parts = _padded(self.parameters_in_context, tf.constant(ids))
+            spelled = split_words(tf.constant([sentences[row] for row in rows]))
+            parts = self._padded(self.parameters_in_context, spelled, tf.constant(ids))
             for whole, part in zip(parameters, parts, strict=True):
                 if chosen is None:
                     whole[rows, : ids.shape[1]] = part
@@ -99,41 +131,58 @@ class GaussianWords:
         Unknown ones come last, with -inf.
         """
         candidates = as_texts(candidates, "candidates")
-        ids, candidate_ids = self._encode_at(sentence, position), self.find(candidates)
+        use, candidate_ids = self._use_at(sentence, position), self.find(candidates)
         scores, known = np.full(len(candidates), -np.inf), candidate_ids != UNKNOWN_ID
         if known.any():
-            scores[known] = self.substitute_scores(ids, position, candidate_ids[known])
+            scores[known] = self.substitute_scores(use, candidate_ids[known])
         return [(candidates[x], float(scores[x])) for x in np.argsort(-scores, kind="stable")]
 
     def most_similar(self, word: str, *, top_k: int = 10, metric: str = "cosine") -> Ranking:
         """Return the nearest words as (word, score), best first.
 
-        The `metric` is "cosine", of the locations, or "kl", for -KL(word || other).
+        The `metric` is "cosine", of the `vectors`, or "kl", for -KL(word || other).
         """
-        ids = self.require_known([word])
-        return self._nearest(self.parameters_alone(tf.constant(ids)), ids[0], top_k, metric)
+        return self.nearest(self.parameters_of_words([word]), self.find([word])[0], top_k, metric)
 
     def most_similar_in_context(
         self, sentence: str, position: int, *, top_k: int = 10, metric: str = "cosine"
     ) -> Ranking:
         """`most_similar`, for the posterior of one word of a sentence."""
-        ids = self._encode_at(sentence, position)
-        loc, scale = (x[:, position] for x in self.parameters_in_context(tf.constant(ids[None])))
-        return self._nearest((loc, scale), ids[position], top_k, metric)
+        use = self._use_at(sentence, position)
+        return self.nearest(self.parameters_of_use(use), use.ids[position], top_k, metric)
+
+    def parameters_of_use(self, use: Use) -> Parameters:
+        """Return the posterior's location and scale, each with one row."""
+        ids, place = tf.constant(use.ids), slice(use.position, use.position + 1)
+        loc, scale = (x[0, place] for x in self.parameters_in_context(ids[None]))
+        return self.with_spellings(tf.constant(use.words[place]), ids[place], (loc, scale))
+
+    def nearest(self, query: Parameters, itself: int, top_k: int, metric: str) -> Ranking:
+        """Return the known words nearest to a Gaussian for the id `itself`, without that word."""
+        require_count("top_k", top_k)
+        ids = np.setdiff1d(self.known_ids(), [itself])
+        loc, scale = self.parameters_alone(tf.constant(ids, tf.int32))
+        if require_choice("metric", metric, ("cosine", "kl")) == "kl":
+            scores = -gaussian(*query).kl_divergence(gaussian(loc, scale)).numpy()
+        else:
+            vector = self.vectors_at(np.array([itself]), np.asarray(query[0]))[0]
+            scores = cosines(self.vectors_at(ids, loc.numpy()), vector)
+        best = np.argsort(-scores, kind="stable")[:top_k]
+        return [(self.tokenizer.vocabulary[ids[place]], float(scores[place])) for place in best]
 
     def save_vectors(self, path: PathLike) -> None:
-        """Write each known word's location in word2vec's text format, the commonest first."""
+        """Write each known word's `vectors` in word2vec's text format, the commonest first."""
         ids = self.known_ids()
-        locs, _ = self.parameters_alone(tf.constant(ids, tf.int32))
+        vectors = self.vectors_at(ids, self.parameters_alone(tf.constant(ids, tf.int32))[0].numpy())
         by_word: dict[str, np.ndarray] = {}
-        for word_id, loc in zip(ids, locs.numpy(), strict=True):  # Two tokens may be spelled alike.
-            by_word.setdefault(self.tokenizer.vocabulary[word_id].replace(JOINER, ""), loc)
+        for word_id, row in zip(ids, vectors, strict=True):  # Two tokens may be spelled alike.
+            by_word.setdefault(self.tokenizer.vocabulary[word_id].replace(JOINER, ""), row)
         row_format = " %.7g" * self.latent_dim
         check_writable(path)
         with atomic_path(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
             file.write(f"{len(by_word)} {self.latent_dim}\n")
-            for word, loc in by_word.items():
-                file.write(f"{word}{row_format % tuple(loc.tolist())}\n")
+            for word, row in by_word.items():
+                file.write(f"{word}{row_format % tuple(row.tolist())}\n")
 
     def knows(self, words: Texts) -> np.ndarray:
         """Return whether the model has learned each of the words."""
@@ -159,7 +208,7 @@ class GaussianWords:
         words = split_words(text)
         ids = words.with_values(self.word_ids(words.values)).to_tensor()
         # One column more, since a layer may not take sentences of no length.
-        loc, scale = _padded(parameters, tf.pad(ids, [[0, 0], [0, 1]]))
+        loc, scale = self._padded(parameters, words, tf.pad(ids, [[0, 0], [0, 1]]))
         return {"loc": loc[:, :-1], "scale": scale[:, :-1], "length": words.row_lengths()}
 
     # Op by op, the tokenizer would compile its patterns again for every sentence.
@@ -180,28 +229,18 @@ class GaussianWords:
     def _encode_sentences(self, sentences: list[str]) -> Words:
         return Words.encode(sentences, self._describe_words)
 
-    def _encode_at(self, sentence: str, position: int) -> np.ndarray:
-        words = self._encode_sentences(as_texts([sentence], "sentence"))
+    def _use_at(self, sentence: str, position: int) -> Use:
+        (sentence,) = as_texts([sentence], "sentence")
+        words = self._encode_sentences([sentence])
         _check_positions([position], words.lengths - 2)
-        return _ids_of(words, np.arange(1))[0]
+        return Use(sentence.split(), _ids_of(words, np.arange(1))[0], int(position))
 
-    def _nearest(self, query: Parameters, itself: int, top_k: int, metric: str) -> Ranking:
-        require_count("top_k", top_k)
-        ids = np.setdiff1d(self.known_ids(), [itself])
-        loc, scale = self.parameters_alone(tf.constant(ids, tf.int32))
-        if require_choice("metric", metric, ("cosine", "kl")) == "kl":
-            scores = -gaussian(*query).kl_divergence(gaussian(loc, scale)).numpy()
-        else:
-            scores = cosines(loc, query[0][0])
-        best = np.argsort(-scores, kind="stable")[:top_k]
-        return [(self.tokenizer.vocabulary[ids[place]], float(scores[place])) for place in best]
-
-
-def _padded(parameters: Callable, ids: tf.Tensor) -> Parameters:
-    """Return `parameters(ids)`, with a standard normal on padding and a scale per dimension."""
-    loc, scale = parameters(ids)
-    present = (ids > PADDING_ID)[..., None]
-    return tf.where(present, loc, 0.0), tf.where(present, scale, tf.ones_like(loc))
+    def _padded(self, parameters: Callable, words: tf.RaggedTensor, ids: tf.Tensor) -> Parameters:
+        """Return `parameters(ids)`, with a standard normal on padding and a scale per dimension."""
+        spelled = words.to_tensor(shape=tf.shape(ids, tf.int64))
+        loc, scale = self.with_spellings(spelled, ids, parameters(ids))
+        present = (ids > PADDING_ID)[..., None]
+        return tf.where(present, loc, 0.0), tf.where(present, scale, tf.ones_like(loc))
 
 
 def _ids_of(words: Words, rows: np.ndarray) -> np.ndarray:

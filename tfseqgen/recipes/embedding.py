@@ -39,7 +39,7 @@ class EmbedSettings(JobSettings):
     corpus: Files = argument("CORPUS ...", "text files, plain or .gz")
     column: str | None = column_setting("each file")
     vectors: File | None = setting(
-        OUTPUTS, "FILE", "also write the locations in word2vec's text format"
+        OUTPUTS, "FILE", "also write the vectors in word2vec's text format"
     )
     epochs: Count | None = epochs_setting(f"{options.EPOCHS}, or more over a small corpus")
     lowercase: Switch = switch(_VOCABULARY, "read all text in lower case")
@@ -70,6 +70,8 @@ class EmbedSettings(JobSettings):
         choices=options.DECODERS,
         default=options.DECODERS[0],
     )
+    no_spelling: Switch = switch(MODEL, "ignore the words' characters, as for codes or ids")
+    published: Switch = switch(MODEL, "use the paper's settings, but for those that you give")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -126,9 +128,12 @@ def embed(settings: EmbedSettings) -> EmbedResult:
 
     model_settings = settings.given("lowercase", "min_count", "max_size", "subsampling")
     model_settings |= settings.given("latent_dim", "window_radius", "variance", "decoder")
+    model_settings |= settings.given("published")
+    if settings.no_spelling:
+        model_settings["spelling"] = False
     if settings.stop_words:
         model_settings["stop_words"] = read_words(settings.stop_words)
-    corpus = _read_corpus(paths_in(settings.corpus), settings.column)
+    corpus = read_corpus(paths_in(settings.corpus), settings.column)
     job = Job(settings, inputs, ignored=["vectors"])
     model = job.new_model(BayesianSkipGram.for_corpus, corpus, **model_settings)
     model.compile()
@@ -142,7 +147,8 @@ def embed(settings: EmbedSettings) -> EmbedResult:
     return EmbedResult(model, history, job.interrupted, saved, vectors)
 
 
-def _read_corpus(paths: list[File], column: str | None) -> Any:
+def read_corpus(paths: list[File], column: str | None) -> Any:
+    """Return files of running text, or a column of tables, in a form that is read as it is used."""
     from tfseqgen.data.lines import Lines
     from tfseqgen.data.streams import TextFiles
     from tfseqgen.data.tables.examples import column_or_lines

@@ -11,14 +11,16 @@ from tfseqgen.data.examples import PlainTexts
 from tfseqgen.data.ids import PADDING_ID, UNKNOWN_ID
 from tfseqgen.data.streams import TextFiles
 from tfseqgen.data.texts import Texts, as_texts, check_same_count
+from tfseqgen.engine import replicas
 from tfseqgen.engine.export import TEXTS, export_functions
 from tfseqgen.engine.logs import mean_log
 from tfseqgen.engine.text_model import BatchLoss, FitOptions, TextModel
 from tfseqgen.errors import InputError, require_choice, require_count, require_positive
 from tfseqgen.networks.gaussian_head import Parameters
-from tfseqgen.networks.gaussian_words import GaussianWords, cosines, distributions, gaussian
+from tfseqgen.networks.gaussian_words import GaussianWords, Use, distributions, gaussian
 from tfseqgen.networks.precision import full_precision
 from tfseqgen.networks.windows import window_mask
+from tfseqgen.ops.remembered import Remembered
 from tfseqgen.storage import PathLike
 from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer
 from tfseqgen.tokenizers.word_tokenizer import learn_whole_words
@@ -28,7 +30,13 @@ from tfseqgen.words.context_decoders import (
     HingeDecoder,
     SoftmaxDecoder,
 )
-from tfseqgen.words.gaussian_embedding import GaussianEmbedding, GaussianTable, WordsInContext
+from tfseqgen.words.gaussian_embedding import (
+    GaussianEmbedding,
+    GaussianTable,
+    Latents,
+    WordsAt,
+    WordsInContext,
+)
 from tfseqgen.words.id_stream import IdStream, SkipGramBatches, keep_probabilities
 from tfseqgen.words.options import (
     DECODERS,
@@ -40,23 +48,49 @@ from tfseqgen.words.options import (
     VARIANCES,
     WINDOW_RADIUS,
 )
+from tfseqgen.words.senses import Senses, find_senses
+from tfseqgen.words.spelling import SpelledPriors
+from tfseqgen.words.substitutes import substitute_scores
 from tfseqgen.words.word_embedding import WordEmbedding
+from tfseqgen.words.word_order import OFFSETS, REACH, WordOrder, words_beside
+from tfseqgen.words.word_space import WordSpace
 
-_COSINE_WEIGHT = 7.0  # Against nats.
 _LENGTH_WEIGHT = 5.0  # Against the log of a count.
 _WORDS_OF_LIKE_COUNT = 500
+_WORDS_THAT_SHOW_A_CHANGE = 256
 _STEPS = 2000
 _MOST_EPOCHS = 30
 _SMALLEST_BATCH = 500
 _STEPS_A_WORD = 4
 _SIZE_STEP = 64  # Words. oneDNN compiles a kernel for each new size.
+_PUBLISHED: dict[str, Any] = {
+    "decoder": "hinge",
+    "tied": True,
+    "kl_weight": 1.0,
+    "taper": False,
+    "posterior_share": 1.0,
+    "word_order": False,
+    "spelling": False,
+}
 
 
 class ElboTerms(NamedTuple):
-    """The terms of each word's ELBO, in nats: the sum of `reconstruction`, less `kl`."""
+    """The terms of each word's ELBO, in nats: the sum of `reconstruction`, less `kl`.
+
+    With `word_order`, a column for each place beside the word follows those of its window.
+    """
 
     reconstruction: tf.Tensor  # E_q[log P(c | z)] for each neighbour c, [words, 2 * radius]
     kl: tf.Tensor  # KL(q || the word's prior), [words]
+
+
+class _Part(NamedTuple):
+    """Some whole lines of a batch, of which the first `words` are no padding."""
+
+    ids: tf.Tensor
+    lines: tf.Tensor
+    words: tf.Tensor
+    beside: tf.Tensor | None = None
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -78,11 +112,16 @@ class BayesianSkipGram(GaussianWords, TextModel):
             and not by a second Gaussian.
         kl_weight: of the KL in the loss. At 1 a posterior hardly differs from its prior.
         taper: whether a neighbour's weight in the loss falls with its distance, as in word2vec.
-            Without it, and with a `kl_weight` of 1, the loss is the negative ELBO.
+        posterior_share: of the words in a training step, those that are scored by the ELBO. The
+            others predict their neighbours from their prior's location. With this and `kl_weight`
+            at 1, and no `taper`, the loss is the negative ELBO.
+        word_order: whether z also generates the two words on each side, each in its own place.
+        spelling: whether a word's characters count. They give an unknown word its prior.
         subsampling: in training, words with over this share of the text are thinned out.
         stop_words: are read as the unknown token.
     """
 
+    format_version = 3
     default_batch_tokens = 4000
 
     @full_precision
@@ -100,6 +139,9 @@ class BayesianSkipGram(GaussianWords, TextModel):
         tied: bool = False,
         kl_weight: float = 0.45,
         taper: bool = True,
+        posterior_share: float = 0.25,
+        word_order: bool = True,
+        spelling: bool = True,
         subsampling: float | None = SUBSAMPLING,
         stop_words: Texts = (),
         **kwargs: Any,
@@ -116,18 +158,29 @@ class BayesianSkipGram(GaussianWords, TextModel):
         self.margin = None if margin is None else require_positive("margin", margin, or_zero=True)
         self.kl_weight = require_positive("kl_weight", kl_weight)
         self.taper = taper
+        if require_positive("posterior_share", posterior_share) > 1:
+            raise InputError(f"posterior_share must be at most 1, not {posterior_share!r}")
+        self.posterior_share = posterior_share
+        self.word_order = word_order
+        self.spelling = spelling
         self.subsampling = subsampling and require_positive("subsampling", subsampling)
         self.stop_words = tuple(as_texts(stop_words, "stop_words"))
         self._read_as = tf.constant(tokenizer.ids_without(self.stop_words))
         size = tokenizer.vocabulary_size
-        self.words = GaussianEmbedding(size, latent_dim, width, window_radius, variance, tied=tied)
+        self.words = GaussianEmbedding(
+            size, latent_dim, width, window_radius, variance, tied=tied, word_order=word_order
+        )
         self.contexts = self._make_decoder(size)
+        self.order = WordOrder(size, latent_dim) if word_order else None
         rising = np.arange(1, window_radius + 1, dtype=np.float32) / window_radius
         tapered = np.concatenate([rising, rising[::-1]])
+        if word_order:
+            tapered = np.concatenate([tapered, 1 / np.abs(OFFSETS)], dtype=np.float32)
         self._window_weights = tapered if taper else np.ones_like(tapered)
         self.counts = self.add_weight(
             name="counts", shape=(size,), dtype="int64", initializer="zeros", trainable=False
         )
+        self._space: Remembered[WordSpace] = Remembered()
         self._reconstruction_tracker = mean_log("reconstruction", higher_is_better=True)
         self._kl_tracker = mean_log("kl", higher_is_better=False)
         self._elbo_tracker = None if decoder == "hinge" else mean_log("elbo", higher_is_better=True)
@@ -142,13 +195,17 @@ class BayesianSkipGram(GaussianWords, TextModel):
         min_count: int = MIN_COUNT,
         max_size: int = MAX_SIZE,
         lowercase: bool = False,
+        published: bool = False,
         **settings: Any,
     ) -> Self:
-        """Make an untrained model of the commonest words that occur `min_count` times or more."""
+        """Make an untrained model of the commonest words that occur `min_count` times or more.
+
+        With `published`, the `settings` that you leave out are those of the paper.
+        """
         tokenizer = learn_whole_words(
             texts, min_count=min_count, max_size=max_size, lowercase=lowercase
         )
-        return cls(tokenizer, **settings)
+        return cls(tokenizer, **(_PUBLISHED | settings if published else settings))
 
     def fit(
         self, x: Any = None, y: Any = None, **settings: Unpack[FitOptions]
@@ -172,8 +229,19 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return super().fit(stream, **settings)
 
     def prior(self, words: Texts) -> Any:
-        """Return the TFP distribution of each word, with batch shape [words]."""
-        return gaussian(*self.parameters_alone(tf.constant(self.require_known(words))))
+        """Return the TFP distribution of each word, with batch shape [words].
+
+        A word that it has not learned gets a wide one, where its characters predict.
+        """
+        return gaussian(*self.parameters_of_words(words))
+
+    def senses(self, word: str, texts: Texts | TextFiles, *, count: int | None = None) -> Senses:
+        """Cluster the posteriors of a word's uses in the texts, and describe each cluster.
+
+        Args:
+            count: of the senses. By default it is as many as have neighbours of their own, up to 4.
+        """
+        return find_senses(self, word, texts, count)
 
     def entailment(self, narrow: Texts, broad: Texts) -> np.ndarray:
         """Return -KL(prior || prior) for each pair: higher if the first lies within the second."""
@@ -193,6 +261,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
         self, *, in_context: bool = False, trainable: bool = False
     ) -> WordEmbedding:
         """Copy the embeddings to a Keras layer: the priors' locations, or the posteriors'."""
+        spelling = self._spelling()
         layer = WordEmbedding(
             self.tokenizer,
             latent_dim=self.latent_dim,
@@ -200,11 +269,15 @@ class BayesianSkipGram(GaussianWords, TextModel):
             window_radius=self.window_radius,
             variance=self.variance,
             tied=self.tied,
+            word_order=self.word_order,
             stop_words=self.stop_words,
+            ngrams=0 if spelling is None else spelling.ngrams,
             in_context=in_context,
             trainable=trainable,
         )
-        layer.set_weights(self.words.get_weights())
+        layer.words.set_weights(self.words.get_weights())
+        if spelling is not None:
+            layer.spelling.set_weights(spelling.get_weights())
         return layer
 
     def export(self, filepath: PathLike) -> None:
@@ -215,24 +288,33 @@ class BayesianSkipGram(GaussianWords, TextModel):
         """
         functions = {"serving_default": self.serve_posterior, "prior": self._serve_prior}
         signatures = {name: (function, [TEXTS]) for name, function in functions.items()}
-        export_functions(self, [self.tokenizer], signatures, filepath)
+        spelling = self._spelling()
+        further = [] if spelling is None else spelling.weights
+        export_functions(self, [self.tokenizer], signatures, filepath, weights=further)
 
-    def elbo_terms(self, ids: tf.Tensor, lines: tf.Tensor, *, training: bool = False) -> ElboTerms:
-        """Return the ELBO's terms for ids [words], whose lines are numbered in `lines`."""
-        in_context = self.words.in_context(ids[None], lines[None])
+    def elbo_terms(
+        self,
+        ids: tf.Tensor,
+        lines: tf.Tensor,
+        beside: tf.Tensor | None = None,
+        *,
+        training: bool = False,
+    ) -> ElboTerms:
+        """Return the ELBO's terms for ids [words], whose lines are numbered in `lines`.
+
+        If the ids are subsampled, `beside` has those that stood right beside each in the text.
+        """
+        beside = words_beside(ids[None], lines[None])[0] if beside is None else beside
+        in_context = self.words.in_context(ids[None], lines[None], beside[None])
         words = WordsInContext(*(tf.squeeze(values, 0) for values in in_context))
-        log_p_c = self.contexts.reconstruction(words, ids, training)
-        in_window = window_mask(lines[None], self.window_radius)[0]
-        return ElboTerms(log_p_c * in_window, words.kl())
+        return ElboTerms(self._reconstruction(words, ids, lines, beside, training), words.kl())
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
-        log_p_c, kl = self._terms_by_halves(batch["ids"], batch["lines"], training=training)
-        reconstruction = tf.reduce_sum(log_p_c, axis=1)
-        losses = self.kl_weight * kl - tf.reduce_sum(log_p_c * self._window_weights, axis=1)
-        self._reconstruction_tracker.update_state(reconstruction)
-        self._kl_tracker.update_state(kl)
-        if self._elbo_tracker is not None:
-            self._elbo_tracker.update_state(reconstruction - kl)
+        share = self.posterior_share if training else 1.0
+        # The two parts run side by side.
+        first, second = _in_two(batch, 0.5 if share == 1 else share)
+        of_second = self._elbo_losses if share == 1 else self._losses_alone
+        losses = tf.concat([self._elbo_losses(first, training), of_second(second, training)], 0)
         words = tf.size(losses, tf.int32)  # Subsampling may have left none.
         mean = tf.math.divide_no_nan(tf.reduce_sum(losses), tf.cast(words, losses.dtype))
         return BatchLoss(mean, words)
@@ -263,7 +345,10 @@ class BayesianSkipGram(GaussianWords, TextModel):
         keep = keep_probabilities(counts, self.subsampling)
         self.counts.assign(counts)
         self.contexts.set_unigram(counts * keep / (counts @ keep))
-        return SkipGramBatches(examples, keep, batch_tokens)
+        if self.order is None:
+            return SkipGramBatches(examples, keep, batch_tokens)
+        self.order.set_unigram(counts / counts.sum())
+        return SkipGramBatches(examples, keep, batch_tokens, OFFSETS.tolist())
 
     def default_optimizer(self) -> keras.optimizers.Optimizer:
         return optimizers.SparseAdam(0.01, beta_1=0.0)
@@ -272,8 +357,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return tf.gather(self._read_as, self.tokenizer.encode_words(words))
 
     def known_ids(self) -> np.ndarray:
-        ids = np.flatnonzero(self.counts.numpy())
-        return ids[ids > UNKNOWN_ID]
+        return np.flatnonzero(self._is_learned())
 
     def parameters_alone(self, ids: tf.Tensor) -> Parameters:
         return self.words.priors(ids)
@@ -281,18 +365,32 @@ class BayesianSkipGram(GaussianWords, TextModel):
     def parameters_in_context(self, ids: tf.Tensor) -> Parameters:
         return self.words(ids, ids > PADDING_ID)[1]
 
-    def substitute_scores(self, ids: np.ndarray, position: int, candidates: np.ndarray) -> Any:
+    def parameters_of_words(self, words: Texts) -> Parameters:
+        if (spelling := self._spelling()) is None:
+            return super().parameters_of_words(words)
+        words = as_texts(words, "words")
+        for word in words:
+            if len(word.split()) != 1:
+                raise InputError(f"a prior is for one word, and not for {word!r:.60}")
+        ids = tf.constant(self.find(words))
+        priors = self.parameters_alone(ids)
+        return spelling.moved(self.tokenizer, tf.constant(words, tf.string), ids, priors, priors)
+
+    def with_spellings(self, words: tf.Tensor, ids: tf.Tensor, given: Parameters) -> Parameters:
+        if tf.executing_eagerly() and np.all(self._is_learned()[ids] | (ids == PADDING_ID)):
+            return given  # This spares most queries the regression.
+        with tf.init_scope():
+            spelling = self._spelling()
+        if spelling is None:
+            return given
+        return spelling.moved(self.tokenizer, words, ids, self.parameters_alone(ids), given)
+
+    def vectors_at(self, ids: np.ndarray, locs: np.ndarray) -> np.ndarray:
+        return self._word_space().vectors_at(ids, locs)
+
+    def substitute_scores(self, use: Use, candidates: np.ndarray) -> Any:
         """Score candidates by how near they lie to the posterior, and predict the neighbours."""
-        start = max(position - self.window_radius, 0)
-        ids, position = ids[start : position + self.window_radius + 1], position - start
-        posterior = self.parameters_in_context(tf.constant(ids[None]))[0][0, position]
-        locs, _ = self.parameters_alone(tf.constant(candidates))
-        scores = _COSINE_WEIGHT * cosines(locs, posterior)
-        distances = np.abs(np.arange(len(ids)) - position)
-        if distances.any():
-            fits = self.contexts.fits(locs, tf.constant(ids[distances > 0])).numpy()
-            scores += fits @ (1 / distances[distances > 0])
-        return scores
+        return substitute_scores(self, use.within(max(self.window_radius, REACH)), candidates)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -307,26 +405,64 @@ class BayesianSkipGram(GaussianWords, TextModel):
             "margin": self.margin,
             "kl_weight": self.kl_weight,
             "taper": self.taper,
+            "posterior_share": self.posterior_share,
+            "word_order": self.word_order,
+            "spelling": self.spelling,
             "subsampling": self.subsampling,
             "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
             "stop_words": list(self.stop_words),
         }
 
-    def _terms_by_halves(
-        self, ids: tf.Tensor, lines: tf.Tensor, *, training: bool = False
-    ) -> ElboTerms:
-        """`elbo_terms` in two halves that run side by side, parted between lines."""
-        middle = tf.size(lines) // 2
-        cut = tf.reduce_sum(tf.searchsorted(lines, lines[middle : middle + 1]))
-        halves = []
-        for part in (slice(None, cut), slice(cut, None)):
-            count = tf.size(ids[part])
-            spare = [[0, _SIZE_STEP - count % _SIZE_STEP]]
-            padded = tf.pad(ids[part], spare), tf.pad(lines[part], spare)
-            halves.append(
-                [values[:count] for values in self.elbo_terms(*padded, training=training)]
-            )
-        return ElboTerms(*(tf.concat(term, axis=0) for term in zip(*halves, strict=True)))
+    def _is_learned(self) -> np.ndarray:
+        counts = self.counts.numpy()
+        return (counts > 0) & (np.arange(len(counts)) > UNKNOWN_ID)
+
+    def _spelling(self) -> SpelledPriors | None:
+        return self._word_space().spelling if self.spelling and self.known_ids().size else None
+
+    def _word_space(self) -> WordSpace:
+        ids = self.known_ids()
+        if not ids.size:
+            raise InputError("the model has learned no word yet: call fit() first")
+
+        def make() -> WordSpace:
+            priors = self.parameters_alone(tf.constant(ids))
+            contexts = self.contexts.rows(tf.constant(ids))[:, : self.latent_dim].numpy()
+            return WordSpace(self.tokenizer, ids, priors, contexts, spelling=self.spelling)
+
+        # Every step of training moves some of the commonest words.
+        common = self.words.priors.locs(ids[:_WORDS_THAT_SHOW_A_CHANGE]).numpy()
+        return self._space.get(common.tobytes() + self.counts.numpy().tobytes(), make)
+
+    def _elbo_losses(self, part: _Part, training: bool) -> tf.Tensor:
+        """Return each word's loss by the ELBO, and log its terms."""
+        terms = self.elbo_terms(part.ids, part.lines, part.beside, training=training)
+        log_p_c, kl = (values[: part.words] for values in terms)
+        reconstruction = tf.reduce_sum(log_p_c, axis=1)
+        self._reconstruction_tracker.update_state(reconstruction)
+        self._kl_tracker.update_state(kl)
+        if self._elbo_tracker is not None:
+            self._elbo_tracker.update_state(reconstruction - kl)
+        return self.kl_weight * kl - tf.reduce_sum(log_p_c * self._window_weights, axis=1)
+
+    def _losses_alone(self, part: _Part, training: bool) -> tf.Tensor:
+        """Return each word's loss in predicting its neighbours from its prior's location."""
+        words = self.words.alone(part.ids)
+        log_p_c = self._reconstruction(words, part.ids, part.lines, part.beside, training)
+        return -tf.reduce_sum(log_p_c * self._window_weights, axis=1)[: part.words]
+
+    def _reconstruction(
+        self, words: Latents, ids: tf.Tensor, lines: tf.Tensor, beside: tf.Tensor, training: bool
+    ) -> tf.Tensor:
+        """Return log P(c | z) for each word's window, and then for the places beside it."""
+        in_window = window_mask(lines[None], self.window_radius)[0]
+        if self.order is None:
+            return self.contexts.reconstruction(words, ids, training) * in_window
+        z = words.sample(replicas.next_seed(self.order.seeds))
+        if self.decoder != "hinge":  # That one takes the expectation itself.
+            words = WordsAt(z)
+        of_window = self.contexts.reconstruction(words, ids, training) * in_window
+        return tf.concat([of_window, self.order.log_probs(z, beside, training=training)], axis=1)
 
     def _make_decoder(self, size: int) -> ContextDecoder:
         if self.decoder in ("softmax", "css"):
@@ -343,3 +479,17 @@ class BayesianSkipGram(GaussianWords, TextModel):
 
     def _serve_prior(self, text: tf.Tensor) -> dict[str, tf.Tensor]:
         return self.serve_words(text, self.parameters_alone)
+
+
+def _in_two(batch: Batch, share: float) -> list[_Part]:
+    """Cut a batch at the end of the line that completes a `share` of its words."""
+    lines = batch["lines"]
+    place = tf.cast(share * tf.cast(tf.size(lines), tf.float32), tf.int32)
+    cut = tf.reduce_sum(tf.searchsorted(lines, lines[place : place + 1], side="right"))
+    parts = []
+    for rows in (slice(None, cut), slice(cut, None)):
+        words = tf.size(lines[rows])
+        spare = [[0, _SIZE_STEP - words % _SIZE_STEP], [0, 0]]
+        padded = {name: tf.pad(x[rows], spare[: x.shape.rank]) for name, x in batch.items()}
+        parts.append(_Part(words=words, **padded))
+    return parts

@@ -11,7 +11,7 @@ from tfseqgen.networks.complementary_sum_sampling import ComplementarySumSamplin
 from tfseqgen.networks.windows import neighbours, window_scores
 from tfseqgen.ops.softmax import log_normalizer_in_blocks, log_sum_exp
 from tfseqgen.words.densities import natural_parameters, statistics
-from tfseqgen.words.gaussian_embedding import GaussianTable, WordsInContext
+from tfseqgen.words.gaussian_embedding import GaussianTable, Latents
 
 _COMMON_WORDS = 20_000
 
@@ -25,7 +25,7 @@ class ContextDecoder(keras.layers.Layer):
         self.seeds = keras.random.SeedGenerator()
         self.built = True
 
-    def reconstruction(self, words: WordsInContext, ids: tf.Tensor, training: bool) -> tf.Tensor:
+    def reconstruction(self, words: Latents, ids: tf.Tensor, training: bool) -> tf.Tensor:
         """Estimate E_q[log P(c | z)] for each word's neighbours c, [words, 2 * radius]."""
         raise NotImplementedError
 
@@ -61,7 +61,7 @@ class SoftmaxDecoder(ContextDecoder):
         super().__init__(radius)
         self.head = ComplementarySumSampling(rows, latent_dim, num_samples=num_samples)
 
-    def reconstruction(self, words: WordsInContext, ids: tf.Tensor, training: bool) -> tf.Tensor:
+    def reconstruction(self, words: Latents, ids: tf.Tensor, training: bool) -> tf.Tensor:
         z = words.sample(self._seed())
         log_normalizers = self.head.log_normalizer(z, ids, training=training)
         return self._scores(_with_ones(z), ids) - log_normalizers[:, None]
@@ -99,7 +99,7 @@ class GaussianDecoder(ContextDecoder):
             autocast=False,
         )
 
-    def reconstruction(self, words: WordsInContext, ids: tf.Tensor, training: bool) -> tf.Tensor:
+    def reconstruction(self, words: Latents, ids: tf.Tensor, training: bool) -> tf.Tensor:
         features = statistics(words.sample(self._seed()), spherical=self.spherical)
         scores = self._scores(features, ids)
         if training:
@@ -139,7 +139,7 @@ class HingeDecoder(GaussianDecoder):
         super().__init__(table, radius, num_samples=1)
         self.margin = margin
 
-    def reconstruction(self, words: WordsInContext, ids: tf.Tensor, training: bool) -> tf.Tensor:
+    def reconstruction(self, words: Latents, ids: tf.Tensor, training: bool) -> tf.Tensor:
         # q's entropy cancels, which leaves the expected log-densities.
         loc, scale = words.posterior()
         features = statistics(loc, spherical=self.spherical, scale=scale)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import scipy.stats
-import tensorflow as tf
 
 from tfseqgen.errors import InputError
 from tfseqgen.networks.gaussian_words import GaussianWords, cosines
@@ -86,20 +85,24 @@ def lexical_substitution(
     return Result({"model": {"gap": ours.score()}}, controls, settings, notes, {}, verdict)
 
 
-def word_similarity(model: GaussianWords, pairs: Sequence[WordPair], *, seed: int = 0) -> Result:
-    """Measure Spearman's correlation of people's ratings with the cosine of the locations.
+def word_similarity(
+    model: GaussianWords, pairs: Sequence[WordPair], *, seed: int = 0, with_unknown: bool = False
+) -> Result:
+    """Measure Spearman's correlation of people's ratings with the cosine of the model's `vectors`.
 
-    Pairs with an unknown word are left out, and counted in `coverage`. The control knows only how
-    common the words are.
+    `coverage` is the share of the pairs whose words it knows. The others are left out, unless
+    `with_unknown` has a skip-gram score them by their spelling. The control knows only how common
+    the words are.
     """
     _check_model(model, GaussianWords)
-    known, settings = _known_pairs(model, pairs)
-    ids = model.find([pair.first for pair in known]), model.find([pair.second for pair in known])
-    locs = [model.parameters_alone(tf.constant(side))[0] for side in ids]
+    known, settings = _known_pairs(model, pairs, with_unknown=with_unknown)
+    sides = [pair.first for pair in known], [pair.second for pair in known]
+    rarest = model.tokenizer.vocabulary_size
+    ids = [np.where(model.knows(side), model.find(side), rarest) for side in sides]
     ratings = np.array([pair.value for pair in known])
     if np.ptp(ratings) == 0:
         raise InputError("the pairs all have the same rating")
-    by_cosine = _correlation(cosines(*locs), ratings, seed)
+    by_cosine = _correlation(cosines(*map(model.vectors, sides)), ratings, seed)
     control = _correlation(-np.abs(np.log(ids[0] / ids[1])), ratings, seed)
     controls = {"alike in frequency": {"spearman": control}}
     notes = too_few_notes(len(known), "pairs")
@@ -154,14 +157,19 @@ def _check_model(model: Any, kind: type) -> None:
         raise InputError(f"this needs a {wanted}, not {type(model).__name__}")
 
 
-def _known_pairs(model: GaussianWords, pairs: Sequence[WordPair]) -> tuple[list[WordPair], dict]:
+def _known_pairs(
+    model: GaussianWords, pairs: Sequence[WordPair], *, with_unknown: bool = False
+) -> tuple[list[WordPair], dict]:
     pairs = [WordPair(*pair) for pair in pairs]
     if len(pairs) < _FEWEST_PAIRS:
         raise InputError(f"this needs {_FEWEST_PAIRS} pairs or more, not {len(pairs)}")
     marks = model.knows([x.first for x in pairs]) & model.knows([x.second for x in pairs])
+    coverage = round(float(marks.mean()), 4)
+    if with_unknown:
+        marks = np.array([len(x.first.split()) == len(x.second.split()) == 1 for x in pairs])
     if marks.sum() < _FEWEST_PAIRS:
         raise InputError(f"the model knows both words of only {marks.sum()} of {len(pairs)} pairs")
-    settings = {"pairs": int(marks.sum()), "coverage": round(float(marks.mean()), 4)}
+    settings = {"pairs": int(marks.sum()), "coverage": coverage}
     return [pair for pair, mark in zip(pairs, marks, strict=True) if mark], settings
 
 

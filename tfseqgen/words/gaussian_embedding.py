@@ -13,6 +13,7 @@ from tfseqgen.networks.sparse_embedding import SparseEmbedding
 from tfseqgen.ops.rows import take_rows
 from tfseqgen.words.densities import kl_from_standard, shared_noise
 from tfseqgen.words.options import VARIANCES
+from tfseqgen.words.word_order import OFFSETS, words_beside
 
 
 class GaussianTable(keras.layers.Layer):
@@ -57,11 +58,27 @@ class WordsInContext(NamedTuple):
         return kl_from_standard(self.shift, self.factor)
 
 
+class WordsAt(NamedTuple):
+    """Words whose z is one known point."""
+
+    loc: tf.Tensor
+
+    def posterior(self) -> tuple[tf.Tensor, None]:
+        return self.loc, None
+
+    def sample(self, seed: tf.Tensor) -> tf.Tensor:
+        return self.loc
+
+
+Latents = WordsInContext | WordsAt
+
+
 class GaussianEmbedding(keras.layers.Layer):
     """Gives each word's prior, and its posterior among its neighbours.
 
     The encoder gives a shift of the prior's location, in units of its scale, and a factor for that
     scale. So a prior learns from the likelihood at once, and need not wait for the KL to draw it.
+    With `word_order`, the encoder also reads which word is at each place right beside it.
     """
 
     def __init__(
@@ -73,6 +90,7 @@ class GaussianEmbedding(keras.layers.Layer):
         variance: str,
         *,
         tied: bool,
+        word_order: bool,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -81,7 +99,9 @@ class GaussianEmbedding(keras.layers.Layer):
         self.priors = GaussianTable(rows, latent_dim, spherical=spherical, scores=tied)
         self.inputs = SparseEmbedding(rows, width)
         self.window = WindowEncoder(width, window_radius)
-        self.to_change = GaussianHead(width, latent_dim, spherical=spherical)
+        self.beside = SparseEmbedding(rows, width) if word_order else None
+        hidden = (1 + len(OFFSETS)) * width if word_order else width
+        self.to_change = GaussianHead(hidden, latent_dim, spherical=spherical)
         self.built = True
 
     def call(self, ids: tf.Tensor, lines: tf.Tensor) -> tuple[Parameters, Parameters]:
@@ -89,11 +109,22 @@ class GaussianEmbedding(keras.layers.Layer):
         words = self.in_context(ids, lines)
         return (words.loc, words.scale), words.posterior()
 
-    def in_context(self, ids: tf.Tensor, lines: tf.Tensor) -> WordsInContext:
+    def alone(self, ids: tf.Tensor) -> WordsAt:
+        """Put ids [words] at their priors' locations, which needs no encoder and no draw."""
+        return WordsAt(self.priors.locs(ids))
+
+    def in_context(
+        self, ids: tf.Tensor, lines: tf.Tensor, beside: tf.Tensor | None = None
+    ) -> WordsInContext:
+        """Read ids [batch, length]. Subsampled ones need the ids that were `beside` them."""
         distinct, places = tf.unique(tf.reshape(ids, [-1]))
         loc, scale, vectors = (
             take_rows(rows, tf.reshape(places, tf.shape(ids)))
             for rows in (*self.priors(distinct), self.inputs(distinct))
         )
-        shift, factor = self.to_change(self.window(vectors, lines) / (2 * self.window.radius))
+        hidden = self.window(vectors, lines) / (2 * self.window.radius)
+        if self.beside is not None:
+            placed = self.beside(words_beside(ids, lines) if beside is None else beside)
+            hidden = tf.concat([hidden, *tf.unstack(placed, len(OFFSETS), axis=2)], axis=2)
+        shift, factor = self.to_change(hidden)
         return WordsInContext(loc, scale, shift, factor / math.log(2))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,11 +75,13 @@ class SkipGramBatches:
     Each batch has `ids` [words] end to end, and `lines` [words], which tells their lines apart.
 
     Each word is kept with its probability in `keep`. About `batch_tokens` are left in a batch.
+    With `offsets`, `beside` [words, offsets] has the ids that stood there before the subsampling.
     """
 
     stream: IdStream
     keep: np.ndarray
     batch_tokens: int
+    offsets: Sequence[int] = ()
     kind: type[Examples] = IdStream
 
     def contents(self) -> Iterator[bytes]:
@@ -105,7 +107,13 @@ class SkipGramBatches:
         is_end = ids == END_ID
         kept = ~is_end & (np.random.default_rng(seed).random(len(ids)) < self.keep[ids])
         lines = 1 + np.cumsum(is_end, dtype=np.int32)
-        return {"ids": ids[kept].astype(np.int32), "lines": lines[kept]}
+        batch = {"ids": ids[kept].astype(np.int32), "lines": lines[kept]}
+        if len(self.offsets):
+            # Past either end of the text, a place falls on its last line end.
+            places = np.clip(np.flatnonzero(kept)[:, None] + self.offsets, -1, len(ids) - 1)
+            is_in_line = (lines[places] == lines[kept, None]) & ~is_end[places]
+            batch["beside"] = np.where(is_in_line, ids[places], PADDING_ID).astype(np.int32)
+        return batch
 
     def split(self, batch: Arrays, count: int) -> list[Arrays]:
         """Split a batch between lines, so that every word keeps its neighbours."""

@@ -8,8 +8,10 @@ from tfseqgen.errors import InputError
 from tfseqgen.results.figures import check_figure_path, label, new_axes, save_figure
 from tfseqgen.storage import PathLike
 from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
+from tfseqgen.words.senses import Senses
 
 MOST_ELLIPSES = 200
+_NEIGHBOURS_IN_A_LEGEND = 6
 
 
 def plot_words(
@@ -48,6 +50,28 @@ def plot_words(
         axes.set(aspect="equal", xticks=[], yticks=[])
         axes.autoscale_view()
         _label_apart(axes, words, centres)
+        save_figure(axes, path)
+
+
+def plot_senses(senses: Senses, path: PathLike) -> None:
+    """Draw the location of each use's posterior, in its sense's colour, as a PNG, SVG or PDF.
+
+    The plane is the one in which the uses differ most. The legend has each sense's neighbours.
+    """
+    check_figure_path(path)
+    if senses.locs.shape[1] < 2:
+        raise InputError("a plot takes words of 2 dimensions or more")
+    points, _ = project(senses.locs, np.zeros_like(senses.locs))
+    size = np.clip(6000 / len(points), 4, 24)
+    with new_axes(7, 5 + 0.2 * len(senses)) as axes:
+        for number, sense in enumerate(senses):
+            near = ", ".join(label(x, 20) for x, _ in sense.neighbours[:_NEIGHBOURS_IN_A_LEGEND])
+            name = f"{number + 1}. {sense.share:.0%}: {near}"
+            axes.scatter(*points[senses.labels == number].T, size, alpha=0.5, lw=0, label=name)
+        legend = axes.figure.legend(loc="outside lower center", frameon=False)
+        for marker in legend.legend_handles:
+            marker.set(alpha=1, sizes=[30])
+        axes.set(aspect="equal", xticks=[], yticks=[], title=f"Uses of “{label(senses.word)}”")
         save_figure(axes, path)
 
 

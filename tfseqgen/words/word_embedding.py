@@ -10,8 +10,9 @@ from tfseqgen.storage import check_version
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 from tfseqgen.tokenizers.words import split_words
 from tfseqgen.words.gaussian_embedding import GaussianEmbedding
+from tfseqgen.words.spelling import SpelledPriors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 has no `word_order` and no `ngrams`.
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -32,7 +33,9 @@ class WordEmbedding(keras.layers.Layer):
         window_radius: int,
         variance: str,
         tied: bool = False,
+        word_order: bool = False,
         stop_words: Texts = (),
+        ngrams: int = 0,
         in_context: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -45,19 +48,28 @@ class WordEmbedding(keras.layers.Layer):
         self.window_radius = window_radius
         self.variance = variance
         self.tied = tied
+        self.word_order = word_order
         self.stop_words = tuple(as_texts(stop_words, "stop_words"))
         self._read_as = tf.constant(tokenizer.ids_without(self.stop_words))
         size = tokenizer.vocabulary_size
-        self.words = GaussianEmbedding(size, latent_dim, width, window_radius, variance, tied=tied)
+        self.words = GaussianEmbedding(
+            size, latent_dim, width, window_radius, variance, tied=tied, word_order=word_order
+        )
         self.words.trainable = self.trainable and in_context
         self.words.priors.locs.trainable = self.trainable
         self.words.to_change.to_scale.trainable = False  # No location depends on it.
+        self.ngrams = ngrams
+        self.spelling: Any = SpelledPriors(ngrams, size, latent_dim) if ngrams else None
         self.built = True
 
     def call(self, texts: tf.Tensor) -> tf.Tensor:
         ids = self._ids(texts)
         prior, posterior = self.words(ids, ids > PADDING_ID)
-        loc, _ = posterior if self.in_context else prior
+        chosen = posterior if self.in_context else prior
+        if self.spelling is not None:
+            words = split_words(tf.reshape(texts, [-1])).to_tensor(shape=tf.shape(ids, tf.int64))
+            chosen = self.spelling.moved(self.tokenizer, words, ids, prior, chosen)
+        loc, _ = chosen
         return tf.where((ids > PADDING_ID)[..., None], loc, tf.zeros_like(loc))
 
     def compute_mask(self, texts: Any, previous_mask: Any = None) -> Any:
@@ -76,6 +88,8 @@ class WordEmbedding(keras.layers.Layer):
             "window_radius": self.window_radius,
             "variance": self.variance,
             "tied": self.tied,
+            "ngrams": self.ngrams,
+            "word_order": self.word_order,
             "in_context": self.in_context,
             "format_version": FORMAT_VERSION,
             "tokenizer": keras.saving.serialize_keras_object(self.tokenizer),
