@@ -8,7 +8,7 @@ import tensorflow as tf
 
 import tfseqgen as tsg
 from tests.serving import serve
-from tfseqgen.words.bayesian_skip_gram import _in_two
+from tfseqgen.words.batch_parts import in_two
 from tfseqgen.words.id_stream import SkipGramBatches
 from tfseqgen.words.word_order import words_beside
 
@@ -83,6 +83,8 @@ def test_each_place_has_its_own_decoder_and_a_sampled_normaliser_near_the_full_o
     model, z, beside = tiny(), np.float32([[0.7]]), tf.constant([[6, 4, 5, 0]])
     expected = [log_order(model, z[0], x)[0, y] for x, y in ((-2, 6), (-1, 4), (1, 5))] + [0]
     np.testing.assert_allclose(model.order.log_probs(z, beside)[0], expected, atol=1e-5)
+    fits = model.order.fits(z, beside[0])[0] + np.log([1 / 6, 3 / 6, 2 / 6, 1])
+    np.testing.assert_allclose(fits, expected, atol=1e-5)
     sampled = model.order.log_probs(z, beside, training=True)
     np.testing.assert_allclose(sampled[0], expected, atol=0.02)
 
@@ -102,7 +104,7 @@ def test_the_words_beside_a_word_are_those_from_before_the_subsampling():
 def test_parting_a_batch_loses_no_word_and_no_neighbour(lines):
     lines = tf.constant(lines, tf.int32)
     ids = tf.constant(np.resize(IDS, len(lines)))
-    parts = _in_two({"ids": ids, "lines": lines}, 0.25)
+    parts = in_two({"ids": ids, "lines": lines}, 0.25)
     first, second = ([x[: part.words].numpy() for x in part[:2]] for part in parts)
     np.testing.assert_array_equal(np.concatenate([first, second], axis=1), [ids, lines])
     assert not set(first[1]) & set(second[1]) and len(first[0]) >= len(lines) / 4

@@ -24,6 +24,7 @@ from tfseqgen.ops.remembered import Remembered
 from tfseqgen.storage import PathLike
 from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer
 from tfseqgen.tokenizers.word_tokenizer import learn_whole_words
+from tfseqgen.words.batch_parts import Part, in_two
 from tfseqgen.words.context_decoders import (
     ContextDecoder,
     GaussianDecoder,
@@ -62,7 +63,6 @@ _STEPS = 2000
 _MOST_EPOCHS = 30
 _SMALLEST_BATCH = 500
 _STEPS_A_WORD = 4
-_SIZE_STEP = 64  # Words. oneDNN compiles a kernel for each new size.
 _PUBLISHED: dict[str, Any] = {
     "decoder": "hinge",
     "tied": True,
@@ -82,15 +82,6 @@ class ElboTerms(NamedTuple):
 
     reconstruction: tf.Tensor  # E_q[log P(c | z)] for each neighbour c, [words, 2 * radius]
     kl: tf.Tensor  # KL(q || the word's prior), [words]
-
-
-class _Part(NamedTuple):
-    """Some whole lines of a batch, of which the first `words` are no padding."""
-
-    ids: tf.Tensor
-    lines: tf.Tensor
-    words: tf.Tensor
-    beside: tf.Tensor | None = None
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -311,8 +302,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
 
     def batch_loss(self, batch: Batch, *, training: bool) -> BatchLoss:
         share = self.posterior_share if training else 1.0
-        # The two parts run side by side.
-        first, second = _in_two(batch, 0.5 if share == 1 else share)
+        first, second = in_two(batch, 0.5 if share == 1 else share)
         of_second = self._elbo_losses if share == 1 else self._losses_alone
         losses = tf.concat([self._elbo_losses(first, training), of_second(second, training)], 0)
         words = tf.size(losses, tf.int32)  # Subsampling may have left none.
@@ -366,15 +356,14 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return self.words(ids, ids > PADDING_ID)[1]
 
     def parameters_of_words(self, words: Texts) -> Parameters:
-        if (spelling := self._spelling()) is None:
+        if not (self.spelling and self.known_ids().size):
             return super().parameters_of_words(words)
         words = as_texts(words, "words")
         for word in words:
             if len(word.split()) != 1:
                 raise InputError(f"a prior is for one word, and not for {word!r:.60}")
         ids = tf.constant(self.find(words))
-        priors = self.parameters_alone(ids)
-        return spelling.moved(self.tokenizer, tf.constant(words, tf.string), ids, priors, priors)
+        return self.with_spellings(tf.constant(words, tf.string), ids, self.parameters_alone(ids))
 
     def with_spellings(self, words: tf.Tensor, ids: tf.Tensor, given: Parameters) -> Parameters:
         if tf.executing_eagerly() and np.all(self._is_learned()[ids] | (ids == PADDING_ID)):
@@ -425,16 +414,13 @@ class BayesianSkipGram(GaussianWords, TextModel):
         if not ids.size:
             raise InputError("the model has learned no word yet: call fit() first")
 
-        def make() -> WordSpace:
-            priors = self.parameters_alone(tf.constant(ids))
-            contexts = self.contexts.rows(tf.constant(ids))[:, : self.latent_dim].numpy()
-            return WordSpace(self.tokenizer, ids, priors, contexts, spelling=self.spelling)
-
         # Every step of training moves some of the commonest words.
         common = self.words.priors.locs(ids[:_WORDS_THAT_SHOW_A_CHANGE]).numpy()
-        return self._space.get(common.tobytes() + self.counts.numpy().tobytes(), make)
+        return self._space.get(
+            common.tobytes() + self.counts.numpy().tobytes(), lambda: WordSpace(self)
+        )
 
-    def _elbo_losses(self, part: _Part, training: bool) -> tf.Tensor:
+    def _elbo_losses(self, part: Part, training: bool) -> tf.Tensor:
         """Return each word's loss by the ELBO, and log its terms."""
         terms = self.elbo_terms(part.ids, part.lines, part.beside, training=training)
         log_p_c, kl = (values[: part.words] for values in terms)
@@ -445,7 +431,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
             self._elbo_tracker.update_state(reconstruction - kl)
         return self.kl_weight * kl - tf.reduce_sum(log_p_c * self._window_weights, axis=1)
 
-    def _losses_alone(self, part: _Part, training: bool) -> tf.Tensor:
+    def _losses_alone(self, part: Part, training: bool) -> tf.Tensor:
         """Return each word's loss in predicting its neighbours from its prior's location."""
         words = self.words.alone(part.ids)
         log_p_c = self._reconstruction(words, part.ids, part.lines, part.beside, training)
@@ -479,17 +465,3 @@ class BayesianSkipGram(GaussianWords, TextModel):
 
     def _serve_prior(self, text: tf.Tensor) -> dict[str, tf.Tensor]:
         return self.serve_words(text, self.parameters_alone)
-
-
-def _in_two(batch: Batch, share: float) -> list[_Part]:
-    """Cut a batch at the end of the line that completes a `share` of its words."""
-    lines = batch["lines"]
-    place = tf.cast(share * tf.cast(tf.size(lines), tf.float32), tf.int32)
-    cut = tf.reduce_sum(tf.searchsorted(lines, lines[place : place + 1], side="right"))
-    parts = []
-    for rows in (slice(None, cut), slice(cut, None)):
-        words = tf.size(lines[rows])
-        spare = [[0, _SIZE_STEP - words % _SIZE_STEP], [0, 0]]
-        padded = {name: tf.pad(x[rows], spare[: x.shape.rank]) for name, x in batch.items()}
-        parts.append(_Part(words=words, **padded))
-    return parts

@@ -12,8 +12,7 @@ from tfseqgen.networks.windows import neighbours, window_scores
 from tfseqgen.ops.softmax import log_normalizer_in_blocks, log_sum_exp
 from tfseqgen.words.densities import natural_parameters, statistics
 from tfseqgen.words.gaussian_embedding import GaussianTable, Latents
-
-_COMMON_WORDS = 20_000
+from tfseqgen.words.unigram import COMMON_WORDS, WithUnigram, sampled_log_ratios
 
 
 class ContextDecoder(keras.layers.Layer):
@@ -44,7 +43,7 @@ class ContextDecoder(keras.layers.Layer):
         return window_scores(features, self.rows(distinct), places, self.radius)
 
     def _fits(self, features: tf.Tensor, ids: tf.Tensor, log_shares: tf.Tensor) -> tf.Tensor:
-        log_shares = log_shares[:_COMMON_WORDS]
+        log_shares = log_shares[:COMMON_WORDS]
         rows = self.rows(tf.concat([ids, tf.range(len(log_shares))], axis=0))
         scores = tf.matmul(features, rows, transpose_b=True)
         own, common = tf.split(scores, [len(ids), -1], axis=1)
@@ -74,11 +73,11 @@ class SoftmaxDecoder(ContextDecoder):
         return self._fits(_with_ones(z), ids, tf.zeros([self.head.vocabulary_size]))
 
 
-class GaussianDecoder(ContextDecoder):
+class GaussianDecoder(WithUnigram, ContextDecoder):
     """P(c | z) is proportional to p(c) N(z | c's Gaussian), where p is the unigram distribution.
 
     The normaliser is the mean density of words drawn from p. Training estimates it from
-    `num_samples` that the batch shares, and from c itself, which bounds the estimate.
+    `num_samples` that the batch shares.
     """
 
     def __init__(self, table: GaussianTable, radius: int, num_samples: int) -> None:
@@ -86,25 +85,14 @@ class GaussianDecoder(ContextDecoder):
         self.table = table
         self.num_samples = num_samples
         self.spherical = table.scales.table.shape[1] == 1
-        shape = table.scales.table.shape[:1]
-        self.log_shares = self.add_weight(
-            name="log_shares", shape=shape, initializer="zeros", trainable=False
-        )
-        self.bounds = self.add_weight(
-            name="bounds",
-            shape=shape,
-            initializer="zeros",
-            dtype="float64",
-            trainable=False,
-            autocast=False,
-        )
+        self.add_unigram(table.scales.table.shape[0])
 
     def reconstruction(self, words: Latents, ids: tf.Tensor, training: bool) -> tf.Tensor:
         features = statistics(words.sample(self._seed()), spherical=self.spherical)
         scores = self._scores(features, ids)
         if training:
-            others = log_sum_exp(features, tf.transpose(self.rows(self._draw(self.num_samples))))
-            ratios = tf.math.log(self.num_samples + 1.0) - tf.nn.softplus(others[:, None] - scores)
+            others = log_sum_exp(features, tf.transpose(self.rows(self.draw(self.num_samples))))
+            ratios = sampled_log_ratios(scores, others[:, None], self.num_samples)
         else:
             rows = self.rows(tf.range(self.log_shares.shape[0]))
             exact = log_normalizer_in_blocks(features, rows, self.log_shares.value)
@@ -117,15 +105,6 @@ class GaussianDecoder(ContextDecoder):
 
     def fits(self, z: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         return self._fits(statistics(z, spherical=self.spherical), ids, self.log_shares.value)
-
-    def set_unigram(self, shares: np.ndarray) -> None:
-        self.log_shares.assign(np.log(np.maximum(shares, 1e-30)))
-        self.bounds.assign(np.cumsum(shares))
-
-    def _draw(self, count: Any) -> tf.Tensor:
-        bounds = tf.convert_to_tensor(self.bounds.value)
-        points = tf.random.stateless_uniform([count], self._seed(), 0, bounds[-1], tf.float64)
-        return tf.searchsorted(bounds, points, side="right")
 
 
 class HingeDecoder(GaussianDecoder):
@@ -143,7 +122,7 @@ class HingeDecoder(GaussianDecoder):
         # q's entropy cancels, which leaves the expected log-densities.
         loc, scale = words.posterior()
         features = statistics(loc, spherical=self.spherical, scale=scale)
-        drawn = self._draw(tf.size(ids))
+        drawn = self.draw(tf.size(ids))
         lead = self._scores(features, ids) - self._scores(features, drawn)
         return lead if self.margin is None else -tf.nn.relu(self.margin - lead)
 

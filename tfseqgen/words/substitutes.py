@@ -9,7 +9,6 @@ from tfseqgen.networks.gaussian_words import Use, cosines
 from tfseqgen.words.word_order import OFFSETS, words_beside
 
 _COSINE_WEIGHT = 7.0  # Against nats.
-_ORDER_WEIGHT = 1.0
 
 
 def substitute_scores(model: Any, use: Use, candidates: np.ndarray) -> np.ndarray:
@@ -23,6 +22,6 @@ def substitute_scores(model: Any, use: Use, candidates: np.ndarray) -> np.ndarra
         scores += fits @ (1 / distances[near])
     if model.order is not None:
         ids = tf.constant(use.ids[None])
-        beside = tf.tile(words_beside(ids, tf.ones_like(ids))[:, use.position], [len(locs), 1])
-        scores += _ORDER_WEIGHT * model.order.log_probs(locs, beside).numpy() @ (1 / abs(OFFSETS))
+        beside = words_beside(ids, tf.ones_like(ids))[0, use.position]
+        scores += model.order.fits(locs, beside).numpy() @ (1 / np.abs(OFFSETS))
     return scores

@@ -1,10 +1,10 @@
 """The vectors by which a skip-gram compares words."""
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.networks.gaussian_head import Parameters
-from tfseqgen.tokenizers.tokenizer import Tokenizer
 from tfseqgen.words.spelling import SpelledPriors
 
 _CONTEXT_WEIGHT = _SPELLING_WEIGHT = 0.7  # Against the location.
@@ -17,25 +17,16 @@ class WordSpace:
     A word's vector is its location, plus its vector as a context word and the location that its
     spelling predicts, less the common words' mean of that sum.
 
-    Args:
-        ids: the learned words, the commonest first.
-        priors, contexts: a row for each of those.
-
     Attributes:
         spelling: None for a model that reads none.
     """
 
-    def __init__(
-        self,
-        tokenizer: Tokenizer,
-        ids: np.ndarray,
-        priors: Parameters,
-        contexts: np.ndarray,
-        *,
-        spelling: bool,
-    ) -> None:
-        locs, added = np.asarray(priors[0]), _CONTEXT_WEIGHT * contexts
-        self.spelling = SpelledPriors.fitted(tokenizer, ids, priors) if spelling else None
+    def __init__(self, model: Any) -> None:
+        tokenizer, ids = model.tokenizer, model.known_ids()
+        priors = model.parameters_alone(tf.constant(ids))
+        contexts = model.contexts.rows(tf.constant(ids))[:, : model.latent_dim]
+        locs, added = priors[0].numpy(), _CONTEXT_WEIGHT * contexts.numpy()
+        self.spelling = SpelledPriors.fitted(tokenizer, ids, priors) if model.spelling else None
         if self.spelling is not None:
             words = tf.constant([tokenizer.vocabulary[x] for x in ids])
             added += _SPELLING_WEIGHT * self.spelling.locs(words).numpy()
