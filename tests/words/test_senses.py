@@ -63,7 +63,7 @@ def test_the_command_prints_and_draws_them_from_a_file_as_users_save_it(
     assert main(["senses", "words.keras", "bank", "corpus.txt", "--plot", "bank.svg"]) == 0
     shown = capsys.readouterr().out
     assert shown.startswith("bank: 2 senses in ") and "\x1b" not in shown
-    assert "river" in (tmp_path / "bank.svg").read_text()
+    assert any(f": {word}, " in (tmp_path / "bank.svg").read_text() for word in OF_RIVERS)
     assert main(["senses", "words.keras", "bank", "corpus.txt", "--count", "3", "--json"]) == 0
     assert json.loads(capsys.readouterr().out) == skip_gram.senses("bank", lines, count=3).to_dict()
     assert main(["senses", "words.keras", "bank", "corpus.txt", "--plot", "bank.txt"]) == 2

@@ -142,14 +142,14 @@ class GaussianWords:
 
         The `metric` is "cosine", of the `vectors`, or "kl", for -KL(word || other).
         """
-        return self.nearest(self.parameters_of_words([word]), self.find([word])[0], top_k, metric)
+        return self._nearest(self.parameters_of_words([word]), self.find([word])[0], top_k, metric)
 
     def most_similar_in_context(
         self, sentence: str, position: int, *, top_k: int = 10, metric: str = "cosine"
     ) -> Ranking:
         """`most_similar`, for the posterior of one word of a sentence."""
         use = self._use_at(sentence, position)
-        return self.nearest(self.parameters_of_use(use), use.ids[position], top_k, metric)
+        return self._nearest(self.parameters_of_use(use), use.ids[position], top_k, metric)
 
     def parameters_of_use(self, use: Use) -> Parameters:
         """Return the posterior's location and scale, each with one row."""
@@ -157,7 +157,7 @@ class GaussianWords:
         loc, scale = (x[0, place] for x in self.parameters_in_context(ids[None]))
         return self.with_spellings(tf.constant(use.words[place]), ids[place], (loc, scale))
 
-    def nearest(self, query: Parameters, itself: int, top_k: int, metric: str) -> Ranking:
+    def _nearest(self, query: Parameters, itself: int, top_k: int, metric: str) -> Ranking:
         """Return the known words nearest to a Gaussian for the id `itself`, without that word."""
         require_count("top_k", top_k)
         ids = np.setdiff1d(self.known_ids(), [itself])

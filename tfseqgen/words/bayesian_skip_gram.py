@@ -230,7 +230,7 @@ class BayesianSkipGram(GaussianWords, TextModel):
         """Cluster the posteriors of a word's uses in the texts, and describe each cluster.
 
         Args:
-            count: of the senses. By default it is as many as have neighbours of their own, up to 4.
+            count: of the senses. By default it is as many as have neighbours of their own, up to 6.
         """
         return find_senses(self, word, texts, count)
 

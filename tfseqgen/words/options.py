@@ -10,4 +10,4 @@ SUBSAMPLING = 1e-4
 MIN_COUNT = 5
 MAX_SIZE = 200_000
 EPOCHS = 5  # A small corpus gets more.
-USUAL_SENSES = 4  # At most, unless more are asked for.
+USUAL_SENSES = 6  # At most, unless more are asked for.

@@ -1,11 +1,11 @@
 """A word's senses: clusters of its posteriors over a corpus."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+import scipy.cluster.hierarchy
 import scipy.cluster.vq
 import tensorflow as tf
 
@@ -22,7 +22,8 @@ _MOST_USES = 5000
 _FEWEST_USES = 5  # Of a sense.
 _EXCERPT_RADIUS = 20  # Words.
 _NEIGHBOURS = 10
-_MOST_SHARED_NEIGHBOURS = 3
+_COMMON_WORDS, _RELATED_WORDS = 20_000, 300  # A neighbour is among both.
+_MERGING_DISTANCE = 0.5  # Between two clusters' mean neighbours, as 1 less their cosine.
 _EXAMPLES = 3
 _STARTS = 10
 
@@ -33,7 +34,7 @@ class Sense:
 
     Attributes:
         share: of the word's uses.
-        neighbours: the words nearest to it, as pairs of word and cosine.
+        neighbours: the words nearest to it, as pairs of word and score.
         examples: its most typical lines.
         distribution: the TFP Gaussian with the mean and the variance of its uses' posteriors.
     """
@@ -59,7 +60,8 @@ class Senses(Sequence[Sense]):
     locs: np.ndarray = dataclasses.field(repr=False)
     labels: np.ndarray = dataclasses.field(repr=False)
     _model: Any = dataclasses.field(repr=False)
-    _centres: np.ndarray = dataclasses.field(repr=False)
+    _centres: np.ndarray = dataclasses.field(repr=False)  # A sense may have several.
+    _sense_of_centre: np.ndarray = dataclasses.field(repr=False)
 
     def __len__(self) -> int:
         return len(self.senses)
@@ -70,7 +72,7 @@ class Senses(Sequence[Sense]):
     def assign(self, sentences: Texts, positions: Iterable[int]) -> np.ndarray:
         """Return the number of the sense, from 0, for the word at a position of each sentence."""
         locs = self._model.posterior(sentences, positions).mean().numpy()
-        return scipy.cluster.vq.vq(_directions(locs, self.locs), self._centres)[0]
+        return self._sense_of_centre[_nearest(_directions(locs, self.locs), self._centres)]
 
     def to_dict(self) -> dict[str, Any]:
         senses = [
@@ -106,25 +108,61 @@ def find_senses(model: Any, word: str, texts: Any, count: int | None) -> Senses:
         )
     posteriors = model.posterior(*zip(*excerpts, strict=True))
     locs, variances = posteriors.mean().numpy(), posteriors.variance().numpy()
-    directions = _directions(locs, locs)
+    directions, related = _directions(locs, locs), _RelatedWords(model, word_id, locs)
+    usual_count = int(np.clip(different // (2 * _FEWEST_USES), 1, USUAL_SENSES))
+    centres = _k_means(directions, count or usual_count)
+    clusters = _nearest(directions, centres)
+    groups = np.arange(len(centres))
+    if count is None and len(centres) > 1:  # A sense may be used in several ways.
+        means = [related.mean_neighbour(clusters == x) for x in groups]
+        tree = scipy.cluster.hierarchy.linkage(means, "average", "cosine")
+        groups = scipy.cluster.hierarchy.fcluster(tree, _MERGING_DISTANCE, "distance") - 1
+    by_size = np.argsort(-np.bincount(groups[clusters]), kind="stable")
+    sense_of_centre = np.argsort(by_size)[groups]
+    labels = sense_of_centre[clusters]
 
-    def clustered(count: int) -> Senses:
-        centres, labels = _k_means(directions, count)
-        senses = []
-        for number, centre in enumerate(centres):
-            rows = np.flatnonzero(labels == number)
-            loc = locs[rows].mean(axis=0)
-            scale = np.sqrt(locs[rows].var(axis=0) + variances[rows].mean(axis=0))
-            neighbours = model.nearest((loc[None], scale[None]), word_id, _NEIGHBOURS, "cosine")
-            typical = rows[np.argsort(-cosines(directions[rows], centre), kind="stable")]
-            examples = _first_different([excerpts[row] for row in typical])
-            senses.append(Sense(len(rows) / len(locs), neighbours, examples, gaussian(loc, scale)))
-        return Senses(word, uses, senses, locs, labels, model, centres)
+    def describe(is_in: np.ndarray) -> Sense:
+        rows = np.flatnonzero(is_in)
+        scale = np.sqrt(locs[rows].var(axis=0) + variances[rows].mean(axis=0))
+        typicality = cosines(directions[rows], directions[rows].mean(axis=0))
+        typical = [excerpts[row] for row in rows[np.argsort(-typicality, kind="stable")]]
+        distribution = gaussian(locs[rows].mean(axis=0), scale)
+        share = len(rows) / len(locs)
+        return Sense(share, related.neighbours(is_in), _first_different(typical), distribution)
 
-    if count is not None:
-        return clustered(count)
-    counts = range(min(USUAL_SENSES, different // _FEWEST_USES), 0, -1)
-    return next(filter(_are_distinct, map(clustered, counts)))
+    senses = [describe(labels == number) for number in range(len(by_size))]
+    return Senses(word, uses, senses, locs, labels, model, centres, sense_of_centre)
+
+
+class _RelatedWords:
+    """The common words nearest to a word, among which each of its senses finds neighbours.
+
+    A posterior stays close to its prior, so the words nearest to it are much the same for every
+    sense. What tells senses apart is the direction in which they depart from the usual use.
+    """
+
+    def __init__(self, model: Any, word_id: int, locs: np.ndarray) -> None:
+        ids = np.append(np.setdiff1d(model.known_ids()[:_COMMON_WORDS], [word_id]), word_id)
+        priors = model.parameters_alone(tf.constant(ids))[0].numpy()
+        vectors = unit_length(model.vectors_at(ids, priors))
+        nearness = vectors[:-1] @ vectors[-1]
+        rows = np.argsort(-nearness, kind="stable")[:_RELATED_WORDS]
+        self._words = [model.tokenizer.vocabulary[x] for x in ids[rows]]
+        self._vectors, self._nearness, self._locs = vectors[rows], nearness[rows], locs
+
+    def neighbours(self, is_in: np.ndarray) -> Ranking:
+        """Return the neighbours of the uses that `is_in` marks."""
+        return [(self._words[row], score) for row, score in self._best(is_in).items()]
+
+    def mean_neighbour(self, is_in: np.ndarray) -> np.ndarray:
+        return self._vectors[list(self._best(is_in))].mean(axis=0)
+
+    def _best(self, is_in: np.ndarray) -> dict[int, float]:
+        scores = self._nearness
+        if not is_in.all():
+            departure = _directions(self._locs[is_in].mean(axis=0), self._locs)
+            scores = (scores + self._vectors @ departure) / 2
+        return {x: float(scores[x]) for x in np.argsort(-scores, kind="stable")[:_NEIGHBOURS]}
 
 
 def _directions(locs: np.ndarray, all_locs: np.ndarray) -> np.ndarray:
@@ -132,19 +170,15 @@ def _directions(locs: np.ndarray, all_locs: np.ndarray) -> np.ndarray:
     return unit_length(locs - all_locs.mean(axis=0))
 
 
-def _k_means(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the centres, those of the largest clusters first, and each point's cluster."""
+def _k_means(points: np.ndarray, count: int) -> np.ndarray:
+    """Return at most `count` centres, each of which is the nearest to some point."""
     centres, _ = scipy.cluster.vq.kmeans(points, count, _STARTS, seed=0)
-    sizes = np.bincount(scipy.cluster.vq.vq(points, centres)[0], minlength=len(centres))
-    centres = centres[np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]]
-    return centres, scipy.cluster.vq.vq(points, centres)[0]
+    return centres[np.unique(_nearest(points, centres))]
+
+
+def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return scipy.cluster.vq.vq(points, centres)[0]
 
 
 def _first_different(excerpts: list[Excerpt]) -> list[str]:
     return list(dict.fromkeys(excerpt.text for excerpt in excerpts))[:_EXAMPLES]
-
-
-def _are_distinct(senses: Senses) -> bool:
-    neighbours = [{word for word, _ in sense.neighbours} for sense in senses]
-    pairs = itertools.combinations(neighbours, 2)
-    return all(len(first & second) <= _MOST_SHARED_NEIGHBOURS for first, second in pairs)
