@@ -51,7 +51,7 @@ def tiny_config(files, revision):
     kinds = {"flan": "flan_t5", "SmolLM2": "llama", "MiniLM": "bert", "sst-2": "distilbert"}
     kinds |= {"google-t5": "t5", "xlm": "xlm_roberta", "gpt2": "gpt2"}
     kinds |= {"bart-base": "t5"}  # The tiny BART has too few positions for an article.
-    kinds |= {"bert-base-multilingual": "bert"}
+    kinds |= {"LaBSE": "bert"}
     if "dinov2" in files.name:
         return ROOT / "tests" / "images" / "files" / "dinov2" / "config.json"
     (kind,) = (kind for word, kind in kinds.items() if word in files.name)

@@ -52,8 +52,8 @@ def test_embed_align_learns_to_align_and_saves(embed_align, tmp_path):
     loaded = reloaded(embed_align, tmp_path)
     assert str(*loaded.align(*PAIR.values())) == LINKS
     assert loaded.most_similar("dog", top_k=3) == embed_align.most_similar("dog", top_k=3)
-    best, _ = embed_align.rank_substitutes("my dog", 1, ["sees", "dog"])
-    assert best == ("dog", pytest.approx(0, abs=1e-6))
+    rankings = [x.rank_substitutes("my dog", 1, ["sees", "dog"]) for x in (embed_align, loaded)]
+    assert rankings[0] == rankings[1] and rankings[0][0][0] == "dog"
 
 
 def test_an_exported_embed_align_gives_links_and_posteriors(embed_align, served):

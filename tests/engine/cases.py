@@ -42,8 +42,9 @@ def embed_align():
     return tsg.models.EmbedAlign(words(), words(), latent_dim=3, width=4, annealing_steps=3), PAIRS
 
 
-def skip_gram():
-    model = tsg.models.BayesianSkipGram(words(), latent_dim=3, width=4, decoder="softmax")
+def skip_gram(**settings):
+    settings = {"latent_dim": 3, "width": 4, "decoder": "softmax", **settings}
+    model = tsg.models.BayesianSkipGram(words(), **settings)
     return model, [["a b a", "b b", "a b b a b"]]
 
 

@@ -3,6 +3,7 @@ import functools
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import tfseqgen as tsg
 from tests.engine import cases
@@ -11,8 +12,16 @@ from tests.tiny import flat_weights, tiny_model
 from tfseqgen import objectives
 from tfseqgen.engine import replicas
 from tfseqgen.networks.gaussian_words import distributions
+from tfseqgen.words.word_order import WordOrder
 
 pytestmark = pytest.mark.filterwarnings("ignore:the reward model (shows no sign|has too few)")
+
+
+def skip_gram():
+    """Otherwise the split of a batch would decide which of its words get a posterior."""
+    return cases.skip_gram(posterior_share=1)
+
+
 MODELS = [
     cases.seq2seq,
     cases.recurrent_language_model,
@@ -20,7 +29,7 @@ MODELS = [
     cases.reward_model,
     cases.word_aligner,
     cases.embed_align,
-    cases.skip_gram,
+    skip_gram,
 ]
 TRAINERS = [cases.by_reward_and_discriminator, cases.by_choices, cases.without_pairs]
 plainly_trained = functools.cache(trained)
@@ -29,6 +38,7 @@ plainly_trained = functools.cache(trained)
 @pytest.fixture(autouse=True)
 def without_noise(monkeypatch):
     monkeypatch.setattr(distributions().Independent, "sample", lambda self, seed: self.mean())
+    monkeypatch.setattr(WordOrder, "draw", lambda self, count: 4 + tf.range(count) % 2)
 
 
 @pytest.mark.parametrize("case", MODELS + TRAINERS)

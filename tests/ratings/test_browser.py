@@ -215,8 +215,9 @@ def test_a_changed_answer_replaces_one_whose_response_was_lost(serve, visit, pat
     page = visit(serve(["a"], scale=[1, 5]), "Ann")
     page.route("**/answer?*", lambda route: (route.fetch(), route.abort()))
     press(page, "1")
+    page.wait_for_selector("#error", state="visible")
     page.unroute_all()
-    assert page.is_visible("#error") and [x["score"] for x in lines_of(path)] == [1]
+    assert [x["score"] for x in lines_of(path)] == [1]
     page.dblclick("#verdicts :text('5')")
     settle(page)
     assert [(x["prompt"], x["score"]) for x in lines_of(path)] == [("prompt 0", 5)]
