@@ -83,7 +83,8 @@ def trained(case, strategy=None, *, eagerly=True):
         model, data = case()
         is_usual = case in (word_aligner, classifier)  # These bring SparseAdam and Muon.
         model.compile(None if is_usual else keras.optimizers.SGD(0.1), run_eagerly=eagerly)
-    before, size = flat_weights(model), {} if case is skip_gram else {"batch_size": 3}
+    before = flat_weights(model)
+    size = {} if isinstance(model, tsg.models.BayesianSkipGram) else {"batch_size": 3}
     held_out = {"validation_data": data[0]} if case is reward_model else {}
     logs = model.fit(*data, epochs=1, verbose=0, **size, **held_out).history
     steps = flat_weights(model) - before

@@ -100,5 +100,5 @@ def test_mixed_precision_takes_nearly_the_same_steps(case, policy):
         keras.config.set_dtype_policy("float32")
     assert np.isfinite([*logs.values()]).all()
     assert np.corrcoef(mixed, steps)[0, 1] > 0.9
-    is_kept_exact = case in (cases.word_aligner, cases.embed_align, cases.skip_gram)
+    is_kept_exact = case in (cases.word_aligner, cases.embed_align, skip_gram)
     assert np.array_equal(mixed, steps) == is_kept_exact
