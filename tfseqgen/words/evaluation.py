@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.stats
 
+from tfseqgen.data.ids import UNKNOWN_ID
 from tfseqgen.errors import InputError
 from tfseqgen.networks.gaussian_words import GaussianWords, cosines
 from tfseqgen.results.resampling import FEWEST_ITEMS, Resampler, bootstrap_interval, too_few_notes
@@ -98,7 +99,7 @@ def word_similarity(
     known, settings = _known_pairs(model, pairs, with_unknown=with_unknown)
     sides = [pair.first for pair in known], [pair.second for pair in known]
     rarest = model.tokenizer.vocabulary_size
-    ids = [np.where(model.knows(side), model.find(side), rarest) for side in sides]
+    ids = [np.where(found == UNKNOWN_ID, rarest, found) for found in map(model.find, sides)]
     ratings = np.array([pair.value for pair in known])
     if np.ptp(ratings) == 0:
         raise InputError("the pairs all have the same rating")

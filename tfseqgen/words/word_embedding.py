@@ -63,19 +63,20 @@ class WordEmbedding(keras.layers.Layer):
         self.built = True
 
     def call(self, texts: tf.Tensor) -> tf.Tensor:
-        ids = self._ids(texts)
+        words = split_words(tf.reshape(texts, [-1]))
+        ids = self._ids(words)
         prior, posterior = self.words(ids, ids > PADDING_ID)
         chosen = posterior if self.in_context else prior
         if self.spelling is not None:
-            words = split_words(tf.reshape(texts, [-1])).to_tensor(shape=tf.shape(ids, tf.int64))
-            chosen = self.spelling.moved(self.tokenizer, words, ids, prior, chosen)
+            padded = words.to_tensor(shape=tf.shape(ids, tf.int64))
+            chosen = self.spelling.moved(self.tokenizer, padded, ids, prior, chosen)
         loc, _ = chosen
         return tf.where((ids > PADDING_ID)[..., None], loc, tf.zeros_like(loc))
 
     def compute_mask(self, texts: Any, previous_mask: Any = None) -> Any:
         if isinstance(texts, keras.KerasTensor):
             return keras.KerasTensor((texts.shape[0], None), "bool")
-        return self._ids(texts) > PADDING_ID
+        return self._ids(split_words(tf.reshape(texts, [-1]))) > PADDING_ID
 
     def compute_output_shape(self, input_shape: tuple) -> tuple:
         return input_shape[0], None, self.latent_dim
@@ -102,8 +103,7 @@ class WordEmbedding(keras.layers.Layer):
         check_version("this WordEmbedding", config.pop("format_version"), FORMAT_VERSION)
         return cls(keras.saving.deserialize_keras_object(config.pop("tokenizer")), **config)
 
-    def _ids(self, texts: tf.Tensor) -> tf.Tensor:
-        words = split_words(tf.reshape(texts, [-1]))
+    def _ids(self, words: tf.RaggedTensor) -> tf.Tensor:
         ids = words.with_values(tf.gather(self._read_as, self.tokenizer.encode_words(words.values)))
         # A recurrent layer cannot take a batch of no length.
         return ids.to_tensor(shape=[-1, tf.maximum(ids.bounding_shape(1), 1)])

@@ -188,17 +188,19 @@ class Reconstructor(StoredModel):
 
     def _log_probs(self, pairs: Pairs) -> np.ndarray:
         """Score each different pair once: a model's samples for one source often repeat."""
-        backwards = _turned_around(pairs)
-        turned = list(zip(backwards.sources, backwards.targets, strict=True))
+        # Not `_turned_around`, whose `Lines` would be made anew in every step of RL.
+        turned = list(zip(map(str, pairs.targets), map(_last_message, pairs.sources), strict=True))
         places = {pair: place for place, pair in enumerate(dict.fromkeys(turned))}
         scores = self.reverse.log_prob([x for x, _ in places], [y for _, y in places])
         return scores[[places[pair] for pair in turned]]
 
     def _warn_of_strange_sources(self, pairs: Pairs, scores: np.ndarray) -> None:
+        if len(pairs) < _FEWEST_SOURCES:
+            return
         rows, tokenizer = spread_rows(len(pairs), _MOST_CHECKED), self.reverse.target_tokenizer
         tokens = tokenizer.lengths([_last_message(pairs.sources[row]) for row in rows]) + 1
         by_guessing = -tokens.sum() * math.log(tokenizer.vocabulary_size)
-        if len(rows) >= _FEWEST_SOURCES and scores[rows].sum() < by_guessing:
+        if scores[rows].sum() < by_guessing:
             warnings.warn(
                 "the reverse model finds these sources less likely than random tokens: check that "
                 "it writes from outputs to sources, and that the two are not swapped",
