@@ -84,7 +84,7 @@ def main() -> None:
         scores["tfseqgen"].append(accuracy(senses.assign(lines, places), sides))
         scores["always the commoner word"].append(accuracy(0, np.array(sides)))
         for kind, table in (("word", peer.vectors), ("context", peer.contexts)):
-            for radius in (5, 10):
+            for radius in (5, 10, 20):
                 clusters = by_mean_context(peer, table, uses[name], radius)
                 system = f"gensim's {kind} vectors within {radius} words"
                 scores[system].append(accuracy(clusters, sides))

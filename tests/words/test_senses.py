@@ -25,6 +25,14 @@ def test_a_word_of_two_topics_has_two_senses(skip_gram):
     assert river.distribution.log_prob(loc) > money.distribution.log_prob(loc)
 
 
+def test_words_beyond_the_window_decide_where_those_within_it_do_not(skip_gram):
+    senses, gap = skip_gram.senses("bank", TEXTS), "zzz " * skip_gram.window_radius
+    starts = ["river boat shore", "loan money interest"]
+    found = senses.assign([f"{x} {gap}bank" for x in starts], [3 + skip_gram.window_radius] * 2)
+    assert found.tolist() == senses.assign([RIVER, MONEY], [4, 4]).tolist()
+    assert senses.assign(["bank"], [0])[0] in (0, 1)
+
+
 def test_a_word_of_one_topic_has_one_unless_more_are_asked_for(skip_gram):
     assert len(skip_gram.senses("loan", TEXTS)) == 1
     assert len(skip_gram.senses("loan", TEXTS, count=3)) == 3

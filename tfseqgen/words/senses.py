@@ -1,4 +1,4 @@
-"""A word's senses: clusters of its posteriors over a corpus."""
+"""A word's senses: clusters of its posteriors over a corpus, and of the topics around them."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -10,17 +10,17 @@ import scipy.cluster.vq
 import tensorflow as tf
 
 from tfseqgen.data.display import harmless
-from tfseqgen.data.texts import Texts
+from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.networks.gaussian_words import Ranking, cosines, gaussian
 from tfseqgen.ops.vectors import unit_length
 from tfseqgen.words.options import USUAL_SENSES
-from tfseqgen.words.uses import Excerpt, sample_uses
+from tfseqgen.words.uses import TOPIC_RADIUS, Excerpt, sample_uses, topics
 
 MOST_SENSES = 20
 _MOST_USES = 5000
 _FEWEST_USES = 5  # Of a sense.
-_EXCERPT_RADIUS = 20  # Words.
+_TOPIC_WEIGHT = 0.7  # Against the posterior.
 _NEIGHBOURS = 10
 _COMMON_WORDS, _RELATED_WORDS = 20_000, 300  # A neighbour is among both.
 _MERGING_DISTANCE = 0.5  # Between two clusters' mean neighbours, as 1 less their cosine.
@@ -60,6 +60,7 @@ class Senses(Sequence[Sense]):
     locs: np.ndarray = dataclasses.field(repr=False)
     labels: np.ndarray = dataclasses.field(repr=False)
     _model: Any = dataclasses.field(repr=False)
+    _topics: np.ndarray = dataclasses.field(repr=False)
     _centres: np.ndarray = dataclasses.field(repr=False)  # A sense may have several.
     _sense_of_centre: np.ndarray = dataclasses.field(repr=False)
 
@@ -71,8 +72,11 @@ class Senses(Sequence[Sense]):
 
     def assign(self, sentences: Texts, positions: Iterable[int]) -> np.ndarray:
         """Return the number of the sense, from 0, for the word at a position of each sentence."""
+        sentences, positions = as_texts(sentences, "sentences"), list(positions)
         locs = self._model.posterior(sentences, positions).mean().numpy()
-        return self._sense_of_centre[_nearest(_directions(locs, self.locs), self._centres)]
+        their_topics = topics(self._model, list(map(Excerpt, sentences, positions)))
+        features = _features(locs, their_topics, self.locs, self._topics)
+        return self._sense_of_centre[_nearest(features, self._centres)]
 
     def to_dict(self) -> dict[str, Any]:
         senses = [
@@ -99,7 +103,7 @@ def find_senses(model: Any, word: str, texts: Any, count: int | None) -> Senses:
     excerpts, uses = sample_uses(
         texts,
         lambda words: tf.equal(model.word_ids(words), word_id),
-        radius=max(_EXCERPT_RADIUS, model.window_radius),
+        radius=max(TOPIC_RADIUS, model.window_radius),
         most=_MOST_USES,
     )
     if (different := len(set(excerpts))) < (needed := _FEWEST_USES * (count or 1)):
@@ -108,10 +112,11 @@ def find_senses(model: Any, word: str, texts: Any, count: int | None) -> Senses:
         )
     posteriors = model.posterior(*zip(*excerpts, strict=True))
     locs, variances = posteriors.mean().numpy(), posteriors.variance().numpy()
-    directions, related = _directions(locs, locs), _RelatedWords(model, word_id, locs)
+    their_topics, related = topics(model, excerpts), _RelatedWords(model, word_id, locs)
+    features = _features(locs, their_topics, locs, their_topics)
     usual_count = int(np.clip(different // (2 * _FEWEST_USES), 1, USUAL_SENSES))
-    centres = _k_means(directions, count or usual_count)
-    clusters = _nearest(directions, centres)
+    centres = _k_means(features, count or usual_count)
+    clusters = _nearest(features, centres)
     groups = np.arange(len(centres))
     if count is None and len(centres) > 1:  # A sense may be used in several ways.
         means = [related.mean_neighbour(clusters == x) for x in groups]
@@ -124,14 +129,14 @@ def find_senses(model: Any, word: str, texts: Any, count: int | None) -> Senses:
     def describe(is_in: np.ndarray) -> Sense:
         rows = np.flatnonzero(is_in)
         scale = np.sqrt(locs[rows].var(axis=0) + variances[rows].mean(axis=0))
-        typicality = cosines(directions[rows], directions[rows].mean(axis=0))
+        typicality = cosines(features[rows], features[rows].mean(axis=0))
         typical = [excerpts[row] for row in rows[np.argsort(-typicality, kind="stable")]]
         distribution = gaussian(locs[rows].mean(axis=0), scale)
         share = len(rows) / len(locs)
         return Sense(share, related.neighbours(is_in), _first_different(typical), distribution)
 
     senses = [describe(labels == number) for number in range(len(by_size))]
-    return Senses(word, uses, senses, locs, labels, model, centres, sense_of_centre)
+    return Senses(word, uses, senses, locs, labels, model, their_topics, centres, sense_of_centre)
 
 
 class _RelatedWords:
@@ -168,6 +173,13 @@ class _RelatedWords:
 def _directions(locs: np.ndarray, all_locs: np.ndarray) -> np.ndarray:
     """Return the way in which each use departs from the word's usual one."""
     return unit_length(locs - all_locs.mean(axis=0))
+
+
+def _features(
+    locs: np.ndarray, topics: np.ndarray, all_locs: np.ndarray, all_topics: np.ndarray
+) -> np.ndarray:
+    """Return the points to cluster: how each use's posterior and topic depart from the usual."""
+    return np.hstack([_directions(locs, all_locs), _TOPIC_WEIGHT * _directions(topics, all_topics)])
 
 
 def _k_means(points: np.ndarray, count: int) -> np.ndarray:

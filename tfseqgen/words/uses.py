@@ -1,13 +1,19 @@
-"""Finding the uses of one word in running text."""
+"""Finding the uses of one word in running text, and the topic of each."""
 
 import heapq
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+import scipy.sparse
 import tensorflow as tf
 
 from tfseqgen.data.streams import LINE_END, word_blocks
+from tfseqgen.ops.vectors import unit_length
+
+TOPIC_RADIUS = 20  # Words.
+_COMMON_SHARE = 1e-4  # A word with this share of the text counts half (Arora et al., 2017).
 
 
 class Excerpt(NamedTuple):
@@ -33,6 +39,31 @@ def sample_uses(
         add = heapq.heappush if len(kept) < most else heapq.heappushpop
         add(kept, (generator.random(), use))
     return [use for _, use in sorted(kept)], count
+
+
+def topics(model: Any, uses: Sequence[Excerpt]) -> np.ndarray:
+    """Return the mean vector of the words around each use, in which rare and near ones count most.
+
+    It reaches further than a posterior, which reads the model's window.
+    """
+    near = [
+        (row, word, 1 - abs(place - position) / (TOPIC_RADIUS + 5))
+        for row, (text, position) in enumerate(uses)
+        for place, word in enumerate(text.split())
+        if 0 < abs(place - position) <= TOPIC_RADIUS
+    ]
+    if not near:
+        return np.zeros((len(uses), model.latent_dim), np.float32)
+    rows, words, nearness = zip(*near, strict=True)
+    ids, columns = np.unique(model.word_ids(tf.constant(words)), return_inverse=True)
+    counts = model.counts.numpy()
+    rarity = _COMMON_SHARE / (_COMMON_SHARE + counts[ids] / counts.sum())
+    rarity *= np.isin(ids, model.known_ids())
+    weights = scipy.sparse.csr_array(
+        (nearness * rarity[columns], (rows, columns)), (len(uses), len(ids))
+    )
+    vectors = model.vectors_at(ids, model.parameters_alone(tf.constant(ids))[0].numpy())
+    return unit_length(weights @ vectors).astype(np.float32)
 
 
 def _uses(texts: Any, is_the_word: Callable, radius: int) -> Iterator[Excerpt]:
