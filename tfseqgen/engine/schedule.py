@@ -42,9 +42,10 @@ class Schedule:
     @contextlib.contextmanager
     def scaled_rate(self, optimizer: keras.optimizers.Optimizer) -> Iterator[None]:
         """Scale the rate for one step alone, so that callbacks and saved files see the peak."""
-        peak = float(optimizer.learning_rate.numpy())
-        optimizer.learning_rate = peak * self.rate_fraction()
+        rate = optimizer.learning_rate.value  # Keras's own setter takes a millisecond.
+        peak = rate.numpy()
+        rate.assign(float(peak) * self.rate_fraction(), read_value=False)
         try:
             yield
         finally:
-            optimizer.learning_rate = peak
+            rate.assign(peak, read_value=False)
