@@ -1,3 +1,5 @@
+import gzip
+
 import keras
 import numpy as np
 import pytest
@@ -196,6 +198,13 @@ def test_similarity_reads_the_vectors_and_entailment_the_priors(skip_gram, tmp_p
     first, second = skip_gram.vectors(["river", other])
     assert score == pytest.approx(1 - scipy.spatial.distance.cosine(first, second), abs=1e-5)
     skip_gram.save_vectors(tmp_path / "words.txt")
+    skip_gram.save_vectors(tmp_path / "words.gz")
+    assert (
+        gzip.decompress((tmp_path / "words.gz").read_bytes())
+        == (tmp_path / "words.txt").read_bytes()
+    )
+    with pytest.raises(tsg.InputError, match="any of this one's characters"):
+        skip_gram.most_similar("ошибка")
     rows = dict(x.split(" ", 1) for x in (tmp_path / "words.txt").read_text().splitlines())
     np.testing.assert_allclose(np.array(rows["river"].split(), float), first, atol=1e-5)
 

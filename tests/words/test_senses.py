@@ -30,7 +30,15 @@ def test_words_beyond_the_window_decide_where_those_within_it_do_not(skip_gram):
     starts = ["river boat shore", "loan money interest"]
     found = senses.assign([f"{x} {gap}bank" for x in starts], [3 + skip_gram.window_radius] * 2)
     assert found.tolist() == senses.assign([RIVER, MONEY], [4, 4]).tolist()
-    assert senses.assign(["bank"], [0])[0] in (0, 1)
+    with pytest.raises(tsg.InputError, match="sentence 1 has 'the' at position 3, and not 'bank'"):
+        senses.assign(["bank", RIVER], [0, 3])
+
+
+def test_a_use_at_the_edge_of_a_block_has_all_its_neighbours(monkeypatch):
+    texts = ["a b x c d x e f g h x", "x i"]
+    whole = sample_uses(texts, lambda x: tf.equal(x, "x"), radius=2, most=9)
+    monkeypatch.setattr("tfseqgen.data.streams._BLOCK", 1)
+    assert sample_uses(texts, lambda x: tf.equal(x, "x"), radius=2, most=9) == whole
 
 
 def test_a_word_of_one_topic_has_one_unless_more_are_asked_for(skip_gram):
@@ -51,7 +59,9 @@ def test_uses_are_drawn_from_the_whole_text_and_keep_to_their_lines():
     ("word", "texts", "count", "cause"),
     [
         ("zzz", TEXTS, None, "does not know the word 'zzz'"),
-        ("bank", ["the bank"] * 50, None, "1 different uses of 'bank', and this needs 5"),
+        ("bank", ["the bank"] * 50, None, "lines with 'bank' number 1, and 5 are needed"),
+        ("bank", ["the *bank*"], None, "never have 'bank' as a word between spaces"),
+        ("bnak", TEXTS, None, "is it 'bank'"),
         ("bank", TEXTS, 21, "20 senses at most"),
         ("bank", TEXTS, 0, "count"),
     ],

@@ -1,6 +1,8 @@
 """Queries shared by the models in which a word is a Gaussian."""
 
+import difflib
 import functools
+import gzip
 import numbers
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -22,6 +24,8 @@ from tfseqgen.tokenizers.word_tokenizer import JOINER
 from tfseqgen.tokenizers.words import MARKERS, Words, split_words
 
 Ranking = list[tuple[str, float]]
+_NO_LENGTH = 1e-5
+_SUGGESTED_AMONG = 20_000  # The commonest words.
 _TOKENS_AT_ONCE = 8000
 
 
@@ -166,12 +170,17 @@ class GaussianWords:
             scores = -gaussian(*query).kl_divergence(gaussian(loc, scale)).numpy()
         else:
             vector = self.vectors_at(np.array([itself]), np.asarray(query[0]))[0]
+            if not np.any(np.abs(vector) > _NO_LENGTH):
+                raise InputError("the model has learned no word with any of this one's characters")
             scores = cosines(self.vectors_at(ids, loc.numpy()), vector)
         best = np.argsort(-scores, kind="stable")[:top_k]
         return [(self.tokenizer.vocabulary[ids[place]], float(scores[place])) for place in best]
 
     def save_vectors(self, path: PathLike) -> None:
-        """Write each known word's `vectors` in word2vec's text format, the commonest first."""
+        """Write each known word's `vectors` in word2vec's text format, the commonest first.
+
+        A name that ends in `.gz` gets a gzipped file.
+        """
         ids = self.known_ids()
         vectors = self.vectors_at(ids, self.parameters_alone(tf.constant(ids, tf.int32))[0].numpy())
         by_word: dict[str, np.ndarray] = {}
@@ -179,7 +188,11 @@ class GaussianWords:
             by_word.setdefault(self.tokenizer.vocabulary[word_id].replace(JOINER, ""), row)
         row_format = " %.7g" * self.latent_dim
         check_writable(path)
-        with atomic_path(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        open_text: Any = gzip.open if str(path).lower().endswith(".gz") else open
+        with (
+            atomic_path(path) as draft,
+            open_text(draft, "wt", encoding="utf-8", newline="") as file,
+        ):
             file.write(f"{len(by_word)} {self.latent_dim}\n")
             for word, row in by_word.items():
                 file.write(f"{word}{row_format % tuple(row.tolist())}\n")
@@ -197,7 +210,13 @@ class GaussianWords:
         words = as_texts(words, "words")
         ids = self.find(words)
         if (ids == UNKNOWN_ID).any():
-            raise InputError(f"the model does not know the word {words[ids.argmin()]!r}")
+            word, known = (
+                words[ids.argmin()],
+                [self.tokenizer.vocabulary[x] for x in self.known_ids()],
+            )
+            near = difflib.get_close_matches(word[:100], known[:_SUGGESTED_AMONG], 1)
+            hint = f"; is it {near[0]!r}?" if near else ""
+            raise InputError(f"the model does not know the word {word!r}{hint}")
         return ids
 
     def serve_posterior(self, text: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from tfseqgen.words.bayesian_skip_gram import BayesianSkipGram
 
 _VOCABULARY = "Vocabulary"
+_ENOUGH_WORDS = 1_000_000
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -107,6 +108,8 @@ class EmbedResult:
     def __str__(self) -> str:
         learned = "Learned {known_words} words from {corpus_words} words of text."
         vectors = self.vectors and f"The vectors are in {self.vectors}."
+        if self.to_dict()["corpus_words"] < _ENOUGH_WORDS:
+            learned += " That is little: useful vectors take millions."
         return " ".join(
             filter(None, [learned.format(**self.to_dict()), self.saved.message, vectors])
         )

@@ -74,6 +74,15 @@ class Senses(Sequence[Sense]):
         """Return the number of the sense, from 0, for the word at a position of each sentence."""
         sentences, positions = as_texts(sentences, "sentences"), list(positions)
         locs = self._model.posterior(sentences, positions).mean().numpy()
+        words = [text.split()[place] for text, place in zip(sentences, positions, strict=True)]
+        is_other = self._model.word_ids(tf.constant(words, tf.string)) != self._model.find(
+            [self.word]
+        )
+        for row in np.flatnonzero(is_other)[:1]:
+            raise InputError(
+                f"sentence {row} has {words[row]!r} at position {positions[row]}, and not "
+                f"{self.word!r}; positions count from 0"
+            )
         their_topics = topics(self._model, list(map(Excerpt, sentences, positions)))
         features = _features(locs, their_topics, self.locs, self._topics)
         return self._sense_of_centre[_nearest(features, self._centres)]
@@ -106,9 +115,13 @@ def find_senses(model: Any, word: str, texts: Any, count: int | None) -> Senses:
         radius=max(TOPIC_RADIUS, model.window_radius),
         most=_MOST_USES,
     )
+    if not uses:
+        spelling = "" if model.tokenizer.lowercase else ", in this letter case"
+        raise InputError(f"the texts never have {word!r} as a word between spaces{spelling}")
     if (different := len(set(excerpts))) < (needed := _FEWEST_USES * (count or 1)):
         raise InputError(
-            f"the texts have {different} different uses of {word!r}, and this needs {needed}"
+            f"the different lines with {word!r} number {different}, and {needed} are needed: "
+            f"{_FEWEST_USES} for each sense"
         )
     posteriors = model.posterior(*zip(*excerpts, strict=True))
     locs, variances = posteriors.mean().numpy(), posteriors.variance().numpy()

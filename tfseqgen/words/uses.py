@@ -67,11 +67,23 @@ def topics(model: Any, uses: Sequence[Excerpt]) -> np.ndarray:
 
 
 def _uses(texts: Any, is_the_word: Callable, radius: int) -> Iterator[Excerpt]:
-    for words in word_blocks(texts):
+    for words, start, stop in _overlapping_blocks(texts, radius):
         distinct = list(set(words) - {LINE_END})
         marks = is_the_word(tf.constant(distinct, tf.string)).numpy()
         spellings = {word for word, mark in zip(distinct, marks, strict=True) if mark}
-        for place in (place for place, word in enumerate(words) if word in spellings):
+        for place in (place for place in range(start, stop) if words[place] in spellings):
             before = " ".join(words[max(place - radius, 0) : place]).rpartition(LINE_END)[2].split()
             rest = " ".join(words[place : place + radius + 1]).partition(LINE_END)[0].split()
             yield Excerpt(" ".join(before + rest), len(before))
+
+
+def _overlapping_blocks(texts: Any, radius: int) -> Iterator[tuple[list[str], int, int]]:
+    """Yield some words, and the range of those that are new and have all their neighbours."""
+    words: list[str] = []
+    start = 0
+    for block in word_blocks(texts):
+        words += block
+        stop = max(len(words) - radius, start)
+        yield words, start, stop
+        words, start = words[max(stop - radius, 0) :], min(stop, radius)
+    yield words, start, len(words)
