@@ -49,14 +49,16 @@ setup(
         "tqdm>=4.66",
     ],
     extras_require={
-        "ctranslate2": ["ctranslate2>=4.9,<5"],
+        "ctranslate2": ["ctranslate2>=4.9.5,<5"],
         "docs": ["mkdocs>=1.6,<2", "mkdocs-material", "mkdocs-same-dir"],
+        "gguf": ["gguf>=0.19"],
         "gpu": ["tensorflow[and-cuda]"],
         "tensorboard": ["tensorboard"],
         "web": ["flask>=3", "waitress>=3"],
         "test": [
-            "ctranslate2>=4.9,<5",
+            "ctranslate2>=4.9.5,<5",
             "flask>=3",
+            "gguf>=0.19",
             "hypothesis",
             "pandas",
             "playwright",

@@ -4,6 +4,7 @@ from tfseqgen.alignment.embed_align import EmbedAlign
 from tfseqgen.alignment.encoder_aligner import EncoderAligner
 from tfseqgen.alignment.word_aligner import WordAligner
 from tfseqgen.engine.loading import load
+from tfseqgen.generation.exported import ExportedGenerator
 from tfseqgen.generation.for_corpus import for_corpus, grow_vocabulary
 from tfseqgen.generation.from_pretrained import from_pretrained
 from tfseqgen.generation.generator import Generator
@@ -22,6 +23,7 @@ __all__ = [
     "Discriminator",
     "EmbedAlign",
     "EncoderAligner",
+    "ExportedGenerator",
     "Generation",
     "Generator",
     "LanguageModel",

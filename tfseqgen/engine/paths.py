@@ -24,6 +24,8 @@ _TOKENIZER_PARTS = re.compile(
 def keras_file(name: storage.PathLike) -> Path:
     """Return the `.keras` file that a path or a `builtin://` name stands for, or refuse it."""
     path = _built_in(str(name)) if str(name).startswith(_BUILT_IN) else Path(name)
+    if (path / "tfseqgen.json").is_file():
+        raise InputError(f"{name}: is an export; in Python, models.ExportedGenerator opens it")
     if str(name).startswith("hf://") or (path / "config.json").is_file():
         raise InputError(f"{name}: is no .keras file; in Python, from_pretrained opens it")
     if path.is_dir():

@@ -1,6 +1,7 @@
 """What a generator changes in itself before training, so that it can learn a corpus whole."""
 
 import copy
+import json
 import sys
 import warnings
 from collections.abc import Sequence
@@ -26,6 +27,7 @@ from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
 from tfseqgen.generation.token_model import TokenModel
 from tfseqgen.networks.backbone import Backbone
 from tfseqgen.ops.graphs import eagerly
+from tfseqgen.pretrained import trimming
 from tfseqgen.pretrained.codecs import Files
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.tokenizer_growth import Tokenizers, is_edited
@@ -117,6 +119,34 @@ class Adaptation(TokenModel):
         else:
             self._take(self.preprocessor.grown(sides), verbose=0)
         self._make_room(examples, fixed=())
+
+    def trim_vocabulary(self, x: Any, y: Any = None, *, verbose: int | str = "auto") -> None:
+        """Drop the tokens of a pretrained model that these examples do not use, in place.
+
+        The examples, which are as for `fit`, keep their tokens. Any other text is read and written
+        in smaller pieces. Each step then takes less time and memory, and the model is smaller.
+        """
+        trimming.check_trimmable(self.source_tokenizer)
+        examples = self.read_examples(x, y)
+        if not len(examples):
+            raise InputError("there are no examples to trim the vocabulary to")
+        self.adapt(examples, verbose=verbose)
+        old: Any = self.preprocessor
+        backbone: Any = self.backbone
+        with self.distribute_strategy.scope():
+            new = trimming.trimmed(
+                old.source_tokenizer, old.generation, backbone, old.used_rows(examples)
+            )
+        preprocessor = type(old)(
+            new.tokenizer, **old.settings() | {"generation": json.dumps(new.generation)}
+        )
+        self.take_parts(preprocessor, new.backbone, self.head)
+        if verbose:
+            sizes = backbone.id_map.rows, new.backbone.id_map.rows
+            print(
+                "The vocabulary is trimmed from {:,} tokens to {:,}.".format(*sizes),
+                file=sys.stderr,
+            )
 
     def take_parts(self, preprocessor: Preprocessor, backbone: Backbone, head: Head) -> None:
         """Go on with these parts. With new weights, the optimizer starts afresh."""

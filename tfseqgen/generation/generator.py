@@ -111,7 +111,7 @@ class Generator(TextInterface, LikelihoodTraining):
 
     def save_adapters(self, folder: PathLike) -> None:
         """Write a pretrained model's LoRA adapters, and any tokens it gained, in PEFT's format."""
-        peft.save_adapters(self.backbone, getattr(self.source_tokenizer, "files", {}), folder)
+        peft.save_adapters(self, folder)
 
     def load_adapters(self, folder: PathLike) -> None:
         """Replace the LoRA adapters by those that `save_adapters` or PEFT wrote."""

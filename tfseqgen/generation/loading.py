@@ -4,7 +4,7 @@ from tfseqgen.engine.loading import load
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.generation.from_pretrained import from_pretrained
 from tfseqgen.generation.generator import Generator
-from tfseqgen.pretrained.names import is_pretrained
+from tfseqgen.pretrained.names import is_export, is_pretrained
 from tfseqgen.storage import PathLike
 
 _KEEPS_SETTINGS = (
@@ -22,6 +22,10 @@ def load_generator(
     **settings: Any,
 ) -> Generator:
     """Load a `.keras` file, or with settings a Transformers folder or a model of the hub."""
+    if is_export(name):
+        raise InputError(
+            f"{name}: is an export, which only generate, chat and rate take: give the .keras file"
+        )
     if is_pretrained(name):
         model = from_pretrained(name, lora_rank=lora, chat=chat, **settings)
         return with_settings(model, system=system)

@@ -95,3 +95,10 @@ def warn_of_unfinished(count: int, total: int, first_line: int, max_length: int)
         LostTextWarning,
         stacklevel=2,
     )
+
+
+def longest_prompt(max_source_length: int, max_length: int, max_total_length: int | None) -> int:
+    """Return a limit that leaves a reply its room, where the two share the positions."""
+    if max_total_length is None:
+        return max_source_length
+    return min(max_source_length, max(max_total_length - max_length, max_total_length // 2))

@@ -8,16 +8,19 @@ import tqdm
 
 from tfseqgen import samplers
 from tfseqgen.data.arriving_lines import ArrivingLines
+from tfseqgen.data.prompts import Chat
 from tfseqgen.data.texts import Texts
 from tfseqgen.errors import InputError, require_choice
+from tfseqgen.export.checking import Check
 from tfseqgen.export.ctranslate2.export import export_to_ctranslate2
-from tfseqgen.export.options import EXPORT_FORMATS, QUANTIZATIONS
+from tfseqgen.export.gguf.export import export_to_gguf
+from tfseqgen.export.options import EXPORT_FORMATS, QUANTIZATIONS_OF
 from tfseqgen.export.saved_model import export_note, export_saved_model
-from tfseqgen.export.transformers import export_to_transformers
+from tfseqgen.export.transformers import export_adapters, export_to_transformers
 from tfseqgen.generation import streaming
 from tfseqgen.generation.controls import ControlOptions, Controls
 from tfseqgen.generation.generate_function import GenerateFunctions
-from tfseqgen.generation.outputs import Generation, Stream
+from tfseqgen.generation.outputs import Generation, Stream, longest_prompt
 from tfseqgen.generation.paragraphs import Splitting
 from tfseqgen.generation.request import Request
 from tfseqgen.generation.token_model import TokenModel
@@ -172,8 +175,9 @@ class TextInterface(TokenModel):
         max_length: int | None = None,
         sentences: bool | None = None,
         quantization: str | None = None,
+        check: bool = True,
         **controls: Unpack[ControlOptions],
-    ) -> None:
+    ) -> Check | None:
         """Write a SavedModel that needs only TensorFlow and answers as `generate` does.
 
         Its `serving_default(text=)` takes strings [batch] and gives `text`, `log_prob`,
@@ -181,31 +185,45 @@ class TextInterface(TokenModel):
         has a signature `to_NAME`.
 
         Args:
-            format: or "ctranslate2", or for a pretrained model "transformers". With those, the
-                search is chosen when they run.
-            quantization: for CTranslate2: "float32", the default, or "int8".
+            format: or "ctranslate2", or for a pretrained model "transformers", "adapters" or
+                "gguf". With those, the search is chosen when they run.
+            quantization: for CTranslate2, "float32" or "int8". For GGUF, "float16", "int8" or
+                "float32". The first is the default.
+            check: run the export on a few inputs, if its engine is installed, and raise
+                `InputError` if it answers otherwise than the model. It returns the outcome.
         """
         domain = self.domain_index(to)
         require_choice("format", format, EXPORT_FORMATS)
-        if quantization is not None and format != "ctranslate2":
-            raise InputError("quantization is for the format ctranslate2")
-        if sentences is not None and format == "transformers":
+        if format in QUANTIZATIONS_OF:
+            kinds = QUANTIZATIONS_OF[format]
+            quantization = require_choice(
+                f"for {format}, quantization", quantization or kinds[0], kinds
+            )
+        elif quantization is not None:
+            raise InputError("quantization is for the formats ctranslate2 and gguf")
+        if sentences is not None and format not in ("savedmodel", "ctranslate2"):
             raise InputError("sentences is for the formats savedmodel and ctranslate2")
         splitting = Splitting.of(self.preprocessor, sentences)
         if format == "savedmodel":
             function = self._generate_functions.get(sampler, max_length, controls)
             export_saved_model(function, domain, splitting, filepath)
-        elif sampler or max_length or Controls.of(controls) != Controls():
+            return None
+        if sampler or max_length or Controls.of(controls) != Controls():
             raise InputError(
                 f"in {format}, the sampler, the length and the controls are chosen in generate()"
             )
-        elif format == "transformers":
-            export_to_transformers(self, filepath)
-        else:
-            quantization = require_choice("quantization", quantization or "float32", QUANTIZATIONS)
-            export_to_ctranslate2(
-                self, filepath, domain=domain, quantization=quantization, sentences=splitting.is_on
-            )
+        if quantization is None:
+            write = export_adapters if format == "adapters" else export_to_transformers
+            return write(self, filepath, check=check)
+        if format == "gguf":
+            return export_to_gguf(self, filepath, quantization=quantization, check=check)
+        settings: dict[str, Any] = {"domain": domain, "sentences": splitting.is_on, "check": check}
+        return export_to_ctranslate2(self, filepath, quantization=quantization, **settings)
+
+    def recent_turns(self, prompt: Chat) -> str:
+        """Return a conversation without the oldest turns, if those leave its reply no room."""
+        limits = self.max_source_length, self.max_length, self.preprocessor.max_total_length
+        return self.preprocessor.within(prompt, longest_prompt(*limits))
 
     def _request(
         self,

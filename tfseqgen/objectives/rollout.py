@@ -115,10 +115,15 @@ class Rollout:
         return {"log_probs": self.log_probs, "reference_log_probs": self.reference_log_probs}
 
     def log_probs_under(self, model: Generator) -> tf.Tensor:
-        """Return each token's log-probability under `model`, with its gradient."""
-        return model.token_log_probs(
+        """Return each token's log-probability under `model`, with its gradient.
+
+        That of a token which the sampler had to write, such as a language's, is 0.
+        """
+        log_probs = model.token_log_probs(
             self.condition, self.ids, temperature=self.sampling.temperature, allow_unknown=False
         )
+        rules = self.policy.preprocessor.sampling_rules
+        return log_probs if rules is None else tf.where(rules.are_forced(self.ids), 0.0, log_probs)
 
     def by_prompt(self, values: tf.Tensor) -> tf.Tensor:
         """Total the values of each sample, or of its tokens, as [prompts, num_samples]."""
@@ -146,7 +151,8 @@ def draw_ids(
     # The same keys however the batch is shared among replicas.
     keys = mix_keys(replicas.row_numbers(condition.rows), key)
     limit = None if max_length is None else tf.minimum(max_length, model.max_length)
-    hypotheses = model.sample_ids(condition, sampler, keys, max_length=limit)
+    rules = model.preprocessor.sampling_rules
+    hypotheses = model.sample_ids(condition, sampler, keys, max_length=limit, rules=rules)
     return without_spare_padding(hypotheses.ids[:, 0])
 
 

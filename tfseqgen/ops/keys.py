@@ -1,6 +1,8 @@
 """Keys that seed noise, so that a row's noise does not depend on its batch."""
 
-import tensorflow as tf
+from __future__ import annotations
+
+from tfseqgen.ops.deferred import tf
 
 
 def mix_keys(*keys: tf.Tensor) -> tf.Tensor:

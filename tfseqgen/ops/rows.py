@@ -1,8 +1,10 @@
 """Picking and joining the rows of tensors."""
 
+from __future__ import annotations
+
 from typing import Any
 
-import tensorflow as tf
+from tfseqgen.ops.deferred import tf
 
 
 def take_rows(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:

@@ -31,6 +31,7 @@ class CheckpointBackbone(BaseTransformerBackbone):
         lora_rank: freezes the Transformer, and adapts every linear layer of its blocks.
         freezes_embedding: the tokens' embeddings stay as they are.
         transformer: a Transformer to share, in place of a new one that is yet to be loaded.
+        stacks_of: a Transformer of another vocabulary, whose encoder and decoder to share.
     """
 
     training_defaults = PRETRAINED
@@ -47,6 +48,7 @@ class CheckpointBackbone(BaseTransformerBackbone):
         lora_alpha: float | None = None,
         freezes_embedding: bool = False,
         transformer: Transformer | None = None,
+        stacks_of: Transformer | None = None,
         **kwargs: Any,
     ) -> None:
         family = family_of(config)
@@ -62,7 +64,7 @@ class CheckpointBackbone(BaseTransformerBackbone):
         elif lora_alpha is not None:
             raise InputError("lora_alpha needs a lora_rank")
 
-        transformer = transformer or Transformer(architecture)
+        transformer = transformer or Transformer(architecture, stacks_of)
         super().__init__(transformer, id_map.rows + RESERVED, **kwargs)
         self.family = family
         self.id_map = id_map

@@ -1,6 +1,7 @@
 """A checkpoint's tokenizer files, as functions between texts and the checkpoint's own ids."""
 
 import abc
+import functools
 import json
 import re
 from collections.abc import Collection, Mapping
@@ -12,8 +13,7 @@ import tokenizers
 from tfseqgen.errors import InputError
 from tfseqgen.pretrained.byte_pairs import as_bytes
 from tfseqgen.pretrained.checkpoint_files import parse_json
-
-Files = Mapping[str, bytes]
+from tfseqgen.pretrained.tokenizer_settings import Files
 
 SPACE_MARK = "\u2581"
 # Transformers' clean_up_tokenization_spaces, as patterns and their replacements.
@@ -56,6 +56,13 @@ class Codec(abc.ABC):
     def written_back(self, texts: list[str]) -> list[str]:
         """Encode and decode texts, with their special tokens and with no clean-up."""
 
+    @functools.cached_property
+    def opens_with_space(self) -> bool:
+        """Whether it reads every text as if a space stood before it, as SentencePiece does."""
+        (ids,) = self.encode(["a"])
+        tokens = [token for token, number in self.ids.items() if [number] == ids[:1]]
+        return any(spelling.startswith(b" ") for spelling in self.spell(tokens))
+
     def lost(self, texts: list[str]) -> list[str]:
         """Return the texts that do not come back as they are."""
         pairs = zip(texts, self.written_back(texts), strict=True)
@@ -92,6 +99,11 @@ class TokenizersCodec(Codec):
     @property
     def tokenizer(self) -> tokenizers.Tokenizer:
         return self._tokenizer
+
+    @property
+    def model_kind(self) -> str:
+        """Such as "BPE" or "Unigram"."""
+        return type(self._tokenizer.model).__name__
 
     def describe(self) -> dict[str, Any]:
         """Return the `tokenizer.json` with every default filled in."""

@@ -5,24 +5,30 @@ from collections.abc import Mapping
 from typing import Any
 
 from tfseqgen.errors import InputError
+from tfseqgen.pretrained.chat_template import ChatTemplate
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
-from tfseqgen.pretrained.codecs import Files
+from tfseqgen.pretrained.codecs import Codec, Files, TokenizersCodec
 from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.pretrained.families import ENCODERS, GENERATORS, family_of
 from tfseqgen.pretrained.families.family import Config
 from tfseqgen.pretrained.generation_rules import as_list, generation_settings
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.ids import IdMap
+from tfseqgen.pretrained.languages import Languages, with_languages
 from tfseqgen.pretrained.pooling import read_pooling
-from tfseqgen.pretrained.tokenizer import (
-    PretrainedTokenizer,
-    make_codec,
+from tfseqgen.pretrained.tokenizer import PretrainedTokenizer, make_codec
+from tfseqgen.pretrained.tokenizer_files import read_tokenizer_files, tokenizer_kind
+from tfseqgen.pretrained.tokenizer_settings import (
+    AS_DESCRIBED,
+    changed_settings,
     read_settings,
-    read_tokenizer_files,
     special_tokens,
+    template_source,
 )
 from tfseqgen.pretrained.weights import has_own_head, load_weights, open_weights
 from tfseqgen.storage import PathLike
+
+_REPLY = "A reply."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +39,15 @@ class LoadedGenerator:
     generation: dict[str, Any]
 
 
-def load_generator(name: PathLike, **backbone_settings: Any) -> LoadedGenerator:
+def load_generator(
+    name: PathLike,
+    *,
+    languages: Languages,
+    has_turns: bool,
+    kernel_dtype: str,
+    **backbone_settings: Any,
+) -> LoadedGenerator:
+    """Load a generator. If it `has_turns`, an output ends as its chat template ends a reply."""
     checkpoint = CheckpointFiles(name)
     with checkpoint.named_in_errors():
         config = _read_config(checkpoint)
@@ -44,13 +58,24 @@ def load_generator(name: PathLike, **backbone_settings: Any) -> LoadedGenerator:
             )
         generation = generation_settings(config, checkpoint.read_json("generation_config.json"))
         is_marian = config["model_type"] == "marian"
-        files = read_tokenizer_files(checkpoint, config["model_type"])
-        id_map = _generator_ids({**config, **generation}, files)
+        files = read_tokenizer_files(checkpoint, config)
+        kind = tokenizer_kind(files, config)
+        files, generation = with_languages(files, generation, kind, languages)
+        if kind == "M2M100":  # That class reads no `tokenizer.json`.
+            roles = {"eos_token": "</s>", "pad_token": "<pad>", "unk_token": "<unk>"}
+            files = changed_settings(files, **roles, **AS_DESCRIBED)
+        codec = make_codec(files)
+        turn_end = _turn_end(files, codec) if has_turns else None
+        id_map = _generator_ids({**config, **generation}, _named_ids(files, codec), turn_end)
+        if id_map.end not in (ends := as_list({**config, **generation}["eos_token_id"])):
+            generation["eos_token_id"] = [id_map.end, *ends]
         source = PretrainedTokenizer(files, id_map)
         target = PretrainedTokenizer(files, id_map, "target") if is_marian else source
 
         stored, family = open_weights(checkpoint), family_of(config)
-        changes = {"is_tied": False} if has_own_head(stored, family) else {}
+        changes: dict[str, Any] = {"is_tied": False} if has_own_head(stored, family) else {}
+        if kernel_dtype != "float32":
+            changes["kernel_dtype"] = kernel_dtype
         backbone = GeneratorBackbone(
             config, id_map, changes=changes, origin=checkpoint.name, **backbone_settings
         )
@@ -67,7 +92,7 @@ def load_encoder(
         config = _read_config(checkpoint)
         if config["model_type"] in GENERATORS:
             raise InputError(f"it is a generator; the encoders are {', '.join(ENCODERS)}")
-        files = read_tokenizer_files(checkpoint, config["model_type"])
+        files = read_tokenizer_files(checkpoint, config)
         tokenizer = PretrainedTokenizer(files, _encoder_ids(config, files))
         pooling, dense_folder = read_pooling(checkpoint)
 
@@ -108,13 +133,27 @@ def _read_config(checkpoint: CheckpointFiles) -> Config:
     return config
 
 
-def _generator_ids(settings: Mapping[str, Any], files: Files) -> IdMap:
+def _turn_end(files: Files, codec: Codec) -> int | None:
+    """Return the special token with which the chat template ends a reply, if there is one."""
+    if not ((source := template_source(files)) and isinstance(codec, TokenizersCodec)):
+        return None
+    turns = [{"role": "user", "content": "?"}, {"role": "assistant", "content": _REPLY}]
+    try:
+        template = ChatTemplate(source, special_tokens(read_settings(files)), codec.tokenizer)
+        after = template.render(turns, as_prompt=False).partition(_REPLY)[2].lstrip()
+    except InputError:  # The preprocessor reports a faulty template, with advice.
+        return None
+    return next((codec.ids[x] for x in codec.special_tokens if after.startswith(x)), None)
+
+
+def _generator_ids(
+    settings: Mapping[str, Any], named: dict[str, int], turn_end: int | None
+) -> IdMap:
     ends = as_list(settings.get("eos_token_id"))
     if not ends:
         raise InputError("it names no eos_token_id")
-    named = _named_ids(files)
-    # Of several, the tokenizer's own is the one that ends a turn.
     end = named["eos_token"] if named.get("eos_token") in ends else ends[0]
+    end = end if turn_end is None else turn_end
     starts = [settings.get("decoder_start_token_id"), settings.get("bos_token_id"), end]
     padding = settings.get("pad_token_id", end)
     return IdMap(
@@ -140,7 +179,7 @@ def _encoder_ids(config: Config, files: Files) -> IdMap:
     )
 
 
-def _named_ids(files: Files) -> dict[str, int]:
-    ids = make_codec(files).ids
+def _named_ids(files: Files, codec: Codec) -> dict[str, int]:
+    ids = codec.ids
     tokens = {"unk_token": "<unk>", **special_tokens(read_settings(files))}
     return {role: ids[token] for role, token in tokens.items() if token in ids}

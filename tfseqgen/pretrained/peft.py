@@ -1,7 +1,8 @@
 """LoRA adapters alone, in PEFT's format, with any tokens that were learned beside them."""
 
+import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +16,13 @@ from tfseqgen.networks.transformer.modules import Table, TokenAdapter
 from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
 from tfseqgen.pretrained.codecs import Files
 from tfseqgen.pretrained.families.family import require_setting
+from tfseqgen.pretrained.families.mbart import M2M100, MBART
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
-from tfseqgen.pretrained.names import HUB_PREFIX
+from tfseqgen.pretrained.names import ADAPTER_SETTINGS_FILE, HUB_PREFIX
 from tfseqgen.pretrained.tokenizer import MARIAN_FILES, SETTINGS_FILES
 from tfseqgen.pretrained.tokenizer_growth import is_edited
+from tfseqgen.pretrained.tokenizer_settings import read_settings
+from tfseqgen.pretrained.trimming import is_trimmed
 from tfseqgen.pretrained.weights import (
     assign,
     check_replaceable,
@@ -26,7 +30,7 @@ from tfseqgen.pretrained.weights import (
     write_safetensors,
 )
 
-_SETTINGS_FILE = "adapter_config.json"
+_GENERATOR_FILE = "generator_settings.json"  # Ours: PEFT warns of any key that it does not know.
 _WEIGHTS_FILE = "adapter_model.safetensors"
 _TOKENIZER_FILES = ("tokenizer.json", *SETTINGS_FILES, *MARIAN_FILES)
 _FIXED = {
@@ -35,18 +39,79 @@ _FIXED = {
     "use_rslora": False,
     "alpha_pattern": {},
     "rank_pattern": {},
+    "alora_invocation_tokens": None,
+    "arrow_config": None,
+    "layer_replication": None,
+    "use_qalora": False,
 }
+# Adapters that start in any other way, such as PiSSA and OLoRA, also change the frozen weights.
+_PLAIN_STARTS = (True, False, "gaussian", "eva", "orthogonal")
 
 
-def save_adapters(backbone: Backbone, tokenizer_files: Files, path: storage.PathLike) -> None:
-    backbone = _with_adapters(backbone)
-    check_replaceable(path, [_SETTINGS_FILE, *_TOKENIZER_FILES], _WEIGHTS_FILE)
+@dataclasses.dataclass(frozen=True)
+class Adapters:
+    """A folder of adapters, and the model that they belong to.
+
+    Attributes:
+        settings: the keywords of `from_pretrained` that the model had, if we wrote the folder.
+        limits: its `max_source_length` and `max_length`, likewise.
+    """
+
+    folder: Path
+    base: str
+    settings: dict[str, Any]
+    system_prompt: str | None = None
+    limits: tuple[int, int] | None = None
+
+
+def read_adapters(name: storage.PathLike) -> Adapters | None:
+    """Describe a folder that holds adapters and no model. Return None for any other name."""
+    if not (storage.is_path(name) and Path(name, ADAPTER_SETTINGS_FILE).is_file()):
+        return None
+    if Path(name, "config.json").is_file():
+        return None
+    files = CheckpointFiles(Path(name))
+    with files.named_in_errors():
+        settings, own = _read_settings(files), files.read_json(_GENERATOR_FILE) or {}
+        storage.check_version(_GENERATOR_FILE, own.get("format_version", 1), 1)
+        lora = {"lora_rank": settings.get("r"), "lora_alpha": settings.get("lora_alpha")}
+        base, options = _base_of(Path(name), settings), lora | own.get("settings", {})
+        return Adapters(Path(name), base, options, own.get("system_prompt"), own.get("limits"))
+
+
+def _base_of(folder: Path, settings: Mapping[str, Any]) -> str:
+    name = settings.get("base_model_name_or_path") or ""
+    for place in (folder.absolute().parent / name, Path(name)) if name else ():
+        if (place / "config.json").is_file():
+            return str(place)
+    if name.count("/") != 1 or name.startswith(("/", ".")):
+        raise InputError(
+            f"its base model {name!r} is no folder beside it or here, and no OWNER/NAME on the "
+            f"hub: move it, or set base_model_name_or_path in {ADAPTER_SETTINGS_FILE}"
+        )
+    revision = settings.get("revision")
+    return f"{HUB_PREFIX}{name}@{revision}" if revision else f"{HUB_PREFIX}{name}"
+
+
+def save_adapters(
+    model: Any, path: storage.PathLike, check: Callable[[Path], None] = lambda _: None
+) -> None:
+    """Write a generator's adapters. `check` sees the folder before it takes its place."""
+    backbone, tokenizer_files = _with_adapters(model.backbone), model.source_tokenizer.files
+    if is_trimmed(model.source_tokenizer):
+        raise InputError(
+            "adapters cannot say that the vocabulary was trimmed: export the format transformers"
+        )
+    check_replaceable(
+        path, [ADAPTER_SETTINGS_FILE, _GENERATOR_FILE, *_TOKENIZER_FILES], _WEIGHTS_FILE
+    )
     modules = [backbone.family.module_name(adapter.key) for adapter in backbone.adapters]
     base = backbone.get_config()["origin"]  # Of a folder, its name alone.
     settings = {
         "peft_type": "LORA",
         "task_type": "SEQ_2_SEQ_LM" if backbone.architecture.encoder_depth else "CAUSAL_LM",
         "base_model_name_or_path": base.removeprefix(HUB_PREFIX).partition("@")[0],
+        "revision": base.partition("@")[2] or None,
         "r": backbone.lora_rank,
         "lora_alpha": backbone.lora_alpha,
         "target_modules": sorted({name.rpartition(".")[2] for name in modules}),
@@ -60,8 +125,27 @@ def save_adapters(backbone: Backbone, tokenizer_files: Files, path: storage.Path
         draft.mkdir()
         for name, data in tokenizer_files.items() if is_edited(tokenizer_files) else ():
             (draft / name).write_bytes(data)
-        (draft / _SETTINGS_FILE).write_text(json.dumps(settings, indent=2), encoding="utf-8")
+        (draft / ADAPTER_SETTINGS_FILE).write_text(json.dumps(settings, indent=2), encoding="utf-8")
+        (draft / _GENERATOR_FILE).write_text(json.dumps(_generator_settings(model)), "utf-8")
         write_safetensors(weights, draft / _WEIGHTS_FILE)
+        check(draft)
+
+
+def _generator_settings(model: Any) -> dict[str, Any]:
+    named = read_settings(model.source_tokenizer.files)
+    has_languages = "src_lang" in named and model.backbone.family in (M2M100, MBART)
+    return {
+        "format_version": 1,
+        "settings": {
+            "chat": model.preprocessor.chat,
+            "domains": model.domains,
+            "dtype": model.backbone.architecture.kernel_dtype,
+            "source_language": named.get("src_lang") if has_languages else None,
+            "target_language": named.get("tgt_lang") if has_languages else None,
+        },
+        "system_prompt": model.system_prompt,
+        "limits": [model.max_source_length, model.max_length],
+    }
 
 
 def edited_tokenizer(backbone: Backbone, path: storage.PathLike) -> Files | None:
@@ -99,11 +183,23 @@ def load_adapters(backbone: Backbone, path: storage.PathLike) -> None:
             adapter.change.assign(change)
 
 
-def _check_settings(backbone: GeneratorBackbone, files: CheckpointFiles) -> None:
-    files.require(_SETTINGS_FILE)
-    settings = files.read_json(_SETTINGS_FILE)
+def _read_settings(files: CheckpointFiles) -> dict[str, Any]:
+    files.require(ADAPTER_SETTINGS_FILE)
+    settings = files.read_json(ADAPTER_SETTINGS_FILE)
+    if not isinstance(settings, dict):
+        raise InputError(f"{ADAPTER_SETTINGS_FILE} does not hold settings")
     for name, value in _FIXED.items():
         require_setting(name, settings.get(name), value)
+    if (start := settings.get("init_lora_weights", True)) not in _PLAIN_STARTS:
+        raise InputError(
+            f"adapters with init_lora_weights = {start!r} belong to changed base weights: have "
+            "PEFT merge them, or save them with path_initial_model_for_weight_conversion"
+        )
+    return settings
+
+
+def _check_settings(backbone: GeneratorBackbone, files: CheckpointFiles) -> None:
+    settings = _read_settings(files)
     rank, alpha = settings.get("r"), settings.get("lora_alpha")
     if (rank, alpha) != (backbone.lora_rank, backbone.lora_alpha):
         raise InputError(f"these adapters need lora_rank={rank} and lora_alpha={alpha}")

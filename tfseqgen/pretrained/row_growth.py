@@ -2,7 +2,8 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ _STEP = 0.01  # How far a step at the default rate moves a new row, in the same 
 def grown_backbone(
     backbone: GeneratorBackbone, old: PretrainedTokenizer, new: PretrainedTokenizer
 ) -> GeneratorBackbone:
-    """Return a copy that can learn the tokens that only `new` writes, or the backbone if none.
+    """Return a backbone that can learn the tokens that only `new` writes, or this one if none.
 
     New tokens take a table's spare rows first, of which T5 has 28.
     """
@@ -37,7 +38,7 @@ def grown_backbone(
 
 
 def _resized(backbone: GeneratorBackbone, size: int, rows: Sequence[int]) -> GeneratorBackbone:
-    """Return a copy with tables of this size, padded with zeros, and adapters for these rows."""
+    """Return a backbone with tables of this size, padded with zeros, and adapters for the rows."""
     checkpoint = backbone.checkpoint_config
     checkpoint |= {x: size for x in ("vocab_size", "decoder_vocab_size") if checkpoint.get(x)}
     config = backbone.get_config()
@@ -46,18 +47,35 @@ def _resized(backbone: GeneratorBackbone, size: int, rows: Sequence[int]) -> Gen
         "config": json.dumps(checkpoint),
         "id_map": dataclasses.asdict(dataclasses.replace(backbone.id_map, rows=size)),
         "taught_tokens": {**taught, "rows": list(dict.fromkeys([*taught["rows"], *rows]))},
-        "origin": backbone.origin,
     }
-    grown = GeneratorBackbone.from_config(config)
-    parts = [(backbone.transformer, grown.transformer)]
-    parts += zip(backbone.adapters, grown.adapters, strict=True)
-    parts += zip(backbone.token_adapters, grown.token_adapters, strict=False)
+
+    def padded(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+        return np.pad(
+            values, [(0, after - now) for now, after in zip(values.shape, shape, strict=True)]
+        )
+
+    return with_new_tables(backbone, config, padded)
+
+
+def with_new_tables(
+    backbone: GeneratorBackbone, config: dict[str, Any], resize: Callable[..., np.ndarray]
+) -> GeneratorBackbone:
+    """Return the backbone of a config with another vocabulary. The two share their layers.
+
+    Args:
+        resize: gives a weight's new values from its old ones and its new shape, where that differs.
+    """
+    shared = {"stacks_of": backbone.transformer, "origin": backbone.origin}
+    changed = GeneratorBackbone.from_config({**config, **shared})
+    parts = [(backbone.transformer, changed.transformer)]
+    parts += zip(backbone.adapters, changed.adapters, strict=True)
+    parts += zip(backbone.token_adapters, changed.token_adapters, strict=False)
     for old_part, new_part in parts:
         for old, new in zip(old_part.weights, new_part.weights, strict=True):
-            padding = [(0, after - now) for now, after in zip(old.shape, new.shape, strict=True)]
-            new.assign(np.pad(old.numpy(), padding))
-            new.trainable = old.trainable
-    return grown
+            if new is not old:
+                new.assign(old if new.shape == old.shape else resize(old.numpy(), new.shape))
+                new.trainable = old.trainable
+    return changed
 
 
 def _gains(backbone: GeneratorBackbone) -> list[float]:

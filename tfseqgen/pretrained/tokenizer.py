@@ -3,7 +3,7 @@ import dataclasses
 import functools
 import itertools
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, Self
 
 import keras
@@ -13,17 +13,23 @@ import tensorflow as tf
 from tfseqgen.data.ids import END_ID
 from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.errors import InputError
-from tfseqgen.pretrained import older_tokenizers, spelling
+from tfseqgen.pretrained import spelling
 from tfseqgen.pretrained.byte_pairs import BytePairs
 from tfseqgen.pretrained.chat_template import ChatTemplate, with_default_system_prompt
-from tfseqgen.pretrained.checkpoint_files import CheckpointFiles, parse_json
-from tfseqgen.pretrained.codecs import CLEAN_UP, Codec, Files, MarianCodec, TokenizersCodec
+from tfseqgen.pretrained.checkpoint_files import parse_json
+from tfseqgen.pretrained.codecs import CLEAN_UP, Codec, MarianCodec, TokenizersCodec
 from tfseqgen.pretrained.ids import RESERVED, IdMap
 from tfseqgen.pretrained.local_paths import file_without_paths
+from tfseqgen.pretrained.tokenizer_settings import (
+    SETTINGS_FILES,
+    TEMPLATE_FILE,
+    Files,
+    read_settings,
+    special_tokens,
+    template_source,
+)
 from tfseqgen.tokenizers.tokenizer import FORMAT_VERSION, Tokenizer, on_cpu
 
-TEMPLATE_FILE = "chat_template.jinja"
-SETTINGS_FILES = ("tokenizer_config.json", "special_tokens_map.json", TEMPLATE_FILE)
 MARIAN_FILES = ("source.spm", "target.spm", "vocab.json")
 
 
@@ -61,14 +67,7 @@ class PretrainedTokenizer(Tokenizer):
     @functools.cached_property
     def template_source(self) -> str | None:
         """The text of the checkpoint's chat template, if it has one."""
-        if not isinstance(self.codec, TokenizersCodec):
-            return None
-        if own_file := self.files.get(TEMPLATE_FILE):
-            return own_file.decode()
-        source = read_settings(self.files).get("chat_template")
-        if isinstance(source, list):
-            return {each["name"]: each["template"] for each in source}.get("default")
-        return source or None
+        return template_source(self.files)
 
     @functools.cached_property
     def chat_template(self) -> ChatTemplate:
@@ -124,17 +123,29 @@ class PretrainedTokenizer(Tokenizer):
     def encode(self, texts: Texts) -> list[list[int]]:
         return [self.id_map.ours(ids).tolist() for ids in self.codec.encode(as_texts(texts))]
 
-    def encode_whole(self, texts: Sequence[str], markers: Collection[str]) -> list[list[int]]:
+    def encode_whole(
+        self, texts: Sequence[str], markers: Collection[str], *, continues: bool = False
+    ) -> list[list[int]]:
         """`encode`, but with these special tokens spelled out, as they would end a text or vanish.
 
         A text may still open with the start token, or close with the end token.
+
+        Args:
+            continues: the texts go on from others, so a tokenizer puts no space before them.
         """
+        if continues and self.codec.opens_with_space:
+            (anchor,), anchored = self.encode(["\n"]), [f"\n{text}" for text in texts]
+            both = zip(
+                self.encode_whole(anchored, markers), self.encode_whole(texts, markers), strict=True
+            )
+            return [x[len(anchor) :] if x[: len(anchor)] == anchor else alone for x, alone in both]
         codec, rows = self.codec, self.encode(texts)
-        start, end = (self.vocabulary[RESERVED + x] for x in (self.id_map.start, self.id_map.end))
+        start_id = codec.before[0] if codec.before else self.id_map.start
+        start, end = (self.vocabulary[RESERVED + x] for x in (start_id, self.id_map.end))
         for row, text in enumerate(texts):
             body = text.removeprefix(start).removesuffix(end)
             if any(marker in body for marker in markers):
-                opening = [self.id_map.start] * text.startswith(start)
+                opening = [start_id] * text.startswith(start)
                 closing = [self.id_map.end] * text.endswith(end)
                 ids = [*opening, *codec.encode_literally(body, markers), *closing]
                 rows[row] = self.id_map.ours(ids).tolist()
@@ -210,34 +221,10 @@ class PretrainedTokenizer(Tokenizer):
         return super().from_config({**config, "files": files, "id_map": IdMap(**config["id_map"])})
 
 
-def read_tokenizer_files(checkpoint: CheckpointFiles, model_type: str) -> dict[str, bytes]:
-    files = {name: path.read_bytes() for name in SETTINGS_FILES if (path := checkpoint.find(name))}
-    if model_type == "marian":
-        return files | {name: checkpoint.require(name).read_bytes() for name in MARIAN_FILES}
-    if path := checkpoint.find("tokenizer.json"):
-        return files | {"tokenizer.json": path.read_bytes()}
-    converted = older_tokenizers.convert(checkpoint, model_type, read_settings(files))
-    return files | {"tokenizer.json": converted}
-
-
 def make_codec(files: Files, side: str = "source") -> Codec:
     if "tokenizer.json" in files:
         return TokenizersCodec(files, read_settings(files))
     return MarianCodec(files, read_settings(files), side)
-
-
-def read_settings(files: Files) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for name in ("special_tokens_map.json", "tokenizer_config.json"):
-        settings |= parse_json(files.get(name, b"{}"), name)
-    return settings
-
-
-def special_tokens(settings: Mapping[str, Any]) -> dict[str, str]:
-    """Return the special tokens by their roles, such as `eos_token`."""
-    tokens = {role: x for role, x in settings.items() if role.endswith("_token")}
-    spellings = {role: x["content"] if isinstance(x, dict) else x for role, x in tokens.items()}
-    return {role: token for role, token in spellings.items() if isinstance(token, str)}
 
 
 def flatten(rows: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray]:

@@ -80,8 +80,16 @@ def with_ordinary_tokens(codec: TokenizersCodec, tokens: Collection[str]) -> Des
 
 def with_closing(codec: TokenizersCodec, text: str) -> Description:
     """Return the tokenizer that adds this text's tokens to each input, as it would an end token."""
+    (ids,) = codec.encode([text])
+    if len(ids) > 1 and ids[0] == codec.ids.get(SPACE_MARK):  # The text goes on from an input.
+        ids = ids[1:]
+    return with_special_ids(codec, codec.before, codec.after + ids)
+
+
+def with_special_ids(codec: TokenizersCodec, before: list[int], after: list[int]) -> Description:
+    """Return the tokenizer that puts these ids around each input."""
     description, tokens = codec.describe(), {number: x for x, number in codec.ids.items()}
-    runs = {"opening": codec.before, "closing": codec.after + codec.encode([text])[0]}
+    runs = {"opening": before, "closing": after}
     special = [{"id": x, "ids": ids, "tokens": [tokens[n] for n in ids]} for x, ids in runs.items()]
     template = tokenizers.processors.TemplateProcessing(
         single="opening $A closing", pair="opening $A closing $B", special_tokens=special

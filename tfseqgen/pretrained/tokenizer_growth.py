@@ -12,9 +12,10 @@ from tfseqgen.errors import InputError
 from tfseqgen.pretrained import tokenizer_edits as edits
 from tfseqgen.pretrained.codecs import Codec, Files, TokenizersCodec
 from tfseqgen.pretrained.ids import RESERVED
-from tfseqgen.pretrained.tokenizer import (
-    PretrainedTokenizer,
-    make_codec,
+from tfseqgen.pretrained.tokenizer import PretrainedTokenizer, make_codec
+from tfseqgen.pretrained.tokenizer_settings import (
+    AS_DESCRIBED,
+    changed_settings,
     read_settings,
     special_tokens,
 )
@@ -71,7 +72,7 @@ def with_separator(old: Tokenizers, separator: str) -> Tokenizers:
     grown = grown_tokenizers(old, [], [separator], ())
     assert isinstance(grown.source.codec, TokenizersCodec)
     description = edits.with_closing(grown.source.codec, separator)
-    return grown.with_files(_with_description(grown.source.files, grown.source, description))
+    return grown.with_files(with_description(grown.source.files, grown.source, description))
 
 
 def ends_with(tokenizer: PretrainedTokenizer, separator: str) -> bool:
@@ -106,7 +107,7 @@ def _with_written_tokens(
         return files
     if not (written := _held(codec.special_tokens - set(markers), targets)):
         return files
-    files = _with_description(files, tokenizer, edits.with_ordinary_tokens(codec, written))
+    files = with_description(files, tokenizer, edits.with_ordinary_tokens(codec, written))
     settings = read_settings(files)  # Transformers would make special whatever these name.
     changes: dict[str, Any] = {x: None for x, y in special_tokens(settings).items() if y in written}
     return _with_settings(files, **changes, **dict.fromkeys(_LISTS_OF_SPECIAL_TOKENS))
@@ -121,7 +122,7 @@ def _with_texts(files: Files, tokenizer: PretrainedTokenizer, texts: Sequence[st
     for edit in (edits.with_characters, edits.with_exact_spaces):
         assert isinstance(codec, TokenizersCodec)
         if lost and (description := edit(codec, lost)) != codec.describe():
-            files = _with_description(files, tokenizer, description)
+            files = with_description(files, tokenizer, description)
             codec = make_codec(files)
             lost = _lost(codec, lost)
     return files
@@ -138,25 +139,16 @@ def _require_whole(codec: Codec, targets: Sequence[str]) -> None:
             )
 
 
-def _with_description(files: Files, old: PretrainedTokenizer, description: Any) -> Files:
+def with_description(files: Files, old: PretrainedTokenizer, description: Any) -> Files:
     """Replace `tokenizer.json`, and have Transformers run it as it is, not its family's class."""
     end, padding = (old.vocabulary[RESERVED + x] for x in (old.id_map.end, old.id_map.padding))
     roles = {"eos_token": end, "pad_token": padding, **special_tokens(read_settings(files))}
-    return _with_settings(
-        {**files, "tokenizer.json": json.dumps(description).encode()},
-        **roles,
-        tokenizer_class="PreTrainedTokenizerFast",
-        model_input_names=["input_ids", "attention_mask"],
-        **dict.fromkeys(("added_tokens_decoder", "add_bos_token", "add_eos_token", "extra_ids")),
-    )
+    edited = {**files, "tokenizer.json": json.dumps(description).encode()}
+    return _with_settings(edited, **roles, **AS_DESCRIBED)
 
 
 def _with_settings(files: Files, **changes: Any) -> Files:
-    """Return the files with all their settings in one. A change to None removes a setting."""
-    settings = {**read_settings(files), **changes, **_EDITED}
-    settings = {name: value for name, value in settings.items() if value is not None}
-    kept = {name: data for name, data in files.items() if name != "special_tokens_map.json"}
-    return {**kept, "tokenizer_config.json": json.dumps(settings, indent=2).encode()}
+    return changed_settings(files, **changes, **_EDITED)
 
 
 def _lost(codec: Codec, texts: Iterable[str]) -> list[str]:

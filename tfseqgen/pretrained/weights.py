@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import safetensors
 import safetensors.numpy
+import tensorflow as tf
 
 from tfseqgen.engine.paths import check_folder_of
 from tfseqgen.errors import InputError
@@ -27,6 +28,8 @@ WEIGHTS_FILE = "model.safetensors"
 _TORCH_FILE = "pytorch_model.bin"
 _MOST_TORCH_BYTES = 2**35
 _OUTPUT_BIAS = "final_logits_bias"
+# Of the tied names of the embeddings, a checkpoint may store any one.
+_TIED_NAMES = ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight", "lm_head.weight")
 _OUR_MARK = {"written_by": "tfseqgen"}
 
 
@@ -66,7 +69,7 @@ def open_safetensors(path: Path) -> Stored:
 
 def has_own_head(stored: Stored, family: Family) -> bool:
     """Return whether the output layer differs from the embeddings, whatever the settings say."""
-    by_name = {family.short_name(name): read for name, read in stored.items()}
+    by_name = _by_short_name(stored, family)
     head, table = (
         by_name.get(family.short_name(f"{family.names.get(key)}.weight"))
         for key in ("head", "embedding")
@@ -75,9 +78,7 @@ def has_own_head(stored: Stored, family: Family) -> bool:
 
 
 def load_weights(transformer: Transformer, stored: Stored, family: Family) -> None:
-    by_name = {family.short_name(name): read for name, read in stored.items()}
-    if "encoder.embed_tokens.weight" in by_name:  # Of several tied names, only one is stored.
-        by_name.setdefault("shared.weight", by_name["encoder.embed_tokens.weight"])
+    by_name = _by_short_name(stored, family)
     slots = {family.short_name(slot.name): slot for slot in _slots(transformer, family)}
     if _OUTPUT_BIAS not in by_name:  # A model saved without its head has none, which means zeros.
         slots.pop(_OUTPUT_BIAS, None)
@@ -95,7 +96,8 @@ def assign(variable: keras.Variable, value: np.ndarray, name: str, *, is_transpo
         raise InputError(f"{name} has the shape {value.shape}, and its settings imply {expected}")
     if value.dtype.kind in "iub":
         raise InputError(f"{name} is of type {value.dtype}: quantised weights are not implemented")
-    variable.assign(np.ascontiguousarray(value.T if is_transposed else value, np.float32))
+    tensor = tf.cast(tf.convert_to_tensor(value), variable.dtype)
+    variable.assign(tf.transpose(tensor) if is_transposed else tensor)
 
 
 def merged_weights(
@@ -104,7 +106,7 @@ def merged_weights(
     """Return the weights by their names in a checkpoint, with the adapters added in."""
     weights = {}
     for slot in _slots(transformer, family):
-        value = slot.variable.numpy()
+        value = slot.variable.numpy().astype(np.float32, copy=False)
         if slot.module_key in adapters and value.ndim == 2:
             value = value + adapters[slot.module_key].weight_update().numpy()
         weights[slot.name] = np.ascontiguousarray(value.T if slot.is_transposed else value)
@@ -134,6 +136,15 @@ def check_replaceable(folder: PathLike, files: Collection[str], weights_file: st
         if _OUR_MARK.items() <= (file.metadata() or {}).items():
             return
     raise InputError(f"{folder}: holds a checkpoint that would be lost; choose a new folder")
+
+
+def _by_short_name(stored: Stored, family: Family) -> Stored:
+    by_name = {family.short_name(name): read for name, read in stored.items()}
+    table = family.short_name(f"{family.names['embedding']}.weight")
+    for name in _TIED_NAMES:
+        if name in by_name:
+            by_name.setdefault(table, by_name[name])
+    return by_name
 
 
 def _slots(transformer: Transformer, family: Family) -> Iterator[_Slot]:

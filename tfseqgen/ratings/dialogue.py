@@ -13,7 +13,6 @@ from tfseqgen.data.messages import Messages, read_messages
 from tfseqgen.data.prompts import Chat, as_given
 from tfseqgen.data.ratings import Choice, Rating, Scored, as_score
 from tfseqgen.errors import InputError, InputWarning
-from tfseqgen.generation.generator import Generator
 from tfseqgen.ratings.log import RatingLog
 from tfseqgen.samplers import Sampler
 
@@ -36,6 +35,7 @@ class Dialogue:
     """Reads a person's lines, and streams the replies to standard output.
 
     Args:
+        model: a generator, or an export of one.
         options: the keywords of the model's `stream`.
         retry_sampler: draws the reply for `/retry`.
         log: takes each score, and each edit as a preference pair.
@@ -43,7 +43,7 @@ class Dialogue:
 
     def __init__(
         self,
-        model: Generator,
+        model: Any,
         *,
         system_prompt: str | None,
         options: Mapping[str, Any],
@@ -118,7 +118,7 @@ class Dialogue:
 
     def _reply(self, history: Messages, options: Mapping[str, Any]) -> None:
         whole = Chat(history.under(self._system_prompt))
-        prompt = self._model.preprocessor.within(whole, self._longest_prompt())
+        prompt = self._model.recent_turns(whole)
         if prompt != whole and not self._has_forgotten:
             _say("The conversation is past the model's limit, so it forgets the oldest turns.")
         self._has_forgotten = prompt != whole
@@ -140,13 +140,6 @@ class Dialogue:
         reply, self._logged = "".join(pieces), []
         self._written[len(history) // 2 :] = [(prompt, reply)]
         self._history = history.followed_by([{"role": "assistant", "content": reply}])
-
-    def _longest_prompt(self) -> int:
-        """Return a limit that leaves the reply its room, where the two share the positions."""
-        model = self._model
-        if (total := model.preprocessor.max_total_length) is None:
-            return model.max_source_length
-        return min(model.max_source_length, max(total - model.max_length, total // 2))
 
     def _edit(self, text: str) -> None:
         prompt, reply = self._require_reply()

@@ -3,8 +3,10 @@
 import dataclasses
 from typing import Any
 
+from tfseqgen.pretrained.names import is_export
 from tfseqgen.recipes.settings import Flag, Switch, setting, switch
 from tfseqgen.recipes.shared_settings import INPUTS, TextSettings
+from tfseqgen.storage import PathLike
 
 _CHAT = Flag(
     INPUTS,
@@ -25,6 +27,11 @@ class ChatSettings(TextSettings):
         INPUTS, "TEXT", "the system prompt of the inputs that have none", default="the model's"
     )
 
+    source_language: str | None = setting(
+        INPUTS, "CODE", "for NLLB, M2M100 and mBART: the language to read, as in eng_Latn"
+    )
+    target_language: str | None = setting(INPUTS, "CODE", "the language that they are to write")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.chat:
@@ -32,5 +39,22 @@ class ChatSettings(TextSettings):
 
     @property
     def chat_options(self) -> dict[str, Any]:
-        """The arguments `chat` and `system` of `load_generator`."""
-        return {"chat": False if self.no_chat else self.chat, "system": self.system}
+        """The arguments of `load_generator` that say how a model reads."""
+        languages = self.given("source_language", "target_language")
+        return {"chat": False if self.no_chat else self.chat, "system": self.system, **languages}
+
+    def load_writer(self, name: PathLike, quantization: str | None = None, **limits: Any) -> Any:
+        """Load a generator, or a CTranslate2 export of one, which needs no TensorFlow."""
+        if not is_export(name):
+            from tfseqgen.generation.loading import load_generator
+
+            return load_generator(name, **self.chat_options, **limits)
+        from tfseqgen.generation.exported import ExportedGenerator
+
+        model, options = ExportedGenerator(name, quantization=quantization), self.chat_options
+        if options["chat"] not in (None, model.chat):
+            self.refuse(["chat", "no_chat"], "was fixed when the export was written")
+        self.refuse(["source_language", "target_language"], "was fixed when the export was written")
+        if self.system is not None:
+            model.system_prompt = self.system
+        return model

@@ -5,14 +5,14 @@ import sys
 
 from tfseqgen.errors import InputError, SettingError
 from tfseqgen.ratings.options import SCALE
-from tfseqgen.recipes.decoding import DecodingSettings
+from tfseqgen.recipes.decoding import WritingSettings
 from tfseqgen.recipes.outputs import Summary
 from tfseqgen.recipes.settings import File, recipe, setting
 from tfseqgen.recipes.shared_settings import OUTPUTS
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ChatCommandSettings(DecodingSettings):
+class ChatCommandSettings(WritingSettings):
     """Talk to a model. With --out, rate or correct its replies as you go.
 
     Replies are streamed as text, so there is no beam search and no JSON.
@@ -45,14 +45,13 @@ def chat(settings: ChatCommandSettings) -> Summary:
     scale = settings.scale or SCALE
     log = None if settings.out is None else RatingLog(settings.out, scale)
     controls = settings.read_controls()
-    model = dataclasses.replace(settings, system=None).load_model()
+    model, to = dataclasses.replace(settings, system=None).load_model()
     if not model.is_conditional:
         raise InputError(f"{settings.model}: goes on from a text, and answers none; use generate")
     dialogue = Dialogue(
         model,
         system_prompt=model.system_prompt if settings.system is None else settings.system,
-        options={"sampler": settings.sampler_for(model), "to": settings.domain_for(model)}
-        | controls,
+        options={"sampler": settings.sampler_for(model), "to": to} | controls,
         retry_sampler=dataclasses.replace(settings, seed=None).random_sampler(),
         log=log,
         scale=scale,

@@ -4,7 +4,8 @@ import dataclasses
 from typing import TYPE_CHECKING, Any
 
 from tfseqgen import samplers
-from tfseqgen.pretrained.names import is_pretrained
+from tfseqgen.export.options import QUANTIZATIONS_OF
+from tfseqgen.pretrained.names import is_export, is_pretrained
 from tfseqgen.recipes.chat_settings import ChatSettings
 from tfseqgen.recipes.outputs import note
 from tfseqgen.recipes.settings import (
@@ -20,7 +21,7 @@ from tfseqgen.recipes.settings import (
     setting,
     switch,
 )
-from tfseqgen.recipes.shared_settings import MODEL_NAMES
+from tfseqgen.recipes.shared_settings import INPUTS, MODEL_NAMES
 from tfseqgen.samplers.options import LENGTH_PENALTY, N_BEST, TEMPERATURE
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ _SENTENCES = Flag(
 _BEAM_SETTINGS = ("length_penalty", "n_best")
 _SAMPLING_SETTINGS = ("temperature", "top_k", "top_p")
 _PLAIN_CONTROLS = ("min_length", "repetition_penalty", "no_repeat_ngram_size", "prefix")
+NOT_IN_CTRANSLATE2 = "does not work in CTranslate2: use the model itself, with no `quantization`"
 SEARCH_SETTINGS = (
     *("beam", *_SAMPLING_SETTINGS, "max_length"),
     *(*_PLAIN_CONTROLS, "ban", "ban_file", "stop"),
@@ -79,12 +81,10 @@ class DecodingSettings(ChatSettings):
         if self.given(*_SAMPLING_SETTINGS):
             self.refuse(["beam"], "cannot go with `temperature`, `top_k` or `top_p`")
 
-    def load_model(self) -> "Generator":
-        """Load the model. A pretrained one takes `max_length` as its limit, since it has none."""
-        from tfseqgen.generation.loading import load_generator
-
-        limit = self.given("max_length") if is_pretrained(self.model) else {}
-        return load_generator(self.model, **self.chat_options, **limit)
+    @property
+    def limits(self) -> dict[str, Any]:
+        """A pretrained model takes `max_length` as its limit, since it has none."""
+        return self.given("max_length") if is_pretrained(self.model) else {}
 
     @property
     def splits_sentences(self) -> bool | None:
@@ -125,3 +125,28 @@ class DecodingSettings(ChatSettings):
         if model.domains and self.to is None:
             note(f"Writing {model.domains[index]}; --to chooses among {', '.join(model.domains)}.")
         return self.to
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WritingSettings(DecodingSettings):
+    """The settings of a command that writes with a model itself, or with an export of one."""
+
+    model: File = argument("MODEL", f"{MODEL_NAMES}; or a CTranslate2 export")
+    quantization: str | None = setting(
+        INPUTS,
+        "TYPE",
+        "run it in CTranslate2, with weights of this type",
+        choices=QUANTIZATIONS_OF["ctranslate2"],
+    )
+
+    def load_model(self) -> tuple[Any, str | None]:
+        """Return the model, and the argument `to` for it."""
+        if self.quantization or is_export(self.model):
+            self.refuse(["ban", "ban_file", "prefix", "n_best"], NOT_IN_CTRANSLATE2)
+        model = self.load_writer(self.model, self.quantization, **self.limits)
+        to = self.domain_for(model)
+        if self.quantization is None or is_export(self.model):
+            return model, to
+        from tfseqgen.generation.exported import ExportedGenerator
+
+        return ExportedGenerator.of(model, quantization=self.quantization, to=to), None

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from tfseqgen import samplers
 from tfseqgen.data.options import REASON_COLUMN
 from tfseqgen.errors import InputError, SettingError
-from tfseqgen.recipes.decoding import DecodingSettings
+from tfseqgen.pretrained.names import is_export
+from tfseqgen.recipes.decoding import NOT_IN_CTRANSLATE2, WritingSettings
 from tfseqgen.recipes.outputs import Summary, note
 from tfseqgen.recipes.settings import Count, File, recipe, setting
 from tfseqgen.recipes.shared_settings import INPUTS, OUTPUTS, column_setting
@@ -22,7 +23,7 @@ _STANDARD_INPUT = "standard input"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GenerateSettings(DecodingSettings):
+class GenerateSettings(WritingSettings):
     """Write one line of output for each line of input, or a table back with its outputs."""
 
     input: File | None = setting(INPUTS, "FILE", "the inputs, one a line", default=_STANDARD_INPUT)
@@ -46,6 +47,8 @@ class GenerateSettings(DecodingSettings):
             raise SettingError("`reward` chooses among outputs: give `best_of` or `beam`")
         if self.beam:
             self.refuse(["best_of"], "samples at random: a `reward` alone ranks the `beam`'s list")
+        if self.quantization or is_export(self.model):
+            self.refuse(["best_of", "reward"], NOT_IN_CTRANSLATE2)
         if self.column is not None:
             self.refuse(["json"], "cannot go with `column`, which keeps the table's own format")
 
@@ -66,8 +69,8 @@ def generate(settings: GenerateSettings) -> None:
         _answer_table(settings, settings.column)
         return
     controls = settings.read_controls()
-    model = settings.load_model()
-    options = _search_options(settings, model) | controls
+    model, to = settings.load_model()
+    options = {"sampler": _sampler(settings, model), "to": to, **controls}
     for outputs in model.iter_generate(_input_lines(settings.input_file), **options):
         best = outputs[0]
         n_best = {"n_best": [output._asdict() for output in outputs]} if settings.n_best else {}
@@ -75,7 +78,7 @@ def generate(settings: GenerateSettings) -> None:
         settings.emit(Summary(line, best._asdict() | n_best))
 
 
-def _search_options(settings: GenerateSettings, model: "Generator") -> dict[str, Any]:
+def _sampler(settings: GenerateSettings, model: "Generator") -> Any:
     sampler: Any = settings.sampler_for(model)
     if settings.reward:
         from tfseqgen.recipes.reward_names import parse_rewards
@@ -84,7 +87,7 @@ def _search_options(settings: GenerateSettings, model: "Generator") -> dict[str,
         if settings.best_of:
             sampler = settings.random_sampler(samplers.BestOf.usual_temperature(reward))
         sampler = samplers.BestOf(settings.best_of or sampler.width, reward, sampler=sampler)
-    return {"sampler": sampler, "to": settings.domain_for(model)}
+    return sampler
 
 
 def _answer_table(settings: GenerateSettings, column: str) -> None:
@@ -107,8 +110,8 @@ def _answer_table(settings: GenerateSettings, column: str) -> None:
         )
     inputs = read_prompts(table, column)
     controls = settings.read_controls()
-    model = settings.load_model()
-    answers = model.iter_generate(inputs, **_search_options(settings, model), **controls)
+    model, to = settings.load_model()
+    answers = model.iter_generate(inputs, sampler=_sampler(settings, model), to=to, **controls)
     rows = ([best.text, best.finish_reason] for best, *_ in answers)
     table.write_with([added, reasons], rows, sys.stdout.buffer)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from tfseqgen.errors import SettingError
 from tfseqgen.networks.training_defaults import FROM_SCRATCH, PRETRAINED
+from tfseqgen.pretrained.names import DTYPES
 from tfseqgen.recipes.chat_settings import ChatSettings
 from tfseqgen.recipes.settings import Count, File, setting
 from tfseqgen.recipes.shared_settings import (
@@ -54,6 +55,13 @@ class GeneratorSettings(JobSettings, TableSettings, ChatSettings):
     validation_data: Any = None
     beam: Count | None = setting(OUTPUTS, "N", "make the export use beam search of this width")
     lora: Count | None = setting(MODEL, "RANK", "train only LoRA adapters on a pretrained model")
+    dtype: str | None = setting(
+        MODEL,
+        "TYPE",
+        "the type of the weights that LoRA freezes",
+        choices=DTYPES,
+        default=DTYPES[0],
+    )
     micro_batches: Count | None = setting(
         OPTIMIZATION, "N", "split each batch into N parts, to save memory", default="no split"
     )

@@ -92,7 +92,7 @@ def starting_model(model: Any, settings: GeneratorSettings, *names: str) -> Gene
     Args:
         names: the settings that go to a pretrained model, beside `lora` and those for chat.
     """
-    options = settings.given("lora", *names) | settings.chat_options
+    options = settings.given("lora", "dtype", *names) | settings.chat_options
     if isinstance(model, Generator):
         return with_settings(model, **options)
     if not is_path(model):

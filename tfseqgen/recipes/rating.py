@@ -42,7 +42,7 @@ _UNPROMPTED_TEXTS = 10_000
 class RateSettings(ChatSettings):
     """Collect human feedback for RLHF or DPO, in the terminal or on a web page."""
 
-    model: str = argument("MODEL", MODEL_NAMES)
+    model: str = argument("MODEL", f"{MODEL_NAMES}; or a CTranslate2 export")
     other_model: str | None = argument(
         "OTHER_MODEL", "on the web page: compare the two, blind", optional=True
     )
@@ -83,17 +83,13 @@ class RateSettings(ChatSettings):
 @recipe(RateSettings)
 def rate(settings: RateSettings) -> Summary:
     """Ask people to rate a model's replies, and add their answers to a file."""
-    from tfseqgen.generation.loading import load_generator
-
-    model = load_generator(settings.model, **settings.chat_options)
+    model = settings.load_writer(settings.model)
     prompts = _read_prompts(settings, model)
     options = settings.given("pairs", "scale", "temperature", "seed", "host", "port")
     if settings.web:
         models = {settings.model: model}
         if settings.other_model:
-            models[settings.other_model] = load_generator(
-                settings.other_model, **settings.chat_options
-            )
+            models[settings.other_model] = settings.load_writer(settings.other_model)
         with signals.handled_by(signal.default_int_handler):  # The usual way to end, with a result.
             study = ratings.rate_on_web(models, prompts, settings.out, **options)
         return Summary(str(study), {"file": settings.out, **study.to_dict()})

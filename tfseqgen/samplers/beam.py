@@ -1,9 +1,10 @@
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-import tensorflow as tf
+from typing import Any, NamedTuple
 
 from tfseqgen.data.ids import END_ID, START_ID
 from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.ops.deferred import tf
 from tfseqgen.ops.rows import select_rows_if
 from tfseqgen.samplers.blocks import top_k
 from tfseqgen.samplers.options import LENGTH_PENALTY, N_BEST

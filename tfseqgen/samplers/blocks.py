@@ -3,7 +3,9 @@
 Reducing a block is vectorised, while TensorFlow's top-k and cumulative sum go token by token.
 """
 
-import tensorflow as tf
+from __future__ import annotations
+
+from tfseqgen.ops.deferred import tf
 
 BLOCK = 64
 

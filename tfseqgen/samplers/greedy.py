@@ -1,5 +1,6 @@
-import tensorflow as tf
+from __future__ import annotations
 
+from tfseqgen.ops.deferred import tf
 from tfseqgen.samplers.blocks import top_k
 from tfseqgen.samplers.sampler import SinglePathSampler
 

@@ -1,6 +1,7 @@
-import tensorflow as tf
+from __future__ import annotations
 
 from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.ops.deferred import tf
 from tfseqgen.ops.keys import mix_keys
 from tfseqgen.samplers import blocks
 from tfseqgen.samplers.options import TEMPERATURE

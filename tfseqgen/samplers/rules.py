@@ -43,7 +43,8 @@ class Rules:
     Attributes:
         min_length: counts the whole history.
         min_new_tokens: counts those after the prefix.
-        other_ends: further tokens that end an output.
+        other_ends: further tokens that end an output, for which the end token is written.
+        ends_after: tokens that are written, and that the end token must follow.
         penalizes_logits: or else log-probabilities, as Transformers has it in beam search.
     """
 
@@ -57,6 +58,7 @@ class Rules:
     banned: tuple[int, ...] = ()
     banned_first: tuple[int, ...] = ()
     other_ends: tuple[int, ...] = ()
+    ends_after: tuple[int, ...] = ()
     banned_words: BannedWords | None = None
     stop: StopStrings | None = None
 
@@ -74,6 +76,14 @@ class Rules:
         # This end costs nothing, or a beam would shun the stop strings.
         only_end = np.where(np.arange(log_probs.shape[1]) == END_ID, 0, MASKED).astype(np.float32)
         return tf.where(self.stop.are_in(written.free_tokens)[:, None], only_end, chosen)
+
+    def are_forced(self, ids: tf.Tensor) -> tf.Tensor:
+        """Mark the tokens of outputs [rows, length] that `forced_first` or `ends_after` chose."""
+        is_first = tf.equal(tf.range(tf.shape(ids)[1]), 0) & tf.equal(ids, self.forced_first)
+        return is_first | tf.pad(self._are_ends(ids), [[0, 0], [1, 0]])[:, :-1]
+
+    def _are_ends(self, ids: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_any(tf.equal(ids[..., None], tf.constant(self.ends_after, tf.int32)), 2)
 
     def _with_one_end(self, log_probs: tf.Tensor) -> tf.Tensor:
         if not self.other_ends:
@@ -129,6 +139,9 @@ class Rules:
         forced = tf.where(is_first, self.forced_first, PADDING_ID)
         if self.forces_end:
             forced = tf.where(tf.equal(position + 1, max_length), END_ID, forced)
+        if self.ends_after:
+            has_ended = tf.reduce_any(self._are_ends(written.tokens[:, -1:]), axis=1)
+            forced = tf.where(has_ended, END_ID, forced)
         of_prefix = tf.reduce_sum(written.prefixes[:, position : position + 1], axis=1)
         return tf.where(of_prefix > PADDING_ID, of_prefix, forced)
 

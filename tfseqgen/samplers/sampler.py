@@ -1,18 +1,19 @@
 """The contract between a model and a sampler."""
 
+from __future__ import annotations
+
 import abc
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import tensorflow as tf
-
 from tfseqgen.data.ids import END_ID, START_ID
+from tfseqgen.ops.deferred import tf
 from tfseqgen.ops.rows import select_rows_if
 
 # (last tokens [rows], position, state) -> (log-probabilities [rows, vocabulary], next state).
 # The state is any nest of tensors whose first axis is the rows. A step changes the same parts of it
 # at every position.
-Step = Callable[[tf.Tensor, tf.Tensor, Any], tuple[tf.Tensor, Any]]
+Step = Callable[["tf.Tensor", "tf.Tensor", Any], tuple["tf.Tensor", Any]]
 
 # Log-probabilities below this mark tokens that must not be written.
 IMPOSSIBLE = -1e8

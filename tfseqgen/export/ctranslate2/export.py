@@ -1,41 +1,31 @@
 """The folder: a CTranslate2 model, its tokenizers, and a script that runs it on text."""
 
+import importlib
 import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfseqgen import storage
-from tfseqgen.data import messages
-from tfseqgen.data import sentences as sentence_rules
 from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID, UNKNOWN_ID
 from tfseqgen.engine.paths import check_folder_of
 from tfseqgen.errors import InputError
+from tfseqgen.export import checking
 from tfseqgen.export.ctranslate2.network import network_of
 from tfseqgen.export.ctranslate2.specification import specification
 from tfseqgen.export.ctranslate2.tokenizer_files import describe, exported_vocabulary
+from tfseqgen.export.options import CTRANSLATE2_FORMAT_VERSION, SCRIPT_MODULES
 from tfseqgen.networks.recurrent.backbone import RecurrentBackbone
 from tfseqgen.networks.transformer.backbone import TransformerBackbone
-from tfseqgen.pretrained import chat_template
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
-from tfseqgen.pretrained.tokenizer import (
-    MARIAN_FILES,
-    SETTINGS_FILES,
-    read_settings,
-    special_tokens,
-)
+from tfseqgen.pretrained.names import EXPORT_SETTINGS_FILE
+from tfseqgen.pretrained.tokenizer import MARIAN_FILES, SETTINGS_FILES
+from tfseqgen.pretrained.tokenizer_settings import read_settings, special_tokens
 
-FORMAT_VERSION = 1
-_SETTINGS_FILE = "tfseqgen.json"
 _SCRIPT = "run_model.py"
-# The library's own rules, which the script runs from its folder.
-_MODULES = {
-    "sentences.py": sentence_rules,
-    "messages.py": messages,
-    "chat_template.py": chat_template,
-}
+_MODULES = {f"{name}.py": module for name, module in SCRIPT_MODULES.items()}
 _IMPORT = b"from tfseqgen.errors import InputError"
 _FILES = (
-    *("model.bin", "config.json", _SETTINGS_FILE, _SCRIPT, *_MODULES),
+    *("model.bin", "config.json", EXPORT_SETTINGS_FILE, _SCRIPT, *_MODULES),
     *(f"{side}vocabulary.json" for side in ("", "shared_", "source_", "target_")),
     *(f"{side}tokenizer.json" for side in ("", "source_", "target_")),
     *MARIAN_FILES,
@@ -51,22 +41,28 @@ class _Runner(NamedTuple):
 
 
 def export_to_ctranslate2(
-    model: Any, path: storage.PathLike, *, domain: int, quantization: str, sentences: bool
-) -> None:
+    model: Any,
+    path: storage.PathLike,
+    *,
+    domain: int,
+    quantization: str,
+    sentences: bool,
+    check: bool,
+) -> checking.Check | None:
     is_pretrained = isinstance(model.backbone, GeneratorBackbone)
     if not is_pretrained:
         _check_expressible(model)
     elif model.domains:
         raise InputError("ctranslate2 cannot tell a pretrained model its domain: use savedmodel")
-    is_export = Path(path, _SETTINGS_FILE).exists()
+    is_export = Path(path, EXPORT_SETTINGS_FILE).exists()
     check_folder_of(path, (*_FILES, "__pycache__") if is_export else ())
 
     files = {_SCRIPT: Path(__file__).with_name(_SCRIPT).read_bytes()}
     for name, module in _MODULES.items():
-        source = Path(str(module.__file__)).read_bytes()
+        source = Path(str(importlib.import_module(module).__file__)).read_bytes()
         files[name] = source.replace(_IMPORT, b"InputError = ValueError")
     settings = {
-        "format_version": FORMAT_VERSION,
+        "format_version": CTRANSLATE2_FORMAT_VERSION,
         "has_encoder": False,
         "sentences": sentences,
         "system_prompt": model.system_prompt,
@@ -95,12 +91,35 @@ def export_to_ctranslate2(
     spec.validate()
     spec.optimize(quantization)
 
-    files[_SETTINGS_FILE] = json.dumps(settings, indent=1).encode()
+    files[EXPORT_SETTINGS_FILE] = json.dumps(settings, indent=1).encode()
     with storage.atomic_path(path) as draft:
         draft.mkdir()
         spec.save(str(draft))
         for name, data in files.items():
             (draft / name).write_bytes(data)
+        return _check(model, draft, domain, quantization) if check else None
+
+
+def _check(model: Any, folder: Path, domain: int, quantization: str) -> checking.Check:
+    from tfseqgen.export.ctranslate2.runner import Runner  # It imports CTranslate2.
+
+    runner = Runner(folder)
+    inputs = list(map(runner.read, checking.probes_of(model)))
+    outputs = runner.write(inputs, checking.NEW_TOKENS)
+    if runner.settings["has_encoder"]:
+        scored = runner.network.score_batch(inputs, outputs, max_input_length=0)
+        log_probs = [x.log_probs[: len(y)] for x, y in zip(scored, outputs, strict=True)]
+    else:
+        whole = [x + y for x, y in zip(inputs, outputs, strict=True)]
+        scored = runner.network.score_batch(whole, max_input_length=0)
+        log_probs = [x.log_probs[len(y) - 1 :] for x, y in zip(scored, inputs, strict=True)]
+    rows = {token: row for row, token in enumerate(exported_vocabulary(model.target_tokenizer))}
+    unknown = rows.get("<unk>", UNKNOWN_ID)
+    answers = [
+        checking.Answer([rows.get(x, unknown) for x in read], [rows[x] for x in written], scores)
+        for read, written, scores in zip(inputs, outputs, log_probs, strict=True)
+    ]
+    return checking.compare(model, answers, "CTranslate2", quantization, domain)
 
 
 def _check_expressible(model: Any) -> None:

@@ -24,7 +24,9 @@ def network_of(model: Any, domain: int) -> Network:
     """Return the model's weights, with its adapters and its head merged into them."""
     backbone = model.backbone
     architecture, modules = backbone.architecture, backbone.transformer.modules()
-    weights = {module.key: module.weight.numpy() for module in modules}
+    weights = {
+        module.key: module.weight.numpy().astype(np.float32, copy=False) for module in modules
+    }
     biases = {module.key: module.bias.numpy() for module in modules if module.bias is not None}
     for adapter in backbone.mode().adapters.values():
         weights[adapter.key] = weights[adapter.key] + adapter.weight_update().numpy()
@@ -33,7 +35,7 @@ def network_of(model: Any, domain: int) -> Network:
     for key in ("encoder.positions", "decoder.positions"):
         if architecture.positions == "sinusoidal":
             length = model.max_source_length + model.max_length + 2  # A prompt and its completion.
-            weights[key] = sinusoids(tf.range(length), architecture.width).numpy()
+            weights[key] = sinusoids(tf.range(length), architecture).numpy()
         elif architecture.positions == "learned" and key in weights:
             weights[key] = weights[key][architecture.position_offset :]
     if architecture.has_output_bias:

@@ -12,11 +12,12 @@ import argparse
 import functools
 import itertools
 import json
+import math
 import runpy
 import sys
 import unicodedata
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,7 +27,8 @@ import regex
 _JOINER = "\x1f"
 _SPECIAL = ("<pad>", "<s>", "</s>", "<unk>")
 _UNKNOWN = _SPECIAL.index("<unk>")
-_TOKENS_PER_BATCH = 2048
+_TOKENS_PER_BATCH = 4096
+_MOST_LENGTH_SPREAD = 64  # Of the prompts of one batch, in tokens.
 
 
 class Output(NamedTuple):
@@ -35,6 +37,7 @@ class Output(NamedTuple):
     text: str
     finish_reason: str
     input_truncated: bool
+    log_prob: float  # NaN without the keyword `return_scores`.
 
 
 class _Input(NamedTuple):
@@ -42,24 +45,37 @@ class _Input(NamedTuple):
     is_truncated: bool
 
 
+class _Written(NamedTuple):
+    tokens: list[str]
+    log_prob: float = 0.0
+
+
 class Model:
     """The model in this folder. Keywords, such as `device`, go to CTranslate2."""
 
     def __init__(self, folder: str | Path = Path(__file__).parent, **options: Any) -> None:
         folder = Path(folder)
-        self.settings = json.loads((folder / "tfseqgen.json").read_bytes())
+        self.settings = self._read_settings(folder)
         self.source = _Tokenizer(folder, self.settings["source"])
-        self.target = _Tokenizer(folder, self.settings["target"])
+        self.target = self.source
+        if self.settings["target"] != self.settings["source"]:
+            self.target = _Tokenizer(folder, self.settings["target"])
         kind = ctranslate2.Translator if self.settings["has_encoder"] else ctranslate2.Generator
         self.network = kind(str(folder), **options)
         pass_through = self.settings["source"].get("pass_through")
         self.pass_through = pass_through and _PassThrough(pass_through)
-        self.splitter = runpy.run_path(str(folder / "sentences.py"))
-        self.messages = runpy.run_path(str(folder / "messages.py"))
+        self.splitter = self._module(folder, "sentences")
+        self.messages = self._module(folder, "messages")
         self.template: Any = None
         if template := self.settings.get("template"):
-            make = runpy.run_path(str(folder / "chat_template.py"))["ChatTemplate"]
+            make = self._module(folder, "chat_template")["ChatTemplate"]
             self.template = functools.cache(lambda: make(**template, tokenizer=self.source.pieces))
+
+    def _read_settings(self, folder: Path) -> dict[str, Any]:
+        return json.loads((folder / "tfseqgen.json").read_bytes())
+
+    def _module(self, folder: Path, name: str) -> dict[str, Any]:
+        return runpy.run_path(str(folder / f"{name}.py"))
 
     def generate(self, texts: Sequence[Any], **options: Any) -> list[str]:
         """Return the text of each of `answer`'s outputs, with a warning if any were cut."""
@@ -91,11 +107,11 @@ class Model:
         answers = iter(self._answer_whole([x for parts, _ in paragraphs for x in parts], options))
         outputs = []
         for parts, gaps in paragraphs:
-            written, reasons, truncated = zip(*itertools.islice(answers, len(parts)), strict=True)
+            of_parts = itertools.islice(answers, len(parts))
+            written, reasons, truncated, log_probs = zip(*of_parts, strict=True)
             text = self.splitter["join_sentences"](written, gaps)
-            outputs.append(
-                Output(text, "length" if "length" in reasons else "stop", any(truncated))
-            )
+            reason = "length" if "length" in reasons else "stop"
+            outputs.append(Output(text, reason, any(truncated), sum(log_probs)))
         return outputs
 
     def _checked(self, prompt: Any, number: int) -> Any:
@@ -126,9 +142,8 @@ class Model:
         def is_cut(messages: Any) -> bool:
             trimmed = _replace(self._plain_text(messages), self.settings["source"]["trims"])
             text = self.source.normalize(trimmed)
-            return self._own_input(self.pass_through.mask(text)[0] if self.pass_through else text)[
-                1
-            ]
+            masked = self.pass_through.mask(text)[0] if self.pass_through else text
+            return self._own_input(masked).is_truncated
 
         return self._plain_text(self._shortened(prompt, is_cut))
 
@@ -201,6 +216,10 @@ class Model:
 
     def _cut(self, tokens: list[str], before: list[str], after: list[str]) -> _Input:
         settings = self.settings
+        if before and tokens[: len(before)] == before:  # The text has brought its own.
+            tokens = tokens[len(before) :]
+        if settings["has_encoder"] and after and tokens[-len(after) :] == after:
+            tokens = tokens[: -len(after)]
         room = settings["max_source_length"] - len(before) - len(after)
         if settings["has_encoder"]:
             kept = [*before, *tokens[:room], *after] if tokens else []
@@ -212,21 +231,23 @@ class Model:
         whole, limit = self.source.split(prompt), self.settings["max_length"]
         tokens = whole[:limit]
         options = {"max_length": limit - len(tokens), **options}
-        (more,) = self._tokens([["<s>", *tokens]], options) if len(tokens) < limit else [[]]
+        more, log_prob = _Written([])
+        if len(tokens) < limit:
+            ((more, log_prob),) = self._write([["<s>", *tokens]], options)
         text = prompt + self.target.join(tokens + more)[len(self.target.join(tokens)) :]
         is_cut = len(tokens) == limit or len(more) >= options["max_length"]
-        return Output(text, "length" if is_cut else "stop", len(whole) > limit)
+        return Output(text, "length" if is_cut else "stop", len(whole) > limit, log_prob)
 
     def _search(self, inputs: list[_Input], options: dict[str, Any]) -> list[Output]:
         """An input of no tokens has an empty output."""
-        limit_name = "max_decoding_length" if self.settings["has_encoder"] else "max_length"
-        limit = options.get(limit_name, self.settings["max_length"])
-        results = iter(self._tokens([tokens for tokens, _ in inputs if tokens], options))
+        limit = options.get("max_decoding_length", options.get("max_length"))
+        limit = self.settings["max_length"] if limit is None else limit
+        results = iter(self._write([tokens for tokens, _ in inputs if tokens], options))
         outputs = []
         for tokens, is_truncated in inputs:
-            written = next(results) if tokens else []
+            written, log_prob = next(results) if tokens else _Written([])
             reason = "length" if len(written) >= self._room(tokens, limit) else "stop"
-            outputs.append(Output(self.target.join(written), reason, is_truncated))
+            outputs.append(Output(self.target.join(written), reason, is_truncated, log_prob))
         return outputs
 
     def _room(self, prompt: list[str], limit: int) -> int:
@@ -234,25 +255,75 @@ class Model:
         total = self.settings["max_total_length"]
         return limit if total is None else min(limit, total - len(prompt))
 
-    def _tokens(self, inputs: list[list[str]], options: dict[str, Any]) -> list[list[str]]:
+    def _write(self, inputs: list[list[str]], options: dict[str, Any]) -> list[_Written]:
         settings = self.settings
-        usual = {"beam_size": 1, "max_batch_size": _TOKENS_PER_BATCH, "batch_type": "tokens"}
+        usual: dict[str, Any] = {
+            "beam_size": 1,
+            "max_batch_size": _TOKENS_PER_BATCH,
+            "batch_type": "tokens",
+        }
         usual |= settings["options"]
         if not settings["has_encoder"]:
             usual.update(max_length=settings["max_length"], min_length=settings["min_length"])
-            # One by one, since CTranslate2 cuts a batch's prompts to the shortest.
-            options = {**usual, "include_prompt_in_result": False, **options}
-            limit, generate = options.pop("max_length"), self.network.generate_batch
-            results = (generate([x], max_length=self._room(x, limit), **options) for x in inputs)
-            return [result.sequences[0] for [result] in results]
+            return self._complete(inputs, usual | options)
         usual.update(
             target_prefix=[settings["prefix"]] * len(inputs) if settings["prefix"] else None,
             max_input_length=0,
             max_decoding_length=settings["max_length"],
             min_decoding_length=settings["min_length"],
         )
-        results = self.network.translate_batch(inputs, **{**usual, **options})
-        return [result.hypotheses[0] for result in results]
+        options = {**usual, **options}
+        results = self.network.translate_batch(inputs, **options)
+        return [
+            _written(x.hypotheses[0], x.scores, options["max_decoding_length"], options)
+            for x in results
+        ]
+
+    def _complete(self, prompts: list[list[str]], options: dict[str, Any]) -> list[_Written]:
+        limit = options.pop("max_length")
+        repeats = options.get("no_repeat_ngram_size") or options.get("repetition_penalty", 1) != 1
+        if repeats and self.settings["is_pretrained"]:
+            return [self._complete_slowly(x, self._room(x, limit), options) for x in prompts]
+        written = {}
+        for room, rows in self._batches(prompts, limit, options):
+            results = self.network.generate_batch(
+                [prompts[row] for row in rows],
+                max_length=room,
+                include_prompt_in_result=False,
+                **options,
+            )
+            for row, result in zip(rows, results, strict=True):
+                written[row] = _written(result.sequences[0], result.scores, room, options)
+        return [written[row] for row in range(len(prompts))]
+
+    def _batches(
+        self, prompts: list[list[str]], limit: int, options: dict[str, Any]
+    ) -> Iterator[tuple[int, list[int]]]:
+        """Yield the rows of prompts of like length, with the room that their outputs have.
+
+        CTranslate2 reads a batch at once as far as its shortest prompt, and then token by token.
+        """
+        is_plain = options["beam_size"] == 1 and not options["min_length"]
+        spread = _MOST_LENGTH_SPREAD if is_plain else 1
+
+        def kind(row: int) -> tuple[int, int]:
+            # Beside a prompt of one token, the others would come back in their outputs.
+            return self._room(prompts[row], limit), -((1 - len(prompts[row])) // spread)
+
+        for (room, _), rows in itertools.groupby(sorted(range(len(prompts)), key=kind), kind):
+            yield room, list(rows)
+
+    def _complete_slowly(self, prompt: list[str], room: int, options: dict[str, Any]) -> _Written:
+        """Read a prompt token by token: only then do the rules against repetition count it."""
+        read = len(prompt) - 1
+        lengths = {
+            "max_length": read + room,
+            "min_length": options["min_length"] and read + options["min_length"],
+        }
+        (result,) = self.network.generate_batch([prompt], **options | lengths)
+        tokens = result.sequences[0]
+        skipped = read if tokens[: read + 1] != prompt else read + 1  # A start token is left out.
+        return _written(tokens[skipped:], result.scores, room, options, read)
 
 
 class _Tokenizer:
@@ -406,6 +477,15 @@ class _Capitals:
         return bool(regex.fullmatch(self.settings["patterns"][kind], text))
 
 
+def _written(
+    tokens: list[str], scores: list[float], room: int, options: dict[str, Any], read: int = 0
+) -> _Written:
+    """CTranslate2's score is the log-probability over a power of the length, with any end token."""
+    length = read + min(len(tokens) + 1, room)
+    log_prob = scores[0] * length ** options.get("length_penalty", 1) if scores else math.nan
+    return _Written(tokens, log_prob)
+
+
 def _cuts(outputs: Sequence[Output]) -> list[str]:
     """Return a message for each kind of cut that these outputs have."""
     kinds = {
@@ -471,7 +551,7 @@ def main() -> None:
         outputs = Model().answer(prompts, sentences=arguments.sentences, beam_size=arguments.beam)
     except ValueError as error:
         parser.error(str(error))
-    for text, _, _ in outputs:
+    for text, *_ in outputs:
         sys.stdout.buffer.write(text.replace("\r", "\\r").replace("\n", "\\n").encode() + b"\n")
     for message in _cuts(outputs):
         print(f"warning: {message}", file=sys.stderr)

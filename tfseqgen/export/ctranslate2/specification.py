@@ -6,6 +6,7 @@ import numpy as np
 
 from tfseqgen.errors import InputError
 from tfseqgen.export.ctranslate2.network import Network
+from tfseqgen.networks.transformer.architecture import Architecture
 
 _ACTIVATIONS = {
     "gelu": "GELU",
@@ -40,11 +41,15 @@ def specification(network: Network) -> Any:
     else:
         if architecture.positions == "rotary":
             settings.update(
-                rotary_dim=0,  # All of a head.
+                rotary_dim=architecture.head_dim,
                 rotary_interleave=False,
-                rotary_base=architecture.rotary_base,
+                qk_norm=architecture.has_query_key_norm,
+                pre_post_layer_norm=architecture.has_update_norms,
                 head_dim=architecture.head_dim,
             )
+        if original := architecture.rotary.original_positions:
+            settings["rotary_scaling_type"] = specs.attention_spec.RotaryScalingType.Llama3
+            settings["original_max_position_embeddings"] = original
         if architecture.num_key_value_heads != architecture.num_heads:
             settings["num_heads_kv"] = architecture.num_key_value_heads
         spec = specs.TransformerDecoderModelSpec.from_config(architecture.decoder_depth, **settings)
@@ -91,19 +96,59 @@ def _fill_stack(stack: Any, key: str, network: Network) -> None:
         if key == "decoder" and architecture.encoder_depth:
             groups = [["query"], ["key", "value"]]
             _fill_attention(layer.attention, f"{block}.cross_attention", groups, network)
+        if architecture.positions == "rotary":
+            _fill_positions(layer.self_attention, number, architecture)
         _fill_feed_forward(layer.ffn, f"{block}.feed_forward", network)
+        _fill_block_norms(layer, block, network)
+
+
+def _fill_positions(attention: Any, layer: int, architecture: Architecture) -> None:
+    rotary, window = architecture.rotary, architecture.sliding_window
+    if window and layer in window.layers:
+        rotary = window.rotary
+        attention.sliding_window, attention.absolute_window = np.int32(window.size), True
+    elif window:
+        attention.sliding_window = np.int32(0)
+    attention.rotary_base = np.float32(rotary.base)
+    attention.rotary_scaling_factor = np.float32(rotary.factor)
+    if rotary.original_positions is not None:
+        attention.rotary_low_freq_factor = np.float32(rotary.low_turns)
+        attention.rotary_high_freq_factor = np.float32(rotary.high_turns)
+    elif rotary.factor != 1:
+        linear = import_specs().attention_spec.RotaryScalingType.Linear
+        attention.rotary_scaling_type = np.int8(linear)
+
+
+def _fill_block_norms(layer: Any, block: str, network: Network) -> None:
+    if network.architecture.has_update_norms:
+        norms = {
+            "attention_norm": layer.input_layer_norm,
+            "attention_update_norm": layer.post_attention_layer_norm,
+            "feed_forward_norm": layer.pre_feedforward_layer_norm,
+            "feed_forward_update_norm": layer.post_feedforward_layer_norm,
+        }
+    else:
+        norms = {
+            "attention_norm": layer.self_attention.layer_norm,
+            "feed_forward_norm": layer.ffn.layer_norm,
+        }
+    if hasattr(layer, "attention"):
+        norms["cross_attention_norm"] = layer.attention.layer_norm
+    if network.architecture.has_query_key_norm:
+        norms["attention.query_norm"] = layer.self_attention.q_norm
+        norms["attention.key_norm"] = layer.self_attention.k_norm
+    for name, norm in norms.items():
+        _fill_norm(norm, f"{block}.{name}", network)
 
 
 def _fill_attention(attention: Any, key: str, groups: list[list[str]], network: Network) -> None:
-    _fill_norm(attention.layer_norm, f"{key}_norm", network)
     for linear, names in zip(attention.linear, [*groups, ["output_projection"]], strict=True):
         _fill_linear(linear, [f"{key}.{name}" for name in names], network)
-    if not network.architecture.scales_attention:
-        attention.queries_scale = 1.0
+    if (scale := network.architecture.attention_scale) is not None:
+        attention.queries_scale = np.float32(scale)
 
 
 def _fill_feed_forward(feed_forward: Any, key: str, network: Network) -> None:
-    _fill_norm(feed_forward.layer_norm, f"{key}_norm", network)
     names = {"linear_0": "up_projection", "linear_1": "down_projection"}
     if network.architecture.is_gated:
         names.update(linear_0="gate", linear_0_noact="up_projection")
@@ -119,6 +164,7 @@ def _fill_linear(linear: Any, keys: list[str], network: Network) -> None:
 
 
 def _fill_norm(norm: Any, key: str, network: Network) -> None:
-    norm.gamma = network.weights.get(key, np.ones(network.architecture.width, np.float32))
+    scale = network.weights.get(key, np.ones(network.architecture.width, np.float32))
+    norm.gamma = scale + np.float32(network.architecture.norm_offset)
     if key in network.biases:
         norm.beta = network.biases[key]

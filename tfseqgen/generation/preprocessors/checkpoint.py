@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import json
 import math
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
@@ -14,11 +15,11 @@ import tensorflow as tf
 from tfseqgen.data.batching import Columns
 from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Preferences, Prompts
-from tfseqgen.data.ids import END_ID, START_ID
+from tfseqgen.data.ids import END_ID, PADDING_ID, START_ID
 from tfseqgen.data.messages import Messages, shortened
 from tfseqgen.data.prompts import NO_PROMPT, Chat, as_messages, reply_positions
 from tfseqgen.data.texts import holds_chats, in_parts
-from tfseqgen.errors import InputError
+from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.preprocessors.chat import ChatColumn, ChatReader, Pass
 from tfseqgen.generation.preprocessors.domain_labels import DomainLabels
@@ -112,6 +113,12 @@ class CheckpointPreprocessor(Preprocessor):
         if self.chat:
             tokens |= tokenizer.chat_template.turn_tokens
         return tokens & tokenizer.codec.special_tokens
+
+    @property
+    def sampling_rules(self) -> Rules | None:
+        forced = PADDING_ID if self.is_decoder_only else self.rules.forced_first
+        rules = Rules(forced_first=forced, ends_after=self.rules.other_ends)
+        return None if rules == Rules() else rules
 
     @property
     def chat_reader(self) -> ChatReader:
@@ -214,13 +221,21 @@ class CheckpointPreprocessor(Preprocessor):
             return self.encode_conversations(examples)[0]
         return super().encode_examples(examples)
 
+    def used_rows(self, examples: Examples) -> list[int]:
+        """Return the checkpoint's ids that the examples use, the template's and the labels' too."""
+        with warnings.catch_warnings(action="ignore", category=InputWarning):  # Training warns.
+            columns: Any = self.encode_examples(self.with_targets(examples))
+        runs = [np.unique(ids) for column in columns.values() for ids, _ in column.blocks()]
+        ids = np.concatenate([*runs, *self.source_rows(["?"])[0], [END_ID, *self._labels.ids]])
+        return np.unique(self.source_tokenizer.id_map.theirs(ids)).tolist()
+
     def encode_prefix(self, text: str) -> list[int]:
         if lacking := unwritable_part(self.target_tokenizer.codec, text):
             raise InputError(
                 f"the model cannot write {lacking!r}, of the prefix: its tokenizer lacks that. "
                 "Training on targets that hold it would add it"
             )
-        return self._target_rows([text], [NO_PROMPT])[0]
+        return self._target_rows([text], [NO_PROMPT], continues=self.is_decoder_only)[0]
 
     def grown(self, sides: Sequence[Sequence[str]], *, adds_words: bool = True) -> Self:
         old = Tokenizers(self.source_tokenizer, self.target_tokenizer)
@@ -298,7 +313,7 @@ class CheckpointPreprocessor(Preprocessor):
             return super().first_history(condition)
         lengths = tf.math.count_nonzero(condition.ids, axis=1, dtype=tf.int32)
         # Reversed within each row and then as a whole, which moves the padding to the left.
-        return tf.reverse(tf.reverse_sequence(condition.ids, lengths, 1), [1])
+        return condition.spread(tf.reverse(tf.reverse_sequence(condition.ids, lengths, 1), [1]))
 
     def settings(self) -> dict[str, Any]:
         return {
@@ -362,12 +377,23 @@ class CheckpointPreprocessor(Preprocessor):
     def _row(self, ids: list[int], *, is_whole: bool) -> tuple[list[int], int]:
         tokenizer = self.source_tokenizer
         before, after = ([], []) if is_whole else (tokenizer.before, tokenizer.after)
+        ids = _without(ids, before, after if after[-1:] == [END_ID] else [])
         kept = ids[self.kept_part(spare=len(before) + len(after))]
         return [*before, *kept, *after] or [START_ID], len(before) + len(ids) + len(after)
 
-    def _target_rows(self, texts: Sequence[str], sources: Sequence[str]) -> Rows:
-        before = [] if self.is_decoder_only else self.target_tokenizer.before
-        rows = [[*before, *x] for x in self.target_tokenizer.encode_whole(texts, self.markers)]
+    def _target_rows(
+        self, texts: Sequence[str], sources: Sequence[str], *, continues: bool = False
+    ) -> Rows:
+        """Return the targets' ids without their end token, even if a text spells one."""
+        tokenizer, forced = self.target_tokenizer, self.rules.forced_first
+        before = tokenizer.before if forced == PADDING_ID else [forced]
+        before = [] if self.is_decoder_only else before
+        rows = tokenizer.encode_whole(texts, self.markers, continues=continues)
+        if self.is_decoder_only and tokenizer.codec.opens_with_space:
+            later = tokenizer.encode_whole(texts, self.markers, continues=True)
+            rows = [y if source else x for x, y, source in zip(rows, later, sources, strict=True)]
+        opening = tokenizer.before if self.is_decoder_only else before
+        rows = [[*before, *_without(row, opening, [END_ID])] for row in rows]
         if not self.learns_conversations:
             return rows
         for row, (source, reply) in enumerate(zip(sources, texts, strict=True)):
@@ -377,6 +403,13 @@ class CheckpointPreprocessor(Preprocessor):
                     reply = reply.removesuffix(end) if reply.endswith(end) else reply
                 rows[row] = self.chat_reader.reply_ids(messages, reply)
         return rows
+
+
+def _without(ids: list[int], opening: list[int], closing: list[int]) -> list[int]:
+    """Drop the special ids that a text spells at its ends, since those are added to it."""
+    if opening and ids[: len(opening)] == opening:
+        ids = ids[len(opening) :]
+    return ids[: -len(closing)] if closing and ids[-len(closing) :] == closing else ids
 
 
 def _column(

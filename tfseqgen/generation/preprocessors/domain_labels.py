@@ -24,6 +24,7 @@ class DomainLabels:
         self._dropped = [PADDING_ID, START_ID, END_ID, *before, *after]
         pattern = "\n{}:" if is_decoder_only else "{}:"
         labels = tokenizer.encode([pattern.format(name) for name in domains]) if domains else []
+        self.ids = [number for label in labels for number in label]
         self.longest = max(map(len, labels), default=0)
         self._openings = [before if is_decoder_only else [*before, *label] for label in labels]
         self._closings = [list(label) if is_decoder_only else after for label in labels]

@@ -30,7 +30,7 @@ from tfseqgen.tokenizers.word_tokenizer import JOINER
 
 MAX_LENGTH = 4096
 USUAL_MAX_LENGTH = 256
-MAX_VOCABULARY = 250_000
+MAX_VOCABULARY = 500_000
 _SHORTEST_LIMIT = 64
 _LONGEST_DOUBLED = 512
 
@@ -123,6 +123,11 @@ class Preprocessor:
     @property
     def shares_vocabulary(self) -> bool:
         return self.source_tokenizer is self.target_tokenizer
+
+    @property
+    def sampling_rules(self) -> Rules | None:
+        """The rules that hold even for a `Trainer`'s samples: how an output opens, and its ends."""
+        return None
 
     def domain_index(self, name: str | None) -> int:
         """Return the index of the domain of this name, or by default that of the last."""

@@ -9,7 +9,7 @@ from tfseqgen.migrations.weight_files import MigratingLayer
 from tfseqgen.networks.dropout import ByteDropout
 from tfseqgen.networks.packing import Packing
 from tfseqgen.networks.transformer.architecture import Architecture
-from tfseqgen.networks.transformer.modules import Linear, Mode
+from tfseqgen.networks.transformer.modules import Linear, Mode, Norm
 from tfseqgen.networks.transformer.positions import Rotation
 from tfseqgen.ops.products import product
 
@@ -39,9 +39,10 @@ class Attention(MigratingLayer):
         queries = architecture.num_heads * architecture.head_dim
         keys = architecture.num_key_value_heads * architecture.head_dim
 
-        def linear(name: str, shape: tuple[int, int], gain: float = 0.7) -> Linear:
-            has_bias = architecture.has_attention_bias
-            return Linear(f"{key}.{name}", shape, architecture, has_bias=has_bias, gain=gain)
+        has_bias = architecture.has_attention_bias
+
+        def linear(name: str, shape: tuple[int, int]) -> Linear:
+            return Linear(f"{key}.{name}", shape, architecture, has_bias=has_bias, gain=0.7)
 
         if architecture.fuses_projections:
             self.fused = linear("fused", (width, queries + 2 * keys))
@@ -49,7 +50,16 @@ class Attention(MigratingLayer):
             self.query = linear("query", (width, queries))
             self.key = linear("key", (width, keys))
             self.value = linear("value", (width, keys))
-        self.output_projection = linear("output_projection", (queries, width), gain=0.5)
+        self.output_projection = Linear(
+            f"{key}.output_projection",
+            (queries, width),
+            architecture,
+            has_bias=has_bias and architecture.has_attention_output_bias,
+            gain=0.5,
+        )
+        if architecture.has_query_key_norm:
+            self.query_norm = Norm(f"{key}.query_norm", architecture, architecture.head_dim)
+            self.key_norm = Norm(f"{key}.key_norm", architecture, architecture.head_dim)
         self.dropout = ByteDropout(architecture.attention_dropout)
         self.built = True
 
@@ -62,6 +72,9 @@ class Attention(MigratingLayer):
         else:
             layers = (self.query, self.key, self.value)
             queries, keys, values = (layer.project(inputs, context.mode) for layer in layers)
+        if self.architecture.has_query_key_norm:
+            queries = self.query_norm.normalize_heads(queries)
+            keys = self.key_norm.normalize_heads(keys)
         if context.rotation is not None:
             queries, keys = context.rotation.apply(queries), context.rotation.apply(keys)
         cache = KeysAndValues(self._split(keys, context), self._split(values, context))
@@ -86,8 +99,8 @@ class Attention(MigratingLayer):
         # oneDNN is the quicker over a whole sequence, and the slower over one step.
         multiply = product if context.packing is None else tf.raw_ops.BatchMatMulV2
         scores = self._by_group(multiply, self._split(queries, context), cache.keys, adj_y=True)
-        if self.architecture.scales_attention:
-            scores *= head_dim**-0.5
+        if (scale := self.architecture.attention_scale or head_dim**-0.5) != 1:
+            scores *= scale
         weights = tf.nn.softmax(scores if bias is None else scores + bias)
         weights = self.dropout.call(weights, context.mode.training)
         mixed = self._by_group(multiply, weights, cache.values)

@@ -53,6 +53,9 @@ class Block(keras.layers.Layer):
             self.cross_attention_norm = norm("cross_attention_norm")
         self.feed_forward = FeedForward(f"{key}.feed_forward", architecture)
         self.feed_forward_norm = norm("feed_forward_norm")
+        if architecture.has_update_norms:
+            self.attention_update_norm = Norm(f"{key}.attention_update_norm", architecture)
+            self.feed_forward_update_norm = Norm(f"{key}.feed_forward_update_norm", architecture)
         self.dropout = ByteDropout(architecture.dropout)
         self.built = True
 
@@ -67,6 +70,8 @@ class Block(keras.layers.Layer):
         mode = context.mode
         inputs = self._sublayer_input(hidden, self.attention_norm)
         update, cache = self.attention.attend_to_self(inputs, past, context)
+        if self.architecture.has_update_norms:
+            update = self.attention_update_norm.normalize(update)
         hidden = self._add_update(hidden, update, self.attention_norm, mode)
         if memory is not None:
             inputs = self._sublayer_input(hidden, self.cross_attention_norm)
@@ -74,6 +79,8 @@ class Block(keras.layers.Layer):
             hidden = self._add_update(hidden, update, self.cross_attention_norm, mode)
         inputs = self._sublayer_input(hidden, self.feed_forward_norm)
         update = self.feed_forward.transform(inputs, mode)
+        if self.architecture.has_update_norms:
+            update = self.feed_forward_update_norm.normalize(update)
         return self._add_update(hidden, update, self.feed_forward_norm, mode), cache
 
     def _sublayer_input(self, hidden: tf.Tensor, norm: Norm | None) -> tf.Tensor:

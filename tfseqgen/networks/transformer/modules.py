@@ -30,16 +30,26 @@ class Module(keras.layers.Layer):
     """A weight and perhaps a bias, under a key such as `decoder.3.attention.query`."""
 
     def __init__(
-        self, key: str, name: str, shape: tuple[int, ...], initializer: Any, *, biases: int = 0
+        self,
+        key: str,
+        name: str,
+        shape: tuple[int, ...],
+        initializer: Any,
+        *,
+        biases: int = 0,
+        dtype: str | None = None,
     ) -> None:
         super().__init__(name=key.replace(".", "_"))
         self.key = key
-        self.weight = self._add(name, shape, initializer)
+        self.weight = self._add(name, shape, initializer, dtype)
         self.bias = self._add("bias", (biases,), "zeros") if biases else None
         self.built = True
 
-    def _add(self, name: str, shape: tuple[int, ...], initializer: Any) -> keras.Variable:
-        return self.add_weight(name=name, shape=shape, initializer=initializer, autocast=False)
+    def _add(
+        self, name: str, shape: tuple[int, ...], initializer: Any, dtype: str | None = None
+    ) -> keras.Variable:
+        settings = {"initializer": initializer, "dtype": dtype, "autocast": False}
+        return self.add_weight(name=name, shape=shape, **settings)
 
     def _plus_bias(self, outputs: tf.Tensor) -> tf.Tensor:
         return outputs if self.bias is None else tf.nn.bias_add(outputs, self.bias)
@@ -69,11 +79,14 @@ class Linear(Module):
         gain: float = 1.0,
     ) -> None:
         initializer = kernel_initializer(gain) if architecture.starts_random else "zeros"
-        super().__init__(key, "kernel", shape, initializer, biases=shape[1] if has_bias else 0)
+        dtype = None if architecture.kernel_dtype == "float32" else architecture.kernel_dtype
+        biases = shape[1] if has_bias else 0
+        super().__init__(key, "kernel", shape, initializer, biases=biases, dtype=dtype)
+        self._product_dtype = dtype or self.compute_dtype
 
     def project(self, inputs: tf.Tensor, mode: Mode) -> tf.Tensor:
-        weight = tf.cast(tf.convert_to_tensor(self.weight), self.compute_dtype)
-        outputs = tf.cast(tf.cast(inputs, self.compute_dtype) @ weight, tf.float32)
+        weight = tf.cast(tf.convert_to_tensor(self.weight), self._product_dtype)
+        outputs = tf.cast(tf.cast(inputs, self._product_dtype) @ weight, tf.float32)
         if self.key in mode.adapters:
             outputs += mode.adapters[self.key].update(inputs)
         return self._plus_bias(outputs)
@@ -82,20 +95,26 @@ class Linear(Module):
 class Norm(Module):
     """Layer or root-mean-square normalisation, with a learned scale."""
 
-    def __init__(self, key: str, architecture: Architecture) -> None:
-        width = architecture.width
+    def __init__(self, key: str, architecture: Architecture, width: int | None = None) -> None:
+        width = width or architecture.width
         biases = width if architecture.norm == "layer" else 0
         super().__init__(key, "scale", (width,), "ones", biases=biases)
         self.architecture = architecture
 
     def normalize(self, inputs: tf.Tensor) -> tf.Tensor:
+        scale, offset = tf.convert_to_tensor(self.weight), self.architecture.norm_offset
         normed = standardize(inputs, self.architecture)
-        return self._plus_bias(normed * tf.convert_to_tensor(self.weight))
+        return self._plus_bias(normed * (scale + offset if offset else scale))
+
+    def normalize_heads(self, packed: tf.Tensor) -> tf.Tensor:
+        """Normalise each head of [tokens, heads x head_dim] by itself."""
+        by_head = tf.reshape(packed, [-1, self.weight.shape[0]])
+        return tf.reshape(self.normalize(by_head), [-1, packed.shape[1]])
 
 
 def standardize(inputs: tf.Tensor, architecture: Architecture) -> tf.Tensor:
     """Normalise activations [tokens, width], with no learned scale."""
-    share = 1 / architecture.width  # The gradient of a sum is quicker than that of a mean.
+    share = 1 / inputs.shape[1]  # The gradient of a sum is quicker than that of a mean.
     if architecture.norm == "layer":
         inputs -= tf.reduce_sum(inputs, axis=1, keepdims=True) * share
     variance = tf.reduce_sum(tf.square(inputs), axis=1, keepdims=True) * share

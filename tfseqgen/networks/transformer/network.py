@@ -10,9 +10,13 @@ from tfseqgen.ops.memory import require_memory
 
 
 class Transformer(keras.layers.Layer):
-    """Every weight of an architecture. Adapters are kept apart, so that models can share these."""
+    """Every weight of an architecture. Adapters are kept apart, so that models can share these.
 
-    def __init__(self, architecture: Architecture) -> None:
+    Args:
+        stacks_of: a Transformer of another vocabulary, whose encoder and decoder this one shares.
+    """
+
+    def __init__(self, architecture: Architecture, stacks_of: "Transformer | None" = None) -> None:
         size, width = architecture.vocabulary_size, architecture.width
         copies = 2 if architecture.starts_random else 1  # Drawing a weight takes as much again.
         require_memory(architecture.count_weights(), f"a network of width {width}", copies=copies)
@@ -24,10 +28,16 @@ class Transformer(keras.layers.Layer):
         if source_size := architecture.source_vocabulary_size:
             self.source_embedding = Table("source_embedding", source_size, width, architecture)
         has_encoder = architecture.encoder_depth > 0
+
+        def stack(key: str, reads_memory: bool) -> Stack:
+            if stacks_of is not None:
+                return getattr(stacks_of, key)
+            return Stack(key, architecture, reads_memory=reads_memory, name=key)
+
         if has_encoder:
-            self.encoder = Stack("encoder", architecture, name="encoder")
+            self.encoder = stack("encoder", reads_memory=False)
         if architecture.decoder_depth:
-            self.decoder = Stack("decoder", architecture, reads_memory=has_encoder, name="decoder")
+            self.decoder = stack("decoder", reads_memory=has_encoder)
         if not architecture.is_tied:
             self.head = Table("head", size, width, architecture)
         if architecture.has_output_bias:

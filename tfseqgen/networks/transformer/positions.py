@@ -6,14 +6,28 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.networks.transformer.architecture import Architecture
+from tfseqgen.networks.transformer.architecture import Architecture, Rotary
 
 
-def sinusoids(positions: tf.Tensor, width: int) -> tf.Tensor:
+def sinusoids(positions: tf.Tensor, architecture: Architecture) -> tf.Tensor:
     """Return position encodings, [positions, width]: all the sines, then all the cosines."""
-    frequencies = 1e4 ** (-np.arange(0, width, 2) / width)
-    angles = tf.cast(positions, tf.float32)[:, None] * frequencies.astype(np.float32)
+    width = architecture.width
+    span = width - 2 if architecture.has_fairseq_sinusoids else width
+    frequencies = 1e4 ** (-np.arange(0, width, 2) / span)
+    places = tf.cast(positions + architecture.position_offset, tf.float32)
+    angles = places[:, None] * frequencies.astype(np.float32)
     return tf.concat([tf.sin(angles), tf.cos(angles)], axis=1)[:, :width]
+
+
+def rotary_frequencies(rotary: Rotary, head_dim: int) -> np.ndarray:
+    """Return the angle by which each pair of a head's units turns from one position to the next."""
+    exponents = np.arange(0, head_dim, 2, dtype=np.float32) / head_dim
+    frequencies = 1 / np.float32(rotary.base) ** exponents
+    if rotary.original_positions is None:
+        return frequencies / rotary.factor
+    turns = frequencies * (rotary.original_positions / (2 * math.pi))
+    kept = np.clip((turns - rotary.low_turns) / (rotary.high_turns - rotary.low_turns), 0, 1)
+    return frequencies * (kept + (1 - kept) / rotary.factor)
 
 
 class Rotation(NamedTuple):
@@ -23,10 +37,8 @@ class Rotation(NamedTuple):
     signed_sines: tf.Tensor
 
     @classmethod
-    def at(cls, positions: tf.Tensor, architecture: Architecture) -> "Rotation":
-        width = architecture.head_dim
-        exponents = np.arange(0, width, 2, dtype=np.float32) / width
-        frequencies = 1 / np.float32(architecture.rotary_base) ** exponents
+    def at(cls, positions: tf.Tensor, rotary: Rotary, head_dim: int) -> "Rotation":
+        frequencies = rotary_frequencies(rotary, head_dim)
         angles = tf.cast(positions, tf.float32)[:, None, None] * frequencies
         cosines, sines = tf.cos(angles), tf.sin(angles)
         return cls(tf.concat([cosines, cosines], 2), tf.concat([-sines, sines], 2))

@@ -1,4 +1,5 @@
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -86,7 +87,9 @@ class Stack(keras.layers.Layer):
             positions += state["prompt_length"][:, None]
             bias = tf.concat([tf.repeat(state["prompt_bias"], length, axis=2), bias], axis=3)
         context = Context(mode, packing, bias, memory_bias=state.get("memory_bias"))
-        layers, cache = self._run(packing.pack(inputs), packing.pack(positions), state, context)
+        packed = packing.pack(positions)
+        contexts = self._of_layers(context, packed, lambda: _distances(positions, positions, state))
+        layers, cache = self._run(packing.pack(inputs), packed, state, contexts)
         return StackOutput(layers, packing, cache)
 
     def state_from_memory(self, memory: tf.Tensor, packing: Packing, mode: Mode) -> DecoderState:
@@ -124,20 +127,42 @@ class Stack(keras.layers.Layer):
                 positions = tf.minimum(positions, self.architecture.max_positions - 1)
             bias = tf.pad(state["prompt_bias"], [[0, 0], [0, 0], [0, 0], [0, position + 1]])
         context = Context(mode, None, bias, memory_bias=state.get("memory_bias"))
-        layers, cache = self._run(inputs, positions, state, context)
+
+        def distances() -> tf.Tensor:
+            so_far = positions[:, None] + tf.range(-position, 1)
+            return _distances(positions[:, None], so_far, state)
+
+        contexts = self._of_layers(context, positions, distances)
+        layers, cache = self._run(inputs, positions, state, contexts)
         return layers[-1], {**state, "cache": cache}
 
+    def _of_layers(
+        self, context: Context, positions: tf.Tensor, distances: Callable[[], tf.Tensor]
+    ) -> list[Context]:
+        """Return each layer's context: with its rotation, and with its window if it slides."""
+        architecture, window = self.architecture, self.architecture.sliding_window
+        if architecture.positions == "rotary":
+            rotation = Rotation.at(positions, architecture.rotary, architecture.head_dim)
+            context = context._replace(rotation=rotation)
+        if window is None:
+            return [context] * len(self.blocks)
+        too_far = tf.where(distances() >= window.size, MASKED, 0.0)
+        sliding = context._replace(
+            bias=too_far if context.bias is None else context.bias + too_far,
+            rotation=Rotation.at(positions, window.rotary, architecture.head_dim),
+        )
+        return [sliding if n in window.layers else context for n in range(len(self.blocks))]
+
     def _run(
-        self, inputs: tf.Tensor, positions: tf.Tensor, state: DecoderState, context: Context
+        self, inputs: tf.Tensor, positions: tf.Tensor, state: DecoderState, contexts: list[Context]
     ) -> tuple[list[tf.Tensor], list[KeysAndValues]]:
+        context = contexts[0]
         architecture, training = self.architecture, context.mode.training
         hidden = tf.ensure_shape(tf.cast(inputs, tf.float32), [None, architecture.width])
         if architecture.positions == "learned":
             hidden += self.positions.rows(positions + architecture.position_offset)
         elif architecture.positions == "sinusoidal":
             hidden += self._sinusoids(positions, context)
-        elif architecture.positions == "rotary":
-            context = context._replace(rotation=Rotation.at(positions, architecture))
         if architecture.has_embedding_norm:
             hidden = self.embedding_norm.normalize(hidden)
         hidden = self.embedding_dropout.call(hidden, training)
@@ -147,8 +172,8 @@ class Stack(keras.layers.Layer):
         has_past = context.packing is None or "prompt_bias" in state
         pasts = state["cache"] if has_past else absent
         layers, cache = [], []
-        for block, past, memory in zip(
-            self.blocks, pasts, state.get("memory", absent), strict=True
+        for block, past, memory, context in zip(
+            self.blocks, pasts, state.get("memory", absent), contexts, strict=True
         ):
             layers.append(hidden)
             hidden, keys_and_values = block.transform(hidden, past, memory, context)
@@ -159,11 +184,22 @@ class Stack(keras.layers.Layer):
 
     def _sinusoids(self, positions: tf.Tensor, context: Context) -> tf.Tensor:
         if context.packing is None:
-            return sinusoids(positions, self.architecture.width)
+            return sinusoids(positions, self.architecture)
         # A batch has far fewer positions than tokens, and sines are slow.
         distinct, places = tf.unique(positions)
-        return tf.gather(sinusoids(distinct, self.architecture.width), places)
+        return tf.gather(sinusoids(distinct, self.architecture), places)
 
     def _relative_bias(self, distances: tf.Tensor) -> tf.Tensor:
         buckets = relative_buckets(distances, self.architecture, is_causal=self.is_causal)
         return tf.transpose(self.positions.rows(buckets), [2, 0, 1])[None]
+
+
+def _distances(queries: tf.Tensor, keys: tf.Tensor, state: DecoderState) -> tf.Tensor:
+    """Return how far each key lies before each query, [rows, 1, queries, keys], from positions.
+
+    The keys of any prompt in the state come first. Padding takes up no position.
+    """
+    if "prompt_bias" in state:
+        is_real = tf.cast(tf.equal(state["prompt_bias"][:, 0, 0], 0), tf.int32)
+        keys = tf.concat([tf.cumsum(is_real, axis=1, exclusive=True), keys], axis=1)
+    return (queries[:, :, None] - keys[:, None])[:, None]

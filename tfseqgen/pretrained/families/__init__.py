@@ -5,13 +5,28 @@ from tfseqgen.pretrained.families.bart import BART
 from tfseqgen.pretrained.families.bert import BERT
 from tfseqgen.pretrained.families.distilbert import DISTILBERT
 from tfseqgen.pretrained.families.family import Config, Family
+from tfseqgen.pretrained.families.gemma import GEMMA3
 from tfseqgen.pretrained.families.gpt2 import GPT2
 from tfseqgen.pretrained.families.llama import LLAMA
 from tfseqgen.pretrained.families.marian import MARIAN
+from tfseqgen.pretrained.families.mbart import M2M100, MBART
+from tfseqgen.pretrained.families.qwen import QWEN2, QWEN3
 from tfseqgen.pretrained.families.roberta import ROBERTA
-from tfseqgen.pretrained.families.t5 import GATED_T5, T5
+from tfseqgen.pretrained.families.t5 import GATED_T5, MT5, T5
 
-GENERATORS = {"bart": BART, "gpt2": GPT2, "llama": LLAMA, "marian": MARIAN, "t5": T5}
+GENERATORS = {
+    "bart": BART,
+    "gemma3_text": GEMMA3,
+    "gpt2": GPT2,
+    "llama": LLAMA,
+    "m2m_100": M2M100,
+    "marian": MARIAN,
+    "mbart": MBART,
+    "mt5": MT5,
+    "qwen2": QWEN2,
+    "qwen3": QWEN3,
+    "t5": T5,
+}
 ENCODERS = {"bert": BERT, "distilbert": DISTILBERT, "roberta": ROBERTA, "xlm-roberta": ROBERTA}
 
 

@@ -1,14 +1,13 @@
-"""Llama (Touvron et al., 2023), which SmolLM2 also is."""
+"""Llama (Touvron et al., 2023), which Llama 3, TinyLlama and SmolLM2 also are."""
 
 from tfseqgen.networks.transformer.architecture import Architecture
-from tfseqgen.pretrained.families.family import Config, Family, in_layer, require_setting
+from tfseqgen.pretrained.families.family import Config, Family, in_layer
+from tfseqgen.pretrained.families.rotary import read_rotary
 
 
 def _read(config: Config) -> Architecture:
     heads = config["num_attention_heads"]
-    rotary = dict(config.get("rope_parameters", {}))
-    base = rotary.pop("rope_theta", config["rope_theta"])
-    require_setting("rope_parameters", rotary or None, {"rope_type": "default"})
+    rotary = config.get("rope_scaling") or config.get("rope_parameters", {})
     return Architecture(
         vocabulary_size=config["vocab_size"],
         width=config["hidden_size"],
@@ -26,7 +25,7 @@ def _read(config: Config) -> Architecture:
         is_pre_norm=True,
         positions="rotary",
         max_positions=config["max_position_embeddings"],
-        rotary_base=base,
+        rotary=read_rotary(rotary, config["rope_theta"]),
         is_tied=config["tie_word_embeddings"],
         attention_dropout=config["attention_dropout"],
     )
@@ -45,12 +44,7 @@ LLAMA = Family(
         "tie_word_embeddings": False,
         "attention_dropout": 0.0,
     },
-    fixed={
-        "rope_scaling": None,
-        "rope_interleaved": False,
-        "partial_rotary_factor": 1.0,
-        "sliding_window": None,
-    },
+    fixed={"rope_interleaved": False, "partial_rotary_factor": 1.0, "sliding_window": None},
     prefix="model.",
     names={
         "embedding": "model.embed_tokens",
@@ -64,6 +58,8 @@ LLAMA = Family(
                 "attention.key": "self_attn.k_proj",
                 "attention.value": "self_attn.v_proj",
                 "attention.output_projection": "self_attn.o_proj",
+                "attention.query_norm": "self_attn.q_norm",
+                "attention.key_norm": "self_attn.k_norm",
                 "attention_norm": "input_layernorm",
                 "feed_forward.gate": "mlp.gate_proj",
                 "feed_forward.up_projection": "mlp.up_proj",

@@ -1,4 +1,6 @@
-"""T5 (Raffel et al., 2020), T5 1.1 and flan-T5."""
+"""T5 (Raffel et al., 2020), T5 1.1, flan-T5, ByT5 and mT5."""
+
+import dataclasses
 
 from tfseqgen.networks.transformer.architecture import Architecture
 from tfseqgen.pretrained.families.family import Config, Family, in_layer
@@ -21,7 +23,7 @@ def _read(config: Config) -> Architecture:
         is_gated=kind.startswith("gated-"),
         has_attention_bias=False,
         has_feed_forward_bias=False,
-        scales_attention=False,
+        attention_scale=1.0,
         norm="rms",
         norm_epsilon=config["layer_norm_epsilon"],
         is_pre_norm=True,
@@ -83,3 +85,8 @@ def _family(feed_forward: dict[str, str]) -> Family:
 
 T5 = _family({"up_projection": "wi", "down_projection": "wo"})
 GATED_T5 = _family({"gate": "wi_0", "up_projection": "wi_1", "down_projection": "wo"})
+MT5 = dataclasses.replace(
+    GATED_T5,
+    model_class="MT5ForConditionalGeneration",
+    defaults={**T5.defaults, "feed_forward_proj": "gated-gelu", "scale_decoder_outputs": False},
+)

@@ -41,13 +41,20 @@ class Comparison:
 
     Args:
         old: examples of the model's earlier task, to show what it forgets.
+        changes_tokens: the run trims the vocabulary, so only outputs compare with the start's.
 
     Attributes:
         before: the starting model's scores.
     """
 
     def __init__(
-        self, corpus: Corpus, selection: Selection, start: Generator, old: Examples | None
+        self,
+        corpus: Corpus,
+        selection: Selection,
+        start: Generator,
+        old: Examples | None,
+        *,
+        changes_tokens: bool = False,
     ) -> None:
         self._corpus, self._selection = corpus, selection
         self.before: Estimates = {}
@@ -59,7 +66,8 @@ class Comparison:
             self._data["old"] = at_most_sources(old, most or _MOST_OLD_SOURCES)
 
         # A backbone that limits its comparisons is slow to generate, so it needs to be asked.
-        generates = most is None or old is not None or selection.metric is not None
+        is_asked = old is not None or selection.metric is not None or changes_tokens
+        generates = most is None or is_asked
         self._scorers = {}
         for name, examples in self._data.items():
             metrics = [selection.metric] if selection.metric else []

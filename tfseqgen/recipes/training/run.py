@@ -12,6 +12,7 @@ from tfseqgen.errors import SettingError
 from tfseqgen.generation.for_corpus import for_corpus
 from tfseqgen.generation.generator import Generator
 from tfseqgen.networks.training_defaults import GENTLE_EPOCHS, NEW_TASK_EPOCHS
+from tfseqgen.pretrained.trimming import check_trimmable
 from tfseqgen.recipes.corpus import Corpus, arguments_of_fit, input_files, sides_of
 from tfseqgen.recipes.generator_settings import TEXT_SETTINGS
 from tfseqgen.recipes.given_texts import (
@@ -67,6 +68,8 @@ class _Training:
         self._start = None
         if name is not None:
             self._start = starting_model(name, settings, "max_length", "dropout")
+            if settings.trim_vocabulary:
+                check_trimmable(self._start.source_tokenizer)
         ignored = (*TEXT_SETTINGS, "start_from", *(["validate_by"] if is_own_metric else []))
         self._is_older_run = resumes_older_run(settings, files, ignored)
         if self._is_older_run and self._start:
@@ -78,7 +81,13 @@ class _Training:
         self._comparison = None
         if self._start is not None:
             old_examples = corpus.read_more(old, "old") if old else None
-            self._comparison = Comparison(corpus, self._selection, self._start, old_examples)
+            self._comparison = Comparison(
+                corpus,
+                self._selection,
+                self._start,
+                old_examples,
+                changes_tokens=settings.trim_vocabulary,
+            )
         self._job = job = Job(settings, files, ignored=ignored)
         if job.checkpoint and is_own_metric:
             code = reward_digest(settings.validate_by)
@@ -164,6 +173,8 @@ class _Training:
         model = start.copy() if start.backbone.can_grow else start
         examples = model.read_examples(*self._arguments(self._corpus.examples(), model))
         model.adapt(examples, verbose=self._settings.verbose)
+        if self._settings.trim_vocabulary:
+            model.trim_vocabulary(examples, verbose=self._settings.verbose)
         if is_path(self._settings.start_from):
             model = job.as_stored(model, *training)
         self._comparison.score_adapted_start(model)

@@ -57,6 +57,9 @@ class TrainSettings(GeneratorSettings):
     dropout: NonNegative | None = setting(
         MODEL, "RATE", "the dropout rate", default=f"{DROPOUT}, or the pretrained model's"
     )
+    trim_vocabulary: Switch = switch(
+        MODEL, "keep only the pretrained tokens that the data uses, and those that spell any other"
+    )
     tokens: str | None = setting(
         _NEW_MODEL,
         "KIND",
@@ -118,7 +121,16 @@ class TrainSettings(GeneratorSettings):
                 "train needs `data`, or `targets` and, unless it is a language model, `sources`"
             )
         if self.start_from is None:
-            self.refuse(["lora", "chat", "system"], "needs a pretrained model: give `start_from`")
+            pretrained = [
+                "lora",
+                "dtype",
+                "trim_vocabulary",
+                "chat",
+                "system",
+                "source_language",
+                "target_language",
+            ]
+            self.refuse(pretrained, "needs a pretrained model: give `start_from`")
             old = ["old_source", "old_target", "old_data"]
             self.refuse(old, "shows what a model forgets, so it needs `start_from`")
         else:

@@ -85,6 +85,6 @@ def test_it_replaces_only_its_own_export(translator, tmp_path):
         translator.export(tmp_path, format="ctranslate2")
     for _ in range(2):
         translator.export(tmp_path / "out", format="ctranslate2")
-    assert json.loads((tmp_path / "out" / "tfseqgen.json").read_text())["format_version"] == 1
+    assert json.loads((tmp_path / "out" / "tfseqgen.json").read_text())["format_version"] == 2
     with pytest.raises(tsg.InputError, match="chosen in generate"):
         translator.export(tmp_path / "out", format="ctranslate2", min_length=3)

@@ -1,0 +1,79 @@
+"""Runs a CTranslate2 folder with the library's own code, and never with the folder's scripts."""
+
+import importlib
+import json
+from pathlib import Path
+from typing import Any
+
+from tfseqgen import storage
+from tfseqgen.errors import InputError
+from tfseqgen.export.ctranslate2 import run_model
+from tfseqgen.export.options import CTRANSLATE2_FORMAT_VERSION, SCRIPT_MODULES
+from tfseqgen.pretrained.names import EXPORT_SETTINGS_FILE
+
+
+class Runner(run_model.Model):
+    """The folder's `Model`, for an export of any release."""
+
+    def read(self, prompt: Any) -> list[str]:
+        """Return the tokens that the network reads for a text."""
+        if self.settings["is_pretrained"]:
+            return self._pretrained_input(prompt).tokens
+        if not self.settings["is_conditional"]:
+            return ["<s>"]
+        text = self.source.normalize(prompt)
+        masked = self.pass_through.mask(text)[0] if self.pass_through else text
+        return self._own_input(masked).tokens
+
+    def write(self, inputs: list[list[str]], most_tokens: int) -> list[list[str]]:
+        """Return the tokens of the greedy outputs."""
+        name = "max_decoding_length" if self.settings["has_encoder"] else "max_length"
+        limit = min(most_tokens, self.settings["max_length"])
+        return [x.tokens for x in self._write(inputs, {name: limit, self.min_length_name: 1})]
+
+    @property
+    def min_length_name(self) -> str:
+        return "min_decoding_length" if self.settings["has_encoder"] else "min_length"
+
+    def length_of(self, messages: Any) -> float:
+        """Return the tokens of a conversation, or infinity if they are past the model's limit."""
+        if not self.settings["is_pretrained"]:
+            is_whole = self._own_text(messages) == self._plain_text(messages)
+            return 0 if is_whole else float("inf")
+        tokens, is_truncated = self._pretrained_input(messages)
+        return float("inf") if is_truncated else len(tokens)
+
+    def _module(self, folder: Path, name: str) -> dict[str, Any]:
+        return vars(importlib.import_module(SCRIPT_MODULES[name]))
+
+    def _read_settings(self, folder: Path) -> dict[str, Any]:
+        settings = json.loads((folder / EXPORT_SETTINGS_FILE).read_bytes())
+        storage.check_version("this export", settings["format_version"], CTRANSLATE2_FORMAT_VERSION)
+        for side in (settings["source"], settings["target"]):
+            if Path(name := side.get("file", "")).name != name:
+                raise InputError(f"{name} is outside the export")
+        return _from_version_1(settings, folder) if settings["format_version"] == 1 else settings
+
+
+def _from_version_1(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Version 1 has no stand-ins for spaces, and only the two ends of a chat template."""
+    from tfseqgen.pretrained import tokenizer_settings as of_tokenizer  # Few exports need it.
+
+    for name in ("source", "target"):
+        side = {"escapes": [], "trims": [], "unescapes": [], "keeps_spaces": False} | settings[name]
+        if "pass_through" in side:
+            side["pass_through"].setdefault("capitals", None)
+        settings[name] = side
+    usual: dict[str, Any] = {
+        "sentences": False,
+        "system_prompt": None,
+        "max_total_length": None,
+        "chat": False,
+    }
+    if settings.get("opening") or settings.get("closing"):
+        paths = [folder / name for name in ("tokenizer.json", *of_tokenizer.SETTINGS_FILES)]
+        files = {path.name: path.read_bytes() for path in paths if path.is_file()}
+        tokens = of_tokenizer.special_tokens(of_tokenizer.read_settings(files))
+        template = {"source": of_tokenizer.template_source(files), "special_tokens": tokens}
+        usual |= {"chat": True, "template": template}
+    return usual | settings

@@ -1,0 +1,1 @@
+"""A decoder-only checkpoint as GGUF, for llama.cpp and Ollama."""
