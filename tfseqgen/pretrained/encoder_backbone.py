@@ -81,8 +81,9 @@ class EncoderBackbone(CheckpointBackbone):
     def sentence_embeddings(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
         return self.pooled(self.read(ids, training=training), training=training)
 
-    def pooled(self, read: StackOutput, *, training: bool = False) -> tf.Tensor:
-        pooled = self.pooling.pool(read.padded(), read.packing.mask)
+    def pooled(self, read: StackOutput, *, skipped: int = 0, training: bool = False) -> tf.Tensor:
+        """Return each text's vector, from the states of all but its first `skipped` tokens."""
+        pooled = self.pooling.pool(read.padded()[:, skipped:], read.packing.mask[:, skipped:])
         if self.architecture.projection_width:
             pooled = self.transformer.projection.project(pooled, self.mode(training))
             if self.pooling.projection_activation is not None:

@@ -9,12 +9,14 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.data.batching import Batches
-from tfseqgen.data.texts import Texts, as_sequence
+from tfseqgen.data.texts import Texts, as_sequence, as_texts
 from tfseqgen.engine.stored_model import StoredModel
 from tfseqgen.errors import InputError, require_count
+from tfseqgen.networks.transformer.stack import StackOutput
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.pretrained.loading import load_encoder
+from tfseqgen.pretrained.lowercasing import lowercasing
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
 from tfseqgen.storage import PathLike
 from tfseqgen.tokenizers.column import Column
@@ -51,7 +53,10 @@ class TextEncoder(StoredModel):
     @classmethod
     def from_pretrained(cls, name: PathLike) -> Self:
         """Load `hf://OWNER/NAME` or a Transformers folder."""
-        return cls(*load_encoder(name), origin=checkpoint_name(os.fspath(name)))
+        backbone, tokenizer = load_encoder(name)
+        if backbone.pooling.lowercases:
+            tokenizer = lowercasing(tokenizer)
+        return cls(backbone, tokenizer, origin=checkpoint_name(os.fspath(name)))
 
     def fit(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError(
@@ -59,9 +64,16 @@ class TextEncoder(StoredModel):
         )
 
     def embed(self, texts: Texts) -> np.ndarray:
-        """Return [texts, width], by the checkpoint's sentence-transformers pooling or the mean."""
-        column = encode_for(self.backbone, self.tokenizer, as_sequence(texts))
+        """Return [texts, width], by the checkpoint's sentence-transformers pooling or the mean.
+
+        If the checkpoint has a default prompt, that goes before each text.
+        """
+        pooling, texts = self.backbone.pooling, as_sequence(texts)
+        if pooling.prompt:
+            texts = [pooling.prompt + text for text in as_texts(texts)]
+        column = encode_for(self.backbone, self.tokenizer, texts)
         width = self.backbone.architecture.projection_width or self.backbone.width
+        width = min(width, pooling.kept_width or width)
         return np.array(by_row(self._embed, column), np.float32).reshape(-1, width)
 
     def token_states(self, texts: Texts, *, layer: int | None = None) -> list[np.ndarray]:
@@ -72,8 +84,11 @@ class TextEncoder(StoredModel):
         return [states for (states,) in self._read(as_sequence(texts), layer, pools=False)]
 
     def states_and_embeddings(self, texts: Texts, *, layer: int | None = None) -> list[tuple]:
-        """Return for each text what `token_states` and `embed` give, from one pass."""
-        return self._read(as_sequence(texts), layer, pools=True)
+        """Return for each text what `token_states` and `embed` give, from one pass if it can."""
+        texts = as_sequence(texts)
+        if self.backbone.pooling.prompt:  # Only `embed` reads that.
+            return list(zip(self.token_states(texts, layer=layer), self.embed(texts), strict=True))
+        return self._read(texts, layer, pools=True)
 
     def _read(self, texts: Sequence[str], layer: int | None, *, pools: bool) -> list[tuple]:
         reader = self._reader(checked_layer(self.backbone, layer), pools)
@@ -86,13 +101,20 @@ class TextEncoder(StoredModel):
         def read(batch: dict[str, tf.Tensor]) -> list[tf.Tensor]:
             output = self.backbone.read(batch["text_ids"])
             states = output.padded(layer)
-            return [states, self.backbone.pooled(output)] if pools else [states]
+            return [states, self._pooled(output)] if pools else [states]
 
         return AnyShape(read)
 
     def call(self, ids: tf.Tensor, training: bool = False) -> tf.Tensor:
         """Return what `embed` does, from padded ids that end with the end token."""
-        return self.backbone.sentence_embeddings(ids, training=training)
+        return self._pooled(self.backbone.read(ids, training=training), training=training)
+
+    def _pooled(self, output: StackOutput, *, training: bool = False) -> tf.Tensor:
+        pooling, skipped = self.backbone.pooling, 0
+        if pooling.prompt and not pooling.pools_prompt:
+            skipped = len(self.backbone.first) + len(self.tokenizer.encode([pooling.prompt])[0])
+        pooled = self.backbone.pooled(output, skipped=skipped, training=training)
+        return pooled[:, : pooling.kept_width]
 
     def get_config(self) -> dict[str, Any]:
         parts = {"backbone": self.backbone, "tokenizer": self.tokenizer}
