@@ -93,5 +93,5 @@ def test_an_export_says_if_it_takes_ids(tmp_path):
     folder = changed_copy("llama", tmp_path)
     template = (FOLDER / "llama/chat_template.jinja").read_text()
     (folder / "chat_template.jinja").write_text("{% filter upper %}" + template + "{% endfilter %}")
-    for model in (shared("t5"), shared("marian"), tsg.models.from_pretrained(folder, chat=True)):
+    for model in (shared("marian"), tsg.models.from_pretrained(folder, chat=True)):
         assert model.export_note.startswith("This SavedModel takes input_ids")

@@ -39,7 +39,9 @@ def test_it_learns_pairs_by_heart_and_keeps_them_in_every_format(tmp_path):
     check_export_path(tmp_path / "served")
     ids = tf.ragged.constant(model.source_tokenizer.checkpoint_ids(SHORT[0]))
     export = tf.saved_model.load(str(tmp_path / "served"))
-    answer = export.serve(ids.to_tensor(), tf.ones_like(ids).to_tensor())
+    answer = export.signatures["ids"](
+        input_ids=ids.to_tensor(), attention_mask=tf.ones_like(ids).to_tensor()
+    )
     written = tf.RaggedTensor.from_tensor(answer["output_ids"], answer["length"] + 1)
     assert written.to_list() == model.target_tokenizer.checkpoint_ids(SHORT[1])
     np.testing.assert_allclose(answer["log_prob"], model.log_prob(*SHORT), atol=1e-4)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
 
 import keras
 import tensorflow as tf
@@ -9,16 +10,22 @@ import tensorflow as tf
 from tfseqgen import storage
 from tfseqgen.engine.paths import check_export_path
 from tfseqgen.ops.gradients import without_gradients
-from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 FORMAT_VERSION = 1
 TEXTS = tf.TensorSpec([None], tf.string)
 
 
+class HasTables(Protocol):
+    """A tokenizer, whose lookup tables an export must hold."""
+
+    @property
+    def tables(self) -> Sequence[tf.lookup.StaticHashTable]: ...
+
+
 @without_gradients()
 def export_functions(
     model: keras.Model,
-    tokenizers: Sequence[Tokenizer],
+    tokenizers: Sequence[HasTables],
     functions: Mapping[str, tuple[Callable, list[tf.TensorSpec]]],
     path: storage.PathLike,
     files: Mapping[str, bytes] | None = None,

@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-import regex
 import tensorflow as tf
 
 from tfseqgen.data.ids import END_ID, START_ID
 from tfseqgen.data.prompts import as_messages
 from tfseqgen.pretrained.byte_pairs import BytePairs
+from tfseqgen.pretrained.codecs import TokenizersCodec
+from tfseqgen.pretrained.patterns import literal
+from tfseqgen.pretrained.unigram_pieces import UnigramPieces
 
 _MESSAGES = ("", "a", " Two\n\nlines, <b>é</b> & 'more' {x}. \n")
 
@@ -25,7 +27,7 @@ class CheckpointText:
     """
 
     preprocessor: Any
-    byte_pairs: BytePairs
+    tokenizer_ops: BytePairs | UnigramPieces
     opening: str = ""
     closing: str = ""
     spellings: Mapping[int, list[int]] = dataclasses.field(default_factory=dict)
@@ -34,15 +36,19 @@ class CheckpointText:
     def if_exact(cls, preprocessor: Any) -> Self | None:
         """Return None unless the ops can follow the tokenizer and the template exactly."""
         tokenizer, system_prompt = preprocessor.source_tokenizer, preprocessor.system_prompt
-        codec, byte_pairs = tokenizer.codec, tokenizer.byte_pairs
-        if byte_pairs is None:
+        codec, ops = tokenizer.codec, tokenizer.byte_pairs
+        # A unigram model's ids depend on where a text starts, which a chat template would move.
+        if ops is None and isinstance(codec, TokenizersCodec) and not preprocessor.chat:
+            rows = tokenizer.id_map.rows
+            ops = UnigramPieces.if_exact(codec.describe(), rows, tokenizer.clean_up)
+        if ops is None:
             return None
         if not preprocessor.chat:
             if not system_prompt or preprocessor.has_chat_template:
-                return cls(preprocessor, byte_pairs)
+                return cls(preprocessor, ops)
             tokens = codec.special_tokens
             spellings = {codec.ids[x]: codec.encode_literally(x, tokens) for x in tokens}
-            return cls(preprocessor, byte_pairs, f"{system_prompt}\n", "", spellings)
+            return cls(preprocessor, ops, f"{system_prompt}\n", "", spellings)
         template = tokenizer.chat_template
 
         def render(text: str) -> str:
@@ -54,16 +60,16 @@ class CheckpointText:
         if codec.encode([opening])[0] != template.encode(opening).ids:
             return None  # The system prompt spells a control token.
         spellings = {codec.ids[x]: template.spelled(x) for x in template.control_tokens}
-        return cls(preprocessor, byte_pairs, opening, closing, spellings)
+        return cls(preprocessor, ops, opening, closing, spellings)
 
     def read(self, feed: Mapping[str, tf.Tensor]) -> Any:
         preprocessor, texts = self.preprocessor, feed["text"]
         tokenizer = preprocessor.source_tokenizer
         is_message = self._are_messages(texts)
         wrapped = tf.where(is_message, self.opening + texts + self.closing, texts)
-        ids = self.byte_pairs.encode(wrapped)
+        ids = self.tokenizer_ops.encode(wrapped)
         if self.spellings:
-            ids = self._with_spelled_tokens(ids, is_message)
+            ids = self._with_spelled_tokens(ids, wrapped, is_message)
         ids = ids.with_values(tokenizer.id_map.our_tensor(ids.values))
         before, after = ([], []) if preprocessor.chat else (tokenizer.before, tokenizer.after)
         lengths = ids.row_lengths() + len(before) + len(after)
@@ -84,7 +90,7 @@ class CheckpointText:
         is_before_end = tf.cumsum(tf.cast(ids == END_ID, tf.int32), axis=1) == 0
         lengths = tf.math.count_nonzero(is_before_end & (ids > END_ID), axis=1, dtype=tf.int32)
         id_map = self.preprocessor.source_tokenizer.id_map
-        return self.byte_pairs.decode(id_map.their_tensor(ids), lengths)
+        return self.tokenizer_ops.decode(id_map.their_tensor(ids), lengths)
 
     def _are_messages(self, texts: tf.Tensor) -> tf.Tensor:
         """Return a mask of the texts that are a user's message, and not a whole prompt."""
@@ -94,10 +100,12 @@ class CheckpointText:
         is_opened = tf.zeros_like(texts, tf.bool)
         for opening in template.openings:
             is_opened |= tf.equal(tf.strings.substr(texts, 0, len(opening.encode())), opening)
-        cue = regex.sub(r"\W", lambda found: f"\\x{{{ord(found[0]):x}}}", template.reply_cue)
+        cue = literal(template.reply_cue)
         return ~(is_opened & tf.strings.regex_full_match(texts, f"(?s).*{cue}.*"))
 
-    def _with_spelled_tokens(self, ids: tf.RaggedTensor, is_message: tf.Tensor) -> tf.RaggedTensor:
+    def _with_spelled_tokens(
+        self, ids: tf.RaggedTensor, texts: tf.Tensor, is_message: tf.Tensor
+    ) -> tf.RaggedTensor:
         """Spell out the control tokens of each message: all but the template's first and last."""
         codec, rows = self.preprocessor.source_tokenizer.codec, ids.value_rowids()
         own = codec.encode([self.opening if self.preprocessor.chat else "", self.closing])
@@ -112,6 +120,12 @@ class CheckpointText:
         number -= tf.gather(number, tf.gather(ids.row_starts(), rows))
         count = tf.gather(tf.reduce_sum(is_control, axis=1), rows)
         is_text = (number >= first) & (number < count - last) & tf.gather(is_message, rows)
+        if isinstance(self.tokenizer_ops, UnigramPieces):
+            # An unknown character also gives a special id, which stays unless its text spells it.
+            tokens = {codec.ids[x]: literal(x) for x in codec.special_tokens}
+            patterns = ["", *(f"(?s).*{tokens[x]}.*" for x in self.spellings)]
+            holds = tf.stack([tf.strings.regex_full_match(texts, x) for x in patterns], axis=1)
+            is_text &= tf.gather_nd(holds, tf.stack([tf.cast(rows, tf.int32), slot], axis=1))
         slot = tf.where(is_text, slot, 0)
         pieces = tf.gather(spellings, slot)
         owners = pieces.value_rowids()

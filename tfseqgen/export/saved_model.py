@@ -50,7 +50,8 @@ def export_saved_model(
     text_ops, tokenizers, files = model.preprocessor, model.tokenizers(), {}
     signatures = {}
     if note := export_note(model):
-        text_ops, tokenizers = CheckpointText.if_exact(model.preprocessor), []
+        text_ops = CheckpointText.if_exact(model.preprocessor)
+        tokenizers = [text_ops.tokenizer_ops] if text_ops else []
         files = model.source_tokenizer.files_under(model.system_prompt)
         files = {**files, NOTE_FILE: f"{note}\n".encode()}
         signatures["ids"] = _ids_signature(function, search, default_domain)

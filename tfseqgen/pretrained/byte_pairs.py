@@ -6,7 +6,9 @@ from typing import Any, Self
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.pretrained.added_tokens import are_plain
 from tfseqgen.pretrained.byte_level_words import WordSplitter
+from tfseqgen.pretrained.patterns import as_valid_utf8
 
 _NO_MERGE = np.iinfo(np.int32).max
 _OTHER_KINDS_OF_MERGING = (
@@ -21,6 +23,8 @@ _OTHER_KINDS_OF_MERGING = (
 
 class BytePairs:
     """Encodes and decodes as a `tokenizer.json` does, in the checkpoint's own numbering."""
+
+    tables: tuple[tf.lookup.StaticHashTable, ...] = ()  # It has none for an export to hold.
 
     def __init__(self, description: Mapping[str, Any], rows: int) -> None:
         ids, added = description["model"]["vocab"], description["added_tokens"]
@@ -46,7 +50,7 @@ class BytePairs:
 
     def encode(self, texts: tf.Tensor) -> tf.RaggedTensor:
         """Encode texts, with no special ids, unless a text spells them."""
-        words = self._words.split(_as_valid_utf8(texts))
+        words = self._words.split(as_valid_utf8(texts))
         added = self._words.added_ids(words.values)
         # An added token stands as one byte, which then takes the token's id.
         letters = tf.strings.bytes_split(tf.where(added < 0, words.values, "."))
@@ -63,7 +67,7 @@ class BytePairs:
         """Return the text of the first `lengths` ids on the last axis, without special tokens."""
         is_written = tf.sequence_mask(lengths, tf.shape(ids)[-1])
         spellings = tf.where(is_written, tf.gather(self._spellings, ids), "")
-        return _as_valid_utf8(tf.strings.reduce_join(spellings, axis=-1))
+        return as_valid_utf8(tf.strings.reduce_join(spellings, axis=-1))
 
     def _merge(self, ids: tf.Tensor, words: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Each round joins, in every word, the pairs of the earliest merge that it holds."""
@@ -104,10 +108,6 @@ def _shifted_right(flags: tf.Tensor) -> tf.Tensor:
     return tf.concat([[False], flags], 0)[:-1]
 
 
-def _as_valid_utf8(texts: tf.Tensor) -> tf.Tensor:
-    return tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")
-
-
 def byte_characters() -> list[str]:
     """A vocabulary writes a visible byte as itself, and the others from U+0100 on."""
     visible = {*range(0x21, 0x7F), *range(0xA1, 0x100)} - {0xAD}
@@ -140,10 +140,7 @@ def _has_plain_words(description: Mapping[str, Any]) -> bool:
         and last.get("type") == (description["decoder"] or {}).get("type") == "ByteLevel"
         and last["use_regex"]
         and not last["add_prefix_space"]
-        and not any(
-            token["single_word"] or token["content"].split() != [token["content"]]
-            for token in description["added_tokens"]
-        )
+        and are_plain(description["added_tokens"])
     )
 
 

@@ -17,6 +17,7 @@ from tfseqgen.tokenizers.options import DEFAULT_SUBWORDS
 from tfseqgen.tokenizers.spacing import Spacing, count_stand_ins
 from tfseqgen.tokenizers.spans import SLOTS
 from tfseqgen.tokenizers.tokenizer import Tokenizer, chunks
+from tfseqgen.tokenizers.viterbi import likeliest_pieces
 
 _SENTENCEPIECE_SPACE = "▁"
 _LONGEST_PIECE = 16  # In characters.
@@ -104,7 +105,7 @@ class SubwordTokenizer(Tokenizer):
         runs = tf.strings.regex_replace(texts, f" ?([^ ]{{1,{LONGEST_RUN}}})", "\\0\n")
         runs = tf.strings.split(tf.strings.regex_replace(runs, r"^([^ ])", r" \1"), "\n")[:, :-1]
         distinct, places = tf.unique(runs.values)
-        pieces = self._split_runs(distinct)
+        pieces = likeliest_pieces(distinct, self._score, _LONGEST_PIECE, from_end=True)
         if self.has_byte_fallback:
             pieces = self._unknown_as_bytes(pieces)
         return runs.with_values(tf.gather(pieces, places)).merge_dims(1, 2)
@@ -179,37 +180,11 @@ class SubwordTokenizer(Tokenizer):
         ids = self.table.lookup(tokens)
         return tf.where(tf.equal(ids, UNKNOWN_ID), tokens, tf.gather(self.spellings(), ids))
 
-    def _split_runs(self, runs: tf.Tensor) -> tf.RaggedTensor:
-        """Split each run into its likeliest pieces, by Viterbi's search from its end back."""
-        lengths = tf.strings.length(runs, unit="UTF8_CHAR")
-        left = lengths - tf.range(tf.maximum(tf.reduce_max(lengths), 1))[:, None]  # [start, run]
-        fits = tf.range(_LONGEST_PIECE) < left[..., None]
-        cells = tf.where(fits)
-        start, run, extra = tf.unstack(cells, num=3, axis=1)
-        ids = self.table.lookup(_pieces(runs, run, start, extra + 1))
-        is_piece = tf.not_equal(ids, UNKNOWN_ID) | tf.equal(extra, 0)
-        piece_scores = tf.where(is_piece, tf.gather(self._scores, ids), -np.inf)
-        scores = tf.tensor_scatter_nd_update(tf.where(fits, 0.0, -np.inf), cells, piece_scores)
-
-        def look_back(state: tuple, here: tf.Tensor) -> tuple:
-            totals = here + state[0]  # That holds the best score from each of the next places.
-            best = tf.reduce_max(totals, axis=1, keepdims=True)
-            best = tf.where(best > -np.inf, best, 0.0)  # Past the run's end.
-            return tf.concat([best, state[0][:, :-1]], 1), tf.argmax(totals, 1, tf.int32) + 1
-
-        zeros = tf.zeros_like(lengths)
-        _, sizes = tf.scan(look_back, scores, (tf.zeros_like(scores[0]), zeros), reverse=True)
-        rests = tf.scan(lambda rest, size: tf.where(rest > 1, rest - 1, size), sizes, zeros)
-        is_start = tf.concat([zeros[None], rests[:-1]], axis=0) <= 1
-        cells = tf.where(tf.transpose(is_start & (left > 0)))
-        size = tf.cast(tf.gather_nd(tf.transpose(sizes), cells), tf.int64)
-        pieces = _pieces(runs, cells[:, 0], cells[:, 1], size)
-        count = tf.size(runs, tf.int64)
-        return tf.RaggedTensor.from_value_rowids(pieces, cells[:, 0], count, validate=False)
-
-
-def _pieces(runs: tf.Tensor, run: tf.Tensor, start: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    return tf.strings.substr(tf.gather(runs, run), start, size, unit="UTF8_CHAR")
+    def _score(self, pieces: tf.Tensor) -> tf.Tensor:
+        ids = self.table.lookup(pieces)
+        is_character = tf.equal(tf.strings.length(pieces, unit="UTF8_CHAR"), 1)
+        is_piece = tf.not_equal(ids, UNKNOWN_ID) | is_character
+        return tf.where(is_piece, tf.gather(self._scores, ids), -np.inf)
 
 
 def _sample(texts: Texts, spacing: Spacing, lowercase: bool) -> list[str]:
