@@ -72,6 +72,7 @@ class CheckpointText:
             ids = self._with_spelled_tokens(ids, wrapped, is_message)
         ids = ids.with_values(tokenizer.id_map.our_tensor(ids.values))
         before, after = ([], []) if preprocessor.chat else (tokenizer.before, tokenizer.after)
+        ids = _without(ids, before, after if after[-1:] == [END_ID] else [])
         lengths = ids.row_lengths() + len(before) + len(after)
         if preprocessor.chat:
             ids = self._cut(ids, is_message)
@@ -143,3 +144,16 @@ class CheckpointText:
         from_end = tf.gather(ids.row_lengths(), rows) - places
         is_kept = (places < first) | (from_end <= limit - first)
         return tf.ragged.boolean_mask(ids, ids.with_values(is_kept))
+
+
+def _without(ids: tf.RaggedTensor, opening: list[int], closing: list[int]) -> tf.RaggedTensor:
+    """Drop the special ids that a text spells at its ends, since those are added to it."""
+    for run, is_opening in ((opening, True), (closing, False)):
+        if run:
+            ends = ids[:, : len(run)] if is_opening else ids[:, -len(run) :]
+            has_run = tf.reduce_all(tf.equal(ends.to_tensor(shape=[None, len(run)]), run), axis=1)
+            rows, places = ids.value_rowids(), tf.ragged.range(ids.row_lengths()).values
+            from_end = places if is_opening else tf.gather(ids.row_lengths(), rows) - places - 1
+            is_dropped = tf.gather(has_run, rows) & (from_end < len(run))
+            ids = tf.ragged.boolean_mask(ids, ids.with_values(~is_dropped))
+    return ids

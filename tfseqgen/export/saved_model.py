@@ -11,6 +11,7 @@ from tfseqgen.data.ids import END_ID
 from tfseqgen.engine.export import TEXTS, export_functions
 from tfseqgen.engine.paths import NOTE_FILE
 from tfseqgen.errors import InputError
+from tfseqgen.export import checking
 from tfseqgen.export.checkpoint_text import CheckpointText
 from tfseqgen.export.sentence_ops import join_outputs, split_inputs
 from tfseqgen.ops.graphs import compiled
@@ -43,7 +44,7 @@ def export_note(model: Any) -> str:
 
 
 def export_saved_model(
-    function: Any, default_domain: int, splitting: Any, path: storage.PathLike
+    function: Any, default_domain: int, splitting: Any, path: storage.PathLike, *, check: bool
 ) -> None:
     """Write a `GenerateFunction`, with a signature for the default domain and one for each."""
     model, search = function.model, function.exported_search()
@@ -52,6 +53,8 @@ def export_saved_model(
     if note := export_note(model):
         text_ops = CheckpointText.if_exact(model.preprocessor)
         tokenizers = [text_ops.tokenizer_ops] if text_ops else []
+        if check and text_ops is not None:
+            _check_text_ops(model, text_ops)
         files = model.source_tokenizer.files_under(model.system_prompt)
         files = {**files, NOTE_FILE: f"{note}\n".encode()}
         signatures["ids"] = _ids_signature(function, search, default_domain)
@@ -65,6 +68,22 @@ def export_saved_model(
         else:
             signatures[name] = _text_signature(text_graph, domain)
     export_functions(model, tokenizers, signatures, path, files)
+
+
+def _check_text_ops(model: Any, text_ops: CheckpointText) -> None:
+    """The search is `generate`'s own graph. Only the tokenizer is another program than Python's."""
+    probes = checking.probes_of(model)
+    texts = tf.constant(probes)
+    inputs = text_ops.read({"text": texts})
+    for probe, ids in zip(probes, inputs.ids.to_list(), strict=True):
+        if ids != checking.input_ids(model, probe).tolist():
+            raise checking.failure("TensorFlow", f"reads {probe!r} as other tokens")
+    ids = tf.ragged.constant(model.target_tokenizer.encode(probes), tf.int32).to_tensor()
+    written = [
+        x.write(texts, inputs.prefixes.to_tensor(), ids) for x in (text_ops, model.preprocessor)
+    ]
+    if not tf.reduce_all(tf.equal(*written)):
+        raise checking.failure("TensorFlow", "writes tokens as another text")
 
 
 def _text_graph(

@@ -206,7 +206,7 @@ class TextInterface(TokenModel):
         splitting = Splitting.of(self.preprocessor, sentences)
         if format == "savedmodel":
             function = self._generate_functions.get(sampler, max_length, controls)
-            export_saved_model(function, domain, splitting, filepath)
+            export_saved_model(function, domain, splitting, filepath, check=check)
             return None
         if sampler or max_length or Controls.of(controls) != Controls():
             raise InputError(

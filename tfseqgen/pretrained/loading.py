@@ -15,6 +15,7 @@ from tfseqgen.pretrained.generation_rules import as_list, generation_settings
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.ids import IdMap
 from tfseqgen.pretrained.languages import Languages, with_languages
+from tfseqgen.pretrained.lowercasing import lowercasing
 from tfseqgen.pretrained.pooling import read_pooling
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer, make_codec
 from tfseqgen.pretrained.tokenizer_files import read_tokenizer_files, tokenizer_kind
@@ -95,6 +96,8 @@ def load_encoder(
         files = read_tokenizer_files(checkpoint, config)
         tokenizer = PretrainedTokenizer(files, _encoder_ids(config, files))
         pooling, dense_folder = read_pooling(checkpoint)
+        if pooling.lowercases:
+            tokenizer = lowercasing(tokenizer)
 
         stored, changes = open_weights(checkpoint), {}
         if with_classifier:

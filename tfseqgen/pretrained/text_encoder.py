@@ -16,7 +16,6 @@ from tfseqgen.networks.transformer.stack import StackOutput
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.pretrained.encoder_backbone import EncoderBackbone
 from tfseqgen.pretrained.loading import load_encoder
-from tfseqgen.pretrained.lowercasing import lowercasing
 from tfseqgen.pretrained.tokenizer import PretrainedTokenizer
 from tfseqgen.storage import PathLike
 from tfseqgen.tokenizers.column import Column
@@ -54,8 +53,6 @@ class TextEncoder(StoredModel):
     def from_pretrained(cls, name: PathLike) -> Self:
         """Load `hf://OWNER/NAME` or a Transformers folder."""
         backbone, tokenizer = load_encoder(name)
-        if backbone.pooling.lowercases:
-            tokenizer = lowercasing(tokenizer)
         return cls(backbone, tokenizer, origin=checkpoint_name(os.fspath(name)))
 
     def fit(self, *_: Any, **__: Any) -> NoReturn:

@@ -79,7 +79,13 @@ def _export_saved_model(settings: ExportSettings) -> Summary:
     controls = settings.read_controls()
     model = settings.load_model()
     sampler = settings.sampler_for(model)
-    model.export(settings.folder, to=settings.domain_for(model), sampler=sampler, **controls)
+    model.export(
+        settings.folder,
+        to=settings.domain_for(model),
+        sampler=sampler,
+        check=not settings.no_check,
+        **controls,
+    )
     domains = "".join(f" Its signature to_{name} writes {name}." for name in model.domains)
     text = f"Exported to {settings.folder}, with {sampler}.{domains} {model.export_note}"
     return Summary(text.strip(), {"export": settings.folder, "sampler": repr(sampler)})
