@@ -17,8 +17,10 @@ GENERATORS = [
     "google-t5/t5-small",
     "google/flan-t5-small",
     "facebook/bart-base",
+    "facebook/bart-large-cnn",
     "distilbert/distilgpt2",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "HuggingFaceTB/SmolLM2-360M-Instruct",
 ]
 ENCODERS = [
     "google-bert/bert-base-uncased",

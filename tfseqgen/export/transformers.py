@@ -91,16 +91,19 @@ def _check(model: Any, folder: Path, base: str | None) -> checking.Check:
         prompts = [id_map.theirs(checking.input_ids(model, x)).tolist() for x in prompts]
     elif model.preprocessor.chat:
         prompts = [[{"role": "user", "content": text}] for text in prompts]
-    job = {
-        "folder": str(folder),
-        "base": base,
-        "prompts": prompts,
-        "new_tokens": checking.NEW_TOKENS,
-    }
+    return checking.compare(
+        model, answers_of_transformers(folder, base, prompts), engine, "float32"
+    )
+
+
+def answers_of_transformers(folder: Path, base: str | None, prompts: list) -> list[checking.Answer]:
+    """Run `transformers_answers.py` in a process of its own, where PyTorch meets no TensorFlow."""
+    job = {"folder": str(folder), "base": base, "prompts": prompts}
     # With -P, so that this file does not hide the package of the same name.
     command = [sys.executable, "-P", str(Path(__file__).with_name("transformers_answers.py"))]
-    done = subprocess.run(command, input=json.dumps(job), capture_output=True, text=True)
+    given = json.dumps(job | {"new_tokens": checking.NEW_TOKENS})
+    done = subprocess.run(command, input=given, capture_output=True, text=True)
     if done.returncode:
-        raise checking.failure(engine, f"cannot run it ({done.stderr.strip().splitlines()[-1]})")
-    answers = [checking.Answer(*answer) for answer in json.loads(done.stdout.splitlines()[-1])]
-    return checking.compare(model, answers, engine, "float32")
+        reason = done.stderr.strip().rpartition("\n")[2]
+        raise checking.failure("Transformers", f"cannot run it ({reason})")
+    return [checking.Answer(*answer) for answer in json.loads(done.stdout.splitlines()[-1])]

@@ -20,6 +20,7 @@ from tfseqgen.errors import DivergenceError, InputError
 from tfseqgen.generation.adaptation import Adaptation
 from tfseqgen.generation.lengths import Limits
 from tfseqgen.migrations.configs import upgrade_compile_config
+from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.storage import PathLike
 
@@ -46,7 +47,11 @@ class LikelihoodTraining(Adaptation):
         return self.backbone.training_defaults.batch_tokens
 
     def forget_graphs(self) -> None:
-        self._score = AnyShape(lambda arrays: self._batch_log_probs(Batch(arrays, Examples)))
+        @without_gradients()
+        def score(arrays: dict[str, tf.Tensor]) -> tf.Tensor:
+            return self._batch_log_probs(Batch(arrays, Examples))
+
+        self._score = AnyShape(score)
 
     def compile(
         self, optimizer: Any = None, *, learning_rate: float | None = None, **kwargs: Any
@@ -136,6 +141,7 @@ class LikelihoodTraining(Adaptation):
         logs = super().train_step(batch)
         return {name: value for name, value in logs.items() if name != self.accuracy.name}
 
+    @without_gradients()
     def test_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         """Add `accuracy` to the logs: how often the likeliest next token is the right one."""
         logits = self.logits(self.condition(batch), batch["target_ids"], allow_unknown=False)

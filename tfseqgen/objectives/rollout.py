@@ -13,6 +13,7 @@ from tfseqgen.engine import replicas
 from tfseqgen.errors import InputError
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.generator import Generator
+from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.keys import mix_keys
 from tfseqgen.samplers import Sampler
 
@@ -140,6 +141,7 @@ class Rollout:
         return dataclasses.replace(self, rewards=rewards * self.mask)
 
 
+@without_gradients()
 def draw_ids(
     model: Generator,
     condition: Condition,

@@ -12,12 +12,16 @@ _is_wanted = contextvars.ContextVar("is_wanted", default=True)
 
 def custom_gradient(function: Callable) -> Callable:
     """`tf.custom_gradient`, except inside `without_gradients`."""
-    with_gradient = tf.custom_gradient(function)
 
     def call(*inputs: tf.Tensor) -> Any:
-        return with_gradient(*inputs) if _is_wanted.get() else function(*inputs)[0]
+        return tf.custom_gradient(function)(*inputs) if _is_wanted.get() else function(*inputs)[0]
 
     return call
+
+
+def gradients_are_wanted() -> bool:
+    """Return False inside `without_gradients`."""
+    return _is_wanted.get()
 
 
 @contextlib.contextmanager

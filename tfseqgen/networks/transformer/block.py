@@ -45,6 +45,7 @@ class Block(keras.layers.Layer):
             is_learned = architecture.has_block_norm_weights
             return Norm(f"{key}.{name}", architecture) if is_learned else None
 
+        self.key = key
         self.architecture = architecture
         self.attention = Attention(f"{key}.attention", architecture)
         self.attention_norm = norm("attention_norm")

@@ -12,7 +12,11 @@ from tfseqgen.networks.transformer.attention import Context, KeysAndValues
 from tfseqgen.networks.transformer.block import Block
 from tfseqgen.networks.transformer.modules import Mode, Norm, Table
 from tfseqgen.networks.transformer.positions import Rotation, relative_buckets, sinusoids
+from tfseqgen.networks.transformer.shared_trace import SharedTrace
+from tfseqgen.ops.gradients import gradients_are_wanted
 from tfseqgen.ops.softmax import MASKED
+
+_FEWEST_TO_SHARE = 6  # Blocks.
 
 # A decoder's state. Every tensor has the rows as its first axis.
 #   cache: each layer's keys and values so far, the prompt's first.
@@ -66,6 +70,7 @@ class Stack(keras.layers.Layer):
             Block(f"{key}.{number}", architecture, reads_memory=reads_memory)
             for number in range(depth)
         ]
+        self._shared_trace = SharedTrace(self.blocks)
         if architecture.is_pre_norm:
             self.output_norm = Norm(f"{key}.output_norm", architecture)
         self.output_dropout = ByteDropout(architecture.output_dropout)
@@ -171,16 +176,31 @@ class Stack(keras.layers.Layer):
         # A full pass with no prompt has no past, and joining an empty one would cost a copy.
         has_past = context.packing is None or "prompt_bias" in state
         pasts = state["cache"] if has_past else absent
+        transform = (
+            self._shared_trace.transform if self._shares_trace(training) else Block.transform
+        )
         layers, cache = [], []
         for block, past, memory, context in zip(
             self.blocks, pasts, state.get("memory", absent), contexts, strict=True
         ):
             layers.append(hidden)
-            hidden, keys_and_values = block.transform(hidden, past, memory, context)
+            hidden, keys_and_values = transform(block, hidden, past, memory, context)
             cache.append(keys_and_values)
         if architecture.is_pre_norm:
             hidden = self.output_norm.normalize(hidden)
         return [*layers, self.output_dropout.call(hidden, training)], cache
+
+    def _shares_trace(self, training: bool) -> bool:
+        """Whether a pass goes through `SharedTrace`. With a gradient, that costs some time."""
+        architecture = self.architecture
+        rates = (
+            architecture.dropout,
+            architecture.attention_dropout,
+            architecture.activation_dropout,
+        )
+        if len(self.blocks) < _FEWEST_TO_SHARE or (training and any(rates)):
+            return False
+        return architecture.kernel_dtype != "float32" or not gradients_are_wanted()
 
     def _sinusoids(self, positions: tf.Tensor, context: Context) -> tf.Tensor:
         if context.packing is None:
