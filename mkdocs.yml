@@ -45,6 +45,7 @@ nav:
       - docs/scoring.md
       - docs/metrics.md
       - docs/export.md
+      - docs/gguf.md
   - More tasks:
       - docs/adversarial.md
       - docs/further-training.md

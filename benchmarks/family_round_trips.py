@@ -4,6 +4,7 @@ Run it from the repository's root, where torch, transformers and peft are instal
 """
 
 import json
+import warnings
 from pathlib import Path
 
 import harness
@@ -18,6 +19,7 @@ FOLDER = Path("tests/pretrained/families")
 
 def main() -> None:
     work, rng = harness.parser(__doc__).parse_args().work / "families", np.random.default_rng(0)
+    warnings.simplefilter("ignore", tsg.InputWarning)  # A random model seldom ends its output.
     work.mkdir(parents=True, exist_ok=True)
     families = json.loads((FOLDER / "answers.json").read_text(encoding="utf-8"))
     for name in sorted(families.keys() - {"version"}):

@@ -13,6 +13,8 @@ from tests.pretrained.checkpoints import NEW_TOKENS, PAIRS, SOURCES
 from tests.pretrained.newer_checkpoints import ANSWERS, DECODERS, FAMILIES, FOLDER, load
 from tfseqgen.export import checking
 from tfseqgen.export.ctranslate2 import specification
+from tfseqgen.export.ctranslate2.network import network_of
+from tfseqgen.export.ctranslate2.smoothing import smooth
 from tfseqgen.models import ExportedGenerator
 from tfseqgen.ops.graphs import eagerly
 
@@ -102,6 +104,17 @@ def test_trimming_leaves_each_kept_tokens_logit_as_it_was(name):
     assert len(after) < len(before) and after == pytest.approx(
         {x: before[x] for x in after}, abs=1e-5
     )
+
+
+@pytest.mark.parametrize("name", ["qwen2", "gemma3"])
+def test_smoothing_for_int8_changes_no_output(name, tmp_path, monkeypatch):
+    model = with_random_adapters(load(name, lora_rank=2))
+    plain, smoothed = network_of(model, 0), network_of(model, 0)
+    smooth(smoothed, model)
+    key = "decoder.1.attention.output_projection"
+    assert not np.allclose(plain.weights[key], smoothed.weights[key], rtol=0.05)
+    monkeypatch.setattr("tfseqgen.export.ctranslate2.export.network_of", lambda *_: smoothed)
+    assert model.export(tmp_path, format="ctranslate2").difference < 1e-4
 
 
 def test_an_export_that_answers_otherwise_fails_and_leaves_the_earlier_one(tmp_path, monkeypatch):

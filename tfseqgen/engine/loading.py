@@ -13,12 +13,15 @@ from tfseqgen.errors import InputError
 from tfseqgen.storage import PathLike, file_sha256
 
 
-def load(path: PathLike) -> StoredModel:
+def load(path: PathLike, *, compile: bool = True) -> StoredModel:
     """Open a saved model as `keras.saving.load_model` does in safe mode, with clearer errors.
 
     `builtin://translator` is the English to French model that comes with the package.
+
+    Args:
+        compile: False leaves out the optimizer's state, which is quicker if you will not train.
     """
-    model = load_keras_file(path, compile=True)
+    model = load_keras_file(path, compile=compile)
     if not isinstance(model, StoredModel):
         raise InputError(f"{path}: holds a {type(model).__name__}, not a tfseqgen model")
     trained = model.trained_model() if hasattr(model, "trained_model") else model

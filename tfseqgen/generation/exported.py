@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from tfseqgen import runtime, samplers
+from tfseqgen import samplers
 from tfseqgen.data.arriving_lines import ArrivingLines
 from tfseqgen.data.messages import read_messages, shortened
 from tfseqgen.data.prompts import Chat
@@ -48,7 +48,7 @@ class ExportedGenerator:
         if quantization is not None:
             require_choice("quantization", quantization, QUANTIZATIONS_OF["ctranslate2"])
         self._folder, self._quantization = Path(folder), quantization
-        self._runner, self._has_sampled = self._load(), False
+        self._runner = self._load()
         self._settings = self._runner.settings
         self._scratch: Any = None
         self.is_conditional: bool = self._settings["is_conditional"]
@@ -124,14 +124,14 @@ class ExportedGenerator:
         limit = longest_prompt(self.max_source_length, self.max_length, total)
         return Chat(shortened(prompt.messages, lambda rest: self._runner.length_of(rest) <= limit))
 
-    def _load(self) -> Any:
+    def _load(self, **threads: int) -> Any:
         try:
             from tfseqgen.export.ctranslate2.runner import Runner
         except ImportError as error:
             raise InputError("this needs CTranslate2: pip install ctranslate2") from error
         try:
             kind = self._quantization or "default"
-            return Runner(self._folder, compute_type=kind, intra_threads=runtime.count_cores() or 0)
+            return Runner(self._folder, compute_type=kind, **threads)
         except Exception as error:  # Its engine and its tokenizers have no classes for these.
             raise InputError(f"{self._folder}: cannot load the export: {error}") from error
 
@@ -177,7 +177,6 @@ class ExportedGenerator:
             raise InputError(f"CTranslate2 cannot search by {sampler!r}: use the .keras model")
         if sampler.seed is not None:
             self._seed(sampler.seed)
-        self._has_sampled = True
         cut_offs = {"sampling_topk": sampler.top_k or 0, "sampling_topp": sampler.top_p or 1}
         return {**options, "sampling_temperature": sampler.temperature, **cut_offs}
 
@@ -185,8 +184,9 @@ class ExportedGenerator:
         import ctranslate2
 
         ctranslate2.set_random_seed(seed % (_SEEDS - 1))
-        if self._has_sampled:  # A thread of the engine takes the seed only at its first draw.
-            self._runner.network = self._load().network
+        # A thread takes the seed only at its first draw, and two would share the batches by chance.
+        fresh = self._load(inter_threads=1)
+        self._runner.network, self._runner.workers = fresh.network, fresh.workers
 
     def _answer(
         self, inputs: Sequence[Any], stop: list[str], options: dict[str, Any]

@@ -19,6 +19,7 @@ def load_generator(
     lora: int | None = None,
     chat: bool | None = None,
     system: str | None = None,
+    compile: bool = True,
     **settings: Any,
 ) -> Generator:
     """Load a `.keras` file, or with settings a Transformers folder or a model of the hub."""
@@ -30,7 +31,7 @@ def load_generator(
         model = from_pretrained(name, lora_rank=lora, chat=chat, **settings)
         return with_settings(model, system=system)
     refuse_pretrained_settings(lora=lora, **settings)
-    model = load(name)
+    model = load(name, compile=compile)
     if not isinstance(model, Generator):
         raise InputError(f"{name}: holds a {type(model).__name__}, which does not write text")
     return with_settings(model, chat=chat, system=system)

@@ -36,8 +36,9 @@ def fairseq_tokenizer(
         checkpoint.require("vocab.json")
         ids = checkpoint.read_json("vocab.json")
     else:
-        tokens = [*_FAIRSEQ_TOKENS, *(piece.piece for piece in model.pieces[3:])]
-        ids, added = {token: n for n, token in enumerate(tokens)}, [*added, "<mask>"]
+        added = [*added, "<mask>"]  # In the vocabulary too, or Transformers would shift the rest.
+        tokens = [*_FAIRSEQ_TOKENS, *(piece.piece for piece in model.pieces[3:]), *added]
+        ids = {token: n for n, token in enumerate(tokens)}
     tokenizer = _splitting_at_spaces(model, ids)
     tokenizer.add_special_tokens([*_FAIRSEQ_TOKENS, *added])
     return ending_with(tokenizer, "</s>")

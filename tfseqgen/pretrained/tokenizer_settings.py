@@ -50,3 +50,11 @@ def template_source(files: Files) -> str | None:
     if isinstance(source, list):
         return {each["name"]: each["template"] for each in source}.get("default")
     return source or None
+
+
+def template_settings(files: Files) -> dict[str, Any]:
+    """Return the `source` and the `special_tokens` that a `ChatTemplate` is made from."""
+    return {
+        "source": template_source(files),
+        "special_tokens": special_tokens(read_settings(files)),
+    }

@@ -48,7 +48,7 @@ class ChatSettings(TextSettings):
         if not is_export(name):
             from tfseqgen.generation.loading import load_generator
 
-            return load_generator(name, **self.chat_options, **limits)
+            return load_generator(name, compile=False, **self.chat_options, **limits)
         from tfseqgen.generation.exported import ExportedGenerator
 
         model, options = ExportedGenerator(name, quantization=quantization), self.chat_options

@@ -55,7 +55,7 @@ class ExportSettings(DecodingSettings):
     def load_model(self) -> Any:
         from tfseqgen.generation.loading import load_generator
 
-        return load_generator(self.model, **self.chat_options, **self.limits)
+        return load_generator(self.model, compile=False, **self.chat_options, **self.limits)
 
     def reserved_outputs(self) -> list[PathLike]:
         check_writable(self.folder, folder=True)

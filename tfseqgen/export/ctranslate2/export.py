@@ -11,6 +11,7 @@ from tfseqgen.engine.paths import check_folder_of
 from tfseqgen.errors import InputError
 from tfseqgen.export import checking
 from tfseqgen.export.ctranslate2.network import network_of
+from tfseqgen.export.ctranslate2.smoothing import smooth
 from tfseqgen.export.ctranslate2.specification import specification
 from tfseqgen.export.ctranslate2.tokenizer_files import describe, exported_vocabulary
 from tfseqgen.export.options import CTRANSLATE2_FORMAT_VERSION, SCRIPT_MODULES
@@ -19,7 +20,7 @@ from tfseqgen.networks.transformer.backbone import TransformerBackbone
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.names import EXPORT_SETTINGS_FILE
 from tfseqgen.pretrained.tokenizer import MARIAN_FILES, SETTINGS_FILES
-from tfseqgen.pretrained.tokenizer_settings import read_settings, special_tokens
+from tfseqgen.pretrained.tokenizer_settings import template_settings
 
 _SCRIPT = "run_model.py"
 _MODULES = {f"{name}.py": module for name, module in SCRIPT_MODULES.items()}
@@ -78,7 +79,10 @@ def export_to_ctranslate2(
     runner = _checkpoint_runner(model, target_tokens) if is_pretrained else _own_runner(model)
     settings |= runner.settings
 
-    spec = specification(network_of(model, domain))
+    network = network_of(model, domain)
+    if is_pretrained and quantization == "int8" and not model.backbone.has_encoder:
+        smooth(network, model)
+    spec = specification(network)
     start, end, unknown = (target_tokens[row] for row in runner.special_ids)
     spec.config.bos_token, spec.config.eos_token, spec.config.unk_token = start, end, unknown
     if model.backbone.has_encoder:
@@ -157,16 +161,14 @@ def _checkpoint_runner(model: Any, vocabulary: list[str]) -> _Runner:
     def tokens(ids: Any) -> list[str]:
         return [vocabulary[row] for row in id_map.theirs([*ids])]
 
-    template, names = (
-        model.source_tokenizer.template_source,
-        read_settings(model.source_tokenizer.files),
-    )
     has_start = not inputs.is_decoder_only
     settings = {
         "is_conditional": True,
         "is_pretrained": True,
         "chat": inputs.chat,
-        "template": template and {"source": template, "special_tokens": special_tokens(names)},
+        "template": template_settings(model.source_tokenizer.files)
+        if inputs.has_chat_template
+        else None,
         "before": tokens(model.source_tokenizer.before),
         "after": tokens(model.source_tokenizer.after),
         "start": vocabulary[id_map.start],

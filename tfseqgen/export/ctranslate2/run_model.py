@@ -9,10 +9,12 @@ input was cut.
 """
 
 import argparse
+import concurrent.futures
 import functools
 import itertools
 import json
 import math
+import os
 import runpy
 import sys
 import unicodedata
@@ -61,7 +63,10 @@ class Model:
         if self.settings["target"] != self.settings["source"]:
             self.target = _Tokenizer(folder, self.settings["target"])
         kind = ctranslate2.Translator if self.settings["has_encoder"] else ctranslate2.Generator
-        self.network = kind(str(folder), **options)
+        # Two batches side by side are nearly twice as quick as one that is split over the cores.
+        threads = {"inter_threads": 2, "intra_threads": max(_count_cores() // 2, 1)}
+        self.network = kind(str(folder), **threads | options)
+        self.workers = options.get("inter_threads", threads["inter_threads"])
         pass_through = self.settings["source"].get("pass_through")
         self.pass_through = pass_through and _PassThrough(pass_through)
         self.splitter = self._module(folder, "sentences")
@@ -257,11 +262,9 @@ class Model:
 
     def _write(self, inputs: list[list[str]], options: dict[str, Any]) -> list[_Written]:
         settings = self.settings
-        usual: dict[str, Any] = {
-            "beam_size": 1,
-            "max_batch_size": _TOKENS_PER_BATCH,
-            "batch_type": "tokens",
-        }
+        share = -(-len(inputs) // self.workers) * max(map(len, inputs), default=1)
+        usual: dict[str, Any] = {"beam_size": 1, "batch_type": "tokens"}
+        usual["max_batch_size"] = min(share, _TOKENS_PER_BATCH)
         usual |= settings["options"]
         if not settings["has_encoder"]:
             usual.update(max_length=settings["max_length"], min_length=settings["min_length"])
@@ -283,7 +286,10 @@ class Model:
         limit = options.pop("max_length")
         repeats = options.get("no_repeat_ngram_size") or options.get("repetition_penalty", 1) != 1
         if repeats and self.settings["is_pretrained"]:
-            return [self._complete_slowly(x, self._room(x, limit), options) for x in prompts]
+            rooms = [self._room(prompt, limit) for prompt in prompts]
+            with concurrent.futures.ThreadPoolExecutor(self.workers) as workers:
+                complete = functools.partial(self._complete_slowly, options=options)
+                return list(workers.map(complete, prompts, rooms))
         written = {}
         for room, rows in self._batches(prompts, limit, options):
             results = self.network.generate_batch(
@@ -303,8 +309,7 @@ class Model:
 
         CTranslate2 reads a batch at once as far as its shortest prompt, and then token by token.
         """
-        is_plain = options["beam_size"] == 1 and not options["min_length"]
-        spread = _MOST_LENGTH_SPREAD if is_plain else 1
+        spread = _MOST_LENGTH_SPREAD if options["beam_size"] == 1 else 1
 
         def kind(row: int) -> tuple[int, int]:
             # Beside a prompt of one token, the others would come back in their outputs.
@@ -320,6 +325,8 @@ class Model:
             "max_length": read + room,
             "min_length": options["min_length"] and read + options["min_length"],
         }
+        if callback := options.get("callback"):
+            options = {**options, "callback": lambda step: step.step >= read and callback(step)}
         (result,) = self.network.generate_batch([prompt], **options | lengths)
         tokens = result.sequences[0]
         skipped = read if tokens[: read + 1] != prompt else read + 1  # A start token is left out.
@@ -475,6 +482,10 @@ class _Capitals:
 
     def _is(self, kind: str, text: str) -> bool:
         return bool(regex.fullmatch(self.settings["patterns"][kind], text))
+
+
+def _count_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _written(

@@ -9,6 +9,7 @@ from tfseqgen import storage
 from tfseqgen.errors import InputError
 from tfseqgen.export.ctranslate2 import run_model
 from tfseqgen.export.options import CTRANSLATE2_FORMAT_VERSION, SCRIPT_MODULES
+from tfseqgen.migrations.exports import upgrade_export
 from tfseqgen.pretrained.names import EXPORT_SETTINGS_FILE
 
 
@@ -52,28 +53,13 @@ class Runner(run_model.Model):
         for side in (settings["source"], settings["target"]):
             if Path(name := side.get("file", "")).name != name:
                 raise InputError(f"{name} is outside the export")
-        return _from_version_1(settings, folder) if settings["format_version"] == 1 else settings
+        return upgrade_export(settings, lambda: _template_in(folder))
 
 
-def _from_version_1(settings: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Version 1 has no stand-ins for spaces, and only the two ends of a chat template."""
-    from tfseqgen.pretrained import tokenizer_settings as of_tokenizer  # Few exports need it.
+def _template_in(folder: Path) -> dict[str, Any]:
+    from tfseqgen.pretrained import tokenizer_settings  # Here, since it imports the hub's client.
 
-    for name in ("source", "target"):
-        side = {"escapes": [], "trims": [], "unescapes": [], "keeps_spaces": False} | settings[name]
-        if "pass_through" in side:
-            side["pass_through"].setdefault("capitals", None)
-        settings[name] = side
-    usual: dict[str, Any] = {
-        "sentences": False,
-        "system_prompt": None,
-        "max_total_length": None,
-        "chat": False,
-    }
-    if settings.get("opening") or settings.get("closing"):
-        paths = [folder / name for name in ("tokenizer.json", *of_tokenizer.SETTINGS_FILES)]
-        files = {path.name: path.read_bytes() for path in paths if path.is_file()}
-        tokens = of_tokenizer.special_tokens(of_tokenizer.read_settings(files))
-        template = {"source": of_tokenizer.template_source(files), "special_tokens": tokens}
-        usual |= {"chat": True, "template": template}
-    return usual | settings
+    paths = [folder / name for name in ("tokenizer.json", *tokenizer_settings.SETTINGS_FILES)]
+    return tokenizer_settings.template_settings(
+        {x.name: x.read_bytes() for x in paths if x.is_file()}
+    )

@@ -20,10 +20,15 @@ from tfseqgen.ops.rows import take_rows
 
 @dataclasses.dataclass(frozen=True)
 class Mode:
-    """How one pass runs: with dropout or not, and with which adapters, by their module's key."""
+    """How one pass runs: with dropout or not, and with which adapters, by their module's key.
+
+    Attributes:
+        observes: its adapters look at their inputs in Python, so no block may run as a graph.
+    """
 
     training: bool = False
     adapters: Mapping[str, "Adapter | TokenAdapter"] = dataclasses.field(default_factory=dict)
+    observes: bool = False
 
 
 class Module(keras.layers.Layer):

@@ -177,7 +177,7 @@ class Stack(keras.layers.Layer):
         has_past = context.packing is None or "prompt_bias" in state
         pasts = state["cache"] if has_past else absent
         transform = (
-            self._shared_trace.transform if self._shares_trace(training) else Block.transform
+            self._shared_trace.transform if self._shares_trace(context.mode) else Block.transform
         )
         layers, cache = [], []
         for block, past, memory, context in zip(
@@ -190,7 +190,7 @@ class Stack(keras.layers.Layer):
             hidden = self.output_norm.normalize(hidden)
         return [*layers, self.output_dropout.call(hidden, training)], cache
 
-    def _shares_trace(self, training: bool) -> bool:
+    def _shares_trace(self, mode: Mode) -> bool:
         """Whether a pass goes through `SharedTrace`. With a gradient, that costs some time."""
         architecture = self.architecture
         rates = (
@@ -198,7 +198,7 @@ class Stack(keras.layers.Layer):
             architecture.attention_dropout,
             architecture.activation_dropout,
         )
-        if len(self.blocks) < _FEWEST_TO_SHARE or (training and any(rates)):
+        if len(self.blocks) < _FEWEST_TO_SHARE or (mode.training and any(rates)) or mode.observes:
             return False
         return architecture.kernel_dtype != "float32" or not gradients_are_wanted()
 
