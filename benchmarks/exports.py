@@ -46,9 +46,7 @@ def agreement(model, arguments, prompts) -> None:
         print(
             f"  {name}: {sum(map(str.__eq__, replies, expected))} of {len(prompts)} replies equal"
         )
-        print(
-            f"    {[pair for pair in zip(replies, expected, strict=True) if len(set(pair)) > 1][:6]}"
-        )
+        print("   ", [x for x in zip(replies, expected, strict=True) if x[0] != x[1]][:6])
 
     for kind in ("float16", "int8"):
         print(model.export(arguments.work / kind, format="gguf", quantization=kind))

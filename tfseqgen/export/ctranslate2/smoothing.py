@@ -44,6 +44,7 @@ def smooth(network: Network, model: Any) -> None:
     """Rescale a decoder-only checkpoint's weights, in place. T5 would round worse for it."""
     sizes = _input_sizes(model)
     weights, biases, architecture = network.weights, network.biases, network.architecture
+    weights["head"] = weights["head"].T  # As any other matrix is: [inputs, outputs].
     for source, readers in _feeds(network):
         rows = np.abs(np.concatenate([weights[key] for key in readers], axis=1)).max(axis=1)
         factors = _floored(sizes[readers[0]]) ** _STRENGTH / _floored(rows) ** (1 - _STRENGTH)
@@ -59,11 +60,13 @@ def smooth(network: Network, model: Any) -> None:
             biases[source] = biases[source] / of_source
         for key in readers:
             weights[key] = weights[key] * factors[:, None]
+    weights["head"] = np.ascontiguousarray(weights["head"].T)
 
 
 def _feeds(network: Network) -> Iterator[tuple[str, list[str]]]:
     """Yield each module whose outputs can be scaled, with all the matrices that read them."""
     architecture = network.architecture
+    yield "decoder.output_norm", ["head"]
     feeds = {
         "attention.value": ["attention.output_projection"],
         "attention_norm": [f"attention.{name}" for name in ("fused", "query", "key", "value")],
@@ -85,7 +88,11 @@ def _input_sizes(model: Any) -> dict[str, np.ndarray]:
     rows, _ = model.preprocessor.source_rows(_TEXTS)
     sources = tf.ragged.constant(rows, tf.int32).to_tensor()
     mode = Mode(adapters=observers, observes=True)
-    backbone.transformer.decoder.read(backbone.embed(sources), sources != PADDING_ID, {}, mode)
+    output = backbone.transformer.decoder.read(
+        backbone.embed(sources), sources != PADDING_ID, {}, mode
+    )
+    observers["head"] = _Observer(None)
+    observers["head"].update(output.hidden)
     return {key: observer.sizes for key, observer in observers.items()}
 
 
