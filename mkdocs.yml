@@ -41,6 +41,7 @@ nav:
       - docs/ratings.md
       - docs/verdicts.md
       - docs/checking.md
+      - docs/distill.md
       - docs/unpaired.md
       - docs/scoring.md
       - docs/metrics.md

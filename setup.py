@@ -53,6 +53,7 @@ setup(
         "docs": ["mkdocs>=1.6,<2", "mkdocs-material", "mkdocs-same-dir"],
         "gguf": ["gguf>=0.19"],
         "gpu": ["tensorflow[and-cuda]"],
+        "teacher": ["ctranslate2>=4.9.5,<5", "openai>=2"],
         "tensorboard": ["tensorboard"],
         "web": ["flask>=3", "waitress>=3"],
         "test": [
@@ -60,6 +61,7 @@ setup(
             "flask>=3",
             "gguf>=0.19",
             "hypothesis",
+            "openai>=2",
             "pandas",
             "playwright",
             "pytest",

@@ -28,6 +28,7 @@ from tfseqgen.cli.start_up import prepare_tensorflow
 from tfseqgen.errors import InputError, InputWarning, SettingError
 from tfseqgen.recipes.aligning.command import align
 from tfseqgen.recipes.chatting import chat
+from tfseqgen.recipes.distilling.command import distill
 from tfseqgen.recipes.embedding import embed
 from tfseqgen.recipes.exporting import export
 from tfseqgen.recipes.generating import generate
@@ -48,6 +49,7 @@ COMMANDS: dict[str, Any] = {
         chat,
         rate,
         tune,
+        distill,
         unpaired,
         export,
         score,

@@ -101,6 +101,8 @@ def _parameter(field: dataclasses.Field, group: Group) -> inspect.Parameter:
         json_list=False,
         show_default=False,
     )
+    if default is None and kind != inspect.Parameter.VAR_POSITIONAL:
+        hint |= None  # Once Pydantic has been imported, Cyclopts checks the default's type too.
     return inspect.Parameter(field.name, kind, default=default, annotation=Annotated[hint, options])
 
 

@@ -148,6 +148,13 @@ class Adaptation(TokenModel):
                 file=sys.stderr,
             )
 
+    def read_as(self, other: "Adaptation") -> None:
+        """Take the tokenizer of a pretrained model that has this one's tokens, and perhaps more."""
+        preprocessor: Any = self.preprocessor
+        old = Tokenizers(preprocessor.source_tokenizer, preprocessor.target_tokenizer)
+        files = getattr(other.source_tokenizer, "files", {})
+        self._take(preprocessor.with_tokenizers(old.with_files(files)), verbose=0)
+
     def take_parts(self, preprocessor: Preprocessor, backbone: Backbone, head: Head) -> None:
         """Go on with these parts. With new weights, the optimizer starts afresh."""
         self.preprocessor, self._fitting_corpus = preprocessor, None

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from tfseqgen import samplers
 from tfseqgen.data.arriving_lines import ArrivingLines
 from tfseqgen.data.messages import read_messages, shortened
@@ -26,7 +28,7 @@ from tfseqgen.generation.outputs import (
 from tfseqgen.pretrained.names import is_export
 from tfseqgen.storage import PathLike
 
-_INPUTS_AT_ONCE = 256
+_INPUTS_AT_ONCE = 1024
 _SEEDS = 2**32
 
 
@@ -47,7 +49,7 @@ class ExportedGenerator:
             raise InputError(f"{folder}: is no folder of ours for CTranslate2")
         if quantization is not None:
             require_choice("quantization", quantization, QUANTIZATIONS_OF["ctranslate2"])
-        self._folder, self._quantization = Path(folder), quantization
+        self.folder, self._quantization = Path(folder), quantization
         self._runner = self._load()
         self._settings = self._runner.settings
         self._scratch: Any = None
@@ -65,6 +67,21 @@ class ExportedGenerator:
         exported = cls(folder)
         exported._scratch = scratch
         return exported
+
+    @staticmethod
+    def can_run(model: Any) -> bool:
+        """Return whether CTranslate2 can run a generator."""
+        from tfseqgen.export.ctranslate2.export import check_expressible  # It imports TensorFlow.
+
+        try:
+            check_expressible(model)
+        except InputError:
+            return False
+        return True
+
+    @property
+    def weight_bytes(self) -> int:
+        return (self.folder / "model.bin").stat().st_size
 
     @property
     def default_sampler(self) -> samplers.Sampler:
@@ -118,6 +135,11 @@ class ExportedGenerator:
         )
         return Stream(self._pieces(text, stop, options), input_truncated=is_cut)
 
+    def opening_log_probs(self, inputs: Sequence[Any], openings: Sequence[str]) -> np.ndarray:
+        """Return the log-probability that each input's output begins as one of the texts does."""
+        prompts = [x.messages if isinstance(x, Chat) and x.messages else x for x in inputs]
+        return self._runner.opening_log_probs(prompts, openings)
+
     def recent_turns(self, prompt: Chat) -> str:
         """Return a conversation without the oldest turns, if those leave its reply no room."""
         total = self._settings["max_total_length"]
@@ -131,9 +153,9 @@ class ExportedGenerator:
             raise InputError("this needs CTranslate2: pip install ctranslate2") from error
         try:
             kind = self._quantization or "default"
-            return Runner(self._folder, compute_type=kind, **threads)
+            return Runner(self.folder, compute_type=kind, **threads)
         except Exception as error:  # Its engine and its tokenizers have no classes for these.
-            raise InputError(f"{self._folder}: cannot load the export: {error}") from error
+            raise InputError(f"{self.folder}: cannot load the export: {error}") from error
 
     def _engine_options(
         self,

@@ -1,4 +1,5 @@
 from .direct_preference import DirectPreference as DirectPreference
+from .distillation import Distillation as Distillation
 from .gan.adversarial import Adversarial as Adversarial
 from .maximum_likelihood import MaximumLikelihood as MaximumLikelihood
 from .objective import Objective as Objective

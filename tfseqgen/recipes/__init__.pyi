@@ -1,5 +1,7 @@
 from .aligning.command import align as align
 from .aligning.run import AlignResult as AlignResult
+from .distilling.command import distill as distill
+from .distilling.result import DistillResult as DistillResult
 from .embedding import EmbedResult as EmbedResult
 from .embedding import embed as embed
 from .image_scoring import images as images

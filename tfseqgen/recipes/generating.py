@@ -13,6 +13,7 @@ from tfseqgen.recipes.decoding import NOT_IN_CTRANSLATE2, WritingSettings
 from tfseqgen.recipes.outputs import Summary, note
 from tfseqgen.recipes.settings import Count, File, recipe, setting
 from tfseqgen.recipes.shared_settings import INPUTS, OUTPUTS, column_setting
+from tfseqgen.recipes.teacher_settings import TeacherSettings
 
 if TYPE_CHECKING:
     from tfseqgen.generation.generator import Generator
@@ -23,7 +24,7 @@ _STANDARD_INPUT = "standard input"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GenerateSettings(WritingSettings):
+class GenerateSettings(WritingSettings, TeacherSettings):
     """Write one line of output for each line of input, or a table back with its outputs."""
 
     input: File | None = setting(INPUTS, "FILE", "the inputs, one a line", default=_STANDARD_INPUT)
@@ -43,6 +44,7 @@ class GenerateSettings(WritingSettings):
         super().__post_init__()
         self.require("column", by=["output_column"])
         self.require("reward", by=["best_of"])
+        self.require_question(self.reward)
         if self.reward and not self.given("best_of", "beam"):
             raise SettingError("`reward` chooses among outputs: give `best_of` or `beam`")
         if self.beam:
@@ -83,7 +85,7 @@ def _sampler(settings: GenerateSettings, model: "Generator") -> Any:
     if settings.reward:
         from tfseqgen.recipes.reward_names import parse_rewards
 
-        reward = parse_rewards(settings.reward, model)
+        reward = parse_rewards(settings.reward, model, teacher=settings.open_teacher)
         if settings.best_of:
             sampler = settings.random_sampler(samplers.BestOf.usual_temperature(reward))
         sampler = samplers.BestOf(settings.best_of or sampler.width, reward, sampler=sampler)

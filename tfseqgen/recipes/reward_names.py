@@ -5,6 +5,7 @@ import inspect
 import json
 import math
 import modulefinder
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from tfseqgen.migrations.layouts import in_order, old_variable_order
 from tfseqgen.objectives.rollout_objective import check_reward
 from tfseqgen.pretrained.names import is_pretrained
 from tfseqgen.recipes.shared_settings import REWARD_NAMES
+from tfseqgen.recipes.teacher_settings import is_question
 from tfseqgen.rewards.reward import attach_reward
 from tfseqgen.rewards.weighted_sum import terms_of
 from tfseqgen.scoring.metric_names import NO_REVERSE_MODEL, RECONSTRUCTION
@@ -41,17 +43,22 @@ def as_list(specs: Any) -> list[Any]:
     return list(specs) if isinstance(specs, list | tuple) else [specs]
 
 
-def parse_rewards(specs: Any, model: Generator, *, has_pairs: bool = False) -> Reward:
+def parse_rewards(
+    specs: Any, model: Generator | None, *, has_pairs: bool = False, teacher: Any = None
+) -> Reward:
     """Return one reward for a model, from one or more rewards, NAMEs or NAME=WEIGHTs.
 
     Args:
+        model: None for one that answers its inputs, and is yet to be made.
         has_pairs: the caller can fit a reconstructor, and put it in by `with_reconstructor`.
+        teacher: the function that opens the judge of `ask:` and `prefer:`, if there is one.
     """
-    terms = [_term(spec, model) for spec in as_list(specs)]
+    terms = [_question(spec, teacher) or _term(spec, model) for spec in as_list(specs)]
     reward = terms[0][0] if len(terms) == 1 and terms[0][1] == 1 else rewards.WeightedSum(terms)
     if lacks_reconstructor(reward) and not has_pairs:
         raise SettingError(f"`reward` {RECONSTRUCTION}: {NO_REVERSE_MODEL}")
-    attach_reward(reward, model)  # No trainer does so for a judge, or for best-of-n.
+    if model is not None:
+        attach_reward(reward, model)  # No trainer does so for a judge, or for best-of-n.
     return reward
 
 
@@ -81,7 +88,11 @@ def reward_digest(specs: Any) -> str:
 
 def reward_files(specs: Any) -> list[Path]:
     """Return the files of code and of reward models that the named rewards are read from."""
-    names = [spec.partition("=")[0] for spec in as_list(specs) if isinstance(spec, str)]
+    names = [
+        spec.partition("=")[0]
+        for spec in as_list(specs)
+        if isinstance(spec, str) and not is_question(spec)
+    ]
     names = [name.partition(":")[2] if _is_by_model(name) else name for name in names]
     paths = [Path(name if is_keras_file(name) else name.rpartition(":")[0]) for name in names]
     return [path for path in paths if path.suffix == ".py" or is_keras_file(path)]
@@ -126,7 +137,19 @@ def _code_with_its_neighbours(path: Path) -> Iterator[bytes]:
             yield Path(file).read_bytes()
 
 
-def _term(spec: Any, model: Generator) -> tuple[Reward, float]:
+def _question(spec: Any, teacher: Any) -> tuple[Reward, float] | None:
+    """Return the term of `ask:QUESTION` or `prefer:QUESTION`. A question may hold any sign."""
+    if not is_question(spec):
+        return None
+    kind, _, question = spec.partition(":")
+    if teacher is None:
+        raise SettingError(f"`reward` {kind}: needs a `teacher`, to put the question to")
+    weighted = re.fullmatch(r"(.*\?)=(-?\d*\.?\d+)", question.strip(), re.DOTALL)
+    question, weight = (weighted[1], float(weighted[2])) if weighted else (question, 1.0)
+    return (rewards.Ask if kind.lower() == "ask" else rewards.Prefer)(teacher(), question), weight
+
+
+def _term(spec: Any, model: Generator | None) -> tuple[Reward, float]:
     if not isinstance(spec, str):
         return check_reward(spec), 1.0
     name, equals, weight = spec.partition("=")
@@ -139,9 +162,9 @@ def _term(spec: Any, model: Generator) -> tuple[Reward, float]:
     return _named(name, model), factor
 
 
-def _named(name: str, model: Generator) -> Reward:
+def _named(name: str, model: Generator | None) -> Reward:
     kind, _, model_name = name.partition(":")
-    if kind.lower() == RECONSTRUCTION and not model.is_conditional:
+    if kind.lower() == RECONSTRUCTION and model and not model.is_conditional:
         raise SettingError(f"`reward` {name}: needs sources, and this model takes none")
     if kind.lower() in _BY_MODEL and model_name:
         return _BY_MODEL[kind.lower()](model_name)
@@ -175,8 +198,8 @@ def _named(name: str, model: Generator) -> Reward:
     raise SettingError(f"`reward` {name}: not one of {REWARD_NAMES}")
 
 
-def _scorer(path: str, model: Generator) -> Reward:
+def _scorer(path: str, model: Generator | None) -> Reward:
     scorer = load_scorer(path)
-    if scorer.needs_sources and not model.is_conditional:
+    if scorer.needs_sources and model and not model.is_conditional:
         raise InputError(f"{path}: scores replies to prompts, and this model takes no prompts")
     return scorer

@@ -1,6 +1,7 @@
 """A reward is any function from `Samples` to one number for each. These are ready to use."""
 
 from tfseqgen.generation.samples import Samples
+from tfseqgen.rewards.asking import Ask, Prefer
 from tfseqgen.rewards.by_models import Classifier, Fluency, Similarity
 from tfseqgen.rewards.length import Length
 from tfseqgen.rewards.overlap import Bleu, Chrf, Exact, Rouge
@@ -9,6 +10,7 @@ from tfseqgen.rewards.weighted_sum import WeightedSum
 from tfseqgen.scoring.trl import from_trl
 
 __all__ = [
+    "Ask",
     "Bleu",
     "Chrf",
     "Classifier",
@@ -16,6 +18,7 @@ __all__ = [
     "Fluency",
     "Length",
     "Person",
+    "Prefer",
     "Rouge",
     "Samples",
     "Similarity",

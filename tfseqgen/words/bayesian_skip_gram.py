@@ -356,14 +356,14 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return self.words(ids, ids > PADDING_ID)[1]
 
     def parameters_of_words(self, words: Texts) -> Parameters:
-        if not (self.spelling or self.knows(words := as_texts(words, "words")).all()):
+        words = as_texts(words, "words")
+        if not (self.spelling or self.knows(words).all()):
             raise InputError(
                 f"the model does not know the word {words[self.knows(words).argmin()]!r}, and with "
                 "no spelling, or as published, it has no prior for an unseen one"
             )
         if not (self.spelling and self.known_ids().size):
             return super().parameters_of_words(words)
-        words = as_texts(words, "words")
         for word in words:
             if len(word.split()) != 1:
                 raise InputError(f"a prior is for one word, and not for {word!r:.60}")

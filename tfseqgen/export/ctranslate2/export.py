@@ -51,10 +51,7 @@ def export_to_ctranslate2(
     check: bool,
 ) -> checking.Check | None:
     is_pretrained = isinstance(model.backbone, GeneratorBackbone)
-    if not is_pretrained:
-        _check_expressible(model)
-    elif model.domains:
-        raise InputError("ctranslate2 cannot tell a pretrained model its domain: use savedmodel")
+    check_expressible(model)
     is_export = Path(path, EXPORT_SETTINGS_FILE).exists()
     check_folder_of(path, (*_FILES, "__pycache__") if is_export else ())
 
@@ -110,13 +107,7 @@ def _check(model: Any, folder: Path, domain: int, quantization: str) -> checking
     runner = Runner(folder)
     inputs = list(map(runner.read, checking.probes_of(model)))
     outputs = runner.write(inputs, checking.NEW_TOKENS)
-    if runner.settings["has_encoder"]:
-        scored = runner.network.score_batch(inputs, outputs, max_input_length=0)
-        log_probs = [x.log_probs[: len(y)] for x, y in zip(scored, outputs, strict=True)]
-    else:
-        whole = [x + y for x, y in zip(inputs, outputs, strict=True)]
-        scored = runner.network.score_batch(whole, max_input_length=0)
-        log_probs = [x.log_probs[len(y) - 1 :] for x, y in zip(scored, inputs, strict=True)]
+    log_probs = runner.score(inputs, outputs)
     rows = {token: row for row, token in enumerate(exported_vocabulary(model.target_tokenizer))}
     unknown = rows.get("<unk>", UNKNOWN_ID)
     answers = [
@@ -126,7 +117,14 @@ def _check(model: Any, folder: Path, domain: int, quantization: str) -> checking
     return checking.compare(model, answers, "CTranslate2", quantization, domain)
 
 
-def _check_expressible(model: Any) -> None:
+def check_expressible(model: Any) -> None:
+    """Raise `InputError` if CTranslate2 cannot run the network."""
+    if isinstance(model.backbone, GeneratorBackbone):
+        if model.domains:
+            raise InputError(
+                "ctranslate2 cannot tell a pretrained model its domain: use savedmodel"
+            )
+        return
     if isinstance(model.backbone, RecurrentBackbone):
         raise InputError("CTranslate2 runs no LSTM: train with --architecture transformer")
     if type(model.backbone) is not TransformerBackbone:

@@ -2,8 +2,11 @@
 
 import importlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from tfseqgen import storage
 from tfseqgen.errors import InputError
@@ -11,6 +14,8 @@ from tfseqgen.export.ctranslate2 import run_model
 from tfseqgen.export.options import CTRANSLATE2_FORMAT_VERSION, SCRIPT_MODULES
 from tfseqgen.migrations.exports import upgrade_export
 from tfseqgen.pretrained.names import EXPORT_SETTINGS_FILE
+
+_SCORED_TOKENS = 1024
 
 
 class Runner(run_model.Model):
@@ -31,6 +36,24 @@ class Runner(run_model.Model):
         name = "max_decoding_length" if self.settings["has_encoder"] else "max_length"
         limit = min(most_tokens, self.settings["max_length"])
         return [x.tokens for x in self._write(inputs, {name: limit, self.min_length_name: 1})]
+
+    def score(self, inputs: list[list[str]], outputs: list[list[str]]) -> list[list[float]]:
+        """Return the log-probability of each token of the outputs."""
+        settings = {"max_input_length": 0, "max_batch_size": _SCORED_TOKENS, "batch_type": "tokens"}
+        if self.settings["has_encoder"]:
+            scored = self.network.score_batch(inputs, outputs, **settings)
+            return [x.log_probs[: len(y)] for x, y in zip(scored, outputs, strict=True)]
+        whole = [x + y for x, y in zip(inputs, outputs, strict=True)]
+        scored = self.network.score_batch(whole, **settings)
+        return [x.log_probs[len(y) - 1 :] for x, y in zip(scored, inputs, strict=True)]
+
+    def opening_log_probs(self, prompts: Sequence[Any], openings: Sequence[str]) -> np.ndarray:
+        inputs = list(map(self.read, prompts))
+        distinct = dict.fromkeys(
+            tuple(self.settings["prefix"] + self.target.split(x)) for x in openings
+        )
+        sums = [list(map(sum, self.score(inputs, [list(x)] * len(inputs)))) for x in distinct]
+        return np.logaddexp.reduce(sums, axis=0)
 
     @property
     def min_length_name(self) -> str:

@@ -8,6 +8,7 @@ from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.heads.head import Decoded, Head, HeadState, Predictor
 from tfseqgen.networks.backbone import State
 from tfseqgen.networks.packing import Packing
+from tfseqgen.ops.divergence import Logits
 from tfseqgen.ops.softmax import large_softmax_log_likelihood
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.ids import RESERVED
@@ -81,6 +82,11 @@ class CheckpointHead(Head):
             bias /= temperature
         targets = backbone.id_map.their_tensor(packing.pack(ids))
         return packing.unpack(large_softmax_log_likelihood(hidden, table, bias, targets))
+
+    def factored_logits(self, backbone: GeneratorBackbone, hidden: tf.Tensor) -> Logits:
+        bias = backbone.output_bias()
+        bias = tf.zeros([backbone.id_map.rows]) if bias is None else bias
+        return Logits(hidden * backbone.architecture.output_scale, backbone.output_table(), bias)
 
     def predictor(self, backbone: GeneratorBackbone) -> Predictor:
         table, bias = backbone.output_table(), backbone.output_bias()

@@ -7,6 +7,7 @@ import tensorflow as tf
 from tfseqgen.data.ids import PADDING_ID, START_ID
 from tfseqgen.generation.condition import Condition
 from tfseqgen.networks.backbone import State
+from tfseqgen.ops.divergence import Logits
 
 # What a head keeps of the condition, with a row for each output.
 HeadState = dict[str, Any]
@@ -69,6 +70,10 @@ class Head(keras.layers.Layer):
         self, decoded: Decoded, ids: tf.Tensor, temperature: float, allow_unknown: bool
     ) -> tf.Tensor:
         """Return the log-probability of each id [rows, length], and 0 on padding."""
+        raise NotImplementedError
+
+    def factored_logits(self, backbone: Any, hidden: tf.Tensor) -> Logits:
+        """Return the logits of states [tokens, width] as their factors, in the head's own order."""
         raise NotImplementedError
 
     def predictor(self, backbone: Any) -> Predictor:

@@ -12,6 +12,7 @@ from tfseqgen.generation.heads.head import Decoded, Head, HeadState, Predictor
 from tfseqgen.networks.backbone import State
 from tfseqgen.networks.packing import Packing
 from tfseqgen.networks.token_embedding import TokenEmbedding
+from tfseqgen.ops.divergence import Logits
 from tfseqgen.ops.softmax import MASKED, softmax_log_likelihood
 from tfseqgen.samplers.blocks import BLOCK
 
@@ -65,6 +66,9 @@ class SoftmaxHead(Head):
         if temperature != 1:
             hidden, bias = hidden / temperature, bias / temperature
         return packing.unpack(softmax_log_likelihood(hidden, table, bias, packing.pack(ids)))
+
+    def factored_logits(self, backbone: Any, hidden: tf.Tensor) -> Logits:
+        return Logits(hidden, backbone.output_table(), self._bias(allow_unknown=False))
 
     def predictor(self, backbone: Any) -> Predictor:
         """Return a predictor that makes the fewest passes over the vocabulary.

@@ -56,7 +56,9 @@ class Method:
         self.gan_loss = settings.gan_loss
         self.reward = None
         if settings.given("reward"):
-            self.reward = parse_rewards(settings.reward, model, has_pairs=True)
+            self.reward = parse_rewards(
+                settings.reward, model, has_pairs=True, teacher=settings.open_teacher
+            )
         self.time_share = 1 - REVERSE_MODEL_SHARE if lacks_reconstructor(self.reward) else 1.0
         if settings.given("reward") and not lacks_reconstructor(self.reward):
             settings.refuse(["reward_out"], "has nothing to keep: this `reward` learns nothing")

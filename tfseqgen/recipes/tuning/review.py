@@ -53,7 +53,10 @@ class Review:
         self.lines = len(self._rows)
         specs = as_list(self._settings.judge or [])
         self._judges = {
-            public_name(reward_name(spec)): _parse_judge(spec, method.model) for spec in specs
+            public_name(reward_name(spec)): _parse_judge(
+                spec, method.model, self._settings.open_teacher
+            )
+            for spec in specs
         }
         first = at_most(self._rows, 1)
         trial = samples_for(first, list(first.inputs))
@@ -178,8 +181,8 @@ class Review:
             yield f"Outputs were cut at {max_length} tokens, a maximum length for this run alone."
 
 
-def _parse_judge(spec: Any, model: Generator) -> Reward:
+def _parse_judge(spec: Any, model: Generator, teacher: Any) -> Reward:
     try:
-        return parse_rewards(spec, model)
+        return parse_rewards(spec, model, teacher=teacher)
     except SettingError as error:
         raise SettingError(str(error).replace("`reward`", "`judge`")) from error

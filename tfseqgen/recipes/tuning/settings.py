@@ -31,6 +31,7 @@ from tfseqgen.recipes.shared_settings import (
     epochs_setting,
     minutes_setting,
 )
+from tfseqgen.recipes.teacher_settings import TeacherSettings
 
 TUNE_MINUTES = 5
 TUNE_EPOCHS = 10
@@ -44,7 +45,7 @@ _POLICY = "Reinforcement learning"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TuneSettings(GeneratorSettings):
+class TuneSettings(GeneratorSettings, TeacherSettings):
     """Fine-tune by RL on a reward (REINFORCE, GRPO, PPO), by RLHF or DPO, or as a GAN.
 
     Give one of --reward, --ratings and --adversarial. The default limits apply only if neither is
@@ -180,6 +181,7 @@ class TuneSettings(GeneratorSettings):
         if len(self.given("reward", "ratings", "adversarial")) != 1:
             raise SettingError("give one of `reward`, `ratings` and `adversarial`")
         self.require("ratings", by=["dpo"])
+        self.require_question(self.reward, self.judge)
         self.require("adversarial", by=["gan_loss", "estimator"])
         if self.gan_loss == "pairwise" and self.estimator == "softmax":
             raise SettingError("`gan_loss` pairwise ranks samples: leave out `estimator` softmax")

@@ -1,0 +1,1 @@
+"""Teachers, and the labels that they write for a student."""
