@@ -14,6 +14,7 @@ from tests.pretrained.newer_checkpoints import load
 from tests.tiny import SOURCES, TARGETS
 from tfseqgen.cli import main
 from tfseqgen.models import ExportedGenerator
+from tfseqgen.ops.graphs import eagerly
 from tfseqgen.samplers import Beam, Random
 
 RELEASED = Path(__file__).parents[1] / "promises" / "files" / "2" / "ctranslate2"
@@ -45,6 +46,17 @@ def test_it_answers_as_the_model_does(chatbot, options):
         assert "".join(exported.stream(prompt, **options)) == own.text
         if not options:
             assert their.log_prob == pytest.approx(own.log_prob, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["mbart50", "nllb"])
+def test_forced_tokens_count_in_the_length_and_the_log_probability(name):
+    model = load(name, max_length=8)
+    exported = ExportedGenerator.of(model, quantization="float32")
+    for limit in (8, 5):
+        with eagerly():
+            ((own,),) = model.generate_scored(["the dog"], max_length=limit)
+        ((their,),) = exported.generate_scored(["the dog"], max_length=limit)
+        assert (their.text, their.log_prob) == (own.text, pytest.approx(own.log_prob, abs=1e-3))
 
 
 def test_a_beam_reports_the_models_log_probability(translator, tmp_path):

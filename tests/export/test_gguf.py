@@ -70,6 +70,8 @@ def test_the_file_holds_the_merged_weights_the_tokenizer_and_the_template(tmp_pa
 
     lines = (tmp_path / "Modelfile").read_text().splitlines()
     assert [x for x in lines if x.startswith("FROM")] == ["FROM ./model.gguf"]
+    later_system = '{{ else if eq .Role "system" }}{{ "<|im_end|>\\n<|im_start|>system\\n" }}'
+    assert later_system in lines[1]
     assert lines[1].count('"""') == 2 and 'PARAMETER stop "<|im_end|>"' in lines
 
 

@@ -26,6 +26,8 @@ def keras_file(name: storage.PathLike) -> Path:
     path = _built_in(str(name)) if str(name).startswith(_BUILT_IN) else Path(name)
     if (path / "tfseqgen.json").is_file():
         raise InputError(f"{name}: is an export; in Python, models.ExportedGenerator opens it")
+    if path.suffix == ".gguf" or (path / "model.gguf").is_file():
+        raise InputError(f"{name}: is for llama.cpp or Ollama to run; give the .keras file")
     if str(name).startswith("hf://") or (path / "config.json").is_file():
         raise InputError(f"{name}: is no .keras file; in Python, from_pretrained opens it")
     if path.is_dir():

@@ -37,14 +37,18 @@ class Check:
         engine: the program that ran the export, or that would have.
         difference: the mean difference from the model in a token's log-probability, in nats. It is
             None if the export was not checked.
+        obstacle: why it was not, unless that is that the engine is missing.
     """
 
     engine: str
     difference: float | None = None
+    obstacle: str | None = None
 
     def __str__(self) -> str:
         if self.difference is None:
-            return f"It was not checked, since {self.engine} is not installed."
+            return (
+                f"It was not checked, since {self.obstacle or self.engine + ' is not installed'}."
+            )
         return (
             f"Checked in {self.engine}: a token's log-probability differs from the model's by "
             f"{self.difference:.2g} on average."

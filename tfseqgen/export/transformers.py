@@ -58,14 +58,16 @@ def export_adapters(model: Any, path: storage.PathLike, *, check: bool) -> check
     _check_expressible(model, "adapters")
     checks: list[checking.Check | None] = [None]
     base = model.backbone.origin
-    # A saved model knows only the name of a folder. PEFT must be told by hand of new tokens.
-    is_runnable = base.startswith(HUB_PREFIX) or Path(base, "config.json").is_file()
 
     def check_draft(draft: Path) -> None:
-        if check and is_runnable and not model.backbone.token_adapters:
+        if not (base.startswith(HUB_PREFIX) or Path(base, "config.json").is_file()):
+            checks.append(checking.Check("PEFT", obstacle=f"the folder {base} is not here"))
+        elif model.backbone.token_adapters:
+            checks.append(checking.Check("PEFT", obstacle="PEFT must be told of its new tokens"))
+        else:
             checks.append(_check(model, draft, base.removeprefix(HUB_PREFIX)))
 
-    peft.save_adapters(model, path, check_draft)
+    peft.save_adapters(model, path, check_draft if check else None)
     return checks[-1]
 
 

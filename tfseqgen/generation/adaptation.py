@@ -142,7 +142,7 @@ class Adaptation(TokenModel):
         )
         self.take_parts(preprocessor, new.backbone, self.head)
         if verbose:
-            sizes = backbone.id_map.rows, new.backbone.id_map.rows
+            sizes = map(growth.count_tokens, (old, preprocessor))
             print(
                 "The vocabulary is trimmed from {:,} tokens to {:,}.".format(*sizes),
                 file=sys.stderr,

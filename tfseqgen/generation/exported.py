@@ -54,7 +54,8 @@ class ExportedGenerator:
         self._settings = self._runner.settings
         self._scratch: Any = None
         self.is_conditional: bool = self._settings["is_conditional"]
-        self.max_length: int = self._settings["max_length"]
+        self._closing = int(self._settings["forces_end"])  # The engine does not count that token.
+        self.max_length: int = self._settings["max_length"] + self._closing
         self.max_source_length: int = self._settings["max_source_length"]
         self.chat: bool = self._settings.get("chat", False)
 
@@ -181,7 +182,7 @@ class ExportedGenerator:
         least = self._runner.min_length_name
         controls = {
             least: min_length,
-            least.replace("min", "max"): max_length,
+            least.replace("min", "max"): max_length and max(max_length - self._closing, 1),
             "repetition_penalty": repetition_penalty,
             "no_repeat_ngram_size": no_repeat_ngram_size,
             "sentences": sentences,
@@ -242,7 +243,8 @@ class ExportedGenerator:
                 stacklevel=2,
             )
         if unfinished:
-            limit = options.get("max_length") or options.get("max_decoding_length", self.max_length)
+            given = options.get("max_length") or options.get("max_decoding_length")
+            limit = given + self._closing if given else self.max_length
             warn_of_unfinished(len(unfinished), line, unfinished[0], limit)
 
     def _pieces(

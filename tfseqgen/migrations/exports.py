@@ -14,7 +14,7 @@ def upgrade_export(settings: dict[str, Any], read_template: Callable[[], Any]) -
     """
     if settings["format_version"] > 1:
         return settings
-    upgraded = {**_OF_A_MODEL, **settings}
+    upgraded = {**_OF_A_MODEL, "forces_end": False, **settings}
     for side in ("source", "target"):
         upgraded[side] = {**_OF_A_TOKENIZER, **settings[side]}
         if "pass_through" in upgraded[side]:

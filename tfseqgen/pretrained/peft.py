@@ -94,7 +94,7 @@ def _base_of(folder: Path, settings: Mapping[str, Any]) -> str:
 
 
 def save_adapters(
-    model: Any, path: storage.PathLike, check: Callable[[Path], None] = lambda _: None
+    model: Any, path: storage.PathLike, check: Callable[[Path], None] | None = None
 ) -> None:
     """Write a generator's adapters. `check` sees the folder before it takes its place."""
     backbone, tokenizer_files = _with_adapters(model.backbone), model.source_tokenizer.files
@@ -128,7 +128,8 @@ def save_adapters(
         (draft / ADAPTER_SETTINGS_FILE).write_text(json.dumps(settings, indent=2), encoding="utf-8")
         (draft / _GENERATOR_FILE).write_text(json.dumps(_generator_settings(model)), "utf-8")
         write_safetensors(weights, draft / _WEIGHTS_FILE)
-        check(draft)
+        if check:
+            check(draft)
 
 
 def _generator_settings(model: Any) -> dict[str, Any]:
@@ -202,7 +203,9 @@ def _check_settings(backbone: GeneratorBackbone, files: CheckpointFiles) -> None
     settings = _read_settings(files)
     rank, alpha = settings.get("r"), settings.get("lora_alpha")
     if (rank, alpha) != (backbone.lora_rank, backbone.lora_alpha):
-        raise InputError(f"these adapters need lora_rank={rank} and lora_alpha={alpha}")
+        raise InputError(
+            f"these adapters need lora_rank={rank} and lora_alpha={alpha}; as a model, they need no --lora"
+        )
 
 
 def _token_adapters(backbone: GeneratorBackbone) -> Iterator[tuple[str, Table, TokenAdapter]]:

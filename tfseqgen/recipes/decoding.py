@@ -35,7 +35,9 @@ _SENTENCES = Flag(
 _BEAM_SETTINGS = ("length_penalty", "n_best")
 _SAMPLING_SETTINGS = ("temperature", "top_k", "top_p")
 _PLAIN_CONTROLS = ("min_length", "repetition_penalty", "no_repeat_ngram_size", "prefix")
-NOT_IN_CTRANSLATE2 = "does not work in CTranslate2: use the model itself, with no `quantization`"
+NOT_IN_CTRANSLATE2 = (
+    "does not work in CTranslate2: it needs the .keras file or the checkpoint, unquantized"
+)
 SEARCH_SETTINGS = (
     *("beam", *_SAMPLING_SETTINGS, "max_length"),
     *(*_PLAIN_CONTROLS, "ban", "ban_file", "stop"),

@@ -21,7 +21,9 @@ MODEL = "The model"
 LIMITS = "Limits"
 
 UNPAIRED_MINUTES = 17
-MODEL_NAMES = "a .keras file, hf://OWNER/NAME, a Transformers folder or builtin://translator"
+MODEL_NAMES = (
+    "a .keras file, hf://OWNER/NAME, a Transformers or PEFT folder, or builtin://translator"
+)
 TABLES = "a CSV, TSV, JSON, JSON Lines, Parquet, Excel or TMX file"
 REWARD_NAMES = (
     "bleu, chrf, rouge, rouge1, rouge2, exact, length, length:WORDS, hf://CLASSIFIER:LABEL, "

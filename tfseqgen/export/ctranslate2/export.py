@@ -144,6 +144,7 @@ def _own_runner(model: Any) -> _Runner:
         "is_conditional": model.is_conditional,
         "is_pretrained": False,
         "prefix": [],
+        "forces_end": False,
         "max_length": model.max_length,
         "min_length": 0,
         "options": {},
@@ -171,6 +172,7 @@ def _checkpoint_runner(model: Any, vocabulary: list[str]) -> _Runner:
         "after": tokens(model.source_tokenizer.after),
         "start": vocabulary[id_map.start],
         "prefix": tokens({rules.forced_first} - {PADDING_ID}) if has_start else [],
+        "forces_end": rules.forces_end,
         "max_length": model.max_length - 1 if rules.forces_end else model.max_length,
         "min_length": max(rules.min_new_tokens, rules.min_length - 1 if has_start else 0),
         "options": {

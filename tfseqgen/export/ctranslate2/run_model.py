@@ -277,10 +277,21 @@ class Model:
         )
         options = {**usual, **options}
         results = self.network.translate_batch(inputs, **options)
+        if options.get("return_scores") and (settings["prefix"] or settings["forces_end"]):
+            return self._scored_again(inputs, [x.hypotheses[0] for x in results], options)
         return [
             _written(x.hypotheses[0], x.scores, options["max_decoding_length"], options)
             for x in results
         ]
+
+    def _scored_again(
+        self, inputs: list[list[str]], outputs: list[list[str]], options: dict[str, Any]
+    ) -> list[_Written]:
+        """The search's score leaves out the tokens that it had to write; the model's does not."""
+        batches = {name: options[name] for name in ("max_batch_size", "batch_type")}
+        scored = self.network.score_batch(inputs, outputs, max_input_length=0, **batches)
+        most = options["max_decoding_length"] + self.settings["forces_end"]
+        return [_Written(x, sum(y.log_probs[:most])) for x, y in zip(outputs, scored, strict=True)]
 
     def _complete(self, prompts: list[list[str]], options: dict[str, Any]) -> list[_Written]:
         limit = options.pop("max_length")

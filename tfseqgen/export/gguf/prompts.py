@@ -52,11 +52,7 @@ class Prompts:
         adds_space = vocabulary.spaced != "never"
         if preprocessor.chat:
             opening = _parts(ChatTemplate(source, tokens, codec.tokenizer), ["user"])[0]
-            start = (
-                tokens.get("bos_token", "")
-                if opening.startswith(tokens.get("bos_token", ""))
-                else ""
-            )
+            start = start if opening.startswith(start) else ""
             if vocabulary.spaced == "first":  # llama.cpp would add one after each turn too.
                 adds_space = False
                 if not opening.startswith((" ", *codec.special_tokens)):
@@ -78,12 +74,20 @@ class Prompts:
             'if eq .Role "assistant"': reply,
             'else if and (eq $last "") (eq .Role "system")': system,
             'else if eq $last ""': first_user,
+            'else if eq .Role "system"': self._before_later_system() or later_user,
             'else if eq $last "system"': after_system,
             "else": later_user,
         }
         before = "".join(f"{{{{ {test} }}}}{_in_go(text)}" for test, text in branches.items())
         turn = before + "{{ end }}{{ .Content }}{{ $last = .Role }}"
-        return '{{ $last := "" }}{{ range .Messages }}' + turn + "{{ end }}" + _in_go(cue)
+        ending = '{{ if ne $last "assistant" }}' + _in_go(cue) + "{{ end }}"  # Or it is begun.
+        return '{{ $last := "" }}{{ range .Messages }}' + turn + "{{ end }}" + ending
+
+    def _before_later_system(self) -> str | None:
+        try:
+            return _parts(self.template, ["user", "assistant", "system", "user"])[2]
+        except InputError:  # It takes a system message only at the start.
+            return None
 
 
 def _parts(template: ChatTemplate, roles: list[str]) -> list[str]:
