@@ -204,7 +204,8 @@ def _check_settings(backbone: GeneratorBackbone, files: CheckpointFiles) -> None
     rank, alpha = settings.get("r"), settings.get("lora_alpha")
     if (rank, alpha) != (backbone.lora_rank, backbone.lora_alpha):
         raise InputError(
-            f"these adapters need lora_rank={rank} and lora_alpha={alpha}; as a model, they need no --lora"
+            f"these adapters need lora_rank={rank} and lora_alpha={alpha}; "
+            "as a model, they need no --lora"
         )
 
 
