@@ -12,6 +12,7 @@ def main() -> None:
     parser = unpaired_tasks.parser(__doc__)
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--from", dest="start_from", metavar="MODEL")
+    parser.add_argument("--teacher", help="who proposes the pseudo-pairs")
     parser.add_argument("--start-share", type=float, help="1 gives the first stage all the time")
     parser.add_argument(
         "--validation", action="store_true", help="score that, and not the test set"
@@ -19,9 +20,14 @@ def main() -> None:
     arguments = parser.parse_args()
     task = unpaired_tasks.TASKS[arguments.task](arguments, is_test=not arguments.validation)
     keras.utils.set_random_seed(0)
+    options = {"start_from": arguments.start_from}
+    if arguments.teacher:
+        options |= {"teacher": arguments.teacher, "labels": arguments.work / "labels.jsonl"}
     clock = Clock()
     with clock:
-        recipe = recipe_class(arguments.task)(*task.corpora, start_from=arguments.start_from)
+        recipe = recipe_class(arguments.task.replace("formality", "style"))(
+            *task.corpora, **options
+        )
         share = arguments.start_share or recipe.start_share
         recipe.start(minutes=share * arguments.minutes)
     recipe.model.save(arguments.work / f"{arguments.task}-start.keras")
@@ -37,7 +43,7 @@ def main() -> None:
     for to, outputs in last.items():
         lines = map("{}\t{}\n".format, task.sources[to], outputs)
         (arguments.work / f"{arguments.task}.{to}.tsv").write_text("".join(lines), "utf-8")
-    print(recipe.score_card())
+    print(*recipe.proposals.values(), recipe.score_card(), sep="\n")
     task.report(systems)
 
 

@@ -93,7 +93,28 @@ def summarize(arguments: argparse.Namespace, is_test: bool) -> Task:
     return Task((documents, headlines[half:]), {"b": sources}, controls, score)
 
 
-TASKS = {task.__name__: task for task in (style, translate, summarize)}
+def formality(arguments: argparse.Namespace, is_test: bool) -> Task:
+    """Casual dialogue against parliamentary debates. There are no references: read the outputs."""
+
+    def short(path: str) -> list[str]:
+        texts = dict.fromkeys(read_lines(arguments.data / path))
+        return [text for text in texts if 6 <= len(text.split()) <= 16]
+
+    casual, formal = short("dialog/train.src"), short("hansards/train.en.gz")
+    part = slice(0, 100) if is_test else slice(100, 200)
+    sources = {"b": casual[::100][part], "a": formal[::100][part]}
+    kept = [[x for row, x in enumerate(texts) if row % 100] for texts in (casual, formal)]
+
+    def score(systems: dict[str, Outputs]) -> dict[str, Any]:
+        read = sources["a"] + sources["b"]
+        return {
+            x: {"BLEU on the sources": _bleu(y["a"] + y["b"], read)} for x, y in systems.items()
+        }
+
+    return Task((kept[0], kept[1]), sources, {}, score)
+
+
+TASKS = {task.__name__: task for task in (style, formality, translate, summarize)}
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:

@@ -15,6 +15,7 @@ from tfseqgen.data.tables.examples import read_column, read_table
 if TYPE_CHECKING:
     from tfseqgen.tokenizers import (
         CharacterTokenizer,
+        JsonTokenizer,
         PassThroughTokenizer,
         SubwordTokenizer,
         Tokenizer,
@@ -29,6 +30,7 @@ __all__ = [
     "CharacterTokenizer",
     "Conversations",
     "Examples",
+    "JsonTokenizer",
     "Lines",
     "Pairs",
     "PassThroughTokenizer",

@@ -132,7 +132,7 @@ def test_words_seen_once_are_dropped_only_if_that_loses_little():
 
 
 def test_a_vocabulary_past_the_limit_is_refused_before_any_weight_is_made():
-    with pytest.raises(tsg.InputError, match="past a generator's limit of 250,000"):
-        tsg.models.Seq2Seq(tsg.text.WordTokenizer(map(str, range(250_000))))
+    with pytest.raises(tsg.InputError, match="past a generator's limit of 500,000"):
+        tsg.models.Seq2Seq(tsg.text.WordTokenizer(map(str, range(500_000))))
     with pytest.raises(tsg.InputError, match="past the limit of 1,000,000"):
         tsg.text.WordTokenizer(["a"] * 1_000_001)

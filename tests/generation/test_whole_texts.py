@@ -141,7 +141,8 @@ def test_a_saved_model_splits_and_tells_of_cuts_as_generate_does(splitting, tmp_
 def test_the_runner_splits_and_tells_of_cuts(splitting, tmp_path):
     splitting.export(tmp_path, format="ctranslate2")
     runner = runpy.run_path(tmp_path / "run_model.py")["Model"](tmp_path)
-    assert runner.answer([PARAGRAPH, ""]) == [(ITS_TARGET, "stop", False), ("", "stop", False)]
+    answers = [output[:3] for output in runner.answer([PARAGRAPH, ""])]
+    assert answers == [(ITS_TARGET, "stop", False), ("", "stop", False)]
     assert runner.answer([PARAGRAPH], sentences=False)[0].text != ITS_TARGET
     splitting.save(file := f"{tmp_path}.keras")
     assert main(["export", file, str(tmp_path), "--format", "ctranslate2", "--no-sentences"]) == 0

@@ -17,9 +17,9 @@ from tests.pretrained.checkpoints import FOLDER, changed_copy, load, shared
 @pytest.mark.parametrize(
     ("name", "settings", "message"),
     [
-        ("gpt2", {"model_type": "mamba"}, "'mamba' is not known. The generators are bart, gpt2"),
+        ("gpt2", {"model_type": "mamba"}, "'mamba' is not known. The generators are bart, "),
         ("llama", {"rope_scaling": {"factor": 2}}, "rope_scaling"),
-        ("llama", {"rope_parameters": {"rope_type": "yarn"}}, "rope_parameters.*yarn"),
+        ("llama", {"rope_parameters": {"rope_type": "yarn"}}, "'yarn' is not implemented"),
         ("llama", {"hidden_act": "mish"}, "'mish' is not implemented"),
         ("llama", {"auto_map": {"AutoModel": "mine.Model"}}, "never run"),
         ("llama", {"quantization_config": {"bits": 4}}, "quantization_config"),

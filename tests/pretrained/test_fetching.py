@@ -11,7 +11,7 @@ from huggingface_hub import constants
 
 import tfseqgen as tsg
 from tests.pretrained.checkpoints import FOLDER
-from tfseqgen.pretrained.loading import load_generator
+from tfseqgen.generation.loading import load_generator
 
 COMMIT = "1" * 40
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from tfseqgen.data.json_texts import with_json_values
 from tfseqgen.data.messages import Messages
 from tfseqgen.data.ratings import Choice, as_ratings, check_informative, prompts_of
 from tfseqgen.data.texts import Texts, as_sequence, check_same_count, pick, without_blanks
@@ -84,6 +85,8 @@ class Prompts(Examples):
 class Pairs(Examples):
     """Sources and their targets, or prompts and their completions.
 
+    A target may be a dictionary or a list, which stands for its JSON.
+
     A batch has `source`, `source_ids`, `target` and `target_ids`.
     """
 
@@ -91,7 +94,7 @@ class Pairs(Examples):
 
     def __init__(self, sources: Texts, targets: Texts) -> None:
         self.sources = as_sequence(sources, "sources")
-        self.targets = as_sequence(targets, "targets")
+        self.targets = as_sequence(with_json_values(targets), "targets")
         check_same_count(sources=self.sources, targets=self.targets)
 
     @property

@@ -3,6 +3,7 @@
 from tfseqgen.datasets.dates import dates
 from tfseqgen.datasets.grammar import grammar, is_grammatical
 from tfseqgen.datasets.news import news
+from tfseqgen.datasets.orders import ORDER_SCHEMA, orders
 from tfseqgen.datasets.phrases import phrases
 from tfseqgen.datasets.public import (
     coco_captions,
@@ -17,6 +18,7 @@ from tfseqgen.datasets.small_talk import small_talk
 from tfseqgen.datasets.topics import topics
 
 __all__ = [
+    "ORDER_SCHEMA",
     "coco_captions",
     "dates",
     "entailments",
@@ -24,6 +26,7 @@ __all__ = [
     "is_grammatical",
     "multi30k",
     "news",
+    "orders",
     "phrases",
     "reviews",
     "similarities",

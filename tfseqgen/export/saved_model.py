@@ -157,7 +157,7 @@ def _ids_signature(function: Any, search: Callable, domain: int) -> Signature:
     def serve(input_ids: tf.Tensor, attention_mask: tf.Tensor) -> Answer:
         ids = tf.ragged.boolean_mask(id_map.our_tensor(input_ids), attention_mask > 0)
         lengths, ids = ids.row_lengths(), ids[:, preprocessor.kept_part()]
-        inputs = preprocessor.inputs_of(ids)
+        inputs = function.constrained(preprocessor.inputs_of(ids))
         forced = function.forced_ids(inputs.prefixes, tf.ones_like(lengths, tf.bool))
         outputs, log_probs = search(inputs._replace(prefixes=forced), _hashes(ids), domain)
         is_cut, _ = function.endings(inputs, forced, outputs)

@@ -15,6 +15,7 @@ from tfseqgen.engine import keras_hooks
 from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.generation import growth
 from tfseqgen.generation.heads.head import Head
+from tfseqgen.generation.json_form import key_order_of, with_one_form
 from tfseqgen.generation.lengths import (
     Lengths,
     Limits,
@@ -64,6 +65,7 @@ class Adaptation(TokenModel):
         self.note_conversations(examples)
         if verbose and self.system_prompt != earlier:
             print(f"The model's system prompt is now {self.system_prompt!r:.80}.", file=sys.stderr)
+        examples = self._noting_json(examples)
         sides = self._sides_of(examples)
         corpus = growth.corpus_digest(sides)
         if not self.adapts:
@@ -95,16 +97,18 @@ class Adaptation(TokenModel):
     def make_room(self, examples: Examples) -> None:
         """Raise the limits of length as `adapt` does, for examples that are only to be scored."""
         if self.adapts and len(examples):
+            examples = with_one_form(examples, self.preprocessor.key_order)
             self._make_room(examples, self.preprocessor.fixed_limits)
 
     def within_limits(self, examples: Examples) -> Examples:
-        """Return the examples that the model can read and write whole: the same object, if all.
+        """Return the examples that the model can read and write whole, as it is to learn them.
 
-        A prompt's history loses its oldest turns to fit. A warning counts the examples that are
-        left out, and if none is left, that is an `InputError`.
+        JSON takes the model's one form, and a prompt's history loses its oldest turns to fit. A
+        warning counts the examples that are left out, and if none is left, that is an `InputError`.
         """
         if not (self.adapts and len(examples)):
             return examples
+        examples = with_one_form(examples, self.preprocessor.key_order)
         if self._fitting_corpus == growth.corpus_digest(self._sides_of(examples)):
             return examples
         limits = Limits.of(self.preprocessor, self.backbone)
@@ -113,6 +117,7 @@ class Adaptation(TokenModel):
 
     def grow(self, examples: Examples) -> None:
         """Add the examples' tokens and room for them, in place, even to an untrained model."""
+        examples = self._noting_json(examples)
         sides = self._sides_of(examples)
         if self._is_pretrained:
             self._grow_checkpoint(examples, sides, verbose=0)
@@ -131,6 +136,7 @@ class Adaptation(TokenModel):
         if not len(examples):
             raise InputError("there are no examples to trim the vocabulary to")
         self.adapt(examples, verbose=verbose)
+        examples = with_one_form(examples, self.preprocessor.key_order)
         old: Any = self.preprocessor
         backbone: Any = self.backbone
         with self.distribute_strategy.scope():
@@ -174,6 +180,17 @@ class Adaptation(TokenModel):
     @property
     def _is_pretrained(self) -> bool:
         return isinstance(self.backbone, GeneratorBackbone)
+
+    def _noting_json(self, examples: Examples) -> Examples:
+        """Take the order of any JSON targets' keys, and return the examples in that one form."""
+        if not self.adapts:
+            return examples
+        key_order = key_order_of(examples, self.preprocessor.key_order)
+        if key_order != self.preprocessor.key_order:
+            self.preprocessor = copy.copy(self.preprocessor)  # A frozen reference may share it.
+            self.preprocessor.key_order = key_order
+            self.forget_graphs()
+        return with_one_form(examples, key_order)
 
     def _sides_of(self, examples: Examples) -> list[Sequence[str]]:
         if isinstance(examples, Conversations):

@@ -2,8 +2,9 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
 
+from tfseqgen.constraints.constraint import Constraint
 from tfseqgen.data.texts import as_texts
 from tfseqgen.errors import InputError, require_count, require_positive
 from tfseqgen.samplers.phrases import BannedWords, StopStrings
@@ -13,6 +14,16 @@ from tfseqgen.tokenizers.tokenizer import Tokenizer
 _LONGEST_NGRAM = 64
 _MOST_PHRASES = 10_000
 _LONGEST_PHRASE = 200
+_SET_ASIDE: dict[str, Any] = {
+    name: getattr(Rules(), name)
+    for name in (
+        "forces_end",
+        "min_length",
+        "min_new_tokens",
+        "no_repeat_ngram_size",
+        "banned_first",
+    )
+}
 
 
 class ControlOptions(TypedDict, total=False):
@@ -24,6 +35,9 @@ class ControlOptions(TypedDict, total=False):
     banned_words: str | Sequence[str] | None
     prefix: str | None
     stop: str | Sequence[str] | None
+    schema: Any
+    regex: str | None
+    choices: Sequence[str] | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,9 +50,11 @@ class Controls:
     banned_words: tuple[str, ...] = ()
     prefix: str = ""
     stop: tuple[str, ...] = ()
+    constraint: Constraint | None = None
 
     @classmethod
-    def of(cls, options: ControlOptions) -> "Controls":
+    def of(cls, options: ControlOptions, own_schema: str | None = None) -> "Controls":
+        """Check the options. A model's `own_schema` holds unless they set it aside."""
         if unknown := sorted(options.keys() - ControlOptions.__optional_keys__):
             known = ", ".join(ControlOptions.__annotations__)
             raise TypeError(f"unexpected keyword {unknown[0]!r}; the decoding controls are {known}")
@@ -54,11 +70,22 @@ class Controls:
             raise InputError(f"prefix must be one text, for every output, not {prefix!r:.60}")
         banned_words = _phrases("banned_words", options.get("banned_words"))
         stop = _phrases("stop", options.get("stop"))
-        return cls(length, penalty, size, banned_words, prefix, stop)
+        schema, advice = options.get("schema"), ""
+        constraint = Constraint.of(schema, options.get("regex"), options.get("choices"))
+        if constraint is None and own_schema is not None and schema is not False:
+            constraint = Constraint("the model's schema", schema=own_schema)
+            advice = "; schema=False (--no-schema) sets that aside"
+        others = {"min_length": length, "no_repeat_ngram_size": size}
+        for name, value in (others | {"banned_words": banned_words, "stop": stop}).items():
+            if constraint and value:
+                raise InputError(f"{name} could leave no way to obey {constraint.name}{advice}")
+        return cls(length, penalty, size, banned_words, prefix, stop, constraint)
 
     def added_to(self, rules: Rules | None, tokenizer: Tokenizer) -> Rules | None:
         """Return a model's own rules, with every control but the prefix added."""
         changes: dict = {}
+        if self.constraint and rules:  # It alone says what may be written, and when to end.
+            rules = dataclasses.replace(rules, **_SET_ASIDE)
         if self.min_length is not None:
             changes.update(min_length=0, min_new_tokens=self.min_length)
         if self.repetition_penalty is not None:

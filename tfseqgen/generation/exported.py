@@ -36,7 +36,8 @@ class ExportedGenerator:
     """The model in a folder that `export(format="ctranslate2")` wrote. No code in it is run.
 
     It has a generator's `generate`, `generate_scored`, `iter_generate` and `stream`. They take
-    `Greedy`, `Random` and `Beam`, and every control but `banned_words` and `prefix`.
+    `Greedy`, `Random` and `Beam`, and every control but `banned_words`, `prefix` and the
+    constraints.
 
     Args:
         quantization: "int8" rounds the weights of a float32 export as they are loaded.
@@ -60,11 +61,15 @@ class ExportedGenerator:
         self.chat: bool = self._settings.get("chat", False)
 
     @classmethod
-    def of(cls, model: Any, *, quantization: str = "int8", to: str | None = None) -> Self:
-        """Export a generator to a temporary folder, which lasts as long as the result."""
+    def of(cls, model: Any, *, quantization: str = "int8", **options: Any) -> Self:
+        """Export a generator to a temporary folder, which lasts as long as the result.
+
+        Args:
+            options: `to` and `schema=False`, as for `export`.
+        """
         scratch = tempfile.TemporaryDirectory()
         folder = Path(scratch.name, "export")
-        model.export(folder, format="ctranslate2", quantization=quantization, to=to)
+        model.export(folder, format="ctranslate2", quantization=quantization, **options)
         exported = cls(folder)
         exported._scratch = scratch
         return exported
@@ -78,7 +83,7 @@ class ExportedGenerator:
             check_expressible(model)
         except InputError:
             return False
-        return True
+        return model.schema is None
 
     @property
     def weight_bytes(self) -> int:
@@ -171,8 +176,13 @@ class ExportedGenerator:
         stop: Any = None,
         banned_words: Any = None,
         prefix: str | None = None,
+        schema: Any = None,
+        regex: str | None = None,
+        choices: Any = None,
     ) -> dict[str, Any]:
         self.domain_index(to)
+        if schema not in (None, False) or regex is not None or choices is not None:
+            raise InputError("CTranslate2 has no schema, regex or choices: use the .keras model")
         if banned_words or prefix:
             raise InputError("CTranslate2 has no banned words and no prefix: use the .keras model")
         if max_length is not None and require_count("max_length", max_length) > self.max_length:

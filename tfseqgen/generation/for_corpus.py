@@ -14,11 +14,13 @@ from tfseqgen.engine.inputs import as_examples
 from tfseqgen.errors import InputError, require_choice
 from tfseqgen.generation.generator import Generator
 from tfseqgen.generation.growth import sides_of
+from tfseqgen.generation.json_form import key_order_of, with_one_form
 from tfseqgen.generation.language_model import LanguageModel
 from tfseqgen.generation.preprocessors.preprocessor import length_limit
 from tfseqgen.generation.seq2seq import Seq2Seq
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.tokenizers.character_tokenizer import CharacterTokenizer
+from tfseqgen.tokenizers.json_tokenizer import JsonTokenizer
 from tfseqgen.tokenizers.known_words import is_prose, sample_pairs
 from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE, DEFAULT_SUBWORDS, TOKEN_KINDS
 from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
@@ -59,6 +61,7 @@ def for_corpus(
     Args:
         tokens: "word", "subword", "character" or "pass-through" (`text.PassThroughTokenizer`).
             By default that is pass-through for 500 or more pairs of raw prose, and else words.
+            For targets in JSON it is `text.JsonTokenizer`, with `copy`.
         max_size: the size of a vocabulary; by default 16,000, or 4,000 subwords.
         max_length: by default the longest text with a margin, from 64 to 4,096 tokens.
         depth: layers in the decoder, and in the encoder if there is one.
@@ -71,8 +74,11 @@ def for_corpus(
     examples = as_examples(sources, targets)
     if isinstance(examples, Conversations):
         examples = examples.turns()
-    sides = sides_of(examples)
+    key_order = key_order_of(examples, None)
+    sides = sides_of(with_one_form(examples, key_order))
     is_language_model = decoder_only or len(sides) == 1
+    if tokens is None and key_order is not None and not is_language_model:
+        tokens, settings = "json", {"copy": True, **settings}
     needs_one_vocabulary = settings.get("copy") or settings.get("domains")
     if needs_one_vocabulary and is_language_model:
         raise InputError("a language model has no source to copy from, and no domains")
@@ -86,7 +92,7 @@ def for_corpus(
             raise InputError("pass-through tokens need pairs, and a model with an encoder")
         shared = PassThroughTokenizer.from_pairs(*sides, max_size=max_size, **options)
         tokenizers = [shared, shared]
-    elif needs_one_vocabulary or is_language_model:
+    elif needs_one_vocabulary or is_language_model or tokens == "json":
         tokenizers = [_tokenizer(sides, tokens, max_size, options)] * len(sides)
     else:
         tokenizers = [_tokenizer([texts], tokens, max_size, options) for texts in sides]
@@ -105,6 +111,7 @@ def for_corpus(
         model = Seq2Seq(*tokenizers, max_length=limit, **settings)
     if max_length is None:
         model.preprocessor.fixed_limits = ()
+    model.preprocessor.key_order = key_order
     return model
 
 
@@ -147,8 +154,11 @@ def _tokenizer(sides: list, tokens: str, max_size: int | None, options: dict) ->
     texts = sides[0] if len(sides) == 1 else Lines(itertools.chain(*sides))
     if max_size is None:
         max_size = DEFAULT_SUBWORDS if tokens == "subword" else DEFAULT_MAX_SIZE
-    tokenizer = TOKENIZERS[tokens].from_texts(texts, max_size=max_size, **options)
-    if tokens != "word":
+    if tokens == "json":
+        tokenizer: Any = JsonTokenizer.from_pairs(*sides, max_size=max_size, **options)
+    else:
+        tokenizer = TOKENIZERS[tokens].from_texts(texts, max_size=max_size, **options)
+    if not isinstance(tokenizer, WordTokenizer):
         return tokenizer
     counts = [tokenizer.count_tokens(side) for side in sides]
     most = functools.reduce(operator.or_, counts)
@@ -156,5 +166,7 @@ def _tokenizer(sides: list, tokens: str, max_size: int | None, options: dict) ->
     if len(rare) > _MOST_TEXT_TO_LOSE * sum(side.total() for side in counts):
         # Too many to lose, but for those that can be copied from the other side.
         rare = rare.intersection(*counts) if len(sides) > 1 else set()
+    if isinstance(tokenizer, JsonTokenizer):
+        rare = tokenizer.tokens_to_copy(*counts)
     kept = most.keys() - rare | set(map(stand_in, tokenizer.spacing.kept))
     return tokenizer if kept.isdisjoint(tokenizer.vocabulary) else tokenizer.narrowed(kept)

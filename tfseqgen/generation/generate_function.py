@@ -10,10 +10,13 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from tfseqgen.constraints.constraint import Constraint
+from tfseqgen.constraints.guide import Guide
 from tfseqgen.data.ids import END_ID, PADDING_ID
 from tfseqgen.errors import InputError, require_count
 from tfseqgen.generation.condition import Condition
 from tfseqgen.generation.controls import ControlOptions, Controls
+from tfseqgen.generation.paragraphs import Splitting
 from tfseqgen.generation.preprocessors.preprocessor import Feed, Inputs
 from tfseqgen.generation.token_model import TokenModel
 from tfseqgen.ops.gradients import without_gradients
@@ -22,20 +25,27 @@ from tfseqgen.ops.keys import mix_keys
 from tfseqgen.samplers import Beam, Hypotheses, Sampler
 from tfseqgen.samplers.best_of import NEEDS_WHOLE_TEXTS, BestOf
 from tfseqgen.samplers.rules import Written
+from tfseqgen.tokenizers.token_texts import SourceTokens, TokenTexts
 
 SETTINGS = tf.TensorSpec([None], tf.float32)
 _ROWS = tf.TensorSpec([None], tf.int64)
 _FLAGS = tf.TensorSpec([None], tf.bool)
+_COPIES = SourceTokens(
+    tf.TensorSpec([None, None], tf.int32),
+    TokenTexts(*(tf.TensorSpec([None, None], x) for x in (tf.string, tf.bool, tf.bool))),
+)
 _DOMAIN = tf.TensorSpec([], tf.int32)
 _TOKENS_PER_BATCH = 4096
 _CACHED_GRAPHS = 16
+_CACHED_GUIDES = 4
 
 
 class Answers(NamedTuple):
     """The graph's result for a batch, as tensors or arrays. All but the last are [inputs, n_best].
 
     Attributes:
-        is_cut: whether an output ended only because it reached `max_length`.
+        is_cut: whether an output ended only because it reached `max_length`, or ended before it
+            met its constraint.
         met_stop: whether it came to a stop string.
         input_lengths: in tokens, before any cut.
     """
@@ -51,7 +61,12 @@ class GenerateFunction:
     """A model's generation graph for one kind of sampler and one set of controls."""
 
     def __init__(
-        self, model: TokenModel, sampler: Sampler, max_length: int, controls: Controls
+        self,
+        model: TokenModel,
+        sampler: Sampler,
+        max_length: int,
+        controls: Controls,
+        guide: Guide | None = None,
     ) -> None:
         self.model = model
         self.preprocessor = preprocessor = model.preprocessor
@@ -63,6 +78,11 @@ class GenerateFunction:
             raise InputError(
                 f"the prefix and min_length need {least} tokens, and max_length is {max_length}"
             )
+        self.guide = guide
+        if guide is not None and self.prefix_ids:
+            opening = guide.write(tf.constant([self.prefix_ids]), None)[0]
+            if not guide.can_begin(opening):
+                raise InputError(f"no valid output begins with the prefix {controls.prefix!r:.60}")
         self.rules = controls.added_to(preprocessor.rules, model.target_tokenizer)
         if self.rules is not None and isinstance(sampler, Beam):
             self.rules = dataclasses.replace(self.rules, penalizes_logits=False)
@@ -71,6 +91,12 @@ class GenerateFunction:
         self.graph = compiled(self._from_feed, *specs)
         self._has_run = False
         self.step_graphs: Any = None  # Made by the first stream.
+
+    def splitting(self, sentences: bool | None) -> Splitting:
+        """Return how inputs are read. A constraint holds for a whole output, so they stay whole."""
+        if self.guide is not None and sentences:
+            raise InputError("sentences cannot go with a schema, a regex or choices")
+        return Splitting.of(self.preprocessor, sentences if self.guide is None else False)
 
     def answer(
         self,
@@ -92,23 +118,41 @@ class GenerateFunction:
         self, text_ops: Any, feed: Feed, has_prefix: tf.Tensor, search: Callable[[Inputs], tuple]
     ) -> Answers:
         """Answer a feed, with the `read` and `write` of a preprocessor or of its stand-in."""
-        inputs = text_ops.read(feed)
+        inputs = self.read(text_ops, feed)
         forced = self.forced_ids(inputs.prefixes, has_prefix)
         ids, log_probs = search(inputs._replace(prefixes=forced))
-        outputs = self.write(text_ops, feed["text"], inputs.prefixes, forced, ids)
+        outputs = self.write(text_ops, feed["text"], inputs, forced, ids)
         return Answers(outputs, log_probs, *self.endings(inputs, forced, ids), inputs.lengths)
+
+    def read(self, reader: Any, feed: Feed) -> Inputs:
+        """Return the search's inputs, by a preprocessor's `read`."""
+        inputs = self.constrained(reader.read(feed))
+        if not self.copies_spec:
+            return inputs
+        return inputs._replace(copies=self.preprocessor.source_tokens(feed["text"]))
+
+    def constrained(self, inputs: Inputs) -> Inputs:
+        """Under a constraint, a blank input gets a valid output too, and not a blank one."""
+        if self.guide is None or not self.preprocessor.is_conditional:
+            return inputs
+        return inputs._replace(prefixes=inputs.prefixes[:, :0])
 
     def write(
         self,
         writer: Any,
         texts: tf.Tensor,
-        prefixes: tf.RaggedTensor,
+        inputs: Inputs,
         forced: tf.RaggedTensor,
         ids: tf.Tensor,
     ) -> tf.Tensor:
         """Return the outputs [inputs, n_best] for the search's ids, by a preprocessor's `write`."""
+        if self.guide is not None:
+            return tf.reshape(self._guided_texts(inputs, ids), [-1, self.sampler.n_best])
         rows = tf.repeat(tf.range(tf.size(texts)), self.sampler.n_best)
-        texts, padded_prefixes = tf.gather(texts, rows), tf.gather(prefixes, rows).to_tensor()
+        texts, padded_prefixes = (
+            tf.gather(texts, rows),
+            tf.gather(inputs.prefixes, rows).to_tensor(),
+        )
         outputs = writer.write(texts, padded_prefixes, ids)
         if self.stop is not None:
             starts = writer.write(texts, padded_prefixes, tf.gather(forced, rows).to_tensor())
@@ -129,6 +173,8 @@ class GenerateFunction:
             room = tf.repeat(total - inputs.ids.row_lengths(), n_best)
             is_end &= tf.sequence_mask(room, tf.shape(chosen)[1])  # Past that, the end is forced.
         has_ended = tf.reduce_any(is_end, axis=1)
+        if self.guide is not None:
+            has_ended &= self.guide.accepts(self._guided_texts(inputs, ids))
         met_stop = tf.zeros_like(has_ended)
         if self.stop is not None:
             written = Written(ids, tf.repeat(forced.to_tensor(), n_best, axis=0), tf.shape(ids)[1])
@@ -155,13 +201,25 @@ class GenerateFunction:
             setattr(sampler, name, settings[index])
         return sampler
 
+    @property
+    def copies_spec(self) -> Any:
+        """The type of `Inputs.copies`."""
+        is_used = self.guide is not None and self.preprocessor.has_source_tokens
+        return _COPIES if is_used else ()
+
     def exported_search(self) -> Callable[[Inputs, tf.Tensor, int], tuple[tf.Tensor, tf.Tensor]]:
         """Return `search` for a SavedModel: from inputs, their hashes and a domain.
 
         The signatures share its graph. It draws a seed in each call, unless the sampler has one.
         """
+        if self.guide is not None and self.guide.irregularity:
+            raise InputError(
+                f"a SavedModel holds a schema as a finite automaton, and none is built for "
+                f"{self.guide.irregularity}: simplify it, or export with schema=False (--no-schema)"
+            )
         ids = tf.RaggedTensorSpec([None, None], tf.int32, ragged_rank=1)
-        graph = compiled(self.search, Inputs(ids, ids, _ROWS), _ROWS, _DOMAIN, SETTINGS)
+        specs = Inputs(ids, ids, _ROWS, self.copies_spec)
+        graph = compiled(self.search, specs, _ROWS, _DOMAIN, SETTINGS)
 
         def search(inputs: Inputs, hashes: tf.Tensor, domain: int) -> tuple[tf.Tensor, tf.Tensor]:
             seed = getattr(self.sampler, "seed", None)
@@ -212,6 +270,8 @@ class GenerateFunction:
                 prefixes=its_prefixes,
                 max_length=self.max_length,
                 rules=self.rules,
+                guide=self.guide,
+                copies=tf.nest.map_structure(lambda x: tf.gather(x, rows), inputs.copies) or None,
             )
             if self.rules is not None and self.rules.repetition_penalty != 1:
                 hypotheses = self._scored_again(hypotheses, condition, its_prefixes)
@@ -232,6 +292,12 @@ class GenerateFunction:
         ids = tf.gather(tf.reshape(ids.concat(), [-1, n_best * self.max_length]), order)
         log_probs = tf.gather(tf.reshape(log_probs.concat(), [-1, n_best]), order)
         return tf.reshape(ids, [-1, self.max_length]), log_probs
+
+    def _guided_texts(self, inputs: Inputs, ids: tf.Tensor) -> tf.Tensor:
+        assert self.guide is not None
+        n_best = self.sampler.n_best
+        copies = tf.nest.map_structure(lambda x: tf.repeat(x, n_best, axis=0), inputs.copies)
+        return self.guide.write(ids, copies or None)
 
     def _scored_again(
         self, hypotheses: Hypotheses, condition: Condition, prefixes: tf.Tensor
@@ -256,6 +322,7 @@ class GenerateFunctions:
     def __init__(self, model: TokenModel) -> None:
         self._model = model
         self._cache: dict[tuple, GenerateFunction] = {}
+        self.guide_for = functools.lru_cache(_CACHED_GUIDES)(self._make_guide)
 
     def get(
         self, sampler: Sampler | None, max_length: int | None, options: ControlOptions | None = None
@@ -265,7 +332,7 @@ class GenerateFunctions:
             raise InputError(f"sampler must be one such as samplers.Beam(), not {sampler!r}")
         if isinstance(sampler, BestOf):
             raise InputError(NEEDS_WHOLE_TEXTS)
-        controls = Controls.of(options or {})
+        controls = Controls.of(options or {}, self._model.preprocessor.schema)
         limit = self._model.max_length
         if max_length is not None and require_count("max_length", max_length) > limit:
             raise InputError(f"max_length is {max_length}, but the model's own limit is {limit}")
@@ -275,12 +342,23 @@ class GenerateFunctions:
         key = (type(sampler), repr(fixed), max_length, controls)
         function = self._cache.pop(key, None)
         if function is None:
-            function = GenerateFunction(self._model, sampler, max_length, controls)
+            guide = controls.constraint and self.guide_for(controls.constraint)
+            function = GenerateFunction(self._model, sampler, max_length, controls, guide)
         function.sampler = sampler
         self._cache[key] = function  # As the newest.
         if len(self._cache) > _CACHED_GRAPHS:
             del self._cache[next(iter(self._cache))]
         return function
+
+    def _make_guide(self, constraint: Constraint) -> Guide:
+        from tfseqgen.constraints.making import make_guide  # Its engines take a while to import.
+
+        preprocessor = self._model.preprocessor
+        tokenizer, key_order = preprocessor.target_tokenizer, preprocessor.key_order or ()
+        guide = make_guide(constraint, tokenizer, preprocessor.barred_ids, key_order)
+        rules = preprocessor.sampling_rules
+        guide.opens_with_forced_token = rules is not None and rules.forced_first != PADDING_ID
+        return guide
 
 
 def tensor_settings(sampler: Sampler) -> dict[str, float]:

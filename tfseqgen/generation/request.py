@@ -21,7 +21,6 @@ from tfseqgen.generation.generate_function import (
     settings_of,
 )
 from tfseqgen.generation.outputs import Generation, joined, warn_of_unfinished
-from tfseqgen.generation.paragraphs import Splitting
 from tfseqgen.generation.samples import Samples, masked_scores
 from tfseqgen.ops.keys import mix_keys, text_hashes
 from tfseqgen.samplers import Beam, BestOf
@@ -66,7 +65,7 @@ class Request:
         self._size = math.ceil(_OUTPUTS_PER_CALL / (best_of.n if best_of else sampler.n_best))
         if batch_size is not None:
             self._size = min(self._size, require_count("batch_size", batch_size))
-        self.splitting = Splitting.of(function.preprocessor, sentences)
+        self.splitting = function.splitting(sentences)
         seed = getattr(sampler, "seed", None)
         self._is_seeded = seed is not None
         self._seed = random.getrandbits(62) if seed is None else seed
@@ -180,7 +179,7 @@ class Request:
         return Answers._make([*(np.take_along_axis(x, order, axis=1) for x in lists), lengths])
 
     def _lost_spans(self, texts: list[str], answers: Answers) -> dict[int, str]:
-        if self.function.stop is not None:  # The user has asked for the rest to be dropped.
+        if self.function.stop or self.function.guide:  # The user may have asked for the loss.
             return {}
         best = [text.decode() for text in answers.outputs[:, 0]]
         return self.function.preprocessor.lost_spans(texts, best)

@@ -32,7 +32,7 @@ class StepGraphs:
                 "a beam has no output until its search ends: stream greedily, or sample"
             )
         self._function = function
-        self.start = compiled(self._start, _IDS, _IDS, _SCALAR)
+        self.start = compiled(self._start, _IDS, _IDS, _SCALAR, function.copies_spec)
 
     @functools.cached_property
     def advance(self) -> Any:
@@ -41,10 +41,13 @@ class StepGraphs:
         return compiled(self._advance, tokens, _SCALAR, state, keys, SETTINGS)
 
     @without_gradients()
-    def _start(self, source_ids: tf.Tensor, prefixes: tf.Tensor, domain: tf.Tensor) -> Any:
+    def _start(
+        self, source_ids: tf.Tensor, prefixes: tf.Tensor, domain: tf.Tensor, copies: Any
+    ) -> Any:
         function = self._function
         condition = function.condition(source_ids, domain)
-        return function.model.start_decoding(condition, prefixes, function.rules)
+        first = function.model.start_decoding(condition, prefixes, function.rules)
+        return first if function.guide is None else function.guide.start(first, copies or None)
 
     @without_gradients()
     def _advance(
@@ -57,6 +60,8 @@ class StepGraphs:
     ) -> tuple[tf.Tensor, Any]:
         function = self._function
         step = function.model.decoding_step(state, function.rules, function.max_length)
+        if function.guide is not None:
+            step = function.guide.steering(step)
         log_probs, state = step(tokens, position, state)
         sampler: Any = function.sampler_with(settings)
         return sampler.choose(log_probs, keys, position), state
@@ -114,10 +119,11 @@ class _Sentence:
         request, function = self.request, self.request.function
         preprocessor = function.preprocessor
         feed = preprocessor.feed([self.text])
-        texts, inputs = feed["text"], preprocessor.read(feed)
-        source_ids, prefixes, _ = inputs
-        forced = function.forced_ids(prefixes, tf.constant([self.has_prefix]))
-        state = self.graphs.start(source_ids.to_tensor(), forced.to_tensor(), request.domain)
+        texts, inputs = feed["text"], function.read(preprocessor, feed)
+        forced = function.forced_ids(inputs.prefixes, tf.constant([self.has_prefix]))
+        state = self.graphs.start(
+            inputs.ids.to_tensor(), forced.to_tensor(), request.domain, inputs.copies
+        )
         tokens = tf.constant([START_ID])
         ids: list[int] = []
         written = sent = ""
@@ -127,7 +133,7 @@ class _Sentence:
             )
             ids.append(int(tokens[0]))
             earlier = written.rstrip("\ufffd")
-            outputs = function.write(preprocessor, texts, prefixes, forced, tf.constant([ids]))
+            outputs = function.write(preprocessor, texts, inputs, forced, tf.constant([ids]))
             written = outputs[0, 0].numpy().decode()
             if ids[-1] == END_ID:
                 break

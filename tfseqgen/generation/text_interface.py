@@ -1,5 +1,6 @@
 """The methods by which a generator is used: texts in and texts out, or an export."""
 
+import json
 from collections.abc import Iterator
 from typing import Any, Unpack
 
@@ -7,6 +8,7 @@ import numpy as np
 import tqdm
 
 from tfseqgen import samplers
+from tfseqgen.constraints.constraint import Constraint
 from tfseqgen.data.arriving_lines import ArrivingLines
 from tfseqgen.data.prompts import Chat
 from tfseqgen.data.texts import Texts
@@ -41,6 +43,18 @@ class TextInterface(TokenModel):
     def default_sampler(self) -> samplers.Sampler:
         return samplers.Greedy() if self.is_conditional else samplers.Random()
 
+    @property
+    def schema(self) -> dict[str, Any] | None:
+        """The JSON Schema that every output obeys. It is saved with the model, and can be set."""
+        return None if self.preprocessor.schema is None else json.loads(self.preprocessor.schema)
+
+    @schema.setter
+    def schema(self, schema: Any) -> None:
+        constraint = Constraint.of(schema)
+        if constraint is not None:  # Refuses one that the model cannot write.
+            self._generate_functions.guide_for(constraint)
+        self.preprocessor.schema = constraint and constraint.schema
+
     def generate(
         self,
         inputs: Texts,
@@ -69,6 +83,10 @@ class TextInterface(TokenModel):
             banned_words: words or phrases that are never written, in any letter case.
             prefix: the text that every output begins with.
             stop: an output ends before the first of these strings.
+            schema: every output is JSON that fits this JSON Schema: a dictionary, a file or a
+                Pydantic class. By default it is the model's own, if it has one; False is none.
+            regex: every output matches this regular expression, as a whole.
+            choices: every output is one of these texts.
         """
         results = self.iter_generate(
             inputs, to=to, sampler=sampler, max_length=max_length, sentences=sentences, **controls
@@ -203,20 +221,34 @@ class TextInterface(TokenModel):
             raise InputError("quantization is for the formats ctranslate2 and gguf")
         if sentences is not None and format not in ("savedmodel", "ctranslate2"):
             raise InputError("sentences is for the formats savedmodel and ctranslate2")
-        splitting = Splitting.of(self.preprocessor, sentences)
         if format == "savedmodel":
             function = self._generate_functions.get(sampler, max_length, controls)
+            splitting = function.splitting(sentences)
             export_saved_model(function, domain, splitting, filepath, check=check)
             return None
-        if sampler or max_length or Controls.of(controls) != Controls():
+        splitting = Splitting.of(self.preprocessor, sentences)
+        chosen = Controls.of(controls, self.preprocessor.schema)
+        schema = chosen.constraint and chosen.constraint.schema
+        if (
+            sampler
+            or max_length
+            or chosen != Controls(constraint=chosen.constraint if schema else None)
+        ):
             raise InputError(
                 f"in {format}, the sampler, the length and the controls are chosen in generate()"
+            )
+        if schema and format != "gguf":
+            raise InputError(
+                f"{format} cannot hold a model to a schema: export a SavedModel or gguf, or set "
+                "the schema aside with schema=False (--no-schema)"
             )
         if quantization is None:
             write = export_adapters if format == "adapters" else export_to_transformers
             return write(self, filepath, check=check)
         if format == "gguf":
-            return export_to_gguf(self, filepath, quantization=quantization, check=check)
+            return export_to_gguf(
+                self, filepath, quantization=quantization, schema=schema, check=check
+            )
         settings: dict[str, Any] = {"domain": domain, "sentences": splitting.is_on, "check": check}
         return export_to_ctranslate2(self, filepath, quantization=quantization, **settings)
 

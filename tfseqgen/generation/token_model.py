@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfseqgen import samplers
+from tfseqgen.constraints.guide import Guide
 from tfseqgen.data.batching import Batch, Columns
 from tfseqgen.data.examples import Examples
 from tfseqgen.data.ids import END_ID
@@ -22,6 +23,7 @@ from tfseqgen.ops.softmax import MASKED
 from tfseqgen.samplers.rules import Rules, Written
 from tfseqgen.samplers.sampler import Step
 from tfseqgen.tokenizers.column import Column
+from tfseqgen.tokenizers.token_texts import SourceTokens
 from tfseqgen.tokenizers.tokenizer import Tokenizer
 
 
@@ -189,13 +191,18 @@ class TokenModel(TextModel):
         prefixes: tf.Tensor | None = None,
         max_length: tf.Tensor | int | None = None,
         rules: Rules | None = None,
+        guide: Guide | None = None,
+        copies: SourceTokens | None = None,
     ) -> samplers.Hypotheses:
         """Run `sampler` for each of the condition's rows, with one of `keys` each."""
         if prefixes is None:
             prefixes = tf.zeros([tf.size(keys), 0], tf.int32)
         limit = self.max_length if max_length is None else max_length
         first = self.start_decoding(condition, prefixes, rules)
-        return sampler.sample(self.decoding_step(first, rules, limit), first, keys, limit)
+        step = self.decoding_step(first, rules, limit)
+        if guide is not None:
+            step, first = guide.steering(step), guide.start(first, copies)
+        return sampler.sample(step, first, keys, limit)
 
     def start_decoding(
         self, condition: Condition, prefixes: tf.Tensor, rules: Rules | None

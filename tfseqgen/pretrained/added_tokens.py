@@ -13,7 +13,7 @@ AddedTokens = Sequence[Mapping[str, Any]]
 
 def are_plain(tokens: AddedTokens) -> bool:
     """Return whether `any_of` finds these tokens exactly where the library does."""
-    return not any(x["single_word"] or x["content"].split() != [x["content"]] for x in tokens)
+    return not any(x["single_word"] or _has_unclear_edges(x) for x in tokens)
 
 
 def any_of(tokens: AddedTokens) -> str:
@@ -34,8 +34,19 @@ def is_one_of(pieces: tf.Tensor, tokens: AddedTokens) -> tf.Tensor:
 def ids_of(pieces: tf.Tensor, tokens: AddedTokens) -> tf.Tensor:
     """Return the id of each piece that is one of the tokens, and -1 for the others."""
     places = tf.where(is_one_of(pieces, tokens))
-    bare = tf.strings.regex_replace(tf.gather_nd(pieces, places), white_space(), "")
+    texts = tf.gather_nd(pieces, places)
+    bare = tf.strings.regex_replace(texts, white_space(), "")
     spellings = tf.constant([token["content"] for token in tokens], tf.string)
     ids = tf.constant([token["id"] for token in tokens], tf.int32)
-    found = tf.reduce_max(tf.where(tf.equal(bare[:, None], spellings), ids, -1), axis=1)
+    exact, stripped = (
+        tf.reduce_max(tf.where(tf.equal(x[:, None], spellings), ids, -1), axis=1)
+        for x in (texts, bare)
+    )
+    found = tf.where(exact < 0, stripped, exact)
     return tf.tensor_scatter_nd_update(tf.fill(tf.shape(pieces), -1), places, found)
+
+
+def _has_unclear_edges(token: Mapping[str, Any]) -> bool:
+    """A token may hold a space, unless that could be one that it or its neighbour takes in."""
+    text = token["content"]
+    return text.split() != [text] and (token["lstrip"] or token["rstrip"] or not text[:1].strip())

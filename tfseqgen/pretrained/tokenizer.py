@@ -28,6 +28,7 @@ from tfseqgen.pretrained.tokenizer_settings import (
     special_tokens,
     template_source,
 )
+from tfseqgen.tokenizers.token_texts import TokenTexts
 from tfseqgen.tokenizers.tokenizer import FORMAT_VERSION, Tokenizer, on_cpu
 
 MARIAN_FILES = ("source.spm", "target.spm", "vocab.json")
@@ -191,6 +192,22 @@ class PretrainedTokenizer(Tokenizer):
 
     def spellings(self) -> list[bytes]:
         return [b""] * RESERVED + self.codec.spell(list(self.vocabulary[RESERVED:]))
+
+    def token_texts(self) -> TokenTexts:
+        spellings = self.spellings()
+        for row in set(range(self.id_map.rows)).difference(self.codec.ids.values()):
+            spellings[RESERVED + row] = b""
+        has_space = np.array([text.startswith(b" ") for text in spellings])
+        # An edited decoder drops the space after a line break, or after a run of JSON's keys.
+        glues_next = np.zeros_like(has_space)
+        if self.codec.opens_with_space:
+            (word,) = self.codec.encode(["a"])
+            rows = [x for x, text in enumerate(spellings) if b'"' in text or b"\n" in text]
+            probes = self.codec.decode([[*word, row - RESERVED, *word] for row in rows])
+            for row, probe in zip(rows, probes, strict=True):
+                glues_next[row] = probe.encode().endswith(b"a" + spellings[row] + b"a")
+        texts = np.array([text.removeprefix(b" ") for text in spellings], object)
+        return TokenTexts(texts, has_space, glues_next)
 
     def written_form(self, text: str) -> str:
         return text.strip()

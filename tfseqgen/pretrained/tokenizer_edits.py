@@ -69,6 +69,32 @@ def with_exact_spaces(codec: TokenizersCodec, lost: Sequence[str]) -> Descriptio
     return description
 
 
+def with_phrases(codec: TokenizersCodec, phrases: Sequence[str]) -> Description:
+    """Return a unigram tokenizer with a token for each of these runs of JSON's keys and signs.
+
+    The value after one is read as the start of a word, and so has the tokens that it has in its
+    source. Decoding drops that space again.
+    """
+    description = with_exact_spaces(codec, [])
+    for step in description["pre_tokenizer"]["pretokenizers"]:
+        if step["type"] == "Metaspace":
+            step["prepend_scheme"] = "always"
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
+    new = enumerate((x for x in phrases if x not in codec.ids), max(codec.ids.values()) + 1)
+    description["added_tokens"] += [{"id": row, "content": x, **flags} for row, x in new]
+
+    decoder = json.dumps(description["decoder"])
+    endings = {regex.sub(r'.*(?=":)', "", phrase) for phrase in phrases}
+    steps = [
+        step
+        for ending in sorted(endings)
+        if not any(ending != other and ending.endswith(other) for other in endings)
+        and json.dumps(step := _replace(f"{ending} ", ending)) not in decoder
+    ]
+    _add_steps(description, "decoder", after=[{"type": "Fuse"}, *steps] if steps else [])
+    return description
+
+
 def with_ordinary_tokens(codec: TokenizersCodec, tokens: Collection[str]) -> Description:
     """Return the tokenizer with these special tokens as ordinary ones, which decoding writes."""
     description = codec.describe()

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
+from tfseqgen.data.json_texts import are_json, phrases_between_values
 from tfseqgen.data.texts import in_parts
 from tfseqgen.errors import InputError
 from tfseqgen.pretrained import tokenizer_edits as edits
@@ -60,6 +61,8 @@ def grown_tokenizers(
     spelled = [" ".join(marker) for marker in sorted(_held(markers, targets))]
     for tokenizer, texts in ((old.source, sources), (old.target, targets), (old.target, spelled)):
         files = _with_texts(files, tokenizer, texts)
+    if are_json(targets):
+        files = _with_phrases(files, old.target, targets)
     codec = make_codec(files, old.target.side) if files != old.target.files else old.target.codec
     _require_whole(codec, targets)
     if codec.cleans_up and any(map(codec.is_changed_by_clean_up, targets)):
@@ -126,6 +129,21 @@ def _with_texts(files: Files, tokenizer: PretrainedTokenizer, texts: Sequence[st
             codec = make_codec(files)
             lost = _lost(codec, lost)
     return files
+
+
+def _with_phrases(files: Files, tokenizer: PretrainedTokenizer, targets: Sequence[str]) -> Files:
+    """Give JSON's keys tokens of their own, if every target then still comes back whole.
+
+    That is for the unigram models, such as T5's, which spend most of a target's tokens on them.
+    """
+    codec = make_codec(files, tokenizer.side)
+    if not isinstance(codec, TokenizersCodec) or codec.model_kind != "Unigram":
+        return files
+    phrases = phrases_between_values(targets)
+    if not codec.opens_with_space or codec.ids.keys() >= set(phrases):
+        return files
+    edited = with_description(files, tokenizer, edits.with_phrases(codec, phrases))
+    return files if _lost(make_codec(edited), targets) else edited
 
 
 def _require_whole(codec: Codec, targets: Sequence[str]) -> None:

@@ -12,6 +12,7 @@ from tfseqgen.data.conversations import Conversations
 from tfseqgen.data.corpus_report import CorpusReport, corpus_report
 from tfseqgen.data.examples import Examples, Pairs, PlainTexts, Prompts
 from tfseqgen.data.holding_out import held_out_by_position, held_out_rows
+from tfseqgen.data.json_texts import are_json, with_json_values
 from tfseqgen.data.learned_sources import LearnedSources, source_hashes
 from tfseqgen.data.reading import read_aligned, stream_lines
 from tfseqgen.data.tables.opening import refuse_table
@@ -87,6 +88,19 @@ class Corpus:
         """Return what a model has learned after this run, if it had learned `earlier` before."""
         groups = _picked(self._groups, np.flatnonzero(~self._is_held))
         return earlier.with_sources(self.training[0] if groups is None else groups)
+
+    @property
+    def has_json_targets(self) -> bool:
+        return self.has_targets and are_json(self._given[-1])
+
+    def all_targets(self) -> Sequence[str]:
+        """Return the targets as they were given, held out or not."""
+        return self._given[-1]
+
+    def place(self, index: int) -> str:
+        """Return what to call one of `all_targets` in a message."""
+        row = int(self._rows[index])
+        return self._places[row] if self._places else f"{self.unit} {row + 1}"
 
     def lack_of_test(self) -> str:
         """Return why there are no `testing` examples, as a clause."""
@@ -172,6 +186,7 @@ def read_sides(given: dict[str, Any], *, advice: str) -> list[Any]:
         refuse_table(path, advice)
     if all(map(is_path, given.values())):
         return read_aligned(list(given.values()), stream_lines)
+    given = {role: with_json_values(x) if role == "target" else x for role, x in given.items()}
     sides: dict[str, Any] = {
         f"{role}s": stream_lines(side) if is_path(side) else as_sequence(side, f"{role}s")
         for role, side in given.items()

@@ -1,6 +1,7 @@
 """The settings that choose a sampler, decoding controls and a domain, and what they build."""
 
 import dataclasses
+import functools
 from typing import TYPE_CHECKING, Any
 
 from tfseqgen import samplers
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 _SEARCH = "Search (default: the model's own sampler)"
 _CONTROLS = "Decoding controls"
+_STRUCTURE = "Structured output"
 _SENTENCES = Flag(
     _CONTROLS, None, "answer each input sentence by sentence", default="if the model learned so"
 )
@@ -40,7 +42,7 @@ NOT_IN_CTRANSLATE2 = (
 )
 SEARCH_SETTINGS = (
     *("beam", *_SAMPLING_SETTINGS, "max_length"),
-    *(*_PLAIN_CONTROLS, "ban", "ban_file", "stop"),
+    *(*_PLAIN_CONTROLS, "ban", "ban_file", "stop", "regex", "choices"),
 )
 
 
@@ -74,9 +76,17 @@ class DecodingSettings(ChatSettings):
     # None and False differ here, so this is no plain switch.
     sentences: Switch | None = dataclasses.field(default=None, metadata={"flag": _SENTENCES})
     no_sentences: Switch = switch(_CONTROLS, "answer each input whole", command_only=True)
+    schema: Any = setting(
+        _STRUCTURE, "FILE", "every output fits this JSON Schema", default="the model's, if any"
+    )
+    no_schema: Switch = switch(_STRUCTURE, "set the model's own schema aside", command_only=True)
+    regex: str | None = setting(_STRUCTURE, "TEXT", "every output matches this pattern, as a whole")
+    choices: list[str] | None = setting(_STRUCTURE, "CHOICE ...", "every output is one of these")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if len(chosen := [*self.given("schema", "no_schema", "regex", "choices")]) > 1:
+            self.refuse(chosen[1:], f"cannot go with `{chosen[0]}`")
         self.require("beam", by=_BEAM_SETTINGS)
         if self.sentences:
             self.refuse(["no_sentences"], "cannot go with `sentences`")
@@ -93,12 +103,26 @@ class DecodingSettings(ChatSettings):
         """The argument `sentences` of `generate` and `export`."""
         return False if self.no_sentences else self.sentences
 
+    @functools.cached_property
+    def constraint(self) -> dict[str, Any]:
+        """The arguments `schema`, `regex` or `choices` of `generate` and `export`."""
+        if self.no_schema or self.schema is False:
+            return {"schema": False}
+        if self.schema is None:
+            return self.given("regex", "choices")
+        from tfseqgen.constraints.schemas import read_schema
+
+        return {"schema": read_schema(self.schema)}  # Once, since it may be a pipe.
+
     def read_controls(self) -> dict[str, Any]:
         """Return the decoding controls as keywords of `generate` and `export`."""
+        from tfseqgen.constraints.constraint import Constraint
         from tfseqgen.data.reading import read_lines
 
         controls = self.given("max_length", *_PLAIN_CONTROLS)
         controls["sentences"] = self.splits_sentences
+        controls |= self.constraint
+        Constraint.of(**self.constraint)  # Refuses a faulty one before a model is loaded.
         banned = list(self.ban or [])
         if self.ban_file is not None:
             banned += filter(str.strip, read_lines(self.ban_file))
@@ -144,11 +168,13 @@ class WritingSettings(DecodingSettings):
     def load_model(self) -> tuple[Any, str | None]:
         """Return the model, and the argument `to` for it."""
         if self.quantization or is_export(self.model):
-            self.refuse(["ban", "ban_file", "prefix", "n_best"], NOT_IN_CTRANSLATE2)
+            names = ["ban", "ban_file", "prefix", "n_best", "schema", "regex", "choices"]
+            self.refuse(names, NOT_IN_CTRANSLATE2)
         model = self.load_writer(self.model, self.quantization, **self.limits)
         to = self.domain_for(model)
         if self.quantization is None or is_export(self.model):
             return model, to
         from tfseqgen.generation.exported import ExportedGenerator
 
-        return ExportedGenerator.of(model, quantization=self.quantization, to=to), None
+        options = {"quantization": self.quantization, "to": to, **self.constraint}
+        return ExportedGenerator.of(model, **options), None

@@ -105,6 +105,9 @@ def _export_weights(settings: ExportSettings, runtime: str) -> Summary:
         text += " For Ollama, run `ollama create NAME` in that folder."
     model = settings.load_model()
     options = settings.given("format", "quantization") | {"check": not settings.no_check}
+    options |= settings.constraint
+    if settings.format == "gguf" and options.get("schema", model.schema):
+        text += " Send its schema.json with each request, or nothing holds the model to it."
     to, sentences = settings.domain_for(model), settings.splits_sentences
     check = model.export(settings.folder, to=to, sentences=sentences, **options)
     fields = {"export": settings.folder, "check": check and dataclasses.asdict(check)}

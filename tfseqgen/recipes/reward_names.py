@@ -187,6 +187,12 @@ def _named(name: str, model: Generator | None) -> Reward:
             return rewards.Chrf()
         case ["exact"]:
             return rewards.Exact()
+        case ["json_valid" | "json-valid"]:
+            return rewards.JsonValid()
+        case ["json_exact" | "json-exact"]:
+            return rewards.JsonExact()
+        case ["json_f1" | "json-f1"]:
+            return rewards.JsonF1()
         case ["rouge" | "rougel"]:
             return rewards.Rouge()
         case ["rouge1" | "rouge2" as variant]:

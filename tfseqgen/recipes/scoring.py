@@ -46,6 +46,7 @@ class ScoreSettings(TableSettings):
         f"{METRIC_CHOICES}; the verdict is on the first",
         default="all that the inputs allow",
     )
+    schema: Any = setting(INPUTS, "FILE", "the JSON Schema that json_valid holds outputs to")
     tokenize: str | None = setting(
         _OVERLAP,
         "NAME",
@@ -121,7 +122,7 @@ def score(settings: ScoreSettings) -> "Result":
         classifier=_classifier(settings),
         labels=settings.label,
         **settings.given("language_model", "encoder", "layer", "seed"),
-        **settings.given("tokenize", "stem", "split_sentences"),
+        **settings.given("tokenize", "stem", "split_sentences", "schema"),
     )
     notes = texts.notes + result.notes
     result = dataclasses.replace(result, notes=notes, is_brief=not settings.details)

@@ -26,7 +26,8 @@ MODEL_NAMES = (
 )
 TABLES = "a CSV, TSV, JSON, JSON Lines, Parquet, Excel or TMX file"
 REWARD_NAMES = (
-    "bleu, chrf, rouge, rouge1, rouge2, exact, length, length:WORDS, hf://CLASSIFIER:LABEL, "
+    "bleu, chrf, rouge, rouge1, rouge2, exact, json_f1, json_exact, json_valid, length, "
+    "length:WORDS, hf://CLASSIFIER:LABEL, "
     "similarity:MODEL, source-similarity:MODEL, fluency:MODEL, reconstruction, "
     "reconstruction:MODEL, the FILE.keras that reward-out keeps, FILE.py:FUNCTION, "
     "or for a teacher ask:QUESTION or prefer:QUESTION"

@@ -12,6 +12,8 @@ from tfseqgen.results.labels import Label
 from tfseqgen.results.score import Score
 from tfseqgen.results.verdict import Verdict
 
+_BRIEF_ROWS = 5
+
 
 @dataclasses.dataclass(frozen=True)
 class Example:
@@ -57,6 +59,8 @@ class Result:
         is_brief: whether `print` keeps to the verdict, the `headline` and the `notes`.
         labels: the metrics in words, and the scale that each is shown on.
         title: what was evaluated, for a report.
+        tables: further counts under their headings, such as the errors by field. A row is a
+            dictionary, and the rows that matter most come first.
     """
 
     systems: dict[str, dict[str, Score]]
@@ -70,6 +74,7 @@ class Result:
     is_brief: bool = False
     labels: dict[str, Label] = dataclasses.field(default_factory=dict, repr=False)
     title: str = "Evaluation"
+    tables: dict[str, list[dict[str, Any]]] = dataclasses.field(default_factory=dict, repr=False)
 
     @property
     def metrics(self) -> list[str]:
@@ -89,8 +94,9 @@ class Result:
         for name in ("examples", "headline", "is_brief", "labels", "title"):
             del plain[name]
         plain["notes"] += plain.pop("background")
-        if self.verdict is None:
-            del plain["verdict"]
+        for name in ("verdict", "tables"):
+            if not plain[name]:
+                del plain[name]
         return plain
 
     def __str__(self) -> str:
@@ -108,6 +114,10 @@ class Result:
         headers = ["metric", "", "score [95% confidence interval]"]
         lines = [] if self.verdict is None else [str(self.verdict), ""]
         lines += [tabulate.tabulate(rows, headers, disable_numparse=True), ""]
+        for heading, table in self.tables.items():
+            shown = table[:_BRIEF_ROWS] if self.is_brief else table
+            cells = [[harmless(str(cell)) for cell in row.values()] for row in shown]
+            lines += [harmless(heading), tabulate.tabulate(cells, list(table[0])), ""]
         if self.is_brief:
             lines += [f"note: {note}" for note in self.notes]
             return "\n".join([*lines, "--details shows every score, baseline and setting."])

@@ -3,6 +3,7 @@
 from tfseqgen.generation.samples import Samples
 from tfseqgen.rewards.asking import Ask, Prefer
 from tfseqgen.rewards.by_models import Classifier, Fluency, Similarity
+from tfseqgen.rewards.json_rewards import JsonExact, JsonF1, JsonValid
 from tfseqgen.rewards.length import Length
 from tfseqgen.rewards.overlap import Bleu, Chrf, Exact, Rouge
 from tfseqgen.rewards.person import Person
@@ -16,6 +17,9 @@ __all__ = [
     "Classifier",
     "Exact",
     "Fluency",
+    "JsonExact",
+    "JsonF1",
+    "JsonValid",
     "Length",
     "Person",
     "Prefer",

@@ -14,7 +14,9 @@ from tfseqgen.scoring.exact import is_exact
 from tfseqgen.scoring.rouge import VARIANTS, rouge
 
 
-class _Overlap(ReadyReward):
+class ByReference(ReadyReward):
+    """The base of the rewards that compare each output with its reference."""
+
     needs_references = True
     is_metric = True
 
@@ -30,7 +32,7 @@ class _Overlap(ReadyReward):
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class Bleu(_Overlap):
+class Bleu(ByReference):
     """sacreBLEU's smoothed sentence BLEU.
 
     "13a" finds no words in a script without spaces. So a reference in Chinese is scored by "zh",
@@ -62,7 +64,7 @@ def _sentence_bleu(tokenize: str) -> sacrebleu.BLEU:
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class Chrf(_Overlap):
+class Chrf(ByReference):
     """sacreBLEU's chrF, on character n-grams: the smoother choice for short texts."""
 
     def __init__(self) -> None:
@@ -73,7 +75,7 @@ class Chrf(_Overlap):
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class Rouge(_Overlap):
+class Rouge(ByReference):
     """ROUGE's F-measure. `variant` is "1", "2", "L" or "Lsum"."""
 
     def __init__(self, *, variant: str = "L") -> None:
@@ -84,7 +86,7 @@ class Rouge(_Overlap):
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
-class Exact(_Overlap):
+class Exact(ByReference):
     """1 for an output that equals its reference, but for the spaces around it, and else 0."""
 
     def _score(self, output: str, reference: str) -> float:

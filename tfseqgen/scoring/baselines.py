@@ -86,12 +86,15 @@ def _reference_baselines(
     # Unrelated texts score above 0 by chrF, and far above it by an encoder.
     if len(first) >= 2:
         unrelated = _deranged(first, judge)
-        yield UNRELATED, judge.measure(unrelated, ("overlap", "bertscore", "similarity"))
+        measures = judge.measure(unrelated, ("overlap", "json", "bertscore", "similarity"))
+        yield UNRELATED, {name: x for name, x in measures.items() if name != "json_valid"}
 
 
 def _unpaired(judge: Judge, cases: Cases) -> Judge:
     """Return a judge with fewer inputs, and so without the functions, which may read any."""
-    metrics = [metric for metric in judge.metrics if metric.function is None]
+    metrics = [
+        metric for metric in judge.metrics if metric.function is None and metric.family != "json"
+    ]
     return dataclasses.replace(judge, cases=cases, metrics=metrics)
 
 

@@ -8,18 +8,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 import sacrebleu
 
+from tfseqgen.data.json_texts import NOT_JSON, parse_json_text
 from tfseqgen.errors import InputError
 from tfseqgen.results.classifier_scores import inception_score
 from tfseqgen.results.resampling import Estimate, Resampler
 from tfseqgen.scoring.cases import Cases
-from tfseqgen.scoring.metric_names import METRICS, Metric, Need
+from tfseqgen.scoring.json_scores import f1_of, field_counts, is_json_exact
+from tfseqgen.scoring.metric_names import JSON_METRICS, METRICS, Metric, Need
 from tfseqgen.scoring.model_measures import Measures, ModelMeasures
 from tfseqgen.scoring.ngrams import NgramTable, pooled_bleus
 from tfseqgen.scoring.overlap import Overlap, sentence_chrf
 from tfseqgen.scoring.references import References, cleaned
 
 if TYPE_CHECKING:
+    from tfseqgen.constraints.schemas import Validator
     from tfseqgen.scoring.text_classifier import TextClassifier
+
+PLAIN_METRICS = tuple(x for x in METRICS.values() if x.name not in JSON_METRICS)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,17 +37,19 @@ class Judge:
         real: cleaned texts that are not paired with the outputs.
         labels: the index of each line's wanted class.
         tokenize: sacreBLEU's tokenizer. With None, BLEU takes "13a" and spaces part the words.
+        validator: of the schema that valid JSON must fit, if there is one.
     """
 
     models: ModelMeasures
     cases: Cases = dataclasses.field(default_factory=Cases)
-    metrics: Sequence[Metric] = tuple(METRICS.values())
+    metrics: Sequence[Metric] = PLAIN_METRICS
     real: list[str] | None = None
     classifier: "TextClassifier | None" = None
     labels: list[int] | None = None
     tokenize: str | None = None
     stem: bool = False
     split_sentences: bool = False
+    validator: "Validator | None" = None
 
     @property
     def resampler(self) -> Resampler:
@@ -107,6 +114,7 @@ class Judge:
                 for x in metrics
                 if x.function and (estimate := self._by_function(x, outputs))
             },
+            "json": lambda: self._by_json(outputs, names),
             "overlap": lambda: self.overlap.measure(texts, self.resampler, names),
             "pooled_bleu": lambda: {"pooled_bleu": self.resampler.mean(self._pooled_bleu(texts))},
             "bertscore": lambda: models.bert_scores(texts, self.references),
@@ -140,6 +148,9 @@ class Judge:
             scores = self.cases.scores(first, outputs)
             if not np.ma.is_masked(scores):
                 return first.title, scores.data
+        if first.family == "json" and self.references:
+            counts = map(field_counts, outputs, self.cases.references)
+            return METRICS["json_f1"].title, np.array(list(map(f1_of, counts)))
         outputs = cleaned(outputs, "outputs")
         if self.references and self.models.bert_scorer is not None:
             return "BERTScore", self.models.bert_scorer(outputs, self.references)[:, 2]
@@ -164,6 +175,17 @@ class Judge:
         if not scores.count():
             return None
         return self.resampler.share(scores) if metric.is_share else self.resampler.mean(scores)
+
+    def _by_json(self, outputs: list[str], names: Collection[str]) -> Measures:
+        measures: Measures = {}
+        if "json_valid" in names:
+            is_valid = self.validator.is_valid if self.validator else _is_json
+            measures["json_valid"] = self.resampler.share(list(map(is_valid, outputs)))
+        if lines := list(zip(outputs, self.cases.references, strict=False)):
+            are_exact = [any(is_json_exact(ours, x) for x in theirs) for ours, theirs in lines]
+            measures["json_exact"] = self.resampler.share(are_exact)
+            measures["json_f1"] = self.resampler.summed([field_counts(*x) for x in lines], f1_of)
+        return measures
 
     def _by_classifier(self, outputs: list[str]) -> Measures:
         assert self.classifier is not None
@@ -214,6 +236,10 @@ class Judge:
 
     def _pooled_bleu(self, outputs: list[str]) -> np.ndarray:
         return pooled_bleus(self._spaced(outputs), self._spaced(self.real or []))
+
+
+def _is_json(text: str) -> bool:
+    return parse_json_text(text) is not NOT_JSON
 
 
 def _singly(texts: list[str] | None) -> References:

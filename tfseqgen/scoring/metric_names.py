@@ -81,6 +81,7 @@ class Metric:
         return "encoder" if by_encoder.intersection(self.needs) else None
 
 
+JSON_METRICS = ("json_f1", "json_exact", "json_valid")
 _MEANINGS = {
     "pooled_bleu": "against all the real texts",
     **dict.fromkeys(("similarity", "source_similarity"), "a cosine"),
@@ -93,6 +94,7 @@ _MEANINGS = {
     "words": "in words",
 }
 _PERCENTAGES = (
+    *JSON_METRICS,
     *("exact", "pooled_bleu", "bertscore", "bertscore_precision", "bertscore_recall", "accuracy"),
     *("mauve", "coverage", "distinct_1", "distinct_2", "self_bleu", "repeated", "empty", "copied"),
 )
@@ -107,6 +109,9 @@ _TABLE = (
     Metric("rouge_l", "ROUGE-L", "overlap", _PAIRED),
     Metric("rouge_lsum", "ROUGE-Lsum", "overlap", _PAIRED),
     Metric("exact", "exact match", "function", _PAIRED, function=exact_matches, is_share=True),
+    Metric("json_f1", "field F1", "json", _PAIRED),
+    Metric("json_exact", "exact JSON", "json", _PAIRED),
+    Metric("json_valid", "valid JSON", "json"),
     Metric("pooled_bleu", "pooled BLEU", "pooled_bleu", (Need.REAL,)),
     Metric("bertscore", "BERTScore", "bertscore", _BERT),
     Metric("bertscore_precision", "BERTScore's precision", "bertscore", _BERT),
@@ -163,8 +168,8 @@ _ALIASES = {
 }
 # For `--help`.
 METRIC_CHOICES = (
-    "bleu, chrf, rouge, exact, bertscore, another metric of text, FILE.py:FUNCTION, "
-    "reconstruction:MODEL, or the FILE.keras of a model that scores outputs"
+    "bleu, chrf, rouge, exact, json_f1, json_exact, json_valid, bertscore, another metric of text, "
+    "FILE.py:FUNCTION, reconstruction:MODEL, or the FILE.keras of a model that scores outputs"
 )
 RECONSTRUCTION = "reconstruction"
 NO_REVERSE_MODEL = (

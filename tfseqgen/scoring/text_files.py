@@ -61,7 +61,7 @@ class TextFile:
         elif role in (REFERENCES, PLAIN_TEXTS):
             texts = read_replies(table, column)
         else:
-            texts = table.texts(column)[0]
+            texts = table.replies(column)
         return cls(table.name, list(texts), table, table.find(column))
 
     def other_column(self, names: Sequence[str], role: Role | None = None) -> "TextFile | None":

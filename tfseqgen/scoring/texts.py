@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tfseqgen.constraints.constraint import validator_of
+from tfseqgen.data.json_texts import are_json, json_text
 from tfseqgen.data.texts import Texts, as_texts, check_same_count, pick
 from tfseqgen.engine.options import DEFAULT_SEED
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
@@ -24,8 +26,9 @@ from tfseqgen.scoring.baselines import baselines
 from tfseqgen.scoring.bleu import BLEU_TOKENIZERS, tokenizer_if_unspaced
 from tfseqgen.scoring.cases import Cases, Columns
 from tfseqgen.scoring.examples import telling_examples
-from tfseqgen.scoring.measures import Judge
-from tfseqgen.scoring.metric_names import metrics_for
+from tfseqgen.scoring.json_scores import errors_by_field
+from tfseqgen.scoring.measures import PLAIN_METRICS, Judge
+from tfseqgen.scoring.metric_names import JSON_METRICS, metrics_for
 from tfseqgen.scoring.model_measures import ModelMeasures
 from tfseqgen.scoring.references import (
     References,
@@ -59,6 +62,7 @@ def compare_texts(
     tokenize: str | None = None,
     stem: bool = False,
     split_sentences: bool = False,
+    schema: Any = None,
     seed: int = DEFAULT_SEED,
 ) -> Result:
     """Measure quality and diversity, with confidence intervals, paired tests and baselines.
@@ -79,7 +83,8 @@ def compare_texts(
             no reference is left out, with a warning.
         real: human texts that are not paired with the outputs, as for a language model or a GAN.
         metrics: names, FILE.py:FUNCTION, or functions that a reward could be: from
-            `rewards.Samples` to a number for each output. By default all that the inputs allow.
+            `rewards.Samples` to a number for each output. By default all that the inputs allow,
+            and first `json_f1`, `json_exact` and `json_valid` if the references are JSON.
         columns: a table's cells by column, one for each row, for such a function to read.
         language_model: a `LanguageModel` or a pretrained decoder-only model, or the name of one.
             It gives `perplexity` and `mauve`.
@@ -92,8 +97,10 @@ def compare_texts(
             "zh" or "char" for a script without spaces; else "13a", and spaces part the words.
         stem: ROUGE applies Porter's stemmer.
         split_sentences: `rouge_lsum` finds a text's sentences, and does not go by its line breaks.
+        schema: as for `generate`: what `json_valid` holds an output to, beside being JSON.
     """
     chosen = None if metrics is None else metrics_for(metrics)
+    validator = validator_of(schema)
     named = outputs if isinstance(outputs, Mapping) else {"outputs": outputs}
     systems = {str(name): as_texts(texts, str(name)) for name, texts in named.items()}
     if not systems or not all(systems.values()):
@@ -106,6 +113,8 @@ def compare_texts(
         require_choice("tokenize", tokenize, BLEU_TOKENIZERS)
     resampler = Resampler(seed=require_count("seed", seed, minimum=0))
     sources = None if sources is None else as_texts(sources, "sources")
+    if isinstance(references, list) and all(isinstance(x, Mapping) for x in references):
+        references = list(map(json_text, references))
     sets = reference_sets(references, count if sources is None else len(sources))
     columns = {name: list(cells) for name, cells in (columns or {}).items()}
     cells = {f"cells in {name}": column for name, column in columns.items()}
@@ -144,7 +153,10 @@ def compare_texts(
         tokenize=tokenize or tokenizer_if_unspaced(in_script),
         stem=bool(stem),
         split_sentences=bool(split_sentences),
+        validator=validator,
     )
+    if validator or are_json([line[0] for line in cases.references]):
+        judge = dataclasses.replace(judge, metrics=[*metrics_for(JSON_METRICS), *PLAIN_METRICS])
     if chosen is not None:
         judge = dataclasses.replace(judge, metrics=chosen)
         judge.check(min(map(len, systems.values())))
@@ -187,7 +199,15 @@ def compare_texts(
         headline,
         labels={metric.name: metric.label for metric in judge.metrics},
         title="Scores of texts",
+        tables=_errors_by_field(systems, cases)
+        if measured.keys() & {"json_f1", "json_exact"}
+        else {},
     )
+
+
+def _errors_by_field(systems: dict[str, list[str]], cases: Cases) -> dict[str, list[dict]]:
+    tables = {name: errors_by_field(texts, cases.references) for name, texts in systems.items()}
+    return {f"Errors by field, in {name}": rows for name, rows in tables.items() if rows}
 
 
 def _class_indices(classifier: Any, labels: Any, count: int) -> list[int] | None:

@@ -1,11 +1,14 @@
 """Scores of generated text, to choose a checkpoint by."""
 
+import dataclasses
 import math
 import warnings
 from typing import Any
 
 import keras
 
+from tfseqgen.constraints.constraint import validator_of
+from tfseqgen.data.json_texts import with_json_values
 from tfseqgen.data.texts import Texts, as_texts, check_same_count
 from tfseqgen.engine.logs import declare_direction
 from tfseqgen.errors import InputError, InputWarning, LostTextWarning
@@ -55,7 +58,7 @@ class GeneratedScores(keras.callbacks.Callback):
             _check_for_validation(metric, has_sources=sources is not None)
             declare_direction(name, higher_is_better=bool(metric.higher_is_better))
         self.sampler = sampler
-        targets = as_texts(targets, "targets")
+        targets = as_texts(with_json_values(targets), "targets")
         if sources is None:
             texts = real = [text for text in cleaned(targets, "targets") if text]
             cases = Cases()
@@ -98,7 +101,10 @@ class GeneratedScores(keras.callbacks.Callback):
             raise InputError("this model answers sources, so give them with the targets")
         with warnings.catch_warnings(action="ignore", category=LostTextWarning):
             outputs = generator.generate(sources or [""] * self.count, sampler=self.sampler)
-        measures = self._judge.measure(outputs)
+        judge = self._judge
+        if "json_valid" in self.metrics:
+            judge = dataclasses.replace(judge, validator=validator_of(generator.schema))
+        measures = judge.measure(outputs)
         return {name: measures.get(x.name) or self._worst(x) for name, x in self.metrics.items()}
 
     def _worst(self, metric: Metric) -> Estimate:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tfseqgen.results.verdict import FEWEST_TO_TEST, SIGNIFICANCE, Verdict, verdict_of
 from tfseqgen.scoring.baselines import COPY, UNRELATED, Baseline
-from tfseqgen.scoring.metric_names import METRICS, Metric
+from tfseqgen.scoring.metric_names import JSON_METRICS, METRICS, Metric
 from tfseqgen.scoring.model_measures import Measures
 
 # Unless the user names metrics, the first of these that was measured is the main one.
@@ -22,8 +22,10 @@ def leading_metrics(measured: Measures, *, with_rouge: bool) -> list[Metric]:
 
     Each model that the user gave has one among them.
     """
-    names = [name for name in _LEADING if name in measured][:_MOST_SHOWN]
-    if "bleu" not in measured:  # Without references, quality means little apart from diversity.
+    names = [name for name in (*JSON_METRICS, *_LEADING) if name in measured][:_MOST_SHOWN]
+    if (
+        not {"bleu", "json_valid"} & measured.keys()
+    ):  # Without references, quality means little apart from diversity.
         names = [*names[: _MOST_SHOWN - 1], *_DIVERSITY][:_MOST_SHOWN]
     names += [
         *_BY_A_MODEL,
@@ -95,7 +97,8 @@ def notes_on_order(systems: Mapping[str, Measures], baselines: Sequence[Baseline
     """Yield a note for each system whose outputs seem to have nothing to do with their lines."""
     for baseline in baselines:
         if baseline.name == UNRELATED and baseline.count >= FEWEST_TO_TEST:
-            metric = "chrf" if "chrf" in baseline.measures else next(iter(baseline.measures))
+            usual = (name for name in ("json_f1", "chrf") if name in baseline.measures)
+            metric = next(usual, next(iter(baseline.measures)))
             chance = baseline.measures[metric]
             for name, measures in systems.items():
                 ours = measures[metric]

@@ -2,7 +2,6 @@
 
 import dataclasses
 
-from tfseqgen.data.prompts import Chat
 from tfseqgen.errors import InputError
 
 PLACE = "{text}"
@@ -24,6 +23,8 @@ class Template:
 
     def fill(self, source: str) -> str:
         """Return the prompt for an input. In a conversation, the last message is filled in."""
+        from tfseqgen.data.prompts import Chat  # NumPy would slow `--help`.
+
         if isinstance(source, Chat) and source.messages:
             last = source.messages[-1]
             filled = {**last, "content": self.text.replace(PLACE, last["content"])}

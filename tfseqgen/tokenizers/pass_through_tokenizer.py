@@ -156,6 +156,14 @@ class PassThroughTokenizer(SubwordTokenizer):
             texts = tf.where(has_no_letter, normalize(self.spacing.escape(sources)), texts)
         return self.spacing.unescape(texts)
 
+    @on_cpu
+    def slot_texts(self, sources: tf.Tensor) -> tf.Tensor:
+        """Return what each of the slots stands for in each source, [sources, slots], or ""."""
+        source = self._read(sources)
+        is_slot = tf.equal(source.slots[:, None], list(SLOTS))
+        spans = tf.where(is_slot, self.spacing.unescape(source.spans)[:, None], "")
+        return tf.strings.unsorted_segment_join(spans, source.rows, tf.size(sources))
+
     def with_words_of(self, sources: Sequence[str], targets: Sequence[str]) -> Self:
         """Return a copy that also reads the words that these pairs do more with than copy."""
         names, words = names_and_known_words(zip(sources, targets, strict=True))

@@ -10,6 +10,8 @@ from collections.abc import Iterable
 import regex
 import tensorflow as tf
 
+from tfseqgen.tokenizers.token_texts import TokenTexts
+
 # Patterns and their replacements, which mean the same to TensorFlow's RE2 and to `regex`.
 Replacements = list[tuple[str, str]]
 
@@ -82,6 +84,12 @@ class Spacing:
 
     def unescape(self, texts: tf.Tensor) -> tf.Tensor:
         return replace_all(texts, self.unescapes)
+
+    def in_place(self, tokens: TokenTexts) -> TokenTexts:
+        """Return tokens with their stand-ins unescaped, and with no space on either side."""
+        texts = self.unescape(tokens.texts)
+        is_spacing = tf.not_equal(texts, tokens.texts)
+        return TokenTexts(texts, tokens.has_space & ~is_spacing, tokens.glues_next | is_spacing)
 
 
 def replace_all(texts: tf.Tensor, replacements: Iterable[tuple[str, str]]) -> tf.Tensor:

@@ -16,6 +16,7 @@ from tfseqgen.tokenizers.normalization import normalize
 from tfseqgen.tokenizers.options import DEFAULT_SUBWORDS
 from tfseqgen.tokenizers.spacing import Spacing, count_stand_ins
 from tfseqgen.tokenizers.spans import SLOTS
+from tfseqgen.tokenizers.token_texts import TokenTexts
 from tfseqgen.tokenizers.tokenizer import Tokenizer, chunks
 from tfseqgen.tokenizers.viterbi import likeliest_pieces
 
@@ -148,6 +149,13 @@ class SubwordTokenizer(Tokenizer):
     def spellings(self) -> list[bytes]:
         pairs = zip(self.vocabulary, super().spellings(), strict=True)
         return [bytes([BYTE_TOKENS[x]]) if x in BYTE_TOKENS else plain for x, plain in pairs]
+
+    def texts_of(self, tokens: tf.Tensor) -> TokenTexts:
+        has_space = tf.strings.regex_full_match(tokens, " .*")
+        texts = tf.strings.regex_replace(tokens, "^ ", "")
+        pieces = self.spacing.in_place(TokenTexts(texts, has_space, tf.zeros_like(has_space)))
+        is_byte = tf.strings.regex_full_match(tokens, "\x1f..")
+        return pieces._replace(texts=tf.where(is_byte, self._as_bytes(tokens), pieces.texts))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "scores": self.scores}

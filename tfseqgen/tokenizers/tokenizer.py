@@ -18,6 +18,7 @@ from tfseqgen.tokenizers.matching import first_match
 from tfseqgen.tokenizers.normalization import normalize
 from tfseqgen.tokenizers.options import DEFAULT_MAX_SIZE
 from tfseqgen.tokenizers.spacing import Spacing, count_stand_ins
+from tfseqgen.tokenizers.token_texts import TokenTexts
 
 FORMAT_VERSION = 1
 MAX_VOCABULARY = 1_000_000
@@ -199,6 +200,24 @@ class Tokenizer(abc.ABC):
         """Return the bytes that each id adds to a text, for the controls that go by text."""
         special = len(SPECIAL_TOKENS)
         return [b""] * special + [token.encode() for token in self.vocabulary[special:]]
+
+    @on_cpu
+    def token_texts(self) -> TokenTexts:
+        """Return what each id adds to a text, as arrays."""
+        with tf.init_scope():
+            texts, has_space, glues_next = (x.numpy() for x in self.texts_of(self._spellings))
+        texts[:UNKNOWN_ID], has_space[:UNKNOWN_ID], glues_next[:UNKNOWN_ID] = b"", False, False
+        return TokenTexts(texts, has_space, glues_next)
+
+    def texts_of(self, tokens: tf.Tensor) -> TokenTexts:
+        """Return what tokens add to a text, as tensors. Here, `join` only runs them together."""
+        never = tf.zeros_like(tokens, tf.bool)
+        return self.spacing.in_place(TokenTexts(tokens, never, never))
+
+    @on_cpu
+    def source_tokens(self, sources: tf.Tensor) -> tf.RaggedTensor:
+        """Return the tokens that a model reads of each source, as `decode_tensor` writes them."""
+        return self._in_case_of(sources, self.split_tensor(sources, approximate=True))
 
     def written_form(self, text: str) -> str:
         """Return a text as the `spellings` of its tokens would have it."""

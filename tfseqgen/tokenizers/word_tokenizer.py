@@ -13,6 +13,7 @@ from tfseqgen.data.streams import LINE_END, TextFiles, as_stream, count_words, w
 from tfseqgen.data.texts import Texts, as_texts
 from tfseqgen.tokenizers.scripts import UNSPACED
 from tfseqgen.tokenizers.spacing import count_stand_ins, replace_all, stand_in
+from tfseqgen.tokenizers.token_texts import TokenTexts
 from tfseqgen.tokenizers.tokenizer import Tokenizer, on_cpu
 
 # Normalised text holds no control characters, so these can never be mistaken for the user's.
@@ -118,7 +119,11 @@ class WordTokenizer(Tokenizer):
         return super().grown(texts).spelling_rest_of(texts)
 
     def split(self, texts: tf.Tensor) -> tf.RaggedTensor:
-        return tf.strings.split(replace_all(texts, MARK_JOINS if self.split_punctuation else ()))
+        return tf.strings.split(self.with_joiners(texts))
+
+    def with_joiners(self, texts: tf.Tensor) -> tf.Tensor:
+        """Return the texts with a space between all their tokens."""
+        return replace_all(texts, MARK_JOINS if self.split_punctuation else ())
 
     @on_cpu
     def encode_tensor(self, texts: tf.Tensor, *, approximate: bool = False) -> tf.RaggedTensor:
@@ -155,6 +160,12 @@ class WordTokenizer(Tokenizer):
 
     def spellings(self) -> list[bytes]:
         return [b" " + token.replace(JOINER.encode(), b"") for token in super().spellings()]
+
+    def texts_of(self, tokens: tf.Tensor) -> TokenTexts:
+        texts = tf.strings.regex_replace(tokens, JOINER, "")
+        is_joined = tf.strings.regex_full_match(tokens, f"{JOINER}.*")
+        joins_next = tf.strings.regex_full_match(tokens, f".*{JOINER}")
+        return self.spacing.in_place(TokenTexts(texts, ~is_joined, joins_next))
 
     def written_form(self, text: str) -> str:
         return " ".join(self.tokenize([text])[0]).replace(JOINER, "")

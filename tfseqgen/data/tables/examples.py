@@ -79,8 +79,7 @@ def read_pair_columns(
     opened, source, target = open_with_columns(table, source_column, target_column)
     if source is None or target is None:
         raise _unnamed_columns_error(opened)
-    sources, targets = opened.texts(source, target)
-    return sources, targets
+    return opened.texts(source)[0], opened.replies(target)
 
 
 def open_test_set(

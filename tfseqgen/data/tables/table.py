@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 from tfseqgen.data.cells import cell_text, plain
+from tfseqgen.data.json_texts import is_message_cell, json_cell_text
 from tfseqgen.data.json_values import MAX_NESTING
 from tfseqgen.data.lines import Lines
 from tfseqgen.data.tables.spelled import parse_cell, spells_messages
@@ -63,6 +64,18 @@ class Table(abc.ABC):
         """
         cells = self.first_cells(column)
         return 2 * sum(map(spells_messages, cells)) > len(cells)
+
+    def holds_json(self, column: str) -> bool:
+        """Return whether a column's cells are objects or arrays, and not a chat's messages."""
+        cells = self.first_cells(column)
+        is_structured = any(isinstance(cell, Mapping | list | tuple) for cell in cells)
+        return is_structured and not any(map(is_message_cell, cells))
+
+    def replies(self, name: str) -> Lines:
+        """Read a column as texts, in which an object or an array stands for its JSON."""
+        if not self.holds_json(column := self.find(name)):
+            return self.texts(name)[0]
+        return Lines(json_cell_text(cell, place) for place, (cell,) in self.cells([column]))
 
     def has(self, name: str) -> bool:
         return bool(self._matches(name))

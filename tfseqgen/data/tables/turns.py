@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tfseqgen.data.cells import cell_text, plain
+from tfseqgen.data.json_texts import json_cell_text
 from tfseqgen.data.json_values import check_nesting
 from tfseqgen.data.lines import Lines
 from tfseqgen.data.messages import Messages, is_learned, read_messages
@@ -66,9 +67,13 @@ def read_rows(
         if column not in columns and (context is None or kind in context)
     }
     spelled = [fold(x) in MESSAGE_COLUMNS or table.spells_messages(x) for x in columns]
+    has_json = len(columns) > 1 and _holds_json(table, columns[1])
     for place, cells in table.cells([*columns, *others.values()]):
-        prompt = _text_or_chat(cells[0], place, is_spelled=spelled[0])
-        reply = _text_or_chat(cells[1], place, is_spelled=spelled[1]) if columns[1:] else ""
+        prompt, reply = _text_or_chat(cells[0], place, is_spelled=spelled[0]), ""
+        if has_json:
+            reply = json_cell_text(cells[1], place)
+        elif columns[1:]:
+            reply = _text_or_chat(cells[1], place, is_spelled=spelled[1])
         if others:
             fields = dict(zip(others, map(plain, cells[len(columns) :]), strict=True))
             prompt = _in_context(prompt, fields, place)
@@ -82,15 +87,23 @@ def read_prompts(table: Table, column: str, context: Collection[str] | None = No
 
 def read_replies(table: Table, column: str) -> Lines:
     """Read a column of replies: texts, or what the assistant says last in each conversation."""
+    if _holds_json(table, table.find(column)):
+        return table.replies(column)
     cells = (row.prompt for row in read_rows(table, [column], context=()))
     return _filled(table, (_parted(x)[1] if isinstance(x, Chat) else x for x in cells))
 
 
 def holds_conversations(table: Table, column: str) -> bool:
     """Return whether a column's cells are messages that hold their own prompts."""
+    if _holds_json(table, table.find(column)):
+        return False
     cells = (row.prompt for row in read_rows(table, [column], context=()))
     first = next(filter(_is_given, cells), None)
     return isinstance(first, Chat) and first.messages[0]["role"] != "assistant"
+
+
+def _holds_json(table: Table, column: str) -> bool:
+    return fold(column) not in MESSAGE_COLUMNS and table.holds_json(column)
 
 
 def _filled(table: Table, texts: Iterator[str]) -> Lines:

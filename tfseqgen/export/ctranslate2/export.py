@@ -21,6 +21,7 @@ from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.names import EXPORT_SETTINGS_FILE
 from tfseqgen.pretrained.tokenizer import MARIAN_FILES, SETTINGS_FILES
 from tfseqgen.pretrained.tokenizer_settings import template_settings
+from tfseqgen.tokenizers.json_tokenizer import JsonTokenizer
 
 _SCRIPT = "run_model.py"
 _MODULES = {f"{name}.py": module for name, module in SCRIPT_MODULES.items()}
@@ -132,6 +133,8 @@ def check_expressible(model: Any) -> None:
             f"CTranslate2 cannot run a {type(model.backbone).__name__}: "
             "train with --architecture transformer, or export a SavedModel"
         )
+    if isinstance(model.target_tokenizer, JsonTokenizer):
+        raise InputError("CTranslate2 cannot run a new model for JSON: train with --tokens subword")
     if model.head.copies:
         raise InputError(
             "CTranslate2 has no copy head: train with --tokens pass-through in place of --copy, "

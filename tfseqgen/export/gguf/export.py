@@ -20,6 +20,7 @@ from tfseqgen.pretrained.ids import RESERVED
 from tfseqgen.samplers.rules import Rules
 
 MODEL_FILE = "model.gguf"
+_SCHEMA_FILE = "schema.json"
 _OLLAMA_FILE = "Modelfile"
 _MARK = "# Written by tfseqgen"
 _TYPES = {
@@ -46,7 +47,7 @@ def import_gguf() -> Any:
 
 
 def export_to_gguf(
-    model: Any, path: storage.PathLike, *, quantization: str, check: bool
+    model: Any, path: storage.PathLike, *, quantization: str, schema: str | None, check: bool
 ) -> checking.Check | None:
     """Write a generator that began as a decoder-only checkpoint, with its adapters merged."""
     gguf, backbone = import_gguf(), model.backbone
@@ -58,6 +59,8 @@ def export_to_gguf(
     with storage.atomic_path(path) as draft:
         draft.mkdir()
         (draft / _OLLAMA_FILE).write_bytes(modelfile)
+        if schema is not None:
+            (draft / _SCHEMA_FILE).write_text(_schema_file(model, schema), "utf-8")
         writer = gguf.GGUFWriter(draft / MODEL_FILE, family)
         tensor_type, file_type = _TYPES[quantization]
         writer.add_file_type(gguf.LlamaFileType[file_type])
@@ -88,12 +91,20 @@ def _check_expressible(model: Any) -> None:
         raise network.inexpressible("more than three end tokens")
 
 
+def _schema_file(model: Any, schema: str) -> str:
+    """llama.cpp writes properties in the schema's order too, so give it the model's."""
+    from tfseqgen.constraints.schemas import as_followed  # Its imports take a while.
+
+    followed = as_followed(json.loads(schema), model.preprocessor.key_order or ())
+    return json.dumps(followed, ensure_ascii=False, indent=1) + "\n"
+
+
 def _check_replaceable(folder: Path) -> None:
     """Refuse a folder that holds anything but an export of ours, as we wrote it."""
     modelfile = folder / _OLLAMA_FILE
     text = modelfile.read_bytes() if modelfile.is_file() else b""
     is_ours = text == _sealed(text.rpartition(_MARK.encode())[0])
-    check_folder_of(folder, (MODEL_FILE, _OLLAMA_FILE) if is_ours else ())
+    check_folder_of(folder, (MODEL_FILE, _OLLAMA_FILE, _SCHEMA_FILE) if is_ours else ())
 
 
 def _type_of(name: str, values: np.ndarray, wanted: str) -> str:

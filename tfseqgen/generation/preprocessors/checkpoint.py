@@ -121,6 +121,10 @@ class CheckpointPreprocessor(Preprocessor):
         return None if rules == Rules() else rules
 
     @property
+    def barred_ids(self) -> Sequence[int]:
+        return [*self.rules.banned, *self.rules.other_ends]
+
+    @property
     def chat_reader(self) -> ChatReader:
         return ChatReader(self.source_tokenizer, self.system_prompt)
 

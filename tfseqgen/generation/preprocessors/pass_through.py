@@ -14,6 +14,8 @@ from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
 from tfseqgen.tokenizers.column import Column
 from tfseqgen.tokenizers.pass_through_tokenizer import PassThroughTokenizer
 from tfseqgen.tokenizers.slot_examples import slot_examples
+from tfseqgen.tokenizers.spans import SLOTS
+from tfseqgen.tokenizers.token_texts import SourceTokens, TokenTexts
 from tfseqgen.tokenizers.tokenizer import chunks
 
 
@@ -22,6 +24,7 @@ class PassThroughPreprocessor(Preprocessor):
     """Puts a slot in place of each name, number or URL, and fills the slots of the output."""
 
     source_tokenizer: PassThroughTokenizer
+    has_source_tokens = True
 
     def augmented(self, examples: Examples) -> Examples:
         """Return pairs with more that teach the slots, since a corpus may have few names."""
@@ -50,6 +53,16 @@ class PassThroughPreprocessor(Preprocessor):
 
     def decode_outputs(self, ids: tf.Tensor, sources: tf.Tensor | None) -> tf.Tensor:
         return self.source_tokenizer.restore(super().decode_outputs(ids, sources), sources)
+
+    @property
+    def barred_ids(self) -> Sequence[int]:
+        return [self.source_tokenizer.vocabulary.index(slot) for slot in SLOTS]
+
+    def source_tokens(self, texts: tf.Tensor) -> SourceTokens:
+        spans = self.source_tokenizer.slot_texts(texts)
+        never = tf.zeros_like(spans, tf.bool)
+        ids = tf.broadcast_to(self.barred_ids, tf.shape(spans))
+        return SourceTokens(ids, TokenTexts(spans, never, never))
 
     def lost_spans(self, sources: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
         tokenizer = self.source_tokenizer

@@ -25,6 +25,7 @@ from tfseqgen.generation.preprocessors.domains import checked_domains, domain_pa
 from tfseqgen.generation.preprocessors.usual_sources import UsualSources
 from tfseqgen.samplers.rules import Rules
 from tfseqgen.tokenizers.column import Column, terminate
+from tfseqgen.tokenizers.token_texts import SourceTokens
 from tfseqgen.tokenizers.tokenizer import Tokenizer, check_tokenizer, chunks
 from tfseqgen.tokenizers.word_tokenizer import JOINER
 
@@ -45,11 +46,13 @@ class Inputs(NamedTuple):
         ids: the sources or prompts.
         prefixes: the ids that each output must begin with.
         lengths: the inputs' lengths in tokens, before any cut.
+        copies: the preprocessor's `source_tokens`, if a constraint must know them.
     """
 
     ids: tf.RaggedTensor
     prefixes: tf.RaggedTensor
     lengths: tf.Tensor
+    copies: SourceTokens | tuple[()] = ()
 
 
 @keras.saving.register_keras_serializable(package="tfseqgen")
@@ -64,6 +67,8 @@ class Preprocessor:
         domains: the names of the languages or styles that the model can be told to write.
         fixed_limits: the names of the limits that the user has set, which a first corpus leaves.
         system_prompt: that of every prompt which has none of its own.
+        schema: the JSON Schema that every output obeys, as JSON.
+        key_order: if the model has learned to write JSON, the order of its keys.
 
     Attributes:
         is_conditional: whether an output answers its input, and does not begin with it.
@@ -72,6 +77,7 @@ class Preprocessor:
         chat: whether a plain prompt is a user's message, for a chat template.
         learns_conversations: whether it reads all the turns of a conversation in one pass.
         normalizes_spaces: whether an output never begins or ends with a space.
+        has_source_tokens: whether the text of some ids depends on the source.
         shortest_cost: what the shortest input counts for in a batch of the search, in tokens.
         label_length: the most tokens that `labelled` adds to a source.
         max_total_length: the most tokens of a prompt and its output, if less than both limits.
@@ -89,6 +95,7 @@ class Preprocessor:
     chat = False
     learns_conversations = False
     normalizes_spaces = True
+    has_source_tokens = False
     shortest_cost = 16
     label_length = 0
     max_total_length: int | None = None
@@ -104,6 +111,8 @@ class Preprocessor:
         usual_sources: Mapping[str, Any] | None = None,
         fixed_limits: Sequence[str] = (),
         system_prompt: str | None = None,
+        schema: str | None = None,
+        key_order: Sequence[str] | None = None,
     ) -> None:
         self.source_tokenizer = check_tokenizer(source_tokenizer)
         self.target_tokenizer = check_tokenizer(target_tokenizer or source_tokenizer)
@@ -117,6 +126,8 @@ class Preprocessor:
         self.max_length = self.max_source_length = int(max_length)
         self.fixed_limits = tuple(fixed_limits)
         self.system_prompt = system_prompt
+        self.schema = schema
+        self.key_order = None if key_order is None else tuple(key_order)
         self.domains = checked_domains(domains)
         self.usual_sources = UsualSources(**usual_sources) if usual_sources else None
 
@@ -301,6 +312,15 @@ class Preprocessor:
         """Return the texts of ids [rows, length]. Some ids may stand for parts of the sources."""
         return self.target_tokenizer.decode_tensor(ids)
 
+    @property
+    def barred_ids(self) -> Sequence[int]:
+        """The ids of the vocabulary whose own texts are never written."""
+        return ()
+
+    def source_tokens(self, texts: tf.Tensor) -> SourceTokens:
+        """Return the ids that stand for parts of each source, if it `has_source_tokens`."""
+        raise NotImplementedError
+
     def lost_spans(self, sources: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
         """Return a name or number that its output should have kept, for each row that lost one."""
         return {}
@@ -319,7 +339,10 @@ class Preprocessor:
 
     def settings(self) -> dict[str, Any]:
         """Return the constructor's arguments, but for the tokenizers."""
+        key_order = None if self.key_order is None else list(self.key_order)
+        json_form = {"schema": self.schema, "key_order": key_order}
         return {
+            **{name: value for name, value in json_form.items() if value is not None},
             "max_length": self.max_length,
             "fixed_limits": list(self.fixed_limits),
             "domains": list(self.domains),

@@ -9,8 +9,8 @@ def read_rotary(parameters: Config, base: float) -> Rotary:
     """Read `rope_parameters` or `rope_scaling`. `base` serves if they name no `rope_theta`."""
     require_setting("partial_rotary_factor", parameters.get("partial_rotary_factor"), 1.0)
     base = parameters.get("rope_theta", base)
-    kind = parameters.get("rope_type", parameters.get("type", "default"))
-    if kind == "default":
+    kind = parameters.get("rope_type", parameters.get("type"))
+    if kind == "default" or (kind is None and "factor" not in parameters):
         return Rotary(base=base)
     if kind == "linear":
         return Rotary(base=base, factor=parameters["factor"])

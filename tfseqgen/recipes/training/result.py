@@ -99,4 +99,6 @@ class TrainResult:
 
 
 def _rounded(value: float, metric: Metric | None) -> str:
+    if metric and metric.family == "json":
+        return f"{value:.1%}"
     return f"{value:.1f}" if metric and metric.family == "overlap" else f"{value:.3f}"

@@ -3,10 +3,12 @@
 import collections
 import dataclasses
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 
 from tfseqgen.data.examples import Examples, Pairs
+from tfseqgen.data.json_texts import are_json
 from tfseqgen.data.learned_sources import source_hashes
 from tfseqgen.data.texts import spread
 from tfseqgen.errors import InputWarning, LostTextWarning
@@ -15,9 +17,11 @@ from tfseqgen.recipes.corpus import Corpus
 from tfseqgen.recipes.training.selection import Selection
 from tfseqgen.results.resampling import Estimate, Resampler
 from tfseqgen.results.verdict import Verdict, has_fallen, verdict_of
+from tfseqgen.scoring.json_scores import f1_of, field_counts
+from tfseqgen.scoring.metric_names import JSON_METRICS
 from tfseqgen.scoring.models import at_most_sources
 from tfseqgen.scoring.overlap import sentence_chrf
-from tfseqgen.scoring.references import SourceGroups
+from tfseqgen.scoring.references import References, SourceGroups
 
 # By the data, "new" or "old", and then by the metric.
 Estimates = dict[str, dict[str, Estimate]]
@@ -72,7 +76,8 @@ class Comparison:
         for name, examples in self._data.items():
             metrics = [selection.metric] if selection.metric else []
             if generates and isinstance(examples, Pairs):
-                metrics += [x for x in ("bleu", "chrf") if x != selection.name]  # type: ignore[misc]
+                others = JSON_METRICS if are_json(examples.targets) else ("bleu", "chrf")
+                metrics += [x for x in others if x != selection.name]  # type: ignore[misc]
             if metrics:
                 self._scorers[name] = selection.scorer(examples, metrics)
 
@@ -118,6 +123,7 @@ class Comparison:
             count=count,
             items=f"held-out {self._corpus.unit}s",
             higher_is_better=is_higher_better,
+            is_percent=metric is not None and metric.family == "json",
         )
         if not (now.value > then.value if is_higher_better else now.value < then.value):
             kept = verdict.with_clause(", so the starting weights are kept")
@@ -154,9 +160,11 @@ def judge_new_model(model: Generator, corpus: Corpus) -> Judgement:
     examples = at_most_sources(corpus.testing, _MOST_BESIDE_A_BASELINE)
     model.make_room(examples)
     targets = spread(corpus.training[-1], _MOST_COUNTED)
+    is_json = corpus.has_sources and corpus.has_json_targets
     if isinstance(examples, Pairs):
-        ours, baselines = _chrf_beside_baselines(model, examples, targets)
-        metric, name = "the mean chrF", max(baselines, key=lambda name: baselines[name].value)
+        metric, score = ("field F1", _field_f1) if is_json else ("the mean chrF", _mean_chrf)
+        ours, baselines = _beside_baselines(model, examples, targets, score)
+        name = max(baselines, key=lambda name: baselines[name].value)
         baseline = baselines[name]
     else:
         ours, baseline = loss_of(model, examples), _unigram_loss(model, examples, targets)
@@ -169,6 +177,7 @@ def judge_new_model(model: Generator, corpus: Corpus) -> Judgement:
         items=f"held-out {corpus.unit}s",
         names=("for the model", f"for {name}"),
         higher_is_better=isinstance(examples, Pairs),
+        is_percent=is_json,
     )
     return Judgement(verdict)
 
@@ -202,22 +211,29 @@ def _unigram_loss(model: Generator, examples: Examples, training: list[str]) -> 
     return _per_token(np.array(nats), np.array([len(row) + 1 for row in rows]), examples)
 
 
-def _chrf_beside_baselines(
-    model: Generator, examples: Pairs, training_targets: list[str]
+def _beside_baselines(
+    model: Generator,
+    examples: Pairs,
+    training_targets: list[str],
+    score: Callable[[list[str], References], Estimate],
 ) -> tuple[Estimate, dict[str, Estimate]]:
     groups = SourceGroups.of(list(examples.sources), [list(examples.targets)])
     sources = groups.select(list(examples.sources), "sources")
-
-    def chrf_of(outputs: list[str]) -> Estimate:
-        return Resampler().mean(sentence_chrf(outputs, groups.references))
-
     commonest = collections.Counter(training_targets).most_common(1)[0][0]
     baselines = {
-        "a copy of the source": chrf_of(sources),
-        "the commonest target": chrf_of([commonest] * len(sources)),
+        "a copy of the source": score(sources, groups.references),
+        "the commonest target": score([commonest] * len(sources), groups.references),
     }
     with warnings.catch_warnings(action="ignore", category=LostTextWarning):
-        return chrf_of(model.generate(sources)), baselines
+        return score(model.generate(sources), groups.references), baselines
+
+
+def _mean_chrf(outputs: list[str], references: References) -> Estimate:
+    return Resampler().mean(sentence_chrf(outputs, references))
+
+
+def _field_f1(outputs: list[str], references: References) -> Estimate:
+    return Resampler().summed(list(map(field_counts, outputs, references)), f1_of)
 
 
 def _count_sources(examples: Examples) -> int:

@@ -1,6 +1,7 @@
 """The work of `train`, once its settings have passed their checks."""
 
 import contextlib
+import json
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ from tfseqgen.recipes.training.review import (
 )
 from tfseqgen.recipes.training.selection import Selection, generated_metric
 from tfseqgen.recipes.training.settings import NEW_MODEL_SETTINGS, TRAIN_MINUTES, TrainSettings
+from tfseqgen.scoring.metric_names import METRICS
 from tfseqgen.scoring.models import at_most_sources
 from tfseqgen.storage import is_path
 
@@ -70,13 +72,22 @@ class _Training:
             self._start = starting_model(name, settings, "max_length", "dropout")
             if settings.trim_vocabulary:
                 check_trimmable(self._start.source_tokenizer)
-        ignored = (*TEXT_SETTINGS, "start_from", *(["validate_by"] if is_own_metric else []))
+        ignored = (
+            *TEXT_SETTINGS,
+            "start_from",
+            "schema",
+            *(["validate_by"] if is_own_metric else []),
+        )
         self._is_older_run = resumes_older_run(settings, files, ignored)
         if self._is_older_run and self._start:
             as_first_released(self._start, settings, name)
         learned = self._start.learned_sources if self._start else LearnedSources()
         corpus = Corpus(texts, validation, learned, as_first_released=self._is_older_run)
         self._corpus = corpus
+        self._schema = self._checked_schema()
+        is_json = corpus.has_sources and corpus.has_json_targets and not self._is_older_run
+        if is_json and settings.validate_by is None and corpus.choosing is not None:
+            metric = METRICS["json_f1"]
         self._selection = Selection(corpus, settings, metric)
         self._comparison = None
         if self._start is not None:
@@ -89,6 +100,8 @@ class _Training:
                 changes_tokens=settings.trim_vocabulary,
             )
         self._job = job = Job(settings, files, ignored=ignored)
+        if job.checkpoint and self._schema is not None:
+            job.checkpoint.depends_on("the schema", json.dumps(self._schema))
         if job.checkpoint and is_own_metric:
             code = reward_digest(settings.validate_by)
             job.checkpoint.depends_on("the metric", f"{self._selection.name} {code}")
@@ -102,6 +115,8 @@ class _Training:
             if self._start is not None and not self._start.backbone.can_grow:  # Too large to copy.
                 in_place = stack.enter_context(StartingPoint(self._start))
             model = self._new_model() if self._start is None else self._adapted(self._start)
+            if self._schema is not None:
+                model.schema = self._schema
             gentle = self._gentle_settings(model)
             rate = {name: x for name, x in gentle.items() if name == "learning_rate"}
             model.compile(**rate | self._settings.given("learning_rate", "micro_batches"))
@@ -125,6 +140,7 @@ class _Training:
                 # A caller's model is copied, as it is when it learns.
                 is_callers = self._start is self._settings.start_from and not in_place
                 model = self._start.copy() if is_callers else self._start
+                self._give_schema_to_start(model)
             else:
                 model.learned_sources = corpus.learned_by(model.learned_sources)
             verdict = judgement.verdict if judgement else None
@@ -153,6 +169,27 @@ class _Training:
             after=after,
             metric=selection.metric,
         )
+
+    def _checked_schema(self) -> dict[str, Any] | None:
+        """Return the schema that the model is to keep: the one given, or else the start's own."""
+        given = self._settings.schema
+        if (given is False or self._settings.no_schema) and self._start is not None:
+            self._start.schema = None
+        schema = self._start.schema if given is None and self._start else given
+        if schema is None or schema is False:
+            return None
+        # Here, since their imports take a while.
+        from tfseqgen.constraints.schemas import read_schema
+        from tfseqgen.recipes.training.schema_check import check_targets
+
+        schema = read_schema(schema)
+        check_targets(schema, self._corpus.all_targets(), self._corpus.place)
+        return schema
+
+    def _give_schema_to_start(self, model: Generator) -> None:
+        if self._schema is not None:
+            model.adapt(model.read_examples(*self._arguments(self._corpus.examples(), model)))
+            model.schema = self._schema
 
     def _arguments(self, examples: Examples, model: Generator) -> tuple[Any, ...]:
         """The first releases learned a conversation turn by turn."""

@@ -80,9 +80,8 @@ class Selection:
 
         monitor, mode = f"val_{self.name}", "max" if is_higher_better else "min"
         # Few held-out lines show a fall in accuracy poorly, and a rise in the loss well.
-        self.best = KeepBest(
-            monitor, mode=mode, guards=[] if settings.validate_by else ["val_loss"]
-        )
+        guards = [] if settings.validate_by or metric else ["val_loss"]
+        self.best = KeepBest(monitor, mode=mode, guards=guards)
         self.choosers: list[Any] = [] if self._choosing is None else [self.best]
         if self.choosers and not settings.given(
             "epochs", "minutes", "validate_by", "learning_rate"

@@ -60,6 +60,10 @@ class TrainSettings(GeneratorSettings):
     trim_vocabulary: Switch = switch(
         MODEL, "keep only the pretrained tokens that the data uses, and those that spell any other"
     )
+    schema: Any = setting(
+        MODEL, "FILE", "a JSON Schema: the targets must fit it, and the saved model obeys it"
+    )
+    no_schema: Switch = switch(MODEL, "drop the starting model's schema", command_only=True)
     tokens: str | None = setting(
         _NEW_MODEL,
         "KIND",
@@ -101,7 +105,7 @@ class TrainSettings(GeneratorSettings):
         VALIDATION,
         "METRIC",
         f"what chooses the epoch to keep: accuracy, loss, {METRIC_CHOICES}",
-        default="accuracy, or loss for a language model",
+        default="accuracy; json_f1 for JSON; loss for a language model",
     )
     validate_with: Any = setting(
         VALIDATION, "MODEL", "the encoder or language model of a metric that needs one"
@@ -137,6 +141,8 @@ class TrainSettings(GeneratorSettings):
             self.refuse(NEW_MODEL_SETTINGS, "is for a new model, and cannot go with `start_from`")
         if self.old_data is not None:
             self.refuse(["old_source", "old_target"], "cannot go with `old_data`")
+        if self.no_schema:
+            self.refuse(["schema"], "cannot go with `no_schema`")
         self.require("old_target", by=["old_source"])
 
     def reads_table(self) -> bool:

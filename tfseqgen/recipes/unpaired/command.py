@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tfseqgen.networks.options import WIDTH
 from tfseqgen.recipes.outputs import Summary
@@ -25,6 +25,9 @@ from tfseqgen.recipes.shared_settings import (
     column_setting,
     minutes_setting,
 )
+from tfseqgen.recipes.teacher_settings import TEACHER, TEACHER_NAMES, TeacherSettings
+from tfseqgen.storage import check_writable
+from tfseqgen.teaching.prompts import Template
 
 if TYPE_CHECKING:
     from tfseqgen.recipes.unpaired.recipe import Recipe
@@ -33,7 +36,7 @@ _TASKS = ("style", "summarize", "translate")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class UnpairedSettings(JobSettings):
+class UnpairedSettings(JobSettings, TeacherSettings):
     """Unsupervised style transfer, summarization or translation, from two non-parallel corpora."""
 
     task: str = argument("TASK", "what to learn", choices=_TASKS)
@@ -56,13 +59,41 @@ class UnpairedSettings(JobSettings):
     lowercase: Switch = switch(MODEL, "read and write all text in lower case")
     width: Count | None = setting(MODEL, "N", "the hidden size, a multiple of 4", default=WIDTH)
     subwords: Count | None = setting(MODEL, "N", "share N subwords, in place of words")
+    teacher: Any = setting(TEACHER, "TEACHER", f"who proposes the pseudo-pairs: {TEACHER_NAMES}")
+    prompt: str | None = setting(
+        TEACHER,
+        "TEMPLATE",
+        "what it is asked, to write B: {text} is the input, and {examples} a few texts of B",
+        default="the best of a few",
+    )
+    reverse_prompt: str | None = setting(TEACHER, "TEMPLATE", "the same, to write the style of A")
+    labels: File | None = setting(
+        OUTPUTS, "FILE.jsonl", "where its labels are kept", default="beside the model's file"
+    )
     details: Switch = switch(OUTPUTS, "print every score, baseline and setting")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, task in (("length", "summarize"), ("word_list", "translate")):
+        for name, task in (
+            ("length", "summarize"),
+            ("word_list", "translate"),
+            ("reverse_prompt", "style"),
+        ):
             if self.task != task:
                 self.refuse([name], f"applies only to {task}")
+        self.require("teacher", by=["prompt", "reverse_prompt", "labels"])
+        if self.task == "translate":
+            self.refuse(["teacher"], "needs no second corpus, if it can translate: use distill")
+        for prompt in self.given("prompt", "reverse_prompt").values():
+            Template(prompt)
+
+    def teaching(self) -> dict[str, Any]:
+        """Open the teacher, if there is one, and return a `Recipe`'s keywords for it."""
+        if self.open_teacher is None:
+            return {}
+        prompts = {to: x for to, x in (("a", self.reverse_prompt), ("b", self.prompt)) if x}
+        labels = self.labels or (self.out and f"{self.out}.labels.jsonl")
+        return {"teacher": self.open_teacher(), "prompts": prompts, "labels": labels}
 
 
 @recipe(UnpairedSettings)
@@ -71,7 +102,7 @@ def unpaired(settings: UnpairedSettings) -> Summary:
     inputs = settings.given("a", "b", "word_list")
     if settings.start_from is not None and Path(settings.start_from).is_file():
         inputs["start_from"] = settings.start_from
-    settings.check_outputs(inputs)
+    settings.check_outputs(inputs, labels=check_writable)
 
     from tfseqgen.alignment.word_list import read_word_list
     from tfseqgen.data.tables.examples import column_or_lines
@@ -85,15 +116,18 @@ def unpaired(settings: UnpairedSettings) -> Summary:
         options["word_list"] = read_word_list(settings.word_list)
     options["as_first_released"] = resumes_older_run(settings, inputs, ignored=["details"])
     job = Job(settings, inputs, ignored=["details"])
-    task = recipe_class(settings.task)(*corpora.values(), **options)
+    task = recipe_class(settings.task)(*corpora.values(), **options, **settings.teaching())
     if settings.start_from is not None and job.checkpoint:
         job.checkpoint.depends_on_weights("the starting model", task.model)
     task.model = job.as_stored(task.model, *corpora.values())
 
     sizes = (f"{len(texts)} texts of {name}" for name, texts in task.training.items())
-    job.note(f"Training on {' and '.join(sizes)}: from rule-based edits.")
+    origin = "a teacher's labels and " * (settings.teacher is not None) + "rule-based edits"
+    job.note(f"Training on {' and '.join(sizes)}: from {origin}.")
     with job.training():
         task.fit(minutes=settings.minutes, callbacks=[*job.callbacks, *settings.callbacks])
+        for to, proposals in task.proposals.items():
+            job.note(f"To write {to}, {proposals}.")
         card = job.unless_interrupted(task.score_card)
         scores = None if card is None else {"held out": {x: card[x].value for x in card.metrics}}
         saved = job.save(task.model, scores=scores)

@@ -1,6 +1,7 @@
 """What the tasks without pairs share: a start from pseudo-pairs, and then objectives."""
 
 import abc
+import functools
 import itertools
 import math
 import random
@@ -11,10 +12,16 @@ from typing import Any
 import keras
 import numpy as np
 
-from tfseqgen.data.learned_sources import LearnedSources
-from tfseqgen.data.texts import Texts, as_texts, drawn_rows, pick
+from tfseqgen.data.learned_sources import LearnedSources, source_hashes
+from tfseqgen.data.texts import Texts, as_texts, drawn_rows, pick, spread
 from tfseqgen.engine.run import is_interrupted
-from tfseqgen.errors import LostTextWarning, SettingError, require_positive
+from tfseqgen.errors import (
+    InputError,
+    LostTextWarning,
+    SettingError,
+    require_choice,
+    require_positive,
+)
 from tfseqgen.generation.generator import Generator
 from tfseqgen.networks.training_defaults import FROM_SCRATCH
 from tfseqgen.objectives import Objective
@@ -23,12 +30,19 @@ from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.recipes.shared_settings import UNPAIRED_MINUTES
 from tfseqgen.recipes.unpaired import models
 from tfseqgen.recipes.unpaired.judge import Judge, KeepBestJudged, System
+from tfseqgen.recipes.unpaired.teaching import Proposals, Teaching, with_examples
 from tfseqgen.results.result import Result
+from tfseqgen.storage import PathLike
+from tfseqgen.teaching.label_file import LabelFile
+from tfseqgen.teaching.opening import open_teacher
+from tfseqgen.teaching.options import LABELLING_SHARE, SMALL_STUDENT
+from tfseqgen.teaching.prompts import Template
 from tfseqgen.unpaired.corpora import DOMAINS, OTHER, checked_corpora, split_corpora
 from tfseqgen.unpaired.word_corpora import WordCorpora
 
 _FEWEST_STEPS = 200
 _STEPS_A_CHECK = 100
+_SHOWN_EXAMPLES = 3
 _FAR_BEHIND = 0.9
 # The pseudo-pairs go by these rates and not by the clock, so that a checkpoint can resume on them.
 _MOST_SEARCH_SHARE = 0.35  # Of the first stage's minutes.
@@ -44,7 +58,11 @@ class Recipe(abc.ABC):
     Args:
         a, b: the texts. Up to 500 of each are held out, to judge the model by.
         start_from: a pretrained model's name or folder, or an earlier run's model or its file.
-            By default the model is a new `Seq2Seq`.
+            By default the model is a new `Seq2Seq`, or with a teacher `google/flan-t5-small`.
+        teacher: proposes pseudo-pairs: a model, its name, an export's folder or a server's URL.
+        prompts: the teacher's, by the domain to write. `{text}` stands for the input, and
+            `{examples}` for a few texts of that domain. By default the recipe tries a few.
+        labels: the file that keeps the teacher's labels.
         lowercase: whether texts are lowercased first, for a new model.
         as_first_released: hold out the texts that release 0.1 did, to resume one of its runs.
         settings: those of the `Seq2Seq`, such as `width`, and `subwords`: the size of a vocabulary
@@ -54,10 +72,12 @@ class Recipe(abc.ABC):
     Attributes:
         model: learns in place.
         training, held_out: the texts, by domain.
+        proposals: what came of the teacher's labels in `start`, by the domain written.
         alarms: the messages of the alarms that `improve` has raised.
     """
 
     writes: tuple[str, ...] = DOMAINS
+    takes_teacher = True
     judged_by: tuple[str, ...]
     coverage: float  # The share of the text that the vocabulary covers. The rest is copied.
     start_passes: int
@@ -73,11 +93,18 @@ class Recipe(abc.ABC):
         b: Texts,
         *,
         start_from: Any = None,
+        teacher: Any = None,
+        prompts: Mapping[str, str] | None = None,
+        labels: PathLike | None = None,
         lowercase: bool = False,
         as_first_released: bool = False,
         **settings: Any,
     ) -> None:
         corpora = checked_corpora(a, b)
+        self._teaching = self._open_teaching(teacher, prompts or {}, labels)
+        self.proposals: dict[str, Proposals] = {}
+        if self._teaching and start_from is None and not (settings or lowercase):
+            start_from = SMALL_STUDENT  # A teacher's labels are too few for a new model.
         if start_from is None and "lora" in settings:
             raise SettingError("`lora` needs a pretrained model in `start_from`")
         if start_from is not None:
@@ -116,10 +143,12 @@ class Recipe(abc.ABC):
             self.improve(minutes=rest, callbacks=callbacks)
 
     def start(self, *, minutes: float | None = None, callbacks: Callbacks = ()) -> None:
-        """Train by likelihood on pairs that the simple edits make."""
+        """Train by likelihood on pairs that the simple edits make, and any teacher."""
         tokens = self.start_passes * sum(map(self._tokens, DOMAINS))
         steps = tokens / self.model.default_batch_tokens
         limits = _limits(minutes, self.start_share, steps)
+        if self._teaching is not None:
+            limits["minutes"] -= self._ask_teacher(LABELLING_SHARE * limits["minutes"])
         rate = _WEIGHTS_TIMES_WORDS_A_MINUTE / self.model.count_params()
         words = min(
             limits["minutes"] * min(rate, _MOST_SEARCH_SHARE * self._edited_a_minute), tokens
@@ -185,6 +214,51 @@ class Recipe(abc.ABC):
     @abc.abstractmethod
     def _pseudo_pairs(self, words: float, rng: np.random.Generator) -> PseudoPairs:
         """Return sources and targets by the targets' domain, from edits of about `words` words."""
+
+    def _teacher_prompts(self, to: str) -> list[str]:
+        """Return the prompts to try on a teacher."""
+        raise NotImplementedError
+
+    def _accepts_labels(self, sources: list[str], labels: list[str], to: str) -> np.ndarray:
+        """Tell for each of a teacher's labels whether it is fit to learn."""
+        raise NotImplementedError
+
+    def _open_teaching(
+        self, teacher: Any, prompts: Mapping[str, str], labels: PathLike | None
+    ) -> Teaching | None:
+        if teacher is None:
+            if prompts or labels:
+                raise SettingError("`prompts` and `labels` need a `teacher`")
+            return None
+        if not self.takes_teacher:
+            raise SettingError("a `teacher` that can translate needs no second corpus: use distill")
+        for to, prompt in prompts.items():
+            require_choice("the domain of a prompt", to, self.writes)
+            Template(prompt)
+        return Teaching(open_teacher(teacher), LabelFile(labels), prompts)
+
+    def _ask_teacher(self, minutes: float) -> float:
+        """Fill `proposals`, and return the minutes that it took."""
+        assert self._teaching is not None
+        for to in self.writes:
+            texts, real = self.training[OTHER[to]], self.training[to]
+            # In an order that the texts alone decide, so that every run asks for the same labels.
+            sources = list(pick(texts, np.unique(source_hashes(texts), return_index=True)[1]))
+            given = self._teaching.prompts.get(to)
+            prompts = [given] if given else self._teacher_prompts(to)
+            self.proposals[to] = self._teaching.propose(
+                sources,
+                [with_examples(prompt, spread(real, _SHOWN_EXAMPLES)) for prompt in prompts],
+                real,
+                functools.partial(self._accepts_labels, to=to),
+                minutes / len(self.writes),
+            )
+            if not self.proposals[to].labels:
+                raise InputError(
+                    f"{self._teaching.teacher.name}: {self.proposals[to]}. Give another prompt or "
+                    "teacher, or none"
+                )
+        return min(sum(x.seconds for x in self.proposals.values()) / 60, minutes)
 
     def _learn(self, pairs: PseudoPairs, **settings: Any) -> None:
         self.model.compile()

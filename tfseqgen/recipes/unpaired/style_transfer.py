@@ -4,11 +4,12 @@ from typing import Any
 import numpy as np
 
 from tfseqgen import objectives
-from tfseqgen.data.texts import Texts, pick
+from tfseqgen.data.texts import Texts, pick, spread
 from tfseqgen.generation.samples import Samples
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.recipes.unpaired.edit_likelihood import EditTrainer
 from tfseqgen.recipes.unpaired.recipe import PseudoPairs, Recipe
+from tfseqgen.recipes.unpaired.teaching import with_examples
 from tfseqgen.unpaired.corpora import DOMAINS, OTHER
 from tfseqgen.unpaired.markers import Markers
 from tfseqgen.unpaired.style_scores import StyleScores
@@ -17,6 +18,8 @@ from tfseqgen.unpaired.style_search import StyleSearch
 _WORDS_AT_ONCE = 4000
 _LEAST_STYLE = -0.4  # The log of a probability.
 _REJECTED_SHARE = 0.2  # By likeness, and again by fluency.
+_LEAST_CONTENT = -0.8  # For each word, in a teacher's rewrite.
+_EDITS_TO_CHOOSE_FROM, _SHOWN_EDITS = 100, 4
 _UNCHANGED_SHARE = 0.06
 _EDIT_WEIGHT = 3.0
 _HARM_WEIGHT = 0.4
@@ -82,8 +85,42 @@ class StyleTransfer(Recipe):
             # A text that has the style already is to stay as it is.
             share = _UNCHANGED_SHARE * min(words / 2, self._tokens(OTHER[to]))
             unchanged = self._drawn(to, share, rng)
-            pairs[to] = [*pick(sources, rows), *unchanged], [*pick(targets, rows), *unchanged]
+            labels = self.proposals[to].labels if self.proposals else {}
+            rows = np.array([row for row in rows if sources[row] not in labels], int)
+            pairs[to] = (
+                [*labels, *pick(sources, rows), *unchanged],
+                [*labels.values(), *pick(targets, rows), *unchanged],
+            )
         return pairs
+
+    def _teacher_prompts(self, to: str) -> list[str]:
+        """One shows texts of the style, and the other the best of some edits."""
+        sources = spread(self.training[OTHER[to]], _EDITS_TO_CHOOSE_FROM)
+        edits = self._edit(sources, to)
+        total = functools.partial(self._scores.total, to=to)
+        gains = self._words.score_pairs(sources, edits, total)
+        gains -= self._words.score_pairs(sources, sources, total)
+        shown = [
+            f"Text: {sources[x]}\nRewrite: {edits[x]}\n" for x in np.argsort(-gains)[:_SHOWN_EDITS]
+        ]
+        task = "Change as little as you can, and answer with the new text alone."
+        return [
+            f"Here are texts in one style:\n{{examples}}\n\nRewrite this text in that style. {task}"
+            "\n\n{text}",
+            with_examples(
+                f"Rewrite the last text as the others were. {task}\n\n{{examples}}", shown
+            )
+            + "\nText: {text}\nRewrite:",
+        ]
+
+    def _accepts_labels(self, sources: list[str], labels: list[str], to: str) -> np.ndarray:
+        """A rewrite must have the style, and its source's content. A teacher is fluent anyway."""
+
+        def accepts(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+            content = self._scores.content(old, new, to) / np.count_nonzero(old, axis=1)
+            return (self._scores.style(new, to) > _LEAST_STYLE) & (content > _LEAST_CONTENT)
+
+        return self._words.score_pairs(sources, labels, accepts)
 
     def _learn(self, pairs: PseudoPairs, **settings: Any) -> None:
         examples = self.model.read_examples(pairs)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from tfseqgen import objectives, samplers
+from tfseqgen.data.ids import END_ID
 from tfseqgen.data.texts import Texts, drawn_rows, pick, spread
 from tfseqgen.engine.run import is_interrupted
 from tfseqgen.errors import InputError, LostTextWarning, require_count
@@ -24,6 +25,10 @@ _EXPANDING_SHARE, _SUMMARIZING_SHARE = 0.35, 0.4
 _WORDS_WRITTEN_PER_TOKEN_LEARNED = 0.5  # So many fit into that rest, on any machine.
 _MOST_EXPANSIONS = 2  # Of one summary.
 _EXPANDED_AT_ONCE = 256
+_LONGEST_HEADLINE = 15  # Words.
+# Of a teacher's summaries.
+_LENGTH_FACTOR = 2
+_LEAST_FAITHFUL = 0.5
 
 
 class Summarization(Recipe):
@@ -63,7 +68,7 @@ class Summarization(Recipe):
         self._extraction = Extraction(self._words, summaries if length is None else length)
         self._has_own_length = length is not None
         can_expand = self.model.backbone.training_defaults.expands_summaries
-        self._expands = can_expand and not settings.get("as_first_released")
+        self._expands = can_expand and not (settings.get("as_first_released") or self._teaching)
 
     def objectives(self) -> list[objectives.Objective]:
         length = self._in_tokens(self.length, "b")
@@ -89,6 +94,13 @@ class Summarization(Recipe):
 
     def _pseudo_pairs(self, words: float, rng: np.random.Generator) -> PseudoPairs:
         documents = self._drawn("a", words, rng)
+        if proposals := self.proposals.get("b"):
+            # A pretrained model learns more from a few good pairs than from many extracts.
+            is_pretrained = self.model.backbone.training_defaults.expands_summaries
+            rest = proposals.rejected if is_pretrained else documents
+            rest = [text for text in rest if text not in proposals.labels]
+            summaries = [*proposals.labels.values(), *self._edit(rest, "b")]
+            return {"b": ([*proposals.labels, *rest], summaries)}
         if not self._expands:
             return {"b": (documents, self._edit(documents, "b"))}
         forms = WordForms(self._words)
@@ -96,6 +108,26 @@ class Summarization(Recipe):
             documents, lambda ids: forms(self._extraction(ids), rng), _WORDS_AT_ONCE
         )
         return {"a": (extracts, documents)}
+
+    def _teacher_prompts(self, to: str) -> list[str]:
+        kind = "headline" if self.length <= _LONGEST_HEADLINE else "summary"
+        plain = f"Write a short {kind} for this article: {{text}}"
+        like = f"Write a {kind} of about {self.length} words for this article, in their manner"
+        return [plain, f"These are of other articles:\n{{examples}}\n\n{like}: {{text}}"]
+
+    def _accepts_labels(self, sources: list[str], labels: list[str], to: str) -> np.ndarray:
+        """A summary must be of about the length, and have most of its words from its document."""
+
+        def accepts(documents: np.ndarray, summaries: np.ndarray) -> np.ndarray:
+            is_word = summaries > END_ID
+            is_kept = (summaries[:, :, None] == documents[:, None]).any(axis=2) & is_word
+            lengths = is_word.sum(axis=1)
+            is_near = (lengths >= self.length / _LENGTH_FACTOR) & (
+                lengths <= self.length * _LENGTH_FACTOR
+            )
+            return is_near & (is_kept.sum(axis=1) >= _LEAST_FAITHFUL * lengths)
+
+        return self._words.score_pairs(sources, labels, accepts)
 
     def _learn(self, pairs: PseudoPairs, **settings: Any) -> None:
         if not self._expands:

@@ -29,6 +29,7 @@ class Translation(Recipe):
             share no names or numbers need one.
     """
 
+    takes_teacher = False
     judged_by = ("round_trip", "fluency", "accuracy")
     coverage = 0.98
     start_passes = 4

@@ -1,0 +1,1 @@
+"""Holding every output to a JSON Schema, a regular expression or a list of choices."""
