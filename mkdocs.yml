@@ -31,6 +31,7 @@ nav:
       - docs/tutorial-rl.md
       - docs/tutorial-ship.md
       - docs/tutorial-chat.md
+      - docs/tutorial-json.md
   - Guide:
       - docs/models.md
       - docs/pretrained.md
@@ -41,6 +42,7 @@ nav:
       - docs/ratings.md
       - docs/verdicts.md
       - docs/checking.md
+      - docs/structured.md
       - docs/distill.md
       - docs/unpaired.md
       - docs/scoring.md

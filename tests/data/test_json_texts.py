@@ -17,7 +17,9 @@ VALUES = [
 ]
 TEXTS = list(map(json_text, VALUES))
 scalars = st.none() | st.booleans() | st.integers() | st.text(st.characters(codec="utf-8"))
-values = st.recursive(scalars, lambda x: st.lists(x, max_size=3) | st.dictionaries(st.sampled_from("abc"), x))
+values = st.recursive(
+    scalars, lambda x: st.lists(x, max_size=3) | st.dictionaries(st.sampled_from("abc"), x)
+)
 
 
 @given(st.lists(values, max_size=2), st.sampled_from([None, 2]))

@@ -342,7 +342,7 @@ class GenerateFunctions:
         key = (type(sampler), repr(fixed), max_length, controls)
         function = self._cache.pop(key, None)
         if function is None:
-            guide = controls.constraint and self.guide_for(controls.constraint)
+            guide = self.guide_for(controls.constraint) if controls.constraint else None
             function = GenerateFunction(self._model, sampler, max_length, controls, guide)
         function.sampler = sampler
         self._cache[key] = function  # As the newest.

@@ -53,7 +53,7 @@ class TextInterface(TokenModel):
         constraint = Constraint.of(schema)
         if constraint is not None:  # Refuses one that the model cannot write.
             self._generate_functions.guide_for(constraint)
-        self.preprocessor.schema = constraint and constraint.schema
+        self.preprocessor.schema = constraint.schema if constraint else None
 
     def generate(
         self,
@@ -228,7 +228,7 @@ class TextInterface(TokenModel):
             return None
         splitting = Splitting.of(self.preprocessor, sentences)
         chosen = Controls.of(controls, self.preprocessor.schema)
-        schema = chosen.constraint and chosen.constraint.schema
+        schema = chosen.constraint.schema if chosen.constraint else None
         if (
             sampler
             or max_length

@@ -116,7 +116,7 @@ def unpaired(settings: UnpairedSettings) -> Summary:
         options["word_list"] = read_word_list(settings.word_list)
     options["as_first_released"] = resumes_older_run(settings, inputs, ignored=["details"])
     job = Job(settings, inputs, ignored=["details"])
-    task = recipe_class(settings.task)(*corpora.values(), **options, **settings.teaching())
+    task = recipe_class(settings.task)(*corpora.values(), **options | settings.teaching())
     if settings.start_from is not None and job.checkpoint:
         job.checkpoint.depends_on_weights("the starting model", task.model)
     task.model = job.as_stored(task.model, *corpora.values())
