@@ -40,6 +40,7 @@ from tfseqgen.recipes.training.command import train
 from tfseqgen.recipes.tuning.command import tune
 from tfseqgen.recipes.unpaired.command import unpaired
 from tfseqgen.recipes.word_senses import senses
+from tfseqgen.runtime import loaded_tensorflow
 
 COMMANDS: dict[str, Any] = {
     recipe.__name__: recipe
@@ -62,6 +63,10 @@ COMMANDS: dict[str, Any] = {
 }
 USER_MISTAKE = 2
 BROKEN_PIPE = 141
+_OUT_OF_MEMORY = (
+    "the device ran out of memory. In training, use --micro-batches, --lora, or a lower "
+    "--batch-tokens or --max-length; in generation, a narrower --beam; for images, --batch-size"
+)
 # JSON allows these as they are, and a terminal would obey them.
 _CONTROLS = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -101,7 +106,18 @@ def _status_of(argv: Sequence[str] | None) -> int:
             raise
         print(f"tfseqgen: error: cannot write the output: {error.strerror}", file=sys.stderr)
         return USER_MISTAKE
+    except Exception as error:
+        if not _is_out_of_memory(error):
+            raise
+        print(f"tfseqgen: error: {_OUT_OF_MEMORY}", file=sys.stderr)
+        return USER_MISTAKE
     return 0
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    tensorflow = loaded_tensorflow()
+    kinds = MemoryError, *([tensorflow.errors.ResourceExhaustedError] if tensorflow else [])
+    return isinstance(error, kinds)
 
 
 def parse(words: list[str]) -> dict[str, Any] | None:

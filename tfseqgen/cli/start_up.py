@@ -21,6 +21,7 @@ from tfseqgen.storage import is_keras_file
 
 _STANDARD_ERROR = 2
 _GREETINGS = re.compile(rb"^(I\d{4} |WARNING: All log messages before absl).*\n", re.MULTILINE)
+_FEW_INPUTS_BYTES = 2**21
 _LARGE_MODEL_BYTES = 100 * 2**20
 
 
@@ -31,6 +32,7 @@ def prepare_tensorflow(settings: Settings) -> None:
         os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     if runtime.loaded_tensorflow() is not None:
         return
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Or it takes the whole card.
     atexit.register(gc.freeze)  # Or Python spends a second on TensorFlow's objects as it ends.
     runtime.around_import("tensorflow", _without_garbage_collection)
     # Any lower level reports a missing GPU as an error. Real errors reach Python as exceptions.
@@ -44,11 +46,13 @@ def _has_large_ops(settings: Settings) -> bool:
     if is_keras_file(given.get("extractor", "")):
         return True
     model = given.get("model") or given.get("start_from")
-    if model is None:
-        return False
-    return is_pretrained(model) or (
-        Path(model).is_file() and Path(model).stat().st_size > _LARGE_MODEL_BYTES
-    )
+    if model is None and "teacher" in given:  # The student is pretrained, if its inputs are few.
+        return "width" not in given and _size_of(given.get("sources", "")) < _FEW_INPUTS_BYTES
+    return model is not None and (is_pretrained(model) or _size_of(model) > _LARGE_MODEL_BYTES)
+
+
+def _size_of(path: str) -> int:
+    return Path(path).stat().st_size if Path(path).is_file() else 0
 
 
 @contextlib.contextmanager

@@ -20,6 +20,7 @@ from tfseqgen.errors import DivergenceError, InputError
 from tfseqgen.generation.adaptation import Adaptation
 from tfseqgen.generation.lengths import Limits
 from tfseqgen.migrations.configs import upgrade_compile_config
+from tfseqgen.ops import device
 from tfseqgen.ops.gradients import without_gradients
 from tfseqgen.ops.graphs import AnyShape
 from tfseqgen.storage import PathLike
@@ -44,7 +45,10 @@ class LikelihoodTraining(Adaptation):
 
     @property
     def default_batch_tokens(self) -> int:  # type: ignore[override]
-        return self.backbone.training_defaults.batch_tokens
+        defaults = self.backbone.training_defaults
+        if defaults.gpu_batch_tokens and device.has_gpu():
+            return defaults.gpu_batch_tokens
+        return defaults.batch_tokens
 
     def forget_graphs(self) -> None:
         @without_gradients()

@@ -217,12 +217,12 @@ class TokenModel(TextModel):
 
     def decoding_step(self, first: dict[str, Any], rules: Rules | None, max_length: Any) -> Step:
         """Return a sampler's step function."""
-        predict = self.head.predictor(self.backbone)
+        predict, advance = self.head.predictor(self.backbone), self.backbone.stepper()
 
         def step(tokens: tf.Tensor, position: tf.Tensor, now: Any) -> tuple[tf.Tensor, Any]:
             tf.nest.map_structure(_restore_width, now["backbone"], first["backbone"])
             inputs = self.head.embed(self.backbone, tokens, now["head"])
-            hidden, state = self.backbone.step(now["backbone"], inputs, position)
+            hidden, state = advance(now["backbone"], inputs, position)
             forced = now["prefixes"][:, position : position + 1]
             log_probs, normalizers = predict(hidden, now["head"], forced)
             if rules is None:

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tfseqgen.errors import InputError
 from tfseqgen.images.extractor import Extractor, hash_arrays, in_pieces
+from tfseqgen.images.resizing import antialiased
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.results.statistics import Origin
 
@@ -42,7 +43,12 @@ class Dinov2(Extractor):
     `config` is that of Transformers, and `take` gives a weight by its name and shape.
     """
 
-    def __init__(self, config: Mapping[str, Any], take: Callable[..., np.ndarray]) -> None:
+    def __init__(
+        self,
+        config: Mapping[str, Any],
+        take: Callable[..., np.ndarray],
+        batch_size: int | None = None,
+    ) -> None:
         self._width, self._heads = config["hidden_size"], config["num_attention_heads"]
         self._patch, self._epsilon = config["patch_size"], config.get("layer_norm_eps", 1e-6)
         self._is_gated = config.get("use_swiglu_ffn", False)
@@ -51,6 +57,7 @@ class Dinov2(Extractor):
             image_size=(SIZE, SIZE),
             input_range=(0, 1),
             name=f"DINOv2 of width {self._width}",
+            batch_size=batch_size,
         )
         self.channels = 3
         self.width = self._width
@@ -75,8 +82,7 @@ class Dinov2(Extractor):
         raise InputError("the Inception Score needs a classifier, and DINOv2 is none")
 
     def _interpolate(self, pixels: tf.Tensor) -> tf.Tensor:
-        resized = tf.image.resize(pixels, (SIZE, SIZE), "bicubic", antialias=True)
-        return tf.clip_by_value(resized, 0, 255)
+        return tf.clip_by_value(antialiased(pixels, (SIZE, SIZE), "bicubic"), 0, 255)
 
     def _read_embeddings(self, read: Callable[..., np.ndarray]) -> None:
         width, patch = self._width, self._patch
@@ -120,7 +126,9 @@ class Dinov2(Extractor):
         )
 
     def _features(self, images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        features = in_pieces(self._class_states, images, at_once=2, width=self._width)
+        features = in_pieces(
+            self._class_states, images, at_once=self.batch_size or 2, width=self._width
+        )
         return (tf.cast(features, tf.float64),) * 2
 
     def _class_states(self, images: tf.Tensor) -> tf.Tensor:

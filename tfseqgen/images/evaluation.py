@@ -39,6 +39,7 @@ def compare_images(
     metrics: Sequence[str] | None = None,
     extractor: Any = EXTRACTOR,
     weights: PathLike | None = None,
+    batch_size: int | None = None,
     value_range: ValueRange | None = None,
     real_range: ValueRange | None = None,
     sample_size: int = SAMPLE_SIZE,
@@ -53,7 +54,7 @@ def compare_images(
         train: the generator's training images. They add "memorisation" and "train_distance".
         metrics: any of "fid", "fd_infinity", "is", "kid", "precision", "recall", "density" and
             "coverage". By default, all that the inputs and the extractor allow, but "fd_infinity".
-        extractor, weights: see `images.load_extractor`.
+        extractor, weights, batch_size: see `images.load_extractor`.
         value_range: of arrays' pixels. Only uint8 arrays may go without.
         real_range: of the real and the training arrays, if theirs is another.
         sample_size: FID and IS use every image. The other metrics, FID's confidence interval and
@@ -79,7 +80,7 @@ def compare_images(
     sides = (real_side, generated_side)
     train_set = None if train is None else real_images(train, "the training images")
     wanted = choose_metrics(named, real_side, generated_side, train_set)
-    network = load_extractor(extractor, weights=weights)
+    network = load_extractor(extractor, weights=weights, batch_size=batch_size)
     _check_extractor(network, sides, named or [], sample_size)
 
     def survey_of(side: Side, seed: int, with_statistics: bool) -> Survey:
@@ -134,11 +135,12 @@ def image_statistics(
     *,
     extractor: Any = EXTRACTOR,
     weights: PathLike | None = None,
+    batch_size: int | None = None,
     value_range: ValueRange | None = None,
 ) -> Statistics:
     """Compute what FID needs of a set of images, to save and use in its place."""
     image_set = ImageSet(images, "the images", check_value_range(value_range))
-    network = load_extractor(extractor, weights=weights)
+    network = load_extractor(extractor, weights=weights, batch_size=batch_size)
     for message in image_set.notes():
         warnings.warn(message, InputWarning, stacklevel=2)
     surveyed = survey(image_set, network, sample_size=0, with_statistics=True)

@@ -9,9 +9,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfseqgen.errors import InputError
+from tfseqgen.errors import InputError, require_count
 from tfseqgen.images.pixels import ValueRange, check_value_range, with_pixels
+from tfseqgen.images.resizing import antialiased
 from tfseqgen.networks.precision import turn_off_tf32
+from tfseqgen.ops import device
 from tfseqgen.ops.graphs import compiled
 from tfseqgen.results.statistics import Origin
 
@@ -19,6 +21,7 @@ UNKNOWN = "unknown"
 _PROBE_FEATURES = 32
 _FEWEST_A_BATCH = 16
 _MOST_VALUES_WAITING = 2**23
+_BATCH_ON_A_GPU = 64
 
 
 class Extraction(NamedTuple):
@@ -41,6 +44,8 @@ class Extractor:
             model's own input size, or else no resize.
         input_range: the range of pixels that the network wants.
         name: for results and saved statistics.
+        batch_size: how many images the network takes at a time. By default that is 64 on a GPU.
+            A CPU is quickest on a few, which stay in its cache.
     """
 
     def __init__(
@@ -50,6 +55,7 @@ class Extractor:
         image_size: tuple[int, int] | None = None,
         input_range: ValueRange = (0, 255),
         name: str | None = None,
+        batch_size: int | None = None,
     ) -> None:
         if not callable(network):
             raise InputError(
@@ -57,6 +63,9 @@ class Extractor:
             )
         turn_off_tf32()
         self.network = network
+        if batch_size is None and device.has_gpu():
+            batch_size = _BATCH_ON_A_GPU
+        self.batch_size = None if batch_size is None else require_count("batch_size", batch_size)
         self.input_range = check_value_range(input_range) or (0.0, 255.0)
         self.image_size = image_size
         self.channels: int | None = None
@@ -137,20 +146,30 @@ class Extractor:
     def extract_all(self, batches: Iterable[tf.Tensor]) -> Iterator[tuple[tf.Tensor, Extraction]]:
         """Yield resized images and their extraction. Small batches are joined after resizing."""
         waiting: list[tf.Tensor] = []
+        if size := self.batch_size:
+            batches = (x[start : start + size] for x in batches for start in range(0, len(x), size))
         for resized in map(self.resize, batches):
-            if waiting and (resized.shape[1:] != waiting[0].shape[1:] or _fill_a_batch(waiting)):
+            if waiting and not self._has_room(waiting, resized):
                 yield self._extract_joined(waiting)
                 waiting = []
             waiting.append(resized)
         if waiting:
             yield self._extract_joined(waiting)
 
+    def _has_room(self, waiting: list[tf.Tensor], more: tf.Tensor) -> bool:
+        if more.shape[1:] != waiting[0].shape[1:]:
+            return False
+        if self.batch_size is None:
+            return not _fill_a_batch(waiting)
+        return sum(map(len, waiting)) + len(more) <= self.batch_size
+
     def _extract_joined(self, batches: list[tf.Tensor]) -> tuple[tf.Tensor, Extraction]:
         joined = tf.concat(batches, axis=0)
         return joined, self.extract(joined)
 
     def _interpolate(self, pixels: tf.Tensor) -> tf.Tensor:
-        return tf.image.resize(pixels, self.image_size, antialias=True)
+        assert self.image_size is not None
+        return antialiased(pixels, self.image_size)
 
     def _run_python(self, images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         if tf.executing_eagerly():

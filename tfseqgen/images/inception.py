@@ -36,12 +36,18 @@ class Inception(Extractor):
     timm's average pools count their padding. The papers' has its own resize, range and last pool.
     """
 
-    def __init__(self, weights: InceptionWeights, maker: Literal["Keras", "timm", "2015"]) -> None:
+    def __init__(
+        self,
+        weights: InceptionWeights,
+        maker: Literal["Keras", "timm", "2015"],
+        batch_size: int | None = None,
+    ) -> None:
         super().__init__(
             self._features_and_logits,
             image_size=(SIZE, SIZE),
             input_range=(-1, 127 / 128) if maker == "2015" else (-1, 1),
             name=f"InceptionV3 of {maker}",
+            batch_size=batch_size,
         )
         self.as_in_2015 = maker == "2015"
         self._counts_padding = maker == "timm"
@@ -67,7 +73,7 @@ class Inception(Extractor):
         def pooled(piece: tf.Tensor) -> tf.Tensor:
             return tf.reduce_mean(self._apply(LAYOUT, piece), axis=[1, 2])
 
-        features = in_pieces(pooled, images, at_once=4, width=_WIDTH)
+        features = in_pieces(pooled, images, at_once=self.batch_size or 4, width=_WIDTH)
         kernel, bias = self._classifier
         return tf.cast(features, tf.float64), tf.cast(features @ kernel + bias, tf.float64)
 

@@ -1,4 +1,5 @@
 import math
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
 import keras
@@ -94,6 +95,10 @@ class Backbone(keras.layers.Layer):
             position: how many steps have come before, as a scalar tensor.
         """
         raise NotImplementedError
+
+    def stepper(self) -> Callable[[State, tf.Tensor, tf.Tensor], tuple[tf.Tensor, State]]:
+        """Return `step` for one search, after any work that all of its steps share."""
+        return self.step
 
     def make_embedding(self) -> keras.layers.Layer | None:
         """Make the layer `embedding`, which `embed` and `output_table` read."""

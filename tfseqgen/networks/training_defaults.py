@@ -9,6 +9,7 @@ class TrainingDefaults:
 
     Attributes:
         batch_tokens: the size of a batch in training by likelihood.
+        gpu_batch_tokens: the same on a GPU, which so small a batch would leave idle.
         epochs: of a run of `train` with no limit of its own.
         fewest_steps: of such a run, which takes more epochs on a small corpus.
         probes: the number of texts on which a run is checked for divergence.
@@ -36,6 +37,7 @@ class TrainingDefaults:
     """
 
     batch_tokens: int = 2000
+    gpu_batch_tokens: int | None = None
     epochs: int = 12
     fewest_steps: int = 400
     probes: int = 200
@@ -65,6 +67,7 @@ FROM_SCRATCH = TrainingDefaults()
 # Each token costs far more, and far fewer are needed.
 PRETRAINED = TrainingDefaults(
     batch_tokens=512,
+    gpu_batch_tokens=2048,
     epochs=3,
     fewest_steps=60,
     probes=16,

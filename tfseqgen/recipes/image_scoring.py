@@ -56,6 +56,9 @@ class ImagesSettings(Settings):
     weights: File | None = setting(
         _METRICS, "FILE", "the extractor's weights", default="download them"
     )
+    batch_size: Count | None = setting(
+        _METRICS, "N", "the images that it takes at a time", default="a few, or 64 on a GPU"
+    )
     sample_size: Count | None = setting(
         _METRICS, "N", "the most images of each set, for all but FID and IS", default=SAMPLE_SIZE
     )
@@ -102,7 +105,7 @@ def _save_statistics(settings: ImagesSettings, path: File) -> Summary:
     statistics = image_statistics(
         settings.real,
         value_range=settings.real_range or settings.value_range,
-        **settings.given("extractor", "weights"),
+        **settings.given("extractor", "weights", "batch_size"),
     )
     statistics.save(path)
     count, extractor = statistics.count, str(statistics.origin)

@@ -1,11 +1,15 @@
 from __future__ import annotations
 
+import dataclasses
+from typing import Any
+
 from tfseqgen.errors import InputError, require_count, require_positive
+from tfseqgen.ops import device
 from tfseqgen.ops.deferred import tf
 from tfseqgen.ops.keys import mix_keys
 from tfseqgen.samplers import blocks
 from tfseqgen.samplers.options import TEMPERATURE
-from tfseqgen.samplers.sampler import IMPOSSIBLE, SinglePathSampler
+from tfseqgen.samplers.sampler import IMPOSSIBLE, Hypotheses, SinglePathSampler, Step
 
 
 class Random(SinglePathSampler):
@@ -35,8 +39,20 @@ class Random(SinglePathSampler):
         self.top_p = top_p
         self.seed = None if seed is None else require_count("seed", seed, minimum=0)
 
+    def sample(self, step: Step, state: Any, keys: tf.Tensor, max_length: int) -> Hypotheses:
+        if not device.has_gpu() or type(self).choose is not Random.choose:
+            return super().sample(step, state, keys, max_length)
+        # The hash has no GPU kernel, so all of it is done before the loop.
+        rows = tf.range(tf.size(keys))
+        positions = tf.tile(tf.range(max_length), tf.shape(keys))
+        uniforms = _uniforms(tf.repeat(keys, max_length), positions)
+        return _Predrawn(self, uniforms).sample(step, state, rows * max_length, max_length)
+
     def choose(self, log_probs: tf.Tensor, keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
-        uniforms = _uniforms(keys, position)
+        return self.draw(log_probs, _uniforms(keys, position))
+
+    def draw(self, log_probs: tf.Tensor, uniforms: tf.Tensor) -> tf.Tensor:
+        """Return the next token of each row, from two numbers in (0, 1] for each."""
         if self.top_k is None and self.top_p is None:
             return blocks.draw(self._weights(log_probs), uniforms)
         size = log_probs.shape[1]
@@ -54,6 +70,17 @@ class Random(SinglePathSampler):
         # Past these, float32 has only 0 and infinity, and the limit is long since reached.
         temperature = tf.clip_by_value(tf.cast(self.temperature, tf.float32), 1e-30, 1e30)
         return tf.where(log_probs > IMPOSSIBLE, tf.exp(relative / temperature), 0.0)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Predrawn(SinglePathSampler):
+    """Draws as its sampler does. A row's key is the place of its first uniforms."""
+
+    sampler: Random
+    uniforms: tf.Tensor
+
+    def choose(self, log_probs: tf.Tensor, keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:
+        return self.sampler.draw(log_probs, tf.gather(self.uniforms, keys + position))
 
 
 def _uniforms(keys: tf.Tensor, position: tf.Tensor) -> tf.Tensor:

@@ -1,7 +1,8 @@
 """The Transformer as a `Backbone`: an encoder-decoder, or a decoder that reads a prompt."""
 
+import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -101,6 +102,14 @@ class BaseTransformerBackbone(Backbone):
 
     def step(self, state: State, inputs: tf.Tensor, position: tf.Tensor) -> tuple[tf.Tensor, State]:
         return self.transformer.decoder.advance(inputs, position, state, self.mode())
+
+    def stepper(self) -> Callable[[State, tf.Tensor, tf.Tensor], tuple[tf.Tensor, State]]:
+        """Under a mixed policy, cast the weights once and not for each token."""
+        linears = [x for x in self.transformer.linears_of_blocks() if x.key.startswith("decoder.")]
+        if not (kernels := {linear.key: linear.kernel() for linear in linears if linear.is_mixed}):
+            return self.step
+        mode, decoder = dataclasses.replace(self.mode(), kernels=kernels), self.transformer.decoder
+        return lambda state, inputs, position: decoder.advance(inputs, position, state, mode)
 
     def _read_sources(self, ids: tf.Tensor, training: bool) -> StackOutput:
         if self.architecture.source_vocabulary_size:

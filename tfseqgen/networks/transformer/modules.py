@@ -24,11 +24,13 @@ class Mode:
 
     Attributes:
         observes: its adapters look at their inputs in Python, so no block may run as a graph.
+        kernels: weights that have been cast for their products already, by their module's key.
     """
 
     training: bool = False
     adapters: Mapping[str, "Adapter | TokenAdapter"] = dataclasses.field(default_factory=dict)
     observes: bool = False
+    kernels: Mapping[str, tf.Tensor] = dataclasses.field(default_factory=dict)
 
 
 class Module(keras.layers.Layer):
@@ -89,8 +91,17 @@ class Linear(Module):
         super().__init__(key, "kernel", shape, initializer, biases=biases, dtype=dtype)
         self._product_dtype = dtype or self.compute_dtype
 
+    @property
+    def is_mixed(self) -> bool:
+        """Whether its products have another type than its weight."""
+        return self._product_dtype != self.weight.dtype
+
+    def kernel(self) -> tf.Tensor:
+        """Return the weight, in the type of its products."""
+        return tf.cast(tf.convert_to_tensor(self.weight), self._product_dtype)
+
     def project(self, inputs: tf.Tensor, mode: Mode) -> tf.Tensor:
-        weight = tf.cast(tf.convert_to_tensor(self.weight), self._product_dtype)
+        weight = mode.kernels[self.key] if self.key in mode.kernels else self.kernel()
         outputs = tf.cast(tf.cast(inputs, self._product_dtype) @ weight, tf.float32)
         if self.key in mode.adapters:
             outputs += mode.adapters[self.key].update(inputs)

@@ -198,7 +198,8 @@ class Stack(keras.layers.Layer):
             architecture.attention_dropout,
             architecture.activation_dropout,
         )
-        if len(self.blocks) < _FEWEST_TO_SHARE or (mode.training and any(rates)) or mode.observes:
+        has_own_parts = mode.observes or mode.kernels
+        if len(self.blocks) < _FEWEST_TO_SHARE or (mode.training and any(rates)) or has_own_parts:
             return False
         return architecture.kernel_dtype != "float32" or not gradients_are_wanted()
 
