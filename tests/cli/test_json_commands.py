@@ -41,10 +41,13 @@ def test_from_examples_to_an_extractor_that_keeps_its_schema(run, folder):
     [
         ({"required": ["name"]}, "more: 'name' is a required property"),
         ({"properties": {"drink": {}, "count": {}}}, "writes only the properties that the schema"),
+        ({"minProperties": 1}, "none is built for the keyword minProperties"),
         ({"not": {}}, "schema.json: the keyword 'not', at #, is not supported"),
     ],
 )
 def test_targets_that_do_not_fit_are_refused_before_training(run, folder, change, message):
     (folder / "schema.json").write_text(json.dumps(tsg.datasets.ORDER_SCHEMA | change))
-    status, _, err = run("train --data train.jsonl --schema schema.json --out orders.keras")
+    status, _, err = run(
+        "train --data train.jsonl --schema schema.json --out orders.keras --export e"
+    )
     assert status == 2 and message in err and not (folder / "orders.keras").exists()

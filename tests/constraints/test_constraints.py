@@ -31,7 +31,7 @@ BOUNDED = {"type": "integer", "minimum": 17, "maximum": 230}
 IRREGULAR = {**REGULAR, "properties": {**REGULAR["properties"], "n": BOUNDED}, "required": ["n"]}
 TARGETS = ['{"to": "Oslo", "mode": "car", "stops": [true, false], "n": 1234567890}'] * 4
 TARGETS += ['{"to": "café", "mode": "cart", "stops": [], "n": null}']
-INPUTS = [*SOURCES, 'Zq "\\ 99', ""] * 3
+INPUTS = [*SOURCES[:4], ' a  {"to": "b", "mode": " c', 'Zq "\\ 99', ""] * 3
 
 
 def model_of(kind):
@@ -50,12 +50,10 @@ def finished(results):
 @pytest.mark.parametrize(
     ("kind", "schema", "sampler"),
     [
-        ("json", REGULAR, Random(seed=0)),
         ("json", IRREGULAR, Beam(3, n_best=3)),
         ("subword", REGULAR, Beam(3, n_best=3)),
         ("character", IRREGULAR, Random(seed=0)),
         ("pass-through", REGULAR, Random(seed=0)),
-        ("t5", REGULAR, Random(seed=0)),
         ("bart", IRREGULAR, Random(seed=0)),
         ("marian", REGULAR, None),
         ("llama", REGULAR, Random(seed=0)),
@@ -90,13 +88,17 @@ def test_a_copied_word_is_held_to_the_constraint_too():
     assert set(finished(results)) == {"a", "1234"}
 
 
-def test_a_stream_and_a_saved_model_give_what_generate_does(tmp_path):
-    model, sampler = model_of("json"), Random(seed=1)
+@pytest.mark.parametrize("kind", ["json", "t5"])
+def test_a_stream_and_a_saved_model_give_what_generate_does(kind, tmp_path):
+    model, sampler = model_of(kind), Random(seed=1)
     model.schema = REGULAR
     model.save(tmp_path / "model.keras")
     model = tsg.models.load(tmp_path / "model.keras")
     assert model.schema == REGULAR
     expected = [x for (x,) in model.generate_scored(INPUTS, sampler=sampler)]
+    assert len(finished([expected])) >= len(INPUTS) / 3
+    for text in finished([expected]):
+        jsonschema.validate(json.loads(text), REGULAR)
     assert "".join(model.stream(INPUTS[0], sampler=sampler)) == expected[0].text
     model.export(tmp_path / "served", sampler=sampler)
     (served,) = serve((tmp_path / "served", "serving_default", {"text": INPUTS}))

@@ -207,16 +207,20 @@ class GenerateFunction:
         is_used = self.guide is not None and self.preprocessor.has_source_tokens
         return _COPIES if is_used else ()
 
+    def check_exportable(self) -> None:
+        if self.guide is not None and self.guide.irregularity:
+            raise InputError(
+                f"a SavedModel holds a schema as a finite automaton, and none is built for "
+                f"{self.guide.irregularity}: simplify the schema, or save the model and export it "
+                "with schema=False (--no-schema)"
+            )
+
     def exported_search(self) -> Callable[[Inputs, tf.Tensor, int], tuple[tf.Tensor, tf.Tensor]]:
         """Return `search` for a SavedModel: from inputs, their hashes and a domain.
 
         The signatures share its graph. It draws a seed in each call, unless the sampler has one.
         """
-        if self.guide is not None and self.guide.irregularity:
-            raise InputError(
-                f"a SavedModel holds a schema as a finite automaton, and none is built for "
-                f"{self.guide.irregularity}: simplify it, or export with schema=False (--no-schema)"
-            )
+        self.check_exportable()
         ids = tf.RaggedTensorSpec([None, None], tf.int32, ragged_rank=1)
         specs = Inputs(ids, ids, _ROWS, self.copies_spec)
         graph = compiled(self.search, specs, _ROWS, _DOMAIN, SETTINGS)

@@ -252,6 +252,11 @@ class TextInterface(TokenModel):
         settings: dict[str, Any] = {"domain": domain, "sentences": splitting.is_on, "check": check}
         return export_to_ctranslate2(self, filepath, quantization=quantization, **settings)
 
+    def check_exportable(self) -> None:
+        """Raise now if a SavedModel cannot hold the model's schema, and not after its training."""
+        if self.preprocessor.schema is not None:
+            self._generate_functions.get(None, None).check_exportable()
+
     def recent_turns(self, prompt: Chat) -> str:
         """Return a conversation without the oldest turns, if those leave its reply no room."""
         limits = self.max_source_length, self.max_length, self.preprocessor.max_total_length

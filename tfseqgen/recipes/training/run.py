@@ -117,6 +117,8 @@ class _Training:
             model = self._new_model() if self._start is None else self._adapted(self._start)
             if self._schema is not None:
                 model.schema = self._schema
+            if self._settings.export:
+                model.check_exportable()
             gentle = self._gentle_settings(model)
             rate = {name: x for name, x in gentle.items() if name == "learning_rate"}
             model.compile(**rate | self._settings.given("learning_rate", "micro_batches"))

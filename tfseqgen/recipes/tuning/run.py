@@ -58,6 +58,8 @@ class _Tuning:
         model = starting_model(settings.model, settings)
         if settings.max_length is not None and settings.max_length > model.max_length:
             raise SettingError(f"`max_length` is past the model's own limit of {model.max_length}")
+        if settings.export:
+            model.check_exportable()
         texts, validation = training_and_validation(
             settings, keep_columns=bool(settings.given("reward", "judge"))
         )
