@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from tfseqgen.constraints.automaton import DEAD, START, Automaton
 from tfseqgen.constraints.guide import Guide
-from tfseqgen.constraints.token_masks import TokenMasks
+from tfseqgen.constraints.token_masks import TokenMasks, TokenMoves
 from tfseqgen.tokenizers.token_texts import TokenTexts
 
 _BITS = 16  # Of a mask, which one lookup unpacks.
@@ -24,9 +24,11 @@ class AutomatonGuide(Guide):
             self._words = tf.constant(bits.view("<u2"))
             self._unpacked = tf.constant(unpacked.reshape(-1, _BITS).astype(bool))
             self._mask_of, self._is_live = tf.constant(masks.mask_of), tf.constant(masks.is_live)
+            self._moves = TokenMoves(*map(tf.constant, masks.moves))
+            self._after_space = tf.constant(automaton.next_states[:, ord(" ")])
             self._accepts = tf.constant(automaton.accepts)
             # Times 256, so that a state plus a byte is the place of the next state.
-            self._next = tf.constant(256 * automaton.next_states.ravel())
+            self._by_byte = tf.constant(256 * automaton.next_states.ravel())
 
     def accepts(self, texts: tf.Tensor) -> tf.Tensor:
         return tf.gather(self._accepts, self._read(self._start(tf.size(texts)), texts))
@@ -37,13 +39,23 @@ class AutomatonGuide(Guide):
     def _start(self, rows: tf.Tensor) -> tf.Tensor:
         return tf.fill([rows], START)
 
+    def _next(self, reading: tf.Tensor, ids: tf.Tensor, after_space: tf.Tensor) -> tf.Tensor:
+        kinds, keys, states = self._moves
+        reading = tf.where(after_space, tf.gather(self._after_space, reading), reading)
+        wanted = tf.cast(reading, tf.int64) * len(kinds) + tf.gather(kinds, ids)
+        places = tf.searchsorted(keys, wanted)
+        return tf.where(tf.equal(tf.gather(keys, places), wanted), tf.gather(states, places), DEAD)
+
     def _read(self, reading: tf.Tensor, texts: tf.Tensor) -> tf.Tensor:
         longest = tf.maximum(tf.reduce_max(tf.strings.length(texts)), 1)
         data = tf.io.decode_raw(texts, tf.uint8, fixed_length=longest)
         by_place = tf.cast(tf.transpose(tf.reshape(data, [-1, longest])), tf.int32)
         _, states = tf.while_loop(
             lambda place, _: place < longest,
-            lambda place, now: (place + 1, tf.gather(self._next, now + tf.gather(by_place, place))),
+            lambda place, now: (
+                place + 1,
+                tf.gather(self._by_byte, now + tf.gather(by_place, place)),
+            ),
             (0, 256 * reading),
             shape_invariants=(tf.TensorShape([]), tf.TensorShape([None])),
         )
@@ -58,7 +70,7 @@ class AutomatonGuide(Guide):
         words = tf.pad(tf.cast(words, tf.int32), [[0, 0], [0, spare]])
         return tf.reshape(tf.gather(self._unpacked, words), [-1, columns])
 
-    def _fit(self, reading: tf.Tensor, texts: tf.Tensor, glues_next: tf.Tensor) -> tf.Tensor:
+    def _fit(self, reading: tf.Tensor, texts: tf.Tensor, glues_next: tf.Tensor) -> tuple:
         states = self._read(tf.repeat(reading, tf.shape(texts)[1]), tf.reshape(texts, [-1]))
-        places = 2 * tf.reshape(states, tf.shape(texts)) + tf.cast(glues_next, tf.int32)
-        return tf.gather(self._is_live, places)
+        states = tf.reshape(states, tf.shape(texts))
+        return tf.gather(self._is_live, 2 * states + tf.cast(glues_next, tf.int32)), states

@@ -77,8 +77,8 @@ class GrammarGuide(Guide):
     def _start(self, rows: tf.Tensor) -> tf.Tensor:
         return tf.fill([rows], "")
 
-    def _read(self, reading: tf.Tensor, texts: tf.Tensor) -> tf.Tensor:
-        return reading + texts
+    def _next(self, reading: tf.Tensor, ids: tf.Tensor, after_space: tf.Tensor) -> tf.Tensor:
+        return reading + tf.where(after_space, " ", "") + tf.gather(self._tokens.texts, ids)
 
     def _allowed(
         self, reading: tf.Tensor, is_glued: tf.Tensor, is_forced: tf.Tensor, columns: int
@@ -97,13 +97,14 @@ class GrammarGuide(Guide):
         masks = self._in_python(allowed, reading, is_glued)
         return tf.reshape(masks, [-1, columns]) | is_forced[:, None]
 
-    def _fit(self, reading: tf.Tensor, texts: tf.Tensor, glues_next: tf.Tensor) -> tf.Tensor:
+    def _fit(self, reading: tf.Tensor, texts: tf.Tensor, glues_next: tf.Tensor) -> tuple:
         def fit(texts: np.ndarray, copies: np.ndarray) -> np.ndarray:
             rows = zip(map(self._matcher, texts), copies, strict=True)
             fits = [[x.validate_tokens(list(copy)) == len(copy) for copy in row] for x, row in rows]
             return np.array(fits, bool)
 
-        return tf.reshape(self._in_python(fit, reading, texts), tf.shape(texts))
+        fits = tf.reshape(self._in_python(fit, reading, texts), tf.shape(texts))
+        return fits, reading[:, None] + texts
 
     def _in_python(self, function: Any, *tensors: tf.Tensor) -> tf.Tensor:
         def locked(*arrays: np.ndarray) -> np.ndarray:

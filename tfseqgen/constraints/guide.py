@@ -31,15 +31,19 @@ class Guide(abc.ABC):
     opens_with_forced_token = False
 
     def __init__(self, tokens: TokenTexts) -> None:
+        # A special token, such as the start token, leaves the text as it is.
+        is_silent = _are_empty(tokens.texts) & ~tokens.has_space & ~tokens.glues_next
         with tf.init_scope(), tf.device("CPU:0"):
             self._tokens = TokenTexts(*map(tf.constant, tokens))
+            self._flags = tf.constant(np.column_stack([*tokens[1:], is_silent]))
 
     def start(self, first: dict[str, Any], copies: SourceTokens | None) -> dict[str, Any]:
         """Return a model's first decoding state, with the guide's own added."""
         rows = tf.shape(first["prefixes"])[0]
         state = {"reading": self._start(rows), "is_glued": tf.ones([rows], tf.bool)}
         if copies is not None:
-            state["copies"] = _without_long(copies)
+            state["copies"] = copies = _without_long(copies)
+            state["after_copies"] = tf.broadcast_to(state["reading"][:, None], tf.shape(copies.ids))
         return {**first, "guide": state}
 
     def steering(self, step: Step) -> Step:
@@ -50,7 +54,12 @@ class Guide(abc.ABC):
             state = self._after(now["guide"], ids)
             is_forced = tf.reduce_any(now["prefixes"][:, position : position + 1] > PADDING_ID, 1)
             is_forced |= tf.equal(position, 0) & self.opens_with_forced_token
-            return self._masked(log_probs, state, is_forced), {**after, "guide": state}
+            columns = log_probs.shape[1]
+            allowed = self._allowed(state["reading"], state["is_glued"], is_forced, columns)
+            if "copies" in state:
+                allowed, state = self._with_copies(allowed, state, is_forced)
+            masked = tf.ensure_shape(tf.where(allowed, log_probs, MASKED), log_probs.shape)
+            return masked, {**after, "guide": state}
 
         return steered
 
@@ -58,7 +67,17 @@ class Guide(abc.ABC):
         """Return the texts of outputs [rows, length]. A tokenizer might tidy them out of shape."""
         ids = tf.where(tf.cumsum(tf.cast(ids == END_ID, tf.int32), axis=1) > 0, PADDING_ID, ids)
         ids = ids[:, : tf.reduce_max(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32)) + 1]
-        texts, _ = self._spelled(ids, tf.ones(tf.shape(ids)[:1], tf.bool), copies)
+        known = self._known(ids)
+        tokens = TokenTexts(*(tf.gather(part, known) for part in self._tokens))
+        if copies is not None:
+            is_copy, places = _among(ids, copies)
+            tokens = TokenTexts._make(
+                tf.where(is_copy, tf.gather(own, places, batch_dims=1), usual)
+                for own, usual in zip(copies.tokens, tokens, strict=True)
+            )
+        is_heard = tf.cast(~tf.gather(self._flags[:, 2], known), tf.int32)
+        is_first = tf.equal(tf.cumsum(is_heard, axis=1, exclusive=True), 0)
+        texts = _spaced(tokens, is_first | tf.roll(tokens.glues_next, 1, axis=1))
         return tf.strings.unicode_transcode(tf.strings.reduce_join(texts, 1), "UTF-8", "UTF-8")
 
     @abc.abstractmethod
@@ -73,7 +92,8 @@ class Guide(abc.ABC):
     def _start(self, rows: tf.Tensor) -> tf.Tensor: ...
 
     @abc.abstractmethod
-    def _read(self, reading: tf.Tensor, texts: tf.Tensor) -> tf.Tensor: ...
+    def _next(self, reading: tf.Tensor, ids: tf.Tensor, after_space: tf.Tensor) -> tf.Tensor:
+        """Return the reading after one token of the vocabulary, and any space before it."""
 
     @abc.abstractmethod
     def _allowed(
@@ -82,56 +102,60 @@ class Guide(abc.ABC):
         """Return a mask [rows, columns] of tokens. At a dead end, it allows the end token."""
 
     @abc.abstractmethod
-    def _fit(self, reading: tf.Tensor, texts: tf.Tensor, glues_next: tf.Tensor) -> tf.Tensor:
-        """Return whether each of the texts [rows, count] may come next in its row."""
+    def _fit(self, reading: tf.Tensor, texts: tf.Tensor, glues_next: tf.Tensor) -> tuple:
+        """Return whether each of the texts [rows, count] may come next, and the reading after it."""
 
     def _after(self, state: GuideState, ids: tf.Tensor) -> GuideState:
-        texts, is_glued = self._spelled(ids[:, None], state["is_glued"], state.get("copies"))
-        reading = self._read(state["reading"], texts[:, 0])
-        return {**state, "reading": reading, "is_glued": is_glued[:, 0]}
-
-    def _masked(self, log_probs: tf.Tensor, state: GuideState, is_forced: tf.Tensor) -> tf.Tensor:
-        allowed = self._allowed(state["reading"], state["is_glued"], is_forced, log_probs.shape[1])
-        masked = tf.where(allowed, log_probs, MASKED)
+        known, is_glued = self._known(ids), state["is_glued"]
+        has_space, glues_next, is_silent = tf.unstack(tf.gather(self._flags, known), 3, axis=1)
+        reading = self._next(state["reading"], known, has_space & ~is_glued)
         if "copies" in state:
-            ids, tokens = state["copies"]
-            texts = _spaced(tokens, state["is_glued"][:, None])
-            fits = self._fit(state["reading"], texts, tokens.glues_next) & (tokens.texts != "")
-            places = tf.cast(tf.where((ids > UNKNOWN_ID) & ~is_forced[:, None]), tf.int32)
-            cells = tf.stack([places[:, 0], tf.gather_nd(ids, places)], axis=1)
-            values = tf.where(tf.gather_nd(fits, places), tf.gather_nd(log_probs, cells), MASKED)
-            masked = tf.tensor_scatter_nd_update(masked, cells, values)
-        return tf.ensure_shape(masked, log_probs.shape)
-
-    def _spelled(
-        self, ids: tf.Tensor, is_glued: tf.Tensor, copies: SourceTokens | None
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Return what ids [rows, length] add to their texts, and whether each glues the next."""
-        known = tf.where(ids < tf.size(self._tokens.texts), ids, UNKNOWN_ID)
-        tokens = TokenTexts(*(tf.gather(part, known) for part in self._tokens))
-        if copies is not None:
-            is_same = (ids[:, :, None] == copies.ids[:, None]) & (copies.ids[:, None] > PADDING_ID)
-            is_copy, places = tf.reduce_any(is_same, 2), tf.argmax(tf.cast(is_same, tf.int32), 2)
-            tokens = TokenTexts._make(
-                tf.where(is_copy, tf.gather(own, places, batch_dims=1), usual)
-                for own, usual in zip(copies.tokens, tokens, strict=True)
+            is_copy, places = _among(ids[:, None], state["copies"])
+            own = (state["after_copies"], state["copies"].tokens.glues_next)
+            reading, glues_next = (
+                tf.where(is_copy[:, 0], tf.gather(of_copies, places[:, 0], batch_dims=1), usual)
+                for of_copies, usual in zip(own, (reading, glues_next), strict=True)
             )
-        # A special token, such as the start token, leaves the text as it is.
-        is_silent = tf.equal(tokens.texts, "") & ~tokens.has_space & ~tokens.glues_next
-        is_opening = tf.equal(tf.cumsum(tf.cast(~is_silent, tf.int32), axis=1), 0)
-        glues_next = tf.where(is_opening, is_glued[:, None], tokens.glues_next)
-        before = tf.concat([is_glued[:, None], glues_next[:, :-1]], axis=1)
-        return _spaced(tokens, before), glues_next
+        return {
+            **state,
+            "reading": tf.where(is_silent, state["reading"], reading),
+            "is_glued": tf.where(is_silent, is_glued, glues_next),
+        }
+
+    def _with_copies(
+        self, allowed: tf.Tensor, state: GuideState, is_forced: tf.Tensor
+    ) -> tuple[tf.Tensor, GuideState]:
+        ids, tokens = state["copies"]
+        texts = _spaced(tokens, state["is_glued"][:, None])
+        fits, readings = self._fit(state["reading"], texts, tokens.glues_next)
+        places = tf.cast(tf.where((ids > UNKNOWN_ID) & ~is_forced[:, None]), tf.int32)
+        cells = tf.stack([places[:, 0], tf.gather_nd(ids, places)], axis=1)
+        fits = tf.gather_nd(fits & (tokens.texts != ""), places)
+        return tf.tensor_scatter_nd_update(allowed, cells, fits), {
+            **state,
+            "after_copies": readings,
+        }
+
+    def _known(self, ids: tf.Tensor) -> tf.Tensor:
+        return tf.where(ids < len(self._tokens.texts), ids, UNKNOWN_ID)
 
 
 def usable_tokens(tokens: TokenTexts, barred: Any) -> np.ndarray:
     """Mark the tokens that a constraint can allow: those that bear on the text."""
     is_usable = np.array([bool(text) and b"\0" not in text for text in tokens.texts])
-    is_usable |= np.array([not text for text in tokens.texts]) & (
-        tokens.has_space | tokens.glues_next
-    )
+    is_usable |= _are_empty(tokens.texts) & (tokens.has_space | tokens.glues_next)
     is_usable[[*range(UNKNOWN_ID + 1), *barred]] = False
     return is_usable
+
+
+def _are_empty(texts: np.ndarray) -> np.ndarray:
+    return np.array([not text for text in texts])
+
+
+def _among(ids: tf.Tensor, copies: SourceTokens) -> tuple[tf.Tensor, tf.Tensor]:
+    """Return whether each of the ids [rows, length] is one of its row's copies, and which."""
+    is_same = (ids[:, :, None] == copies.ids[:, None]) & (copies.ids[:, None] > PADDING_ID)
+    return tf.reduce_any(is_same, 2), tf.argmax(tf.cast(is_same, tf.int32), 2)
 
 
 def _spaced(tokens: TokenTexts, is_glued: tf.Tensor) -> tf.Tensor:

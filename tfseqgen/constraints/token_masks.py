@@ -1,7 +1,7 @@
 """Which of a model's tokens an automaton allows in each of its states."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse.csgraph
@@ -12,6 +12,20 @@ from tfseqgen.tokenizers.token_texts import TokenTexts
 
 _MOST_PAIRS = 100_000_000  # Of a state and a token that may begin there.
 _PAIRS_AT_ONCE = 1_000_000
+
+
+class TokenMoves(NamedTuple):
+    """The state after each token. Most tokens act alike in every state, and share their moves.
+
+    Attributes:
+        kinds: [vocabulary], the first token that acts as each does.
+        keys: `state * vocabulary + kind` of each move that is not dead, in order, and one larger.
+        states: where each leads.
+    """
+
+    kinds: Any
+    keys: Any
+    states: Any
 
 
 class TokenMasks(NamedTuple):
@@ -26,6 +40,7 @@ class TokenMasks(NamedTuple):
     bits: np.ndarray
     mask_of: np.ndarray
     is_live: np.ndarray
+    moves: TokenMoves
 
 
 def token_masks(
@@ -59,7 +74,26 @@ def token_masks(
         mask[END_ID] = accepts[place] or not is_live[place]
         mask_of[place] = masks.setdefault(np.packbits(mask).tobytes(), len(masks))
     bits = np.frombuffer(b"".join(masks), np.uint8).reshape(len(masks), -1)
-    return TokenMasks(bits, mask_of, is_live)
+    return TokenMasks(bits, mask_of, is_live, _shared_moves(moves, len(is_usable)))
+
+
+def _shared_moves(moves: list[tuple[np.ndarray, np.ndarray]], size: int) -> TokenMoves:
+    # A token's hash adds up, over its moves, a product of random numbers for the two states.
+    of_state, of_next = np.random.default_rng(0).integers(2**64, size=(2, len(moves)), dtype="u8")
+    hashes = np.zeros(size, np.uint64)
+    for factor, (ids, places) in zip(of_state | 1, moves, strict=True):
+        hashes[ids] += factor * of_next[places // 2]
+    _, firsts, inverse = np.unique(hashes, return_index=True, return_inverse=True)
+    kinds, keys, states = firsts[inverse], [], []
+    for state, (ids, places) in enumerate(moves):
+        (kept,) = np.nonzero(kinds[ids] == ids)
+        kept = kept[np.argsort(ids[kept])]
+        keys.append(state * size + ids[kept].astype(np.int64))
+        states.append(places[kept] // 2)
+    last_key, last_state = [len(moves) * size], np.array([DEAD], np.int32)
+    return TokenMoves(
+        kinds, np.concatenate([*keys, last_key]), np.concatenate([*states, last_state])
+    )
 
 
 def _moves(

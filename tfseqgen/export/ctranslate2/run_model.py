@@ -31,6 +31,8 @@ _SPECIAL = ("<pad>", "<s>", "</s>", "<unk>")
 _UNKNOWN = _SPECIAL.index("<unk>")
 _TOKENS_PER_BATCH = 4096
 _MOST_LENGTH_SPREAD = 64  # Of the prompts of one batch, in tokens.
+# The package's own cache takes longer than most matches do.
+_pattern = functools.cache(regex.compile)
 
 
 class Output(NamedTuple):
@@ -361,8 +363,8 @@ class _Tokenizer:
 
     def normalize(self, text: str) -> str:
         """Fold a text's white space, but for that which has a stand-in in the vocabulary."""
-        text = regex.sub("[\ufeff\u200b\u00ad]", "", _replace(text, self.settings["escapes"]))
-        return unicodedata.normalize("NFC", regex.sub(r"[\pZ\p{Cc}]+", " ", text).strip())
+        text = _pattern("[\ufeff\u200b\u00ad]").sub("", _replace(text, self.settings["escapes"]))
+        return unicodedata.normalize("NFC", _pattern(r"[\pZ\p{Cc}]+").sub(" ", text).strip())
 
     def split(self, text: str, *, respell: bool = False) -> list[str]:
         """Split a text. With `respell`, an unknown token becomes its nearest known spelling."""
@@ -377,10 +379,10 @@ class _Tokenizer:
                 x for token, number in pairs for x in (token if number == _UNKNOWN else [token])
             ]
         if self.kind == "marian":
-            language = regex.findall("^>>.*?<<", text)
+            language = _pattern("^>>.*?<<").findall(text)
             return language + self.pieces.encode(text[len("".join(language)) :], out_type=str)
         text = _replace(text, self.settings["marks"])
-        tokens = regex.findall("[^ ]+" if self.kind == "word" else ".", text)
+        tokens = _pattern("[^ ]+" if self.kind == "word" else ".").findall(text)
         tokens = [f"\x1e{token}" if token in _SPECIAL else token for token in tokens]
         return [*itertools.chain(*map(self._respell if respell else self._spell, tokens))]
 
@@ -388,10 +390,10 @@ class _Tokenizer:
         if self.kind == "character":
             return "".join(tokens)
         if self.kind == "word":
-            return regex.sub(f" ?{_JOINER} ?|\x1e", "", " ".join(tokens))
+            return _pattern(f" ?{_JOINER} ?|\x1e").sub("", " ".join(tokens))
         if self.kind == "subword":
             text = b"".join(map(_as_bytes, tokens)).decode(errors="ignore")
-            return regex.sub(" +", " ", text).strip()
+            return _pattern(" +").sub(" ", text).strip()
         if self.kind == "marian":
             text = "".join(x for x in tokens if x not in _SPECIAL).replace("▁", " ")
             text = text.removeprefix(" ") if self.settings["keeps_spaces"] else text.strip(" ")
@@ -402,12 +404,12 @@ class _Tokenizer:
 
     def _spell(self, token: str) -> list[str]:
         spelling = [] if token in self.known else self.settings.get("spelling")
-        return regex.findall("[^ ]+", _replace(token, spelling)) if spelling else [token]
+        return _pattern("[^ ]+").findall(_replace(token, spelling)) if spelling else [token]
 
     def _respell(self, token: str) -> list[str]:
         parts = [token]
         if token not in self.known and self.kind == "word" and not self.settings["marks"]:
-            parts = regex.sub(r"(\pL)([.,!?;:])$", r"\1 \2", token).split(" ")
+            parts = _pattern(r"(\pL)([.,!?;:])$").sub(r"\1 \2", token).split(" ")
         return [x.lower() if x not in self.known and x.lower() in self.known else x for x in parts]
 
 
@@ -430,25 +432,27 @@ class _PassThrough:
             span = parts[index]
             if span.lower() in self.usual_case or index in ordinary:
                 recased[index] = self.usual_case.get(span.lower(), span.lower())
-            elif len(spans) < len(slots) and not regex.fullmatch(self.settings["lower_case"], span):
+            elif len(spans) < len(slots) and not _pattern(self.settings["lower_case"]).fullmatch(
+                span
+            ):
                 slot = slots[(len(text.encode()) + len(spans)) % len(slots)]
                 parts[index] = recased[index] = slot
                 spans[slot] = span
         text = "".join(parts)
-        if regex.fullmatch(self.settings["one_case"], text):
+        if _pattern(self.settings["one_case"]).fullmatch(text):
             text = "".join(recased)
             text = text[0].upper() + text[1:]
         for curly, plain in self.settings["plain_quotes"]:
-            text = regex.sub(curly, plain, text)
+            text = _pattern(curly).sub(plain, text)
         return text, spans
 
     def restore(self, output: str, source: str, masked: tuple[str, dict[str, str]]) -> str:
         text, spans = masked
-        if self.settings["translates"] and not regex.search(r"\pL", text):
+        if self.settings["translates"] and not _pattern(r"\pL").search(text):
             return source
         slot = f"[{self.settings['slots']}]"
-        output = regex.sub(slot, lambda found: spans.get(found[0], ""), output)
-        return regex.sub(" +", " ", output).strip()
+        output = _pattern(slot).sub(lambda found: spans.get(found[0], ""), output)
+        return _pattern(" +").sub(" ", output).strip()
 
 
 class _Capitals:
@@ -489,10 +493,10 @@ class _Capitals:
         return share >= self.settings["least_share"] and word not in self.names
 
     def _runs(self, word: str) -> list[str]:
-        return regex.findall(f".{{{self.settings['run_length']}}}", f" {word} ", overlapped=True)
+        return _pattern(f".{{{self.settings['run_length']}}}").findall(f" {word} ", overlapped=True)
 
     def _is(self, kind: str, text: str) -> bool:
-        return bool(regex.fullmatch(self.settings["patterns"][kind], text))
+        return bool(_pattern(self.settings["patterns"][kind]).fullmatch(text))
 
 
 def _count_cores() -> int:
@@ -522,12 +526,12 @@ def _cuts(outputs: Sequence[Output]) -> list[str]:
 
 
 def _as_bytes(piece: str) -> bytes:
-    return bytes.fromhex(piece[3:5]) if regex.fullmatch("<0x..>", piece) else piece.encode()
+    return bytes.fromhex(piece[3:5]) if _pattern("<0x..>").fullmatch(piece) else piece.encode()
 
 
 def _replace(text: str, replacements: Sequence[Sequence[str]]) -> str:
     for pattern, replacement in replacements:
-        text = regex.sub(pattern, replacement, text)
+        text = _pattern(pattern).sub(replacement, text)
     return text
 
 

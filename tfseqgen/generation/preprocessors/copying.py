@@ -16,12 +16,16 @@ class CopyingPreprocessor(Preprocessor):
         return self.target_tokenizer.decode_tensor(ids, sources=sources)
 
     def source_tokens(self, texts: tf.Tensor) -> SourceTokens:
-        def padded(values: tf.RaggedTensor) -> tf.Tensor:
-            longest = tf.maximum(values[:, : self.max_length].bounding_shape(1), 1)
-            return values.to_tensor(shape=[values.nrows(), longest])
+        """Those are the unknown words, and the words that are read in another case."""
+        tokenizer, ids = self.source_tokenizer, self._source_ids(texts)[:, : self.max_length]
+        tokens = tokenizer.source_tokens(texts)[:, : self.max_length]
+        is_own = ids.with_values(tf.not_equal(tokenizer.table.lookup(tokens.values), ids.values))
 
-        tokens = padded(self.source_tokenizer.source_tokens(texts))
-        return SourceTokens(padded(self._source_ids(texts)), self.target_tokenizer.texts_of(tokens))
+        def own(values: tf.RaggedTensor) -> tf.Tensor:
+            kept = tf.ragged.boolean_mask(values, is_own)
+            return kept.to_tensor(shape=[kept.nrows(), tf.maximum(kept.bounding_shape(1), 1)])
+
+        return SourceTokens(own(ids), tokenizer.texts_of(own(tokens)))
 
     def _source_ids(self, texts: tf.Tensor) -> tf.RaggedTensor:
         return copying.encode_source(self.source_tokenizer, texts)
