@@ -9,6 +9,7 @@ from tfseqgen.constraints.token_masks import TokenMasks, TokenMoves
 from tfseqgen.tokenizers.token_texts import TokenTexts
 
 _BITS = 16  # Of a mask, which one lookup unpacks.
+_BYTES_AT_ONCE = 8  # A turn of a loop costs more than its ops do.
 
 
 class AutomatonGuide(Guide):
@@ -47,15 +48,19 @@ class AutomatonGuide(Guide):
         return tf.where(tf.equal(tf.gather(keys, places), wanted), tf.gather(states, places), DEAD)
 
     def _read(self, reading: tf.Tensor, texts: tf.Tensor) -> tf.Tensor:
-        longest = tf.maximum(tf.reduce_max(tf.strings.length(texts)), 1)
-        data = tf.io.decode_raw(texts, tf.uint8, fixed_length=longest)
-        by_place = tf.cast(tf.transpose(tf.reshape(data, [-1, longest])), tf.int32)
+        parts = -(-tf.maximum(tf.reduce_max(tf.strings.length(texts)), 1) // _BYTES_AT_ONCE)
+        data = tf.io.decode_raw(texts, tf.uint8, fixed_length=parts * _BYTES_AT_ONCE)
+        data = tf.transpose(tf.cast(tf.reshape(data, [-1, parts * _BYTES_AT_ONCE]), tf.int32))
+        by_part = tf.reshape(data, [parts, _BYTES_AT_ONCE, tf.size(texts)])
+
+        def read_part(part: tf.Tensor, states: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            for column in tf.unstack(tf.gather(by_part, part), _BYTES_AT_ONCE):
+                states = tf.gather(self._by_byte, states + column)
+            return part + 1, states
+
         _, states = tf.while_loop(
-            lambda place, _: place < longest,
-            lambda place, now: (
-                place + 1,
-                tf.gather(self._by_byte, now + tf.gather(by_place, place)),
-            ),
+            lambda part, _: part < parts,
+            read_part,
             (0, 256 * reading),
             shape_invariants=(tf.TensorShape([]), tf.TensorShape([None])),
         )

@@ -103,7 +103,7 @@ class Guide(abc.ABC):
 
     @abc.abstractmethod
     def _fit(self, reading: tf.Tensor, texts: tf.Tensor, glues_next: tf.Tensor) -> tuple:
-        """Return whether each of the texts [rows, count] may come next, and the reading after it."""
+        """Return whether each of the texts [rows, count] may come next, and what it leads to."""
 
     def _after(self, state: GuideState, ids: tf.Tensor) -> GuideState:
         known, is_glued = self._known(ids), state["is_glued"]

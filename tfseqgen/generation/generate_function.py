@@ -129,7 +129,7 @@ class GenerateFunction:
         inputs = self.constrained(reader.read(feed))
         if not self.copies_spec:
             return inputs
-        return inputs._replace(copies=self.preprocessor.source_tokens(feed["text"]))
+        return inputs._replace(copies=self.preprocessor.source_tokens(feed["text"], inputs.ids))
 
     def constrained(self, inputs: Inputs) -> Inputs:
         """Under a constraint, a blank input gets a valid output too, and not a blank one."""

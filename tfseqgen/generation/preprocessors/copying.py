@@ -1,6 +1,7 @@
 import keras
 import tensorflow as tf
 
+from tfseqgen.data.ids import END_ID
 from tfseqgen.generation.preprocessors.preprocessor import Preprocessor
 from tfseqgen.tokenizers import copying
 from tfseqgen.tokenizers.token_texts import SourceTokens
@@ -15,9 +16,9 @@ class CopyingPreprocessor(Preprocessor):
     def decode_outputs(self, ids: tf.Tensor, sources: tf.Tensor | None) -> tf.Tensor:
         return self.target_tokenizer.decode_tensor(ids, sources=sources)
 
-    def source_tokens(self, texts: tf.Tensor) -> SourceTokens:
+    def source_tokens(self, texts: tf.Tensor, ids: tf.RaggedTensor) -> SourceTokens:
         """Those are the unknown words, and the words that are read in another case."""
-        tokenizer, ids = self.source_tokenizer, self._source_ids(texts)[:, : self.max_length]
+        tokenizer, ids = self.source_tokenizer, tf.ragged.boolean_mask(ids, ids != END_ID)
         tokens = tokenizer.source_tokens(texts)[:, : self.max_length]
         is_own = ids.with_values(tf.not_equal(tokenizer.table.lookup(tokens.values), ids.values))
 

@@ -58,11 +58,11 @@ class PassThroughPreprocessor(Preprocessor):
     def barred_ids(self) -> Sequence[int]:
         return [self.source_tokenizer.vocabulary.index(slot) for slot in SLOTS]
 
-    def source_tokens(self, texts: tf.Tensor) -> SourceTokens:
+    def source_tokens(self, texts: tf.Tensor, ids: tf.RaggedTensor) -> SourceTokens:
         spans = self.source_tokenizer.slot_texts(texts)
         never = tf.zeros_like(spans, tf.bool)
-        ids = tf.broadcast_to(self.barred_ids, tf.shape(spans))
-        return SourceTokens(ids, TokenTexts(spans, never, never))
+        slots = tf.broadcast_to(self.barred_ids, tf.shape(spans))
+        return SourceTokens(slots, TokenTexts(spans, never, never))
 
     def lost_spans(self, sources: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
         tokenizer = self.source_tokenizer

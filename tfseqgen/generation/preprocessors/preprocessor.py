@@ -317,8 +317,8 @@ class Preprocessor:
         """The ids of the vocabulary whose own texts are never written."""
         return ()
 
-    def source_tokens(self, texts: tf.Tensor) -> SourceTokens:
-        """Return the ids that stand for parts of each source, if it `has_source_tokens`."""
+    def source_tokens(self, texts: tf.Tensor, ids: tf.RaggedTensor) -> SourceTokens:
+        """Return what stands for parts of the sources, whose ids `read` gave, if anything can."""
         raise NotImplementedError
 
     def lost_spans(self, sources: Sequence[str], outputs: Sequence[str]) -> dict[int, str]:
