@@ -13,6 +13,7 @@ exclude_docs: |
   !/saved_models/*.md
   !/tfseqgen/**/*.py
 plugins: [search, same-dir]
+hooks: [docs/reference.py]  # Builds docs/api.md from the docstrings.
 theme:
   name: material
   font: false

@@ -1,4 +1,4 @@
-"""Writes the API reference from the docstrings: `python docs/reference.py`.
+"""Builds the API reference from the docstrings, as a hook of `mkdocs`.
 
 It lists every name in a namespace's `__all__`. Under a class it lists each method and property that
 has a docstring and whose name the manual shows, unless its return type is `NoReturn`. So a method
@@ -8,6 +8,7 @@ becomes public by being taught.
 import dataclasses
 import functools
 import inspect
+import json
 import re
 import typing
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from typing import Any
 import tfseqgen
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs" / "api.md"
+PAGE = "docs/api.md"  # Its place in the site. It is never written to the repository.
 # Users subclass these, so their methods are listed once and not again for each subclass of ours.
 _SEAMS = (
     tfseqgen.layers.Backbone,
@@ -30,8 +31,8 @@ What the rest of this manual shows, in prose or in a sample, keeps working in la
 users gain by a break, the changelog gives the upgrade step. A name or an argument that only this
 page lists may change.
 
-Each name is under `tfseqgen`, and a `**kwargs` goes on to Keras. `python docs/reference.py` writes
-this page from the docstrings.
+Each name is under `tfseqgen`, and a `**kwargs` goes on to Keras. This page is built from the
+docstrings.
 """
 
 
@@ -43,7 +44,7 @@ def manual_code() -> list[str]:
     """
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("saved_models/*.md")]
     code = [path.read_text(encoding="utf-8") for path in ROOT.glob("examples/*.py")]
-    for path in set(pages) - {PAGE}:
+    for path in pages:
         pieces = re.findall(r"```(\w*)\n(.*?)```|`([^`]+)`", path.read_text(encoding="utf-8"), re.S)
         code += [span or block for language, block, span in pieces if span or language == "python"]
     return [re.sub(r"\b(keras|np|tf)(\.\w+)+", "", text) for text in code]
@@ -137,12 +138,21 @@ def page() -> str:
             lines.append(f"## {namespace}\n\n{_prose(getattr(tfseqgen, namespace))}\n")
         lines.append(f"### `{name}`\n")
         if (own := parameters(value)) is None:
-            lines.append(f"The id {value}.\n" if isinstance(value, int) else "A type.\n")
+            lines.append(_constant(value))
             continue
         lines.append(f"`{_call(short_name, own)}`\n\n{_prose(value)}\n")
         if inspect.isclass(value):
             lines += [*_method_entries(name, value, listed_under), ""]
     return re.sub(r"\n *\n( *\n)*", "\n\n", "\n".join(lines)).strip() + "\n"
+
+
+def _constant(value: Any) -> str:
+    """Describe a public name that takes no call: a token's id, a JSON Schema or a type."""
+    if isinstance(value, int):
+        return f"The id {value}.\n"
+    if isinstance(value, dict):
+        return f"A JSON Schema, as a dictionary:\n\n```json\n{json.dumps(value, indent=2)}\n```\n"
+    return "A type.\n"
 
 
 def _method_entries(
@@ -188,5 +198,9 @@ def _section_as_list(paragraph: str) -> str:
     return "\n".join(re.sub(r"^ {4}([^:]+):", r"* `\1`:", entry) for entry in entries)
 
 
-if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+def on_files(files: Any, config: Any) -> Any:
+    """Add the reference to the site. `mkdocs` calls this in each build."""
+    from mkdocs.structure.files import File  # The tests import this module without mkdocs.
+
+    files.append(File.generated(config, PAGE, content=page()))
+    return files

@@ -23,7 +23,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from docs import reference
 from tests.images.seeded import seeded_state
 from tests.tiny import tiny_model
 from tfseqgen.cli import main
@@ -182,8 +181,3 @@ def test_example(path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [path.name])
     runpy.run_path(str(path), run_name="__main__")
     assert capsys.readouterr().out.strip()
-
-
-def test_the_reference_is_current():
-    written = reference.PAGE.read_text(encoding="utf-8")
-    assert written == reference.page(), "run: python docs/reference.py"

@@ -69,6 +69,7 @@ def test_every_public_name_has_a_docstring_of_its_own():
     assert not undocumented
 
 
-def test_the_reference_is_current():
-    written = reference.PAGE.read_text(encoding="utf-8")
-    assert written == reference.page(), "run: python docs/reference.py"
+def test_a_constant_is_shown_with_its_value(entries):
+    assert "The id 0." in entries["text.PADDING_ID"]
+    assert "JSON Schema" in entries["datasets.ORDER_SCHEMA"]
+    assert '"drink"' in entries["datasets.ORDER_SCHEMA"]
