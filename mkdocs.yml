@@ -29,49 +29,40 @@ nav:
   - docs/install.md
   - Tutorials:
       - docs/tutorial-fine-tune.md
-      - docs/tutorial-rl.md
-      - docs/tutorial-ship.md
       - docs/tutorial-chat.md
       - docs/tutorial-json.md
-  - Guide:
+  - Training:
       - docs/models.md
       - docs/pretrained.md
       - docs/chat.md
-      - docs/rewards.md
-      - docs/reconstruction.md
-      - docs/rating.md
-      - docs/ratings.md
-      - docs/verdicts.md
-      - docs/checking.md
       - docs/structured.md
       - docs/distill.md
       - docs/unpaired.md
-      - docs/scoring.md
-      - docs/metrics.md
-      - docs/export.md
-      - docs/gguf.md
-  - More tasks:
+  - Improving:
+      - docs/rewards.md
+      - docs/ratings.md
       - docs/adversarial.md
-      - docs/further-training.md
+      - docs/checking.md
+  - Using a model:
+      - docs/decoding.md
+      - docs/scoring.md
+      - docs/export.md
+      - docs/records.md
+      - saved_models/translator.md
+      - saved_models/quickstart.md
+  - Other tasks:
       - docs/alignment.md
       - docs/words.md
       - docs/images.md
-      - docs/objectives.md
-      - docs/backbones.md
-  - Reference:
-      - docs/commands.md
-      - docs/decoding.md
+  - Data:
       - docs/text.md
       - docs/tables.md
-      - docs/real-text.md
-      - docs/long-runs.md
-      - docs/records.md
-      - docs/scale.md
       - docs/data.md
-      - saved_models/translator.md
-      - saved_models/quickstart.md
+  - Reference:
+      - docs/commands.md
+      - docs/long-runs.md
+      - docs/extending.md
       - docs/methods.md
-      - docs/glossary.md
       - docs/benchmarks.md
       - docs/api.md
   - CHANGELOG.md

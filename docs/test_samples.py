@@ -33,7 +33,6 @@ ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 HERE_DOCUMENT = re.compile(r"^cat > (\S+) <<'END'\n(.*?)^END$", re.MULTILINE | re.DOTALL)
 SCRIPT = re.compile(r"# (\w+\.py)\n")
-TUTORIALS = [ROOT / "docs" / f"tutorial-{name}.md" for name in ("fine-tune", "rl", "ship")]
 PAGES = [
     path
     for path in [
@@ -41,7 +40,7 @@ PAGES = [
         *sorted(ROOT.glob("docs/*.md")),
         *ROOT.glob("saved_models/*.md"),
     ]
-    if BLOCK.search(path.read_text(encoding="utf-8")) and path not in TUTORIALS
+    if BLOCK.search(path.read_text(encoding="utf-8"))
 ]
 pytestmark = pytest.mark.filterwarnings("ignore")  # So few steps are cause for many a warning.
 
@@ -154,12 +153,6 @@ def run_page(page, monkeypatch):
             exec(compile(code, page.name, "exec"), names)
         else:
             run_commands(code, monkeypatch)
-
-
-@pytest.mark.usefixtures("stand_ins")
-def test_the_tutorials_in_order(monkeypatch):
-    for page in TUTORIALS:
-        run_page(page, monkeypatch)
 
 
 @pytest.mark.usefixtures("stand_ins")
