@@ -27,7 +27,7 @@ from tests.images.seeded import seeded_state
 from tests.tiny import tiny_model
 from tfseqgen.cli import main
 from tfseqgen.images import inception_weights
-from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
+from tfseqgen.pretrained.hub_snapshot import HubSnapshot
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -45,14 +45,14 @@ PAGES = [
 pytestmark = pytest.mark.filterwarnings("ignore")  # So few steps are cause for many a warning.
 
 
-def tiny_config(files, revision):
+def tiny_config(snapshot):
     kinds = {"flan": "flan_t5", "SmolLM2": "llama", "MiniLM": "bert", "sst-2": "distilbert"}
     kinds |= {"google-t5": "t5", "xlm": "xlm_roberta", "gpt2": "gpt2"}
     kinds |= {"bart-base": "t5"}  # The tiny BART has too few positions for an article.
     kinds |= {"LaBSE": "bert"}
-    if "dinov2" in files.name:
+    if "dinov2" in snapshot._repository:
         return ROOT / "tests" / "images" / "files" / "dinov2" / "config.json"
-    (kind,) = (kind for word, kind in kinds.items() if word in files.name)
+    (kind,) = (kind for word, kind in kinds.items() if word in snapshot._repository)
     return ROOT / "tests" / "pretrained" / "files" / kind / "config.json"
 
 
@@ -63,8 +63,8 @@ def briefly(tmp_path, monkeypatch):
     keras.config.set_max_epochs(1)
     keras.config.set_max_steps_per_epoch(2)
     # The hub's models are downloads, so tiny ones stand in for them.
-    monkeypatch.setattr(CheckpointFiles, "_download_config", tiny_config)
-    monkeypatch.setattr(CheckpointFiles, "_download", lambda *_: None)
+    monkeypatch.setattr(HubSnapshot, "_fetch_config", tiny_config)
+    monkeypatch.setattr(HubSnapshot, "fetch", lambda *_: None)
     yield
     keras.config.set_dtype_policy("float32")
 
