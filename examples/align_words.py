@@ -13,13 +13,16 @@ parser.add_argument("--target", help="their translations")
 parser.add_argument("--gold", help="NAACL or Pharaoh links for the first pairs")
 parser.add_argument("--embed-align", metavar="ENCODER", help="embedding, bilstm, mean or window")
 parser.add_argument("--out", type=Path, default=Path("outputs"), help="a folder")
+parser.add_argument("--real", action="store_true", help="fetch and use Multi30k")
 arguments = parser.parse_args()
 if (arguments.source is None) != (arguments.target is None):
     parser.error("give --source and --target together")
 keras.utils.set_random_seed(0)
 
-files = (arguments.source, arguments.target)
-sources, targets = tsg.text.read_parallel(*files) if arguments.source else tsg.datasets.phrases()
+if arguments.source:
+    sources, targets = tsg.text.read_parallel(arguments.source, arguments.target)
+else:
+    sources, targets = tsg.datasets.multi30k() if arguments.real else tsg.datasets.phrases()
 gold = tsg.alignment.read_gold(arguments.gold) if arguments.gold else []
 if arguments.embed_align:
     tokenizers = (tsg.text.WordTokenizer.from_texts(x, max_size=30_000) for x in (sources, targets))

@@ -11,13 +11,18 @@ parser.add_argument("--target", help="their replies")
 parser.add_argument("--minutes", type=float, default=0.5, help="for training, and again for tuning")
 parser.add_argument("--out", default="outputs/adversarial.keras")
 parser.add_argument("--plot", default="outputs/curves.png")
+parser.add_argument("--real", action="store_true", help="fetch and use ViGGO's dialogue acts")
 arguments = parser.parse_args()
 if (arguments.source is None) != (arguments.target is None):
     parser.error("give --source and --target together")
 keras.utils.set_random_seed(0)
 
-files = (arguments.source, arguments.target)
-corpus = tsg.text.read_parallel(*files) if arguments.source else tsg.datasets.small_talk()
+if arguments.source:
+    corpus = tsg.text.read_parallel(arguments.source, arguments.target)
+elif arguments.real:
+    corpus = [tsg.text.read_column(tsg.datasets.viggo_csv(), name) for name in ("mr", "ref")]
+else:
+    corpus = tsg.datasets.small_talk()
 (prompts, replies), held_out = tsg.text.hold_out(*corpus)
 model = tsg.models.for_corpus(prompts, replies)
 model.compile()

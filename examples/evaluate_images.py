@@ -15,11 +15,15 @@ parser.add_argument("images", nargs="?", help="a .npz whose `images` are uint8 (
 parser.add_argument("--extractor", help="keras, 2015 or a .keras file")
 parser.add_argument("--weights")
 parser.add_argument("--report", default="outputs/images.html")
+parser.add_argument("--real", action="store_true", help="fetch and use CIFAR-10, through Keras")
 arguments = parser.parse_args()
 keras.utils.set_random_seed(0)
 
 if arguments.images:
     images = np.load(arguments.images)["images"] / np.float32(255)
+elif arguments.real:
+    (pixels, _), _ = keras.datasets.cifar10.load_data()
+    images = pixels[:4000] / np.float32(255)
 else:
     images = keras.ops.image.resize(keras.random.uniform((2000, 4, 4, 3)), (16, 16)).numpy()
 real, unseen = np.array_split(images, 2)

@@ -10,12 +10,17 @@ parser.add_argument("outputs", nargs="*", help="files (default: two made-up syst
 parser.add_argument("--references", nargs="+", default=[])
 parser.add_argument("--sources")
 parser.add_argument("--report", default="outputs/texts.html")
+parser.add_argument("--real", action="store_true", help="fetch and use text GANs' COCO captions")
 arguments = parser.parse_args()
 
+real = None
 if arguments.outputs:
     systems = {path: tsg.text.read_lines(path) for path in arguments.outputs}
     references = [tsg.text.read_lines(path) for path in arguments.references]
     sources = arguments.sources and tsg.text.read_lines(arguments.sources)
+elif arguments.real:
+    systems = {name: tsg.datasets.coco_captions(name)[:1000] for name in ("mle", "seqgan")}
+    references, sources, real = [], None, tsg.datasets.coco_captions("test")
 else:
     written, sources = tsg.datasets.dates(300)
     references, chance = [written], random.Random(0).random
@@ -26,7 +31,9 @@ else:
         for share in (0.1, 0.15)
     }
 
-result = tsg.evaluation.compare_texts(systems, references=references or None, sources=sources)
+result = tsg.evaluation.compare_texts(
+    systems, references=references or None, sources=sources, real=real
+)
 print(result)
 tsg.plots.write_report(result, arguments.report)
 print(f"Wrote {arguments.report}.")

@@ -11,6 +11,7 @@ parser.add_argument("--model", help="a Seq2Seq (default: train one that spells o
 parser.add_argument("--source", help="a file of inputs for it; tuning needs no targets")
 parser.add_argument("--minutes", type=float, default=1)
 parser.add_argument("--out", default="outputs/brief.keras")
+parser.add_argument("--real", action="store_true", help="fetch and use Multi30k")
 arguments = parser.parse_args()
 if (arguments.model is None) != (arguments.source is None):
     parser.error("give --model and --source together")
@@ -20,10 +21,13 @@ if arguments.model:
     model = tsg.models.load(arguments.model)
     sources = tsg.text.read_lines(arguments.source)
 else:
-    written, sources = tsg.datasets.dates()
-    model = tsg.models.for_corpus(sources, written, tokens="character")
+    if arguments.real:
+        sources, targets = tsg.datasets.multi30k()
+    else:
+        targets, sources = tsg.datasets.dates()
+    model = tsg.models.for_corpus(sources, targets, tokens=None if arguments.real else "character")
     model.compile()
-    model.fit(sources, written, minutes=arguments.minutes)
+    model.fit(sources, targets, minutes=arguments.minutes)
 (sources,), (held_out,) = tsg.text.hold_out(sources)
 
 

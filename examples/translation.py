@@ -10,10 +10,14 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("files", nargs="*", metavar="SOURCE TARGET", help="default: generated dates")
 parser.add_argument("--minutes", type=float, default=1)
 parser.add_argument("--out", default="outputs/translator.keras")
+parser.add_argument("--real", action="store_true", help="fetch and use Multi30k")
 arguments = parser.parse_args()
 keras.utils.set_random_seed(0)
 
-corpus = tsg.text.read_parallel(*arguments.files) if arguments.files else tsg.datasets.dates()
+if arguments.files:
+    corpus = tsg.text.read_parallel(*arguments.files)
+else:
+    corpus = tsg.datasets.multi30k() if arguments.real else tsg.datasets.dates()
 rest, (test_sources, test_targets) = tsg.text.hold_out(*corpus)
 (sources, targets), validation = tsg.text.hold_out(*rest)
 

@@ -10,10 +10,14 @@ parser.add_argument("--texts", help="short texts of few words (default: a genera
 parser.add_argument("--loss", default="wasserstein", help="or logistic, to see it fail")
 parser.add_argument("--epochs", type=int, default=36)
 parser.add_argument("--out", default="outputs/wasserstein.keras")
+parser.add_argument("--real", action="store_true", help="fetch and use COCO's captions")
 arguments = parser.parse_args()
 keras.utils.set_random_seed(0)
 
-texts = tsg.text.read_lines(arguments.texts) if arguments.texts else tsg.datasets.grammar(8000)
+if arguments.texts:
+    texts = tsg.text.read_lines(arguments.texts)
+else:
+    texts = tsg.datasets.coco_captions() if arguments.real else tsg.datasets.grammar(8000)
 tokenizer = tsg.text.WordTokenizer.from_texts(texts)
 sizes = {"width": 32, "dropout": 0.0, "max_length": max(map(len, tokenizer.encode(texts))) + 2}
 model = tsg.models.LanguageModel(tokenizer, depth=1, **sizes)
@@ -27,5 +31,5 @@ model.save(arguments.out)
 
 samples = model.generate(1000)
 print(*samples[:5], f"{len(set(samples))} of 1000 samples are distinct.", sep="\n")
-if not arguments.texts:
+if not (arguments.texts or arguments.real):
     print(f"{sum(map(tsg.datasets.is_grammatical, samples))} are grammatical.")
