@@ -36,6 +36,10 @@ class EncoderAligner(WordAligner):
 
     The encoder is not trained. It is saved with the aligner. `for_corpus` makes one.
 
+    A linear map, learned from 500 of the pairs, shrinks the directions in which words differ from
+    their translations. The weight of the hidden Markov posterior grows with the corpus. A sentence
+    past the encoder's positions is read in windows that overlap.
+
     Args:
         layer: the encoder's layer to read; by default two thirds of the way up.
         settings: those of a `WordAligner`.

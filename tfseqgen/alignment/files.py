@@ -37,6 +37,8 @@ def read_pairs(path: PathLike, *, encoding: Encoding = None) -> tuple[list[str],
     """Read sources and targets, from lines of `source ||| target`, or with a tab between the two.
 
     A blank line is an empty pair.
+
+    Spaces and tabs part words. A no-break, thin or ideographic space does not.
     """
     with using_encoding(encoding):
         sides = list(_sides(path))

@@ -47,6 +47,9 @@ class WordAligner(AlignmentModel):
     Both read one score for a pair of words, the product of their vectors. Its `loss` is the
     negative log-likelihood of a word, in the mean over both directions.
 
+    Case and accents are ignored in the vectors of a word's first letters. The chance of a jump
+    depends on the word that it leaves.
+
     Args:
         width: of a word's vector.
         max_jump: longer jumps one way are all as likely as each other.

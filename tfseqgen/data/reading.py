@@ -34,6 +34,9 @@ def read_lines(path: PathLike, *, encoding: Encoding = None) -> list[str]:
 
     Blank lines are kept, so line n of the file is always item n - 1.
 
+    Only a line feed ends a line, so U+2028 and a form feed are part of theirs. A bare CR among line
+    feeds brings a warning, and lines that end in a bare CR are refused.
+
     Args:
         encoding: such as "cp1252" or "utf-16", for a file that is not UTF-8.
     """

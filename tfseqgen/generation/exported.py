@@ -39,6 +39,8 @@ class ExportedGenerator:
     `Greedy`, `Random` and `Beam`, and every control but `banned_words`, `prefix` and the
     constraints.
 
+    A stop string cuts an output only after it has been written.
+
     Args:
         quantization: "int8" rounds the weights of a float32 export as they are loaded.
     """

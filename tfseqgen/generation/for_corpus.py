@@ -120,6 +120,9 @@ def grow_vocabulary(model: Generator, sources: Texts, targets: Texts | None = No
 
     `fit` does this by itself, in place, when a trained model meets a new corpus. Old tokens keep
     their ids and weights. The copy is not compiled.
+
+    A vocabulary of subwords gains a whole word that comes five times and takes three pieces, if
+    such words save 2,000 tokens and a twentieth of the corpus.
     """
     if not (model.backbone.can_grow or isinstance(model.backbone, GeneratorBackbone)):
         raise InputError("a vocabulary cannot grow if the backbone is your own")

@@ -1,4 +1,9 @@
-"""Whether a model reads a paragraph whole, or sentence by sentence."""
+"""Whether a model reads a paragraph whole, or sentence by sentence.
+
+It splits if at least a fifth of its sources are single sentences, and the targets follow them in
+length, in their number of sentences and in being questions. Further training on another task turns
+that off.
+"""
 
 import dataclasses
 from collections.abc import Sequence

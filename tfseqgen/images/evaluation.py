@@ -48,6 +48,10 @@ def compare_images(
 ) -> Result:
     """Score generated images, with one pass of the extractor over each set.
 
+    Near copies are sought in the features and in 16 by 16 pixels, among 11 training images or more.
+    A real image that is in the training set is measured without itself. If one set's folder lies
+    inside the other's, its images are left out of the outer set.
+
     Args:
         real, generated: a folder, a `.npz` or `.npy` file, an array, a `tf.data.Dataset`, or
             `metrics.Statistics` or their file.

@@ -41,6 +41,9 @@ class Alarms(keras.callbacks.Callback):
     "discriminator". All but the last are collapses: a trained model that did not begin that way
     gets its last healthy weights back, and the run ends.
 
+    Healthy weights are those of the last check at which the shares of equal, empty and copied
+    outputs were each under 40%, or within 20 points of the start's.
+
     Args:
         prompts: to draw samples for; by default, some of the training inputs.
         to: the domain to draw them in, for a model that has several.

@@ -33,6 +33,9 @@ class DirectPreference(Objective):
     mean lead. By default the trainer adds likelihood on the chosen replies: without it, both
     replies grow less likely, and other texts take their place.
 
+    Pairs whose two replies the model reads alike are counted in a warning, and refused if they are
+    most of the pairs.
+
     Args:
         beta: higher keeps the model nearer to what it was when the trainer was made.
     """

@@ -38,6 +38,9 @@ def rate(
     Each answer is appended to that JSON Lines file at once. If it holds ratings already, the
     questions go on after the last prompt that was rated. A rewritten reply counts as a `Choice`.
 
+    A pair takes up to eight draws to find two different replies. A file whose scores are on another
+    scale is refused.
+
     Args:
         model: a `Seq2Seq` or a `LanguageModel`.
         prompts: each is a text or a list of messages.

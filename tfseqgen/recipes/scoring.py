@@ -102,6 +102,9 @@ def score(settings: ScoreSettings) -> "Result":
 
     A table's rows are matched by their source. `print` gives the verdict and a few rows, or with
     `details` all of them.
+
+    Files that go by position are refused if a column shows that their orders differ. A column is
+    never scored against itself.
     """
     from tfseqgen.results.report import check_report_path
     from tfseqgen.scoring.lining_up import line_up

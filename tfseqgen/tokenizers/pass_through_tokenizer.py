@@ -30,6 +30,9 @@ class PassThroughTokenizer(SubwordTokenizer):
     where the span belongs. Spans past the eighth of a source are spelled out in subwords.
     A source all in one case is read with each word in its usual case.
 
+    Curly quotes are read as plain ones. In training, a span that its target rewrites, as `3` to
+    `trois`, gets no slot.
+
     Args:
         tokens, scores, lowercase: as for `SubwordTokenizer`, with a byte fallback.
         words: the words that the network reads for itself, each in its usual case.

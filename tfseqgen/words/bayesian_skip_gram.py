@@ -91,6 +91,11 @@ class BayesianSkipGram(GaussianWords, TextModel):
     A word has a prior over z, which generates the words around it. Each use of the word has a
     posterior, which reads those words. `fit` takes texts, or `text.TextFiles`, which it streams.
 
+    A word's vector is its prior's location, plus 0.7 times each of its vector as a context word and
+    the location that its spelling predicts. That prediction is a ridge regression from character 2-
+    to 5-grams, fitted on first use. A substitute scores 7 times its cosine with the posterior, plus
+    each log-likelihood that it gives a neighbour, over that neighbour's distance.
+
     Args:
         width: of the encoder.
         window_radius: the neighbours on each side.
@@ -229,6 +234,10 @@ class BayesianSkipGram(GaussianWords, TextModel):
     def senses(self, word: str, texts: Texts | TextFiles, *, count: int | None = None) -> Senses:
         """Cluster the posteriors of a word's uses in the texts, and describe each cluster.
 
+        A sense needs 5 different lines, and `count` may be 20 at most. Its neighbours are among the
+        300 common words nearest to the word, ranked by their cosines with the word and with the
+        direction in which the sense departs from its usual use.
+
         Args:
             count: of the senses. By default it is as many as have neighbours of their own, up to 6.
         """
@@ -241,7 +250,11 @@ class BayesianSkipGram(GaussianWords, TextModel):
         return -self.prior(narrow).kl_divergence(self.prior(broad)).numpy()
 
     def breadth(self, words: Texts) -> np.ndarray:
-        """Return how general each word is: high if common, with a short location for its count."""
+        """Return how general each word is: high if common, with a short location for its count.
+
+        It is the word's log count, less 5 times how much longer its location is, in logs, than
+        those of words of like count.
+        """
         known = self.known_ids()
         log_lengths = np.log(np.linalg.norm(self.parameters_alone(tf.constant(known))[0], axis=1))
         excess = log_lengths - scipy.ndimage.uniform_filter1d(log_lengths, _WORDS_OF_LIKE_COUNT)

@@ -35,6 +35,10 @@ def read_table(
     hold lists of messages give `Conversations`, as do prompts beside a `system` or `tools` column.
     With neither name, the columns are `source` and `target`, or TRL's, ShareGPT's or Alpaca's.
 
+    A column under another name than `messages`, `conversations` or `conversation` holds
+    conversations only if most of its first 200 cells are lists of messages. In TMX, the first of a
+    unit's variants in one language counts.
+
     >>> pairs = read_table([{"Prompt": "Code?", "Completion": "007"}])
     >>> list(pairs.sources), list(pairs.targets)
     (['Code?'], ['007'])

@@ -45,6 +45,9 @@ class Checkpoint(keras.callbacks.Callback):
     A `fit` with another model, data, limit, learning rate, optimizer, objective, reward or
     reference starts anew, with a warning that says what changed.
 
+    A reward function is known by its name, its code, and the plain data and helper functions that
+    it uses. Frozen weights are known by a checksum.
+
     Args:
         folder: gets a file for each `fit`. Those of other runs are left alone.
         every: seconds between checkpoints, or more if writing would take a tenth of the time.

@@ -29,6 +29,10 @@ class Discriminator(Scorer):
     causal pass scores every prefix, and a token's own score says how much it gave away.
     Its own `fit` pretrains it, on a list of `ratings.Choice(prompt, real text, generated text)`.
 
+    Called as a Keras model, on `(source_ids, replies)` or on `replies`, it gives the tokens' scores
+    for padded ids, or for probability vectors that are zero on padding. Unknown tokens are dropped
+    from real texts, since no sample holds one.
+
     >>> from tfseqgen.text import WordTokenizer
     >>> words = WordTokenizer(["hi", "there"])
     >>> Discriminator(words, words).score(["hi"], ["hi there"]).shape

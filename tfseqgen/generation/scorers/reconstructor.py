@@ -47,6 +47,10 @@ class Reconstructor(StoredModel):
 
     Of a conversation, it rebuilds the last message.
 
+    Scores compare systems on the same sources under the same reverse model, and mean little alone.
+    It needs 6 different sources. With under 20 held-out ones, it is checked on training pairs,
+    which proves less.
+
     Args:
         reverse: a generator whose sources are outputs, and whose targets are their sources.
 

@@ -30,6 +30,9 @@ class GRPO(ClippedObjective):
     Its tokens' losses are summed, since a mean would favour long wrong outputs (Liu et al., 2025).
     It logs what `Reinforce` does, and takes the arguments that are not listed here as that does.
 
+    With one update, no scaling and no KL penalty, it is leave-one-out REINFORCE times (G - 1) / G,
+    for groups of G.
+
     Args:
         updates: optimizer steps on each rollout.
         clip: how far from 1 a token's probability ratio may go and still gain.

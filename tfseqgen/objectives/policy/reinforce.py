@@ -35,6 +35,9 @@ class Reinforce(PolicyObjective):
     The defaults of the KL penalty, the temperature, the trainer's learning rate and its likelihood
     weight follow the reward and the model's backbone. `Trainer.settings` shows them.
 
+    Under a `kl_target`, the weight changes by up to 2% a step, and each batch's own KL then scales
+    it by up to twenty times either way.
+
     Args:
         reward: a function from `rewards.Samples` to one number for each sample, or a `RewardModel`.
         num_samples: outputs drawn for each input in each step.

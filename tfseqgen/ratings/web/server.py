@@ -46,6 +46,10 @@ def rate_on_web(
 ) -> Summary:
     """Serve a page on which several people rate replies, until Ctrl-C. It prints the link.
 
+    A rater has one answer to a question, and a second replaces the first. A name that is taken
+    brings the question "Was it you?", so one person can go on from another device. An edit may hold
+    4 MB, and stays through a tie, a skip or an undo.
+
     Args:
         models: one, or two for a blind comparison, by their names.
         prompts: each is a text or a list of messages.

@@ -20,6 +20,10 @@ def tune(settings: TuneSettings) -> "TuneResult":
     The default `minutes` and `epochs` apply only if neither is given. Ctrl-C ends the training
     early. A run that diverges raises `InputError`, saves nothing, and leaves the model as it was.
 
+    Fitting a reward model comes on top of `minutes`. A reverse model, or the warm-up of a
+    pretrained discriminator, takes a quarter of them. `max_length` holds for this run alone, and
+    does not go with `adversarial`.
+
     Args:
         validation_data: a tuple of the same sides, to judge by. By default some are held out.
         callbacks, verbose: as in `fit`.
