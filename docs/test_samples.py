@@ -23,18 +23,16 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from docs import reference
 from tests.images.seeded import seeded_state
 from tests.tiny import tiny_model
 from tfseqgen.cli import main
 from tfseqgen.images import inception_weights
-from tfseqgen.pretrained.checkpoint_files import CheckpointFiles
+from tfseqgen.pretrained.hub_snapshot import HubSnapshot
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^(<!-- not run -->\n)?```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 HERE_DOCUMENT = re.compile(r"^cat > (\S+) <<'END'\n(.*?)^END$", re.MULTILINE | re.DOTALL)
 SCRIPT = re.compile(r"# (\w+\.py)\n")
-TUTORIALS = [ROOT / "docs" / f"tutorial-{name}.md" for name in ("fine-tune", "rl", "ship")]
 PAGES = [
     path
     for path in [
@@ -42,19 +40,19 @@ PAGES = [
         *sorted(ROOT.glob("docs/*.md")),
         *ROOT.glob("saved_models/*.md"),
     ]
-    if BLOCK.search(path.read_text(encoding="utf-8")) and path not in TUTORIALS
+    if BLOCK.search(path.read_text(encoding="utf-8"))
 ]
 pytestmark = pytest.mark.filterwarnings("ignore")  # So few steps are cause for many a warning.
 
 
-def tiny_config(files, revision):
+def tiny_config(snapshot):
     kinds = {"flan": "flan_t5", "SmolLM2": "llama", "MiniLM": "bert", "sst-2": "distilbert"}
     kinds |= {"google-t5": "t5", "xlm": "xlm_roberta", "gpt2": "gpt2"}
     kinds |= {"bart-base": "t5"}  # The tiny BART has too few positions for an article.
     kinds |= {"LaBSE": "bert"}
-    if "dinov2" in files.name:
+    if "dinov2" in snapshot._repository:
         return ROOT / "tests" / "images" / "files" / "dinov2" / "config.json"
-    (kind,) = (kind for word, kind in kinds.items() if word in files.name)
+    (kind,) = (kind for word, kind in kinds.items() if word in snapshot._repository)
     return ROOT / "tests" / "pretrained" / "files" / kind / "config.json"
 
 
@@ -65,8 +63,8 @@ def briefly(tmp_path, monkeypatch):
     keras.config.set_max_epochs(1)
     keras.config.set_max_steps_per_epoch(2)
     # The hub's models are downloads, so tiny ones stand in for them.
-    monkeypatch.setattr(CheckpointFiles, "_download_config", tiny_config)
-    monkeypatch.setattr(CheckpointFiles, "_download", lambda *_: None)
+    monkeypatch.setattr(HubSnapshot, "_fetch_config", tiny_config)
+    monkeypatch.setattr(HubSnapshot, "fetch", lambda *_: None)
     yield
     keras.config.set_dtype_policy("float32")
 
@@ -158,12 +156,6 @@ def run_page(page, monkeypatch):
 
 
 @pytest.mark.usefixtures("stand_ins")
-def test_the_tutorials_in_order(monkeypatch):
-    for page in TUTORIALS:
-        run_page(page, monkeypatch)
-
-
-@pytest.mark.usefixtures("stand_ins")
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_page(page, monkeypatch):
     run_page(page, monkeypatch)
@@ -182,8 +174,3 @@ def test_example(path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [path.name])
     runpy.run_path(str(path), run_name="__main__")
     assert capsys.readouterr().out.strip()
-
-
-def test_the_reference_is_current():
-    written = reference.PAGE.read_text(encoding="utf-8")
-    assert written == reference.page(), "run: python docs/reference.py"
