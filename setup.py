@@ -40,6 +40,7 @@ setup(
         "pillow>=11.3",
         "pyarrow>=15",
         "regex",
+        "rfc3339-validator",  # With it, jsonschema checks the formats date-time and time.
         "sacrebleu>=2.4,<3",
         "safetensors>=0.6",
         "scipy>=1.13",

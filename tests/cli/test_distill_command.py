@@ -33,7 +33,8 @@ def test_a_new_student_learns_a_servers_labels_and_is_compared_on_other_inputs(t
             main(["distill", url, *flags, "--width", "32", "--depth", "1", "--epochs", "120"]) == 0
         )
     shown, notes = capsys.readouterr()
-    assert len(requests) == len(TEXTS) and "dropped 1 cut by a limit" in notes
+    assert len(requests) == len(TEXTS) and "dropped 1 cut short" in notes
+    assert notes.count("Sending") == 1 and f"Sending up to {len(TEXTS)} texts to big.gguf" in notes
     assert shown.startswith("Against the teacher's outputs. Better") and "BLEU, on the ref" in shown
     model = tsg.models.load("small.keras")
     assert not model.learned_sources.may_hold(source_hashes(TEXTS[::10])).any()

@@ -1,3 +1,4 @@
+import enum
 import json
 import re
 import typing
@@ -6,14 +7,16 @@ import jsonschema
 import numpy as np
 import pydantic
 import pytest
+import tensorflow as tf
 
 import tfseqgen as tsg
 from tests.pretrained import checkpoints
 from tests.serving import serve
 from tests.tiny import SOURCES, all_texts, tiny_model
 from tfseqgen.constraints import automaton
+from tfseqgen.constraints.constraint import Constraint
 from tfseqgen.constraints.regular_schemas import Irregular, pattern_of
-from tfseqgen.constraints.schemas import as_followed, read_schema
+from tfseqgen.constraints.schemas import Validator, as_followed, read_schema
 from tfseqgen.samplers import Beam, Random
 
 pytestmark = pytest.mark.filterwarnings("ignore::tfseqgen.errors.LostTextWarning")
@@ -198,6 +201,7 @@ def test_no_automaton_is_built_for_what_it_would_get_wrong(schema):
         ({"schema": {"type": "text"}}, "is no JSON Schema at #/type"),
         ({"schema": {"items": {"uniqueItems": True}}}, "'uniqueItems', at #/items, is not supp"),
         ({"schema": {"$ref": "http://localhost:9/a.json"}}, "names no part .* Nothing is fetched"),
+        ({"schema": {"format": "uuid4"}}, "the format 'uuid4', at #, is not supported; date, "),
         ({"schema": {"$ref": "#"}}, "leads only to itself"),
         ({"schema": {**BOUNDED, "maximum": 3}}, r"cannot be followed: .*minimum \(17\)"),
         ({"schema": REGULAR}, "the schema: this model's tokens cannot write '{'"),
@@ -227,3 +231,47 @@ def test_a_schemas_file_may_have_a_byte_order_mark_and_crlf(tmp_path):
     text = json.dumps(REGULAR, indent=1).replace("\n", "\r\n")
     (tmp_path / "schema.json").write_bytes(text.encode("utf-8-sig"))
     assert read_schema(tmp_path / "schema.json") == REGULAR
+
+
+def test_a_model_cannot_stall_on_a_token_that_writes_nothing():
+    model = model_of("json")
+    model.output_bias.assign([90 * (x == "\x1f") for x in model.target_tokenizer.vocabulary])
+    assert finished(model.generate_scored(["a"], choices=enum.Enum("Answer", {"Y": "yes"}))) == [
+        "yes"
+    ]
+    assert len(finished(model.generate_scored(["a"], schema=BOUNDED))) == 1
+
+
+def test_a_beam_puts_an_output_that_ended_before_one_that_was_cut():
+    model = tiny_model(max_length=4)
+    model.output_bias.assign([0, 0, -9, 0, 9, 0])
+    assert model.generate(["a"], regex="b|a( a){9}", sampler=Beam(2)) == ["b"]
+
+
+def test_a_grammar_writes_only_real_dates_and_passes_no_repeated_key_as_valid():
+    model, date = tiny_model(words=list('{}":,-0123456789')), {"type": "string", "format": "date"}
+    guide = model._generate_functions.guide_for(Constraint.of(date))
+    days = ["2027-02-28", "2028-02-29", "2000-02-29", "2027-02-29", "1900-02-29", "0000-01-01"]
+    assert [guide.can_begin(tf.constant(f'"{x}"')) for x in days] == [True] * 3 + [False] * 3
+    assert not Validator(date).is_valid('"15 Feb"')
+    guide = model._generate_functions.guide_for(Constraint.of({"type": "object"}))
+    texts = tf.constant(['{"1": 1, "2": 1}', '{"1": 1, "1": 1}'])
+    assert guide.accepts(texts).numpy().tolist() == [True, False]
+
+
+def test_a_tagged_union_is_regular_and_a_choice_of_required_keys_opens_no_object():
+    class Cash(pydantic.BaseModel):
+        kind: typing.Literal["cash"] = "cash"
+
+    class Card(pydantic.BaseModel):
+        kind: typing.Literal["card"] = "card"
+
+    class Bill(pydantic.BaseModel):
+        pay: Cash | Card = pydantic.Field(discriminator="kind")
+
+    machine = automaton.automaton_of(pattern_of(as_followed(read_schema(Bill))), "it")
+    assert Bill.model_validate_json(machine.shortest_text())
+    either = {**REGULAR, "anyOf": [{"required": ["mode"]}, {"required": ["more"]}]}
+    validator = Validator(as_followed(either))
+    assert validator.is_valid('{"to": "", "more": 1}')
+    assert not validator.is_valid('{"to": "", "more": 1, "other": 1}')

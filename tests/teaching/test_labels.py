@@ -29,7 +29,7 @@ def label(url, path, template="Say: {text}", **settings):
     return Labeller(open_teacher(url), Template(template), LabelFile(path)).label(TEXTS, **settings)
 
 
-def test_a_failure_loses_no_label_and_the_next_run_pays_for_none_twice(tmp_path, capsys):
+def test_a_failure_loses_no_label_and_the_next_run_pays_for_none_twice(tmp_path):
     path, broken = tmp_path / "labels.jsonl", {"Say: text {20}"}
 
     def answer(prompt):
@@ -40,9 +40,8 @@ def test_a_failure_loses_no_label_and_the_next_run_pays_for_none_twice(tmp_path,
             tsg.InputError, match=rf"{url[:-3]} answered with status 500.*labels are in"
         ):
             label(url, path)
-        assert f"Sending 30 texts to big.gguf at {url[:-3]}" in capsys.readouterr().err
         with path.open("a") as file:
-            file.write('{"source": "text')  # As a kill would leave it.
+            file.write('{"request": "12')  # As a kill would leave it.
         broken.clear()
         labelled = label(url, path)
         assert labelled.labels == [[Label(f"SAY: {text.upper()}")] for text in TEXTS]
@@ -68,7 +67,9 @@ def test_a_rate_limit_is_waited_out_and_a_time_limit_holds_over_two_runs(tmp_pat
 @pytest.mark.parametrize(
     ("answer", "cause"),
     [
-        (completion(""), "answered 30 inputs in a row with nothing"),
+        (completion(""), "gave no label for 30 of the inputs"),
+        ((400, {"error": "no such role"}), "no label for 30 .*status 400 .no such role"),
+        ((200, {"error": f"quota of {KEY}"}), r"no message \(quota of \*\*\*"),
         ((200, {}), "answered with no message"),
         ((401, {"error": f"wrong key {KEY}"}), r"wrong key \*\*\*.*TFSEQGEN_TEACHER_KEY"),
     ],
@@ -79,6 +80,28 @@ def test_a_faulty_server_is_named_and_the_key_is_not(answer, cause, tmp_path, mo
         label(url, tmp_path / "labels")
     assert raised.match(cause) and url[:-3] in str(raised.value) and KEY not in str(raised.value)
     assert requests[0]["headers"]["authorization"] == f"Bearer {KEY}"
+
+
+def test_a_few_refused_inputs_stop_no_run_and_a_label_is_its_answer_alone(tmp_path):
+    def answer(prompt):
+        if "{2" in prompt:
+            return (400, {"error": "too long"}) if "{2}" in prompt else completion("\ud83d")
+        return completion([{"type": "text", "text": x} for x in ("<think>\nHm</think>\n", "Yes")])
+
+    with chat_server(answer) as (url, _):
+        for _ in range(2):
+            with pytest.warns(tsg.InputWarning, match=r"no label for 11 .*'text \{2.*too long"):
+                assert label(url, tmp_path / "labels").labels == [[Label("Yes")]] * 19
+
+
+def test_a_server_may_want_another_name_for_the_limit_and_give_no_probabilities():
+    def answer(_):
+        refusals = {"max_tokens": "use max_completion_tokens", "logprobs": "no logprobs here"}
+        said = [words for field, words in refusals.items() if field in requests[-1]]
+        return (400, {"error": said[0]}) if said else completion("Yes")
+
+    with chat_server(answer) as (url, requests), pytest.warns(tsg.InputWarning, match="0 or 1"):
+        assert open_teacher(url).chances(["Is it?"], "yes", "no") == [1]
 
 
 def test_a_server_that_is_slow_or_down_is_named(monkeypatch):
@@ -102,7 +125,7 @@ def test_the_key_of_an_openai_account_goes_to_no_other_server(monkeypatch):
 
 
 def test_a_file_of_something_else_is_left_alone(tmp_path):
-    for text in ("my notes", '{"source": "a", "target": "b"}\n'):
+    for text in ("my notes", '{"source": "a", "target": "b"}', '{"request": "a"}', '{"source": ['):
         (tmp_path / "file").write_text(text)
         with pytest.raises(tsg.InputError, match="line 1: is not a teacher's label"):
             LabelFile(tmp_path / "file")

@@ -1,9 +1,10 @@
 """What the user asks every output to be."""
 
 import dataclasses
+import enum
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from tfseqgen.data.texts import as_texts
@@ -48,6 +49,8 @@ class Constraint:
             return cls("the regex", pattern=_checked_pattern(regex))
         if choices is None:
             return None
+        if isinstance(choices, Iterable) and not isinstance(choices, str):
+            choices = [x.value if isinstance(x, enum.Enum) else x for x in choices]
         texts = tuple(dict.fromkeys(as_texts(choices, "choices")))
         if not 0 < len(texts) <= _MOST_CHOICES:
             raise InputError(f"there must be 1 to {_MOST_CHOICES:,} choices, not {len(texts):,}")

@@ -1,6 +1,7 @@
 """A guide for the schemas that no finite automaton is built for. llguidance runs it, in Python."""
 
 import collections
+import copy
 import json
 import threading
 import types
@@ -11,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfseqgen.constraints.guide import Guide
-from tfseqgen.constraints.schemas import Schema
+from tfseqgen.constraints.schemas import Schema, Validator, subschemas
 from tfseqgen.data.ids import END_ID
 from tfseqgen.errors import InputError
 from tfseqgen.tokenizers.token_texts import TokenTexts
@@ -20,6 +21,12 @@ _SPELLING = {"whitespace_flexible": False, "item_separator": ", ?", "key_separat
 # The engine's own tokens are the 256 bytes, its end token, and then the model's texts.
 _ENGINE_END = 256
 _NEVER = 255  # No UTF-8 holds this byte.
+# The engine's own dates have a year 0, and a 29 February in every year.
+_YEAR = "([1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"
+_FOURS = "(0[48]|[2468][048]|[13579][26])"
+_REAL_DATE = (
+    f"^({_YEAR}-(0[13-9]|1[0-2]|02-([01][0-9]|2[0-8]))|([0-9]{{2}}{_FOURS}|{_FOURS}00)-02-29)"
+)
 _KEPT_MATCHERS = 4096
 _LONGEST_STEP = 256  # In bytes: how far back a text's last matcher is looked for.
 
@@ -28,7 +35,9 @@ def check_grammar(schema: Schema) -> None:
     """Raise `InputError` unless llguidance can follow a schema."""
     if fault := llguidance.LLMatcher.validate_grammar(_grammar(schema)):
         cause = fault.partition("\n   1 |")[0].replace("at 2(8): failed to compile JSON schema", "")
-        cause = cause.partition(" Enable 'coerce_one_of'")[0].strip(": \n")
+        cause = cause.strip(": \n")
+        if "oneOf" in cause:
+            cause = "a value might fit two parts of a oneOf: use anyOf, or give it a discriminator"
         raise InputError(f"the schema cannot be followed: {' '.join(cause.split()):.300}")
 
 
@@ -52,11 +61,12 @@ class GrammarGuide(Guide):
             [list(map(number_of, texts, is_usable)) for texts in (spaced, tokens.texts)]
         )
         self._engine_ids[:, END_ID] = _ENGINE_END
-        # A token that adds nothing, such as a bare space that is glued, is always allowed.
+        # A token that adds no text, such as a joiner, is allowed where it changes the gluing.
         self._silent = [
-            [row for row in np.flatnonzero(is_usable) if not texts[row]]
-            for texts in (spaced, tokens.texts)
+            [x for x in np.flatnonzero(is_usable) if not texts[x] and tokens.glues_next[x] != glued]
+            for glued, texts in enumerate((spaced, tokens.texts))
         ]
+        self._validator = Validator(schema)
         tokenizer = llguidance.TokenizerWrapper(_ByteTokenizer(list(numbers)))
         engine = llguidance.LLTokenizer(tokenizer, slices=llguidance.LLTokenizer.json_slices())
         self._first = llguidance.LLMatcher(engine, _grammar(schema), log_level=0)
@@ -64,9 +74,10 @@ class GrammarGuide(Guide):
         self._lock = threading.Lock()  # Two batches run side by side.
 
     def accepts(self, texts: tf.Tensor) -> tf.Tensor:
+        """A grammar cannot see that a key has come twice, so a validator has the last word."""
+
         def accepts(texts: np.ndarray) -> np.ndarray:
-            matchers = map(self._matcher, texts)
-            return np.array([x.is_accepting() and not x.is_error() for x in matchers], bool)
+            return np.array([self._validator.is_valid(text.decode()) for text in texts], bool)
 
         return tf.reshape(self._in_python(accepts, texts), [-1])
 
@@ -136,5 +147,9 @@ class _ByteTokenizer(types.SimpleNamespace):
 
 def _grammar(schema: Schema) -> str:
     """With no forcing, the engine allows every way to split a text, and so the model's own."""
+    schema = copy.deepcopy(schema)
+    for _, node in subschemas(schema):
+        if node.get("format") in ("date", "date-time"):
+            node.setdefault("pattern", _REAL_DATE)
     spelled = json.dumps({**schema, "x-guidance": _SPELLING})
     return f'%llguidance {{"no_forcing": true}}\nstart: %json {spelled}'

@@ -23,6 +23,18 @@ _ANNOTATIONS = {
 _MAPS = ("properties", "patternProperties", "$defs", "definitions")
 _LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _SINGLES = ("items", "additionalProperties")
+_FORMATS = (
+    "date",
+    "time",
+    "date-time",
+    "duration",
+    "email",
+    "hostname",
+    "ipv4",
+    "ipv6",
+    "uri",
+    "uuid",
+)
 _SUPPORTED = {
     *_MAPS,
     *_LISTS,
@@ -84,23 +96,48 @@ def as_followed(schema: Schema, key_order: Sequence[str] = ()) -> Schema:
     schema's. An object has no others unless the schema asks for them, and annotations are gone.
     """
     schema = copy.deepcopy(schema)
-    nodes = [node for _, node in subschemas(schema)]
-    # Where schemas combine, the properties of one are the additional ones of the other.
-    combines = any(
-        "allOf" in node or ("properties" in node and node.keys() & {"anyOf", "oneOf", "$ref"})
-        for node in nodes
-    )
+    nodes = dict(subschemas(schema))
+    for node in nodes.values():
+        _resolve_discriminator(node, nodes)
+    is_closable = not any(map(_combines_properties, nodes.values()))
     ranks = {key: rank for rank, key in enumerate(key_order)}
-    for node in nodes:
+    for node in nodes.values():
         for keyword in [x for x in node if x not in _SUPPORTED]:
             del node[keyword]
-        if properties := node.get("properties"):
-            keys = sorted(properties, key=lambda key: ranks.get(key, len(ranks)))
-            node["properties"] = {key: properties[key] for key in keys}
-            is_whole = properties.keys() >= set(node.get("required", []))
-            if is_whole and not combines and "minProperties" not in node:
-                node.setdefault("additionalProperties", False)
+        if not (properties := node.get("properties")):
+            continue
+        if is_closable and not node.keys() & {"minProperties", "additionalProperties"}:
+            parts = [node, *node.get("anyOf", []), *node.get("oneOf", [])]
+            required = [key for x in parts if isinstance(x, dict) for key in x.get("required", [])]
+            properties |= {key: {} for key in required if key not in properties}
+            node["additionalProperties"] = False
+        keys = sorted(properties, key=lambda key: ranks.get(key, len(ranks)))
+        node["properties"] = {key: properties[key] for key in keys}
     return schema
+
+
+def _resolve_discriminator(node: Schema, nodes: Mapping[str, Schema]) -> None:
+    """Parts that one property tells apart cannot overlap, provided that it is always written."""
+    tag = node.get("discriminator")
+    key = tag.get("propertyName") if isinstance(tag, dict) else None
+    if key is None or "oneOf" not in node or "anyOf" in node:
+        return
+    parts = [nodes.get(x.get("$ref", ""), x) for x in node["oneOf"] if isinstance(x, dict)]
+    tags = [part.get("properties", {}).get(key) for part in parts]
+    if not all(isinstance(x, dict) and x.keys() & {"const", "enum"} for x in tags):
+        return
+    values = [json.dumps(value) for x in tags for value in x.get("enum", [x.get("const")])]
+    if len(set(values)) == len(values) and len(parts) == len(node["oneOf"]):
+        node["anyOf"] = node.pop("oneOf")
+        for part in parts:
+            part["required"] = list(dict.fromkeys([*part.get("required", []), key]))
+
+
+def _combines_properties(node: Schema) -> bool:
+    """Where schemas combine, the properties of one are the additional ones of the other."""
+    parts = [x for x in (*node.get("anyOf", []), *node.get("oneOf", [])) if isinstance(x, dict)]
+    has_more = "$ref" in node or any(part.keys() - {"required"} for part in parts)
+    return "allOf" in node or ("properties" in node and has_more)
 
 
 def literals(schema: Schema) -> list[str]:
@@ -116,7 +153,10 @@ class Validator:
 
     def __init__(self, schema: Schema) -> None:
         # An empty registry fetches nothing.
-        self._validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry())
+        kind = jsonschema.Draft202012Validator
+        self._validator = kind(
+            schema, registry=referencing.Registry(), format_checker=kind.FORMAT_CHECKER
+        )
 
     def is_valid(self, text: str) -> bool:
         value = parse_json_text(text)
@@ -135,6 +175,11 @@ def _check_keywords(schema: Schema, name: str) -> None:
         for keyword in node:
             if not (keyword in _SUPPORTED or keyword in _ANNOTATIONS or keyword.startswith("x-")):
                 raise InputError(f"{name}: the keyword {keyword!r}, at {place}, is not supported")
+        if node.get("format", _FORMATS[0]) not in _FORMATS:
+            raise InputError(
+                f"{name}: the format {node['format']!r}, at {place}, is not supported; "
+                f"{', '.join(_FORMATS)} are"
+            )
         seen = {place}
         while (target := node.get("$ref")) is not None:
             if target not in nodes:

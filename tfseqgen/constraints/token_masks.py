@@ -65,12 +65,15 @@ def token_masks(
     accepts = automaton.accepts.repeat(2)
     following = [np.unique(moves_from(place)[1]) for place in range(len(accepts))]
     is_live = _reaching(following, accepts)
+    is_empty = np.array([not text for text in tokens.texts])
     masks: dict[bytes, int] = {}
     mask_of = np.zeros(len(accepts), np.int32)
     for place in range(len(accepts)):
         ids, places = moves_from(place)
         mask = np.zeros(len(is_usable), bool)
-        mask[ids[is_live[places]]] = True
+        # A token that changes nothing could be written for ever, in place of what must come.
+        is_idle = (places == place) & is_empty[ids] & (~tokens.has_space[ids] | bool(place % 2))
+        mask[ids[is_live[places] & ~is_idle]] = True
         mask[END_ID] = accepts[place] or not is_live[place]
         mask_of[place] = masks.setdefault(np.packbits(mask).tobytes(), len(masks))
     bits = np.frombuffer(b"".join(masks), np.uint8).reshape(len(masks), -1)

@@ -197,6 +197,8 @@ class GenerateFunction:
 
     def sampler_with(self, settings: tf.Tensor) -> Sampler:
         sampler = copy.copy(self.sampler)
+        if self.guide is not None:
+            sampler.ranks_cut_last = True
         for index, name in enumerate(tensor_settings(sampler)):
             setattr(sampler, name, settings[index])
         return sampler

@@ -88,9 +88,12 @@ class Stream(Iterator[str]):
         self._pieces.close()
 
 
-def warn_of_unfinished(count: int, total: int, first_line: int, max_length: int) -> None:
+def warn_of_unfinished(
+    count: int, total: int, first_line: int, max_length: int, *, is_constrained: bool = False
+) -> None:
+    outcome = "or a dead end, and are not valid" if is_constrained else "and were cut"
     warnings.warn(
-        f"{count} of {total} outputs reached max_length, {max_length} tokens, and were cut "
+        f"{count} of {total} outputs reached max_length, {max_length} tokens, {outcome} "
         f"(finish_reason: length); the first is line {first_line}",
         LostTextWarning,
         stacklevel=2,

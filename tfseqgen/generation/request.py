@@ -118,7 +118,12 @@ class Request:
         self._lines_before += count
         if self._unfinished_count > unfinished_before:
             counts = self._unfinished_count, self._lines_before
-            warn_of_unfinished(*counts, self._first_unfinished_line, self.function.max_length)
+            warn_of_unfinished(
+                *counts,
+                self._first_unfinished_line,
+                self.function.max_length,
+                is_constrained=self.function.guide is not None,
+            )
         if lost:
             warnings.warn(
                 f"{len(lost)} of {count} inputs lost a name, number or placeholder; the first "

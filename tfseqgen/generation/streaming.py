@@ -98,7 +98,9 @@ def _paragraph_pieces(
     if last_gap:
         yield last_gap
     if is_cut:
-        warn_of_unfinished(1, 1, 1, request.function.max_length)
+        warn_of_unfinished(
+            1, 1, 1, request.function.max_length, is_constrained=request.function.guide is not None
+        )
     return "length" if is_cut else "stop"
 
 

@@ -117,6 +117,7 @@ class Result:
         for heading, table in self.tables.items():
             shown = table[:_BRIEF_ROWS] if self.is_brief else table
             cells = [[harmless(str(cell)) for cell in row.values()] for row in shown]
+            heading += f" (the first {len(shown)} of {len(table)})" * (len(shown) < len(table))
             lines += [harmless(heading), tabulate.tabulate(cells, list(table[0])), ""]
         if self.is_brief:
             lines += [f"note: {note}" for note in self.notes]

@@ -70,7 +70,10 @@ class Beam(Sampler):
         )
         end = run_to_end(lambda now: (self._advance(step, now, max_length),), start, max_length)
         lengths = tf.maximum(tf.math.count_nonzero(end.ended_ids, axis=2, dtype=tf.float32), 1.0)
-        _, best = tf.math.top_k(end.ended_log_probs / lengths**self.length_penalty, self.n_best)
+        scores = end.ended_log_probs / lengths**self.length_penalty
+        if self.ranks_cut_last:
+            scores += tf.where(tf.reduce_any(end.ended_ids == END_ID, axis=2), 0.0, IMPOSSIBLE)
+        _, best = tf.math.top_k(scores, self.n_best)
         return Hypotheses(
             tf.gather(end.ended_ids, best, batch_dims=1),
             tf.gather(end.ended_log_probs, best, batch_dims=1),

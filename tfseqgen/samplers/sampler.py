@@ -31,6 +31,7 @@ class Sampler(abc.ABC):
 
     n_best = 1
     rows_per_input = 1
+    ranks_cut_last = False  # Set under a constraint, where an output that was cut is of no use.
     # Numbers that a graph takes as inputs, so that a sweep of them shares one. Not inherited.
     tensor_settings: tuple[str, ...] = ()
 

@@ -79,6 +79,7 @@ def _by_path(fields: Fields) -> collections.Counter[str]:
 def _fields(value: Any, path: str) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict) and value:
         for key, item in value.items():
+            key = key if key and not set(key) & set(".[]'") else repr(key)
             yield from _fields(item, f"{path}.{key}" if path else key)
     elif isinstance(value, list) and value:
         for item in value:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfseqgen.constraints.constraint import validator_of
-from tfseqgen.data.json_texts import are_json, json_text
+from tfseqgen.data.json_texts import are_json, with_json_values
 from tfseqgen.data.texts import Texts, as_texts, check_same_count, pick
 from tfseqgen.engine.options import DEFAULT_SEED
 from tfseqgen.errors import InputError, InputWarning, require_choice, require_count
@@ -102,7 +102,9 @@ def compare_texts(
     chosen = None if metrics is None else metrics_for(metrics)
     validator = validator_of(schema)
     named = outputs if isinstance(outputs, Mapping) else {"outputs": outputs}
-    systems = {str(name): as_texts(texts, str(name)) for name, texts in named.items()}
+    systems = {
+        str(name): as_texts(_objects_as_json(texts), str(name)) for name, texts in named.items()
+    }
     if not systems or not all(systems.values()):
         raise InputError("there are no outputs to score")
     count = len(next(iter(systems.values())))
@@ -113,9 +115,7 @@ def compare_texts(
         require_choice("tokenize", tokenize, BLEU_TOKENIZERS)
     resampler = Resampler(seed=require_count("seed", seed, minimum=0))
     sources = None if sources is None else as_texts(sources, "sources")
-    if isinstance(references, list) and all(isinstance(x, Mapping) for x in references):
-        references = list(map(json_text, references))
-    sets = reference_sets(references, count if sources is None else len(sources))
+    sets = reference_sets(_objects_as_json(references), count if sources is None else len(sources))
     columns = {name: list(cells) for name, cells in (columns or {}).items()}
     cells = {f"cells in {name}": column for name, column in columns.items()}
     notes = []
@@ -203,6 +203,11 @@ def compare_texts(
         if measured.keys() & {"json_f1", "json_exact"}
         else {},
     )
+
+
+def _objects_as_json(texts: Any) -> Any:
+    is_of_objects = isinstance(texts, list) and all(isinstance(x, Mapping) for x in texts)
+    return with_json_values(texts) if is_of_objects else texts
 
 
 def _errors_by_field(systems: dict[str, list[str]], cases: Cases) -> dict[str, list[dict]]:

@@ -16,7 +16,7 @@ _LONGEST_RUN, _REPEATS, _SHORTEST_LOOP = 200, 4, 24
 _SCORED_AT_ONCE = 4096
 _REASONS = {
     "empty": "empty",
-    "cut": "cut by a limit of length",
+    "cut": "cut short",
     "repeating": "repeating itself",
     "low": "low by the reward",
 }

@@ -10,6 +10,7 @@ from tfseqgen.errors import InputError
 from tfseqgen.teaching.teacher import Label
 
 FORMAT_VERSION = 1
+_OPENING = b'{"request": "'  # Of every line.
 
 
 class LabelFile:
@@ -29,6 +30,10 @@ class LabelFile:
     def __contains__(self, key: str) -> bool:
         return key in self._labels
 
+    @property
+    def count(self) -> int:
+        return len(self._labels)
+
     def labels(self, key: str) -> list[Label]:
         return self._labels[key]
 
@@ -41,10 +46,10 @@ class LabelFile:
         if self.path is None:
             return
         record = {
+            "request": key,
             "source": as_given(source),
             "labels": [label._asdict() for label in labels],
             "seconds": self._seconds[key],
-            "request": key,
             "format_version": FORMAT_VERSION,
         }
         try:
@@ -63,7 +68,10 @@ class LabelFile:
                 except (ValueError, KeyError, TypeError) as error:
                     if isinstance(error, InputError):
                         raise
-                    if line.endswith(b"\n") or not line.startswith(b'{"source"'[: len(line)]):
+                    is_ours = isinstance(error, ValueError) and _OPENING.startswith(
+                        line[: len(_OPENING)]
+                    )
+                    if line.endswith(b"\n") or not is_ours:
                         raise InputError(
                             f"{path}, line {number}: is not a teacher's label"
                         ) from error

@@ -8,13 +8,14 @@ import os
 import re
 import sys
 import urllib.parse
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tfseqgen import storage
 from tfseqgen.data.prompts import as_messages
 from tfseqgen.engine.public_names import public_name
-from tfseqgen.errors import InputError
+from tfseqgen.errors import InputError, InputWarning
 from tfseqgen.teaching.options import KEY_VARIABLE, MAX_LABEL_TOKENS, REQUESTS
 from tfseqgen.teaching.teacher import Label, Teacher
 
@@ -22,6 +23,12 @@ _RETRIES = 6  # The client waits ever longer between them, or as long as `Retry-
 _TIMEOUT_SECONDS = 300
 _OPENAI_HOST = "api.openai.com"
 _JUDGE_TOKENS = 8
+_OF_ONE_REQUEST = (400, 413, 422)  # Statuses, as for an input that is too long.
+_URL_HINT = "does the URL end in /v1?"
+
+
+class _Refused(InputError):
+    """The server will not take this request, though it may take others."""
 
 
 class ServerTeacher(Teacher):
@@ -63,39 +70,41 @@ class ServerTeacher(Teacher):
         self.batch_size = 16 * self._requests
         self._model = model or self._only_model()
         self._limit_name = "max_completion_tokens" if _is_openai(url) else "max_tokens"
+        self._log_probs = {"logprobs": True, "top_logprobs": 5}
         self.name = f"{public_name(self._model)} at {self._server}"
         self.identity = storage.digest([repr([self._model, system, self._max_length]).encode()])
 
     def announce(self, count: int, *, at_first: bool = False) -> None:
         later = ", and every later output that it judges" if at_first else ""
-        print(f"Sending {count:,} texts to {self.name}{later}.", file=sys.stderr, flush=True)
+        texts = f"{count:,} texts" if at_first else f"up to {count:,} texts"
+        if count:
+            print(f"Sending {texts} to {self.name}{later}.", file=sys.stderr, flush=True)
 
     def write(
         self, prompts: Sequence[str], samples: int, temperature: float
     ) -> Iterator[tuple[int, list[Label]]]:
         def labels_of(prompt: str) -> list[Label]:
-            # One request for each, since many servers ignore `n`.
-            choices = (
-                self._ask(prompt, self._max_length, temperature=temperature) for _ in range(samples)
-            )
-            return [
-                Label(x.message.content or "", x.finish_reason not in ("stop", None))
-                for x in choices
-            ]
+            try:  # One request for each, since many servers ignore `n`.
+                choices = [
+                    self._ask(prompt, self._max_length, temperature=temperature)
+                    for _ in range(samples)
+                ]
+            except _Refused as error:
+                self.refusal = str(error).removeprefix(f"{self._server} ")
+                return [Label("")]
+            return [Label(_text_of(x), x.finish_reason not in ("stop", None)) for x in choices]
 
         return self._side_by_side(labels_of, prompts)
 
     def chances(self, prompts: Sequence[str], first: str, second: str) -> list[float]:
         def chance(prompt: str) -> float:
-            choice = self._ask(prompt, _JUDGE_TOKENS, temperature=0, logprobs=True, top_logprobs=5)
+            choice = self._ask(prompt, _JUDGE_TOKENS, temperature=0, **self._log_probs)
             tokens = (
                 choice.logprobs.content[0].top_logprobs
                 if choice.logprobs and choice.logprobs.content
                 else []
             )
-            words = [(x.token, math.exp(x.logprob)) for x in tokens] or [
-                (choice.message.content or "", 1.0)
-            ]
+            words = [(x.token, math.exp(x.logprob)) for x in tokens] or [(_text_of(choice), 1.0)]
             shares = [
                 sum(p for text, p in words if _first_word(text) == x.lower())
                 for x in (first, second)
@@ -131,11 +140,31 @@ class ServerTeacher(Teacher):
     def _ask(self, prompt: str, limit: int, **settings: Any) -> Any:
         messages = [dict(x) for x in as_messages(prompt).under(self._system)]
         request = {"model": self._model, "messages": messages, self._limit_name: limit, **settings}
-        answer = self._call(functools.partial(self._client.chat.completions.create, **request))
+        try:
+            answer = self._call(functools.partial(self._client.chat.completions.create, **request))
+        except _Refused as error:  # Servers differ in two of the protocol's fields.
+            if "max_tokens" in request and "max_completion_tokens" in str(error):
+                self._limit_name = "max_completion_tokens"
+            elif "logprobs" in settings and "logprobs" in str(error):
+                message = f"{self._server} gives no probabilities, so each verdict is 0 or 1"
+                warnings.warn(message, InputWarning, stacklevel=2)
+                settings = {name: x for name, x in settings.items() if "logprobs" not in name}
+                self._log_probs = {}
+            else:
+                raise
+            return self._ask(prompt, limit, **settings)
         choices = getattr(answer, "choices", None)
         if not choices or getattr(choices[0], "message", None) is None:
-            raise InputError(f"{self._server} answered with no message; does the URL end in /v1?")
+            said = getattr(answer, "error", None)
+            cause = f" ({self._quoted(said)})" if said else f"; {_URL_HINT}"
+            raise InputError(f"{self._server} answered with no message{cause}")
         return choices[0]
+
+    def _quoted(self, body: Any) -> str:
+        """Return the gist of a server's error, which may echo the key."""
+        said = str(body.get("message", body) if isinstance(body, dict) else body)
+        said = said.replace(self._key, "***") if self._key else said
+        return " ".join(said.split())[:200]
 
     def _only_model(self) -> str:
         listed = self._call(lambda: getattr(self._client.models.list(), "data", None)) or []
@@ -157,16 +186,15 @@ class ServerTeacher(Teacher):
         except openai.APIConnectionError:
             cause = "cannot be reached: is the server running?"
         except openai.APIStatusError as error:
-            body: Any = error.body
-            said = str(body.get("message", body) if isinstance(body, dict) else body)
-            said = said.replace(self._key, "***") if self._key else said
-            cause = f"answered with status {error.status_code} ({' '.join(said.split())[:200]})"
+            cause = f"answered with status {error.status_code} ({self._quoted(error.body)})"
+            if error.status_code in _OF_ONE_REQUEST:
+                raise _Refused(f"{self._server} {cause}") from None
             if isinstance(error, openai.AuthenticationError):
                 cause += f"; its key goes in {KEY_VARIABLE}"
+            elif isinstance(error, openai.NotFoundError):
+                cause += f"; {_URL_HINT}"
         except (openai.OpenAIError, ValueError, AttributeError):
-            cause = (
-                "answered with something other than the protocol's JSON; does the URL end in /v1?"
-            )
+            cause = f"answered with something other than the protocol's JSON; {_URL_HINT}"
         raise InputError(f"{self._server} {cause}") from None
 
 
@@ -176,7 +204,18 @@ def _key_for(url: str) -> str | None:
     if parts.username or parts.password or parts.query:
         raise InputError(f"{public_name(url)}: give the key in {KEY_VARIABLE}, and not in the URL")
     own = os.environ.get("OPENAI_API_KEY") if _is_openai(url) else None
-    return (os.environ.get(KEY_VARIABLE) or own or "").strip() or None
+    key = (os.environ.get(KEY_VARIABLE) or own or "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{KEY_VARIABLE} holds a character that no key has, such as a curly quote")
+    return key or None
+
+
+def _text_of(choice: Any) -> str:
+    """Return a choice's text, which may come in parts. One with half of a character is dropped."""
+    text = choice.message.content or ""
+    if isinstance(text, list):
+        text = "".join(part.get("text", "") for part in text if isinstance(part, dict))
+    return "" if re.search("[\ud800-\udfff]", str(text)) else str(text)
 
 
 def _is_openai(url: str) -> bool:

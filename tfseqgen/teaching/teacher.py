@@ -19,11 +19,13 @@ class Teacher(abc.ABC):
         name: for messages and records. It holds no folder and no key.
         identity: differs between any two teachers that may write differently.
         batch_size: how many prompts are worth giving to `write` at once.
+        refusal: why it last gave an input an empty label, if it has said why.
     """
 
     name: str
     identity: str
     batch_size: int
+    refusal = ""
 
     @abc.abstractmethod
     def write(

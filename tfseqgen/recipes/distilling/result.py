@@ -76,8 +76,9 @@ class DistillResult:
                 )
             )
         if compared.agreement["chrf"].value < _LOW_AGREEMENT:
+            learned = self.labelled - sum(self.dropped.values())
             lines.append(
-                f"The student is far from its teacher, after {self.labelled:,} labels. More inputs "
+                f"The student is far from its teacher, after {learned:,} labels. More inputs "
                 "or minutes help, or a larger student. If the task has many right answers, give "
                 "references."
             )

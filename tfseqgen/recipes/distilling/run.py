@@ -43,11 +43,12 @@ def run_distillation(settings: DistillSettings) -> DistillResult:
     reward = settings.reward and _reward(settings, start)
 
     minutes = settings.minutes and settings.minutes * options.LABELLING_SHARE
-    labeller = Labeller(teacher, template, file)
-    of_tests = labeller.label(tests, minutes and minutes * _SHARE_FOR_THE_TEST)
+    labeller = greedy = Labeller(teacher, template, file)
     if (samples := settings.samples or 1) > 1:
         temperature = settings.temperature or options.SAMPLING_TEMPERATURE
         labeller = dataclasses.replace(labeller, samples=samples, temperature=temperature)
+    teacher.announce(greedy.count_missing(tests) + samples * labeller.count_missing(sources))
+    of_tests = greedy.label(tests, minutes and minutes * _SHARE_FOR_THE_TEST)
     labelled = labeller.label(
         sources, minutes and max(minutes - of_tests.seconds / 60, minutes / 2)
     )

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from tfseqgen.errors import SettingError
-from tfseqgen.networks.options import TRANSFORMER_DEPTH, WIDTH
+from tfseqgen.networks.options import HEADS, TRANSFORMER_DEPTH, WIDTH
 from tfseqgen.recipes.settings import Count, File, Positive, argument, setting
 from tfseqgen.recipes.shared_settings import (
     INPUTS,
@@ -101,6 +101,8 @@ class DistillSettings(JobSettings, TeacherSettings):
         self.require("reward", by=["keep"] + ["samples"] * (self.samples != 1))
         self.require("samples", by=["temperature"])
         self.require("valid_source", by=["valid_target"])
+        if self.width and self.width % HEADS:
+            raise SettingError(f"`width` must be a multiple of {HEADS}, the number of heads")
         if self.keep and self.keep > 1:
             raise SettingError("`keep` is a share, so it can be 1 at most")
         if self.start_from not in (None, NEW) or self.lora or self.kl_minutes:

@@ -16,7 +16,6 @@ from tfseqgen.data.learned_sources import LearnedSources, source_hashes
 from tfseqgen.data.texts import Texts, as_texts, drawn_rows, pick, spread
 from tfseqgen.engine.run import is_interrupted
 from tfseqgen.errors import (
-    InputError,
     LostTextWarning,
     SettingError,
     require_choice,
@@ -30,7 +29,7 @@ from tfseqgen.objectives.trainer import Trainer
 from tfseqgen.recipes.shared_settings import UNPAIRED_MINUTES
 from tfseqgen.recipes.unpaired import models
 from tfseqgen.recipes.unpaired.judge import Judge, KeepBestJudged, System
-from tfseqgen.recipes.unpaired.teaching import Proposals, Teaching, with_examples
+from tfseqgen.recipes.unpaired.teaching import PROBED, Proposals, Teaching, with_examples
 from tfseqgen.results.result import Result
 from tfseqgen.storage import PathLike
 from tfseqgen.teaching.label_file import LabelFile
@@ -240,6 +239,8 @@ class Recipe(abc.ABC):
     def _ask_teacher(self, minutes: float) -> float:
         """Fill `proposals`, and return the minutes that it took."""
         assert self._teaching is not None
+        count = sum(len(self.training[OTHER[to]]) + PROBED for to in self.writes)
+        self._teaching.teacher.announce(count)
         for to in self.writes:
             texts, real = self.training[OTHER[to]], self.training[to]
             # In an order that the texts alone decide, so that every run asks for the same labels.
@@ -254,9 +255,10 @@ class Recipe(abc.ABC):
                 minutes / len(self.writes),
             )
             if not self.proposals[to].labels:
-                raise InputError(
-                    f"{self._teaching.teacher.name}: {self.proposals[to]}. Give another prompt or "
-                    "teacher, or none"
+                setting = "prompt" if to == "b" else "reverse_prompt"
+                raise SettingError(
+                    f"{self._teaching.teacher.name}, to write {to}: {self.proposals[to]}. Give "
+                    f"a `{setting}` that describes the task, or a larger teacher"
                 )
         return min(sum(x.seconds for x in self.proposals.values()) / 60, minutes)
 

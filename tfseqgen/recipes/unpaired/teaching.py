@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -16,7 +17,7 @@ from tfseqgen.teaching.teacher import Teacher
 from tfseqgen.tokenizers.word_tokenizer import looks_tokenised
 
 EXAMPLES = "{examples}"
-_PROBED = 24  # Texts, on which each prompt is tried.
+PROBED = 24  # Texts, on which each prompt is tried.
 _PROBE_SHARE = 0.3  # Of the time, at most.
 _SEEN_FOR_FORM = 2000
 _QUOTED = re.compile(r'["“](.*)["”]')
@@ -40,7 +41,8 @@ class Proposals:
 
     def __str__(self) -> str:
         count = len(self.labels) + len(self.rejected)
-        return f"{len(self.labels):,} of {count:,} labels were accepted, under {self.prompt!r:.90}"
+        prompt = textwrap.shorten(self.prompt, 70, placeholder=" ...")
+        return f"{len(self.labels):,} of {count:,} labels were accepted, under {prompt!r}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,12 +87,12 @@ class Teaching:
             rejected = [source for source in labelled.sources if source not in labels]
             return Proposals(labels, rejected, labelled.seconds, prompt)
 
-        prompt, spent = prompts[0], 0.0
-        if len(prompts) > 1:
-            each = _PROBE_SHARE * minutes / len(prompts)
-            probes = [under(prompt, sources[:_PROBED], each) for prompt in prompts]
-            prompt = max(probes, key=lambda probe: probe.accepted_share).prompt
-            spent = sum(probe.seconds for probe in probes if probe.prompt != prompt)
+        each = _PROBE_SHARE * minutes / len(prompts)
+        probes = [under(prompt, sources[:PROBED], each) for prompt in prompts]
+        best = max(probes, key=lambda probe: probe.accepted_share)
+        if not best.labels:  # The rest is not worth paying for.
+            return best
+        prompt, spent = best.prompt, sum(probe.seconds for probe in probes if probe is not best)
         proposals = under(prompt, sources, max(minutes - spent / 60, minutes / 2))
         return dataclasses.replace(proposals, seconds=proposals.seconds + spent)
 
