@@ -135,7 +135,7 @@ def test_a_tsv_without_quoting_keeps_every_row_and_every_quote(rows, tmp_path):
         ("t.jsonl", '[{"role": "user"}]\n[{"role": "user"}]', "one object a line, such as"),
         ("t.csv", 'q,a\n"3 feet,x\ny,z\nw",v', "line 2: a . opens a cell that ends on line 4"),
         ("t.csv", 'q;a\nx;y\nx;"3 feet\ny;6"\n', "line 3: a . opens a cell that ends on line 4"),
-        ("t.jsonl", '{"q": 1, "a": [2]}', "line 1: expected a text"),
+        ("t.jsonl", '{"q": [1], "a": 2}', "line 1: expected a text"),
         ("t.jsonl", '{"q": 1, "a": "\\ud800"}', "line 1: is not valid UTF-8"),
         ("t.parquet", "q,a", "cannot read it as Parquet"),
         ("t.xlsx", "PK", "cannot read it as an .xlsx workbook"),

@@ -46,9 +46,12 @@ class Lines(Sequence[str]):
 
     def __getitem__(self, index: Any) -> Any:
         """Return a text or, for a slice or an array of rows, `Lines` that share this one's file."""
+        rows = self._rows[index]
+        if isinstance(index, int | np.integer):
+            return unpack(self._bytes.view().data[self._bounds[rows] : self._bounds[rows + 1]])
         chosen = copy.copy(self)
-        chosen._rows = np.atleast_1d(self._rows[index])
-        return next(iter(chosen)) if isinstance(index, int | np.integer) else chosen
+        chosen._rows = np.atleast_1d(rows)
+        return chosen
 
     def __iter__(self) -> Iterator[str]:
         for first in range(0, len(self), _TEXTS_AT_ONCE):

@@ -49,8 +49,8 @@ class Adaptation(TokenModel):
 
     corpus: str | None
     adapts = True
-    # The digest of texts that are known to fit, which spares another count of their tokens.
-    _fitting_corpus: str | None = None
+    # The `_reading_of` texts that are known to fit, which spares another count of their tokens.
+    _fitting_reading: str | None = None
 
     def adapt(self, examples: Examples, *, verbose: int | str = "auto") -> None:
         """Make the model ready for a corpus, in place, as `fit` does first.
@@ -84,10 +84,8 @@ class Adaptation(TokenModel):
             elif is_later:
                 self._warn_of_unknown_targets(sides[-1])
             self.corpus = corpus
-        if corpus != self._fitting_corpus:
-            is_free = is_later and not isinstance(examples, Prompts)
-            if self._make_room(examples, () if is_free else self.preprocessor.fixed_limits):
-                self._fitting_corpus = corpus
+        is_free = is_later and not isinstance(examples, Prompts)
+        self._make_room(examples, () if is_free else self.preprocessor.fixed_limits)
 
     def note_conversations(self, examples: Examples) -> None:
         """Take the examples' system prompt, and turn on the chat template, as `adapt` does."""
@@ -109,7 +107,7 @@ class Adaptation(TokenModel):
         if not (self.adapts and len(examples)):
             return examples
         examples = with_one_form(examples, self.preprocessor.key_order)
-        if self._fitting_corpus == growth.corpus_digest(self._sides_of(examples)):
+        if self._fitting_reading == self._reading_of(examples):
             return examples
         limits = Limits.of(self.preprocessor, self.backbone)
         examples = with_short_histories(examples, self.preprocessor, limits)
@@ -163,7 +161,7 @@ class Adaptation(TokenModel):
 
     def take_parts(self, preprocessor: Preprocessor, backbone: Backbone, head: Head) -> None:
         """Go on with these parts. With new weights, the optimizer starts afresh."""
-        self.preprocessor, self._fitting_corpus = preprocessor, None
+        self.preprocessor = preprocessor
         if backbone is not self.backbone:
             # In this order, which the optimizer's stored state follows.
             keras_hooks.replace_sublayer(self, "backbone", backbone)
@@ -249,8 +247,10 @@ class Adaptation(TokenModel):
             total = growth.count_tokens(preprocessor)
             print(f"The vocabulary grows by {added} tokens, to {total}.", file=sys.stderr)
 
-    def _make_room(self, examples: Examples, fixed: Sequence[str]) -> bool:
-        """Raise the limits that are not `fixed`. Return whether every example then fits."""
+    def _make_room(self, examples: Examples, fixed: Sequence[str]) -> None:
+        """Raise the limits that are not `fixed`."""
+        if self._fitting_reading == self._reading_of(examples):
+            return
         highest = highest_limits(self.preprocessor, self.backbone, fixed)
         shorter = with_short_histories(examples, self.preprocessor, highest)
         lengths = Lengths.of(shorter, self.preprocessor)
@@ -263,7 +263,14 @@ class Adaptation(TokenModel):
                     self._reset_graphs()
                 self.forget_graphs()
         fits = Limits.of(self.preprocessor, self.backbone).allow(lengths)
-        return shorter is examples and bool(fits.all())
+        if shorter is examples and fits.all():
+            self._fitting_reading = self._reading_of(examples)
+
+    def _reading_of(self, examples: Examples) -> str:
+        """Return a key for the texts, and for all that their lengths and limits depend on."""
+        corpus = growth.corpus_digest(self._sides_of(examples))
+        sizes = [tokenizer.vocabulary_size for tokenizer in self.tokenizers()]
+        return repr((type(examples), corpus, sizes, self.preprocessor.settings()))
 
     def _with_room(self, lengths: Lengths, fixed: Sequence[str]) -> Preprocessor:
         limits = needed_limits(lengths, self.preprocessor, self.backbone, fixed)

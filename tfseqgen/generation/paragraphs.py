@@ -6,7 +6,7 @@ that off.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -66,19 +66,26 @@ def as_generate_reads(preprocessor: Preprocessor, examples: AnyExamples) -> AnyE
     if not (isinstance(examples, Prompts | Pairs) and splitting.changes(examples.sources)):
         return examples
 
-    def sides(row: int) -> list[list[str]]:
-        source = examples.sources[row]
+    def sides(source: str, *target: str) -> list[list[str]]:
         sentences = splitting.split(source).sentences
-        if not isinstance(examples, Pairs):
-            return [sentences]
-        target = examples.targets[row]
-        answers = split_sentences(target).sentences
-        return [sentences, answers] if len(answers) == len(sentences) else [[source], [target]]
+        answers = [split_sentences(text).sentences for text in target]
+        if all(len(answer) == len(sentences) for answer in answers):
+            return [sentences, *answers]
+        return [[source], [*target]]
 
-    all_rows = range(len(examples))
-    rows = np.repeat(all_rows, [len(sides(row)[0]) for row in all_rows])
-    split: Any = examples.select(rows)
-    split.sources = Lines(text for row in all_rows for text in sides(row)[0])
+    columns = [examples.sources, *([examples.targets] if isinstance(examples, Pairs) else [])]
+    counts = np.zeros(len(examples), np.int64)
+    is_changed = np.zeros(len(examples), bool)
+    for row, texts in enumerate(zip(*columns, strict=True)):
+        parts = sides(*texts)
+        counts[row], is_changed[row] = len(parts[0]), parts != [[text] for text in texts]
+
+    def split_column(side: int) -> Iterator[str]:
+        for changes, *texts in zip(is_changed, *columns, strict=True):
+            yield from sides(*texts)[side] if changes else [texts[side]]
+
+    split: Any = examples.select(np.repeat(np.arange(len(examples)), counts))
+    split.sources = Lines(split_column(0))
     if isinstance(split, Pairs):
-        split.targets = Lines(text for row in all_rows for text in sides(row)[1])
+        split.targets = Lines(split_column(1))
     return split

@@ -415,8 +415,9 @@ class Trainer(TextModel):
         if not self._suits_growth():
             return
         limits = self.model.max_source_length, self.model.max_length
-        for model in filter(None, [self.model, self.reference]):
-            model.make_room(examples)
+        self.model.make_room(examples)
+        if self.reference and not self._reads_as_model(self.reference):
+            self.reference.make_room(examples)
         if limits != (self.model.max_source_length, self.model.max_length):
             self._reset_graphs()
 

@@ -104,7 +104,8 @@ class Linear(Module):
         weight = mode.kernels[self.key] if self.key in mode.kernels else self.kernel()
         outputs = tf.cast(tf.cast(inputs, self._product_dtype) @ weight, tf.float32)
         if self.key in mode.adapters:
-            outputs += mode.adapters[self.key].update(inputs)
+            # A sum that may broadcast would keep both of its terms until the backward pass.
+            outputs = tf.add_n([outputs, mode.adapters[self.key].update(inputs)])
         return self._plus_bias(outputs)
 
 

@@ -13,7 +13,6 @@ from tfseqgen.networks.transformer.block import Block
 from tfseqgen.networks.transformer.modules import Mode, Norm, Table
 from tfseqgen.networks.transformer.positions import Rotation, relative_buckets, sinusoids
 from tfseqgen.networks.transformer.shared_trace import SharedTrace
-from tfseqgen.ops.gradients import gradients_are_wanted
 from tfseqgen.ops.softmax import MASKED
 
 _FEWEST_TO_SHARE = 6  # Blocks.
@@ -191,7 +190,7 @@ class Stack(keras.layers.Layer):
         return [*layers, self.output_dropout.call(hidden, training)], cache
 
     def _shares_trace(self, mode: Mode) -> bool:
-        """Whether a pass goes through `SharedTrace`. With a gradient, that costs some time."""
+        """Whether a pass goes through `SharedTrace`."""
         architecture = self.architecture
         rates = (
             architecture.dropout,
@@ -199,9 +198,8 @@ class Stack(keras.layers.Layer):
             architecture.activation_dropout,
         )
         has_own_parts = mode.observes or mode.kernels
-        if len(self.blocks) < _FEWEST_TO_SHARE or (mode.training and any(rates)) or has_own_parts:
-            return False
-        return architecture.kernel_dtype != "float32" or not gradients_are_wanted()
+        has_dropout = mode.training and any(rates)
+        return len(self.blocks) >= _FEWEST_TO_SHARE and not has_dropout and not has_own_parts
 
     def _sinusoids(self, positions: tf.Tensor, context: Context) -> tf.Tensor:
         if context.packing is None:
