@@ -1,6 +1,11 @@
-"""Sentences a second, against Transformers and CTranslate2 running the very same weights."""
+"""Sentences a second, against Transformers and CTranslate2 running the very same weights.
+
+Each op gets one thread, as in `tfseqgen generate` on two cores and as in CTranslate2 here.
+`TF_NUM_INTRAOP_THREADS=0` gives TensorFlow's default, which a Python program has.
+"""
 
 import json
+import os
 import time
 from pathlib import Path
 
@@ -38,6 +43,7 @@ def named_weights(model: tsg.models.Seq2Seq) -> dict[str, np.ndarray]:
 
 
 def main() -> None:
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     parser = harness.parser(__doc__, peers=True)
     parser.add_argument("--model", type=Path, help="default: the one that translation.py trains")
     peers = ["transformers", "ctranslate2"]

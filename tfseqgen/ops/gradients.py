@@ -19,6 +19,11 @@ def custom_gradient(function: Callable) -> Callable:
     return call
 
 
+def add_alike(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+    """Add tensors of one shape. The gradient of `+` would keep both, to learn their shapes."""
+    return tf.add_n([first, second]) if _is_wanted.get() else first + second
+
+
 def gradients_are_wanted() -> bool:
     """Return False inside `without_gradients`."""
     return _is_wanted.get()

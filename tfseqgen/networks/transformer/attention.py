@@ -97,11 +97,13 @@ class Attention(MigratingLayer):
     ) -> tf.Tensor:
         heads, head_dim = self.architecture.num_heads, self.architecture.head_dim
         # oneDNN is the quicker over a whole sequence, and the slower over one step.
-        multiply = product if context.packing is None else tf.raw_ops.BatchMatMulV2
+        is_step = context.packing is None
+        multiply = product if is_step else tf.raw_ops.BatchMatMulV2
+        softmax = _softmax_without_onednn if is_step else tf.nn.softmax
         scores = self._by_group(multiply, self._split(queries, context), cache.keys, adj_y=True)
         if (scale := self.architecture.attention_scale or head_dim**-0.5) != 1:
             scores *= scale
-        weights = tf.nn.softmax(scores if bias is None else scores + bias)
+        weights = softmax(scores if bias is None else scores + bias)
         weights = self.dropout.call(weights, context.mode.training)
         mixed = self._by_group(multiply, weights, cache.values)
         if context.packing is None:
@@ -128,3 +130,7 @@ class Attention(MigratingLayer):
         if context.packing is None:
             return tf.reshape(packed, [-1, heads, 1, head_dim])
         return context.packing.split_heads(packed, heads)
+
+
+def _softmax_without_onednn(scores: tf.Tensor) -> tf.Tensor:
+    return tf.exp(tf.nn.log_softmax(scores))

@@ -8,6 +8,7 @@ from tfseqgen.networks.transformer.activations import ACTIVATIONS
 from tfseqgen.networks.transformer.architecture import Architecture
 from tfseqgen.networks.transformer.attention import Attention, Context, KeysAndValues
 from tfseqgen.networks.transformer.modules import Linear, Mode, Norm, standardize
+from tfseqgen.ops.gradients import add_alike
 
 
 class FeedForward(keras.layers.Layer):
@@ -90,7 +91,7 @@ class Block(keras.layers.Layer):
     def _add_update(
         self, hidden: tf.Tensor, update: tf.Tensor, norm: Norm | None, mode: Mode
     ) -> tf.Tensor:
-        summed = hidden + self.dropout.call(update, mode.training)
+        summed = add_alike(hidden, self.dropout.call(update, mode.training))
         return summed if self.architecture.is_pre_norm else self._normalize(summed, norm)
 
     def _normalize(self, hidden: tf.Tensor, norm: Norm | None) -> tf.Tensor:

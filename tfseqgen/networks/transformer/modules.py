@@ -15,6 +15,7 @@ import tensorflow as tf
 from tfseqgen.networks.projection import kernel_initializer
 from tfseqgen.networks.token_embedding import table_initializer
 from tfseqgen.networks.transformer.architecture import Architecture
+from tfseqgen.ops.gradients import add_alike
 from tfseqgen.ops.rows import take_rows
 
 
@@ -104,8 +105,7 @@ class Linear(Module):
         weight = mode.kernels[self.key] if self.key in mode.kernels else self.kernel()
         outputs = tf.cast(tf.cast(inputs, self._product_dtype) @ weight, tf.float32)
         if self.key in mode.adapters:
-            # A sum that may broadcast would keep both of its terms until the backward pass.
-            outputs = tf.add_n([outputs, mode.adapters[self.key].update(inputs)])
+            outputs = add_alike(outputs, mode.adapters[self.key].update(inputs))
         return self._plus_bias(outputs)
 
 

@@ -1,12 +1,14 @@
 """The ways of telling attention where a token stands."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from tfseqgen.networks.transformer.architecture import Architecture, Rotary
+from tfseqgen.ops.gradients import custom_gradient
 
 
 def sinusoids(positions: tf.Tensor, architecture: Architecture) -> tf.Tensor:
@@ -45,11 +47,22 @@ class Rotation(NamedTuple):
 
     def apply(self, packed: tf.Tensor) -> tf.Tensor:
         """Rotate queries or keys [tokens, heads x head_dim]."""
+
+        @custom_gradient
+        def rotate(packed: tf.Tensor) -> tuple[tf.Tensor, Callable]:
+            def gradient(upstream: tf.Tensor) -> tf.Tensor:
+                return self._rotated(tf.ensure_shape(upstream, packed.shape), -self.signed_sines)
+
+            return self._rotated(packed, self.signed_sines), gradient
+
+        return rotate(packed)
+
+    def _rotated(self, packed: tf.Tensor, signed_sines: tf.Tensor) -> tf.Tensor:
         width, head_dim = packed.shape[1], self.cosines.shape[2]
         by_head = [-1, width // head_dim, head_dim]
         partners = tf.reverse(tf.reshape(packed, [-1, 2, head_dim // 2]), [1])
         rotated = tf.reshape(packed, by_head) * self.cosines
-        rotated += tf.reshape(partners, by_head) * self.signed_sines
+        rotated += tf.reshape(partners, by_head) * signed_sines
         return tf.reshape(rotated, [-1, width])
 
 
