@@ -41,7 +41,7 @@ _FORGETTING = "What a trained model forgets"
 class TrainSettings(GeneratorSettings):
     """Supervised training or fine-tuning (SFT), on a table, two parallel files or plain text.
 
-    The default limits apply only if neither is given.
+    The defaults of --minutes and --epochs apply only if neither is given.
     """
 
     sources: Any = sources_setting()

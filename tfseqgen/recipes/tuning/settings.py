@@ -48,8 +48,8 @@ _POLICY = "Reinforcement learning"
 class TuneSettings(GeneratorSettings, TeacherSettings):
     """Fine-tune by RL on a reward (REINFORCE, GRPO, PPO), by RLHF or DPO, or as a GAN.
 
-    Give one of --reward, --ratings and --adversarial. The default limits apply only if neither is
-    given.
+    Give one of --reward, --ratings and --adversarial.
+    The defaults of --minutes and --epochs apply only if neither is given.
     """
 
     model: Any = argument("MODEL", MODEL_NAMES)
