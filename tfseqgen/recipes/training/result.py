@@ -77,7 +77,7 @@ class TrainResult:
         elif self.average:
             summary += f", which beat the average of the last {self.average['epochs']}"
         if "val_loss" in logs:
-            summary += f". On the texts that chose: perplexity {logs['val_perplexity']:.2f}"
+            summary += f". Validation perplexity {logs['val_perplexity']:.2f}"
             summary += f", next-token accuracy {logs['val_accuracy']:.1%}"
         if self.metric and (name := f"val_{self.metric.log_name}") in logs:
             summary += f", {self.metric.title} {_rounded(logs[name], self.metric)}"
