@@ -9,10 +9,12 @@ import time
 
 import harness
 import numpy as np
+import sacrebleu
 import viggo_data
 
 import tfseqgen as tsg
 from tfseqgen.teaching.opening import open_teacher
+from tfseqgen.teaching.options import SMALL_STUDENT
 
 TEACHER = "google-t5/t5-small"
 PROMPT = "translate English to French: {text}"
@@ -65,6 +67,15 @@ def viggo(arguments) -> None:
     report("And then the KL", student)
 
 
+def score_the_start(source_file, reference_file) -> None:
+    """Score the pretrained student before it has learned, with the teacher's prompt and without."""
+    sources, references = tsg.text.read_parallel(source_file, reference_file)
+    start = open_teacher(SMALL_STUDENT).writer
+    for prompt in ("{text}", PROMPT):
+        outputs = start.generate([prompt.replace("{text}", x) for x in sources], max_length=64)
+        print(f"The start, as {prompt!r}: {sacrebleu.corpus_bleu(outputs, [references]).score:.1f}")
+
+
 def main() -> None:
     parser = harness.parser(__doc__ + "Further flags go to `tfseqgen distill`.", peers=True)
     parser.add_argument("--minutes", type=float, default=30)
@@ -87,6 +98,8 @@ def main() -> None:
     out = arguments.work / f"student-of-{len(lines)}.keras"
     run = harness.tfseqgen("distill", f"hf://{TEACHER}", *flags, "--out", out)
     print(f"{run.output}{run.seconds / 60:.1f} minutes in all, and {run.peak_megabytes} MB")
+    if arguments.inputs:
+        score_the_start(folder / f"{arguments.part}.en", folder / f"{arguments.part}.fr")
 
 
 if __name__ == "__main__":

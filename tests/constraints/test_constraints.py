@@ -69,6 +69,14 @@ def test_every_finished_output_of_an_untrained_model_fits(kind, schema, sampler)
         jsonschema.validate(json.loads(text), schema)
 
 
+@pytest.mark.parametrize("sampler", [Beam(2), Random(seed=0)])
+def test_an_output_that_runs_out_of_positions_is_reported_as_cut(sampler):
+    model = checkpoints.load("gpt2", max_length=60)
+    with pytest.warns(tsg.InputWarning, match="were cut"):
+        ((output,),) = model.generate_scored(["a dog " * 50], regex="a{200}", sampler=sampler)
+    assert output.finish_reason == "length" and set(output.text) == {"a"}
+
+
 def test_a_wide_beam_finds_exactly_the_texts_that_match_with_the_models_own_probabilities():
     model, pattern = tiny_model(words=[*"abc"], max_length=4), "^(a|a b|b( c)*)$"
     beam = Beam(40, length_penalty=0, n_best=40)

@@ -106,9 +106,9 @@ def test_trimming_leaves_each_kept_tokens_logit_as_it_was(name):
     )
 
 
-@pytest.mark.parametrize("name", ["qwen2", "gemma3"])
-def test_smoothing_for_int8_changes_no_output(name, tmp_path, monkeypatch):
-    model = with_random_adapters(load(name, lora_rank=2))
+@pytest.mark.parametrize(("name", "rank"), [("qwen2", 2), ("gemma3", None)])
+def test_smoothing_for_int8_changes_no_output(name, rank, tmp_path, monkeypatch):
+    model = with_random_adapters(load(name, lora_rank=rank))
     plain, smoothed = network_of(model, 0), network_of(model, 0)
     smooth(smoothed, model)
     key = "decoder.1.attention.output_projection"

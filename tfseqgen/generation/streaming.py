@@ -59,9 +59,9 @@ class StepGraphs:
         settings: tf.Tensor,
     ) -> tuple[tf.Tensor, Any]:
         function = self._function
-        step = function.model.decoding_step(state, function.rules, function.max_length)
-        if function.guide is not None:
-            step = function.guide.steering(step)
+        step = function.model.decoding_step(
+            state, function.rules, function.max_length, function.guide
+        )
         log_probs, state = step(tokens, position, state)
         sampler: Any = function.sampler_with(settings)
         return sampler.choose(log_probs, keys, position), state

@@ -199,9 +199,9 @@ class TokenModel(TextModel):
             prefixes = tf.zeros([tf.size(keys), 0], tf.int32)
         limit = self.max_length if max_length is None else max_length
         first = self.start_decoding(condition, prefixes, rules)
-        step = self.decoding_step(first, rules, limit)
+        step = self.decoding_step(first, rules, limit, guide)
         if guide is not None:
-            step, first = guide.steering(step), guide.start(first, copies)
+            first = guide.start(first, copies)
         return sampler.sample(step, first, keys, limit)
 
     def start_decoding(
@@ -215,7 +215,9 @@ class TokenModel(TextModel):
             first["history"] = self.preprocessor.first_history(condition)
         return first
 
-    def decoding_step(self, first: dict[str, Any], rules: Rules | None, max_length: Any) -> Step:
+    def decoding_step(
+        self, first: dict[str, Any], rules: Rules | None, max_length: Any, guide: Guide | None
+    ) -> Step:
         """Return a sampler's step function."""
         predict, advance = self.head.predictor(self.backbone), self.backbone.stepper()
 
@@ -226,15 +228,20 @@ class TokenModel(TextModel):
             forced = now["prefixes"][:, position : position + 1]
             log_probs, normalizers = predict(hidden, now["head"], forced)
             if rules is None:
-                return self._ended_if_full(log_probs, state, position), {**now, "backbone": state}
+                return log_probs, {**now, "backbone": state}
             count = tf.minimum(position, 1)  # The first step's input is no token of the output.
             history = tf.concat([now["history"], tokens[:, None][:, :count]], axis=1)
             written = Written(history, now["prefixes"], position)
             log_probs = rules.apply(log_probs, normalizers, written, max_length)
-            log_probs = self._ended_if_full(log_probs, state, position)
             return log_probs, {**now, "backbone": state, "history": history}
 
-        return step
+        steered = step if guide is None else guide.steering(step)
+
+        def ending_step(tokens: tf.Tensor, position: tf.Tensor, now: Any) -> tuple[tf.Tensor, Any]:
+            log_probs, after = steered(tokens, position, now)  # A guide could forbid this end.
+            return self._ended_if_full(log_probs, after["backbone"], position), after
+
+        return ending_step
 
     def _ended_if_full(self, log_probs: tf.Tensor, state: Any, position: tf.Tensor) -> tf.Tensor:
         """End each output that has used up the positions that its prompt left."""

@@ -32,12 +32,15 @@ class _Observer:
     """Stands where an adapter would, and notes the size of each of a matrix's inputs."""
 
     adapter: Any
+    outputs: int
     sizes: Any = None
 
     def update(self, inputs: tf.Tensor) -> Any:
         sizes = np.abs(inputs)  # Each token has its own scale, so each counts alike.
         self.sizes = (sizes / np.maximum(sizes.max(axis=1, keepdims=True), 1e-12)).max(axis=0)
-        return 0.0 if self.adapter is None else self.adapter.update(inputs)
+        if self.adapter is None:
+            return tf.zeros([len(sizes), self.outputs])
+        return self.adapter.update(inputs)
 
 
 def smooth(network: Network, model: Any) -> None:
@@ -83,15 +86,17 @@ def _feeds(network: Network) -> Iterator[tuple[str, list[str]]]:
 
 def _input_sizes(model: Any) -> dict[str, np.ndarray]:
     backbone, adapters = model.backbone, model.backbone.mode().adapters
-    keys = [linear.key for linear in backbone.transformer.linears_of_blocks()]
-    observers: dict[str, Any] = {key: _Observer(adapters.get(key)) for key in keys}
+    observers: dict[str, Any] = {
+        linear.key: _Observer(adapters.get(linear.key), linear.weight.shape[1])
+        for linear in backbone.transformer.linears_of_blocks()
+    }
     rows, _ = model.preprocessor.source_rows(_TEXTS)
     sources = tf.ragged.constant(rows, tf.int32).to_tensor()
     mode = Mode(adapters=observers, observes=True)
     output = backbone.transformer.decoder.read(
         backbone.embed(sources), sources != PADDING_ID, {}, mode
     )
-    observers["head"] = _Observer(None)
+    observers["head"] = _Observer(None, 0)
     observers["head"].update(output.hidden)
     return {key: observer.sizes for key, observer in observers.items()}
 
