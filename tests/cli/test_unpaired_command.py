@@ -62,7 +62,7 @@ def test_a_teachers_labels_are_tidied_judged_and_kept_and_the_better_prompt_is_u
             return completion(prompt.splitlines()[1])
         source = prompt.splitlines()[-2].removeprefix("Text: ")
         text = source if "soup" in source else rewrites[source].replace(" .", ".")
-        return completion(f'"{text.capitalize()}"\n\nI have changed its mood.')
+        return completion(f'Rewrite: "{text.capitalize()}"\n\nI have changed its mood.')
 
     with chat_server(answer) as (url, requests):
         counts = []

@@ -117,6 +117,12 @@ def test_smoothing_for_int8_changes_no_output(name, rank, tmp_path, monkeypatch)
     assert model.export(tmp_path, format="ctranslate2").difference < 1e-4
 
 
+def test_a_conversion_that_would_run_out_of_memory_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("tfseqgen.export.ctranslate2.export.memory_bytes", lambda: 1000)
+    with pytest.raises(tsg.InputError, match="for CTranslate2 needs about"):
+        load("llama3").export(tmp_path, format="ctranslate2")
+
+
 def test_an_export_that_answers_otherwise_fails_and_leaves_the_earlier_one(tmp_path, monkeypatch):
     model = load("llama3")
     model.export(tmp_path / "out", format="ctranslate2")

@@ -17,6 +17,7 @@ from tfseqgen.export.ctranslate2.tokenizer_files import describe, exported_vocab
 from tfseqgen.export.options import CTRANSLATE2_FORMAT_VERSION, SCRIPT_MODULES
 from tfseqgen.networks.recurrent.backbone import RecurrentBackbone
 from tfseqgen.networks.transformer.backbone import TransformerBackbone
+from tfseqgen.ops.memory import memory_bytes
 from tfseqgen.pretrained.generator_backbone import GeneratorBackbone
 from tfseqgen.pretrained.names import EXPORT_SETTINGS_FILE
 from tfseqgen.pretrained.tokenizer import MARIAN_FILES, SETTINGS_FILES
@@ -24,6 +25,7 @@ from tfseqgen.pretrained.tokenizer_settings import template_settings
 from tfseqgen.tokenizers.json_tokenizer import JsonTokenizer
 
 _SCRIPT = "run_model.py"
+_BYTES_A_WEIGHT = 13  # At the peak: the model and two copies, in float32.
 _MODULES = {f"{name}.py": module for name, module in SCRIPT_MODULES.items()}
 _IMPORT = b"from tfseqgen.errors import InputError"
 _FILES = (
@@ -53,6 +55,7 @@ def export_to_ctranslate2(
 ) -> checking.Check | None:
     is_pretrained = isinstance(model.backbone, GeneratorBackbone)
     check_expressible(model)
+    _require_memory_to_convert(model)
     is_export = Path(path, EXPORT_SETTINGS_FILE).exists()
     check_folder_of(path, (*_FILES, "__pycache__") if is_export else ())
 
@@ -153,6 +156,16 @@ def _own_runner(model: Any) -> _Runner:
         "options": {},
     }
     return _Runner([START_ID, END_ID, UNKNOWN_ID], settings)
+
+
+def _require_memory_to_convert(model: Any) -> None:
+    count, available = model.count_params(), memory_bytes()
+    if available is not None and (needed := count * _BYTES_A_WEIGHT) > available:
+        raise InputError(
+            f"converting {count:,} weights for CTranslate2 needs about {needed / 2**30:.0f} GiB, "
+            f"and this machine has {available / 2**30:.0f}: convert the model on a larger machine, "
+            "or run it as GGUF in a llama.cpp server"
+        )
 
 
 def _checkpoint_runner(model: Any, vocabulary: list[str]) -> _Runner:

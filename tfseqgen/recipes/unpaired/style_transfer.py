@@ -18,7 +18,8 @@ from tfseqgen.unpaired.style_search import StyleSearch
 _WORDS_AT_ONCE = 4000
 _LEAST_STYLE = -0.4  # The log of a probability.
 _REJECTED_SHARE = 0.2  # By likeness, and again by fluency.
-_LEAST_CONTENT = -0.8  # For each word, in a teacher's rewrite.
+# For each word. A teacher rewrites more freely than the edits; an unrelated text scores about -1.5.
+_LEAST_CONTENT = -1.1
 _EDITS_TO_CHOOSE_FROM, _SHOWN_EDITS = 100, 4
 _UNCHANGED_SHARE = 0.06
 _EDIT_WEIGHT = 3.0

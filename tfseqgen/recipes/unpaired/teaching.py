@@ -20,6 +20,7 @@ EXAMPLES = "{examples}"
 PROBED = 24  # Texts, on which each prompt is tried.
 _PROBE_SHARE = 0.3  # Of the time, at most.
 _SEEN_FOR_FORM = 2000
+_ECHO = re.compile(r"^(Text|Rewrite): *")  # Of the examples in a prompt.
 _QUOTED = re.compile(r'["“](.*)["”]')
 
 # From sources and their labels to a mask of the pairs that are fit to learn.
@@ -83,7 +84,10 @@ class Teaching:
             pairs = zip(
                 sound.sources, sound.targets, accept(sound.sources, sound.targets), strict=True
             )
-            labels = {source: label for source, label, is_accepted in pairs if is_accepted}
+            shown = set(map(in_form, prompt.splitlines()))
+            labels = {
+                x: label for x, label, is_accepted in pairs if is_accepted and label not in shown
+            }
             rejected = [source for source in labelled.sources if source not in labels]
             return Proposals(labels, rejected, labelled.seconds, prompt)
 
@@ -112,7 +116,7 @@ def _form_of(real: Sequence[str]) -> Callable[[str], str]:
     apart = "|".join([r"[.,!?;:]+(?=\s|$)", *(rf"{re.escape(x)}\b" for x in sorted(clitics))])
 
     def in_form(label: str) -> str:
-        label = label.strip().partition("\n")[0].strip()
+        label = _ECHO.sub("", label.strip().partition("\n")[0].strip())
         label = quoted[1] if (quoted := _QUOTED.fullmatch(label)) else label
         label = label.lower() if is_lower_case else label
         return re.sub(rf"(?<=\S)(?<!\.\w)({apart})", r" \1", label) if is_tokenised else label
