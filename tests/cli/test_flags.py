@@ -1,6 +1,7 @@
 """How a command line becomes a recipe's settings."""
 
 import shlex
+import warnings
 
 import pytest
 
@@ -75,8 +76,22 @@ def test_help_shows_every_group_and_default(name, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "500")
     assert main([name, "--help"]) == 0
     shown = capsys.readouterr().out
-    for flag in flags_of(COMMANDS[name].settings_class).values():
-        assert flag.group in shown and flag.description in shown
+    settings_class = COMMANDS[name].settings_class
+    for setting, flag in flags_of(settings_class).items():
+        is_shown = flag.group in shown and flag.description in shown
+        assert is_shown == (setting not in settings_class.unlisted)
+
+
+def test_a_warning_is_shown_once_in_a_run(capsys, monkeypatch):
+    def warn(*_):
+        for message in ("one", "one", "two"):
+            with warnings.catch_warnings():
+                warnings.warn(message, tsg.InputWarning, stacklevel=1)
+
+    monkeypatch.setattr("tfseqgen.cli._run", warn)
+    for _ in range(2):
+        assert main(["show", "model.keras"]) == 0
+        assert capsys.readouterr().err == "tfseqgen: warning: one\ntfseqgen: warning: two\n"
 
 
 def test_the_version(capsys):

@@ -87,7 +87,7 @@ def _status_of(argv: Sequence[str] | None) -> int:
     try:
         with ending_on_interrupt(owns_process=argv is None), warnings.catch_warnings():
             warnings.simplefilter("default", InputWarning)
-            warnings.showwarning = _show_warning
+            warnings.showwarning = functools.partial(_show_warning_once, set())
             words = list(sys.argv[1:] if argv is None else argv)
             if (values := parse(words)) is not None:
                 _run(COMMANDS[words[0]], values)
@@ -192,7 +192,10 @@ def _strategy_scope(name: str | None) -> contextlib.AbstractContextManager:
     return distributed(name)
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning_once(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    """Python's own record of the warnings shown is cleared by every `catch_warnings`."""
     import tqdm
 
-    tqdm.tqdm.write(f"tfseqgen: warning: {message}", file=sys.stderr)
+    if str(message) not in shown:
+        shown.add(str(message))
+        tqdm.tqdm.write(f"tfseqgen: warning: {message}", file=sys.stderr)

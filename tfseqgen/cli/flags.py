@@ -28,7 +28,11 @@ def settings_reader(settings_class: Any) -> Callable[..., dict[str, Any]]:
     }
     # A command's own fields come after those that it inherits, but its texts matter most.
     fields = sorted(dataclasses.fields(settings_class), key=lambda field: bool(field.kw_only))
-    parameters = [_parameter(x, groups[flags[x.name].group]) for x in fields if x.name in flags]
+    parameters = [
+        _parameter(x, groups[flags[x.name].group], is_listed=x.name not in settings_class.unlisted)
+        for x in fields
+        if x.name in flags
+    ]
     signature = inspect.Signature(parameters)
 
     def read(*args: Any, **kwargs: Any) -> dict[str, Any]:
@@ -75,7 +79,7 @@ def _takes_several(flag: Flag) -> bool:
     return str(flag.metavar).endswith("...")
 
 
-def _parameter(field: dataclasses.Field, group: Group) -> inspect.Parameter:
+def _parameter(field: dataclasses.Field, group: Group, *, is_listed: bool) -> inspect.Parameter:
     flag, (hint, _) = field.metadata["flag"], type_of(field)
     is_list = typing.get_origin(hint) is list
     if is_list:
@@ -99,6 +103,7 @@ def _parameter(field: dataclasses.Field, group: Group) -> inspect.Parameter:
         allow_repeating=True,  # The last one counts, unless they make a list.
         negative=(),
         json_list=False,
+        show=is_listed,
         show_default=False,
     )
     if default is None and kind != inspect.Parameter.VAR_POSITIONAL:

@@ -10,6 +10,8 @@ from tfseqgen.recipes.outputs import Summary
 from tfseqgen.recipes.settings import File, recipe, setting
 from tfseqgen.recipes.shared_settings import OUTPUTS
 
+_NOT_FOR_CONVERSATIONS = ("no_chat", "json", "sentences", "encoding")
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ChatCommandSettings(WritingSettings):
@@ -24,14 +26,13 @@ class ChatCommandSettings(WritingSettings):
     )
     # The replies are the output, so the closing line goes to standard error.
     emit = None
+    unlisted = ("beam", "length_penalty", "n_best", "no_sentences", *_NOT_FOR_CONVERSATIONS)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require("out", by=["scale"])
         self.refuse(["beam"], "has no output until its search ends, and a reply is streamed")
-        self.refuse(
-            ["no_chat", "json", "sentences", "encoding"], "does not apply to a conversation"
-        )
+        self.refuse(_NOT_FOR_CONVERSATIONS, "does not apply to a conversation")
         if self.scale and not self.scale[0] < self.scale[1]:
             raise SettingError("`scale` must be the lowest score and then the highest")
 

@@ -15,7 +15,7 @@ import numbers
 import types
 import typing
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, NamedTuple, ParamSpec, TypeVar
+from typing import Annotated, Any, ClassVar, NamedTuple, ParamSpec, TypeVar
 
 from tfseqgen.errors import SettingError
 from tfseqgen.recipes.outputs import check_outside
@@ -132,6 +132,9 @@ def type_of(field: dataclasses.Field) -> tuple[Any, Check | None]:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
     """The base of every command's settings, which are checked as they are made."""
+
+    # Inherited settings that this command refuses, and that its help therefore leaves out.
+    unlisted: ClassVar[Sequence[str]] = ()
 
     json: Switch = switch(RUN, "print the result as JSON", command_only=True)
 
