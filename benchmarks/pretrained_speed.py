@@ -1,6 +1,7 @@
 """Fine-tuning and generation beside Transformers with PEFT: speed, peak memory and start-up.
 
-Each side runs the same batches in a process of its own, in float32. The first batch is not timed.
+Each side runs the same batches in a process of its own, in float32. The warm-up is timed apart from
+the rest: one batch in training, and two in generation, where the second call builds the graph.
 """
 
 import json
@@ -17,9 +18,10 @@ MODELS = {"t5": "google-t5/t5-small", "smollm2": "HuggingFaceTB/SmolLM2-135M-Ins
 JOBS = {
     "full": ("train", None, 8, 7),
     "lora": ("train", 8, 8, 7),
-    "generate-1": ("generate", None, 1, 9),
-    "generate-32": ("generate", None, 32, 3),
+    "generate-1": ("generate", None, 1, 10),
+    "generate-32": ("generate", None, 32, 4),
 }
+WARM_UP_BATCHES = {"train": 1, "generate": 2}
 MAX_LENGTH = 32
 
 
@@ -53,15 +55,15 @@ def make_batches(data: Path, task: str, model: str, rows: int, count: int) -> li
     return [list(zip(*pairs[start : start + rows], strict=True)) for start in starts]
 
 
-def timed(*command: Any) -> dict[str, Any]:
+def timed(*command: Any, warm_up: int) -> dict[str, Any]:
     start = time.time()
     finished = harness.measure(*command)
     found = json.loads(finished.output.splitlines()[-1])
-    ends = found["ends"]
+    warm = found["ends"][warm_up - 1]
     return {
         **found,
-        "first": ends[0] - start,
-        "seconds": ends[-1] - ends[0],
+        "warm_up": warm - start,
+        "seconds": found["ends"][-1] - warm,
         "megabytes": finished.peak_megabytes,
     }
 
@@ -79,14 +81,16 @@ def main() -> None:
             job = {"model": MODELS[model], "task": task, "lora": lora, "max_length": MAX_LENGTH}
             job["batches"] = make_batches(arguments.data, task, model, rows, count)
             path.write_text(json.dumps(job), encoding="utf-8")
-            ours = timed(sys.executable, __file__, "--ours", path)
-            theirs = timed(arguments.peers, harness.PEERS / "transformers_speed.py", path)
-            tokens = sum(ours["tokens"][1:])
+            warm_up = WARM_UP_BATCHES[task]
+            peer = harness.PEERS / "transformers_speed.py"
+            ours = timed(sys.executable, __file__, "--ours", path, warm_up=warm_up)
+            theirs = timed(arguments.peers, peer, path, warm_up=warm_up)
+            tokens = sum(ours["tokens"][warm_up:])
             print(
                 f"{model} {name}: {theirs['seconds'] / ours['seconds']:.2f} times as fast "
                 f"({tokens / ours['seconds']:.0f} and {tokens / theirs['seconds']:.0f} tokens/s), "
                 f"{ours['megabytes']} and {theirs['megabytes']} MB, "
-                f"first batch after {ours['first']:.0f} and {theirs['first']:.0f} s"
+                f"warm after {ours['warm_up']:.0f} and {theirs['warm_up']:.0f} s"
                 + ("" if ours["outputs"] == theirs["outputs"] else "; THE OUTPUTS DIFFER"),
                 flush=True,
             )
