@@ -40,9 +40,9 @@ RUNS = {
 }
 
 
-@briefly()
 def answer(path):
-    with tempfile.TemporaryDirectory() as scratch:
+    writes_long_samples = path.name == "adversarial"
+    with briefly(eagerly=not writes_long_samples), tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(path, Path(scratch, "run"))
         return state_on_resuming(lambda: RUNS[path.name](copy))
 

@@ -83,9 +83,9 @@ def killed_after(steps):
 
 
 @contextlib.contextmanager
-def briefly():
+def briefly(eagerly=True):
     """Two epochs of a reward model are enough, and a few steps are quicker without a graph."""
-    tf.config.run_functions_eagerly(True)
+    tf.config.run_functions_eagerly(eagerly)
     keras.config.set_max_epochs(2)
     try:
         with warnings.catch_warnings(action="ignore"):
