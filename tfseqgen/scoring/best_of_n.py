@@ -86,4 +86,4 @@ def expected_maxima(scores: np.ndarray, size: int) -> np.ndarray:
     subsets_topped = scipy.special.comb(np.arange(scores.shape[1]), size - 1)
     if np.isfinite(ranked).all():
         return ranked @ (subsets_topped / subsets_topped.sum())
-    return np.ma.average(np.ma.masked_invalid(ranked), axis=1, weights=subsets_topped)
+    return np.ma.average(np.ma.fix_invalid(ranked, fill_value=0), axis=1, weights=subsets_topped)
