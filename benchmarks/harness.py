@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -43,6 +44,12 @@ def measure(*command: Any) -> Finished:
 
 def tfseqgen(*arguments: Any) -> Finished:
     return measure(sys.executable, "-m", "tfseqgen", *arguments)
+
+
+def require_peers(python: str) -> None:
+    """Stop now, and not after a long run, if the peers' environment is missing."""
+    if not shutil.which(python):
+        raise SystemExit(f"there is no {python}: install the peers, or give --peers")
 
 
 def peer(python: str, script: str, *arguments: Any) -> Any:

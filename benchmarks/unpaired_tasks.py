@@ -32,6 +32,7 @@ class Task(NamedTuple):
 
 def style(arguments: argparse.Namespace, is_test: bool) -> Task:
     """Only the test set has references, so in validation BLEU is against the source."""
+    harness.require_peers(arguments.peers)
     folder, part = arguments.data / "yelp", "test" if is_test else "dev"
 
     def both(pattern: str) -> Outputs:
@@ -76,6 +77,7 @@ def translate(arguments: argparse.Namespace, is_test: bool) -> Task:
 
 def summarize(arguments: argparse.Namespace, is_test: bool) -> Task:
     """For validation, every fifth article of the first half is held out with its headline."""
+    harness.require_peers(arguments.peers)
     articles, headlines, more, sources, references = (
         read_lines(arguments.data / "summarization" / name)
         for name in ("train.src", "train.tgt", "unpaired.src", "test.src", "test.tgt")
