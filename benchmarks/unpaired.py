@@ -13,6 +13,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--from", dest="start_from", metavar="MODEL")
     parser.add_argument("--teacher", help="who proposes the pseudo-pairs")
+    parser.add_argument("--prompts", nargs=2, default=(), help="the teacher's, to write a and b")
     parser.add_argument("--start-share", type=float, help="1 gives the first stage all the time")
     parser.add_argument(
         "--validation", action="store_true", help="score that, and not the test set"
@@ -23,6 +24,7 @@ def main() -> None:
     options = {"start_from": arguments.start_from}
     if arguments.teacher:
         options |= {"teacher": arguments.teacher, "labels": arguments.work / "labels.jsonl"}
+        options["prompts"] = dict(zip("ab", arguments.prompts, strict=False))
     clock = Clock()
     with clock:
         recipe = recipe_class(arguments.task.replace("formality", "style"))(
