@@ -3,6 +3,7 @@
 import collections
 import math
 import time
+import warnings
 
 import numpy as np
 import pytest
@@ -135,9 +136,31 @@ def test_a_file_of_something_else_is_left_alone(tmp_path):
 def test_a_local_teacher_writes_in_int8_where_it_can(translator):
     teacher = open_teacher(translator)
     labels = [x.text for _, (x,) in teacher.write(SOURCES, 1, 0)]
-    assert teacher.is_int8 and sum(map(str.__eq__, labels, TARGETS)) > len(TARGETS) / 2
+    assert teacher.is_exported and sum(map(str.__eq__, labels, TARGETS)) > len(TARGETS) / 2
     recurrent = open_teacher(tiny_model(architecture="recurrent"))
-    assert not recurrent.is_int8 and recurrent.identity != teacher.identity
+    assert not recurrent.is_exported and recurrent.identity != teacher.identity
+
+
+def test_a_teacher_that_int8_breaks_writes_in_float32(tmp_path, monkeypatch):
+    def grow_one_unit(network, model):
+        """In float32 this changes nothing. In int8 the other units round to zero."""
+        factors = np.ones_like(network.weights["decoder.output_norm"])
+        factors[0] = 1e5
+        network.weights["decoder.output_norm"] = network.weights["decoder.output_norm"] * factors
+        network.weights["head"] = network.weights["head"] / factors
+
+    monkeypatch.setattr("tfseqgen.export.ctranslate2.export.smooth", grow_one_unit)
+    model = load("llama3")
+    (norm,) = (x for x in model.backbone.weights if "output_norm" in x.path)
+    norm.assign(10 * norm)  # As sure of its tokens as a trained model is.
+    with pytest.raises(tsg.InputError, match="int8 breaks this model"):
+        model.export(tmp_path / "out", format="ctranslate2", quantization="int8")
+    assert not (tmp_path / "out").exists()
+    with pytest.warns(tsg.InputWarning, match="runs in float32"):
+        teacher = open_teacher(model, max_length=6)
+    with warnings.catch_warnings(action="ignore"):
+        expected = model.generate(SOURCES[:4], max_length=6)
+    assert [x.text for _, (x,) in teacher.write(SOURCES[:4], 1, 0)] == expected
 
 
 @pytest.mark.skipif(not llama_server.is_installed(), reason="needs llama-server")

@@ -19,6 +19,17 @@ _PROBES = ("Where is the station?", "Zoë paid 374 euros, didn't she?", "the dog
 _WORDS_OF_OWN_PROBE = slice(4, 24)
 # The mean difference in a token's log-probability that rounding to each type explains, in nats.
 _TOLERANCES = {"float32": 0.01, "float16": 0.05, "bfloat16": 0.3, "int8": 0.7}
+# One for each probe. Some networks lose their way in int8 after a common word, such as "the".
+PASSAGES = (
+    "The committee met in the town hall on Tuesday, and asked the mayor for a new plan.",
+    "It is one of the questions that we have to answer at the end of the year.",
+    "Elle a dit que le train de nuit est parti, et que la gare est vide.",
+)
+_MOST_AT_ONE_TOKEN = 4.0  # Nats.
+
+
+class RoundingError(InputError):
+    """int8 rounds off so much of a network that its outputs would be broken."""
 
 
 class Answer(NamedTuple):
@@ -74,6 +85,37 @@ def compare(
     model: Any, answers: Sequence[Answer], engine: str, precision: str, domain: int = 0
 ) -> Check:
     """Raise `InputError` unless the engine's answers to `probes_of` are the model's."""
+    difference = float(_differences(model, answers, engine, domain).mean())
+    types = precision, model.backbone.architecture.kernel_dtype, model.compute_dtype
+    precision = max(types, key=_TOLERANCES.__getitem__)
+    if not difference <= (tolerance := _TOLERANCES[precision]):
+        raise failure(
+            engine,
+            f"gives log-probabilities that are {difference:.2g} a token from the model's, where "
+            f"{precision} explains {tolerance}",
+        )
+    return Check(engine, difference)
+
+
+def check_rounding(model: Any, answers: Sequence[Answer], engine: str) -> None:
+    """Raise `RoundingError` if int8 breaks a token of `PASSAGES`, which a mean would hide."""
+    worst = _differences(model, answers, engine, 0).max()
+    if not worst <= _MOST_AT_ONE_TOKEN:
+        raise RoundingError(
+            f"int8 breaks this model: in {engine}, a token's log-probability is {worst:.0f} from "
+            "the model's. The export was not kept: use float32"
+        )
+
+
+def failure(engine: str, fault: str) -> InputError:
+    return InputError(
+        f"the export failed its check, and was not kept: {engine} {fault}. "
+        "check=False (--no-check) writes it all the same"
+    )
+
+
+def _differences(model: Any, answers: Sequence[Answer], engine: str, domain: int) -> np.ndarray:
+    """Return how far each output token's log-probability is from the model's."""
     is_pretrained = isinstance(model.source_tokenizer, PretrainedTokenizer)
     sources, targets = [input_ids(model, x) for x in probes_of(model)], []
     for probe, ids, answer in zip(probes_of(model), sources, answers, strict=True):
@@ -91,23 +133,7 @@ def compare(
         batch["domain"] = tf.fill([len(sources)], domain)
     ours = model.token_log_probs(model.condition(batch), batch["target_ids"], allow_unknown=False)
     theirs = np.concatenate([answer.log_probs for answer in answers])
-    difference = float(np.abs(ours[batch["target_ids"] != PADDING_ID].numpy() - theirs).mean())
-    types = precision, model.backbone.architecture.kernel_dtype, model.compute_dtype
-    precision = max(types, key=_TOLERANCES.__getitem__)
-    if not difference <= (tolerance := _TOLERANCES[precision]):
-        raise failure(
-            engine,
-            f"gives log-probabilities that are {difference:.2g} a token from the model's, where "
-            f"{precision} explains {tolerance}",
-        )
-    return Check(engine, difference)
-
-
-def failure(engine: str, fault: str) -> InputError:
-    return InputError(
-        f"the export failed its check, and was not kept: {engine} {fault}. "
-        "check=False (--no-check) writes it all the same"
-    )
+    return np.abs(ours[batch["target_ids"] != PADDING_ID].numpy() - theirs)
 
 
 def _padded(rows: Sequence[np.ndarray]) -> tf.Tensor:

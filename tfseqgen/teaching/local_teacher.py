@@ -1,5 +1,6 @@
-"""A teacher that runs on this machine, in int8 through CTranslate2."""
+"""A teacher that runs on this machine, through CTranslate2, and in int8 if that is safe."""
 
+import contextlib
 import itertools
 import warnings
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,7 @@ import scipy.special
 
 from tfseqgen import samplers, storage
 from tfseqgen.engine.public_names import public_name
-from tfseqgen.errors import InputError, LostTextWarning
+from tfseqgen.errors import InputError, InputWarning, LostTextWarning
 from tfseqgen.generation.exported import ExportedGenerator
 from tfseqgen.teaching.teacher import Label, Teacher
 
@@ -35,12 +36,12 @@ class LocalTeacher(Teacher):
             raise InputError(f"{name}: goes on from a text and answers none, so it cannot teach")
         self.writer = model
         if self.generator is not None and ExportedGenerator.can_run(model):
-            self.writer = ExportedGenerator.of(model)
+            self.writer = _exported(model, self.name)
         settings = repr([model.system_prompt, max_length]).encode()
         self.identity = storage.digest(itertools.chain([settings], _contents(model)))
 
     @property
-    def is_int8(self) -> bool:
+    def is_exported(self) -> bool:
         return isinstance(self.writer, ExportedGenerator)
 
     def write(
@@ -59,11 +60,21 @@ class LocalTeacher(Teacher):
             yield number, labels[number * samples : (number + 1) * samples]
 
     def chances(self, prompts: Sequence[str], first: str, second: str) -> list[float]:
-        if not self.is_int8:
+        if not self.is_exported:
             raise InputError(f"{self.name}: a judge must be a model that CTranslate2 can run")
         spellings = [[x, x.capitalize(), f" {x}", f" {x.capitalize()}"] for x in (first, second)]
         of_first, of_second = (self.writer.opening_log_probs(prompts, x) for x in spellings)
         return scipy.special.expit(of_first - of_second).tolist()
+
+
+def _exported(model: Any, name: str) -> ExportedGenerator:
+    from tfseqgen.export.checking import RoundingError  # It imports TensorFlow.
+
+    with contextlib.suppress(RoundingError):
+        return ExportedGenerator.of(model)
+    message = f"{name}: runs in float32, which is slower, because int8 breaks this model"
+    warnings.warn(message, InputWarning, stacklevel=3)
+    return ExportedGenerator.of(model, quantization="float32")
 
 
 def _contents(model: Any) -> Iterator[bytes]:

@@ -49,7 +49,7 @@ def open_teacher(
 
     name = os.fspath(teacher) if is_path(teacher) else "the teacher"
     if is_export(teacher):
-        teacher = ExportedGenerator(teacher, quantization="int8")
+        teacher = ExportedGenerator(teacher)
     elif is_path(teacher):
         from tfseqgen.generation.loading import load_generator
 

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -81,7 +82,7 @@ def export_to_ctranslate2(
     settings |= runner.settings
 
     network = network_of(model, domain)
-    if is_pretrained and quantization == "int8" and not model.backbone.has_encoder:
+    if _has_large_units(model) and quantization == "int8":
         smooth(network, model)
     spec = specification(network)
     start, end, unknown = (target_tokens[row] for row in runner.special_ids)
@@ -100,6 +101,7 @@ def export_to_ctranslate2(
     with storage.atomic_path(path) as draft:
         draft.mkdir()
         spec.save(str(draft))
+        del spec, network  # The check loads the weights again.
         for name, data in files.items():
             (draft / name).write_bytes(data)
         return _check(model, draft, domain, quantization) if check else None
@@ -110,15 +112,31 @@ def _check(model: Any, folder: Path, domain: int, quantization: str) -> checking
 
     runner = Runner(folder)
     inputs = list(map(runner.read, checking.probes_of(model)))
-    outputs = runner.write(inputs, checking.NEW_TOKENS)
-    log_probs = runner.score(inputs, outputs)
     rows = {token: row for row, token in enumerate(exported_vocabulary(model.target_tokenizer))}
     unknown = rows.get("<unk>", UNKNOWN_ID)
-    answers = [
-        checking.Answer([rows.get(x, unknown) for x in read], [rows[x] for x in written], scores)
-        for read, written, scores in zip(inputs, outputs, log_probs, strict=True)
-    ]
+
+    def answers_of(outputs: list[list[str]]) -> list[checking.Answer]:
+        scored = zip(inputs, outputs, runner.score(inputs, outputs), strict=True)
+        return [
+            checking.Answer([rows.get(x, unknown) for x in read], [rows[x] for x in out], scores)
+            for read, out, scores in scored
+        ]
+
+    if _has_large_units(model) and quantization == "int8":
+        passages = [
+            [x for x in runner.target.split(text) if rows.get(x, unknown) != unknown]
+            for text in checking.PASSAGES
+        ]
+        room = model.preprocessor.max_total_length or math.inf
+        room = int(min(room - max(map(len, inputs)), model.max_length))
+        checking.check_rounding(model, answers_of([x[:room] for x in passages]), "CTranslate2")
+    answers = answers_of(runner.write(inputs, checking.NEW_TOKENS))
     return checking.compare(model, answers, "CTranslate2", quantization, domain)
+
+
+def _has_large_units(model: Any) -> bool:
+    """Decoder-only checkpoints have a few units that dwarf the others, which int8 may not hold."""
+    return isinstance(model.backbone, GeneratorBackbone) and not model.backbone.has_encoder
 
 
 def check_expressible(model: Any) -> None:

@@ -23,7 +23,7 @@ _SECONDS_TO_TIME = 10
 
 @dataclasses.dataclass(frozen=True)
 class TeacherComparison:
-    """How a student compares with its teacher. Both run in int8 where CTranslate2 can run them.
+    """How a student compares with its teacher. Both run in int8, where that is safe.
 
     Attributes:
         agreement: the student's scores, with the teacher's outputs as the references.
@@ -90,4 +90,4 @@ def _speed(model: LocalTeacher, prompts: list[str]) -> float:
 
 def _size(model: LocalTeacher) -> int:
     writer: Any = model.writer
-    return writer.weight_bytes if model.is_int8 else 4 * writer.count_params()
+    return writer.weight_bytes if model.is_exported else 4 * writer.count_params()
