@@ -137,6 +137,7 @@ def test_a_local_teacher_writes_in_int8_where_it_can(translator):
     teacher = open_teacher(translator)
     labels = [x.text for _, (x,) in teacher.write(SOURCES, 1, 0)]
     assert teacher.is_exported and sum(map(str.__eq__, labels, TARGETS)) > len(TARGETS) / 2
+    assert teacher.writer._runner.network.compute_type.startswith("int8")
     recurrent = open_teacher(tiny_model(architecture="recurrent"))
     assert not recurrent.is_exported and recurrent.identity != teacher.identity
 

@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -82,7 +81,7 @@ def export_to_ctranslate2(
     settings |= runner.settings
 
     network = network_of(model, domain)
-    if _has_large_units(model) and quantization == "int8":
+    if _rounds_large_units(model, quantization):
         smooth(network, model)
     spec = specification(network)
     start, end, unknown = (target_tokens[row] for row in runner.special_ids)
@@ -122,21 +121,21 @@ def _check(model: Any, folder: Path, domain: int, quantization: str) -> checking
             for read, out, scores in scored
         ]
 
-    if _has_large_units(model) and quantization == "int8":
+    if _rounds_large_units(model, quantization):
         passages = [
             [x for x in runner.target.split(text) if rows.get(x, unknown) != unknown]
             for text in checking.PASSAGES
         ]
-        room = model.preprocessor.max_total_length or math.inf
-        room = int(min(room - max(map(len, inputs)), model.max_length))
+        room = runner.room_after(inputs, model.max_length)
         checking.check_rounding(model, answers_of([x[:room] for x in passages]), "CTranslate2")
     answers = answers_of(runner.write(inputs, checking.NEW_TOKENS))
     return checking.compare(model, answers, "CTranslate2", quantization, domain)
 
 
-def _has_large_units(model: Any) -> bool:
+def _rounds_large_units(model: Any, quantization: str) -> bool:
     """Decoder-only checkpoints have a few units that dwarf the others, which int8 may not hold."""
-    return isinstance(model.backbone, GeneratorBackbone) and not model.backbone.has_encoder
+    is_pretrained = isinstance(model.backbone, GeneratorBackbone)
+    return quantization == "int8" and is_pretrained and not model.backbone.has_encoder
 
 
 def check_expressible(model: Any) -> None:

@@ -37,6 +37,10 @@ class Runner(run_model.Model):
         limit = min(most_tokens, self.settings["max_length"])
         return [x.tokens for x in self._write(inputs, {name: limit, self.min_length_name: 1})]
 
+    def room_after(self, inputs: list[list[str]], limit: int) -> int:
+        """Return the most tokens, up to `limit`, that can follow every one of the inputs."""
+        return self._room(max(inputs, key=len), limit)
+
     def score(self, inputs: list[list[str]], outputs: list[list[str]]) -> list[list[float]]:
         """Return the log-probability of each token of the outputs."""
         settings = {"max_input_length": 0, "max_batch_size": _SCORED_TOKENS, "batch_type": "tokens"}
